@@ -1,0 +1,52 @@
+"""Build, load and run TensorFlow graphs without TensorFlow."""
+
+from graphops.formats.graph_files import read_graph, write_graph
+from graphops.runtime.model import Model, Signature, load
+from graphops.runtime.session import Session
+from ops_registry import (
+    DataLossError,
+    DeadlineExceededError,
+    FailedPreconditionError,
+    Graph,
+    GraphOpsError,
+    InvalidArgumentError,
+    NotFoundError,
+    Operation,
+    ResourceExhaustedError,
+    Tensor,
+    UnimplementedError,
+    Variable,
+    constant,
+    control_dependencies,
+    name_scope,
+    ops,
+    placeholder,
+    variable,
+)
+
+__all__ = [
+    "DataLossError",
+    "DeadlineExceededError",
+    "FailedPreconditionError",
+    "Graph",
+    "GraphOpsError",
+    "InvalidArgumentError",
+    "Model",
+    "NotFoundError",
+    "Operation",
+    "ResourceExhaustedError",
+    "Session",
+    "Signature",
+    "Tensor",
+    "UnimplementedError",
+    "Variable",
+    "constant",
+    "control_dependencies",
+    "load",
+    "name_scope",
+    "ops",
+    "placeholder",
+    "read_graph",
+    "variable",
+    "write_graph",
+]

@@ -1,0 +1,58 @@
+"""The kernel cache: object code on disk, named by a hash of everything that shaped it.
+
+Numba's own cache misses edits to helpers and compiler flags, and cannot be read without Numba.
+"""
+
+import hashlib
+import os
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import platformdirs
+
+from graphops.atomic import replacing
+
+_DIGEST_BYTES = 32
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("GRAPHOPS_CACHE_DIR") or platformdirs.user_cache_path("graphops"))
+
+
+def key_for(description: str) -> str:
+    """Return the key of the kernel that `description` names, as today's sources would compile it."""
+    return hashlib.sha256(_toolchain() + description.encode()).hexdigest()
+
+
+def read(key: str) -> bytes | None:
+    """Return an entry, or None if it is missing or damaged."""
+    with suppress(OSError):
+        data = (cache_folder() / key).read_bytes()
+        if data[:_DIGEST_BYTES] == _checksum(key, entry := data[_DIGEST_BYTES:]):
+            return entry
+    return None
+
+
+def write(key: str, entry: bytes) -> None:
+    """Store an entry if the folder allows it; if not, the next process compiles again."""
+    with suppress(OSError):
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(cache_folder() / key) as file:
+            file.write(_checksum(key, entry) + entry)
+
+
+def _checksum(key: str, entry: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + entry).digest()
+
+
+@cache
+def _toolchain() -> bytes:
+    """Hash the compilers' versions and settings, and all source that a kernel may depend on."""
+    here = Path(__file__).parent
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_") and "CUDA" not in item[0])
+    digest = hashlib.sha256(repr([version("numba"), version("llvmlite"), settings]).encode())
+    for source in sorted([*here.glob("*.py"), *here.glob("jit/*.py"), *here.glob("kernels/**/*.py")]):
+        digest.update(source.read_bytes())
+    return digest.digest()

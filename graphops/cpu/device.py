@@ -1,0 +1,43 @@
+"""The CPU, as the runtime sees it."""
+
+import ctypes
+from functools import cached_property
+
+from graphops.cpu.binders.table import BINDERS, LOWERINGS, Bind
+from graphops.cpu.loader import load_kernel
+from graphops.cpu.memory import Arena
+from graphops.cpu.target import current_target
+from graphops.cpu.writer import TapeWriter
+from graphops.rewrite.computation import Replacement
+from ops_registry import Operation
+
+_Walk = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # Calling it releases the GIL.
+
+
+class Cpu:
+    """One session's use of the processor: an instruction set, and the arenas of finished calls."""
+
+    def __init__(self) -> None:
+        self.target = current_target()
+        self.arenas: list[Arena] = []
+
+    def lower(self, op: Operation) -> Replacement:
+        """Replace an op with the form that its kernel needs, such as one with packed weights."""
+        lowering = LOWERINGS.find(op)
+        return lowering(op, self.target) if lowering else None
+
+    def has_kernel(self, op: Operation) -> bool:
+        return BINDERS.find(op) is not None
+
+    def choose_kernels(self, op: Operation) -> Bind:
+        """Load all that an op may need for any shape, and return what writes its calls on a tape."""
+        binder = BINDERS.find(op)
+        assert binder is not None
+        return binder(op, self.target)
+
+    def new_tape(self) -> TapeWriter:
+        return TapeWriter(load_kernel(self.target, "copy.copy"), self._walk)
+
+    @cached_property
+    def _walk(self) -> "ctypes._CFunctionType":
+        return _Walk(load_kernel(self.target, "walker.walk").address)

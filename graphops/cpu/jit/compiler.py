@@ -1,0 +1,68 @@
+"""Compiling a kernel to object code that needs nothing but the C library."""
+
+import inspect
+from importlib import import_module
+from typing import Any, TypeVar, get_args, get_origin
+
+import llvmlite.binding as llvm
+import numba
+import numpy as np
+from numba import types
+
+from graphops.cpu.jit.annotations import Formula, Pointer
+from graphops.cpu.jit.entry import entry_module
+from graphops.cpu.jit.types import PointerType, compute_bytes
+from graphops.cpu.kernels.formulas import find_formula
+from graphops.cpu.target import Target
+
+
+def compile_kernel(target: Target, name: str, options: dict[str, str], symbol: str) -> tuple[list[tuple[str, str]], bytes]:
+    """Return the name and kind of each argument that the tape supplies, and the code of `symbol`."""
+    module_name, _, function_name = name.rpartition(".")
+    function = getattr(import_module(f"graphops.cpu.kernels.{module_name}"), function_name)
+    annotations = {name: parameter.annotation for name, parameter in inspect.signature(function).parameters.items()}
+    parameters = _parameter_types(annotations, options, target)
+    compiled = numba.cfunc(types.int64(*parameters.values()), error_model="numpy")(function)
+
+    kinds = {name: _kind(numba_type) for name, numba_type in parameters.items()}
+    module = llvm.parse_assembly(compiled.inspect_llvm())
+    module.link_in(llvm.parse_assembly(str(entry_module(symbol, compiled.native_name.removeprefix("cfunc."), kinds))))
+    on_tape = [(name, kind) for name, kind in kinds.items() if name not in ("start", "stop") and kind != "formula"]
+    return on_tape, _object_code(module, symbol, target)
+
+
+def _parameter_types(annotations: dict[str, Any], options: dict[str, str], target: Target) -> dict[str, Any]:
+    elements = {name: get_args(hint)[0] for name, hint in annotations.items() if get_origin(hint) is Pointer}
+    chosen = {name: options[element.__name__] for name, element in elements.items() if isinstance(element, TypeVar)}
+    # All pointers load as many lanes as a register holds of the widest chosen dtype.
+    lanes = target.vector_bytes // max(map(compute_bytes, chosen.values()), default=8)
+
+    def numba_type(name: str, hint: Any) -> Any:
+        if name in elements:
+            return PointerType(chosen.get(name) or np.dtype(elements[name]).name, lanes, target.panel_vectors)
+        if hint == Formula:
+            return numba.typeof(find_formula(options[name], list(chosen.values())))
+        return types.float64 if hint is float else types.int64
+
+    return {name: numba_type(name, hint) for name, hint in annotations.items()}
+
+
+def _kind(numba_type: Any) -> str:
+    if isinstance(numba_type, PointerType):
+        return "pointer"
+    return {types.int64: "int", types.float64: "float"}.get(numba_type, "formula")
+
+
+def _object_code(module: Any, symbol: str, target: Target) -> bytes:
+    """Keep only what `symbol` reaches, which leaves out Numba's wrapper and its runtime."""
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name != symbol:
+            value.linkage = "internal"
+    machine = llvm.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, target.features, opt=3, reloc="pic", codemodel="small"
+    )
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = False  # Vectors are explicit.
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(machine.emit_object(module))

@@ -1,0 +1,87 @@
+"""exp, sigmoid and tanh on vectors of float32 or float64. NaN gives NaN.
+
+Each is within 4 units in the last place, and a result too small to be a normal number is zero.
+"""
+
+import math
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
+from graphops.cpu.jit import Vector, bits, fma, from_bits, full, inline, is_double, where
+
+_LN2 = math.log(2)
+_LOG2_E = 1 / _LN2
+
+# ln 2 in two parts; the first is short enough that its multiples are exact without an FMA.
+_SINGLE_LN2 = (355 / 512, _LN2 - 355 / 512)
+_DOUBLE_LN2 = (float.fromhex("0x1.62e42feep-1"), float.fromhex("0x1.a39ef35793c76p-33"))
+
+# (exp(r) - 1 - r) / r**2 for |r| <= ln(2) / 2, highest power first: Taylor's series, and a shorter fit to it
+_DOUBLE_SERIES = tuple(1 / math.factorial(power) for power in range(13, 1, -1))
+_FIT = Chebyshev.interpolate(lambda r: np.polyval(_DOUBLE_SERIES, r), 4, [-_LN2 / 2, _LN2 / 2])
+_SINGLE_SERIES = tuple(map(float, _FIT.convert(kind=Polynomial).coef[::-1]))
+
+
+@inline
+def clamp(x: Vector, low: float, high: float) -> Vector:
+    x = where(x > high, high, x)
+    return where(x < low, low, x)
+
+
+@inline
+def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
+    """Horner's rule, highest power first."""
+    result = full(x, coefficients[0])
+    for coefficient in coefficients[1:]:
+        result = fma(result, x, coefficient)
+    return result
+
+
+@inline
+def _rounder(x: Vector) -> float:
+    """Adding this rounds to an integer, and leaves it, plus the exponent's bias, in the lowest bits."""
+    return 1.5 * 2.0**52 + 1023 if is_double(x) else 1.5 * 2.0**23 + 127
+
+
+@inline
+def _power_of_two(rounded: Vector) -> Vector:
+    return from_bits(bits(rounded) << (52 if is_double(rounded) else 23))
+
+
+@inline
+def _reduce(x: Vector) -> tuple[Vector, Vector]:
+    """Write exp(x) as `2**n * (1 + p)`. Return `n + _rounder` and `p`."""
+    rounded = fma(x, _LOG2_E, _rounder(x))
+    n = rounded - _rounder(x)
+    high, low = _DOUBLE_LN2 if is_double(x) else _SINGLE_LN2
+    r = fma(n, -low, fma(n, -high, x))
+    series = polynomial(r, _DOUBLE_SERIES) if is_double(x) else polynomial(r, _SINGLE_SERIES)
+    return rounded, fma(series, r * r, r)
+
+
+@inline
+def exp(x: Vector) -> Vector:
+    limit = 750.0 if is_double(x) else 105.0
+    rounded, p = _reduce(clamp(x, -limit, limit))
+    # 2**n may be out of range where the result is not, so it is applied in two halves.
+    n = rounded - _rounder(x)
+    half = fma(n, 0.5, _rounder(x))
+    first = _power_of_two(half)
+    return fma(first, p, first) * _power_of_two(rounded - (half - _rounder(x)))
+
+
+@inline
+def sigmoid(x: Vector) -> Vector:
+    limit = 709.0 if is_double(x) else 88.0
+    rounded, p = _reduce(-clamp(x, -limit, 40.0))
+    scale = _power_of_two(rounded)
+    return 1.0 / fma(scale, p, scale + 1.0)
+
+
+@inline
+def tanh(x: Vector) -> Vector:
+    rounded, p = _reduce(clamp(x + x, -40.0, 40.0))
+    scale = _power_of_two(rounded)
+    expm1 = fma(scale, p, scale - 1.0)
+    return expm1 / (expm1 + 2.0)

@@ -1,0 +1,44 @@
+"""Drawing from a Philox-4x32-10 stream; `ops_registry.random` has the plain form."""
+
+import numpy as np
+
+from graphops.cpu.convention import DONE
+from graphops.cpu.jit import Pointer, T, Vector, atomic_add, convert, full, inline, iota, lanes, where
+from graphops.cpu.kernels.elements import write
+
+Stream = Pointer[np.uint64]
+_KEY, _HIGH_COUNTER, _COUNTER = range(3)
+_LOW = 0xFFFFFFFF
+
+
+def reserve(start: int, stop: int, stream: Stream, claimed: Stream, blocks: int) -> int:
+    """Claim the next blocks of a stream that concurrent runs share. There is one unit."""
+    claimed[_KEY], claimed[_HIGH_COUNTER] = stream[_KEY], stream[_HIGH_COUNTER]
+    claimed[_COUNTER] = atomic_add(stream + _COUNTER, blocks)
+    return DONE
+
+
+@inline
+def _block(stream: Stream, number: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+    """Return the four 32-bit words of each lane's block, in 64-bit lanes."""
+    low, high, key = number + stream[_COUNTER], full(number, stream[_HIGH_COUNTER]), full(number, stream[_KEY])
+    a, b, c, d = low & _LOW, low >> 32, high & _LOW, high >> 32
+    first_key, second_key = key & _LOW, key >> 32
+    for _ in range(10):
+        even, odd = (a & _LOW) * 0xD2511F53, (c & _LOW) * 0xCD9E8D57
+        a, b, c, d = odd >> 32 ^ b ^ first_key, odd, even >> 32 ^ d ^ second_key, even
+        first_key, second_key = first_key + 0x9E3779B9, second_key + 0xBB67AE85
+    return a & _LOW, b & _LOW, c & _LOW, d & _LOW
+
+
+def uniform(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) -> int:
+    """Draw fractions of `bits` bits, which take one word each, or two if they must. A unit is an element."""
+    for i in range(start, stop, lanes(out)):
+        index = convert(iota(out), np.uint64) + i
+        a, b, c, d = _block(stream, index >> (1 if bits > 32 else 2))
+        if bits > 32:
+            word = where(index & 1 == 0, a << 32 | b, c << 32 | d)
+        else:
+            word = where(index & 2 == 0, where(index & 1 == 0, a, b), where(index & 1 == 0, c, d))
+        write(out + i, convert(word & (1 << bits) - 1, np.float64) / (1 << bits), stop - i)
+    return DONE

@@ -1,0 +1,93 @@
+"""A tape: a bound sequence of kernel calls, which native code replays."""
+
+import struct
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from graphops.cpu.convention import BASES, CULPRIT, FAULT, PAUSED, STEP
+from graphops.cpu.memory import Arena, address_of, aligned_empty
+from ops_registry import DeadlineExceededError, InvalidArgumentError
+from ops_registry.core import Array
+from ops_registry.core.dtypes import DType
+from ops_registry.core.scope import Origin
+
+_WORTH_ALIGNING = 1024  # bytes; aligning a smaller result would cost more than it gains
+
+
+class Blame(NamedTuple):
+    """What to say if a step's kernel reports a fault; `{}` stands for the value it objected to."""
+
+    origin: Origin
+    message: str
+
+
+class Tape:
+    """Immutable, so any number of calls can replay it at once, each in an arena of its own."""
+
+    def __init__(
+        self,
+        words: Array,
+        arena_bytes: int,
+        input_count: int,
+        results: Sequence[tuple[tuple[int, ...], DType]],
+        constants: Sequence[Array],
+        blames: dict[int, Blame],
+        walk: Callable[[int], int],
+    ) -> None:
+        self.words, self.arena_bytes = words, arena_bytes
+        self._constants, self._blames, self._walk = constants, blames, walk
+        self._start = address_of(words)
+        self._allocators = [_allocator(shape, dtype) for shape, dtype in results]
+        self._array_count = input_count + len(results)
+        self._write_frame = struct.Struct(f"{BASES + 2 + self._array_count}q").pack_into
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate of the memory that this tape alone keeps alive."""
+        return self.words.nbytes + sum(array.nbytes + 200 for array in self._constants) + 300 * len(self._blames) + 2000
+
+    def run(self, inputs: Sequence[Array], arenas: list[Arena], deadline: float | None) -> list[Array]:
+        """Return new result arrays. `inputs` are row-major, with the shapes that were bound.
+
+        `arenas` holds the idle arenas; one is taken for the call and put back.
+        """
+        results = [allocate() for allocate in self._allocators]
+        try:
+            arena = arenas.pop()
+        except IndexError:
+            arena = Arena(self.arena_bytes)
+        if arena.nbytes < self.arena_bytes:
+            arena = Arena(self.arena_bytes)
+        frame = arena.address
+        self._write_frame(arena.words, 0, self._start, 0, 0, self._array_count, 0, frame, *map(id, inputs), *map(id, results))
+        try:
+            while status := self._walk(frame):
+                if status != PAUSED:
+                    raise self._error(status, arena)
+                check_deadline(deadline)
+        finally:
+            arenas.append(arena)
+        return results
+
+    def _error(self, status: int, arena: Arena) -> Exception:
+        position = (arena.words[STEP] - self._start) // 8
+        if status != FAULT:
+            return RuntimeError(f"the kernel at word {position} of a tape raised an exception; this is a bug")
+        origin, message = self._blames[position]
+        return origin.blame(InvalidArgumentError(message.format(arena.words[CULPRIT])))
+
+
+def check_deadline(deadline: float | None) -> None:
+    """Raise once `time.monotonic()` has passed `deadline`."""
+    if deadline is not None and time.monotonic() > deadline:
+        raise DeadlineExceededError("the run took longer than its timeout")
+
+
+def _allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:
+    nbytes = prod(shape) * dtype.itemsize
+    return partial(np.empty, shape, dtype) if nbytes < _WORTH_ALIGNING else partial(aligned_empty, shape, dtype, nbytes)

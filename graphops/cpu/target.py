@@ -1,0 +1,61 @@
+"""The instruction set that kernels are compiled for."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+
+import llvmlite.binding as llvm
+
+from ops_registry import InvalidArgumentError
+from ops_registry.core.dtypes import DType
+
+TILE_ROWS = 6
+"""The rows of a product that the GEMM micro-kernel holds in registers."""
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str
+    vector_bytes: int
+    vector_registers: int
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    @property
+    def panel_vectors(self) -> int:
+        """The vectors across a packed panel: as many as leave registers for `TILE_ROWS` of them."""
+        return 4 if self.vector_registers >= 32 else 2
+
+    def lanes(self, dtype: DType) -> int:
+        return self.vector_bytes // dtype.itemsize
+
+    def panel_width(self, dtype: DType) -> int:
+        return self.panel_vectors * self.lanes(dtype)
+
+
+@cache
+def runnable_targets() -> dict[int, Target]:
+    """Return a target for each vector width, in bits, that this machine can run."""
+    triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features()
+    host = (triple, llvm.get_host_cpu_name(), features.flatten())
+    if not triple.startswith("x86_64"):
+        return {128: Target(*host, 16, 32)}
+    baseline = Target(triple, "x86-64", "", 16, 16)
+    if all(features.get(f"avx512{part}") for part in ("f", "bw", "dq", "vl")):
+        return {128: baseline, 256: Target(triple, "x86-64-v3", "", 32, 16), 512: Target(*host, 64, 32)}
+    if features.get("avx2") and features.get("fma"):
+        return {128: baseline, 256: Target(*host, 32, 16)}
+    return {128: Target(*host, 16, 16)}
+
+
+def current_target() -> Target:
+    """Return the widest target, or the one that GRAPHOPS_VECTOR_BITS asks for."""
+    targets = {str(bits): target for bits, target in runnable_targets().items()}
+    bits = os.environ.get("GRAPHOPS_VECTOR_BITS") or max(targets)
+    if bits not in targets:
+        raise InvalidArgumentError(f"GRAPHOPS_VECTOR_BITS is {bits!r}, but this machine runs {', '.join(targets)}")
+    return targets[bits]

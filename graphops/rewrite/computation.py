@@ -1,0 +1,69 @@
+"""A Computation: nodes between inputs and outputs, in a graph that the rewrites own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from ops_registry import Graph, Operation, Tensor
+from ops_registry.core import Operand
+from ops_registry.core.scope import Scope, entered
+
+Replacement: TypeAlias = Operand | Sequence[Operand] | None
+Rule: TypeAlias = Callable[[Operation], Replacement]
+"""Given a node, builds what replaces its outputs, or returns None to keep it."""
+
+
+@dataclass
+class Computation:
+    """Whatever leads from `inputs` to `outputs` and `effects`.
+
+    `effects` are the nodes that run even if nothing uses their outputs.
+    """
+
+    graph: Graph
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    effects: list[Operation] = field(default_factory=list)
+
+    def operations(self) -> list[Operation]:
+        """Return the live nodes, each after its inputs."""
+        given = set(self.inputs)
+        order: list[Operation] = []
+        seen: set[Operation] = set()
+        roots = self.effects + [tensor.op for tensor in self.outputs if tensor not in given]
+        stack = [(op, False) for op in reversed(roots)]
+        while stack:
+            op, inputs_done = stack.pop()
+            if inputs_done:
+                order.append(op)
+            elif op not in seen:
+                seen.add(op)
+                stack.append((op, True))
+                stack += [(tensor.op, False) for tensor in reversed(op.input_tensors) if tensor not in given]
+        return order
+
+    def rewrite(self, rule: Rule, order: Sequence[Operation] | None = None) -> bool:
+        """Apply `rule` once to each node, inputs first. Return whether anything changed."""
+        tensors: dict[Tensor, Tensor] = {}
+        replaced: dict[Operation, list[Tensor]] = {}
+        for op in self.operations() if order is None else order:
+            if not tensors.keys().isdisjoint(op.input_tensors):
+                self.graph.rewire(op, [tensors.get(tensor, tensor) for tensor in op.input_tensors])
+            with entered(Scope(self.graph, origin=op.origin)):
+                result = rule(op)
+            if result is not None:
+                replaced[op] = _as_tensors(result)
+                tensors.update(zip(op.output_tensors, replaced[op], strict=True))
+        self.outputs = [tensors.get(tensor, tensor) for tensor in self.outputs]
+        self.effects = [
+            successor
+            for op in self.effects
+            for successor in ([t.op for t in replaced[op] if t.op.stateful] if op in replaced else [op])
+        ]
+        return bool(replaced)
+
+
+def _as_tensors(result: Operand | Sequence[Operand]) -> list[Tensor]:
+    if isinstance(result, Operation):
+        return list(result.output_tensors)
+    return [item.as_tensor() for item in ([result] if isinstance(result, Operand) else result)]

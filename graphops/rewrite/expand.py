@@ -1,0 +1,43 @@
+"""Replacing ops with the simpler ops that they are made of."""
+
+from graphops.rewrite.computation import Computation, Replacement
+from ops_registry import Operation
+from ops_registry.core import Spec
+from ops_registry.core.inference import infer_outputs
+from ops_registry.forwarding import Forwarding
+
+
+class Check(Operation, registered=False):
+    """Holds real shapes to the rule of an op that was replaced, and computes nothing.
+
+    So a replacement need not refuse all that its op refuses: BiasAdd can become AddV2.
+    """
+
+    def __init__(self, op: Operation) -> None:
+        self.checked = op
+        self._join(op.graph, f"{op.name}:check", op.input_tensors, {}, (), op.origin)
+
+    def _output_specs(self) -> list[Spec]:
+        return []
+
+
+def expand(computation: Computation) -> None:
+    """Expand ops until none that has an expansion is left."""
+
+    def rule(op: Operation) -> Replacement:
+        replacement = op.expand()
+        if replacement is not None and not _fully_checked(op):
+            computation.effects.append(Check(op))
+        return replacement
+
+    while computation.rewrite(rule):
+        pass
+
+
+def _fully_checked(op: Operation) -> bool:
+    """Apply the shape rule now, and return whether it saw all that a run could show it."""
+    if type(op).infer is Forwarding.infer:
+        return True
+    infer_outputs(op, [tensor.spec for tensor in op.input_tensors])
+    inputs = zip(op.schema.each_input(op.attrs), op.input_tensors, strict=True)
+    return all(tensor.spec.has_value if port.static else tensor.spec.size is not None for port, tensor in inputs)

@@ -1,0 +1,65 @@
+"""Ordering nodes so that little memory is alive at once, and stateful nodes keep their order."""
+
+from collections import Counter
+from collections.abc import Iterable
+from math import prod
+
+import networkx as nx
+
+from ops_registry import Operation, Tensor
+
+_ASSUMED_SIZE = 64  # of an axis that only a run will tell
+
+
+def schedule(stages: dict[Operation, int], before: dict[Operation, Operation]) -> list[Operation]:
+    """Order the nodes of `stages`, which lists them topologically, stage by stage.
+
+    The order is depth first, so a value is computed when it is about to be used. Of a node's
+    inputs the hungriest goes first (Sethi and Ullman, 1970), while the others are not yet held.
+    A node that frees at least as much as it takes does not wait for its turn.
+    """
+    graph: nx.DiGraph[Operation] = nx.DiGraph()
+    graph.add_nodes_from(stages)
+    graph.add_edges_from((tensor.op, op) for op in stages for tensor in op.input_tensors if tensor.op in stages)
+    graph.add_edges_from((earlier, op) for op, earlier in before.items())
+
+    sizes = {tensor: _estimated_bytes(tensor) for op in stages for tensor in op.output_tensors}
+    takes = {op: sum(sizes[tensor] for tensor in op.output_tensors) for op in stages}
+    readers = Counter(tensor for op in stages for tensor in set(op.input_tensors))
+    turns = _depth_first_turns(graph, takes)
+
+    def priority(op: Operation) -> tuple[int, bool, bool, int]:
+        frees = sum(sizes.get(tensor, 0) / readers[tensor] for tensor in set(op.input_tensors))
+        return stages[op], bool(op.output_tensors), takes[op] > frees, turns[op]
+
+    return list(nx.lexicographical_topological_sort(graph, priority))
+
+
+def _depth_first_turns(graph: "nx.DiGraph[Operation]", takes: dict[Operation, int]) -> dict[Operation, int]:
+    peaks: dict[Operation, int] = {}
+
+    def hungriest_first(nodes: Iterable[Operation]) -> list[Operation]:
+        return sorted(nodes, key=lambda op: takes[op] - peaks[op])
+
+    for op in graph:
+        held = peak = 0
+        for source in hungriest_first(graph.predecessors(op)):
+            peak, held = max(peak, held + peaks[source]), held + takes[source]
+        peaks[op] = max(peak, held + takes[op])
+
+    turns: dict[Operation, int] = {}
+    visited: set[Operation] = set()
+    stack = [(op, False) for op in reversed(hungriest_first(op for op, degree in graph.out_degree if not degree))]
+    while stack:
+        op, inputs_done = stack.pop()
+        if inputs_done:
+            turns[op] = len(turns)
+        elif op not in visited:
+            visited.add(op)
+            stack += [(op, True), *((source, False) for source in reversed(hungriest_first(graph.predecessors(op))))]
+    return turns
+
+
+def _estimated_bytes(tensor: Tensor) -> int:
+    dims = (None, None) if tensor.shape is None else tensor.shape
+    return prod(_ASSUMED_SIZE if size is None else size for size in dims) * tensor.dtype.itemsize

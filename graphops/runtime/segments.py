@@ -1,0 +1,119 @@
+"""The two kinds of segment: nodes that are bound to a tape, and nodes that run in Python."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from graphops.cpu.buffers import Buffer
+from graphops.cpu.device import Cpu
+from graphops.cpu.tape import Tape, check_deadline
+from graphops.cpu.writer import TapeWriter
+from graphops.rewrite.expand import Check
+from graphops.runtime.bounded import BoundedCache
+from graphops.runtime.staging import Where, values_needed
+from ops_registry import GraphOpsError, Operation, ResourceExhaustedError, Tensor, ops
+from ops_registry.core import Array, Spec
+from ops_registry.core.inference import evaluate, infer_outputs
+
+
+def constant_value(op: ops.Const) -> Array:
+    """Return a constant's elements in row-major order."""
+    try:
+        return np.asarray(op.value.array, order="C")
+    except MemoryError:
+        raise op.origin.blame(ResourceExhaustedError(f"there is no memory for {op.output.spec}")) from None
+    except GraphOpsError as error:
+        raise op.origin.blame(error) from None
+
+
+class Segment:
+    """Nodes that run together, from arrays for `inputs` to arrays for `outputs`."""
+
+    def __init__(self, operations: Sequence[Operation], inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+        self.operations, self.inputs, self.outputs = operations, inputs, outputs
+        read = dict.fromkeys(tensor for op in operations for tensor in op.input_tensors)
+        self.constants = {tensor: constant_value(tensor.op) for tensor in read if isinstance(tensor.op, ops.Const)}
+        self.needed = {*read, *outputs}
+
+    def run(self, arrays: Sequence[Array], deadline: float | None) -> list[Array]:
+        raise NotImplementedError
+
+
+class PythonSegment(Segment):
+    """Nodes on Python objects, or without a kernel, which run on their NumPy reference."""
+
+    def run(self, arrays: Sequence[Array], deadline: float | None) -> list[Array]:
+        values = self.constants | dict(zip(self.inputs, arrays, strict=True))
+        for op in self.operations:
+            check_deadline(deadline)
+            inputs = [values[tensor] for tensor in op.input_tensors]
+            infer_outputs(op, [Spec(array.dtype, array.shape, array) for array in inputs])
+            values.update(zip(op.output_tensors, _evaluate(op, inputs), strict=True))
+        return [values[tensor].copy() for tensor in self.outputs]  # A reference may return a view of its input.
+
+
+class TapeSegment(Segment):
+    """Nodes whose shapes all follow from the shapes of the inputs and from the values of a few."""
+
+    def __init__(
+        self,
+        places: dict[Operation, Where],
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        device: Cpu,
+        tapes: BoundedCache[Tape],
+    ) -> None:
+        super().__init__(list(places), inputs, outputs)
+        self._device, self._tapes, self._arenas = device, tapes, device.arenas
+        self._binds = {op: device.choose_kernels(op) for op, place in places.items() if place is Where.TAPE}
+        decisive = {tensor for op, place in places.items() for tensor in values_needed(op, place)}
+        self._keyed = [position for position, tensor in enumerate(inputs) if tensor in decisive]
+        self._token = object()  # Stands for this segment in the cache, without keeping it alive.
+
+    def run(self, arrays: Sequence[Array], deadline: float | None) -> list[Array]:
+        key: list[Hashable] = [self._token]
+        for array in arrays:
+            key.append(array.shape)  # noqa: PERF401 (a comprehension costs a call here)
+        for position in self._keyed:
+            key.append(arrays[position].tobytes())  # noqa: PERF401
+        tape = self._tapes.get(tuple(key))
+        if tape is None:
+            tape = self.bind(arrays)
+            key_bytes = sum(arrays[position].nbytes for position in self._keyed) + 100 * len(key)
+            self._tapes.put(tuple(key), tape, tape.nbytes + key_bytes)
+        return tape.run(arrays, self._arenas, deadline)
+
+    def bind(self, arrays: Sequence[Array]) -> Tape:
+        """Write the tape for inputs of these shapes."""
+        tape = self._device.new_tape()
+        buffers = {tensor: tape.constant(array, lasting=True) for tensor, array in self.constants.items()}
+        for position, (tensor, array) in enumerate(zip(self.inputs, arrays, strict=True)):
+            buffers[tensor] = tape.input(array, known=position in self._keyed)
+        for op in self.operations:
+            tape.origin = op.origin
+            outputs = self._bind_node(tape, op, [buffers[tensor] for tensor in op.input_tensors])
+            buffers.update(zip(op.output_tensors, outputs, strict=True))
+        return tape.finish([buffers[tensor] for tensor in self.outputs])
+
+    def _bind_node(self, tape: TapeWriter, op: Operation, inputs: list[Buffer]) -> list[Buffer]:
+        if isinstance(op, Check):
+            infer_outputs(op.checked, inputs)
+            return []
+        specs = infer_outputs(op, inputs)
+        if op not in self._binds:
+            known = all(spec.has_value for spec in specs)
+            values = [spec.array for spec in specs] if known else _evaluate(op, [buffer.array for buffer in inputs])
+            return [tape.constant(value) for value in values]
+        outputs = [
+            tape.allocate(spec.dtype, spec.concrete_shape, tensor in self.needed)
+            for spec, tensor in zip(specs, op.output_tensors, strict=True)
+        ]
+        self._binds[op](tape, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
+        return outputs
+
+
+def _evaluate(op: Operation, inputs: Sequence[Array]) -> list[Array]:
+    try:
+        return evaluate(op, inputs)
+    except MemoryError as error:
+        raise op.origin.blame(ResourceExhaustedError(str(error))) from None

@@ -1,0 +1,39 @@
+"""What ops mean: their schemas, shape rules and NumPy references, and the graphs made of them."""
+
+from ops_registry import ops
+from ops_registry.core.errors import (
+    DataLossError,
+    DeadlineExceededError,
+    FailedPreconditionError,
+    GraphOpsError,
+    InvalidArgumentError,
+    NotFoundError,
+    ResourceExhaustedError,
+    UnimplementedError,
+)
+from ops_registry.core.graph import Graph, control_dependencies, name_scope
+from ops_registry.core.operation import Operation
+from ops_registry.core.tensor import Tensor
+from ops_registry.sources import constant, placeholder
+from ops_registry.variables import Variable, variable
+
+__all__ = [
+    "DataLossError",
+    "DeadlineExceededError",
+    "FailedPreconditionError",
+    "Graph",
+    "GraphOpsError",
+    "InvalidArgumentError",
+    "NotFoundError",
+    "Operation",
+    "ResourceExhaustedError",
+    "Tensor",
+    "UnimplementedError",
+    "Variable",
+    "constant",
+    "control_dependencies",
+    "name_scope",
+    "ops",
+    "placeholder",
+    "variable",
+]

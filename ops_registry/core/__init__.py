@@ -1,0 +1,55 @@
+"""What every op family builds on, gathered for one import."""
+
+from ops_registry.core import dtypes, shapes
+from ops_registry.core.arrays import precise
+from ops_registry.core.attrs import TensorAttr
+from ops_registry.core.dtypes import Array
+from ops_registry.core.errors import InvalidArgumentError, UnimplementedError
+from ops_registry.core.fields import (
+    DTypeAttr,
+    Input,
+    Inputs,
+    IntsAttr,
+    ShapeAttr,
+    StringsAttr,
+    TypeVariable,
+    attr,
+    index_type,
+    output,
+    outputs,
+    port,
+)
+from ops_registry.core.operand import Operand, TensorLike
+from ops_registry.core.operation import Operation
+from ops_registry.core.shapes import Dims
+from ops_registry.core.spec import NotKnown, Spec
+from ops_registry.core.tensor import Tensor
+
+__all__ = [
+    "Array",
+    "DTypeAttr",
+    "Dims",
+    "Input",
+    "Inputs",
+    "IntsAttr",
+    "InvalidArgumentError",
+    "NotKnown",
+    "Operand",
+    "Operation",
+    "ShapeAttr",
+    "Spec",
+    "StringsAttr",
+    "Tensor",
+    "TensorAttr",
+    "TensorLike",
+    "TypeVariable",
+    "UnimplementedError",
+    "attr",
+    "dtypes",
+    "index_type",
+    "output",
+    "outputs",
+    "port",
+    "precise",
+    "shapes",
+]

@@ -1,0 +1,73 @@
+"""Element types. They are NumPy dtypes; a string is an object that holds bytes.
+
+Sets of dtypes hold names, so that nothing imports ml_dtypes until a bfloat16 tensor exists.
+"""
+
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from ops_registry.core.errors import InvalidArgumentError
+
+Array: TypeAlias = npt.NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
+DTypeLike: TypeAlias = npt.DTypeLike
+
+BOOL = frozenset({"bool"})
+STRING = frozenset({"string"})
+INDICES = frozenset({"int32", "int64"})
+SIGNED = INDICES | {"int8", "int16"}
+UNSIGNED = frozenset({"uint8", "uint16", "uint32", "uint64"})
+INTEGERS = SIGNED | UNSIGNED
+HALVES = frozenset({"float16", "bfloat16"})
+FLOATS = HALVES | {"float32", "float64"}
+COMPLEX = frozenset({"complex64", "complex128"})
+INEXACT = FLOATS | COMPLEX
+REALS = INTEGERS | FLOATS
+NUMBERS = REALS | COMPLEX
+VALUES = NUMBERS | BOOL | STRING
+ANY = VALUES | {"resource"}
+
+
+def opaque(name: str) -> DType:
+    """Return a dtype that is only a name: no arithmetic accepts it."""
+    return np.dtype([(name, object)])
+
+
+string: DType = np.dtype(object)
+resource = opaque("resource")
+unknown = opaque("unknown")
+
+
+def as_dtype(like: DTypeLike) -> DType:
+    """Return the dtype that `like` stands for, in native byte order.
+
+    >>> as_dtype("float32"), name_of(as_dtype(str))
+    (dtype('float32'), 'string')
+    """
+    if isinstance(like, str) and like == "bfloat16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    if isinstance(like, str) and like == "string":
+        return string
+    if like is None:  # NumPy would take it for float64.
+        raise InvalidArgumentError("None is not a dtype")
+    try:
+        dtype = np.dtype(like)
+    except TypeError:
+        raise InvalidArgumentError(f"{like!r} is not a dtype") from None
+    return string if dtype.kind in "SUT" else dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+@cache
+def name_of(dtype: DType) -> str:
+    """Return the name by which messages and dtype sets know `dtype`."""
+    return "string" if dtype == string else dtype.names[0] if dtype.names else dtype.name
+
+
+def is_in(dtype: DType, names: frozenset[str]) -> bool:
+    """Return whether `dtype` belongs to one of the sets above."""
+    return name_of(dtype) in names

@@ -1,0 +1,140 @@
+"""The fields of an op class: its input ports, attrs and output ports.
+
+Each is a descriptor. Its `__set__` type is what the builder accepts and its `__get__` type is what
+the built node gives back, which is how type checkers know both without stubs.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import MISSING, dataclass
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+
+from ops_registry.core import dtypes
+from ops_registry.core.dtypes import DType, DTypeLike
+from ops_registry.core.operand import TensorLike
+from ops_registry.core.shapes import Shape, ShapeLike
+from ops_registry.core.tensor import Tensor
+
+if TYPE_CHECKING:
+    from ops_registry.core.operation import Operation
+
+Given = TypeVar("Given")
+Held = TypeVar("Held")
+
+
+@dataclass(frozen=True)
+class TypeVariable:
+    """A dtype attr that a node takes from its inputs, such as `T`."""
+
+    name: str
+    allowed: frozenset[str] = dtypes.VALUES
+    default: DTypeLike | None = None  # what a file means by leaving it out
+
+
+def index_type(name: str) -> TypeVariable:
+    """Return the usual type variable of an axis or a shape."""
+    return TypeVariable(name, dtypes.INDICES, np.int32)
+
+
+class Field(Generic[Given, Held]):
+    """A part of an op's schema. `wire` is its name in files, where that differs from Python's."""
+
+    def __init__(self, wire: str = "") -> None:
+        self.name, self.wire = "", wire
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name, self.wire = name, self.wire or name
+
+    def __get__(self, op: "Operation | None", owner: type | None = None) -> Held:
+        held: Held = self if op is None else self.read(op)
+        return held
+
+    def __set__(self, op: "Operation", value: Given) -> None:
+        raise AttributeError(f"{self.name} of {op!r} cannot change: build another node")
+
+    def read(self, op: "Operation") -> Any:
+        raise NotImplementedError
+
+
+class Port(Field[Given, Held]):
+    """A named place for one tensor, or for as many as the attr named `count` says.
+
+    `dtype` is a type variable, the name of a dtype attr, or a NumPy type.
+    """
+
+    def __init__(self, dtype: TypeVariable | str | DType | type, count: str = "", wire: str = "") -> None:
+        super().__init__(wire)
+        self.variable = dtype if isinstance(dtype, TypeVariable) else None
+        self.type_attr = dtype.name if isinstance(dtype, TypeVariable) else dtype if isinstance(dtype, str) else ""
+        self.fixed_dtype = None if isinstance(dtype, TypeVariable | str) else np.dtype(dtype)
+        self.count = count
+
+    def dtype(self, attrs: dict[str, Any]) -> DType:
+        """Return this port's dtype on a node with these attrs."""
+        dtype: DType = attrs[self.type_attr] if self.fixed_dtype is None else self.fixed_dtype
+        return dtype
+
+
+class InputPort(Port[Given, Held]):
+    rank: int | None = None
+    static = False
+
+    def read(self, op: "Operation") -> Any:
+        return op.schema.by_input(op.input_tensors, op.attrs)[op.schema.inputs.index(self)]
+
+
+class OutputPort(Port[Any, Held]):
+    def read(self, op: "Operation") -> Any:
+        return op.schema.by_output(op.output_tensors, op.attrs)[op.schema.outputs.index(self)]
+
+
+class Attr(Field[Given, Held]):
+    """A setting of a node. `kind` is its type as an OpDef spells it, such as "list(int)"."""
+
+    kind = ""
+    default: Any = MISSING
+    allowed: frozenset[str] | None = None
+    convert: Callable[[Any], Any]
+
+    def read(self, op: "Operation") -> Any:
+        return op.attrs[self.name]
+
+
+Input: TypeAlias = InputPort[TensorLike, Tensor]
+Inputs: TypeAlias = InputPort[Sequence[TensorLike], tuple[Tensor, ...]]
+DTypeAttr: TypeAlias = Attr[DTypeLike, DType]
+ShapeAttr: TypeAlias = Attr[ShapeLike, Shape]
+IntsAttr: TypeAlias = Attr[Sequence[int], tuple[int, ...]]
+StringsAttr: TypeAlias = Attr[Sequence[str], tuple[str, ...]]
+
+
+def port(
+    dtype: TypeVariable | str | DType | type,
+    *,
+    count: str = "",
+    rank: int | None = None,
+    static: bool = False,
+    wire: str = "",
+) -> Any:
+    """Declare an input. A `static` one is an input whose *value* decides the output shapes."""
+    field: InputPort[Any, Any] = InputPort(dtype, count, wire)
+    field.rank, field.static = rank, static
+    return field
+
+
+def attr(*, default: Any = MISSING, allowed: frozenset[str] | None = None, wire: str = "") -> Any:
+    """Declare an attr that needs more than a plain default. `allowed` lists strings or dtype names."""
+    field: Attr[Any, Any] = Attr(wire)
+    field.default, field.allowed = default, allowed
+    return field
+
+
+def output(dtype: TypeVariable | str | DType | type) -> OutputPort[Tensor]:
+    """Declare an output. It takes no annotation, which would make it an argument of the builder."""
+    return OutputPort(dtype)
+
+
+def outputs(dtype: TypeVariable | str | DType | type, *, count: str) -> OutputPort[tuple[Tensor, ...]]:
+    """Declare a list of outputs, as long as the attr named `count` says."""
+    return OutputPort(dtype, count)

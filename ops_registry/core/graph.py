@@ -1,0 +1,193 @@
+"""A Graph: named nodes, in the order they were added."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Self
+
+from ops_registry.core.errors import (
+    FailedPreconditionError,
+    InvalidArgumentError,
+    NotFoundError,
+    not_found,
+)
+from ops_registry.core.scope import Scope, close_scope, current_scope, entered, open_scope
+from ops_registry.core.tensor import Tensor
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from ops_registry.core.operation import Operation
+
+_VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")  # what TensorFlow accepts
+
+
+class Graph:
+    """A dataflow graph. Nodes are only ever added, each after its inputs.
+
+    >>> import graphops
+    >>> with Graph() as graph:
+    ...     y = graphops.placeholder("float32", [None, 3], name="x") * 2
+    >>> graph["x"], graph["Mul:0"]
+    (<Placeholder 'x' -> output: float32[?, 3]>, <Tensor 'Mul:0' float32[?, 3]>)
+    """
+
+    def __init__(self) -> None:
+        self.source: Any = None  # the message that the first nodes were read from
+        self._operations: dict[str, Operation] = {}
+        self._scope_names: set[str] = set()
+        self._suffixes: dict[str, int] = {}
+        self._consumers: dict[Tensor, list[Operation]] = {}
+        self._indexed = 0
+
+    def __enter__(self) -> Self:
+        open_scope(self.scope)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        close_scope()
+
+    def __len__(self) -> int:
+        return len(self._operations)
+
+    def __iter__(self) -> Iterator["Operation"]:
+        return iter(tuple(self._operations.values()))
+
+    def __contains__(self, name: str) -> bool:
+        node, index = split_name(name)
+        return node in self._operations and (index is None or index < len(self._operations[node].output_tensors))
+
+    def __getitem__(self, name: str) -> Any:
+        """Return the Operation for "node" and the Tensor for "node:0"."""
+        node, index = split_name(name)
+        if node not in self._operations:
+            raise not_found("node", node, self._operations)
+        op = self._operations[node]
+        if index is None:
+            return op
+        if index >= len(op.output_tensors):
+            raise NotFoundError(f"there is no tensor {name!r}: {op!r} has {len(op.output_tensors)} outputs")
+        return op.output_tensors[index]
+
+    def __repr__(self) -> str:
+        return f"<Graph of {len(self)} nodes>"
+
+    def consumers(self, tensor: Tensor) -> tuple["Operation", ...]:
+        """Return the nodes that take `tensor` as an input."""
+        for op in reversed(list(islice(reversed(self._operations.values()), len(self) - self._indexed))):
+            for source in dict.fromkeys(op.input_tensors):
+                self._consumers.setdefault(source, []).append(op)
+        self._indexed = len(self)
+        return tuple(self._consumers.get(tensor, ()))
+
+    def to_networkx(self) -> "nx.MultiDiGraph[str]":
+        """Return the nodes by name, each with its `type` and `op`, and an edge for each input.
+
+        An edge has the `tensor` that it carries and the `port` that it feeds; both are None on a
+        control edge.
+        """
+        import networkx as nx
+
+        result: nx.MultiDiGraph[str] = nx.MultiDiGraph()
+        for op in self:
+            result.add_node(op.name, type=op.type, op=op)
+            for port, tensor in zip(op.input_names(), op.input_tensors, strict=True):
+                result.add_edge(tensor.op.name, op.name, tensor=tensor, port=port)
+            for before in op.control_inputs:
+                result.add_edge(before.name, op.name, tensor=None, port=None)
+        return result
+
+    @property
+    def scope(self) -> Scope:
+        """The scope in which a node added now would be built."""
+        scope = current_scope()
+        return scope if scope and scope.graph is self else Scope(self)
+
+    @contextmanager
+    def name_scope(self, name: str) -> Iterator[str]:
+        """Prefix the names of the nodes built in a block. Yields the prefix, which reopens it."""
+        full_name = name[:-1] if self._is_prefix(name) else self.unique_name(name)
+        self._scope_names.add(full_name)
+        with entered(replace(self.scope, prefix=f"{full_name}/")):
+            yield f"{full_name}/"
+
+    def control_dependencies(self, before: Iterable["Operation | Tensor"] | None) -> AbstractContextManager[None]:
+        """Make the nodes built in a block run after `before`. None lifts the enclosing ones."""
+        ops = [item.op if isinstance(item, Tensor) else item for item in before or ()]
+        for op in ops:
+            if getattr(op, "graph", None) is not self:
+                raise InvalidArgumentError(f"the control input {op!r} is not a node of this graph")
+        inherited = () if before is None else self.scope.control_inputs
+        return entered(replace(self.scope, control_inputs=tuple(dict.fromkeys([*inherited, *ops]))))
+
+    def unique_name(self, name: str) -> str:
+        """Return a free name for a node in the open scope. A scope's prefix names a node after it."""
+        if self._is_prefix(name) and name[:-1] not in self._operations:
+            return name[:-1]
+        if not isinstance(name, str) or not _VALID_NAME.fullmatch(name):
+            raise InvalidArgumentError(
+                f"{name!r} is not a valid name: use letters, digits and '._/-', starting with a letter or digit"
+            )
+        stem = self.scope.prefix + name
+        suffix = self._suffixes.get(stem, 0)
+        while (unique := f"{stem}_{suffix}" if suffix else stem) in self._operations or unique in self._scope_names:
+            suffix = self._suffixes[stem] = suffix + 1
+        return unique
+
+    def _is_prefix(self, name: str) -> bool:
+        return isinstance(name, str) and name.endswith("/") and name[:-1] in self._scope_names
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        """Open this graph for a block whose nodes are added all together, or not at all."""
+        scope, count = current_scope(), len(self)
+        if scope and scope.graph is not self:
+            raise InvalidArgumentError("the inputs belong to another graph than the one that is open")
+        open_scope(self.scope)
+        try:
+            yield
+        except BaseException:
+            while len(self) > count:
+                self._operations.popitem()
+            self._forget_consumers()
+            raise
+        finally:
+            close_scope()
+
+    def add(self, op: "Operation") -> None:
+        """Take in a finished node. Builders call this."""
+        self._operations[op.name] = op
+
+    def rewire(self, op: "Operation", inputs: Iterable[Tensor]) -> None:
+        """Change a node's inputs: for closing a loop, and for rewrites, which own their graph."""
+        op.input_tensors = tuple(inputs)
+        self._forget_consumers()
+
+    def _forget_consumers(self) -> None:
+        self._consumers, self._indexed = {}, 0
+
+
+def split_name(name: str) -> tuple[str, int | None]:
+    """Return the node's name and the output's index, which is None if `name` has none."""
+    node, _, index = name.rpartition(":")
+    return (node, int(index)) if node and index.isdecimal() else (name, None)
+
+
+def current_graph() -> Graph:
+    """Return the graph of the innermost `with graph:` block."""
+    if scope := current_scope():
+        return scope.graph
+    raise FailedPreconditionError("no graph is open: build this node inside `with graphops.Graph():`")
+
+
+def name_scope(name: str) -> AbstractContextManager[str]:
+    """Prefix the names of the nodes built in a block, in the open graph."""
+    return current_graph().name_scope(name)
+
+
+def control_dependencies(before: Iterable["Operation | Tensor"] | None) -> AbstractContextManager[None]:
+    """Make the nodes built in a block run after `before`. None lifts the enclosing ones."""
+    items = None if before is None else list(before)
+    return (items[0].graph if items and not current_scope() else current_graph()).control_dependencies(items)

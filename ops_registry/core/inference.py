@@ -1,0 +1,95 @@
+"""Running an op's shape rule, when its node is built and again when real shapes arrive."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ops_registry.core import dtypes, shapes
+from ops_registry.core.attrs import check_dtype
+from ops_registry.core.dtypes import Array, name_of
+from ops_registry.core.errors import GraphOpsError, InvalidArgumentError
+from ops_registry.core.spec import MAX_TRACKED_SIZE, NotKnown, Spec, tracked
+
+if TYPE_CHECKING:
+    from ops_registry.core.operation import Operation
+
+
+def check_input_dtypes(op: "Operation") -> None:
+    """Hold a node's inputs to the number and the dtypes that its attrs give."""
+    ports = op.schema.each_input(op.attrs)
+    if len(ports) != len(op.input_tensors):
+        raise InvalidArgumentError(f"it has {len(op.input_tensors)} inputs, but takes {len(ports)}")
+    for port, tensor in zip(ports, op.input_tensors, strict=True):
+        if port.variable:
+            check_dtype(port.name, tensor.dtype, port.variable.allowed)
+        if tensor.dtype != (wanted := port.dtype(op.attrs)):
+            raise InvalidArgumentError(f"{port.name} is {name_of(tensor.dtype)}, but must be {name_of(wanted)}")
+
+
+def infer_outputs(op: "Operation", inputs: Sequence[Spec]) -> list[Spec]:
+    """Check the input shapes and return a spec for each output."""
+    try:
+        return _infer(op, inputs)
+    except GraphOpsError as error:
+        raise op.blame(error, inputs) from None
+
+
+def _infer(op: "Operation", inputs: Sequence[Spec]) -> list[Spec]:
+    ranked = list(inputs)
+    for position, port in enumerate(op.schema.each_input(op.attrs)):
+        if port.rank is None:
+            continue
+        spec = ranked[position]
+        if spec.shape is None:
+            ranked[position] = Spec(spec.dtype, (None,) * port.rank)
+        elif len(spec.shape) != port.rank:
+            raise InvalidArgumentError(f"{port.name} must have rank {port.rank}, not {len(spec.shape)}")
+    ports = op.schema.each_output(op.attrs)
+    try:
+        results = op.infer(*op.schema.by_input(ranked, op.attrs))
+    except NotKnown:
+        results = [None] * len(ports)
+    return [
+        result if isinstance(result, Spec) else Spec(port.dtype(op.attrs), result and shapes.checked(result))
+        for port, result in zip(ports, results if isinstance(results, list) else [results], strict=True)
+    ]
+
+
+def evaluate(op: "Operation", inputs: Sequence[Array]) -> list[Array]:
+    """Return a node's outputs by its NumPy reference."""
+    with np.errstate(all="ignore"):
+        try:
+            results = op.reference(*op.schema.by_input(inputs, op.attrs))
+        except GraphOpsError as error:
+            raise op.origin.blame(error) from None
+        ports = op.schema.each_output(op.attrs)
+        return [
+            np.asarray(result, port.dtype(op.attrs), order="C")
+            for port, result in zip(ports, results if isinstance(results, list) else [results], strict=True)
+        ]
+
+
+def with_known_values(op: "Operation", inputs: Sequence[Spec], outputs: list[Spec]) -> list[Spec]:
+    """Follow small integer values through a node, since they may become another tensor's shape."""
+    if op.stateful or not inputs or not outputs or not all(map(_could_be_a_shape, outputs)):
+        return outputs
+    with suppress(NotKnown, InvalidArgumentError):  # A bad value is the run's to report: it may yet be fed.
+        if all(spec.has_value for spec in inputs):
+            return [tracked(value.dtype, value) for value in evaluate(op, [spec.array for spec in inputs])]
+        if op.moves_elements and dtypes.is_in(inputs[0].dtype, dtypes.INDICES):
+            ports = op.schema.each_input(op.attrs)
+            values = [s.array if port.static else s.partial_value for port, s in zip(ports, inputs, strict=True)]
+            results = op.reference(*op.schema.by_input(values, op.attrs))
+            return [
+                tracked(spec.dtype, np.asarray(result, object))
+                for spec, result in zip(outputs, results if isinstance(results, list) else [results], strict=True)
+            ]
+    return outputs
+
+
+def _could_be_a_shape(spec: Spec) -> bool:
+    if spec.value is not None or not dtypes.is_in(spec.dtype, dtypes.INDICES):
+        return False
+    return (size := spec.size) is not None and size <= MAX_TRACKED_SIZE

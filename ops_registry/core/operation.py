@@ -1,0 +1,158 @@
+"""An Operation: one node. Each subclass is an op's schema, its builder and its meaning."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import field
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
+
+from ops_registry.core.arguments import graph_for, input_tensors
+from ops_registry.core.attrs import checked_attr
+from ops_registry.core.errors import GraphOpsError, InvalidArgumentError
+from ops_registry.core.fields import attr, port
+from ops_registry.core.graph import Graph
+from ops_registry.core.inference import check_input_dtypes, infer_outputs, with_known_values
+from ops_registry.core.operand import Operand
+from ops_registry.core.registry import OP_TYPES
+from ops_registry.core.schema import Schema, declare_attrs
+from ops_registry.core.scope import Origin, calling_line
+from ops_registry.core.spec import Spec
+from ops_registry.core.tensor import Tensor
+
+_Error = TypeVar("_Error", bound=GraphOpsError)
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(port, attr, field))
+class _Node(Operand):
+    """What a node holds. Type checkers take only the fields of subclasses as builder arguments."""
+
+    schema: ClassVar[Schema]
+    graph: Graph
+    serial: int  # Nodes with lower numbers were added earlier.
+    attrs: dict[str, Any]
+    input_tensors: tuple[Tensor, ...]
+    output_tensors: tuple[Tensor, ...]
+    control_inputs: tuple["Operation", ...]
+    origin: Origin
+    type: str
+
+
+class Operation(_Node):
+    """A node of a graph. Calling a subclass adds one; its ports and attrs are then attributes.
+
+    A subclass declares its fields and writes `infer` and `reference`. Both take one argument for
+    each input port, and return one result, or a list with one for each output tensor.
+    Pass `registered=False` in the class statement for a base class or an op that no file names.
+    """
+
+    name: str = field(default="", kw_only=True)
+
+    stateful: ClassVar[bool] = False
+    """Whether two runs on the same inputs can differ, or have an effect beyond their outputs."""
+
+    moves_elements: ClassVar[bool] = False
+    """Whether the op only rearranges its non-static inputs, so a partly known value passes through."""
+
+    tensor_class: ClassVar[Any] = Tensor
+
+    def __init_subclass__(cls, registered: bool = True) -> None:
+        declare_attrs(cls)
+        cls.schema = Schema(cls)
+        cls.type = cls.__name__
+        if registered:
+            OP_TYPES[cls.type] = cls
+
+    def infer(self, *args: Any, **kwargs: Any) -> Any:
+        """Given Specs, check them and return the output's shape, or its whole Spec."""
+        raise NotImplementedError
+
+    def reference(self, *args: Any, **kwargs: Any) -> Any:
+        """Given arrays whose shapes `infer` has accepted, compute the output in plain NumPy."""
+        raise NotImplementedError
+
+    def expand(self) -> Operand | Sequence[Operand] | None:
+        """Build the outputs from other ops, or return None to run on a kernel."""
+        return None
+
+    if not TYPE_CHECKING:  # Type checkers derive the signature from the fields.
+
+        def __init__(self, *args, name="", **kwargs):
+            self._build(self.schema.bind(self.type, args, kwargs), name)
+
+    def _build(self, arguments: dict[str, Any], name: str) -> None:
+        graph = graph_for(arguments[port.name] for port in self.schema.inputs)
+        with graph.building():
+            scope = graph.scope
+            name = graph.unique_name(name or self.type)
+            origin = scope.origin or Origin(self.type, name, calling_line())
+            try:
+                attrs = {field.name: checked_attr(field, arguments[field.name]) for field in self.schema.attrs}
+                inputs = input_tensors(self.schema, arguments, attrs, name)
+            except GraphOpsError as error:
+                raise origin.blame(error) from None
+            self._join(graph, name, inputs, attrs, scope.control_inputs, origin)
+
+    @classmethod
+    def restore(
+        cls,
+        graph: Graph,
+        name: str,
+        inputs: Iterable[Tensor],
+        attrs: dict[str, Any],
+        control_inputs: Iterable["Operation"],
+        origin: Origin,
+    ) -> Self:
+        """Add a node whose name and attrs are settled, as when it is read from a file or copied."""
+        op = cls.__new__(cls)
+        op._join(graph, name, inputs, attrs, control_inputs, origin)
+        return op
+
+    def _join(
+        self,
+        graph: Graph,
+        name: str,
+        inputs: Iterable[Tensor],
+        attrs: dict[str, Any],
+        control_inputs: Iterable["Operation"],
+        origin: Origin,
+    ) -> None:
+        self.graph, self.name, self.serial, self.attrs, self.origin = graph, name, len(graph), attrs, origin
+        self.input_tensors, self.control_inputs = tuple(inputs), tuple(control_inputs)
+        self.output_tensors = tuple(self.tensor_class(self, *numbered) for numbered in enumerate(self._output_specs()))
+        graph.add(self)
+
+    def _output_specs(self) -> list[Spec]:
+        specs = [tensor.spec for tensor in self.input_tensors]
+        try:
+            check_input_dtypes(self)
+        except GraphOpsError as error:
+            raise self.blame(error, specs) from None
+        return with_known_values(self, specs, infer_outputs(self, specs))
+
+    def blame(self, error: _Error, inputs: Sequence[Spec]) -> _Error:
+        """Return `error` reworded to name this node and to list what its ports were given."""
+        given = ", ".join(f"{port}: {spec}" for port, spec in zip(self.input_names()[:12], inputs, strict=False))
+        return self.origin.blame(error, f"given {given}") if given else self.origin.blame(error)
+
+    def input_names(self) -> list[str]:
+        """Return the name of the port that each input tensor feeds."""
+        try:
+            return [port.name for port in self.schema.each_input(self.attrs)]
+        except InvalidArgumentError:
+            return []
+
+    def as_tensor(self) -> Tensor:
+        """Return the only output."""
+        if len(self.output_tensors) != 1:
+            raise InvalidArgumentError(f"{self!r} has {len(self.output_tensors)} outputs, so it cannot stand for one")
+        return self.output_tensors[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        """Yield the outputs in order, for unpacking."""
+        return iter(self.output_tensors)
+
+    def __repr__(self) -> str:
+        groups = self.schema.by_output([tensor.spec for tensor in self.output_tensors], self.attrs)
+        outputs = ", ".join(
+            f"{port.name}: {len(group)} tensors" if port.count else f"{port.name}: {group}"
+            for port, group in zip(self.schema.outputs, groups, strict=True)
+        )
+        return f"<{self.type} {self.name!r}{f' -> {outputs}' if outputs else ''}>"

@@ -1,0 +1,93 @@
+"""An op's schema, gathered from the fields of its class."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, MISSING
+from typing import Any, ClassVar, get_origin
+
+from ops_registry.core.attrs import KINDS
+from ops_registry.core.errors import InvalidArgumentError
+from ops_registry.core.fields import Attr, Field, InputPort, OutputPort, Port, attr
+
+MAX_LIST_LENGTH = 1 << 20
+
+
+class Schema:
+    """The ports and attrs of an op class and of its bases, in the order they were declared."""
+
+    def __init__(self, op_class: type) -> None:
+        fields = {
+            name: field
+            for base in reversed(op_class.__mro__)
+            for name, field in vars(base).items()
+            if isinstance(field, Field)
+        }
+        self.inputs = [field for field in fields.values() if isinstance(field, InputPort)]
+        self.attrs = [field for field in fields.values() if isinstance(field, Attr)]
+        self.outputs = [field for field in fields.values() if isinstance(field, OutputPort)]
+        self.type_variables = {port.type_attr: port.variable for port in self.inputs if port.variable}
+        self._has_input_lists = any(port.count for port in self.inputs)
+        self._parameters = [field.name for field in (*self.inputs, *self.attrs)]
+        self._defaults = {field.name: field.default for field in self.attrs if field.default is not MISSING}
+
+    def bind(self, op_type: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Return a builder's arguments by name, defaults included."""
+        given = dict(zip(self._parameters[: len(self.inputs)], args, strict=False))
+        if len(args) > len(given):
+            raise TypeError(f"{op_type} takes {len(self.inputs)} inputs, not {len(args)}; attrs are keywords")
+        for name in kwargs:
+            if name in given:
+                raise TypeError(f"{op_type} got {name!r} twice")
+            if name not in self._parameters:
+                raise TypeError(f"{op_type} has no {name!r}; it takes {', '.join([*self._parameters, 'name'])}")
+        arguments = self._defaults | given | kwargs
+        if len(arguments) < len(self._parameters):
+            raise TypeError(f"{op_type} needs {', '.join(name for name in self._parameters if name not in arguments)}")
+        return arguments
+
+    def by_input(self, items: Sequence[Any], attrs: dict[str, Any]) -> Sequence[Any]:
+        """Group one item for each input tensor by port: a list port gets a tuple."""
+        return _grouped(self.inputs, items, attrs) if self._has_input_lists else items
+
+    def by_output(self, items: Sequence[Any], attrs: dict[str, Any]) -> Sequence[Any]:
+        """Group one item for each output tensor by port: a list port gets a tuple."""
+        return _grouped(self.outputs, items, attrs)
+
+    def each_input(self, attrs: dict[str, Any]) -> list[InputPort[Any, Any]]:
+        """Return the port of each input tensor."""
+        return [port for port in self.inputs for _ in range(_length(port, attrs))] if self._has_input_lists else self.inputs
+
+    def each_output(self, attrs: dict[str, Any]) -> list[OutputPort[Any]]:
+        """Return the port of each output tensor."""
+        return [port for port in self.outputs for _ in range(_length(port, attrs))]
+
+
+def declare_attrs(op_class: type) -> None:
+    """Turn the annotated defaults in the body of an op class into attr fields."""
+    for name, annotation in inspect.get_annotations(op_class, eval_str=True).items():
+        field = vars(op_class).get(name, MISSING)
+        if annotation is KW_ONLY or get_origin(annotation) is ClassVar or isinstance(field, InputPort):
+            continue
+        if annotation not in KINDS:
+            raise TypeError(f"{op_class.__name__}.{name}: {annotation} is not the type of a port or an attr")
+        if not isinstance(field, Attr):
+            field = attr(default=field)
+            field.__set_name__(op_class, name)
+            setattr(op_class, name, field)
+        field.kind, field.convert = KINDS[annotation]
+
+
+def _length(port: Port[Any, Any], attrs: dict[str, Any]) -> int:
+    length: int = attrs[port.count] if port.count else 1
+    if not 0 <= length <= MAX_LIST_LENGTH:
+        raise InvalidArgumentError(f"{port.count} must be in [0, {MAX_LIST_LENGTH}], not {length}")
+    return length
+
+
+def _grouped(ports: Sequence[Port[Any, Any]], items: Sequence[Any], attrs: dict[str, Any]) -> list[Any]:
+    groups, start = [], 0
+    for port in ports:
+        stop = start + _length(port, attrs)
+        groups.append(tuple(items[start:stop]) if port.count else items[start])
+        start = stop
+    return groups

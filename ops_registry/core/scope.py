@@ -1,0 +1,73 @@
+"""What the enclosing `with` blocks give to each new node, and where a node came from."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from types import FrameType
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from ops_registry.core.errors import GraphOpsError
+
+if TYPE_CHECKING:
+    from ops_registry.core.graph import Graph
+    from ops_registry.core.operation import Operation
+
+_Error = TypeVar("_Error", bound=GraphOpsError)
+
+
+class Origin(NamedTuple):
+    """The node that the user knows. Nodes that a rewrite puts in its place inherit it."""
+
+    type: str
+    name: str
+    place: str  # a source line, or a model's file
+
+    def blame(self, error: _Error, *details: str) -> _Error:
+        """Return `error` reworded to say which node it is about."""
+        lines = [f"{self.type} node {self.name!r}: {error}", *details, f"defined in {self.place}"]
+        return type(error)("\n  ".join(lines))
+
+
+def calling_line() -> str:
+    """Return the file and line of the nearest caller outside graphops."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("ops_registry", "graphops"):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    graph: "Graph"
+    prefix: str = ""
+    control_inputs: tuple["Operation", ...] = ()
+    origin: Origin | None = None
+
+
+_OPEN: ContextVar[tuple[Scope, ...]] = ContextVar("scopes", default=())
+
+
+def current_scope() -> Scope | None:
+    """Return the innermost open scope of this thread."""
+    scopes = _OPEN.get()
+    return scopes[-1] if scopes else None
+
+
+def open_scope(scope: Scope) -> None:
+    _OPEN.set((*_OPEN.get(), scope))
+
+
+def close_scope() -> None:
+    _OPEN.set(_OPEN.get()[:-1])
+
+
+@contextmanager
+def entered(scope: Scope) -> Iterator[None]:
+    """Make `scope` the innermost one for a block."""
+    open_scope(scope)
+    try:
+        yield
+    finally:
+        close_scope()

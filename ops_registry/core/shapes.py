@@ -1,0 +1,136 @@
+"""Arithmetic on partial shapes, where None is an unknown size, or an unknown rank."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from typing import SupportsIndex, TypeAlias
+
+from ops_registry.core.errors import InvalidArgumentError
+
+Size: TypeAlias = int | None
+Dims: TypeAlias = tuple[Size, ...]
+Shape: TypeAlias = Dims | None
+ShapeLike: TypeAlias = Iterable[SupportsIndex | None] | None
+
+MAX_RANK = 64  # NumPy's limit
+
+
+def as_shape(like: ShapeLike) -> Shape:
+    """Return `like` as a Shape; as in TensorFlow's files, -1 is an unknown size."""
+    if like is None:
+        return None
+    try:
+        sizes = [None if size is None else operator.index(size) for size in like]
+    except TypeError:
+        raise InvalidArgumentError(f"{like!r} is not a shape: a sequence of integers and None") from None
+    return checked(tuple(None if size == -1 else size for size in sizes))
+
+
+def checked(dims: Dims) -> Dims:
+    """Return `dims`, refusing negative sizes and a rank that no array can have."""
+    if len(dims) > MAX_RANK:
+        raise InvalidArgumentError(f"rank {len(dims)} is above the limit of {MAX_RANK}")
+    if any(size is not None and size < 0 for size in dims):
+        raise InvalidArgumentError(f"shape {show(dims)} has a negative size")
+    return dims
+
+
+def show(shape: Shape) -> str:
+    """Return `shape` as messages write it.
+
+    >>> show((None, 3)), show(()), show(None)
+    ('[?, 3]', '[]', '[...]')
+    """
+    if shape is None:
+        return "[...]"
+    return f"[{', '.join('?' if size is None else str(size) for size in shape)}]"
+
+
+def product(sizes: Iterable[Size] | None) -> Size:
+    """Return the number of elements in a shape, if that is known."""
+    if sizes is None:
+        return None
+    result = 1
+    for size in sizes:
+        if size is None:
+            return None
+        result *= size
+    return result
+
+
+def total(sizes: Iterable[Size]) -> Size:
+    """Return the sum of `sizes`, if all are known."""
+    result = 0
+    for size in sizes:
+        if size is None:
+            return None
+        result += size
+    return result
+
+
+def compatible(first: Shape, second: Shape) -> bool:
+    """Return whether one array could have both shapes."""
+    if first is None or second is None or first == second:
+        return True
+    return len(first) == len(second) and all(
+        a == b or a is None or b is None for a, b in zip(first, second, strict=True)
+    )
+
+
+def merge_size(what: str, *sizes: Size) -> Size:
+    """Return the one size that all of `sizes` must be; `what` names them in the error."""
+    known = [size for size in sizes if size is not None]
+    for size in known:
+        if size != known[0]:
+            raise InvalidArgumentError(f"{what} must be equal, but are {known[0]} and {size}")
+    return known[0] if known else None
+
+
+def merge(what: str, *shapes: Shape) -> Shape:
+    """Return the one shape that all of `shapes` must be; `what` names them in the error."""
+    result: Shape = None
+    for shape in shapes:
+        if not compatible(result, shape):
+            raise InvalidArgumentError(f"{what} must be equal, but are {show(result)} and {show(shape)}")
+        if result is None:
+            result = shape
+        elif shape is not None and shape != result:
+            result = tuple(b if a is None else a for a, b in zip(result, shape, strict=True))
+    return result
+
+
+def broadcast(what: str, *shapes: Dims) -> Dims:
+    """Return the shape that NumPy's broadcasting gives; `what` names the operands in the error.
+
+    >>> broadcast("x and y", (None, 1, 4), (3, None))
+    (None, 3, 4)
+    """
+    if shapes.count(shapes[0]) == len(shapes):
+        return shapes[0]
+    result: list[Size] = []
+    for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
+        stretched = set(sizes) - {1, None}
+        if len(stretched) > 1:
+            raise InvalidArgumentError(f"{what} do not broadcast: {' and '.join(map(show, shapes))}")
+        result.append(stretched.pop() if stretched else None if None in sizes else 1)
+    return tuple(reversed(result))
+
+
+def axis_of(axis: int, rank: int, what: str = "axis") -> int:
+    """Return `axis` counted from the front."""
+    if not -rank <= axis < rank:
+        raise InvalidArgumentError(f"{what} {axis} is outside [{-rank}, {rank})")
+    return axis % rank
+
+
+def distinct_axes(axes: Sequence[int], rank: int, what: str = "axis") -> tuple[int, ...]:
+    """Return `axes` counted from the front, refusing one that repeats."""
+    result = tuple(axis_of(axis, rank, what) for axis in axes)
+    if len(set(result)) < len(result):
+        raise InvalidArgumentError(f"{what} {list(axes)} names an axis twice")
+    return result
+
+
+def with_size(dims: Dims, axis: int, size: Size) -> Dims:
+    """Return `dims` with `size` in place of the one at `axis`."""
+    return (*dims[:axis], size, *dims[axis + 1 :])

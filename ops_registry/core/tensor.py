@@ -1,0 +1,69 @@
+"""A Tensor: one output of one node."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NoReturn
+
+from ops_registry.core.dtypes import DType
+from ops_registry.core.indexing import index
+from ops_registry.core.operand import Operand
+from ops_registry.core.shapes import Shape
+from ops_registry.core.spec import Spec
+
+if TYPE_CHECKING:
+    from ops_registry.core.graph import Graph
+    from ops_registry.core.operation import Operation
+
+
+class Tensor(Operand):
+    """Output number `index` of the node `op`. It has a value only while a Session runs."""
+
+    __slots__ = ("index", "op", "spec")
+
+    def __init__(self, op: "Operation", index: int, spec: Spec) -> None:
+        self.op = op
+        self.index = index
+        self.spec = spec
+
+    @property
+    def name(self) -> str:
+        return f"{self.op.name}:{self.index}"
+
+    @property
+    def graph(self) -> "Graph":
+        return self.op.graph
+
+    @property
+    def dtype(self) -> DType:
+        return self.spec.dtype
+
+    @property
+    def shape(self) -> Shape:
+        """A tuple with None for each unknown size, or None if the rank is unknown."""
+        return self.spec.shape
+
+    @property
+    def consumers(self) -> tuple["Operation", ...]:
+        """The nodes that take this tensor as an input."""
+        return self.graph.consumers(self)
+
+    def as_tensor(self) -> "Tensor":
+        return self
+
+    def as_input(self) -> "Tensor":
+        """Return what a node that is being built reads when it is given this tensor."""
+        return self
+
+    def __getitem__(self, key: object) -> "Tensor":
+        with self.graph.building():
+            return index(self, key)
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        if not self.shape or self.shape[0] is None:
+            raise TypeError(f"{self!r} has no first axis of known size to iterate over")
+        return (self[position] for position in range(self.shape[0]))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"{self!r} is neither true nor false until a Session runs it")
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r} {self.spec}>"

@@ -1,0 +1,82 @@
+"""Ops that compute nothing: they name, order or check."""
+
+from dataclasses import KW_ONLY
+
+from ops_registry.core import (
+    Array,
+    Input,
+    Operation,
+    ShapeAttr,
+    Spec,
+    Tensor,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    shapes,
+)
+
+__all__ = ["EnsureShape", "Identity", "NoOp", "PlaceholderWithDefault", "StopGradient"]
+
+T = TypeVariable("T", dtypes.ANY)
+
+
+class NoOp(Operation):
+    """Does nothing; running it runs its control inputs."""
+
+    def infer(self) -> list[Spec]:
+        return []
+
+    def reference(self) -> list[Array]:
+        return []
+
+    def expand(self) -> list[Tensor]:
+        return []
+
+
+class Forwarding(Operation, registered=False):
+    """An op whose output is its input."""
+
+    input: Input = port(T)
+    output = output(T)
+
+    def infer(self, input: Spec) -> Spec | shapes.Shape:
+        return input
+
+    def reference(self, input: Array) -> Array:
+        return input
+
+    def expand(self) -> Tensor:
+        return self.input
+
+
+class Identity(Forwarding):
+    """Its input, under another name."""
+
+
+class StopGradient(Forwarding):
+    """Its input, which differentiation takes for a constant."""
+
+
+class EnsureShape(Forwarding):
+    """Its input, which must have a shape compatible with `shape`."""
+
+    _: KW_ONLY
+    shape: ShapeAttr = attr()
+
+    def infer(self, input: Spec) -> shapes.Shape:
+        return shapes.merge("the shape of input and the attr shape", input.shape, self.shape)
+
+
+class PlaceholderWithDefault(Forwarding):
+    """Its input, unless a run feeds it a value of the given `shape`."""
+
+    input: Input = port(TypeVariable("dtype"))
+    _: KW_ONLY
+    shape: ShapeAttr = attr()
+    output = output("dtype")
+
+    def infer(self, input: Spec) -> shapes.Shape:
+        shapes.merge("the shape of input and the attr shape", input.shape, self.shape)
+        return self.shape

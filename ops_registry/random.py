@@ -1,0 +1,77 @@
+"""Random numbers, from the same Philox streams as TensorFlow's, so that seeded graphs agree."""
+
+import secrets
+from dataclasses import KW_ONLY
+from math import prod
+
+import numpy as np
+
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    Input,
+    Operation,
+    Spec,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+)
+
+__all__ = ["RandomUniform"]
+
+MANTISSA_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
+
+
+class Random(Operation, registered=False):
+    """An op that draws from a stream of its own, which each Session starts anew.
+
+    If `seed` and `seed2` are both zero, the stream is seeded by the operating system.
+    """
+
+    _: KW_ONLY
+    seed: int = 0
+    seed2: int = 0
+
+    stateful = True
+
+    def new_stream(self) -> Array:
+        """Return the state of a stream: its key, then the high and the low half of its counter."""
+        seeds = (self.seed, self.seed2) if self.seed or self.seed2 else (secrets.randbits(64), secrets.randbits(64))
+        return np.array([*(seed % 2**64 for seed in seeds), 0], np.uint64)
+
+
+def philox_words(stream: Array, count: int) -> Array:
+    """Return the next `count` 32-bit words of a stream, by Philox-4x32-10 (Salmon et al., 2011)."""
+    low = 0xFFFFFFFF
+    key, high, first = stream.tolist()
+    keys = [key & low, key >> 32]
+    blocks = np.arange(first, first + -(-count // 4), dtype=np.uint64)
+    words = [blocks & low, blocks >> 32, np.full_like(blocks, high & low), np.full_like(blocks, high >> 32)]
+    for _ in range(10):
+        even, odd = words[0] * 0xD2511F53, words[2] * 0xCD9E8D57
+        words = [(odd >> 32) ^ words[1] ^ keys[0], odd & low, (even >> 32) ^ words[3] ^ keys[1], even & low]
+        keys = [(keys[0] + 0x9E3779B9) & low, (keys[1] + 0xBB67AE85) & low]
+    return np.stack(words, 1).ravel()[:count]
+
+
+class RandomUniform(Random):
+    """Numbers drawn uniformly from [0, 1)."""
+
+    shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
+    _: KW_ONLY
+    dtype: DTypeAttr = attr(allowed=dtypes.FLOATS)
+    output = output("dtype")
+
+    def infer(self, shape: Spec) -> Dims:
+        return shape.sizes
+
+    def reference(self, shape: Array) -> Array:
+        """Return the first draw."""
+        count, bits = prod(shape.tolist()), MANTISSA_BITS[self.dtype.name]
+        words = philox_words(self.new_stream(), count * (2 if bits > 32 else 1))
+        if bits > 32:
+            words = words[0::2] << 32 | words[1::2]
+        return np.reshape(words % 2**bits / 2**bits, shape)

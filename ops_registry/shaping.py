@@ -1,0 +1,153 @@
+"""Ops that report a shape, or change it and leave the elements in order."""
+
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    Input,
+    IntsAttr,
+    InvalidArgumentError,
+    NotKnown,
+    Operation,
+    Spec,
+    TypeVariable,
+    attr,
+    dtypes,
+    index_type,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.core.spec import tracked
+
+__all__ = ["ExpandDims", "Rank", "Reshape", "Shape", "Size", "Squeeze"]
+
+T = TypeVariable("T")
+
+
+class ShapeQuery(Operation, registered=False):
+    """An op that looks only at its input's shape, so that `infer` gives its value."""
+
+    input: Input = port(T)
+
+    def reference(self, input: Array) -> Array:
+        spec: Spec = self.infer(Spec(input.dtype, input.shape))
+        return spec.array
+
+
+def _counted(dtype: dtypes.DType, sizes: Dims | shapes.Size) -> Spec:
+    value = np.array(sizes, object)
+    if dtype == np.int32 and any(size and size >= 2**31 for size in value.flat):
+        raise InvalidArgumentError(f"{sizes} does not fit in int32: use out_type=int64")
+    return tracked(dtype, value)
+
+
+class Shape(ShapeQuery):
+    """The sizes of `input`."""
+
+    _: KW_ONLY
+    out_type: DTypeAttr = attr(default=np.int32, allowed=dtypes.INDICES)
+    output = output("out_type")
+
+    def infer(self, input: Spec) -> Spec:
+        return Spec(self.out_type, (None,)) if input.shape is None else _counted(self.out_type, input.shape)
+
+
+class Size(ShapeQuery):
+    """The number of elements of `input`."""
+
+    _: KW_ONLY
+    out_type: DTypeAttr = attr(default=np.int32, allowed=dtypes.INDICES)
+    output = output("out_type")
+
+    def infer(self, input: Spec) -> Spec:
+        return _counted(self.out_type, input.size)
+
+
+class Rank(ShapeQuery):
+    """The number of axes of `input`."""
+
+    output = output(np.int32)
+
+    def infer(self, input: Spec) -> Spec:
+        return _counted(np.dtype(np.int32), None if input.shape is None else len(input.shape))
+
+
+class Reshaping(Operation, registered=False):
+    """An op that gives its first input the shape that `infer` returns."""
+
+    moves_elements = True
+
+    def reference(self, data: Array, *settings: Array) -> Array:
+        specs = (Spec(setting.dtype, setting.shape, setting) for setting in settings)
+        return data.reshape(self.infer(Spec(data.dtype, data.shape), *specs))
+
+
+class Reshape(Reshaping):
+    """`tensor` with the given `shape`, in which one size may be -1."""
+
+    tensor: Input = port(T)
+    shape: Input = port(index_type("Tshape"), static=True)
+    output = output(T)
+
+    def infer(self, tensor: Spec, shape: Spec) -> Dims:
+        if shape.rank > 1:
+            raise InvalidArgumentError(f"shape must have rank 1, not {shape.rank}")
+        sizes = shape.sizes
+        if sizes.count(-1) > 1:
+            raise InvalidArgumentError(f"shape {shapes.show(sizes)} has more than one -1")
+        missing = _missing_size(tensor, sizes) if -1 in sizes else None
+        dims = shapes.checked(tuple(missing if size == -1 else size for size in sizes))
+        if not shapes.compatible((tensor.size,), (shapes.product(dims),)):
+            raise _does_not_fit(tensor, sizes)
+        return dims
+
+
+def _missing_size(tensor: Spec, sizes: Dims) -> shapes.Size:
+    # When the target has a size of zero, TensorFlow leaves the zeros out on both sides.
+    skipped = (-1, 0) if 0 in sizes else (-1,)
+    have = tensor.shape and tuple(size for size in tensor.shape if size not in skipped)
+    elements, rest = shapes.product(have), shapes.product(size for size in sizes if size not in skipped)
+    if elements is None or rest is None:
+        return None
+    if elements % rest:
+        raise _does_not_fit(tensor, sizes)
+    return elements // rest
+
+
+def _does_not_fit(tensor: Spec, sizes: Dims) -> InvalidArgumentError:
+    return InvalidArgumentError(f"tensor has {tensor.size} elements, which do not fit shape {shapes.show(sizes)}")
+
+
+class ExpandDims(Reshaping):
+    """`input` with a new axis of size 1."""
+
+    input: Input = port(T)
+    axis: Input = port(index_type("Tdim"), static=True, wire="dim")
+    output = output(T)
+
+    def infer(self, input: Spec, axis: Spec) -> Dims:
+        position = shapes.axis_of(axis.integer("axis"), input.rank + 1)
+        return (*input.dims[:position], 1, *input.dims[position:])
+
+
+class Squeeze(Reshaping):
+    """`input` without the given axes of size 1, or without all of them if none is given."""
+
+    input: Input = port(T)
+    _: KW_ONLY
+    axis: IntsAttr = attr(default=(), wire="squeeze_dims")
+    output = output(T)
+
+    def infer(self, input: Spec) -> Dims:
+        if not self.axis:
+            return tuple(size for size in input.concrete_shape if size != 1)
+        axes = {shapes.axis_of(axis, input.rank) for axis in self.axis}
+        for axis in axes:
+            if input.dims[axis] not in (1, None):
+                raise InvalidArgumentError(f"axis {axis} of input has size {input.dims[axis]}, not 1")
+        return tuple(size for axis, size in enumerate(input.dims) if axis not in axes)

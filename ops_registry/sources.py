@@ -1,0 +1,64 @@
+"""Where values enter a graph: constants and placeholders."""
+
+from dataclasses import KW_ONLY
+from math import prod
+
+from ops_registry.core import (
+    Array,
+    DTypeAttr,
+    InvalidArgumentError,
+    Operation,
+    ShapeAttr,
+    Spec,
+    Tensor,
+    TensorAttr,
+    attr,
+    dtypes,
+    output,
+    shapes,
+)
+from ops_registry.core.literal import as_literal
+from ops_registry.core.spec import MAX_TRACKED_SIZE
+
+__all__ = ["Const", "Placeholder"]
+
+
+class Const(Operation):
+    """A value that the graph holds."""
+
+    _: KW_ONLY
+    value: TensorAttr = attr()
+    dtype: DTypeAttr = attr()
+    output = output("dtype")
+
+    def infer(self) -> Spec:
+        value = self.value
+        if value.dtype != self.dtype:
+            raise InvalidArgumentError(f"value is {dtypes.name_of(value.dtype)}, not {dtypes.name_of(self.dtype)}")
+        return Spec(value.dtype, value.shape, value.array if prod(value.shape) <= MAX_TRACKED_SIZE else None)
+
+    def reference(self) -> Array:
+        return self.value.array
+
+
+class Placeholder(Operation):
+    """A value that each run must feed."""
+
+    _: KW_ONLY
+    dtype: DTypeAttr = attr()
+    shape: ShapeAttr = attr(default=None)
+    output = output("dtype")
+
+    def infer(self) -> shapes.Shape:
+        return self.shape
+
+
+def constant(value: object, dtype: dtypes.DTypeLike | None = None, name: str = "") -> Tensor:
+    """Add a copy of `value` to the open graph. Python's numbers become float32 or int32."""
+    literal = as_literal(value, None if dtype is None else dtypes.as_dtype(dtype))
+    return Const(value=literal, dtype=literal.dtype, name=name).output
+
+
+def placeholder(dtype: dtypes.DTypeLike, shape: shapes.ShapeLike = None, name: str = "") -> Tensor:
+    """Add an input to the open graph. None stands for a size, or a whole shape, that may vary."""
+    return Placeholder(dtype=dtype, shape=shape, name=name).output
