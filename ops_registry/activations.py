@@ -29,7 +29,7 @@ __all__ = ["BiasAdd", "Relu", "Sigmoid", "Softmax", "Tanh"]
 
 
 def sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
+    return np.asarray(1 / (1 + np.exp(-x)))
 
 
 class Sigmoid(Unary):
@@ -69,7 +69,7 @@ class Softmax(Operation):
     def reference(self, logits: Array) -> Array:
         logits = precise(logits)
         weights: Array = np.exp(logits - logits.max(-1, keepdims=True, initial=-np.inf))
-        return weights / np.sum(weights, -1, keepdims=True)
+        return np.asarray(weights / weights.sum(-1, keepdims=True))
 
 
 class BiasAdd(Operation):

@@ -49,7 +49,9 @@ class MatrixProduct(Operation, registered=False):
     def reference(self, *factors: Array) -> Array:
         left, right = (
             (factor.conj() if conjugated else factor).swapaxes(-1, -2) if transposed else factor
-            for factor, transposed, conjugated in zip(map(precise, factors), self.transposed, self.conjugated, strict=True)
+            for factor, transposed, conjugated in zip(
+                map(precise, factors), self.transposed, self.conjugated, strict=True
+            )
         )
         return np.asarray(left @ right)
 

@@ -11,7 +11,6 @@ from ops_registry.core import (
     Input,
     IntsAttr,
     InvalidArgumentError,
-    NotKnown,
     Operation,
     Spec,
     TypeVariable,

@@ -42,7 +42,9 @@ class StridedSlice(Operation):
     def key(self, rank: int, begin: Dims, end: Dims, strides: Dims) -> list[Any]:
         """Return the NumPy key: an int or a slice for each axis of the input, and None for a new one."""
         shapes.merge_size("the lengths of begin, end and strides", len(begin), len(end), len(strides))
-        entries = [self._entry(1 << place, *bounds) for place, bounds in enumerate(zip(begin, end, strides, strict=True))]
+        entries = [
+            self._entry(1 << place, *bounds) for place, bounds in enumerate(zip(begin, end, strides, strict=True))
+        ]
         if entries.count(Ellipsis) > 1:
             raise InvalidArgumentError("ellipsis_mask has more than one bit set")
         taken = len(entries) - entries.count(None) - entries.count(Ellipsis)

@@ -64,7 +64,9 @@ class VarHandleOp(Operation):
     def initializer(self) -> "AssignVariableOp | None":
         """The node that gives the first value: by TensorFlow's convention, `<variable>/Assign`."""
         names = {f"{self.name}/Assign", f"{self.shared_name}/Assign"}
-        return next((op for op in self.resource.consumers if isinstance(op, AssignVariableOp) and op.name in names), None)
+        return next(
+            (op for op in self.resource.consumers if isinstance(op, AssignVariableOp) and op.name in names), None
+        )
 
 
 def _content(resource: Spec, dtype: dtypes.DType) -> Spec:

@@ -64,7 +64,9 @@ class Tape:
         if arena.nbytes < self.arena_bytes:
             arena = Arena(self.arena_bytes)
         frame = arena.address
-        self._write_frame(arena.words, 0, self._start, 0, 0, self._array_count, 0, frame, *map(id, inputs), *map(id, results))
+        self._write_frame(
+            arena.words, 0, self._start, 0, 0, self._array_count, 0, frame, *map(id, inputs), *map(id, results)
+        )
         try:
             while status := self._walk(frame):
                 if status != PAUSED:

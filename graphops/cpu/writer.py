@@ -14,7 +14,7 @@ from graphops.cpu.memory import address_of
 from graphops.cpu.placement import Block, place
 from graphops.cpu.tape import Blame, Tape
 from ops_registry import ResourceExhaustedError
-from ops_registry.core import Array, Spec, shapes
+from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
 

@@ -10,7 +10,11 @@ from ops_registry.core.attrs import checked_attr
 from ops_registry.core.schema import Schema
 
 _FIELDS = {"bool": "b", "int": "i", "float": "f", "string": "s", "type": "type", "shape": "shape", "tensor": "tensor"}
-_DECODERS: dict[str, Any] = {"type": tensors.decode_dtype, "shape": tensors.decode_shape, "tensor": tensors.decode_tensor}
+_DECODERS: dict[str, Any] = {
+    "type": tensors.decode_dtype,
+    "shape": tensors.decode_shape,
+    "tensor": tensors.decode_tensor,
+}
 _OWN_FLAGS = ("_trainable",)  # TensorFlow ignores an attr whose name starts with an underscore.
 
 

@@ -132,7 +132,9 @@ class _Decoder:
                 problem = error.with_traceback(None)
         return Opaque(self.graph, origin, inputs, controls, self.output_counts[name], problem)
 
-    def _attrs(self, op_class: type[Operation], node: Message, inputs: list[Tensor], origin: Origin) -> dict[str, object]:
+    def _attrs(
+        self, op_class: type[Operation], node: Message, inputs: list[Tensor], origin: Origin
+    ) -> dict[str, object]:
         try:
             attrs = decode_attrs(op_class.schema, node)
             ports = op_class.schema.each_input(attrs)
@@ -142,8 +144,8 @@ class _Decoder:
             attrs["shape"] = None
         for port, tensor in zip(ports, inputs, strict=False):
             if port.variable and port.type_attr not in attrs:
-                stated = tensor.dtype != dtypes.unknown or port.variable.default is None
-                attrs[port.type_attr] = tensor.dtype if stated else dtypes.as_dtype(port.variable.default)
+                default = port.variable.default if tensor.dtype == dtypes.unknown else None
+                attrs[port.type_attr] = tensor.dtype if default is None else dtypes.as_dtype(default)
             if tensor.dtype == dtypes.unknown:  # Its consumer tells the dtype, so that it can be fed.
                 tensor.spec = Spec(port.dtype(attrs), None)
         return attrs

@@ -101,7 +101,7 @@ def _from_content(content: bytes, dtype: DType, size: int) -> Array:
         return _strings_from_content(content, size)
     if len(content) != size * dtype.itemsize:
         raise DataLossError(f"the tensor has {len(content)} bytes, but its shape needs {size * dtype.itemsize}")
-    return np.frombuffer(content, np.uint8) != 0 if dtype == bool else np.frombuffer(content, dtype)
+    return np.frombuffer(content, np.uint8) != 0 if dtype.kind == "b" else np.frombuffer(content, dtype)
 
 
 def _strings_from_content(content: bytes, size: int) -> Array:

@@ -62,7 +62,9 @@ def _inflates(op: Operation) -> bool:
     def nbytes(tensors: tuple[Tensor, ...]) -> int:
         return sum((tensor.spec.size or 0) * tensor.dtype.itemsize for tensor in tensors)
 
-    return bool(op.input_tensors) and nbytes(op.output_tensors) > max(_SMALL_BYTES, _MAX_GROWTH * nbytes(op.input_tensors))
+    return bool(op.input_tensors) and nbytes(op.output_tensors) > max(
+        _SMALL_BYTES, _MAX_GROWTH * nbytes(op.input_tensors)
+    )
 
 
 def _constant(value: Array) -> Tensor:

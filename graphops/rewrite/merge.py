@@ -6,8 +6,8 @@ from graphops.rewrite.computation import Computation, Replacement
 from ops_registry import Operation
 from ops_registry.core import dtypes
 from ops_registry.core.literal import Literal
-from ops_registry.core.spec import MAX_TRACKED_SIZE
 from ops_registry.core.shapes import product
+from ops_registry.core.spec import MAX_TRACKED_SIZE
 
 
 def merge_duplicates(computation: Computation) -> None:

@@ -52,7 +52,7 @@ def _refuse_unrunnable(reached: list[Operation]) -> None:
     if missing := {op.type: op.name for op in reversed(opaque) if not op.problem}:
         listed = ", ".join(f"{op_type} (node {name!r})" for op_type, name in sorted(missing.items()))
         raise UnimplementedError(f"the run needs ops that graphops does not have: {listed}")
-    for op in opaque:
-        raise type(op.problem)(str(op.problem))
+    if problem := next((op.problem for op in opaque), None):
+        raise type(problem)(str(problem))
     if unfed := [f"{op.name!r} ({op.output.spec})" for op in reached if isinstance(op, ops.Placeholder)]:
         raise InvalidArgumentError(f"the run needs a feed for Placeholder {', '.join(unfed)}")

@@ -50,7 +50,9 @@ def make_state_explicit(computation: Computation) -> StateUse:
     threader = _Threader(_last_writes(order))
     computation.rewrite(threader.replace, order)
     use, fetched = threader.use, computation.outputs
-    computation.outputs = [threader.read(tensor, -1) if tensor.dtype == dtypes.resource else tensor for tensor in fetched]
+    computation.outputs = [
+        threader.read(tensor, -1) if tensor.dtype == dtypes.resource else tensor for tensor in fetched
+    ]
     use.written = [name for name, history in threader.histories.items() if len(history) > 1]
     computation.outputs += [threader.histories[name][-1][1] for name in use.written]
     computation.effects = [op for op in computation.effects if not isinstance(op, ops.VarHandleOp)]

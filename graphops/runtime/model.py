@@ -28,7 +28,9 @@ class Signature:
         return results
 
     def __repr__(self) -> str:
-        inputs, outputs = (", ".join(f"{name}: {t.spec}" for name, t in side.items()) for side in (self.inputs, self.outputs))
+        inputs, outputs = (
+            ", ".join(f"{name}: {t.spec}" for name, t in side.items()) for side in (self.inputs, self.outputs)
+        )
         return f"<Signature ({inputs}) -> ({outputs})>"
 
 

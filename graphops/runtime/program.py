@@ -9,7 +9,7 @@ from graphops.rewrite.computation import Computation
 from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.segments import PythonSegment, Segment, TapeSegment, constant_value
 from graphops.runtime.staging import Where, assign_places, assign_stages
-from ops_registry import Operation, Tensor, ops
+from ops_registry import Operation, ops
 from ops_registry.core import Array
 
 
@@ -27,7 +27,8 @@ class Program:
             self.run = self.segments[0].run
             return
 
-        wanted, self._last_uses = set(self._outputs), []
+        wanted = set(self._outputs)
+        self._last_uses: list[list[Tensor]] = []
         for places in reversed(groups):
             made = [tensor for op in places for tensor in op.output_tensors]
             read = dict.fromkeys(t for op in places for t in op.input_tensors if not isinstance(t.op, ops.Const))

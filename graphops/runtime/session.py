@@ -31,7 +31,9 @@ class Session:
     memory that is kept for later calls: plans with their packed weights, and tapes.
     """
 
-    def __init__(self, graph: Graph, device: str = "cpu", threads: int | None = None, cache_bytes: int = 1 << 30) -> None:
+    def __init__(
+        self, graph: Graph, device: str = "cpu", threads: int | None = None, cache_bytes: int = 1 << 30
+    ) -> None:
         if not isinstance(graph, Graph):
             raise InvalidArgumentError(f"a Session needs a Graph, not {graph!r}")
         if str(device).partition(":")[0] == "cuda":
@@ -70,7 +72,9 @@ class Session:
         def call(*values: object, timeout: float | None = None) -> Any:
             if len(values) != count or self._closed:
                 self._check_open()
-                raise InvalidArgumentError(f"expected a value for each of {[t.name for t in fed]}, but got {len(values)}")
+                raise InvalidArgumentError(
+                    f"expected a value for each of {[t.name for t in fed]}, but got {len(values)}"
+                )
             return assemble(run(values, state, None if timeout is None else time.monotonic() + timeout))
 
         return call

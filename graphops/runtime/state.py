@@ -55,7 +55,9 @@ class Initializers:
         name, initializer = handle.variable_name, handle.initializer
         if initializer is None or name in self._started:
             problem = "has no initializer" if initializer is None else "has an initializer that reads it"
-            raise handle.origin.blame(FailedPreconditionError(f"the variable {name!r} {problem}: assign it a value first"))
+            raise handle.origin.blame(
+                FailedPreconditionError(f"the variable {name!r} {problem}: assign it a value first")
+            )
         source = initializer.value
         self._started.add(name)
         try:

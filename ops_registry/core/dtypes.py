@@ -56,7 +56,7 @@ def as_dtype(like: DTypeLike) -> DType:
     if like is None:  # NumPy would take it for float64.
         raise InvalidArgumentError("None is not a dtype")
     try:
-        dtype = np.dtype(like)
+        dtype: DType = np.dtype(like)
     except TypeError:
         raise InvalidArgumentError(f"{like!r} is not a dtype") from None
     return string if dtype.kind in "SUT" else dtype if dtype.isnative else dtype.newbyteorder("=")

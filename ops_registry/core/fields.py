@@ -6,7 +6,7 @@ the built node gives back, which is how type checkers know both without stubs.
 
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -47,8 +47,7 @@ class Field(Generic[Given, Held]):
         self.name, self.wire = name, self.wire or name
 
     def __get__(self, op: "Operation | None", owner: type | None = None) -> Held:
-        held: Held = self if op is None else self.read(op)
-        return held
+        return cast(Held, self if op is None else self.read(op))
 
     def __set__(self, op: "Operation", value: Given) -> None:
         raise AttributeError(f"{self.name} of {op!r} cannot change: build another node")

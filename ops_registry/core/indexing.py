@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,7 +34,9 @@ def _entry(item: Any) -> Any:
     if isinstance(item, int | np.integer) and not isinstance(item, bool):
         return int(item)
     empty = isinstance(item, list) and not item
-    tensor = item.as_tensor() if isinstance(item, Operand) else build("Identity", np.int32([]) if empty else item)
+    tensor = (
+        item.as_tensor() if isinstance(item, Operand) else build("Identity", np.zeros(0, np.int32) if empty else item)
+    )
     if not dtypes.is_in(tensor.dtype, dtypes.INTEGERS) and (tensor.dtype != bool or not tensor.shape):
         raise InvalidArgumentError(f"an index is an integer, a slice, or an array of integers or bools, not {item!r}")
     return tensor
@@ -88,7 +91,7 @@ def _without_ellipsis(tensor: Tensor, entries: list[Any]) -> list[Any]:
     spare = _rank(tensor) - sum(map(_axes_taken, entries))
     if spare < 0 or sum(entry is Ellipsis for entry in entries) > 1:
         raise InvalidArgumentError(f"too many indices for {tensor!r}")
-    spelled = [slice(None)] * spare or [Ellipsis]
+    spelled: list[object] = [slice(None)] * spare or [Ellipsis]
     return [part for entry in entries for part in (spelled if entry is Ellipsis else [entry])]
 
 
@@ -127,7 +130,7 @@ def _gathered(tensor: Tensor, entries: list[Any]) -> Tensor:
         return build("GatherV2", tensor, indices[0], axes[0])
 
     others = [axis for axis in range(_rank(tensor)) if axis not in axes]
-    zeros = sum(positions * 0 for positions in indices)
+    zeros = reduce(operator.add, indices) * 0
     points = build("Pack", [positions + zeros for positions in indices], axis=-1)
     gathered = build("GatherNd", build("Transpose", tensor, axes + others), points)
     if not adjacent or axes[0] == 0:

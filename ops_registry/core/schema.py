@@ -55,7 +55,11 @@ class Schema:
 
     def each_input(self, attrs: dict[str, Any]) -> list[InputPort[Any, Any]]:
         """Return the port of each input tensor."""
-        return [port for port in self.inputs for _ in range(_length(port, attrs))] if self._has_input_lists else self.inputs
+        return (
+            [port for port in self.inputs for _ in range(_length(port, attrs))]
+            if self._has_input_lists
+            else self.inputs
+        )
 
     def each_output(self, attrs: dict[str, Any]) -> list[OutputPort[Any]]:
         """Return the port of each output tensor."""
@@ -64,7 +68,8 @@ class Schema:
 
 def declare_attrs(op_class: type) -> None:
     """Turn the annotated defaults in the body of an op class into attr fields."""
-    for name, annotation in inspect.get_annotations(op_class, eval_str=True).items():
+    annotations: dict[str, Any] = inspect.get_annotations(op_class, eval_str=True)
+    for name, annotation in annotations.items():
         field = vars(op_class).get(name, MISSING)
         if annotation is KW_ONLY or get_origin(annotation) is ClassVar or isinstance(field, InputPort):
             continue

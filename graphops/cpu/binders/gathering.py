@@ -77,6 +77,16 @@ def where(op: CountedWhere, target: Target) -> Bind:
     def bind(tape: TapeWriter, condition: Buffer, count: Buffer, index: Buffer) -> None:
         rows, rank = index.shape
         sizes = list(condition.shape)
-        tape.call(kernel, 1, condition.count, flags=condition, count=condition.count, sizes=sizes, rank=rank, rows=rows, out=index)
+        tape.call(
+            kernel,
+            1,
+            condition.count,
+            flags=condition,
+            count=condition.count,
+            sizes=sizes,
+            rank=rank,
+            rows=rows,
+            out=index,
+        )
 
     return bind

@@ -15,4 +15,6 @@ def in_single_precision(op: Operation, build: Callable[..., Operation]) -> list[
         return ops.Cast(tensor, DstT=np.float32).y if dtypes.is_in(tensor.dtype, dtypes.HALVES) else tensor
 
     results = zip(build(*map(widened, op.input_tensors)), op.output_tensors, strict=True)
-    return [result if result.dtype == wanted.dtype else ops.Cast(result, DstT=wanted.dtype) for result, wanted in results]
+    return [
+        result if result.dtype == wanted.dtype else ops.Cast(result, DstT=wanted.dtype) for result, wanted in results
+    ]

@@ -1,7 +1,7 @@
 """The LSTM ops. Packing the weights is an op of its own, so constant weights are packed once."""
 
 from dataclasses import KW_ONLY
-from math import inf
+from typing import Any
 
 from graphops.cpu.binders.halves import in_single_precision
 from graphops.cpu.binders.table import Bind, binds, lowers
@@ -15,6 +15,7 @@ from ops_registry.core import Dims, Input, Spec, TypeVariable, output, port, sha
 from ops_registry.recurrent import SequenceLSTM
 
 _ROWS_AHEAD = 96  # The inputs of this many rows, over steps and batch, are projected together.
+_SMALL_BATCH = 16  # Above this, arithmetic and not memory is the limit.
 _MULTIPLIES_PER_NANOSECOND = 32
 
 
@@ -53,7 +54,7 @@ class PackedLSTM(SequenceLSTM, registered=False):
 @lowers(SequenceLSTM)
 def pack_weights(op: SequenceLSTM, target: Target) -> Replacement:
     def build(*inputs: Tensor) -> Operation:
-        ports = dict(zip(op.input_names(), inputs, strict=True))
+        ports: dict[str, Any] = dict(zip(op.input_names(), inputs, strict=True))
         w, b = ports["w"], ports["b"]
         lanes, width = target.lanes(w.dtype), target.panel_width(w.dtype)
         panels = PackGates(w, b, gate_order=op.gate_order, forget_bias=op.forget_offset, lanes=lanes, width=width)
@@ -110,8 +111,9 @@ def lstm(op: PackedLSTM, target: Target) -> Bind:
             cells=cells,
             ahead=ahead,
             block_rows=block_rows,
+            share_weights=batch <= _SMALL_BATCH,
             use_peephole=op.use_peephole,
-            clip=op.cell_clip if op.cell_clip > 0 else inf,
+            clip=op.cell_clip,
         )
 
     return bind

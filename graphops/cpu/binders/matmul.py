@@ -65,7 +65,9 @@ def pack_right_factor(op: MatrixProduct, target: Target) -> Replacement:
     def build(a: Tensor, b: Tensor) -> Operation:
         panels = PackPanels(b, transposed=transpose_b, width=target.panel_width(b.dtype))
         matrices_only = op.schema.inputs[0].rank == 2
-        return PackedProduct(a, b, panels, transpose_a=transpose_a, transpose_b=transpose_b, matrices_only=matrices_only)
+        return PackedProduct(
+            a, b, panels, transpose_a=transpose_a, transpose_b=transpose_b, matrices_only=matrices_only
+        )
 
     return in_single_precision(op, build)
 
@@ -142,13 +144,26 @@ def plain_product(op: MatrixProduct, target: Target) -> Bind:
     signs = dict(zip(("a_sign", "b_sign"), (-1 if flag else 1 for flag in op.conjugated), strict=True))
 
     def bind(tape: TapeWriter, a: Buffer, b: Buffer, product: Buffer) -> None:
-        left, right = (tape.allocate(dtype, _matrices(*given).shape) for given in zip((a, b), op.transposed, strict=True))
+        left, right = (
+            tape.allocate(dtype, _matrices(*given).shape) for given in zip((a, b), op.transposed, strict=True)
+        )
         tape.assign(left, _matrices(a, op.transposed[0]))
         tape.assign(right, _matrices(b, op.transposed[1]))
         depth, columns = right.shape[-2:]
         rows = product.shape[:-1]
         layout = _batch_layout(rows, (left.view(), 1), (right.view((*right.shape[:-2], 1, depth, columns)), 2))
         extra = signs if dtype.kind == "c" else {}
-        tape.call(kernel, prod(rows), depth * columns, a=left, b=right, product=product, rows=layout, depth=depth, columns=columns, **extra)
+        tape.call(
+            kernel,
+            prod(rows),
+            depth * columns,
+            a=left,
+            b=right,
+            product=product,
+            rows=layout,
+            depth=depth,
+            columns=columns,
+            **extra,
+        )
 
     return bind

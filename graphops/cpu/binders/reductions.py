@@ -28,7 +28,17 @@ def total(op: ops.Sum, target: Target) -> Bind:
         groups = [[a for a in range(len(shape)) if (a in reduced) == side] for side in (False, True)]
         kept, combined = (layout_table([shape[a] for a in group], [strides[a] for a in group]) for group in groups)
         outputs, terms = (prod(shape[a] for a in group) for group in groups)
-        tape.call(kernel, outputs, terms, x=input, out=out, identity=tape.constant(zero), kept=kept, combined=combined, terms=terms)
+        tape.call(
+            kernel,
+            outputs,
+            terms,
+            x=input,
+            out=out,
+            identity=tape.constant(zero),
+            kept=kept,
+            combined=combined,
+            terms=terms,
+        )
 
     return bind
 

@@ -16,7 +16,9 @@ from graphops.cpu.kernels.formulas import find_formula
 from graphops.cpu.target import Target
 
 
-def compile_kernel(target: Target, name: str, options: dict[str, str], symbol: str) -> tuple[list[tuple[str, str]], bytes]:
+def compile_kernel(
+    target: Target, name: str, options: dict[str, str], symbol: str
+) -> tuple[list[tuple[str, str]], bytes]:
     """Return the name and kind of each argument that the tape supplies, and the code of `symbol`."""
     module_name, _, function_name = name.rpartition(".")
     function = getattr(import_module(f"graphops.cpu.kernels.{module_name}"), function_name)

@@ -23,7 +23,9 @@ FLUSH_DENORMALS = 0x8040 if _IS_X86 else 1 << 24
 @primitive
 def at_address(typer: Any, like: Any, address: Any) -> Any:
     """A pointer of the type of `like`."""
-    return like(like, types.int64), lambda context, builder, _, arguments: builder.inttoptr(arguments[1], arguments[0].type)
+    return like(like, types.int64), lambda context, builder, _, arguments: builder.inttoptr(
+        arguments[1], arguments[0].type
+    )
 
 
 @primitive

@@ -36,9 +36,13 @@ def _set(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 for _add in (operator.add, operator.iadd):
     type_callable(_add)(lambda context: lambda pointer, index: pointer if _indexes(pointer, index) else None)
     lower_builtin(_add, PointerType, types.Integer)(_advance)
-type_callable(operator.getitem)(lambda context: lambda pointer, index: pointer.stored if _indexes(pointer, index) else None)
+type_callable(operator.getitem)(
+    lambda context: lambda pointer, index: pointer.stored if _indexes(pointer, index) else None
+)
 lower_builtin(operator.getitem, PointerType, types.Integer)(_get)
-type_callable(operator.setitem)(lambda context: lambda pointer, index, value: types.none if _indexes(pointer, index) else None)
+type_callable(operator.setitem)(
+    lambda context: lambda pointer, index, value: types.none if _indexes(pointer, index) else None
+)
 lower_builtin(operator.setitem, PointerType, types.Integer, types.Any)(_set)
 
 
@@ -123,6 +127,11 @@ def panel_wide(typer: Any, pointer: Any) -> Any:
     """The same address, through which a load gives a whole row of a packed panel."""
     wide = PointerType(pointer.dtype, pointer.lanes * pointer.panel_vectors, 1)
     return wide(pointer), lambda context, builder, _, arguments: arguments[0]
+
+
+@primitive
+def null(typer: Any, like: Any) -> Any:
+    return like(like), lambda context, builder, _, arguments: ir.Constant(arguments[0].type, None)
 
 
 @primitive

@@ -6,7 +6,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-_STORED_AS = {"bool": "uint8", "float16": "uint16", "bfloat16": "uint16", "complex64": "float32", "complex128": "float64"}
+_STORED_AS = {
+    "bool": "uint8",
+    "float16": "uint16",
+    "bfloat16": "uint16",
+    "complex64": "float32",
+    "complex128": "float64",
+}
 
 
 class VectorType(types.Type):

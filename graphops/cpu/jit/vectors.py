@@ -102,7 +102,9 @@ def where(typer: Any, mask: Any, x: Any, y: Any) -> Any:
 def full(typer: Any, like: Any, value: Any) -> Any:
     """`value`, a scalar or a vector, converted to the type of the vector `like`, or of what it points to."""
     vector = _vector_like(like)
-    return vector(like, value), lambda context, builder, _, arguments: as_vector(context, builder, arguments[1], value, vector)
+    return vector(like, value), lambda context, builder, _, arguments: as_vector(
+        context, builder, arguments[1], value, vector
+    )
 
 
 @primitive
@@ -173,7 +175,7 @@ def deinterleave(typer: Any, x: Any) -> Any:
     pair = types.UniTuple(VectorType(x.element, x.lanes // 2), 2)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        halves = [shuffle(builder, *arguments, *arguments, list(range(first, x.lanes, 2))) for first in (0, 1)]
+        halves = [shuffle(builder, arguments[0], arguments[0], list(range(first, x.lanes, 2))) for first in (0, 1)]
         return context.make_tuple(builder, pair, halves)
 
     return pair(x), emit
@@ -183,4 +185,4 @@ def deinterleave(typer: Any, x: Any) -> Any:
 def interleave(typer: Any, even: Any, odd: Any) -> Any:
     picks = [lane + side * even.lanes for lane in range(even.lanes) for side in (0, 1)]
     signature = VectorType(even.element, 2 * even.lanes)(even, even)
-    return signature, lambda context, builder, _, arguments: shuffle(builder, *arguments, picks)
+    return signature, lambda context, builder, _, arguments: shuffle(builder, arguments[0], arguments[1], picks)

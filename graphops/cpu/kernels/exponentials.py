@@ -72,16 +72,29 @@ def exp(x: Vector) -> Vector:
 
 
 @inline
-def sigmoid(x: Vector) -> Vector:
-    limit = 709.0 if is_double(x) else 88.0
-    rounded, p = _reduce(-clamp(x, -limit, 40.0))
+def sigmoid_denominator(x: Vector) -> Vector:
+    """`1 + exp(-x)`, the reciprocal of the sigmoid, so that a caller can share a division."""
+    rounded, p = _reduce(clamp(-x, -40.0, 709.0 if is_double(x) else 88.0))
     scale = _power_of_two(rounded)
-    return 1.0 / fma(scale, p, scale + 1.0)
+    return fma(scale, p, scale + 1.0)
+
+
+@inline
+def tanh_fraction(x: Vector) -> tuple[Vector, Vector]:
+    """The numerator and the denominator of tanh, so that a caller can share a division."""
+    limit = 40.0 if is_double(x) else 20.0
+    rounded, p = _reduce(clamp(x + x, -limit, limit))
+    scale = _power_of_two(rounded)
+    expm1 = fma(scale, p, scale - 1.0)
+    return expm1, expm1 + 2.0
+
+
+@inline
+def sigmoid(x: Vector) -> Vector:
+    return 1.0 / sigmoid_denominator(x)
 
 
 @inline
 def tanh(x: Vector) -> Vector:
-    rounded, p = _reduce(clamp(x + x, -40.0, 40.0))
-    scale = _power_of_two(rounded)
-    expm1 = fma(scale, p, scale - 1.0)
-    return expm1 / (expm1 + 2.0)
+    numerator, denominator = tanh_fraction(x)
+    return numerator / denominator

@@ -35,7 +35,9 @@ def gather(
     return DONE
 
 
-def where(start: int, stop: int, flags: Pointer[np.bool_], count: int, sizes: Table, rank: int, rows: int, out: Table) -> int:
+def where(
+    start: int, stop: int, flags: Pointer[np.bool_], count: int, sizes: Table, rank: int, rows: int, out: Table
+) -> int:
     """Write the coordinates of the first `rows` true flags. There is one unit."""
     row = 0
     for position in range(count):

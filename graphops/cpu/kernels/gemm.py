@@ -1,8 +1,7 @@
 """Matrix products."""
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Table, full, lanes, load, panel_wide, store
-from graphops.cpu.jit.machine import at_address
+from graphops.cpu.jit import Pointer, T, Table, full, lanes, load, null, panel_wide, store
 from graphops.cpu.kernels.elements import read, write
 from graphops.cpu.kernels.formulas import complex as complex_formulas
 from graphops.cpu.kernels.layouts import offset_of
@@ -10,7 +9,14 @@ from graphops.cpu.kernels.tiles import multiply_panel
 
 
 def pack(
-    start: int, stop: int, b: Pointer[T], panels: Pointer[T], depth: int, columns: int, row_stride: int, column_stride: int
+    start: int,
+    stop: int,
+    b: Pointer[T],
+    panels: Pointer[T],
+    depth: int,
+    columns: int,
+    row_stride: int,
+    column_stride: int,
 ) -> int:
     """Cut a stack of matrices into panels, padded with zeros. A unit is a panel."""
     width = lanes(panel_wide(b))
@@ -41,7 +47,7 @@ def multiply(
     block_rows: int,
 ) -> int:
     """Multiply stacks of matrices, paired up by `batch`. A unit is a block of rows times a panel."""
-    width, no_seed = lanes(panel_wide(a)), at_address(a, 0)
+    width, no_seed = lanes(panel_wide(a)), null(a)
     panel_count = -(-columns // width)
     matrix = row = panel = 0
     if start:

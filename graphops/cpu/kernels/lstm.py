@@ -2,15 +2,28 @@
 
 Cells are taken a vector at a time, as a *group*. A group's packed columns are its gates i, f, c and o,
 so the micro-kernel leaves all four in cache for the cell's arithmetic.
+
+A small batch is limited by reading the recurrent weights, so each read serves two steps. When a
+group's turn comes, the groups before it already have their new hidden state. The weights from those
+groups are applied at once to the old state, for this step, and to the new one, for the next. The next
+step takes the groups in the opposite order, and needs only the other triangle of the matrix.
 """
 
+from typing import NamedTuple, TypeAlias
+
 from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Pointer, T, Table, fma, inline, is_null, lanes, load, panel_wide, store
-from graphops.cpu.jit.machine import at_address
-from graphops.cpu.kernels.exponentials import clamp, sigmoid, tanh
+from graphops.cpu.jit import Pointer, T, Table, inline, is_null, lanes, load, null, panel_wide, store
+from graphops.cpu.kernels.lstm_cell import FORGET, Block, emit_outputs, update_cells
 from graphops.cpu.kernels.tiles import Numbers, multiply_panel
 
-_INPUT, _FORGET, _CANDIDATE, _OUTPUT = range(4)
+Span: TypeAlias = tuple[int, int]
+
+
+class Weights(NamedTuple):
+    """A group's weights: rows of its first panel, and the distance to the same rows of its next."""
+
+    start: Numbers
+    panel_size: int
 
 
 def pack(
@@ -33,28 +46,40 @@ def pack(
             target, source = panels + panel * (depth + 1) * width + column, order[gate] * cells + group * vector
             for k in range(depth):
                 store(target + k * width, load(w + k * 4 * cells + source, count))
-            store(target + depth * width, load(b + source, count) + (forget_bias if gate == _FORGET else 0.0))
+            store(target + depth * width, load(b + source, count) + (forget_bias if gate == FORGET else 0.0))
     return DONE
 
 
 @inline
-def _multiply_group(
-    rows: int, a: Numbers, depth: int, weights: Numbers, panel_size: int, bias: Numbers, gates: Numbers, following: Numbers
+def _accumulate(
+    sums: Numbers, bias: Numbers, rows: int, a: Numbers, a_stride: int, weights: Weights, span: Span, following: Numbers
 ) -> None:
-    """Add `a @ weights` to a group's gates, or to `bias` if that is not `gates`."""
+    """Add `a[:, span] @ weights[span]` to a group's sums, or to its packed `bias` unless that is null."""
     width, row_size = lanes(panel_wide(a)), 4 * lanes(a)
-    for panel in range(row_size // width):
-        out, last = gates + panel * width, (panel + 1) * width == row_size
-        seed, seed_stride = (out, row_size) if is_null(bias) else (bias + panel * panel_size, 0)
-        current = weights + panel * panel_size
-        after = following if last else current + panel_size
-        multiply_panel(rows, a, depth, current, depth, seed, seed_stride, out, row_size, width, after)
+    first, depth = span[0], span[1] - span[0]
+    panel = weights.start + first * width
+    seed, seed_step, seed_stride = (sums, width, row_size) if is_null(bias) else (bias, weights.panel_size, 0)
+    for column in range(0, row_size, width):
+        after = following if column + width == row_size else panel + weights.panel_size
+        multiply_panel(
+            rows, a + first, a_stride, panel, depth, seed, seed_stride, sums + column, row_size, width, after
+        )
+        panel, seed = panel + weights.panel_size, seed + seed_step
 
 
 @inline
-def _keep(output: Numbers, offset: int, value: Numbers, count: int) -> None:
-    if not is_null(output):
-        store(output + offset, value, count)
+def _spans(cell: int, end: int, cells: int, rising: bool, shares: bool, was_shared: bool) -> tuple[Span, Span]:
+    """Return the recurrent weights' rows that serve this step alone, and those that serve the next one too."""
+    low_is_apart, high_is_apart = (shares, was_shared) if rising else (was_shared, shares)
+    alone = (cell if low_is_apart else 0, end if high_is_apart else cells)
+    return alone, ((0, cell) if rising else (end, cells)) if shares else (0, 0)
+
+
+@inline
+def _split_into_groups(cs_prev: Numbers, state: Numbers, batch: int, cells: int) -> None:
+    for cell in range(0, cells, lanes(state)):
+        for row in range(batch):
+            store(state + cell * batch + row * lanes(state), load(cs_prev + row * cells + cell, cells - cell))
 
 
 def run(
@@ -83,6 +108,7 @@ def run(
     cells: int,
     ahead: int,
     block_rows: int,
+    share_weights: bool,
     use_peephole: bool,
     clip: float,
     culprit: Table,
@@ -95,61 +121,50 @@ def run(
     if not 0 <= length <= steps:
         culprit[0] = length
         return FAULT
-    vector, width = lanes(x), lanes(panel_wide(x))
-    groups, panel_size = -(-cells // vector), (inputs + cells + 1) * width
-    group_size, none = 4 * vector // width * panel_size, at_address(x, 0)
     if batch == 0 or cells == 0:
         return DONE
+    vector, width = lanes(x), lanes(panel_wide(x))
+    groups, panel_size = -(-cells // vector), (inputs + cells + 1) * width
+    group_size = 4 * vector // width * panel_size
+    if start == 0:
+        _split_into_groups(cs_prev, state, batch, cells)
 
     for step in range(start * ahead, min(stop * ahead, length)):
-        lead = step % ahead
-        recurrent = h + (step - 1) * batch * cells if step else h_prev
-        for first_row in range(0, batch, block_rows):
-            rows = min(block_rows, batch - first_row)
+        lead, rising = step % ahead, step % 2 == 0
+        previous = h + (step - 1) * batch * cells if step else h_prev
+        was_shared = share_weights and step > 1 and lead > 0
+        shares = share_weights and step > 0 and lead + 1 < ahead and step + 1 < length
+        for row in range(0, batch, block_rows):
+            rows, hidden = min(block_rows, batch - row), previous + row * cells
             for turn in range(groups):
-                # Turning back at each step starts on the weights that are still in cache.
-                direction = -1 if step & 1 else 1
-                group = groups - 1 - turn if step & 1 else turn
-                weights, following = panels + group * group_size, panels + (group + direction) * group_size
+                group = turn if rising else groups - 1 - turn
+                cell = group * vector
+                for_x = Weights(panels + group * group_size, panel_size)
+                for_h = Weights(for_x.start + inputs * width, panel_size)
                 sums = gates + (group * block_rows * 4 * vector if ahead > 1 else 0)
                 if lead == 0:
-                    projected, source = rows * min(ahead, length - step), x + (step * batch + first_row) * inputs
-                    bias = weights + (inputs + cells) * width
-                    _multiply_group(projected, source, inputs, weights, panel_size, bias, sums, weights + inputs * width)
-                if lead:
-                    following += inputs * width
+                    projected, source = rows * min(ahead, length - step), x + (step * batch + row) * inputs
+                    _accumulate(
+                        sums, for_h.start + cells * width, projected, source, inputs, for_x, (0, inputs), for_h.start
+                    )
+
                 sums += lead * batch * 4 * vector
-                _multiply_group(rows, recurrent + first_row * cells, cells, weights + inputs * width, panel_size, none, sums, following)
+                alone, shared = _spans(cell, min(cell + vector, cells), cells, rising, shares, was_shared)
+                following = (for_h.start + shared[0] * width if lead else for_x.start) + (
+                    group_size if rising else -group_size
+                )
+                _accumulate(sums, null(x), rows, hidden, cells, for_h, alone, following)
+                if shared[0] < shared[1]:  # The rows of two steps lie one after the other, in `h` and in `sums`.
+                    _accumulate(sums, null(x), 2 * rows, hidden, cells, for_h, shared, following)
 
-                cell, count = group * vector, cells - group * vector
-                for row in range(first_row, first_row + rows):
-                    memory = state + (group * batch + row) * vector
-                    old = load(memory) if step else load(cs_prev + row * cells + cell, count)
-                    input_gate, forget_gate = load(sums + _INPUT * vector), load(sums + _FORGET * vector)
-                    if use_peephole:
-                        input_gate = fma(old, load(wci + cell, count), input_gate)
-                        forget_gate = fma(old, load(wcf + cell, count), forget_gate)
-                    input_gate, forget_gate = sigmoid(input_gate), sigmoid(forget_gate)
-                    candidate = tanh(load(sums + _CANDIDATE * vector))
-                    new = clamp(fma(candidate, input_gate, old * forget_gate), -clip, clip)
-                    output_gate = load(sums + _OUTPUT * vector)
-                    if use_peephole:
-                        output_gate = fma(new, load(wco + cell, count), output_gate)
-                    output_gate, squashed = sigmoid(output_gate), tanh(new)
-
-                    offset = (step * batch + row) * cells + cell
-                    store(memory, new)
-                    store(h + offset, squashed * output_gate, count)
-                    _keep(i, offset, input_gate, count)
-                    _keep(cs, offset, new, count)
-                    _keep(f, offset, forget_gate, count)
-                    _keep(o, offset, output_gate, count)
-                    _keep(ci, offset, candidate, count)
-                    _keep(co, offset, squashed, count)
-                    sums += 4 * vector
+                block = Block(rows, sums, state + (group * batch + row) * vector, cells, cells - cell)
+                at = (step * batch + row) * cells + cell
+                peepholes = load(wci + cell, block.cells), load(wcf + cell, block.cells), load(wco + cell, block.cells)
+                update_cells(block, use_peephole, peepholes, clip, (i, f, ci, cs), at)
+                emit_outputs(block, use_peephole, peepholes, (o, co, h), at)
 
     first, end = max(start * ahead, length) * batch * cells, min(stop * ahead, steps) * batch * cells
     for output in (i, cs, f, o, ci, co, h):
-        for offset in range(first, end, vector):
-            _keep(output, offset, 0, end - offset)
+        for at in range(first, first if is_null(output) else end, vector):
+            store(output + at, 0, end - at)
     return DONE

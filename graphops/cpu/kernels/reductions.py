@@ -3,7 +3,22 @@
 import numpy as np
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.jit import A, Formula, Pointer, T, Table, Vector, convert, full, inline, iota, lanes, repeat, swap_lanes, where
+from graphops.cpu.jit import (
+    A,
+    Formula,
+    Pointer,
+    T,
+    Table,
+    Vector,
+    convert,
+    full,
+    inline,
+    iota,
+    lanes,
+    repeat,
+    swap_lanes,
+    where,
+)
 from graphops.cpu.kernels.elements import read, write
 from graphops.cpu.kernels.exponentials import exp
 from graphops.cpu.kernels.formulas.arithmetic import add, maximum

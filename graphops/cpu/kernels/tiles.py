@@ -6,10 +6,26 @@ A panel is `depth` rows of a few vectors each, one after the other. A tile of th
 
 from typing import Any
 
-from graphops.cpu.jit import Pointer, Vector, fma, full, inline, is_null, lanes, load, outline, panel_wide, prefetch, store
+from graphops.cpu.jit import (
+    Pointer,
+    Vector,
+    fma,
+    full,
+    inline,
+    is_null,
+    lanes,
+    load,
+    outline,
+    panel_wide,
+    prefetch,
+    store,
+)
 from graphops.cpu.target import TILE_ROWS
 
 Numbers = Pointer[Any]
+
+_BLOCK_DEPTH = 512  # This much of a panel stays in the second-level cache while the tiles pass.
+_PREFETCH_PARTS = 4  # The first tiles each prefetch a part of the next block.
 
 
 @inline
@@ -38,8 +54,8 @@ def _tile(
     c4, c5 = _seed(seed, seed_stride, r4, columns), _seed(seed, seed_stride, r5, columns)
     for k in range(depth):
         b = load(panel + k * lanes(panel))
-        if rows > 1:
-            prefetch(upcoming + k * (lanes(panel) // 4))
+        if rows > 2:  # With fewer, memory is already the limit.
+            prefetch(upcoming + k * (lanes(panel) // _PREFETCH_PARTS))
         c0 = fma(a[k], b, c0)
         c1 = fma(a[r1 * a_stride + k], b, c1)
         c2 = fma(a[r2 * a_stride + k], b, c2)
@@ -57,9 +73,6 @@ def _tile(
         store(c + 4 * c_stride, c4, columns)
     if rows > 5:
         store(c + 5 * c_stride, c5, columns)
-
-
-_BLOCK_DEPTH = 128
 
 
 @outline
@@ -90,8 +103,19 @@ def multiply_panel(
             left = rows - row
             take = left if left <= TILE_ROWS else min(TILE_ROWS, (left + 1) // 2)  # A thin last tile would be slow.
             seeds = start if is_null(start) else start + row * seed_stride
-            ahead = upcoming + min(tile, 3) * block * (width // 4)
-            rest = (a + row * a_stride, a_stride, weights, block, seeds, seed_stride, out + row * c_stride, c_stride, columns, ahead)
+            ahead = upcoming + min(tile, _PREFETCH_PARTS - 1) * block * (width // _PREFETCH_PARTS)
+            rest = (
+                a + row * a_stride,
+                a_stride,
+                weights,
+                block,
+                seeds,
+                seed_stride,
+                out + row * c_stride,
+                c_stride,
+                columns,
+                ahead,
+            )
             if take == 6:
                 _tile(6, *rest)
             elif take == 5:

@@ -1,0 +1,45 @@
+# Each target makes the virtual environment that it needs.
+
+PYTHON ?= python3
+SCHEMA := graphops/formats/schema
+
+.PHONY: demo test lint oracle bench schema clean
+
+demo: .venv-demo/ready
+	.venv-demo/bin/python examples/block_lstm.py
+
+test: .venv-test/ready
+	.venv-test/bin/python -m pytest -q -n auto
+
+lint: .venv-lint/ready
+	.venv-lint/bin/ruff check .
+	.venv-lint/bin/ruff format --check .
+	.venv-lint/bin/mypy
+	.venv-lint/bin/lint-imports
+	.venv-lint/bin/$(PROTOC) --descriptor_set_out=.venv-lint/descriptors.binpb
+	cmp .venv-lint/descriptors.binpb $(SCHEMA)/descriptors.binpb
+
+oracle: .venv-oracle/ready
+	.venv-oracle/bin/python -m pytest -q -n auto -m oracle
+
+bench: .venv-bench/ready
+	.venv-bench/bin/python benchmarks/lstm.py
+	.venv-bench/bin/python benchmarks/overhead.py
+
+schema: .venv-lint/ready
+	.venv-lint/bin/$(PROTOC) --descriptor_set_out=$(SCHEMA)/descriptors.binpb
+
+clean:
+	rm -rf .venv-* build dist *.egg-info
+
+PROTOC := python -m grpc_tools.protoc -I$(SCHEMA) --include_imports graph.proto
+
+EXTRAS_test := [test]
+EXTRAS_lint := [test,lint]
+EXTRAS_oracle := [test,oracle]
+EXTRAS_bench := [bench]
+
+.venv-%/ready: setup.cfg
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet --editable ".$(EXTRAS_$*)"
+	touch $@

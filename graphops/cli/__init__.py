@@ -1,0 +1,28 @@
+"""The `graphops` command."""
+
+from typing import Any
+
+import click
+
+from graphops.cli.inspect import inspect
+from graphops.cli.run import run
+from graphops.cli.terminal import printable
+from ops_registry import GraphOpsError
+
+
+class _Commands(click.Group):
+    """Reports a user's mistake as a message, with no traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this one.
+        except (GraphOpsError, OSError) as error:
+            raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
+
+
+@click.group(cls=_Commands, commands=[inspect, run])
+@click.version_option(package_name="graphops")
+def main() -> None:
+    """Run and inspect TensorFlow graphs without TensorFlow."""
