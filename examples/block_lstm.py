@@ -19,10 +19,10 @@ def weights(rows, columns):
 
 with graphops.Graph() as graph:
     x = graphops.placeholder(np.float32, [None, None, INPUTS], name="x")  # time, batch, features
-    steps, batch, _ = ops.Shape(x, out_type=np.int64).output
-    state, no_peephole = ops.Fill([batch, CELLS], 0.0), np.zeros(CELLS)
+    shape = ops.Shape(x, out_type=np.int64).output
+    state, no_peephole = ops.Fill([shape[1], CELLS], 0.0), np.zeros(CELLS)
     lstm = ops.BlockLSTMV2(
-        seq_len_max=steps,
+        seq_len_max=shape[0],
         x=x,
         cs_prev=state,
         h_prev=state,

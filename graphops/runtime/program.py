@@ -9,7 +9,7 @@ from graphops.rewrite.computation import Computation
 from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.segments import PythonSegment, Segment, TapeSegment, constant_value
 from graphops.runtime.staging import Where, assign_places, assign_stages
-from ops_registry import Operation, ops
+from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
 
 

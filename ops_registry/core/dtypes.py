@@ -59,7 +59,9 @@ def as_dtype(like: DTypeLike) -> DType:
         dtype: DType = np.dtype(like)
     except TypeError:
         raise InvalidArgumentError(f"{like!r} is not a dtype") from None
-    return string if dtype.kind in "SUT" else dtype if dtype.isnative else dtype.newbyteorder("=")
+    if dtype.kind in "SUT":
+        return string
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
 @cache

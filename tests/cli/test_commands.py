@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import graphops
+from graphops import ops
+from graphops.cli import main
+
+
+@pytest.fixture(autouse=True)
+def model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with graphops.Graph() as graph:
+        x = graphops.placeholder("float32", [None, 2], name="x")
+        halves = ops.Split(1, x * graphops.variable(3.0, name="scale"), num_split=2, name="halves")
+        ops.AddV2(*halves, name="file")
+    graphops.write_graph(graph, "model.pb")
+    np.save("a=b.npy", np.array([[1, 2]]))
+
+
+def graphops_command(*arguments):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def test_run_prints_the_likely_outputs():
+    result = graphops_command("run", "model.pb", "--input", "x=a=b.npy")
+    assert (result.exit_code, result.output) == (0, "file: float32[1, 1]\n[[9.]]\n")
+
+
+def test_run_saves_what_is_fetched():
+    fetches = ["--fetch", "halves", "--fetch", "file", "--fetch", "scale/Assign"]
+    assert graphops_command("run", "model.pb", "--input", "x:0=a=b.npy", *fetches, "--output", "out.npz").exit_code == 0
+    assert {name: array.item() for name, array in np.load("out.npz").items()} == {
+        "halves:0": 3,
+        "halves:1": 6,
+        "file": 9,
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.pb"], "no file absent.pb"),
+        (["model.pb"], "needs a feed for Placeholder 'x'"),
+        (["model.pb", "--input", "x"], "NAME=FILE.npy"),
+        (["model.pb", "--input", "x=absent.npy"], "absent.npy"),
+        (["model.pb", "--input", "x=model.pb"], "cannot be read as a .npy file"),
+        (["model.pb", "--input", "x=a=b.npy", "--fetch", "halfes"], "did you mean 'halves'"),
+        (["model.pb", "--input", "x=a=b.npy", "--output", "absent/out.npz"], "absent/out.npz"),
+    ],
+)
+def test_a_mistake_gets_a_message(arguments, message):
+    result = graphops_command("run", *arguments)
+    assert result.exit_code != 0
+    assert message in result.stderr
+
+
+def test_inspect_shows_inputs_outputs_variables_and_ops():
+    lines = [" ".join(line.split()) for line in graphops_command("inspect", "model.pb").output.splitlines()]
+    assert {"x float32 [?, 2]", "file float32 [?, 1]", "scale float32 []", "Split 1"} <= set(lines)
+
+
+def test_inspect_shows_names_as_text(tmp_path):
+    (tmp_path / "odd.pbtxt").write_text(r'node { name: "[red]\033[2J" op: "[/Vendor]" }')
+    output = graphops_command("inspect", "odd.pbtxt").output
+    assert r"[red]\x1b[2J" in output
+    assert "[/Vendor]" in output
+    assert "not implemented" in output

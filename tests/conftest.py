@@ -1,0 +1,60 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import graphops
+from graphops.cpu.target import runnable_targets
+
+settings.register_profile("graphops", deadline=None, derandomize=True, database=None)  # A call may compile.
+settings.load_profile("graphops")
+os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
+
+
+@pytest.fixture
+def graph():
+    with graphops.Graph() as graph:
+        yield graph
+
+
+@pytest.fixture
+def session(graph):
+    with graphops.Session(graph) as session:
+        yield session
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=runnable_targets(), ids="{}-bit".format)
+def vector_bits(request, monkeypatch):
+    """Force each vector width that this machine can run."""
+    monkeypatch.setenv("GRAPHOPS_VECTOR_BITS", str(request.param))
+    return request.param
+
+
+@pytest.fixture
+def python():
+    """Run a program in a new process, and return what it printed."""
+
+    def run(program, **environment):
+        command = [sys.executable, "-c", textwrap.dedent(program)]
+        environment = os.environ | {name: str(value) for name, value in environment.items()}
+        result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
+
+    return run
+
+
+@pytest.fixture
+def tf():
+    import tensorflow
+
+    return tensorflow

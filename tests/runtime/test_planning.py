@@ -1,0 +1,79 @@
+"""What ends up on the tape, and how much memory it takes."""
+
+import numpy as np
+import pytest
+
+import graphops
+from graphops import constant, ops, placeholder
+from graphops.runtime.bounded import BoundedCache
+from graphops.runtime.requests import Fetches
+from graphops.runtime.segments import TapeSegment
+
+MEGABYTE = np.zeros(2**18, np.float32)
+
+
+@pytest.fixture
+def segments(session):
+    return lambda fetches, feeds: session._plan(Fetches(session.graph, fetches), tuple(feeds)).body.segments
+
+
+def types(segment):
+    return [op.type for op in segment.operations]
+
+
+def test_constants_are_folded_and_duplicates_merged(segments):
+    x, w = placeholder("float32", [1, 2]), ops.Transpose(constant(np.eye(2, dtype="f4")) * 2, [1, 0])
+    [segment] = segments(ops.Tanh(ops.Identity(x) @ w) + ops.Tanh(x @ w), [x])
+    assert types(segment) == ["PackedProduct", "Tanh", "AddV2"]
+
+
+def test_a_variable_that_is_only_read_is_packed_outside_the_body(segments):
+    x = placeholder("float32", [1, 2])
+    [segment] = segments(x @ graphops.variable(np.eye(2, dtype="f4")), [x])
+    assert types(segment) == ["PackedProduct"]
+
+
+def test_shape_arithmetic_and_views_leave_nothing_on_the_tape(segments):
+    x, rows = placeholder("float32", [None, None]), placeholder("int32", [])
+    flat = ops.Reshape(x, [ops.Shape(x).output[0] * ops.Shape(x).output[1]]).output
+    [segment] = segments(-flat[: rows + 1], [x, rows])
+    [plain] = segments(-x, [x])
+    given = np.zeros((2, 3), np.float32)
+    assert len(segment.bind([given, np.array(2, np.int32)]).words) == len(plain.bind([given]).words)
+
+
+def test_a_shape_that_depends_on_data_ends_a_segment(segments):
+    x = placeholder("float32", [None])
+    assert [type(segment) for segment in segments(x[x > 0] * 2, [x])] == [TapeSegment, TapeSegment]
+
+
+def test_a_chain_needs_two_buffers(segments):
+    y = x = placeholder("float32", [None])
+    for _ in range(20):
+        y = -y
+    assert segments(y, [x])[0].bind([MEGABYTE]).arena_bytes < 2.1 * MEGABYTE.nbytes
+
+
+@pytest.mark.parametrize("term_first", [False, True])
+def test_terms_are_computed_as_they_are_added(segments, term_first):
+    x = placeholder("float32", MEGABYTE.shape)
+    total, *terms = (x * factor for factor in range(30))
+    for term in terms:
+        total = term + total if term_first else total + term
+    assert segments(total, [x])[0].bind([MEGABYTE]).arena_bytes < 3.1 * MEGABYTE.nbytes
+
+
+def test_a_large_value_is_not_held_for_a_small_use_that_is_due_later(segments):
+    x = placeholder("float32", MEGABYTE.shape)
+    large = [x * factor for factor in range(20)]
+    fetches = [ops.Pack([ops.Sum(value, 0) for value in large]), ops.Pack([value[::100_000] for value in large])]
+    assert segments(fetches, [x])[0].bind([MEGABYTE]).arena_bytes < 1.1 * MEGABYTE.nbytes
+
+
+def test_the_cache_drops_what_was_used_least_recently():
+    cache = BoundedCache(10)
+    cache.put("a", 1, 4)
+    cache.put("b", 2, 4)
+    cache.get("a")
+    cache.put("c", 3, 4)
+    assert ([cache.get(key) for key in "abc"], cache.nbytes) == ([1, None, 3], 8)

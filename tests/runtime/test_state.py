@@ -1,0 +1,124 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import graphops
+from graphops import InvalidArgumentError, Session, ops, placeholder, variable
+
+
+def test_each_session_initialises_and_keeps_its_own_values(graph, session):
+    count = variable(10, name="count")
+    step = count.assign_add(1)
+    session.run(step)
+    session.run(step)
+    assert (session.run(count), session.run("count/handle"), Session(graph).run("count")) == (12, 12, 10)
+
+
+def test_values_are_read_and_set_from_python_as_copies(session):
+    w, given = variable([1.0, 2.0], name="w"), np.float32([3, 4])
+    session.variables[w] = given
+    given += 1
+    session.variables["w"][:] = 0
+    assert session.run(w).tolist() == [3, 4]
+    assert list(session.variables) == ["w"]
+    with pytest.raises(InvalidArgumentError, match="shapes of the variable"):
+        session.variables["w"] = [1.0]
+    with pytest.raises(graphops.NotFoundError):
+        session.variables["v"]
+
+
+def test_a_fetch_sees_the_value_before_an_update_that_it_does_not_depend_on(session):
+    w = variable(1.0)
+    step = w.assign(5.0)
+    assert session.run([w * 2, step])[0] == 2
+    assert session.run(w * 2) == 10
+
+
+def test_a_control_dependency_shows_the_update_and_updates_keep_their_order(session):
+    w = variable(1)
+    first = w.assign(5)
+    with graphops.control_dependencies([first]):
+        between = w + 0
+    second, third = w.assign_add(between), w.assign_sub(3)
+    assert session.run([third, second, between, w])[2:] == [5, 1]
+    assert session.run(w) == 7
+
+
+def test_two_variables_swap(session):
+    a, b = variable(1), variable(2)
+    session.run([a.assign(b), b.assign(a)])
+    assert session.run([a, b]) == [2, 1]
+
+
+def test_packed_weights_follow_their_variable(session):
+    x, w = placeholder("float32", [1, 2]), variable(np.eye(2, dtype=np.float32))
+    run = session.make_callable(x @ w, [x])
+    assert run([[1, 2]]).tolist() == [[1, 2]]
+    session.run(w.assign(w * 3))
+    assert run([[1, 2]]).tolist() == [[3, 6]]
+    session.variables[w] = np.ones((2, 2))
+    assert run([[1, 2]]).tolist() == [[3, 3]]
+
+
+def test_a_variable_keeps_nothing_of_the_callers(session):
+    x, w, given = placeholder("int32", [1]), variable([0]), np.int32([4])
+    with graphops.control_dependencies([w.assign(x)]):
+        fetched = session.run(ops.Identity(w), {x: given})
+    given += 1
+    fetched += 2
+    assert session.run(w) == [4]
+
+
+def test_a_failed_run_changes_no_variable(session):
+    w, divisor = variable(1), placeholder("int32")
+    with graphops.control_dependencies([w.assign(2)]):
+        quotient = w // divisor
+    with pytest.raises(InvalidArgumentError, match="divided by zero"):
+        session.run(quotient, {divisor: 0})
+    assert session.run(w) == 1
+
+
+@pytest.mark.parametrize("method", ["assign", "assign_add", "assign_sub"])
+def test_an_update_of_another_shape_is_refused(session, method):
+    x = placeholder("float32")
+    with pytest.raises(InvalidArgumentError, match="VariableOp node"):
+        session.run(getattr(variable([1.0, 2.0]), method)(x), {x: [1.0]})
+
+
+def test_an_initializer_sees_the_first_values_of_other_variables(session):
+    first = variable(ops.RandomUniform([3], dtype="float32"))
+    second, start = variable(first * 2), session.run(first)
+    session.run(first.assign([9, 9, 9]))
+    np.testing.assert_array_equal(session.run(second), start * 2)
+
+
+def test_a_variable_without_an_initializer_must_be_assigned_first(session):
+    handle = ops.VarHandleOp(dtype="string", shape=[], name="word")
+    read = ops.ReadVariableOp(ops.Identity(handle), dtype="string")
+    with pytest.raises(graphops.FailedPreconditionError, match="'word' has no initializer"):
+        session.run(read)
+    session.run(ops.AssignVariableOp(handle, "hello"))
+    assert session.run(read) == b"hello"
+
+
+def test_two_handles_of_one_variable_must_agree(session):
+    variable(1.0, name="w")
+    other = ops.VarHandleOp(dtype="float64", shape=[], shared_name="w")
+    with pytest.raises(InvalidArgumentError, match="declares the same variable differently"):
+        session.run(ops.ReadVariableOp(other, dtype="float64"))
+
+
+def test_concurrent_updates_are_not_lost(session):
+    count = variable(0)
+    step = session.make_callable(count.assign_add(1))
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: step(), range(1000)))
+    assert session.run(count) == 1000
+
+
+def test_random_ops_are_neither_folded_nor_merged(graph, session):
+    seeded, *unseeded = (ops.RandomUniform([50], dtype="float32", seed=seed) for seed in (7, 0, 0))
+    first, second = session.run([seeded, *unseeded]), session.run([seeded, *unseeded])
+    assert len({array.tobytes() for array in first + second}) == 6
+    np.testing.assert_array_equal(Session(graph).run(seeded), first[0])
