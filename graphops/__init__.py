@@ -1,5 +1,6 @@
 """Build, load and run TensorFlow graphs without TensorFlow."""
 
+from graphops.autodiff import gradients
 from graphops.formats.graph_files import read_graph, write_graph
 from graphops.runtime.model import Model, Signature, load
 from graphops.runtime.session import Session
@@ -42,6 +43,7 @@ __all__ = [
     "Variable",
     "constant",
     "control_dependencies",
+    "gradients",
     "load",
     "name_scope",
     "ops",

@@ -25,7 +25,7 @@ from ops_registry.filling import Fill
 from ops_registry.joining import ConcatV2
 from ops_registry.shaping import Rank, Reshape
 
-__all__ = ["BiasAdd", "Relu", "Sigmoid", "Softmax", "Tanh"]
+__all__ = ["BiasAdd", "Relu", "Sigmoid", "Tanh"]
 
 
 def sigmoid(x: Array) -> Array:
@@ -53,23 +53,6 @@ class Relu(Elementwise):
 
     def reference(self, features: Array) -> Array:
         return np.maximum(features, 0)
-
-
-class Softmax(Operation):
-    """`exp(logits)`, scaled to sum to one along the last axis."""
-
-    logits: Input = port(TypeVariable("T", dtypes.FLOATS))
-    softmax = output("T")
-
-    def infer(self, logits: Spec) -> Dims:
-        if logits.rank == 0:
-            raise InvalidArgumentError("logits must have at least one axis")
-        return logits.dims
-
-    def reference(self, logits: Array) -> Array:
-        logits = precise(logits)
-        weights: Array = np.exp(logits - logits.max(-1, keepdims=True, initial=-np.inf))
-        return np.asarray(weights / weights.sum(-1, keepdims=True))
 
 
 class BiasAdd(Operation):

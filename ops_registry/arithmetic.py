@@ -8,6 +8,7 @@ import numpy as np
 from ops_registry.core import (
     Array,
     DTypeAttr,
+    Gradients,
     Input,
     Inputs,
     InvalidArgumentError,
@@ -80,6 +81,9 @@ class AddV2(Binary):
 
     reference = staticmethod(np.add)
 
+    def gradient(self, grad: Tensor) -> Gradients:
+        return self.unbroadcast(x=grad, y=grad)
+
 
 class Add(Binary):
     """`x + y`, which also joins strings."""
@@ -100,6 +104,9 @@ class Mul(Binary):
     """`x * y`."""
 
     reference = staticmethod(np.multiply)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return self.unbroadcast(x=grad * self.y, y=grad * self.x)
 
 
 class RealDiv(Binary):

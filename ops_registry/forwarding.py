@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY
 
 from ops_registry.core import (
     Array,
+    Gradients,
     Input,
     Operation,
     ShapeAttr,
@@ -50,6 +51,9 @@ class Forwarding(Operation, registered=False):
     def expand(self) -> Tensor:
         return self.input
 
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"input": grad}
+
 
 class Identity(Forwarding):
     """Its input, under another name."""
@@ -57,6 +61,9 @@ class Identity(Forwarding):
 
 class StopGradient(Forwarding):
     """Its input, which differentiation takes for a constant."""
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {}
 
 
 class EnsureShape(Forwarding):

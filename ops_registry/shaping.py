@@ -8,11 +8,13 @@ from ops_registry.core import (
     Array,
     Dims,
     DTypeAttr,
+    Gradients,
     Input,
     IntsAttr,
     InvalidArgumentError,
     Operation,
     Spec,
+    Tensor,
     TypeVariable,
     attr,
     dtypes,
@@ -23,7 +25,7 @@ from ops_registry.core import (
 )
 from ops_registry.core.spec import tracked
 
-__all__ = ["ExpandDims", "Rank", "Reshape", "Shape", "Size", "Squeeze"]
+__all__ = ["BroadcastGradientArgs", "ExpandDims", "Rank", "Reshape", "Shape", "Size", "Squeeze"]
 
 T = TypeVariable("T")
 
@@ -76,6 +78,31 @@ class Rank(ShapeQuery):
         return _counted(np.dtype(np.int32), None if input.shape is None else len(input.shape))
 
 
+class ShapeArithmetic(Operation, registered=False):
+    """An op on a few integers that are sizes or axes. It is computed by its reference while binding."""
+
+
+class BroadcastGradientArgs(ShapeArithmetic):
+    """For each of two shapes that broadcast, the axes of the result along which it was stretched."""
+
+    s0: Input = port(index_type("T"), rank=1)
+    s1: Input = port("T", rank=1)
+    r0 = output("T")
+    r1 = output("T")
+
+    def infer(self, s0: Spec, s1: Spec) -> list[Dims]:
+        if not (s0.has_value and s1.has_value):
+            return [(None,), (None,)]
+        return [axes.shape for axes in self.reference(s0.array, s1.array)]
+
+    def reference(self, s0: Array, s1: Array) -> list[Array]:
+        given = [shapes.checked(tuple(sizes.tolist())) for sizes in (s0, s1)]
+        rank = len(shapes.broadcast("s0 and s1", *given))
+        padded = [(1,) * (rank - len(sizes)) + sizes for sizes in given]
+        # TensorFlow lists every axis of size 1, stretched or not, unless the shapes are equal.
+        return [np.flatnonzero([size == 1 and given[0] != given[1] for size in sizes]) for sizes in padded]
+
+
 class Reshaping(Operation, registered=False):
     """An op that gives its first input the shape that `infer` returns."""
 
@@ -84,6 +111,9 @@ class Reshaping(Operation, registered=False):
     def reference(self, data: Array, *settings: Array) -> Array:
         specs = (Spec(setting.dtype, setting.shape, setting) for setting in settings)
         return data.reshape(self.infer(Spec(data.dtype, data.shape), *specs))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {self.schema.inputs[0].name: Reshape(grad, Shape(self.input_tensors[0]))}
 
 
 class Reshape(Reshaping):

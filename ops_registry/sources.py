@@ -52,6 +52,9 @@ class Placeholder(Operation):
     def infer(self) -> shapes.Shape:
         return self.shape
 
+    def reference(self) -> Array:
+        raise InvalidArgumentError("it has no value but the one that is fed")
+
 
 def constant(value: object, dtype: dtypes.DTypeLike | None = None, name: str = "") -> Tensor:
     """Add a copy of `value` to the open graph. Python's numbers become float32 or int32."""

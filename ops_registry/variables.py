@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY
 
 from ops_registry.arithmetic import AddN
 from ops_registry.core import (
+    Array,
     DTypeAttr,
     Input,
     InvalidArgumentError,
@@ -23,6 +24,7 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.arguments import graph_for
+from ops_registry.core.errors import FailedPreconditionError
 from ops_registry.forwarding import EnsureShape, Identity
 from ops_registry.sources import constant
 
@@ -45,6 +47,9 @@ class VarHandleOp(Operation):
 
     def infer(self) -> Spec:
         return Spec(dtypes.resource, (), content=Spec(self.dtype, self.shape))
+
+    def reference(self) -> Array:
+        raise FailedPreconditionError("a variable has no value until it is assigned one")
 
     @property
     def variable_name(self) -> str:
@@ -133,9 +138,15 @@ class ReadVariableOp(Operation):
     def infer(self, resource: Spec) -> shapes.Shape:
         return _content(resource, self.dtype).shape
 
+    def reference(self, resource: Array) -> Array:
+        return resource.copy()
+
 
 class VariableWrite(Operation, registered=False):
-    """An update of a variable. The updates of one run happen in the order they were built."""
+    """An update of a variable. The updates of one run happen in the order they were built.
+
+    To a reference, a resource is an array that it changes in place.
+    """
 
     resource: Input = port(dtypes.resource)
     value: Input = port(TypeVariable("dtype"))
@@ -157,6 +168,10 @@ class AssignVariableOp(VariableWrite):
     _: KW_ONLY
     validate_shape: bool = False
 
+    def reference(self, resource: Array, value: Array) -> list[Array]:
+        resource[...] = value
+        return []
+
     def updated(self, current: Tensor, value: Tensor) -> Operand:
         declared = self.resource.spec.content
         return EnsureShape(value, shape=declared.shape if declared else None)
@@ -165,12 +180,20 @@ class AssignVariableOp(VariableWrite):
 class AssignAddVariableOp(VariableWrite):
     """Adds to a variable."""
 
+    def reference(self, resource: Array, value: Array) -> list[Array]:
+        resource += value
+        return []
+
     def updated(self, current: Tensor, value: Tensor) -> Operand:
         return AddN([current, value])
 
 
 class AssignSubVariableOp(VariableWrite):
     """Subtracts from a variable."""
+
+    def reference(self, resource: Array, value: Array) -> list[Array]:
+        resource -= value
+        return []
 
     def updated(self, current: Tensor, value: Tensor) -> Operand:
         return AddN([current, 0 - value])

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from graphops.cli.inspect import inspect
+from graphops.cli.op_check import op_check
 from graphops.cli.run import run
 from graphops.cli.terminal import printable
 from ops_registry import GraphOpsError
@@ -22,7 +23,7 @@ class _Commands(click.Group):
             raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
 
 
-@click.group(cls=_Commands, commands=[inspect, run])
+@click.group(cls=_Commands, commands=[inspect, op_check, run])
 @click.version_option(package_name="graphops")
 def main() -> None:
     """Run and inspect TensorFlow graphs without TensorFlow."""

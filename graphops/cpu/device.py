@@ -4,12 +4,13 @@ import ctypes
 from functools import cached_property
 
 from graphops.cpu.binders.table import BINDERS, LOWERINGS, Bind
-from graphops.cpu.loader import load_kernel
+from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.memory import Arena
 from graphops.cpu.target import current_target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import Operation
+from ops_registry.core.registry import OP_TYPES
 
 _Walk = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # Calling it releases the GIL.
 
@@ -23,7 +24,7 @@ class Cpu:
 
     def lower(self, op: Operation) -> Replacement:
         """Replace an op with the form that its kernel needs, such as one with packed weights."""
-        lowering = LOWERINGS.find(op)
+        lowering = LOWERINGS.find(op) if op.type in OP_TYPES else None
         return lowering(op, self.target) if lowering else None
 
     def has_kernel(self, op: Operation) -> bool:
@@ -36,7 +37,11 @@ class Cpu:
         return binder(op, self.target)
 
     def new_tape(self) -> TapeWriter:
-        return TapeWriter(load_kernel(self.target, "copy.copy"), self._walk)
+        return TapeWriter(self._copy, self._walk)
+
+    @cached_property
+    def _copy(self) -> Kernel:
+        return load_kernel(self.target, "copy.copy")
 
     @cached_property
     def _walk(self) -> "ctypes._CFunctionType":

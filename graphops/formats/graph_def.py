@@ -11,7 +11,7 @@ from ops_registry import DataLossError, Graph, GraphOpsError, Operation, Tensor,
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.graph import split_name
 from ops_registry.core.opaque import Opaque
-from ops_registry.core.registry import OP_TYPES
+from ops_registry.core.registry import find_op
 from ops_registry.core.schema import MAX_LIST_LENGTH
 from ops_registry.core.scope import Origin
 
@@ -124,7 +124,7 @@ class _Decoder:
         inputs = self._inputs(name, wiring)
         controls = [self.ops[source] for source in wiring.control if source in self.ops]
         problem = None
-        if op_class := OP_TYPES.get(origin.type):
+        if op_class := find_op(origin.type):
             try:
                 attrs = self._attrs(op_class, wiring.node, inputs, origin)
                 return op_class.restore(self.graph, name, inputs, attrs, controls, origin)

@@ -6,7 +6,9 @@ from typing import TypeAlias
 
 from ops_registry import Graph, Operation, Tensor
 from ops_registry.core import Operand
+from ops_registry.core.operation import as_tensors
 from ops_registry.core.scope import Scope, entered
+from ops_registry.core.traversal import sources_first
 
 Replacement: TypeAlias = Operand | Sequence[Operand] | None
 Rule: TypeAlias = Callable[[Operation], Replacement]
@@ -28,19 +30,8 @@ class Computation:
     def operations(self) -> list[Operation]:
         """Return the live nodes, each after its inputs."""
         given = set(self.inputs)
-        order: list[Operation] = []
-        seen: set[Operation] = set()
         roots = self.effects + [tensor.op for tensor in self.outputs if tensor not in given]
-        stack = [(op, False) for op in reversed(roots)]
-        while stack:
-            op, inputs_done = stack.pop()
-            if inputs_done:
-                order.append(op)
-            elif op not in seen:
-                seen.add(op)
-                stack.append((op, True))
-                stack += [(tensor.op, False) for tensor in reversed(op.input_tensors) if tensor not in given]
-        return order
+        return sources_first(roots, lambda op: [tensor.op for tensor in op.input_tensors if tensor not in given])
 
     def rewrite(self, rule: Rule, order: Sequence[Operation] | None = None) -> bool:
         """Apply `rule` once to each node, inputs first. Return whether anything changed."""
@@ -52,7 +43,7 @@ class Computation:
             with entered(Scope(self.graph, origin=op.origin)):
                 result = rule(op)
             if result is not None:
-                replaced[op] = _as_tensors(result)
+                replaced[op] = as_tensors(result)
                 tensors.update(zip(op.output_tensors, replaced[op], strict=True))
         self.outputs = [tensors.get(tensor, tensor) for tensor in self.outputs]
         self.effects = [
@@ -61,9 +52,3 @@ class Computation:
             for successor in ([t.op for t in replaced[op] if t.op.stateful] if op in replaced else [op])
         ]
         return bool(replaced)
-
-
-def _as_tensors(result: Operand | Sequence[Operand]) -> list[Tensor]:
-    if isinstance(result, Operation):
-        return list(result.output_tensors)
-    return [item.as_tensor() for item in ([result] if isinstance(result, Operand) else result)]

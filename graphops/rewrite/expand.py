@@ -1,6 +1,6 @@
 """Replacing ops with the simpler ops that they are made of."""
 
-from graphops.rewrite.computation import Computation, Replacement
+from graphops.rewrite.computation import Computation, Replacement, Rule
 from ops_registry import Operation
 from ops_registry.core import Spec
 from ops_registry.core.inference import infer_outputs
@@ -21,11 +21,13 @@ class Check(Operation, registered=False):
         return []
 
 
-def expand(computation: Computation) -> None:
-    """Expand ops until none that has an expansion is left."""
+def expand(computation: Computation, lower: Rule) -> None:
+    """Replace ops until none is left that has an expansion, or that the device's `lower` replaces."""
 
     def rule(op: Operation) -> Replacement:
         replacement = op.expand()
+        if replacement is None:
+            replacement = lower(op)
         if replacement is not None and not _fully_checked(op):
             computation.effects.append(Check(op))
         return replacement

@@ -10,7 +10,8 @@ from graphops.cpu.device import Cpu
 from graphops.cpu.tape import Tape
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.fold import split_invariant
-from graphops.rewrite.pipeline import prepare
+from graphops.rewrite.pipeline import rewrite
+from graphops.rewrite.prune import prune
 from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.program import Program
 from graphops.runtime.state import State
@@ -34,17 +35,19 @@ class Plan:
         device: Cpu,
         tapes: BoundedCache[Tape],
         declared: Callable[[ops.VarHandleOp], ops.VarHandleOp],
+        optimize: bool,
     ) -> None:
         def evaluate(constants: Computation) -> list[Array]:
             return Program(constants, device, BoundedCache(0)).run([], None)
 
-        computation, use = prepare(feeds, fetches, targets, device.lower, evaluate)
+        computation = prune(feeds, fetches, targets)
+        use = rewrite(computation, device.lower, evaluate, optimize)
         live = {*computation.outputs, *(tensor for op in computation.operations() for tensor in op.input_tensors)}
         handles = {tensor: declared(handle) for tensor, handle in use.variables.items()}
         variables = {tensor: handle for tensor, handle in handles.items() if tensor in live}
         steady = [tensor for tensor, handle in variables.items() if handle.variable_name not in use.written]
         changed = [tensor for tensor in variables if tensor not in steady]
-        prelude = split_invariant(computation, steady)
+        prelude = split_invariant(computation, steady) if optimize else replace(computation, outputs=[])
         inputs = [*computation.inputs[: len(feeds)], *steady, *changed, *prelude.outputs, *use.streams]
 
         self._feeds = [_Feed(feed) for feed in feeds]

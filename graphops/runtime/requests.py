@@ -62,9 +62,14 @@ class Fetches:
             return lambda arrays: None
         if len(ports) == 1 or not op.schema.outputs:
             return self._add(ports[0] if len(ports) == 1 else ports)
-        return self._add(_outputs_class(op.type, tuple(port.name for port in op.schema.outputs))(*ports))
+        return self._add(outputs_class(op)(*ports))
+
+
+def outputs_class(op: Operation) -> Any:
+    """Return the named tuple that has a field for each of an op's output ports."""
+    return _named_tuple(op.type, tuple(port.name for port in op.schema.outputs))
 
 
 @cache
-def _outputs_class(op_type: str, ports: tuple[str, ...]) -> Any:
+def _named_tuple(op_type: str, ports: tuple[str, ...]) -> Any:
     return namedtuple(op_type, ports)  # noqa: PYI024

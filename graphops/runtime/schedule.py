@@ -7,6 +7,7 @@ from math import prod
 import networkx as nx
 
 from ops_registry import Operation, Tensor
+from ops_registry.core.traversal import sources_first
 
 _ASSUMED_SIZE = 64  # of an axis that only a run will tell
 
@@ -47,17 +48,9 @@ def _depth_first_turns(graph: "nx.DiGraph[Operation]", takes: dict[Operation, in
             peak, held = max(peak, held + peaks[source]), held + takes[source]
         peaks[op] = max(peak, held + takes[op])
 
-    turns: dict[Operation, int] = {}
-    visited: set[Operation] = set()
-    stack = [(op, False) for op in reversed(hungriest_first(op for op, degree in graph.out_degree if not degree))]
-    while stack:
-        op, inputs_done = stack.pop()
-        if inputs_done:
-            turns[op] = len(turns)
-        elif op not in visited:
-            visited.add(op)
-            stack += [(op, True), *((source, False) for source in reversed(hungriest_first(graph.predecessors(op))))]
-    return turns
+    ends = hungriest_first(op for op, degree in graph.out_degree if not degree)
+    order = sources_first(ends, lambda op: hungriest_first(graph.predecessors(op)))
+    return {op: turn for turn, op in enumerate(order)}
 
 
 def _estimated_bytes(tensor: Tensor) -> int:

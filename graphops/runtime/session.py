@@ -28,11 +28,18 @@ class Session:
     {'y': array([2., 5.], dtype=float32)}
 
     `threads` is the most that one call may use; the kernels now use one. `cache_bytes` bounds the
-    memory that is kept for later calls: plans with their packed weights, and tapes.
+    memory that is kept for later calls: plans with their packed weights, and tapes. Without `optimize`
+    nothing is folded or merged, which helps to tell a kernel's fault from a rewrite's.
     """
 
     def __init__(
-        self, graph: Graph, device: str = "cpu", threads: int | None = None, cache_bytes: int = 1 << 30
+        self,
+        graph: Graph,
+        device: str = "cpu",
+        threads: int | None = None,
+        *,
+        cache_bytes: int = 1 << 30,
+        optimize: bool = True,
     ) -> None:
         if not isinstance(graph, Graph):
             raise InvalidArgumentError(f"a Session needs a Graph, not {graph!r}")
@@ -43,7 +50,7 @@ class Session:
         if threads is not None and threads < 1:
             raise InvalidArgumentError(f"threads must be at least 1, not {threads}")
         self.graph, self.device, self.threads = graph, device, threads
-        self._cpu = Cpu()
+        self._cpu, self._optimize = self._new_device(), optimize
         self._tapes: BoundedCache[Tape] = BoundedCache(int(cache_bytes * _TAPE_SHARE))
         self._plans: BoundedCache[Plan] = BoundedCache(cache_bytes - self._tapes.limit)
         self._state = State(Initializers(self._compute).state.value)
@@ -100,6 +107,9 @@ class Session:
     def __repr__(self) -> str:
         return f"<Session of {self.graph!r} on {self.device}{', closed' * self._closed}>"
 
+    def _new_device(self) -> Cpu:
+        return Cpu()
+
     def _check_open(self) -> None:
         if self._closed:
             raise FailedPreconditionError("the session is closed")
@@ -114,7 +124,7 @@ class Session:
         return plan
 
     def _new_plan(self, feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Any]) -> Plan:
-        return Plan(feeds, fetches, targets, self._cpu, self._tapes, self.variables.declared)
+        return Plan(feeds, fetches, targets, self._cpu, self._tapes, self.variables.declared, self._optimize)
 
     def _compute(self, tensor: Tensor, state: State) -> Array:
         return self._new_plan((), [tensor], ()).run((), state, None)[0]

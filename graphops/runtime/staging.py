@@ -7,7 +7,7 @@ from graphops.rewrite.expand import Check
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import dtypes
 from ops_registry.core.registry import OP_TYPES
-from ops_registry.shaping import ShapeQuery
+from ops_registry.shaping import ShapeArithmetic, ShapeQuery
 
 
 class Where(Enum):
@@ -26,7 +26,7 @@ def assign_places(
     knowable = {tensor for tensor in inputs if tensor.spec.size == 1}
     for op in operations:
         computable = places.get(op) is Where.TAPE and op.type in OP_TYPES and knowable.issuperset(op.input_tensors)
-        if computable or isinstance(op, ops.Const | ShapeQuery):
+        if computable or isinstance(op, ops.Const | ShapeQuery | ShapeArithmetic):
             knowable.update(op.output_tensors)
 
     wanted: set[Tensor] = set()
@@ -38,7 +38,7 @@ def assign_places(
 
 
 def _usual_place(op: Operation, has_kernel: Callable[[Operation], bool]) -> Where:
-    if isinstance(op, ShapeQuery | Check):
+    if isinstance(op, ShapeQuery | ShapeArithmetic | Check):
         return Where.BINDING
     holds_objects = any(tensor.dtype == dtypes.string for tensor in (*op.input_tensors, *op.output_tensors))
     return Where.TAPE if has_kernel(op) and not holds_objects else Where.PYTHON

@@ -20,7 +20,7 @@ from ops_registry.core.fields import (
     port,
 )
 from ops_registry.core.operand import Operand, TensorLike
-from ops_registry.core.operation import Operation
+from ops_registry.core.operation import Gradients, Operation
 from ops_registry.core.shapes import Dims
 from ops_registry.core.spec import NotKnown, Spec
 from ops_registry.core.tensor import Tensor
@@ -29,6 +29,7 @@ __all__ = [
     "Array",
     "DTypeAttr",
     "Dims",
+    "Gradients",
     "Input",
     "Inputs",
     "IntsAttr",

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ops_registry.core import dtypes
-from ops_registry.core.arrays import natural_dtype
-from ops_registry.core.dtypes import DType
+from ops_registry.core.arrays import as_array, natural_dtype
+from ops_registry.core.attrs import checked_attr
+from ops_registry.core.dtypes import Array, DType
 from ops_registry.core.errors import InvalidArgumentError
 from ops_registry.core.fields import InputPort, TypeVariable
 from ops_registry.core.graph import Graph, current_graph
@@ -39,10 +40,23 @@ def graph_for(values: Iterable[Any]) -> Graph:
 
 def input_tensors(schema: Schema, arguments: dict[str, Any], attrs: dict[str, Any], node_name: str) -> list[Tensor]:
     """Return the tensors for a node's ports, and add the attrs that follow from them to `attrs`."""
+    return [_tensor(port, value, port.dtype(attrs), node_name) for port, value in _given(schema, arguments, attrs)]
+
+
+def input_arrays(schema: Schema, arguments: dict[str, Any]) -> list[tuple[InputPort[Any, Any], Array]]:
+    """Return each input's port, and the array that it would be as a constant. A resource keeps its own dtype."""
+    attrs = {field.name: checked_attr(field, arguments[field.name]) for field in schema.attrs}
+    return [
+        (port, as_array(value, None if port.dtype(attrs) == dtypes.resource else port.dtype(attrs)))
+        for port, value in _given(schema, arguments, attrs)
+    ]
+
+
+def _given(schema: Schema, arguments: dict[str, Any], attrs: dict[str, Any]) -> list[tuple[InputPort[Any, Any], Any]]:
     given = [(port, value) for port in schema.inputs for value in _values(port, arguments[port.name], attrs)]
     for name, variable in schema.type_variables.items():
         attrs[name] = _dtype_for(variable, [value for port, value in given if port.type_attr == name])
-    return [_tensor(port, value, port.dtype(attrs), node_name) for port, value in given]
+    return given
 
 
 def _values(port: InputPort[Any, Any], argument: Any, attrs: dict[str, Any]) -> list[Any]:

@@ -50,7 +50,7 @@ def as_dtype(like: DTypeLike) -> DType:
     if isinstance(like, str) and like == "bfloat16":
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        like = ml_dtypes.bfloat16
     if isinstance(like, str) and like == "string":
         return string
     if like is None:  # NumPy would take it for float64.

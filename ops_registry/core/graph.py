@@ -160,6 +160,12 @@ class Graph:
         """Take in a finished node. Builders call this."""
         self._operations[op.name] = op
 
+    def discard(self, unused: Iterable["Operation"]) -> None:
+        """Take back nodes that the caller has just built, and that nothing has come to use."""
+        for op in unused:
+            del self._operations[op.name]
+        self._forget_consumers()
+
     def rewire(self, op: "Operation", inputs: Iterable[Tensor]) -> None:
         """Change a node's inputs: for closing a loop, and for rewrites, which own their graph."""
         op.input_tensors = tuple(inputs)

@@ -1,5 +1,7 @@
 """Python's operators, for Tensors and for ops with one output."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
@@ -12,9 +14,8 @@ from ops_registry.core.registry import build
 if TYPE_CHECKING:
     from ops_registry.core.tensor import Tensor
 
-TensorLike: TypeAlias = "Operand | npt.ArrayLike | Sequence[TensorLike]"
 _Binary: TypeAlias = Callable[[Any, Any], "Tensor"]
-_Method: TypeAlias = Callable[["Operand", TensorLike], "Tensor"]
+_Method: TypeAlias = Callable[["Operand", "TensorLike"], "Tensor"]
 
 
 def _op(op_type: str) -> _Binary:
@@ -36,17 +37,17 @@ def _rank(x: Any) -> int | None:
     return None if shape is None else len(shape)
 
 
-def _add(x: TensorLike, y: TensorLike) -> "Tensor":
+def _add(x: TensorLike, y: TensorLike) -> Tensor:
     return build("Add" if _dtype(x, y) == dtypes.string else "AddV2", x, y)
 
 
-def _divide(x: TensorLike, y: TensorLike) -> "Tensor":
+def _divide(x: TensorLike, y: TensorLike) -> Tensor:
     if dtypes.is_in(_dtype(x, y), dtypes.INTEGERS):
         x, y = (build("Cast", side, DstT=np.float64) if isinstance(side, Operand) else side for side in (x, y))
     return build("RealDiv", x, y)
 
 
-def _matmul(x: Any, y: Any) -> "Tensor":
+def _matmul(x: Any, y: Any) -> Tensor:
     def matrix(vector: Any, axis: int) -> Any:
         return build("ExpandDims", vector, axis) if isinstance(vector, Operand) else np.expand_dims(vector, axis)
 
@@ -64,23 +65,23 @@ class Operand:
     __slots__ = ()
     __array_ufunc__ = None  # Makes `ndarray + operand` call our reflected method.
 
-    def as_tensor(self) -> "Tensor":
+    def as_tensor(self) -> Tensor:
         """Return the Tensor that this stands for."""
         raise NotImplementedError
 
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError(f"{self!r} has no value until a Session runs it")
 
-    def __neg__(self) -> "Tensor":
+    def __neg__(self) -> Tensor:
         return build("Neg", self)
 
-    def __abs__(self) -> "Tensor":
+    def __abs__(self) -> Tensor:
         dtype = self.as_tensor().dtype
         if dtypes.is_in(dtype, dtypes.COMPLEX):
             return build("ComplexAbs", self, Tout=np.finfo(dtype).dtype)
         return self.as_tensor() if dtypes.is_in(dtype, dtypes.UNSIGNED) else build("Abs", self)
 
-    def __invert__(self) -> "Tensor":
+    def __invert__(self) -> Tensor:
         return build("LogicalNot", self)
 
     __add__: _Method = _add
@@ -108,3 +109,7 @@ class Operand:
     __rmatmul__ = _reflected(__matmul__)
     __rand__ = _reflected(__and__)
     __ror__ = _reflected(__or__)
+
+
+TensorLike: TypeAlias = Operand | npt.ArrayLike | Sequence[Any]
+"""What an input port accepts. A list may hold Tensors."""

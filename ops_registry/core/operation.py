@@ -1,12 +1,13 @@
 """An Operation: one node. Each subclass is an op's schema, its builder and its meaning."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
+from itertools import count
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar, dataclass_transform
 
 from ops_registry.core.arguments import graph_for, input_tensors
 from ops_registry.core.attrs import checked_attr
-from ops_registry.core.errors import GraphOpsError, InvalidArgumentError
+from ops_registry.core.errors import GraphOpsError, InvalidArgumentError, UnimplementedError
 from ops_registry.core.fields import attr, port
 from ops_registry.core.graph import Graph
 from ops_registry.core.inference import check_input_dtypes, infer_outputs, with_known_values
@@ -14,10 +15,12 @@ from ops_registry.core.operand import Operand
 from ops_registry.core.registry import OP_TYPES
 from ops_registry.core.schema import Schema, declare_attrs
 from ops_registry.core.scope import Origin, calling_line
-from ops_registry.core.spec import Spec
+from ops_registry.core.spec import NotKnown, Spec
 from ops_registry.core.tensor import Tensor
 
+Gradients: TypeAlias = Mapping[str, Operand | Sequence[Operand]]
 _Error = TypeVar("_Error", bound=GraphOpsError)
+_SERIALS = count()
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(port, attr, field))
@@ -51,6 +54,12 @@ class Operation(_Node):
     moves_elements: ClassVar[bool] = False
     """Whether the op only rearranges its non-static inputs, so a partly known value passes through."""
 
+    no_gradient: ClassVar[str] = ""
+    """Why the op cannot be differentiated, if it takes and gives floats and still cannot."""
+
+    in_tensorflow: ClassVar[bool] = True
+    """False for the few built-in ops that only graphops has."""
+
     tensor_class: ClassVar[Any] = Tensor
 
     def __init_subclass__(cls, registered: bool = True) -> None:
@@ -61,15 +70,29 @@ class Operation(_Node):
             OP_TYPES[cls.type] = cls
 
     def infer(self, *args: Any, **kwargs: Any) -> Any:
-        """Given Specs, check them and return the output's shape, or its whole Spec."""
-        raise NotImplementedError
+        """Given Specs, check them and return the output's shape, or its whole Spec.
+
+        Only an op that runs on its reference can do without this.
+        """
+        raise NotKnown
 
     def reference(self, *args: Any, **kwargs: Any) -> Any:
         """Given arrays whose shapes `infer` has accepted, compute the output in plain NumPy."""
-        raise NotImplementedError
+        raise UnimplementedError("it has neither a kernel nor a reference")
 
     def expand(self) -> Operand | Sequence[Operand] | None:
-        """Build the outputs from other ops, or return None to run on a kernel."""
+        """Build the outputs from other registered ops, or return None to run on a kernel.
+
+        The inputs may be of unknown rank. They need no checks, since `infer` still sees them.
+        """
+        return None
+
+    def gradient(self, *args: Any, **kwargs: Any) -> Gradients | None:
+        """Given the gradient of each output port, or None where there is none, build the inputs'.
+
+        Return them by port name; a port that is left out has no effect on the outputs.
+        Return None to differentiate the expansion instead.
+        """
         return None
 
     if not TYPE_CHECKING:  # Type checkers derive the signature from the fields.
@@ -114,7 +137,7 @@ class Operation(_Node):
         control_inputs: Iterable["Operation"],
         origin: Origin,
     ) -> None:
-        self.graph, self.name, self.serial, self.attrs, self.origin = graph, name, len(graph), attrs, origin
+        self.graph, self.name, self.serial, self.attrs, self.origin = graph, name, next(_SERIALS), attrs, origin
         self.input_tensors, self.control_inputs = tuple(inputs), tuple(control_inputs)
         self.output_tensors = tuple(self.tensor_class(self, *numbered) for numbered in enumerate(self._output_specs()))
         graph.add(self)
@@ -156,3 +179,10 @@ class Operation(_Node):
             for port, group in zip(self.schema.outputs, groups, strict=True)
         )
         return f"<{self.type} {self.name!r}{f' -> {outputs}' if outputs else ''}>"
+
+
+def as_tensors(built: Operand | Sequence[Operand]) -> list[Tensor]:
+    """Return the outputs of an op, or the tensors that some operands stand for."""
+    if isinstance(built, Operation):
+        return list(built.output_tensors)
+    return [item.as_tensor() for item in ([built] if isinstance(built, Operand) else built)]

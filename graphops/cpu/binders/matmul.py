@@ -43,7 +43,6 @@ class PackedProduct(MatrixProduct, registered=False):
     _: KW_ONLY
     transpose_a: bool
     transpose_b: bool
-    matrices_only: bool
     product = output("T")
 
     @property
@@ -51,8 +50,6 @@ class PackedProduct(MatrixProduct, registered=False):
         return self.transpose_a, self.transpose_b
 
     def infer(self, left: Spec, right: Spec, *panels: Spec) -> Dims:
-        if self.matrices_only and (left.rank, right.rank) != (2, 2):
-            raise InvalidArgumentError("a and b must have rank 2")
         return super().infer(left, right)
 
 
@@ -64,10 +61,7 @@ def pack_right_factor(op: MatrixProduct, target: Target) -> Replacement:
 
     def build(a: Tensor, b: Tensor) -> Operation:
         panels = PackPanels(b, transposed=transpose_b, width=target.panel_width(b.dtype))
-        matrices_only = op.schema.inputs[0].rank == 2
-        return PackedProduct(
-            a, b, panels, transpose_a=transpose_a, transpose_b=transpose_b, matrices_only=matrices_only
-        )
+        return PackedProduct(a, b, panels, transpose_a=transpose_a, transpose_b=transpose_b)
 
     return in_single_precision(op, build)
 

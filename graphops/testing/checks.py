@@ -1,0 +1,216 @@
+"""The checks that `check_op` applies to one sample."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphops.formats.graph_def import decode_graph, encode_graph
+from graphops.formats.messages import GraphDef
+from graphops.runtime.session import Session
+from graphops.testing import trial as wirings
+from graphops.testing.comparison import CheckError, compare, element
+from graphops.testing.derivatives import compare_gradients
+from graphops.testing.guards import POISONS, Fenced, GuardedSession
+from graphops.testing.oracle import NotInTensorFlow, run_in_tensorflow
+from graphops.testing.sampling import Sample
+from graphops.testing.trial import Call, Trial, Wiring, holds_variable
+from ops_registry import Graph, InvalidArgumentError, Operation
+from ops_registry.core import Array, dtypes, shapes
+from ops_registry.core.inference import evaluate
+from ops_registry.core.registry import OP_TYPES
+
+_WAYS: dict[str, tuple[Wiring, bool]] = {
+    "static shapes": (wirings.static_shapes, True),
+    "unknown sizes": (wirings.unknown_sizes, True),
+    "unknown ranks": (wirings.unknown_ranks, True),
+    "constant inputs": (wirings.constants, True),
+    "constant inputs and no rewrites": (wirings.constants, False),
+}
+_LARGE = 100_000  # elements; such a sample is there for accuracy, and is neither emptied nor differentiated
+
+
+@contextmanager
+def during(activity: str) -> Iterator[None]:
+    """Turn whatever goes wrong in a block into a CheckError that says what was being checked."""
+    try:
+        yield
+    except CheckError as error:
+        raise CheckError(f"{error}\n  with {activity}") from error.__cause__
+    except Exception as error:
+        raise CheckError(f"{type(error).__name__}: {error}\n  with {activity}") from error
+
+
+@dataclass
+class SampleChecks:
+    op_class: type[Operation]
+    sample: Sample
+    kernel: Callable[..., Any] | None
+    device: str
+
+    def check_refusal(self, error: type[Exception]) -> None:
+        """The declared error must come, when the node is built or else when it runs."""
+        for way, (wiring, optimize) in _WAYS.items():
+            with during(way), suppress(error):
+                call = Call(self.op_class, self.sample.arguments)
+                trial = Trial(call, wiring)
+                trial.run(self._session(trial.graph, optimize), _arrays(call))
+                raise CheckError(f"it ran, but should raise {error.__name__}")
+
+    def check_values(self) -> None:
+        with during("the reference"):
+            call = Call(self.op_class, self.sample.arguments)
+            expected = _expected(call)
+        self._check_memory(call)
+        for way, (wiring, optimize) in _WAYS.items():
+            with during(way):
+                trial = Trial(call, wiring)
+                _check_inferred(trial, expected)
+                _compare_all(trial.run(self._session(trial.graph, optimize), _arrays(call)), expected)
+        trial = Trial(call, wirings.unknown_data_sizes)
+        with during("strided, read-only inputs"):
+            _compare_all(trial.run(self._session(trial.graph), list(map(_strided, _arrays(call)))), expected)
+        if OP_TYPES.get(self.op_class.type) is self.op_class:
+            with during("a GraphDef round trip"):
+                graph = decode_graph(GraphDef.FromString(encode_graph(trial.graph).SerializeToString()), "a copy")
+                _compare_all(trial.run(self._session(graph), _arrays(call)), expected)
+        for emptied in _emptied(call):
+            with during(f"the inputs emptied to {[array.shape for array in _arrays(emptied)]}"):
+                self._check_emptied(emptied)
+
+    def _check_memory(self, call: Call) -> None:
+        """A result that changes with the poison in memory was never written, or was read from a stray place."""
+        runs = []
+        with during("guarded memory"):
+            trial = Trial(call, wirings.static_shapes)
+            _check_inferred(trial, _expected(call))
+            for poison in POISONS:
+                fenced = [Fenced(array, poison) for array in _arrays(call)]
+                runs.append(trial.run(self._session(trial.graph, False, poison), [each.array for each in fenced]))
+                for (port, _), each in zip(call.inputs, fenced, strict=True):
+                    each.check(port.name)
+            for (label, first), second in zip(runs[0].items(), runs[1].values(), strict=True):
+                if not first.dtype.hasobject and first.shape == second.shape and first.tobytes() != second.tobytes():
+                    differs = np.frombuffer(first.tobytes(), np.uint8) != np.frombuffer(second.tobytes(), np.uint8)
+                    where = element(label, np.unravel_index(differs.argmax() // first.itemsize, first.shape))
+                    raise CheckError(f"{where} was not written, or comes from memory outside the inputs")
+
+    def _check_emptied(self, call: Call) -> None:
+        """Whether an op accepts an empty input is its shape rule's and its reference's to say."""
+        trial = Trial(call, wirings.unknown_sizes)
+        try:
+            expected = _expected(call)
+        except InvalidArgumentError:
+            with suppress(InvalidArgumentError):
+                trial.run(self._session(trial.graph), _arrays(call))
+                raise CheckError("it ran, but the reference refuses these inputs") from None
+        else:
+            _compare_all(trial.run(self._session(trial.graph), _arrays(call)), expected)
+
+    def check_gradient(self, seed: int) -> int:
+        """Return the number of elements compared."""
+        call = Call(self.op_class, self.sample.arguments)
+        floats = [array for array in _arrays(call) if dtypes.is_in(array.dtype, dtypes.INEXACT)]
+        if self.sample.why_no_gradient or not has_gradient(self.op_class) or _is_large(call):
+            return 0
+        if not all(array.dtype in (np.float32, np.float64) and np.isfinite(array).all() for array in floats):
+            return 0
+        counts: list[int] = []
+        for way, wiring in (("static shapes", wirings.static_shapes), ("unknown sizes", wirings.unknown_data_sizes)):
+            trial = Trial(call, wiring)
+            feeds = {trial.graph[name]: array for name, array in trial.feeds(_arrays(call)).items()}
+            named = zip(trial.op.input_tensors, trial.op.input_names(), strict=True)
+            xs = {x: name for x, name in named if x in feeds and dtypes.is_in(x.dtype, dtypes.FLOATS)}
+            ys = [y for y in trial.op.output_tensors if y.dtype in (np.float32, np.float64)]
+            if not xs or not ys:
+                return 0
+            for chosen in [ys, *([y] for y in ys[:8] if len(ys) > 1 and not counts)]:
+                with during(f"gradients of {[y.name for y in chosen]} and {way}"):
+                    counts.append(compare_gradients(chosen, xs, feeds, self.device, seed))
+        return sum(counts)
+
+    def check_against_tensorflow(self) -> bool:
+        """Return whether TensorFlow could judge the sample."""
+        sample = self.sample
+        if sample.why_unlike_tensorflow and not sample.ports_unlike_tensorflow:
+            return False
+        with during("TensorFlow"), suppress(NotInTensorFlow):
+            if sample.error:
+                with suppress(InvalidArgumentError):
+                    run_in_tensorflow(Call(self.op_class, sample.arguments))
+                    raise CheckError("TensorFlow runs it, but the sample declares an error")
+                return True
+            call = Call(self.op_class, sample.arguments)
+            trial = Trial(call, wirings.static_shapes)
+            ours = trial.run(self._session(trial.graph), _arrays(call))
+            for (label, actual), theirs in zip(ours.items(), run_in_tensorflow(call), strict=True):
+                if label not in sample.ports_unlike_tensorflow:
+                    compare(label, actual, theirs, "TensorFlow")
+            return True
+        return False
+
+    def _session(self, graph: Graph, optimize: bool = True, poison: int = POISONS[0]) -> Session:
+        kernels: dict[type, Any] = {self.op_class: self.kernel} if self.kernel else {}
+        return GuardedSession(graph, self.device, poison, optimize, kernels)
+
+
+def has_gradient(op_class: type[Operation]) -> bool:
+    """Return whether an op claims a derivative, of its own or through its expansion."""
+    defined = op_class.gradient is not Operation.gradient or op_class.expand is not Operation.expand
+    return defined and not op_class.no_gradient
+
+
+def _arrays(call: Call) -> list[Array]:
+    return [array for _, array in call.inputs]
+
+
+def _is_large(call: Call) -> bool:
+    return any(array.size > _LARGE for array in _arrays(call))
+
+
+def _expected(call: Call) -> dict[str, Array]:
+    """Return the reference's results, once the shape rule has accepted the inputs."""
+    trial = Trial(call, wirings.static_shapes)
+    arrays = [array.copy() for array in _arrays(call)]
+    variables = [array for (port, _), array in zip(call.inputs, arrays, strict=True) if holds_variable(port)]
+    results = evaluate(trial.op, arrays)
+    for (port, given), array in zip(call.inputs, arrays, strict=True):
+        if not holds_variable(port) and given.tobytes() != array.tobytes():
+            raise CheckError(f"the input {port.name} was overwritten")
+    return dict(zip(trial.results, results + variables, strict=True))
+
+
+def _check_inferred(trial: Trial, expected: dict[str, Array]) -> None:
+    for label, tensor in trial.results.items():
+        if not shapes.compatible(tensor.shape, expected[label].shape):
+            actual = shapes.show(expected[label].shape)
+            raise CheckError(f"the shape rule gives {label} the shape {shapes.show(tensor.shape)}, but it is {actual}")
+
+
+def _compare_all(results: dict[str, Array], expected: dict[str, Array]) -> None:
+    for label, actual in results.items():
+        compare(label, actual, expected[label], "the reference")
+
+
+def _strided(array: Array) -> Array:
+    view = np.stack([array.T, array.T], -1)[..., 0].T
+    view.flags.writeable = False
+    return view
+
+
+def _emptied(call: Call) -> Iterator[Call]:
+    """For each size among the data inputs, yield the call with every axis of that size emptied."""
+    data = [array for port, array in call.inputs if not port.static]
+    for emptied in sorted({size for array in data for size in array.shape if size and not _is_large(call)})[:4]:
+        variant = copy(call)
+        variant.inputs = [(port, array if port.static else _without(array, emptied)) for port, array in call.inputs]
+        yield variant
+
+
+def _without(array: Array, emptied: int) -> Array:
+    if emptied not in array.shape:
+        return array
+    return np.empty([0 if size == emptied else size for size in array.shape], array.dtype)

@@ -1,0 +1,97 @@
+"""Holding `graphops.gradients` against finite differences in float64."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphops.autodiff import gradients
+from graphops.rewrite.prune import prune
+from graphops.runtime.requests import resolve_feeds
+from graphops.runtime.session import Session
+from graphops.testing.comparison import CheckError, element
+from graphops.testing.interpreter import needed_for, run_in_double_precision
+from ops_registry import Tensor, constant
+from ops_registry.core import Array, Operand, dtypes, precise
+from ops_registry.core.operation import as_tensors
+
+_STEP = 1e-5
+_ELEMENTS = 24  # of each input, at most
+_TOLERANCES = {"float64": 2e-6, "float32": 1e-3, "float16": 5e-2, "bfloat16": 2e-1}
+
+
+def check_gradients(
+    ys: Operand | Sequence[Operand],
+    xs: Operand | Sequence[Operand],
+    feeds: Mapping[Any, object] | None = None,
+    *,
+    session: Session | None = None,
+    seed: int = 0,
+) -> int:
+    """Raise CheckError unless the gradients of `ys` with respect to `xs` are right at these feeds.
+
+    The differences are taken on the ops' NumPy references, in float64 whatever the graph's dtypes.
+    Variables have their values in `session`, and random ops are drawn once. The graph is not
+    changed. Returns the number of elements compared; those at a kink or a jump are passed over.
+    """
+    outputs, inputs = as_tensors(ys), as_tensors(xs)
+    session, feeds = session or Session(outputs[0].graph), feeds or {}
+    given = dict(zip(resolve_feeds(session.graph, feeds), feeds.values(), strict=True))
+    cut = dict.fromkeys([*inputs, *given])
+    for op in needed_for(outputs, cut):
+        if op.stateful:
+            cut |= dict.fromkeys(tensor for tensor in op.output_tensors if tensor.dtype != dtypes.resource)
+    copy = prune(list(cut), outputs, ())
+    values = dict(zip(copy.inputs, session.run(list(cut), given), strict=True))
+    labels = {tensor: original.name for tensor, original in zip(copy.inputs, dict.fromkeys(inputs), strict=False)}
+    compared = compare_gradients(copy.outputs, labels, values, session.device, seed)
+    if not compared:
+        raise CheckError("no gradient could be compared: the inputs are empty, or ys is nowhere smooth in them")
+    return compared
+
+
+def compare_gradients(
+    ys: Sequence[Tensor], xs: Mapping[Tensor, str], feeds: Mapping[Tensor, Array], device: str, seed: int
+) -> int:
+    """Do the work of `check_gradients`, in a graph that may grow. `xs` gives a label for each input."""
+    rng, graph, order = np.random.default_rng(seed), ys[0].graph, needed_for(ys, feeds)
+    at_feeds = run_in_double_precision(order, ys, feeds)
+    weights = [rng.uniform(0.5, 1.5, y.shape) * rng.choice([-1, 1], y.shape) for y in at_feeds]
+    with graph:
+        seeds = [constant(weight, y.dtype) for weight, y in zip(weights, ys, strict=True)]
+        grads = gradients(list(ys), list(xs), seeds)
+    results = Session(graph, device).run(
+        {x: grad for x, grad in zip(xs, grads, strict=True) if grad is not None}, feeds
+    )
+    names = {dtypes.name_of(tensor.dtype) for op in order for tensor in (*op.input_tensors, *op.output_tensors)}
+    tolerance = max(_TOLERANCES.get(name, _TOLERANCES["float64"]) for name in [*names, "float64"])
+
+    def slope(x: Tensor, index: tuple[np.intp, ...], step: float) -> float:
+        moved = precise(feeds[x])
+        moved[index] += step
+        after = run_in_double_precision(order, ys, {**feeds, x: moved})
+        with np.errstate(all="ignore"):
+            return float(sum(np.sum((a - b) * w) for a, b, w in zip(after, at_feeds, weights, strict=True)) / step)
+
+    compared = 0
+    for x, label in xs.items():
+        actual = precise(results[x]) if x in results else np.zeros(feeds[x].shape)
+        if actual.shape != feeds[x].shape:
+            raise CheckError(f"the gradient of {label} has shape {actual.shape}, not {feeds[x].shape}")
+        expected = {}
+        for position in rng.permutation(actual.size)[:_ELEMENTS]:
+            index = np.unravel_index(position, actual.shape)
+            left, right = slope(x, index, -_STEP), slope(x, index, _STEP)
+            if abs(left - right) < 1e-3 * (1 + min(abs(left), abs(right))):  # Otherwise it is a kink, or not finite.
+                expected[index] = (left + right) / 2
+        errors = {
+            index: np.nan_to_num(abs(actual[index] - value) / (1 + abs(value)), nan=np.inf)
+            for index, value in expected.items()
+        }
+        if errors and errors[worst := max(errors, key=errors.__getitem__)] > tolerance:
+            ours = actual[worst] if x in results else None
+            raise CheckError(
+                f"the gradient of {element(label, worst)} is {ours}, but finite differences give {expected[worst]}"
+            )
+        compared += len(expected)
+    return compared

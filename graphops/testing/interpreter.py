@@ -1,0 +1,49 @@
+"""Running a graph node by node on the NumPy references: slow, but with no kernel or rewrite in it."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ops_registry import Operation, Tensor, ops
+from ops_registry.core import Array, Spec, dtypes, precise
+from ops_registry.core.arrays import as_array
+from ops_registry.core.inference import evaluate, infer_outputs
+from ops_registry.core.traversal import sources_first
+
+
+def run_reference(fetches: Sequence[Tensor], feeds: Mapping[Tensor, object]) -> list[Array]:
+    """Return the values of `fetches` as the ops' references compute them. Variables must be fed."""
+    values = {tensor: as_array(value, tensor.dtype) for tensor, value in feeds.items()}
+    for op in needed_for(fetches, values):
+        inputs = [values[tensor] for tensor in op.input_tensors]
+        infer_outputs(op, [Spec(array.dtype, array.shape, array) for array in inputs])
+        for tensor, result in zip(op.output_tensors, evaluate(op, inputs), strict=True):
+            values.setdefault(tensor, result)
+    return [values[tensor] for tensor in fetches]
+
+
+def run_in_double_precision(
+    order: Sequence[Operation], fetches: Sequence[Tensor], feeds: Mapping[Tensor, Array]
+) -> list[Array]:
+    """Run the nodes that `needed_for` gave as if all their floats were float64."""
+    values = {tensor: precise(array) for tensor, array in feeds.items()}
+    for op in order:
+        inputs = [values[tensor] for tensor in op.input_tensors]
+        if isinstance(op, ops.Cast) and all(dtypes.is_in(t.dtype, dtypes.FLOATS) for t in (op.x, op.y)):
+            results = inputs
+        else:
+            with np.errstate(all="ignore"):
+                results = op.reference(*op.schema.by_input(inputs, op.attrs))
+        for tensor, result in zip(op.output_tensors, results if isinstance(results, list) else [results], strict=True):
+            floats = dtypes.is_in(tensor.dtype, dtypes.FLOATS)
+            values.setdefault(tensor, np.asarray(result, np.float64 if floats else tensor.dtype))
+    return [values[tensor] for tensor in fetches]
+
+
+def needed_for(fetches: Sequence[Tensor], given: Mapping[Tensor, object]) -> list[Operation]:
+    """Return the nodes between `given` and `fetches`, each after its inputs."""
+
+    def producers(tensors: Sequence[Tensor]) -> list[Operation]:
+        return [tensor.op for tensor in tensors if tensor not in given]
+
+    return sources_first(producers(fetches), lambda op: producers(op.input_tensors))

@@ -1,0 +1,67 @@
+"""Each built-in op, held against TensorFlow's definition of it and against its answers."""
+
+import inspect
+from dataclasses import MISSING
+
+import pytest
+
+from graphops import ops
+from graphops.formats.attrs import _decode
+from graphops.formats.messages import GraphDef
+from graphops.formats.tensors import decode_dtype
+from graphops.testing import check_op, samples_of
+from ops_registry.core import dtypes
+
+NAMES = [name for name in sorted(vars(ops)) if not name.startswith("_") and getattr(ops, name).in_tensorflow]
+pytestmark = [pytest.mark.oracle, pytest.mark.graphops_ops(*NAMES)]
+
+
+@pytest.fixture
+def op_def(tf, graphops_op):
+    from tensorflow.python.framework import op_def_registry
+
+    return op_def_registry.get(graphops_op.type)
+
+
+def test_python_names_are_those_of_raw_ops(tf, graphops_op):
+    theirs = list(inspect.signature(getattr(tf.raw_ops, graphops_op.type)).parameters)
+    inputs, attrs = (
+        [field.name for field in fields] for fields in (graphops_op.schema.inputs, graphops_op.schema.attrs)
+    )
+    assert inputs == theirs[: len(inputs)]
+    assert {*attrs, "name"} == set(theirs[len(inputs) :])
+
+
+def test_ports_are_those_of_the_op_def(op_def, graphops_op):
+    for ports, arguments in (
+        (graphops_op.schema.inputs, op_def.input_arg),
+        (graphops_op.schema.outputs, op_def.output_arg),
+    ):
+        ours = [(port.wire, port.count, port.type_attr or dtypes.name_of(port.fixed_dtype)) for port in ports]
+        assert ours == [(a.name, a.number_attr, a.type_attr or dtypes.name_of(decode_dtype(a.type))) for a in arguments]
+
+
+def test_attrs_and_defaults_are_those_of_the_op_def(op_def, graphops_op):
+    schema, theirs = graphops_op.schema, {attr.name: attr for attr in op_def.attr}
+    counts = {port.count: "int" for port in schema.inputs if port.count}
+    kinds = {field.wire: field.kind for field in schema.attrs} | dict.fromkeys(schema.type_variables, "type") | counts
+    assert kinds == {name: attr.type for name, attr in theirs.items()}
+
+    def their_default(name):
+        if not theirs[name].HasField("default_value"):
+            return MISSING
+        node = GraphDef().node.add()
+        node.attr[name].ParseFromString(theirs[name].default_value.SerializeToString())
+        return _decode(node, name, theirs[name].type)
+
+    for field in schema.attrs:
+        defaults = (field.default, their_default(field.wire))
+        ours, expected = (value if value is MISSING else field.convert(value) for value in defaults)
+        assert ours == expected, field.name
+    for name, variable in schema.type_variables.items():
+        assert (MISSING if variable.default is None else dtypes.as_dtype(variable.default)) == their_default(name), name
+
+
+def test_answers_are_tensorflows(tf, graphops_op, graphops_device, graphops_seed):
+    report = check_op(graphops_op, device=graphops_device, oracle="tensorflow", seed=graphops_seed)
+    assert report.tensorflow_samples or all(sample.why_unlike_tensorflow for sample in samples_of(graphops_op))
