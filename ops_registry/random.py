@@ -19,10 +19,12 @@ from ops_registry.core import (
     output,
     port,
 )
+from ops_registry.core.dtypes import DType
 
-__all__ = ["RandomUniform"]
+__all__ = ["RandomStandardNormal", "RandomUniform"]
 
 MANTISSA_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
+_SMALLEST_FRACTION = 1e-7  # whose logarithm a normal draw takes, so none is beyond 5.68
 
 
 class Random(Operation, registered=False):
@@ -57,21 +59,46 @@ def philox_words(stream: Array, count: int) -> Array:
     return np.stack(words, 1).ravel()[:count]
 
 
-class RandomUniform(Random):
-    """Numbers drawn uniformly from [0, 1)."""
+class RandomFloats(Random, registered=False):
+    """An op that fills a shape with floats, which it makes from uniform fractions. `reference` is the first draw."""
 
     shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
     _: KW_ONLY
     dtype: DTypeAttr = attr(allowed=dtypes.FLOATS)
     output = output("dtype")
 
+    @classmethod
+    def fraction_bits(cls, dtype: DType) -> int:
+        return MANTISSA_BITS[dtype.name]
+
     def infer(self, shape: Spec) -> Dims:
         return shape.sizes
 
-    def reference(self, shape: Array) -> Array:
-        """Return the first draw."""
-        count, bits = prod(shape.tolist()), MANTISSA_BITS[self.dtype.name]
+    def _fractions(self, count: int) -> Array:
+        bits = self.fraction_bits(self.dtype)
         words = philox_words(self.new_stream(), count * (2 if bits > 32 else 1))
         if bits > 32:
             words = words[0::2] << 32 | words[1::2]
-        return np.reshape(words % 2**bits / 2**bits, shape)
+        return np.asarray(words % 2**bits / 2**bits)
+
+
+class RandomUniform(RandomFloats):
+    """Numbers drawn uniformly from [0, 1)."""
+
+    def reference(self, shape: Array) -> Array:
+        return self._fractions(prod(shape.tolist())).reshape(shape)
+
+
+class RandomStandardNormal(RandomFloats):
+    """Numbers of mean 0 and variance 1, drawn in pairs by the Box-Muller transform."""
+
+    @classmethod
+    def fraction_bits(cls, dtype: DType) -> int:
+        """The half types are rounded from float32."""
+        return max(super().fraction_bits(dtype), MANTISSA_BITS["float32"])
+
+    def reference(self, shape: Array) -> Array:
+        count = prod(shape.tolist())
+        first, second = self._fractions(count + count % 2).reshape(-1, 2).T
+        radius, angle = np.sqrt(-2 * np.log(np.maximum(first, _SMALLEST_FRACTION))), 2 * np.pi * second
+        return np.stack([radius * np.sin(angle), radius * np.cos(angle)], 1).ravel()[:count].reshape(shape)

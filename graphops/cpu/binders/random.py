@@ -8,20 +8,26 @@ from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.state import Draw
-from ops_registry.random import MANTISSA_BITS
+from ops_registry.random import RandomFloats, RandomStandardNormal, RandomUniform
 
 _BLOCKS_RESERVED_PER_NUMBER = 256  # as in TensorFlow, so that later draws agree too
+
+# For each op: its class, its kernel, and the nanoseconds that a number takes
+_DISTRIBUTIONS: dict[str, tuple[type[RandomFloats], str, int]] = {
+    RandomUniform.type: (RandomUniform, "random.uniform", 4),
+    RandomStandardNormal.type: (RandomStandardNormal, "random.normal", 30),
+}
 
 
 @binds(Draw)
 def draw(op: Draw, target: Target) -> Bind:
     reserve = load_kernel(target, "random.reserve")
-    uniform = load_kernel(target, "random.uniform", T=op.dtype)
-    bits = MANTISSA_BITS[op.dtype.name]
+    op_class, name, cost = _DISTRIBUTIONS[op.distribution]
+    kernel, bits = load_kernel(target, name, T=op.dtype), op_class.fraction_bits(op.dtype)
 
     def bind(tape: TapeWriter, stream: Buffer, shape: Buffer, out: Buffer) -> None:
         claimed = tape.allocate(np.dtype(np.uint64), stream.shape)
         tape.call(reserve, 1, stream=stream, claimed=claimed, blocks=out.count * _BLOCKS_RESERVED_PER_NUMBER)
-        tape.call(uniform, out.count, 4, stream=claimed, out=out, bits=bits)
+        tape.call(kernel, out.count, cost, stream=claimed, out=out, bits=bits)
 
     return bind

@@ -3,12 +3,13 @@
 import numpy as np
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Vector, atomic_add, convert, full, inline, iota, lanes, where
+from graphops.cpu.jit import Pointer, T, Vector, atomic_add, convert, full, inline, iota, lanes, libm, sqrt, where
 from graphops.cpu.kernels.elements import write
 
 Stream = Pointer[np.uint64]
 _KEY, _HIGH_COUNTER, _COUNTER = range(3)
 _LOW = 0xFFFFFFFF
+_SMALLEST = 1e-7  # of the fractions whose logarithm is taken
 
 
 def reserve(start: int, stop: int, stream: Stream, claimed: Stream, blocks: int) -> int:
@@ -31,14 +32,30 @@ def _block(stream: Stream, number: Vector) -> tuple[Vector, Vector, Vector, Vect
     return a & _LOW, b & _LOW, c & _LOW, d & _LOW
 
 
+@inline
+def _fraction(stream: Stream, index: Vector, bits: int) -> Vector:
+    """Return a stream's fractions of `bits` bits, which take one word each, or two if they must."""
+    a, b, c, d = _block(stream, index >> (1 if bits > 32 else 2))
+    if bits > 32:
+        word = where(index & 1 == 0, a << 32 | b, c << 32 | d)
+    else:
+        word = where(index & 2 == 0, where(index & 1 == 0, a, b), where(index & 1 == 0, c, d))
+    return convert(word & (1 << bits) - 1, np.float64) / (1 << bits)
+
+
 def uniform(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) -> int:
-    """Draw fractions of `bits` bits, which take one word each, or two if they must. A unit is an element."""
+    """A unit is an element."""
+    for i in range(start, stop, lanes(out)):
+        write(out + i, _fraction(stream, convert(iota(out), np.uint64) + i, bits), stop - i)
+    return DONE
+
+
+def normal(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) -> int:
+    """A unit is an element. The second of a pair takes the cosine, which is the sine a quarter turn on."""
     for i in range(start, stop, lanes(out)):
         index = convert(iota(out), np.uint64) + i
-        a, b, c, d = _block(stream, index >> (1 if bits > 32 else 2))
-        if bits > 32:
-            word = where(index & 1 == 0, a << 32 | b, c << 32 | d)
-        else:
-            word = where(index & 2 == 0, where(index & 1 == 0, a, b), where(index & 1 == 0, c, d))
-        write(out + i, convert(word & (1 << bits) - 1, np.float64) / (1 << bits), stop - i)
+        first, turns = _fraction(stream, index >> 1 << 1, bits), _fraction(stream, index | 1, bits)
+        radius = sqrt(-2 * libm("log", (where(first < _SMALLEST, _SMALLEST, first),)))
+        angle = 2 * np.pi * where(index & 1 == 0, turns, turns + 0.25)
+        write(out + i, radius * libm("sin", (angle,)), stop - i)
     return DONE
