@@ -4,11 +4,14 @@ from dataclasses import KW_ONLY
 
 import numpy as np
 
+from ops_registry import ops
 from ops_registry.core import (
     Array,
     Dims,
+    Gradients,
     Input,
     InvalidArgumentError,
+    Operand,
     Operation,
     Spec,
     Tensor,
@@ -21,11 +24,11 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.elementwise import Elementwise, Unary
-from ops_registry.filling import Fill
-from ops_registry.joining import ConcatV2
-from ops_registry.shaping import Rank, Reshape
 
-__all__ = ["BiasAdd", "Relu", "Sigmoid", "Tanh"]
+__all__ = ["BiasAdd", "Elu", "LeakyRelu", "Relu", "Relu6", "Selu", "Sigmoid", "Softplus", "Softsign", "Tanh"]
+
+
+SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def sigmoid(x: Array) -> Array:
@@ -38,21 +41,106 @@ class Sigmoid(Unary):
     def reference(self, x: Array) -> Array:
         return sigmoid(precise(x))
 
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": ops.SigmoidGrad(self.y, grad)}
+
 
 class Tanh(Unary):
     """The hyperbolic tangent."""
 
     reference = staticmethod(np.tanh)
 
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": ops.TanhGrad(self.y, grad)}
 
-class Relu(Elementwise):
+
+class Activation(Elementwise, registered=False):
+    """`activations = f(features)`. A subclass that takes other dtypes declares `features` again."""
+
+    features: Input = port(TypeVariable("T", dtypes.FLOATS))
+    activations = output("T")
+
+
+class Relu(Activation):
     """`max(features, 0)`."""
 
     features: Input = port(TypeVariable("T", dtypes.REALS))
-    activations = output("T")
 
     def reference(self, features: Array) -> Array:
         return np.maximum(features, 0)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"features": ops.ReluGrad(grad, self.features)}
+
+
+class Relu6(Activation):
+    """`min(max(features, 0), 6)`."""
+
+    features: Input = port(TypeVariable("T", dtypes.REALS))
+
+    def reference(self, features: Array) -> Array:
+        return np.clip(features, 0, 6)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"features": ops.Relu6Grad(grad, self.features)}
+
+
+class LeakyRelu(Activation):
+    """`features` where it is positive, and `alpha * features` elsewhere."""
+
+    features: Input = port(TypeVariable("T", dtypes.FLOATS, np.float32))
+    _: KW_ONLY
+    alpha: float = 0.2
+
+    def reference(self, features: Array) -> Array:
+        return np.where(features > 0, features, self.alpha * precise(features))
+
+    def expand(self) -> Operand:
+        return ops.SelectV2(self.features > 0, self.features, self.features * self.alpha)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"features": ops.LeakyReluGrad(grad, self.features, alpha=self.alpha)}
+
+
+class Elu(Activation):
+    """`exp(features) - 1` where `features` is negative, and `features` elsewhere."""
+
+    def reference(self, features: Array) -> Array:
+        return np.where(features < 0, np.expm1(features), features)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"features": ops.EluGrad(grad, self.activations)}
+
+
+class Selu(Activation):
+    """Elu, with each side scaled so that a layer keeps a mean of 0 and a variance of 1."""
+
+    def reference(self, features: Array) -> Array:
+        x = precise(features)
+        return SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"features": ops.SeluGrad(grad, self.activations)}
+
+
+class Softplus(Activation):
+    """`log(1 + exp(features))`, which never overflows."""
+
+    def reference(self, features: Array) -> Array:
+        return np.logaddexp(0, precise(features))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"features": ops.SoftplusGrad(grad, self.features)}
+
+
+class Softsign(Activation):
+    """`features / (1 + abs(features))`."""
+
+    def reference(self, features: Array) -> Array:
+        return precise(features) / (1 + abs(precise(features)))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"features": ops.SoftsignGrad(grad, self.features)}
 
 
 class BiasAdd(Operation):
@@ -65,9 +153,7 @@ class BiasAdd(Operation):
     output = output("T")
 
     def infer(self, value: Spec, bias: Spec) -> Dims:
-        if value.rank < 2:
-            raise InvalidArgumentError(f"value must have rank 2 or more, not {value.rank}")
-        axis = 1 if self.data_format == "NCHW" else value.rank - 1
+        axis = channel_axis("value", value.rank, self.data_format)
         channels = shapes.merge_size("the channels of value and bias", value.dims[axis], bias.dims[0])
         return shapes.with_size(value.dims, axis, channels)
 
@@ -78,4 +164,14 @@ class BiasAdd(Operation):
     def expand(self) -> Tensor:
         if self.data_format == "NHWC":
             return self.value + self.bias
-        return self.value + Reshape(self.bias, ConcatV2([[-1], Fill([Rank(self.value) - 2], 1)], 0))
+        return self.value + ops.Reshape(self.bias, ops.ConcatV2([[-1], ops.Fill([ops.Rank(self.value) - 2], 1)], 0))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"value": grad, "bias": ops.BiasAddGrad(grad, data_format=self.data_format)}
+
+
+def channel_axis(what: str, rank: int, data_format: str) -> int:
+    """Return the axis that a bias lies along; `what` names the tensor in the error."""
+    if rank < 2:
+        raise InvalidArgumentError(f"{what} must have rank 2 or more, not {rank}")
+    return 1 if data_format == "NCHW" else rank - 1

@@ -1,45 +1,46 @@
 """Elementwise arithmetic. Integers wrap around, as in TensorFlow."""
 
-from dataclasses import KW_ONLY
 from functools import reduce
 
 import numpy as np
 
+from ops_registry import ops
 from ops_registry.core import (
     Array,
-    DTypeAttr,
     Gradients,
     Input,
     Inputs,
     InvalidArgumentError,
+    Operand,
     Operation,
     Spec,
     Tensor,
     TypeVariable,
-    attr,
     dtypes,
     output,
     port,
     precise,
     shapes,
 )
-from ops_registry.elementwise import Binary, Elementwise, Unary
+from ops_registry.elementwise import Binary, Unary
 
 __all__ = [
     "Abs",
     "Add",
     "AddN",
     "AddV2",
-    "ComplexAbs",
-    "Floor",
-    "FloorDiv",
-    "FloorMod",
+    "ClipByValue",
     "Maximum",
     "Minimum",
     "Mul",
+    "MulNoNan",
     "Neg",
     "Pow",
-    "RealDiv",
+    "Rsqrt",
+    "Sign",
+    "Sqrt",
+    "Square",
+    "SquaredDifference",
     "Sub",
 ]
 
@@ -50,6 +51,9 @@ class Neg(Unary):
     x: Input = port(TypeVariable("T", dtypes.SIGNED | dtypes.INEXACT))
     reference = staticmethod(np.negative)
 
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": -grad}
+
 
 class Abs(Unary):
     """The absolute value of a real number."""
@@ -57,23 +61,47 @@ class Abs(Unary):
     x: Input = port(TypeVariable("T", dtypes.SIGNED | dtypes.FLOATS))
     reference = staticmethod(np.abs)
 
-
-class ComplexAbs(Elementwise):
-    """The magnitude of a complex number."""
-
-    x: Input = port(TypeVariable("T", dtypes.COMPLEX, np.complex64))
-    _: KW_ONLY
-    Tout: DTypeAttr = attr(default=np.float32, allowed=dtypes.FLOATS - dtypes.HALVES)
-    y = output("Tout")
-
-    reference = staticmethod(np.abs)
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad * Sign(self.x)}
 
 
-class Floor(Unary):
-    """The largest integer not above `x`."""
+class Sign(Unary):
+    """`x / abs(x)`, or 0 where `x` is."""
 
-    x: Input = port(TypeVariable("T", dtypes.FLOATS))
-    reference = staticmethod(np.floor)
+    x: Input = port(TypeVariable("T", dtypes.SIGNED | dtypes.INEXACT))
+    reference = staticmethod(np.sign)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": ops.ZerosLike(self.x)}
+
+
+class Square(Unary):
+    """`x * x`."""
+
+    x: Input = port(TypeVariable("T", dtypes.NUMBERS))
+    reference = staticmethod(np.square)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad * (2 * self.x)}
+
+
+class Sqrt(Unary):
+    """The square root."""
+
+    reference = staticmethod(np.sqrt)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": ops.SqrtGrad(self.y, grad)}
+
+
+class Rsqrt(Unary):
+    """`1 / sqrt(x)`."""
+
+    def reference(self, x: Array) -> Array:
+        return 1 / np.sqrt(precise(x))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": ops.RsqrtGrad(self.y, grad)}
 
 
 class AddV2(Binary):
@@ -93,11 +121,17 @@ class Add(Binary):
     def reference(self, x: Array, y: Array) -> Array:
         return np.asarray(x + y, x.dtype)
 
+    def gradient(self, grad: Tensor) -> Gradients:
+        return self.unbroadcast(x=grad, y=grad)
+
 
 class Sub(Binary):
     """`x - y`."""
 
     reference = staticmethod(np.subtract)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return self.unbroadcast(x=grad, y=-grad)
 
 
 class Mul(Binary):
@@ -109,43 +143,37 @@ class Mul(Binary):
         return self.unbroadcast(x=grad * self.y, y=grad * self.x)
 
 
-class RealDiv(Binary):
-    """`x / y`."""
+class MulNoNan(Binary):
+    """`x * y`, or 0 where `y` is, even if `x` is infinite or NaN."""
 
     x: Input = port(TypeVariable("T", dtypes.INEXACT))
-    reference = staticmethod(np.divide)
-
-
-class Division(Binary, registered=False):
-    """A division that refuses an integer `y` of zero."""
-
-    x: Input = port(TypeVariable("T", dtypes.REALS))
 
     def reference(self, x: Array, y: Array) -> Array:
-        if dtypes.is_in(y.dtype, dtypes.INTEGERS) and x.size and not y.all():
-            raise InvalidArgumentError("y holds 0, and integers cannot be divided by zero")
-        return self.divided(x, y)
+        return np.where(y == 0, 0, precise(x) * precise(y))
 
-    def divided(self, x: Array, y: Array) -> Array:
-        raise NotImplementedError
+    def gradient(self, grad: Tensor) -> Gradients:
+        return self.unbroadcast(x=MulNoNan(grad, self.y), y=MulNoNan(self.x, grad))
 
 
-class FloorDiv(Division):
-    """`x // y`. For floats it is the floor of the rounded quotient."""
+class SquaredDifference(Binary):
+    """`abs(x - y) ** 2`."""
 
-    def divided(self, x: Array, y: Array) -> Array:
-        return x // y if dtypes.is_in(x.dtype, dtypes.INTEGERS) else np.floor(x / y)
+    x: Input = port(TypeVariable("T", dtypes.INDICES | dtypes.INEXACT))
 
+    def reference(self, x: Array, y: Array) -> Array:
+        difference = precise(x) - precise(y)
+        return np.asarray(difference * difference.conj())
 
-class FloorMod(Division):
-    """`x % y`, which has the sign of `y`."""
-
-    def divided(self, x: Array, y: Array) -> Array:
-        return precise(x) % precise(y)
+    def gradient(self, grad: Tensor) -> Gradients:
+        slope = grad * (2 * (self.x - self.y))
+        return self.unbroadcast(x=slope, y=-slope)
 
 
 class Pow(Binary):
-    """`x ** y`. An integer `y` must not be negative."""
+    """`x ** y`. An integer `y` must not be negative.
+
+    As in TensorFlow, the gradient of `y` is 0 where `x <= 0`. That of `x` is 0 at `0 ** 0`, where TensorFlow's is NaN.
+    """
 
     x: Input = port(TypeVariable("T", dtypes.SIGNED | dtypes.INEXACT))
 
@@ -154,19 +182,51 @@ class Pow(Binary):
             raise InvalidArgumentError(f"y holds {y.min()}, and integers cannot be raised to a negative power")
         return precise(x) ** precise(y)
 
+    def gradient(self, grad: Tensor) -> Gradients:
+        x, y = self.x, self.y
+        logarithm = ops.Log(ops.SelectV2(x > 0, x, 1))
+        return self.unbroadcast(x=grad * MulNoNan(x ** (y - 1), y), y=grad * MulNoNan(self.z, logarithm))
+
 
 class Maximum(Binary):
-    """The larger of `x` and `y`, or NaN if either is."""
+    """The larger of `x` and `y`, or NaN if either is. At a tie, the gradient goes to `x`."""
 
     x: Input = port(TypeVariable("T", dtypes.REALS))
     reference = staticmethod(np.maximum)
 
+    def gradient(self, grad: Tensor) -> Gradients:
+        first = self.x >= self.y
+        return self.unbroadcast(x=ops.SelectV2(first, grad, 0), y=ops.SelectV2(first, 0, grad))
+
 
 class Minimum(Binary):
-    """The smaller of `x` and `y`, or NaN if either is."""
+    """The smaller of `x` and `y`, or NaN if either is. At a tie, the gradient goes to `x`."""
 
     x: Input = port(TypeVariable("T", dtypes.REALS))
     reference = staticmethod(np.minimum)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        first = self.x <= self.y
+        return self.unbroadcast(x=ops.SelectV2(first, grad, 0), y=ops.SelectV2(first, 0, grad))
+
+
+class ClipByValue(Operation):
+    """`t` held between two bounds, each a scalar or of its shape. If they cross, the lower one wins."""
+
+    t: Input = port(TypeVariable("T", dtypes.REALS))
+    clip_value_min: Input = port("T")
+    clip_value_max: Input = port("T")
+    output = output("T")
+
+    def infer(self, t: Spec, clip_value_min: Spec, clip_value_max: Spec) -> shapes.Shape:
+        bounds = (bound.shape for bound in (clip_value_min, clip_value_max) if bound.shape != ())
+        return shapes.merge("the shapes of t and of a bound that is not a scalar", t.shape, *bounds)
+
+    def reference(self, t: Array, clip_value_min: Array, clip_value_max: Array) -> Array:
+        return np.maximum(np.minimum(t, clip_value_max), clip_value_min)
+
+    def expand(self) -> Operand:
+        return Maximum(Minimum(self.t, self.clip_value_max), self.clip_value_min)
 
 
 class AddN(Operation):
@@ -183,3 +243,6 @@ class AddN(Operation):
 
     def expand(self) -> Tensor:
         return reduce(lambda total, term: total + term, self.inputs)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"inputs": [grad] * len(self.inputs)}

@@ -6,6 +6,7 @@ from ops_registry.core import (
     Array,
     Dims,
     DTypeAttr,
+    Gradients,
     Input,
     Spec,
     Tensor,
@@ -47,3 +48,6 @@ class Cast(Elementwise):
 
     def expand(self) -> Tensor | None:
         return self.x if self.x.dtype == self.DstT else None
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": Cast(grad, DstT=self.x.dtype)}

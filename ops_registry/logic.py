@@ -1,11 +1,44 @@
 """Comparisons, logic and selection."""
 
+from dataclasses import KW_ONLY
+from typing import ClassVar
+
 import numpy as np
 
-from ops_registry.core import Input, TypeVariable, dtypes, output, port
-from ops_registry.elementwise import Binary, Elementwise
+from ops_registry import ops
+from ops_registry.core import (
+    Array,
+    Dims,
+    Gradients,
+    Input,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    dtypes,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.elementwise import Binary, Elementwise, Unary
 
-__all__ = ["Greater", "GreaterEqual", "Less", "LessEqual", "LogicalAnd", "LogicalNot", "LogicalOr", "SelectV2"]
+__all__ = [
+    "Equal",
+    "Greater",
+    "GreaterEqual",
+    "IsFinite",
+    "IsInf",
+    "IsNan",
+    "Less",
+    "LessEqual",
+    "LogicalAnd",
+    "LogicalNot",
+    "LogicalOr",
+    "NotEqual",
+    "Select",
+    "SelectV2",
+]
 
 
 class Ordering(Binary, registered=False):
@@ -37,6 +70,66 @@ class GreaterEqual(Ordering):
     """`x >= y`."""
 
     reference = staticmethod(np.greater_equal)
+
+
+class Equality(Binary, registered=False):
+    """A comparison of any values. With `incompatible_shape_error=False`, shapes that do not broadcast give a scalar."""
+
+    x: Input = port(TypeVariable("T"))
+    _: KW_ONLY
+    incompatible_shape_error: bool = True
+    z = output(np.bool_)
+
+    if_unequal: ClassVar[bool]
+
+    def infer(self, *inputs: Spec) -> Dims:
+        x, y = inputs
+        may_be_scalar = not self.incompatible_shape_error and 1 not in (x.size, y.size)
+        return () if may_be_scalar and not broadcasts(x.concrete_shape, y.concrete_shape) else super().infer(x, y)
+
+    def reference(self, x: Array, y: Array) -> Array:
+        return np.where(broadcasts(x.shape, y.shape) and x == y, not self.if_unequal, self.if_unequal)
+
+
+def broadcasts(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    return all(a == b or 1 in (a, b) for a, b in zip(reversed(first), reversed(second), strict=False))
+
+
+class Equal(Equality):
+    """`x == y`."""
+
+    if_unequal = False
+
+
+class NotEqual(Equality):
+    """`x != y`."""
+
+    if_unequal = True
+
+
+class Classification(Unary, registered=False):
+    """A test for a kind of floating-point number."""
+
+    x: Input = port(TypeVariable("T", dtypes.FLOATS))
+    y = output(np.bool_)
+
+
+class IsNan(Classification):
+    """Whether `x` is NaN."""
+
+    reference = staticmethod(np.isnan)
+
+
+class IsInf(Classification):
+    """Whether `x` is infinite."""
+
+    reference = staticmethod(np.isinf)
+
+
+class IsFinite(Classification):
+    """Whether `x` is neither infinite nor NaN."""
+
+    reference = staticmethod(np.isfinite)
 
 
 class Connective(Elementwise, registered=False):
@@ -77,3 +170,36 @@ class SelectV2(Elementwise):
     output = output("T")
 
     reference = staticmethod(np.where)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return self.unbroadcast(t=SelectV2(self.condition, grad, 0), e=SelectV2(self.condition, 0, grad))
+
+
+class Select(Operation):
+    """`x` where `condition` holds, and `y` elsewhere. `condition` has their shape, or picks rows, or is a scalar."""
+
+    condition: Input = port(np.bool_)
+    x: Input = port(TypeVariable("T"), wire="t")
+    y: Input = port("T", wire="e")
+    output = output("T")
+
+    def infer(self, condition: Spec, x: Spec, y: Spec) -> shapes.Shape:
+        shape = shapes.merge("the shapes of x and y", x.shape, y.shape)
+        if not condition.shape:
+            return shape
+        if condition.rank > 1 or shape == ():
+            return shapes.merge("the shapes of condition and x", condition.shape, shape)
+        if shape is None:
+            return None
+        return shapes.with_size(shape, 0, shapes.merge_size("the rows of condition and x", condition.dims[0], shape[0]))
+
+    def reference(self, condition: Array, x: Array, y: Array) -> Array:
+        return np.where(condition.T, x.T, y.T).T
+
+    def expand(self) -> Operand:
+        ones = ops.Fill([ops.Rank(self.x) - ops.Rank(self.condition)], 1)
+        return SelectV2(ops.Reshape(self.condition, ops.ConcatV2([ops.Shape(self.condition), ones], 0)), self.x, self.y)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        zeros = ops.ZerosLike(grad)
+        return {"x": Select(self.condition, grad, zeros), "y": Select(self.condition, zeros, grad)}

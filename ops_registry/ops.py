@@ -4,8 +4,10 @@ from ops_registry.activations import *
 from ops_registry.arithmetic import *
 from ops_registry.blocks import *
 from ops_registry.casting import *
+from ops_registry.complex_numbers import *
 from ops_registry.convolution import *
 from ops_registry.derivatives import *
+from ops_registry.division import *
 from ops_registry.einsum import *
 from ops_registry.filling import *
 from ops_registry.forwarding import *

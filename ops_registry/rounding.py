@@ -1,1 +1,58 @@
-__all__: list[str] = []
+"""Rounding to whole numbers."""
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.core import (
+    Array,
+    Gradients,
+    Input,
+    Operand,
+    Tensor,
+    TypeVariable,
+    dtypes,
+    port,
+    precise,
+)
+from ops_registry.elementwise import Unary
+
+__all__ = ["Ceil", "Floor", "Rint", "Round"]
+
+
+class Rounding(Unary, registered=False):
+    """A step function, whose derivative is zero wherever it has one."""
+
+    x: Input = port(TypeVariable("T", dtypes.FLOATS))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": ops.ZerosLike(self.x)}
+
+
+class Floor(Rounding):
+    """The largest integer not above `x`."""
+
+    reference = staticmethod(np.floor)
+
+
+class Ceil(Rounding):
+    """The smallest integer not below `x`."""
+
+    reference = staticmethod(np.ceil)
+
+
+class Rint(Rounding):
+    """The nearest integer; a half goes to the even one."""
+
+    reference = staticmethod(np.rint)
+
+
+class Round(Rounding):
+    """Rint, which also takes integers."""
+
+    x: Input = port(TypeVariable("T", dtypes.SIGNED | dtypes.FLOATS))
+
+    def reference(self, x: Array) -> Array:
+        return np.round(precise(x))
+
+    def expand(self) -> Operand:
+        return Rint(self.x) if dtypes.is_in(self.x.dtype, dtypes.FLOATS) else self.x

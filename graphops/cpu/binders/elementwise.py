@@ -1,14 +1,17 @@
 """Elementwise ops, which share one kernel and differ in their formula."""
 
+import numpy as np
+
 from graphops.cpu.binders.table import Bind, binds
 from graphops.cpu.buffers import Buffer, layout_table
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, ops
-from ops_registry.arithmetic import Division
 from ops_registry.core import dtypes
+from ops_registry.division import Division
 from ops_registry.elementwise import Elementwise
+from ops_registry.logic import Equality, broadcasts
 
 
 @binds(Elementwise)
@@ -25,6 +28,19 @@ def elementwise(op: Operation, target: Target) -> Bind:
         else:
             layout = layout_table(out.shape, *(buffer.view().broadcast(out.shape).strides for buffer in (x, y, z)))
         tape.call(kernel, out.count, x=x, y=y, z=z, out=out, layout=layout)
+
+    return bind
+
+
+@binds(Equality)
+def equality(op: Equality, target: Target) -> Bind:
+    compare = elementwise(op, target)
+
+    def bind(tape: TapeWriter, x: Buffer, y: Buffer, z: Buffer) -> None:
+        if broadcasts(x.shape, y.shape):
+            compare(tape, x, y, z)
+        else:
+            tape.assign(z, tape.constant(np.array(op.if_unequal)).view())
 
     return bind
 

@@ -50,6 +50,17 @@ def floor(typer: Any, x: Any) -> Any:
 
 
 @primitive
+def rint(typer: Any, x: Any) -> Any:
+    """The nearest integer, with ties to even."""
+    return _lanewise((x,), _llvm("rint"))
+
+
+@primitive
+def copysign(typer: Any, magnitude: Any, sign: Any) -> Any:
+    return _lanewise((magnitude, sign), _llvm("copysign"))
+
+
+@primitive
 def sqrt(typer: Any, x: Any) -> Any:
     return _lanewise((x,), _llvm("sqrt"))
 

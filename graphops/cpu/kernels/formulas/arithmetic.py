@@ -1,6 +1,6 @@
 """Arithmetic on real numbers."""
 
-from graphops.cpu.jit import Vector, any_lane, floor, full, libm, quotient, where
+from graphops.cpu.jit import Vector, any_lane, floor, full, libm, rint, sqrt, where
 from graphops.cpu.kernels.formulas.table import formula
 from ops_registry.core.dtypes import BOOL, FLOATS, INTEGERS, NUMBERS
 
@@ -21,9 +21,39 @@ def absolute(x: Vector) -> Vector:
     return abs(x)
 
 
+@formula("Sign")
+def sign(x: Vector) -> Vector:
+    return where(x > 0, 1, where(x < 0, -1, x))
+
+
+@formula("Square")
+def square(x: Vector) -> Vector:
+    return x * x
+
+
+@formula("Sqrt", on=FLOATS)
+def square_root(x: Vector) -> Vector:
+    return sqrt(x)
+
+
+@formula("Rsqrt", on=FLOATS)
+def reciprocal_square_root(x: Vector) -> Vector:
+    return 1.0 / sqrt(x)
+
+
 @formula("Floor", on=FLOATS)
 def round_down(x: Vector) -> Vector:
     return floor(x)
+
+
+@formula("Ceil", on=FLOATS)
+def round_up(x: Vector) -> Vector:
+    return -floor(-x)
+
+
+@formula("Rint", on=FLOATS)
+def round_to_even(x: Vector) -> Vector:
+    return rint(x)
 
 
 @formula("Add", "AddV2")
@@ -41,31 +71,14 @@ def multiply(x: Vector, y: Vector) -> Vector:
     return x * y
 
 
-@formula("RealDiv", on=FLOATS)
-def divide(x: Vector, y: Vector) -> Vector:
-    return x / y
+@formula("MulNoNan", on=FLOATS)
+def multiply_unless_by_zero(x: Vector, y: Vector) -> Vector:
+    return where(y == 0, 0, x * y)
 
 
-@formula("FloorDiv", on=FLOATS)
-def floor_divide(x: Vector, y: Vector) -> Vector:
-    return floor(x / y)
-
-
-@formula("FloorDiv", on=INTEGERS)
-def floor_divide_integers(x: Vector, y: Vector) -> Vector:
-    truncated = quotient(x, y)
-    return where((truncated * y != x) & ((x < 0) ^ (y < 0)), truncated - 1, truncated)
-
-
-@formula("FloorMod", on=FLOATS)
-def floor_modulo(x: Vector, y: Vector) -> Vector:
-    remainder = libm("fmod", (x, y))
-    return where((remainder != 0) & ((remainder < 0) ^ (y < 0)), remainder + y, remainder)
-
-
-@formula("FloorMod", on=INTEGERS)
-def floor_modulo_integers(x: Vector, y: Vector) -> Vector:
-    return x - floor_divide_integers(x, y) * y
+@formula("SquaredDifference")
+def squared_difference(x: Vector, y: Vector) -> Vector:
+    return square(x - y)
 
 
 @formula("Pow", on=FLOATS)

@@ -1,13 +1,57 @@
-"""Formulas on complex numbers, which are a pair of vectors: the real and the imaginary parts."""
+"""Arithmetic on complex numbers, which are a pair of vectors: the real and the imaginary parts."""
 
 from typing import TypeAlias
 
-from graphops.cpu.jit import Vector, full, inline, libm, where
-from graphops.cpu.kernels import exponentials
+from graphops.cpu.jit import Vector, copysign, full, inline, libm, sqrt, where
 from graphops.cpu.kernels.formulas.table import formula
-from ops_registry.core.dtypes import COMPLEX
+from ops_registry.core.dtypes import COMPLEX, FLOATS
 
 Complex: TypeAlias = tuple[Vector, Vector]
+
+
+@inline
+def real_like(like: Complex, value: float) -> Complex:
+    return full(like[0], value), full(like[0], 0)
+
+
+@inline
+def is_zero(x: Complex) -> Vector:
+    return (x[0] == 0) & (x[1] == 0)
+
+
+@formula("Complex", on=FLOATS)
+def join(real: Vector, imaginary: Vector) -> Complex:
+    return real, imaginary
+
+
+@formula("Real", on=COMPLEX)
+def real_part(x: Complex) -> Vector:
+    return x[0]
+
+
+@formula("Imag", on=COMPLEX)
+def imaginary_part(x: Complex) -> Vector:
+    return x[1]
+
+
+@formula("Angle", on=COMPLEX)
+def angle(x: Complex) -> Vector:
+    return libm("atan2", (x[1], x[0]))
+
+
+@formula("Conj", on=COMPLEX)
+def conjugate(x: Complex) -> Complex:
+    return x[0], -x[1]
+
+
+@formula("Equal", on=COMPLEX)
+def equal(x: Complex, y: Complex) -> Vector:
+    return (x[0] == y[0]) & (x[1] == y[1])
+
+
+@formula("NotEqual", on=COMPLEX)
+def not_equal(x: Complex, y: Complex) -> Vector:
+    return ~equal(x, y)
 
 
 @formula("SelectV2", on=COMPLEX)
@@ -49,33 +93,51 @@ def divide(x: Complex, y: Complex) -> Complex:
     return numerator[0] / denominator, numerator[1] / denominator
 
 
-@inline
-def exp(x: Complex) -> Complex:
-    size = exponentials.exp(x[0])
-    return size * libm("cos", (x[1],)), size * libm("sin", (x[1],))
+@formula("Reciprocal", on=COMPLEX)
+def reciprocal(x: Complex) -> Complex:
+    return divide(real_like(x, 1), x)
 
 
-@inline
-def log(x: Complex) -> Complex:
-    return libm("log", (magnitude(x),)), libm("atan2", (x[1], x[0]))
+@formula("MulNoNan", on=COMPLEX)
+def multiply_unless_by_zero(x: Complex, y: Complex) -> Complex:
+    return select(is_zero(y), real_like(x, 0), multiply(x, y))
 
 
-@formula("Pow", on=COMPLEX)
-def power(x: Complex, y: Complex) -> Complex:
-    zero = full(x[0], 0)
-    result = select((x[0] == 0) & (x[1] == 0) & (y[0] > 0), (zero, zero), exp(multiply(y, log(x))))
-    return select((y[0] == 0) & (y[1] == 0), (zero + 1, zero), result)
+@formula("DivNoNan", on=COMPLEX)
+def divide_unless_by_zero(x: Complex, y: Complex) -> Complex:
+    return select(is_zero(y), real_like(x, 0), divide(x, y))
 
 
-@formula("Tanh", on=COMPLEX)
-def tanh(x: Complex) -> Complex:
-    real, tangent = exponentials.tanh(x[0]), libm("tan", (x[1],))
-    return divide((real, tangent), (full(real, 1), real * tangent))
+@formula("Xdivy", on=COMPLEX)
+def divide_unless_zero(x: Complex, y: Complex) -> Complex:
+    return select(is_zero(x), real_like(x, 0), divide(x, y))
 
 
-@formula("Sigmoid", on=COMPLEX)
-def sigmoid(x: Complex) -> Complex:
-    """It takes exp only of the side on which that cannot overflow."""
-    rising = x[0] < 0
-    small, one = exp(select(rising, x, negative(x))), (full(x[0], 1), full(x[0], 0))
-    return divide(select(rising, small, one), add(one, small))
+@formula("Sign", on=COMPLEX)
+def sign(x: Complex) -> Complex:
+    size = magnitude(x)
+    return select(is_zero(x), x, (x[0] / size, x[1] / size))
+
+
+@formula("Square", on=COMPLEX)
+def square(x: Complex) -> Complex:
+    return multiply(x, x)
+
+
+@formula("SquaredDifference", on=COMPLEX)
+def squared_difference(x: Complex, y: Complex) -> Vector:
+    real, imaginary = subtract(x, y)
+    return real * real + imaginary * imaginary
+
+
+@formula("Sqrt", on=COMPLEX)
+def square_root(x: Complex) -> Complex:
+    """The larger part is found without cancellation, and the other from it."""
+    larger = sqrt(0.5 * magnitude(x) + 0.5 * abs(x[0]))
+    smaller = where(larger == 0, 0, 0.5 * abs(x[1]) / larger)
+    return where(x[0] < 0, smaller, larger), copysign(where(x[0] < 0, larger, smaller), x[1])
+
+
+@formula("Rsqrt", on=COMPLEX)
+def reciprocal_square_root(x: Complex) -> Complex:
+    return reciprocal(square_root(x))

@@ -1,8 +1,10 @@
 """Comparisons, logic and selection."""
 
+import math
+
 from graphops.cpu.jit import Vector, where
 from graphops.cpu.kernels.formulas.table import formula
-from ops_registry.core.dtypes import BOOL, REALS
+from ops_registry.core.dtypes import BOOL, FLOATS, REALS
 
 
 @formula("Less")
@@ -23,6 +25,31 @@ def greater(x: Vector, y: Vector) -> Vector:
 @formula("GreaterEqual")
 def greater_equal(x: Vector, y: Vector) -> Vector:
     return x >= y
+
+
+@formula("Equal", on=REALS | BOOL)
+def equal(x: Vector, y: Vector) -> Vector:
+    return x == y
+
+
+@formula("NotEqual", on=REALS | BOOL)
+def not_equal(x: Vector, y: Vector) -> Vector:
+    return x != y
+
+
+@formula("IsNan", on=FLOATS)
+def is_nan(x: Vector) -> Vector:
+    return x != x
+
+
+@formula("IsInf", on=FLOATS)
+def is_infinite(x: Vector) -> Vector:
+    return abs(x) == math.inf
+
+
+@formula("IsFinite", on=FLOATS)
+def is_finite(x: Vector) -> Vector:
+    return abs(x) < math.inf
 
 
 @formula("IsZero")

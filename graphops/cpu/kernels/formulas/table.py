@@ -23,8 +23,8 @@ def formula(*names: str, on: frozenset[str] = dtypes.REALS) -> Callable[[_Functi
 
 
 def find_formula(name: str, operand_dtypes: list[str]) -> Formula:
-    """Return the formula for the first operand that has one; a condition that comes first has none."""
-    for dtype in operand_dtypes:
+    """Return the formula for the first operand that has one. Bools come last, since they may be conditions."""
+    for dtype in sorted(operand_dtypes, key=lambda dtype: dtype == "bool"):
         if (name, dtype) in _FORMULAS:
             return _FORMULAS[name, dtype]
     raise UnimplementedError(f"{name} has no kernel for {operand_dtypes[0]}")

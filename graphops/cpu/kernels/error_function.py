@@ -1,0 +1,78 @@
+"""erf and erfc on vectors of float32 or float64. NaN gives NaN.
+
+erf is within 4 units in the last place and erfc within 8. A result too small to be a normal number is zero.
+"""
+
+import math
+from decimal import Context, Decimal, localcontext
+
+import numpy as np
+
+from graphops.cpu.jit import Vector, bits, copysign, fma, from_bits, inline, is_double, where
+from graphops.cpu.kernels.exponentials import exp, fraction_bits, polynomial
+
+_TAIL = 0.5  # where Taylor's series hands over to the fit
+_SINGLE_END, _DOUBLE_END = 10, 27  # where erfc has vanished
+_PIVOT = 3  # The fit is a polynomial in t = (x - _PIVOT) / (x + _PIVOT).
+
+
+def _scaled_erfc(t: Decimal) -> Decimal:
+    """`x * exp(x**2) * erfc(x)`, by Laplace's continued fraction."""
+    x = fraction = _PIVOT * (1 + t) / (1 - t)
+    for depth in range(1000, 0, -1):
+        fraction = x + depth / (2 * fraction)
+    return x / fraction / Decimal(math.pi).sqrt()
+
+
+def _fit(end: float, terms: int) -> tuple[float, ...]:
+    """Interpolate `_scaled_erfc` at Chebyshev's nodes, with digits to spare for cancellation."""
+    low, high = ((x - _PIVOT) / (x + _PIVOT) for x in (_TAIL, end))
+    nodes = [Decimal(node) for node in np.interp(np.polynomial.chebyshev.chebpts1(terms), [-1, 1], [low, high])]
+    coefficients = np.zeros(terms, object)
+    with localcontext(Context(prec=50)):
+        for node in nodes:
+            basis = np.poly(np.array([other for other in nodes if other != node], object))
+            coefficients += basis * (_scaled_erfc(node) / np.polyval(basis, node))
+    return tuple(map(float, coefficients))
+
+
+_SINGLE_FIT, _DOUBLE_FIT = _fit(_SINGLE_END, 10), _fit(_DOUBLE_END, 24)
+
+# erf(x) / x as a series in x**2, highest power first
+_DOUBLE_SERIES = tuple(
+    2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(11, -1, -1)
+)
+_SINGLE_SERIES = _DOUBLE_SERIES[-7:]
+
+
+@inline
+def _central_erf(x: Vector) -> Vector:
+    return x * (polynomial(x * x, _DOUBLE_SERIES) if is_double(x) else polynomial(x * x, _SINGLE_SERIES))
+
+
+@inline
+def _gaussian(x: Vector) -> Vector:
+    """`exp(-x**2)`, which would magnify the rounding of the square. The upper half of `x` squares exactly."""
+    dropped = fraction_bits(x) // 2 + 1
+    upper, square = from_bits(bits(x) >> dropped << dropped), x * x
+    lost = fma(x - upper, x + upper, upper * upper - square)
+    return exp(-square) * (1.0 - lost)
+
+
+@inline
+def _tail_erfc(x: Vector) -> Vector:
+    end = _DOUBLE_END if is_double(x) else _SINGLE_END
+    x = where(x > end, end, x)
+    t = (x - _PIVOT) / (x + _PIVOT)
+    return _gaussian(x) * ((polynomial(t, _DOUBLE_FIT) if is_double(x) else polynomial(t, _SINGLE_FIT)) / x)
+
+
+@inline
+def erf(x: Vector) -> Vector:
+    return where(abs(x) < _TAIL, _central_erf(x), copysign(1.0 - _tail_erfc(abs(x)), x))
+
+
+@inline
+def erfc(x: Vector) -> Vector:
+    tail = _tail_erfc(abs(x))
+    return where(abs(x) < _TAIL, 1.0 - _central_erf(x), where(x < 0, 2.0 - tail, tail))
