@@ -17,6 +17,11 @@ def test_the_demo_prints_its_result_and_its_time(python):
     assert sum(probabilities) == pytest.approx(2)
 
 
+def test_the_custom_op_passes_its_checks_and_trains(python):
+    output = python(f"import runpy; runpy.run_path({str(ROOT / 'examples/custom_op.py')!r}, run_name='__main__')")
+    assert output.endswith("Recovered [ 1. -2.  3.  0.  2.]")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs_and_its_assertions_hold(python, page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(BLOCK.findall(page.read_text())))

@@ -1,12 +1,13 @@
 """The CPU, as the runtime sees it."""
 
 import ctypes
-from functools import cached_property
+from functools import cached_property, partial
 
 from graphops.cpu.binders.table import BINDERS, LOWERINGS, Bind
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.memory import Arena
 from graphops.cpu.target import current_target
+from graphops.cpu.user.kernel import KERNELS, ArrayKernel
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import Operation
@@ -21,17 +22,29 @@ class Cpu:
     def __init__(self) -> None:
         self.target = current_target()
         self.arenas: list[Arena] = []
+        self.array_kernels = KERNELS
+
+    def array_kernel(self, op: Operation) -> ArrayKernel | None:
+        """Return the user's kernel that runs `op`, if there is one."""
+        kernel = self.array_kernels.get(type(op))
+        return kernel if kernel and kernel.accepts(op) else None
 
     def lower(self, op: Operation) -> Replacement:
-        """Replace an op with the form that its kernel needs, such as one with packed weights."""
+        """Replace an op with its expansion, or with the form that its kernel needs, such as packed weights."""
+        if self.array_kernel(op):
+            return None
+        if (expansion := op.expand()) is not None:
+            return expansion
         lowering = LOWERINGS.find(op) if op.type in OP_TYPES else None
         return lowering(op, self.target) if lowering else None
 
     def has_kernel(self, op: Operation) -> bool:
-        return BINDERS.find(op) is not None
+        return bool(self.array_kernel(op) or BINDERS.find(op))
 
     def choose_kernels(self, op: Operation) -> Bind:
         """Load all that an op may need for any shape, and return what writes its calls on a tape."""
+        if kernel := self.array_kernel(op):
+            return partial(kernel.bind, op)
         binder = BINDERS.find(op)
         assert binder is not None
         return binder(op, self.target)

@@ -1,14 +1,16 @@
 """A tape: a bound sequence of kernel calls, which native code replays."""
 
+import ctypes
 import struct
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from graphops.cpu.buffers import Buffer
 from graphops.cpu.convention import BASES, CULPRIT, FAULT, PAUSED, STEP
 from graphops.cpu.memory import Arena, address_of, aligned_empty
 from ops_registry import DeadlineExceededError, InvalidArgumentError
@@ -18,12 +20,15 @@ from ops_registry.core.scope import Origin
 
 _WORTH_ALIGNING = 1024  # bytes; aligning a smaller result would cost more than it gains
 
+Fault: TypeAlias = str | Callable[[Callable[[Buffer], Array]], str]
+"""A message in which `{}` stands for the culprit, or a function that writes one, given a way to see buffers."""
+
 
 class Blame(NamedTuple):
-    """What to say if a step's kernel reports a fault; `{}` stands for the value it objected to."""
+    """What to say if a step's kernel reports a fault."""
 
     origin: Origin
-    message: str
+    fault: Fault
 
 
 class Tape:
@@ -80,8 +85,14 @@ class Tape:
         position = (arena.words[STEP] - self._start) // 8
         if status != FAULT:
             return RuntimeError(f"the kernel at word {position} of a tape raised an exception; this is a bug")
-        origin, message = self._blames[position]
-        return origin.blame(InvalidArgumentError(message.format(arena.words[CULPRIT])))
+
+        def view(buffer: Buffer) -> Array:
+            address = arena.words[BASES + buffer.block.base] + buffer.block.start + buffer.offset
+            return np.ndarray(buffer.shape, buffer.dtype, (ctypes.c_byte * buffer.nbytes).from_address(address))
+
+        origin, fault = self._blames[position]
+        message = fault.format(arena.words[CULPRIT]) if isinstance(fault, str) else fault(view)
+        return origin.blame(InvalidArgumentError(message))
 
 
 def check_deadline(deadline: float | None) -> None:

@@ -12,7 +12,7 @@ from graphops.cpu.convention import ABSOLUTE, ARENA, ARRAYS, BASES, CULPRIT, LEN
 from graphops.cpu.loader import Kernel
 from graphops.cpu.memory import address_of
 from graphops.cpu.placement import Block, place
-from graphops.cpu.tape import Blame, Tape
+from graphops.cpu.tape import Blame, Fault, Tape
 from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
@@ -53,7 +53,7 @@ class TapeWriter:
             raise self.origin.blame(ResourceExhaustedError(f"{Spec(dtype, tuple(shape))} is too large for any memory"))
         return Buffer(dtype, tuple(shape), block=Block(prod(shape) * dtype.itemsize), needed=needed)
 
-    def call(self, kernel: Kernel, units: int, cost: float = 1, fault: str = "", /, **arguments: Any) -> None:
+    def call(self, kernel: Kernel, units: int, cost: float = 1, fault: Fault = "", /, **arguments: Any) -> None:
         """Add a step that runs `kernel` over `units` pieces of work, of about `cost` nanoseconds each.
 
         A pointer is a Buffer, a View (its first element), a list of integers, or None for null.

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from graphops.formats.attrs import decode_attrs, encode_attrs
 from graphops.formats.messages import GraphDef, Message
-from ops_registry import DataLossError, Graph, GraphOpsError, Operation, Tensor, ops
+from ops_registry import DataLossError, Graph, GraphOpsError, Operation, Tensor, UnimplementedError, ops
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.graph import split_name
 from ops_registry.core.opaque import Opaque
@@ -28,6 +29,8 @@ def encode_graph(graph: Graph) -> Message:
     else:
         message.CopyFrom(graph.source)
     for op in islice(graph, len(message.node), None):
+        if find_op(op.type) is None:
+            raise op.origin.blame(UnimplementedError("it is not a registered op, so no file can hold it"))
         inputs = [tensor.name if tensor.index else tensor.op.name for tensor in op.input_tensors]
         inputs += [f"^{before.name}" for before in op.control_inputs]
         encode_attrs(op, message.node.add(name=op.name, op=op.type, input=inputs))
@@ -123,29 +126,36 @@ class _Decoder:
         origin = Origin(wiring.node.op, name, self.place)
         inputs = self._inputs(name, wiring)
         controls = [self.ops[source] for source in wiring.control if source in self.ops]
+        decode = partial(_decode_node, wiring.node, origin, self.has_scalar_placeholders)
         problem = None
         if op_class := find_op(origin.type):
             try:
-                attrs = self._attrs(op_class, wiring.node, inputs, origin)
-                return op_class.restore(self.graph, name, inputs, attrs, controls, origin)
+                return decode(op_class, self.graph, inputs, controls)
             except GraphOpsError as error:
                 problem = error.with_traceback(None)
-        return Opaque(self.graph, origin, inputs, controls, self.output_counts[name], problem)
+        return Opaque(self.graph, origin, inputs, controls, self.output_counts[name], problem, decode)
 
-    def _attrs(
-        self, op_class: type[Operation], node: Message, inputs: list[Tensor], origin: Origin
-    ) -> dict[str, object]:
-        try:
-            attrs = decode_attrs(op_class.schema, node)
-            ports = op_class.schema.each_input(attrs)
-        except GraphOpsError as error:
-            raise origin.blame(error) from None
-        if op_class is ops.Placeholder and attrs["shape"] == () and not self.has_scalar_placeholders:
-            attrs["shape"] = None
-        for port, tensor in zip(ports, inputs, strict=False):
-            if port.variable and port.type_attr not in attrs:
-                default = port.variable.default if tensor.dtype == dtypes.unknown else None
-                attrs[port.type_attr] = tensor.dtype if default is None else dtypes.as_dtype(default)
-            if tensor.dtype == dtypes.unknown:  # Its consumer tells the dtype, so that it can be fed.
-                tensor.spec = Spec(port.dtype(attrs), None)
-        return attrs
+
+def _decode_node(
+    node: Message,
+    origin: Origin,
+    has_scalar_placeholders: bool,
+    op_class: type[Operation],
+    graph: Graph,
+    inputs: list[Tensor],
+    controls: list[Operation],
+) -> Operation:
+    try:
+        attrs = decode_attrs(op_class.schema, node)
+        ports = op_class.schema.each_input(attrs)
+    except GraphOpsError as error:
+        raise origin.blame(error) from None
+    if op_class is ops.Placeholder and attrs["shape"] == () and not has_scalar_placeholders:
+        attrs["shape"] = None
+    for port, tensor in zip(ports, inputs, strict=False):
+        if port.variable and port.type_attr not in attrs:
+            default = port.variable.default if tensor.dtype == dtypes.unknown else None
+            attrs[port.type_attr] = tensor.dtype if default is None else dtypes.as_dtype(default)
+        if tensor.dtype == dtypes.unknown:  # Its consumer tells the dtype, so that it can be fed.
+            tensor.spec = Spec(port.dtype(attrs), None)
+    return op_class.restore(graph, origin.name, inputs, attrs, controls, origin)

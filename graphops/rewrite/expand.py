@@ -22,12 +22,10 @@ class Check(Operation, registered=False):
 
 
 def expand(computation: Computation, lower: Rule) -> None:
-    """Replace ops until none is left that has an expansion, or that the device's `lower` replaces."""
+    """Apply the device's `lower`, which expands what it has no kernel for, until nothing changes."""
 
     def rule(op: Operation) -> Replacement:
-        replacement = op.expand()
-        if replacement is None:
-            replacement = lower(op)
+        replacement = lower(op)
         if replacement is not None and not _fully_checked(op):
             computation.effects.append(Check(op))
         return replacement

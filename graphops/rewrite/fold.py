@@ -46,7 +46,8 @@ def split_invariant(computation: Computation, steady: Collection[Tensor]) -> Com
     invariant = set(steady)
     needed: dict[Tensor, None] = {}
     for op in computation.operations():
-        if not op.stateful and op.output_tensors and invariant.issuperset(op.input_tensors) and not _inflates(op):
+        settled = op.built_in and not op.stateful  # A user's op may yet be edited.
+        if settled and op.output_tensors and invariant.issuperset(op.input_tensors) and not _inflates(op):
             invariant.update(op.output_tensors)
         else:
             needed |= dict.fromkeys(op.input_tensors)

@@ -11,8 +11,8 @@ from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.expand import Check
 from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.staging import Where, values_needed
-from ops_registry import GraphOpsError, Operation, ResourceExhaustedError, Tensor, ops
-from ops_registry.core import Array, Spec
+from ops_registry import GraphOpsError, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
+from ops_registry.core import Array, Spec, shapes
 from ops_registry.core.inference import evaluate, infer_outputs
 
 
@@ -46,10 +46,20 @@ class PythonSegment(Segment):
         values = self.constants | dict(zip(self.inputs, arrays, strict=True))
         for op in self.operations:
             check_deadline(deadline)
-            inputs = [values[tensor] for tensor in op.input_tensors]
-            infer_outputs(op, [Spec(array.dtype, array.shape, array) for array in inputs])
-            values.update(zip(op.output_tensors, _evaluate(op, inputs), strict=True))
+            inputs = [_read_only(values[tensor]) for tensor in op.input_tensors]
+            specs = infer_outputs(op, [Spec(array.dtype, array.shape, array) for array in inputs])
+            for tensor, spec, result in zip(op.output_tensors, specs, evaluate(op, inputs), strict=True):
+                if not shapes.compatible(spec.shape, result.shape):
+                    problem = f"infer promised {spec}, but reference gave shape {shapes.show(result.shape)}"
+                    raise op.origin.blame(InvalidArgumentError(problem))
+                values[tensor] = result
         return [values[tensor].copy() for tensor in self.outputs]  # A reference may return a view of its input.
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 class TapeSegment(Segment):
@@ -68,6 +78,7 @@ class TapeSegment(Segment):
         self._binds = {op: device.choose_kernels(op) for op, place in places.items() if place is Where.TAPE}
         decisive = {tensor for op, place in places.items() for tensor in values_needed(op, place)}
         self._keyed = [position for position, tensor in enumerate(inputs) if tensor in decisive]
+        self._editable = {kernel for op in self._binds if (kernel := device.array_kernel(op))}
         self._token = object()  # Stands for this segment in the cache, without keeping it alive.
 
     def run(self, arrays: Sequence[Array], deadline: float | None) -> list[Array]:
@@ -76,6 +87,8 @@ class TapeSegment(Segment):
             key.append(array.shape)  # noqa: PERF401 (a comprehension costs a call here)
         for position in self._keyed:
             key.append(arrays[position].tobytes())  # noqa: PERF401
+        for kernel in self._editable:
+            key.append(kernel.version())  # noqa: PERF401
         tape = self._tapes.get(tuple(key))
         if tape is None:
             tape = self.bind(arrays)
@@ -102,18 +115,13 @@ class TapeSegment(Segment):
         specs = infer_outputs(op, inputs)
         if op not in self._binds:
             known = all(spec.has_value for spec in specs)
-            values = [spec.array for spec in specs] if known else _evaluate(op, [buffer.array for buffer in inputs])
+            values = [spec.array for spec in specs] if known else evaluate(op, [buffer.array for buffer in inputs])
             return [tape.constant(value) for value in values]
+        if any(spec.size is None for spec in specs):
+            raise op.origin.blame(InvalidArgumentError("a kernel needs `infer` to give whole shapes for real inputs"))
         outputs = [
             tape.allocate(spec.dtype, spec.concrete_shape, tensor in self.needed)
             for spec, tensor in zip(specs, op.output_tensors, strict=True)
         ]
         self._binds[op](tape, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
         return outputs
-
-
-def _evaluate(op: Operation, inputs: Sequence[Array]) -> list[Array]:
-    try:
-        return evaluate(op, inputs)
-    except MemoryError as error:
-        raise op.origin.blame(ResourceExhaustedError(str(error))) from None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from textwrap import indent
 from typing import Any
 
+from graphops.cpu.user.kernel import KERNELS, ArrayKernel
 from graphops.runtime.session import Session
 from graphops.testing.checks import SampleChecks
 from graphops.testing.comparison import CheckError
@@ -36,7 +37,8 @@ def check_op(
 ) -> Report:
     """Test an op on `samples`, or on its registered ones, and raise CheckError at the first failure.
 
-    `kernel` is a Numba function over arrays to test in place of the op's own.
+    `kernel` is a Numba function over arrays to test in place of the op's own; samples of
+    half types and strings, which Numba lacks, are then left out. Users' kernels run with bounds checks.
     With `oracle="tensorflow"`, results and errors are also held against `tf.raw_ops`.
 
     >>> check_op("Mul", [{"x": [[1.0], [2.0]], "y": [3.0, 4.0]}])
@@ -51,15 +53,22 @@ def check_op(
     if not chosen:
         raise FailedPreconditionError(f"{op_class.type} has no samples: pass some, or register them with samples_for")
 
+    function = kernel or (KERNELS[op_class].function if op_class in KERNELS else None)
+    checked_kernel = ArrayKernel(op_class, function, check_bounds=True) if function else None
     report = Report(op_class.type)
     for position, sample in enumerate(chosen):
+        checks = SampleChecks(op_class, sample, checked_kernel, device)
+        if kernel and not checks.reaches_kernel():
+            continue
         try:
-            _check_sample(SampleChecks(op_class, sample, kernel, device), oracle, seed, report)
+            _check_sample(checks, oracle, seed, report)
         except CheckError as error:
             options = {"kernel": kernel, "device": device, "oracle": oracle, "seed": seed}
             code = reproduction(op_class, position if samples is None else sample, options)
             failure = f"{op_class.type} fails on sample {position} (seed {seed}): {error}"
             raise CheckError(f"{failure}\nTo reproduce:\n{indent(code, '    ')}") from error.__cause__
+    if not report.samples:
+        raise FailedPreconditionError("no sample has dtypes that a Numba kernel can take")
     return report
 
 

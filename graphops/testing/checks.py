@@ -1,13 +1,13 @@
 """The checks that `check_op` applies to one sample."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from graphops.cpu.user.kernel import ArrayKernel
 from graphops.formats.graph_def import decode_graph, encode_graph
 from graphops.formats.messages import GraphDef
 from graphops.runtime.session import Session
@@ -48,8 +48,14 @@ def during(activity: str) -> Iterator[None]:
 class SampleChecks:
     op_class: type[Operation]
     sample: Sample
-    kernel: Callable[..., Any] | None
+    kernel: ArrayKernel | None
     device: str
+
+    def reaches_kernel(self) -> bool:
+        """Return whether a caller's kernel would run this sample: Numba has no half types or strings."""
+        with suppress(Exception):  # The checks will say what is wrong with it.
+            return ArrayKernel.accepts(Trial(Call(self.op_class, self.sample.arguments), wirings.unknown_ranks).op)
+        return True
 
     def check_refusal(self, error: type[Exception]) -> None:
         """The declared error must come, when the node is built or else when it runs."""
@@ -153,7 +159,7 @@ class SampleChecks:
         return False
 
     def _session(self, graph: Graph, optimize: bool = True, poison: int = POISONS[0]) -> Session:
-        kernels: dict[type, Any] = {self.op_class: self.kernel} if self.kernel else {}
+        kernels = {self.op_class: self.kernel} if self.kernel else {}
         return GuardedSession(graph, self.device, poison, optimize, kernels)
 
 

@@ -1,7 +1,6 @@
 """Running with poison in all memory and around every buffer, so that stray reads and writes show."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,10 +8,11 @@ from graphops.cpu.buffers import Buffer
 from graphops.cpu.device import Cpu
 from graphops.cpu.memory import Arena
 from graphops.cpu.tape import Tape
+from graphops.cpu.user.kernel import ArrayKernel
 from graphops.cpu.writer import TapeWriter
 from graphops.runtime.session import Session
 from graphops.testing.comparison import CheckError
-from ops_registry import Graph
+from ops_registry import Graph, Operation
 from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
 
@@ -43,7 +43,9 @@ class Fenced:
 class GuardedSession(Session):
     """A session whose buffers share no memory, start out as `poison`, and have guards that are checked."""
 
-    def __init__(self, graph: Graph, device: str, poison: int, optimize: bool, kernels: dict[type, Any]) -> None:
+    def __init__(
+        self, graph: Graph, device: str, poison: int, optimize: bool, kernels: dict[type[Operation], ArrayKernel]
+    ) -> None:
         self._guarded_device = _GuardedCpu(poison, kernels)
         super().__init__(graph, device, optimize=optimize)
 
@@ -52,9 +54,9 @@ class GuardedSession(Session):
 
 
 class _GuardedCpu(Cpu):
-    def __init__(self, poison: int, kernels: dict[type, Any]) -> None:
+    def __init__(self, poison: int, kernels: dict[type[Operation], ArrayKernel]) -> None:
         super().__init__()
-        self._poison = poison
+        self._poison, self.array_kernels = poison, kernels
 
     def new_tape(self) -> TapeWriter:
         writer = _GuardedWriter(self._copy, self._walk)

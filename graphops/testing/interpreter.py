@@ -29,12 +29,13 @@ def run_in_double_precision(
     values = {tensor: precise(array) for tensor, array in feeds.items()}
     for op in order:
         inputs = [values[tensor] for tensor in op.input_tensors]
+        results: Sequence[Array]
         if isinstance(op, ops.Cast) and all(dtypes.is_in(t.dtype, dtypes.FLOATS) for t in (op.x, op.y)):
             results = inputs
         else:
             with np.errstate(all="ignore"):
-                results = op.reference(*op.schema.by_input(inputs, op.attrs))
-        for tensor, result in zip(op.output_tensors, results if isinstance(results, list) else [results], strict=True):
+                results = op.schema.each_result(op.reference(*op.schema.by_input(inputs, op.attrs)))
+        for tensor, result in zip(op.output_tensors, results, strict=True):
             floats = dtypes.is_in(tensor.dtype, dtypes.FLOATS)
             values.setdefault(tensor, np.asarray(result, np.float64 if floats else tensor.dtype))
     return [values[tensor] for tensor in fetches]

@@ -1,15 +1,16 @@
 """Running an op's shape rule, when its node is built and again when real shapes arrive."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ops_registry.core import dtypes, shapes
+from ops_registry.core.arrays import as_array
 from ops_registry.core.attrs import check_dtype
 from ops_registry.core.dtypes import Array, name_of
-from ops_registry.core.errors import GraphOpsError, InvalidArgumentError
+from ops_registry.core.errors import GraphOpsError, InvalidArgumentError, ResourceExhaustedError
 from ops_registry.core.spec import MAX_TRACKED_SIZE, NotKnown, Spec, tracked
 
 if TYPE_CHECKING:
@@ -48,32 +49,51 @@ def _infer(op: "Operation", inputs: Sequence[Spec]) -> list[Spec]:
             raise InvalidArgumentError(f"{port.name} must have rank {port.rank}, not {len(spec.shape)}")
     ports = op.schema.each_output(op.attrs)
     try:
-        results = op.infer(*op.schema.by_input(ranked, op.attrs))
+        results = op.schema.each_result(op.infer(*op.schema.by_input(ranked, op.attrs)))
     except NotKnown:
         results = [None] * len(ports)
+    _check_count("infer", results, ports)
     return [
-        result if isinstance(result, Spec) else Spec(port.dtype(op.attrs), result and shapes.checked(result))
-        for port, result in zip(ports, results if isinstance(results, list) else [results], strict=True)
+        result if isinstance(result, Spec) else Spec(port.dtype(op.attrs), _as_shape(result))
+        for port, result in zip(ports, results, strict=True)
     ]
+
+
+def _as_shape(result: Any) -> shapes.Shape:
+    return None if result is None else shapes.checked(tuple(result))
+
+
+def _check_count(method: str, results: Sized, ports: Sized) -> None:
+    if len(results) != len(ports):
+        raise InvalidArgumentError(f"{method} returned {len(results)} results for {len(ports)} outputs")
 
 
 def evaluate(op: "Operation", inputs: Sequence[Array]) -> list[Array]:
     """Return a node's outputs by its NumPy reference."""
-    with np.errstate(all="ignore"):
-        try:
-            results = op.reference(*op.schema.by_input(inputs, op.attrs))
-        except GraphOpsError as error:
-            raise op.origin.blame(error) from None
-        ports = op.schema.each_output(op.attrs)
-        return [
-            np.asarray(result, port.dtype(op.attrs), order="C")
-            for port, result in zip(ports, results if isinstance(results, list) else [results], strict=True)
-        ]
+    ports = op.schema.each_output(op.attrs)
+    try:
+        with np.errstate(all="ignore"):
+            results = op.schema.each_result(op.reference(*op.schema.by_input(inputs, op.attrs)))
+            _check_count("reference", results, ports)
+            return [_as_output(result, port.dtype(op.attrs)) for port, result in zip(ports, results, strict=True)]
+    except GraphOpsError as error:
+        raise op.origin.blame(error) from None
+    except MemoryError as error:
+        raise op.origin.blame(ResourceExhaustedError(str(error))) from None
+    except Exception as error:
+        error.add_note(f"in the reference of the {op.origin.type} node {op.origin.name!r}")
+        raise
+
+
+def _as_output(result: object, dtype: dtypes.DType) -> Array:
+    if result is None:
+        raise InvalidArgumentError("reference returned None")
+    return as_array(result, dtype) if dtype == dtypes.string else np.asarray(result, dtype, order="C")
 
 
 def with_known_values(op: "Operation", inputs: Sequence[Spec], outputs: list[Spec]) -> list[Spec]:
     """Follow small integer values through a node, since they may become another tensor's shape."""
-    if op.stateful or not inputs or not outputs or not all(map(_could_be_a_shape, outputs)):
+    if op.stateful or not op.built_in or not inputs or not outputs or not all(map(_could_be_a_shape, outputs)):
         return outputs
     with suppress(NotKnown, InvalidArgumentError):  # A bad value is the run's to report: it may yet be fed.
         if all(spec.has_value for spec in inputs):
@@ -84,7 +104,7 @@ def with_known_values(op: "Operation", inputs: Sequence[Spec], outputs: list[Spe
             results = op.reference(*op.schema.by_input(values, op.attrs))
             return [
                 tracked(spec.dtype, np.asarray(result, object))
-                for spec, result in zip(outputs, results if isinstance(results, list) else [results], strict=True)
+                for spec, result in zip(outputs, op.schema.each_result(results), strict=True)
             ]
     return outputs
 

@@ -1,6 +1,6 @@
 """A node from a file that graphops cannot make sense of."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ops_registry.core import dtypes
 from ops_registry.core.errors import GraphOpsError
@@ -14,7 +14,8 @@ from ops_registry.core.tensor import Tensor
 class Opaque(Operation, registered=False):
     """Stands for an unknown op, or for an invalid node, whose error is `problem`.
 
-    It matters only to a run that reaches it, and its outputs can be fed.
+    It matters only to a run that reaches it, and its outputs can be fed. If the op has been
+    defined by then, `decode(op_class, graph, inputs, control_inputs)` builds the node that it should be.
     """
 
     def __init__(
@@ -25,7 +26,9 @@ class Opaque(Operation, registered=False):
         control_inputs: Iterable[Operation],
         output_count: int,
         problem: GraphOpsError | None,
+        decode: Callable[..., Operation],
     ) -> None:
+        self.decode = decode
         self.type, self.problem, self._output_count = origin.type, problem, output_count
         self._join(graph, origin.name, inputs, {}, control_inputs, origin)
 

@@ -12,9 +12,9 @@ from ops_registry.core.fields import attr, port
 from ops_registry.core.graph import Graph
 from ops_registry.core.inference import check_input_dtypes, infer_outputs, with_known_values
 from ops_registry.core.operand import Operand
-from ops_registry.core.registry import OP_TYPES
+from ops_registry.core.registry import register
 from ops_registry.core.schema import Schema, declare_attrs
-from ops_registry.core.scope import Origin, calling_line
+from ops_registry.core.scope import Origin, calling_line, is_ours
 from ops_registry.core.spec import NotKnown, Spec
 from ops_registry.core.tensor import Tensor
 
@@ -28,6 +28,7 @@ class _Node(Operand):
     """What a node holds. Type checkers take only the fields of subclasses as builder arguments."""
 
     schema: ClassVar[Schema]
+    built_in: ClassVar[bool]  # False for a user's op
     graph: Graph
     serial: int  # Nodes with lower numbers were added earlier.
     attrs: dict[str, Any]
@@ -42,7 +43,7 @@ class Operation(_Node):
     """A node of a graph. Calling a subclass adds one; its ports and attrs are then attributes.
 
     A subclass declares its fields and writes `infer` and `reference`. Both take one argument for
-    each input port, and return one result, or a list with one for each output tensor.
+    each input port, and return the one result, or a sequence with one for each output tensor.
     Pass `registered=False` in the class statement for a base class or an op that no file names.
     """
 
@@ -66,8 +67,9 @@ class Operation(_Node):
         declare_attrs(cls)
         cls.schema = Schema(cls)
         cls.type = cls.__name__
+        cls.built_in = is_ours(cls.__module__)
         if registered:
-            OP_TYPES[cls.type] = cls
+            register(cls)
 
     def infer(self, *args: Any, **kwargs: Any) -> Any:
         """Given Specs, check them and return the output's shape, or its whole Spec.

@@ -11,6 +11,14 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP = "graphops.ops"
 OP_TYPES: dict[str, type["Operation"]] = {}
+_BUILT_IN: dict[str, type["Operation"]] = {}
+
+
+def register(op_class: type["Operation"]) -> None:
+    """Give a name in files to this class. The latest one wins, so a notebook's cell can be run again."""
+    OP_TYPES[op_class.type] = op_class
+    if op_class.built_in:
+        _BUILT_IN[op_class.type] = op_class
 
 
 def registered_ops() -> dict[str, type["Operation"]]:
@@ -36,7 +44,7 @@ def as_op_class(op: "type[Operation] | str") -> type["Operation"]:
 
 def build(op_type: str, *inputs: Any, **attrs: Any) -> "Tensor":
     """Add an op with one output by its type's name, for the core, which cannot import the families."""
-    return OP_TYPES[op_type](*inputs, **attrs).as_tensor()
+    return _BUILT_IN[op_type](*inputs, **attrs).as_tensor()
 
 
 @cache

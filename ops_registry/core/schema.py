@@ -53,6 +53,12 @@ class Schema:
         """Group one item for each output tensor by port: a list port gets a tuple."""
         return _grouped(self.outputs, items, attrs)
 
+    def each_result(self, returned: Any) -> Sequence[Any]:
+        """Return what `infer` or `reference` returned as one item for each output tensor."""
+        return (
+            [returned] if len(self.outputs) == 1 and not self.outputs[0].count else () if returned is None else returned
+        )
+
     def each_input(self, attrs: dict[str, Any]) -> list[InputPort[Any, Any]]:
         """Return the port of each input tensor."""
         return (

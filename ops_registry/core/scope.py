@@ -30,10 +30,14 @@ class Origin(NamedTuple):
         return type(error)("\n  ".join(lines))
 
 
+def is_ours(module: str) -> bool:
+    return module.partition(".")[0] in ("ops_registry", "graphops")
+
+
 def calling_line() -> str:
     """Return the file and line of the nearest caller outside graphops."""
     frame: FrameType = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("ops_registry", "graphops"):
+    while frame.f_back and is_ours(frame.f_globals.get("__name__", "")):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 

@@ -15,7 +15,7 @@ _Entry: TypeAlias = Callable[[Any, Target], _Result]
 
 
 class _Table(Generic[_Result]):
-    """An entry for a class also serves its subclasses."""
+    """An entry for a class also serves its built-in subclasses."""
 
     def __init__(self) -> None:
         self._entries: dict[type, _Entry[_Result]] = {}
@@ -28,7 +28,7 @@ class _Table(Generic[_Result]):
         return register
 
     def find(self, op: Operation) -> _Entry[_Result] | None:
-        for base in type(op).__mro__:
+        for base in type(op).__mro__ if op.built_in else ():
             if base in self._entries:
                 return self._entries[base]
         return None

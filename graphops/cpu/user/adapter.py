@@ -1,0 +1,72 @@
+"""Compiling the native entry that turns a step's words into arrays and calls a user's function."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core.errors import NumbaError
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from graphops.cpu.convention import DONE, FAULT
+from ops_registry import InvalidArgumentError
+
+_WORD = ir.IntType(64)
+_WORDS = types.CPointer(types.int64)
+
+
+def compile_adapter(function: Any, examples: tuple[Any, ...]) -> Any:
+    """Return a cfunc that calls `function` with arguments of the types of `examples`.
+
+    An array is on the tape as a pointer and its sizes, a tuple as its items, and a number as itself.
+    """
+    signature = types.Tuple(list(map(numba.typeof, examples)))
+    try:
+        function.compile(tuple(signature))
+    except NumbaError as error:
+        if "readonly array" in str(error) and "setitem" in str(error):
+            raise InvalidArgumentError(
+                f"its kernel would have an input overwritten, or is ill-typed: {error}"
+            ) from None
+        raise InvalidArgumentError(f"Numba cannot compile its kernel: {error}") from None
+
+    @intrinsic  # type: ignore[untyped-decorator]
+    def arguments(typer: Any, words: Any, bases: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return _decoded(context, builder, signature, _each_word(builder, values[0]), values[1])
+
+        return signature(words, bases), emit
+
+    def entry(words: Any, bases: Any, start: int, stop: int) -> int:
+        try:
+            function(*arguments(words, bases))
+        except Exception:
+            return FAULT
+        return DONE
+
+    return numba.cfunc(types.int64(_WORDS, _WORDS, types.int64, types.int64))(entry)
+
+
+def _each_word(builder: Any, words: Any) -> Iterator[Any]:
+    for position in count():
+        yield builder.load(builder.gep(words, [_WORD(position)]))
+
+
+def _decoded(context: Any, builder: Any, wanted: Any, words: Iterator[Any], bases: Any) -> Any:
+    if isinstance(wanted, types.BaseTuple):
+        return context.make_tuple(builder, wanted, [_decoded(context, builder, item, words, bases) for item in wanted])
+    if isinstance(wanted, types.Float):
+        return builder.bitcast(next(words), ir.DoubleType())
+    if not isinstance(wanted, types.Array):
+        return context.cast(builder, next(words), types.int64, wanted)
+    address = builder.add(builder.load(builder.gep(bases, [next(words)])), next(words))
+    shape = [next(words) for _ in range(wanted.ndim)]
+    strides = [itemsize := _WORD(context.get_abi_sizeof(context.get_data_type(wanted.dtype)))]
+    for size in reversed(shape):
+        strides.insert(0, builder.mul(strides[0], size))
+    array = context.make_array(wanted)(context, builder)
+    populate_array(array, builder.inttoptr(address, array.data.type), shape, strides[1:], itemsize, meminfo=None)
+    return array._getvalue()

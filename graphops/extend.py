@@ -1,0 +1,47 @@
+"""All that is needed to write an op of your own."""
+
+from graphops.cpu.user.kernel import kernel_for
+from ops_registry.core import (
+    Array,
+    DTypeAttr,
+    Gradients,
+    Input,
+    Inputs,
+    IntsAttr,
+    Operation,
+    ShapeAttr,
+    Spec,
+    StringsAttr,
+    Tensor,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    outputs,
+    port,
+    shapes,
+)
+from ops_registry.elementwise import Elementwise
+
+__all__ = [
+    "Array",
+    "DTypeAttr",
+    "Elementwise",
+    "Gradients",
+    "Input",
+    "Inputs",
+    "IntsAttr",
+    "Operation",
+    "ShapeAttr",
+    "Spec",
+    "StringsAttr",
+    "Tensor",
+    "TypeVariable",
+    "attr",
+    "dtypes",
+    "kernel_for",
+    "output",
+    "outputs",
+    "port",
+    "shapes",
+]

@@ -1,0 +1,173 @@
+"""`check_op` can fail: each kind of fault is planted, and must be caught and named."""
+
+import textwrap
+
+import numba
+import numpy as np
+import pytest
+
+import graphops
+from graphops import ops
+from graphops.cpu.writer import TapeWriter
+from graphops.extend import Input, Operation, TypeVariable, dtypes, output, port
+from graphops.testing import CheckError, Sample, check_gradients, check_op
+
+SAMPLES = [Sample(x=np.float32([1, 2, 3, 4, 5]))]
+
+
+class Double(Operation, registered=False):
+    x: Input = port(TypeVariable("T", dtypes.FLOATS), rank=1)
+    y = output("T")
+
+    def infer(self, x):
+        return x.shape
+
+    def reference(self, x):
+        return 2 * x
+
+    def gradient(self, grad):
+        return {"x": 2 * grad}
+
+
+def right(x, y):
+    y[:] = 2 * x
+
+
+def wrong_value(x, y):
+    y[:] = 2 * x
+    y[3] += 1e-3
+
+
+def out_of_bounds(x, y):
+    for i in range(len(x) + 1):
+        y[i] = 2 * x[min(i, len(x) - 1)]
+
+
+@numba.njit
+def next_element(x, i):
+    return x[i + 1]
+
+
+def helper_out_of_bounds(x, y):
+    for i in range(len(x)):
+        y[i] = 2 * x[i] + 0 * next_element(x, i)
+
+
+def unwritten(x, y):
+    y[:-1] = 2 * x[:-1]
+
+
+def overwrites_input(x, y):
+    y[:] = 2 * x
+    x[0] = 0
+
+
+def fails_when_empty(x, y):
+    y[:] = 2 * x + 0 * x[0]
+
+
+def test_a_right_kernel_passes():
+    report = check_op(Double, SAMPLES, right)
+    assert (report.samples, report.gradient_elements) == (1, 10)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [
+        (wrong_value, r"Double fails on sample 0 \(seed 0\): y\[3\] is 8.001, but the reference gives 8.0"),
+        (out_of_bounds, "IndexError: index is out of bounds"),
+        (helper_out_of_bounds, "IndexError: index is out of bounds"),
+        (unwritten, r"y\[4\] was not written"),
+        (overwrites_input, "input overwritten"),
+        (fails_when_empty, r"inputs emptied to \[\(0,\)\]"),
+    ],
+)
+def test_a_faulty_kernel_is_caught(kernel, message):
+    with pytest.raises(CheckError, match=message):
+        check_op(Double, SAMPLES, kernel)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda units, arguments: units - 1, r"y\[4\] was not written"),
+        (lambda units, arguments: arguments["layout"].__setitem__(2, 6) or 6, "wrote out of bounds, past the buffer"),
+        (
+            lambda units, arguments: arguments.update(out=arguments["x"]) or units,
+            "the input x, or the memory around it",
+        ),
+    ],
+)
+def test_a_faulty_built_in_kernel_is_caught_by_the_guards(monkeypatch, damage, message):
+    def damaged_call(self, kernel, units, *rest, **arguments):
+        units = damage(units, arguments) if "out" in arguments else units
+        call(self, kernel, units, *rest, **arguments)
+
+    call = TapeWriter.call
+    monkeypatch.setattr(TapeWriter, "call", damaged_call)
+    with pytest.raises(CheckError, match=message):
+        check_op("Neg", SAMPLES)
+
+
+def in_place(self, x):
+    x *= 2
+    return x
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"infer": lambda self, x: (4,)}, r"the shape rule gives y the shape \[4\], but it is \[5\]"),
+        ({"infer": lambda self, x: (x.dims[0] or 1,)}, "with unknown sizes"),
+        ({"gradient": lambda self, grad: {"x": 2.01 * grad}}, r"the gradient of x\[\d\] is .* finite differences"),
+        ({"gradient": lambda self, grad: {}}, "is None, but finite differences"),
+        ({"reference": in_place}, "the input x was overwritten"),
+    ],
+)
+def test_a_faulty_definition_is_caught(members, message):
+    with pytest.raises(CheckError, match=message):
+        check_op(type("Faulty", (Double,), members | {"__module__": __name__}, registered=False), SAMPLES)
+
+
+def test_a_declared_error_that_does_not_come_is_caught():
+    with pytest.raises(CheckError, match="it ran, but should raise InvalidArgumentError"):
+        check_op(Double, [SAMPLES[0].raises()])
+
+
+def negate(x, y):
+    y.reshape(-1)[:] = -x.reshape(-1)
+
+
+def test_a_callers_kernel_replaces_a_built_in_one():
+    assert check_op("Neg", [Sample(x=np.ones((2, 3))), Sample(x=np.float16([1]))], negate).samples == 1
+    with pytest.raises(CheckError, match="but the reference gives"):
+        check_op("Abs", SAMPLES, negate)
+
+
+@pytest.mark.parametrize("x", [np.float32([1, np.inf, np.nan]), np.complex64([1j]), np.arange(3000.0)])
+def test_a_failure_prints_code_that_repeats_it(x):
+    with pytest.raises(CheckError) as first:
+        check_op("Tanh", [Sample(x=x)], negate, seed=4)
+    code = textwrap.dedent(str(first.value).partition("To reproduce:\n")[2])
+    with pytest.raises(CheckError) as second:
+        exec(code, {})
+    assert str(second.value).splitlines()[0] == str(first.value).splitlines()[0]
+
+
+def test_check_gradients_judges_a_whole_subgraph(graph):
+    x, w = graphops.placeholder("float32", [None]), graphops.variable([0.5, -1.0])
+    hidden, noise = x * w, ops.RandomUniform([2], dtype="float32")
+    right_way, wrong_way = Double(hidden * noise), ops.StopGradient(hidden) * hidden
+    size = len(graph)
+    assert check_gradients(right_way, [x, w], {x: [1, 2]}) == 4
+    with pytest.raises(CheckError, match="finite differences"):
+        check_gradients(wrong_way, [x], {x: [1, 2]})
+    assert len(graph) == size
+
+
+@pytest.mark.oracle
+def test_a_reference_that_is_unlike_tensorflow_is_caught(tf):
+    impostor = type("Neg", (Double,), {"__module__": __name__}, registered=False)
+    with pytest.raises(CheckError, match=r"but TensorFlow gives -5\.0"):
+        check_op(impostor, SAMPLES, oracle="tensorflow")
+    assert not check_op(impostor, [SAMPLES[0].unlike_tensorflow("planted")], oracle="tensorflow").tensorflow_samples
