@@ -1,21 +1,29 @@
 """Ops that put the same elements in another order."""
 
+from dataclasses import KW_ONLY
+
 import numpy as np
 
+from ops_registry import ops
 from ops_registry.core import (
     Array,
     Dims,
+    Gradients,
     Input,
+    InvalidArgumentError,
     Operation,
     Spec,
+    Tensor,
     TypeVariable,
+    dtypes,
     index_type,
     output,
     port,
     shapes,
 )
+from ops_registry.gathering import check_indices
 
-__all__ = ["ReverseV2", "Transpose"]
+__all__ = ["InvertPermutation", "ReverseSequence", "ReverseV2", "Transpose"]
 
 T = TypeVariable("T")
 
@@ -37,6 +45,25 @@ class Transpose(Operation):
     def reference(self, x: Array, perm: Array) -> Array:
         return x.transpose(perm)
 
+    def gradient(self, grad: Tensor) -> Gradients:
+        from_the_front = self.perm % ops.Size(self.perm, out_type=self.perm.dtype)
+        return {"x": Transpose(grad, InvertPermutation(from_the_front))}
+
+
+class InvertPermutation(Operation):
+    """The permutation that undoes `x`: `y[x[i]] = i`."""
+
+    x: Input = port(index_type("T"), rank=1)
+    y = output("T")
+
+    def infer(self, x: Spec) -> Dims:
+        return x.dims
+
+    def reference(self, x: Array) -> Array:
+        if not np.array_equal(np.sort(x), np.arange(len(x))):
+            raise InvalidArgumentError(f"x must hold each index below {len(x)} once")
+        return np.argsort(x)
+
 
 class ReverseV2(Operation):
     """`tensor` reversed along the given axes."""
@@ -54,3 +81,37 @@ class ReverseV2(Operation):
 
     def reference(self, tensor: Array, axis: Array) -> Array:
         return np.flip(tensor, tuple(axis.tolist()))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"tensor": ReverseV2(grad, self.axis)}
+
+
+class ReverseSequence(Operation):
+    """`input` with the first `seq_lengths[b]` steps along `seq_dim` reversed, for each `b` along `batch_dim`."""
+
+    input: Input = port(T)
+    seq_lengths: Input = port(TypeVariable("Tlen", dtypes.INDICES, np.int64), rank=1)
+    _: KW_ONLY
+    seq_dim: int
+    batch_dim: int = 0
+    output = output(T)
+
+    def axes(self, rank: int) -> tuple[int, ...]:
+        """Return the batch axis and the sequence axis, counted from the front."""
+        return shapes.distinct_axes((self.batch_dim, self.seq_dim), rank, "batch_dim and seq_dim")
+
+    def infer(self, input: Spec, seq_lengths: Spec) -> Dims:
+        batch, _ = self.axes(input.rank)
+        size = shapes.merge_size("the batch sizes of input and seq_lengths", input.dims[batch], *seq_lengths.dims)
+        return shapes.with_size(input.dims, batch, size)
+
+    def reference(self, input: Array, seq_lengths: Array) -> Array:
+        result = input.copy()
+        if result.size:
+            check_indices(seq_lengths, input.shape[self.seq_dim] + 1, "seq_lengths")
+        for steps, length in zip(np.moveaxis(result, self.axes(input.ndim), (0, 1)), seq_lengths, strict=True):
+            steps[:length] = steps[:length][::-1].copy()
+        return result
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"input": ReverseSequence(grad, self.seq_lengths, seq_dim=self.seq_dim, batch_dim=self.batch_dim)}

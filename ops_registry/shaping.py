@@ -4,14 +4,17 @@ from dataclasses import KW_ONLY
 
 import numpy as np
 
+from ops_registry import ops
 from ops_registry.core import (
     Array,
     Dims,
     DTypeAttr,
     Gradients,
     Input,
+    Inputs,
     IntsAttr,
     InvalidArgumentError,
+    Operand,
     Operation,
     Spec,
     Tensor,
@@ -20,14 +23,42 @@ from ops_registry.core import (
     dtypes,
     index_type,
     output,
+    outputs,
     port,
     shapes,
 )
 from ops_registry.core.spec import tracked
 
-__all__ = ["BroadcastGradientArgs", "ExpandDims", "Rank", "Reshape", "Shape", "Size", "Squeeze"]
+__all__ = [
+    "BroadcastArgs",
+    "BroadcastGradientArgs",
+    "ExpandDims",
+    "Rank",
+    "Reshape",
+    "Shape",
+    "ShapeN",
+    "Size",
+    "Squeeze",
+]
 
 T = TypeVariable("T")
+
+
+def sizes_of(tensor: Operand) -> Tensor:
+    """Return a tensor's shape as int64."""
+    return Shape(tensor, out_type=np.int64).output
+
+
+def as_int64(tensor: Tensor) -> Tensor:
+    """Return indices or sizes of any integer dtype as int64."""
+    return tensor if tensor.dtype == np.int64 else ops.Cast(tensor, DstT=np.int64).y
+
+
+def with_shape(spec: Spec, shape: Dims, port_name: str) -> Spec:
+    """Return `spec` with all that `shape` adds to it, refusing one that cannot have that shape."""
+    if not shapes.compatible(spec.shape, shape):
+        raise InvalidArgumentError(f"{port_name} must have shape {shapes.show(shape)}, not {shapes.show(spec.shape)}")
+    return Spec(spec.dtype, shapes.merge(port_name, spec.shape, shape), spec.value)
 
 
 class ShapeQuery(Operation, registered=False):
@@ -47,6 +78,10 @@ def _counted(dtype: dtypes.DType, sizes: Dims | shapes.Size) -> Spec:
     return tracked(dtype, value)
 
 
+def _sizes(dtype: dtypes.DType, shape: shapes.Shape) -> Spec:
+    return Spec(dtype, (None,)) if shape is None else _counted(dtype, shape)
+
+
 class Shape(ShapeQuery):
     """The sizes of `input`."""
 
@@ -55,7 +90,25 @@ class Shape(ShapeQuery):
     output = output("out_type")
 
     def infer(self, input: Spec) -> Spec:
-        return Spec(self.out_type, (None,)) if input.shape is None else _counted(self.out_type, input.shape)
+        return _sizes(self.out_type, input.shape)
+
+
+class ShapeN(Operation):
+    """The sizes of each of `input`."""
+
+    input: Inputs = port(T, count="N")
+    _: KW_ONLY
+    out_type: DTypeAttr = attr(default=np.int32, allowed=dtypes.INDICES)
+    output = outputs("out_type", count="N")
+
+    def infer(self, input: tuple[Spec, ...]) -> list[Spec]:
+        return [_sizes(self.out_type, spec.shape) for spec in input]
+
+    def reference(self, input: tuple[Array, ...]) -> list[Array]:
+        return [np.array(array.shape, self.out_type) for array in input]
+
+    def expand(self) -> list[Operand]:
+        return [Shape(tensor, out_type=self.out_type) for tensor in self.input]
 
 
 class Size(ShapeQuery):
@@ -80,6 +133,22 @@ class Rank(ShapeQuery):
 
 class ShapeArithmetic(Operation, registered=False):
     """An op on a few integers that are sizes or axes. It is computed by its reference while binding."""
+
+
+class BroadcastArgs(ShapeArithmetic):
+    """The shape that two shapes broadcast to."""
+
+    s0: Input = port(index_type("T"), rank=1)
+    s1: Input = port("T", rank=1)
+    r0 = output("T")
+
+    def infer(self, s0: Spec, s1: Spec) -> Spec:
+        if s0.size is None or s1.size is None:
+            return _sizes(s0.dtype, None)
+        return _sizes(s0.dtype, shapes.broadcast("s0 and s1", shapes.checked(s0.sizes), shapes.checked(s1.sizes)))
+
+    def reference(self, s0: Array, s1: Array) -> Array:
+        return self.infer(Spec(s0.dtype, s0.shape, s0), Spec(s1.dtype, s1.shape, s1)).array
 
 
 class BroadcastGradientArgs(ShapeArithmetic):

@@ -5,12 +5,17 @@ from math import prod
 import numpy as np
 
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer
+from graphops.cpu.buffers import Buffer, row_major_strides
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, ops
 from ops_registry.core import Dims, Input, Spec, output, port
+
+
+def outside(limits: tuple[int, ...]) -> str:
+    """Return the message for a coordinate that is not below its limit."""
+    return f"indices holds {{}}, which is not within {limits[0] if len(limits) == 1 else limits}"
 
 
 def _gather(
@@ -25,7 +30,7 @@ def _gather(
         kernel,
         slices,
         slice_size,
-        f"indices holds {{}}, which is not within {limits[0] if depth == 1 else limits}",
+        outside(limits),
         params=params,
         indices=indices,
         out=out,
@@ -33,6 +38,7 @@ def _gather(
         depth=depth,
         points=slices // prod(params.shape[:first]),
         outer=outer,
+        table_bytes=prod(params.shape[first:]) * params.dtype.itemsize,
         slice_bytes=slice_size * params.dtype.itemsize,
     )
 
@@ -51,6 +57,32 @@ def gather(op: ops.GatherV2, target: Target) -> Bind:
 def gather_nd(op: ops.GatherNd, target: Target) -> Bind:
     kernel = load_kernel(target, "gathering.gather", T=op.indices.dtype)
     return lambda tape, params, indices, out: _gather(tape, kernel, params, indices, out, 0, 0, indices.shape[-1])
+
+
+@binds(ops.ReverseSequence)
+def reverse_sequence(op: ops.ReverseSequence, target: Target) -> Bind:
+    kernel = load_kernel(target, "gathering.reverse_sequences", T=op.seq_lengths.dtype)
+
+    def bind(tape: TapeWriter, input: Buffer, seq_lengths: Buffer, out: Buffer) -> None:
+        batch, sequence = op.axes(input.rank)
+        leading = input.shape[: max(batch, sequence) + 1]
+        strides, slice_size = row_major_strides(leading), prod(input.shape[len(leading) :])
+        tape.call(
+            kernel,
+            slice_size and prod(leading),
+            slice_size,
+            f"seq_lengths holds {{}}, which is outside [0, {leading[sequence]}]",
+            source=input,
+            lengths=seq_lengths,
+            out=out,
+            batches=leading[batch],
+            batch_stride=strides[batch],
+            steps=leading[sequence],
+            step_stride=strides[sequence],
+            slice_bytes=slice_size * input.dtype.itemsize,
+        )
+
+    return bind
 
 
 class CountedWhere(Operation, registered=False):

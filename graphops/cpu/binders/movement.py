@@ -1,10 +1,29 @@
 """Ops that only move elements: views where the order allows it, and strided copies elsewhere."""
 
+from collections.abc import Iterator, Sequence
+
 from graphops.cpu.binders.table import without_kernels
-from graphops.cpu.buffers import Buffer
+from graphops.cpu.buffers import Buffer, View
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, ops
+from ops_registry.filling import zero_of
 from ops_registry.shaping import Reshaping
+from ops_registry.slicing import Strided
+
+
+def spread(tape: TapeWriter, value: Buffer, target: View) -> None:
+    """Add a step that broadcasts `value` over `target`."""
+    tape.copy(value.view().broadcast(target.shape), target)
+
+
+def clear(tape: TapeWriter, buffer: Buffer) -> None:
+    """Add a step that fills a buffer with zeros."""
+    spread(tape, tape.constant(zero_of(buffer.dtype)), buffer.view())
+
+
+def block_of(buffer: Buffer, corner: Sequence[int], shape: Sequence[int]) -> View:
+    """Return the block of this shape that starts at `corner`."""
+    return buffer.view().indexed([slice(start, start + size) for start, size in zip(corner, shape, strict=True)])
 
 
 @without_kernels(Reshaping)
@@ -42,20 +61,48 @@ def reverse(op: Operation, tape: TapeWriter, tensor: Buffer, axis: Buffer, out: 
     tape.assign(out, view)
 
 
+@without_kernels(ops.Slice)
+def block(op: Operation, tape: TapeWriter, input: Buffer, begin: Buffer, size: Buffer, out: Buffer) -> None:
+    tape.assign(out, block_of(input, begin.integers, out.shape))
+
+
+def _part(op: Strided, whole: Buffer, bounds: Sequence[Buffer]) -> View:
+    return whole.view().indexed(op.key(whole.rank, *(bound.integers for bound in bounds)))
+
+
 @without_kernels(ops.StridedSlice)
-def strided_slice(
-    op: ops.StridedSlice, tape: TapeWriter, input: Buffer, begin: Buffer, end: Buffer, strides: Buffer, out: Buffer
-) -> None:
-    tape.assign(out, input.view().indexed(op.key(input.rank, begin.integers, end.integers, strides.integers)))
+def strided_slice(op: Strided, tape: TapeWriter, *buffers: Buffer) -> None:
+    input, *bounds, out = buffers
+    tape.assign(out, _part(op, input, bounds))
+
+
+@without_kernels(ops.StridedSliceGrad)
+def strided_slice_grad(op: Strided, tape: TapeWriter, *buffers: Buffer) -> None:
+    _, *bounds, dy, out = buffers
+    clear(tape, out)
+    tape.copy(dy.view(), _part(op, out, bounds))
+
+
+@without_kernels(ops.TensorStridedSliceUpdate)
+def strided_update(op: Strided, tape: TapeWriter, *buffers: Buffer) -> None:
+    input, *bounds, value, out = buffers
+    tape.copy(input.view(), out.view())
+    spread(tape, value, _part(op, out, bounds))
+
+
+def _sections(whole: Buffer, parts: Sequence[Buffer], axis: Buffer) -> Iterator[tuple[Buffer, View]]:
+    """Yield each of `parts` with its place in `whole`, where they lie end to end along an axis."""
+    position, view, start = axis.integer("axis"), whole.view(), 0
+    for part in parts:
+        stop = start + part.shape[position]
+        yield part, view.along(position, slice(start, stop))
+        start = stop
 
 
 @without_kernels(ops.ConcatV2)
 def concat(op: Operation, tape: TapeWriter, values: tuple[Buffer, ...], axis: Buffer, out: Buffer) -> None:
-    position, whole, start = axis.integer("axis"), out.view(), 0
-    for value in values:
-        stop = start + value.shape[position]
-        tape.copy(value.view(), whole.along(position, slice(start, stop)))
-        start = stop
+    for value, section in _sections(out, values, axis):
+        tape.copy(value.view(), section)
 
 
 @without_kernels(ops.Pack)
@@ -74,7 +121,12 @@ def unpack(op: ops.Unpack, tape: TapeWriter, value: Buffer, parts: tuple[Buffer,
 
 @without_kernels(ops.Split)
 def split(op: Operation, tape: TapeWriter, axis: Buffer, value: Buffer, parts: tuple[Buffer, ...]) -> None:
-    position, whole = axis.integer("axis"), value.view()
-    length = parts[0].shape[position]
-    for index, part in enumerate(parts):
-        tape.assign(part, whole.along(position, slice(index * length, (index + 1) * length)))
+    for part, section in _sections(value, parts, axis):
+        tape.assign(part, section)
+
+
+@without_kernels(ops.SplitV)
+def split_unevenly(
+    op: Operation, tape: TapeWriter, value: Buffer, sizes: Buffer, axis: Buffer, parts: tuple[Buffer, ...]
+) -> None:
+    split(op, tape, axis, value, parts)

@@ -1,0 +1,70 @@
+"""Scatters: one kernel checks the indices and turns them into rows, and another writes those rows."""
+
+from math import prod
+
+import numpy as np
+
+from graphops.cpu.binders.gathering import outside
+from graphops.cpu.binders.movement import clear
+from graphops.cpu.binders.table import Bind, binds
+from graphops.cpu.buffers import Buffer
+from graphops.cpu.loader import load_kernel
+from graphops.cpu.target import Target
+from graphops.cpu.writer import TapeWriter
+from ops_registry import ops
+from ops_registry.core.dtypes import DType
+from ops_registry.scattering import TensorScatter
+
+
+def _scatter(target: Target, index_dtype: DType, dtype: DType, adds: bool) -> Bind:
+    locate = load_kernel(target, "scattering.find_rows", T=index_dtype)
+    if adds:
+        write = load_kernel(
+            target, "scattering.add_rows", combine="LogicalOr" if dtype.kind == "b" else "AddV2", T=dtype
+        )
+    else:
+        write = load_kernel(target, "scattering.replace_rows")
+
+    def bind(tape: TapeWriter, indices: Buffer, updates: Buffer, out: Buffer) -> None:
+        if not updates.count:
+            return
+        count, depth = prod(indices.shape[:-1]), indices.shape[-1]
+        limits, rows = out.shape[:depth], tape.allocate(np.dtype(np.int64), [count])
+        tape.call(locate, count, depth, outside(limits), indices=indices, limits=list(limits), depth=depth, rows=rows)
+        width = (updates.count if adds else updates.nbytes) // count
+        tape.call(write, 1, updates.count, rows=rows, count=count, updates=updates, out=out, width=width)
+
+    return bind
+
+
+@binds(ops.ScatterNd)
+def scatter_nd(op: ops.ScatterNd, target: Target) -> Bind:
+    scatter = _scatter(target, op.indices.dtype, op.updates.dtype, adds=True)
+
+    def bind(tape: TapeWriter, indices: Buffer, updates: Buffer, shape: Buffer, out: Buffer) -> None:
+        clear(tape, out)
+        scatter(tape, indices, updates, out)
+
+    return bind
+
+
+@binds(TensorScatter)
+def tensor_scatter(op: TensorScatter, target: Target) -> Bind:
+    scatter = _scatter(target, op.indices.dtype, op.updates.dtype, adds=isinstance(op, ops.TensorScatterAdd))
+
+    def bind(tape: TapeWriter, tensor: Buffer, indices: Buffer, updates: Buffer, out: Buffer) -> None:
+        tape.copy(tensor.view(), out.view())
+        scatter(tape, indices, updates, out)
+
+    return bind
+
+
+@binds(ops.InvertPermutation)
+def invert_permutation(op: ops.InvertPermutation, target: Target) -> Bind:
+    kernel = load_kernel(target, "scattering.invert", T=op.x.dtype)
+
+    def bind(tape: TapeWriter, x: Buffer, y: Buffer) -> None:
+        fault = f"x must hold each index below {x.count} once, but {{}} is outside that or repeats"
+        tape.call(kernel, 1, x.count, fault, permutation=x, count=x.count, out=y)
+
+    return bind

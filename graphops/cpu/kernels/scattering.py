@@ -1,0 +1,66 @@
+"""Writing or adding to chosen places. Where two places can be the same, a kernel has one unit."""
+
+from graphops.cpu.convention import DONE, FAULT
+from graphops.cpu.jit import Formula, Pointer, T, Table, inline, lanes
+from graphops.cpu.kernels.copy import Bytes, copy_slice
+from graphops.cpu.kernels.elements import read, write
+from graphops.cpu.kernels.gathering import flat_position
+from graphops.cpu.kernels.layouts import locate, row_length, row_start, row_step
+
+
+def find_rows(
+    start: int, stop: int, indices: Pointer[T], limits: Table, depth: int, rows: Table, culprit: Table
+) -> int:
+    """Check coordinates and flatten them. A unit is a point."""
+    for point in range(start, stop):
+        rows[point] = flat_position(indices + point * depth, limits, depth, culprit)
+        if rows[point] < 0:
+            return FAULT
+    return DONE
+
+
+def replace_rows(start: int, stop: int, rows: Table, count: int, updates: Bytes, out: Bytes, width: int) -> int:
+    """`out[rows[i]] = updates[i]`, in rows of `width` bytes."""
+    for i in range(count):
+        copy_slice(out + rows[i] * width, updates + i * width, width)
+    return DONE
+
+
+@inline
+def _add_to(combine: Formula, target: Pointer[T], source: Pointer[T], count: int) -> None:
+    for i in range(0, count, lanes(target)):
+        write(target + i, combine(read(target + i, count - i), read(source + i, count - i)), count - i)
+
+
+def add_rows(
+    start: int, stop: int, combine: Formula, rows: Table, count: int, updates: Pointer[T], out: Pointer[T], width: int
+) -> int:
+    """`out[rows[i]] += updates[i]`, in rows of `width` elements."""
+    for i in range(count):
+        _add_to(combine, out + rows[i] * width, updates + i * width, width)
+    return DONE
+
+
+def accumulate(start: int, stop: int, combine: Formula, source: Pointer[T], target: Pointer[T], layout: Table) -> int:
+    """Add one strided view to another that it does not overlap. A unit is an element."""
+    source_step, target_step = row_step(layout, 0), row_step(layout, 1)
+    while start < stop:
+        row, column = locate(layout, start)
+        count = min(row_length(layout) - column, stop - start) if source_step == target_step == 1 else 1
+        place = target + row_start(layout, 1, row) + column * target_step
+        _add_to(combine, place, source + row_start(layout, 0, row) + column * source_step, count)
+        start += count
+    return DONE
+
+
+def invert(start: int, stop: int, permutation: Pointer[T], count: int, out: Pointer[T], culprit: Table) -> int:
+    """`out[permutation[i]] = i`."""
+    for i in range(count):
+        out[i] = -1
+    for i in range(count):
+        index = permutation[i]
+        if not 0 <= index < count or out[index] >= 0:
+            culprit[0] = index
+            return FAULT
+        out[index] = i
+    return DONE
