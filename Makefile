@@ -32,7 +32,7 @@ schema: .venv-lint/ready
 clean:
 	rm -rf .venv-* build dist *.egg-info
 
-PROTOC := python -m grpc_tools.protoc -I$(SCHEMA) --include_imports graph.proto
+PROTOC := python -m grpc_tools.protoc -I$(SCHEMA) --include_imports $(sort $(notdir $(wildcard $(SCHEMA)/*.proto)))
 
 EXTRAS_test := [test]
 EXTRAS_lint := [test,lint]

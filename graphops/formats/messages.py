@@ -3,6 +3,7 @@
 They live in a pool of their own, so that graphops and TensorFlow can share a process.
 """
 
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,10 +11,21 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 Message: TypeAlias = Any
 
-_pool = descriptor_pool.DescriptorPool()
+pool = descriptor_pool.DescriptorPool()  # text_format needs it to parse an Any that is written out.
 _descriptors = Path(__file__).with_name("schema") / "descriptors.binpb"
 for _file in descriptor_pb2.FileDescriptorSet.FromString(_descriptors.read_bytes()).file:
-    _pool.Add(_file)
+    pool.Add(_file)
 
-GraphDef: Any = message_factory.GetMessageClass(_pool.FindMessageTypeByName("tensorflow.GraphDef"))
-DataType = _pool.FindEnumTypeByName("tensorflow.DataType")
+
+@cache
+def message_class(name: str) -> Any:
+    """Return the class of the message that TensorFlow calls `name`.
+
+    >>> message_class("SaverDef")(restore_op_name="save/restore_all").restore_op_name
+    'save/restore_all'
+    """
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"tensorflow.{name}"))
+
+
+GraphDef = message_class("GraphDef")
+DataType = pool.FindEnumTypeByName("tensorflow.DataType")
