@@ -1,0 +1,73 @@
+"""Pools and their gradients."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from graphops.cpu.binders.table import Bind, binds, lowers
+from graphops.cpu.binders.windows import channels_last, contiguous, deliver, geometry, widen_halves, zeros
+from graphops.cpu.buffers import Buffer
+from graphops.cpu.loader import Kernel, load_kernel
+from graphops.cpu.target import Target
+from graphops.cpu.writer import TapeWriter
+from ops_registry.core.dtypes import DType
+from ops_registry.pooling import AveragePoolGrad, MaximumPool, MaximumPoolGrad, Pool, Pooling
+
+_ELEMENTS_PER_NANOSECOND = 4
+
+lowers(Pooling)(widen_halves)
+
+
+def _lowest(tape: TapeWriter, dtype: DType) -> Buffer:
+    return tape.constant(np.array(-np.inf if dtype.kind == "f" else np.iinfo(dtype).min, dtype))
+
+
+def _call(
+    tape: TapeWriter, op: Pooling, kernel: Kernel, units: int, whole: Buffer, pooled: Buffer, /, **arguments: Any
+) -> None:
+    """Add a step over the images `whole`, whose pooled form has the shape of `pooled`."""
+    if pooled.count:
+        lengths = op.spatial("ksize")
+        cost = pooled.count * prod(map(min, lengths, whole.shape[1:-1])) / units / _ELEMENTS_PER_NANOSECOND
+        tape.call(kernel, units, cost, geometry=geometry(op, whole, lengths), channels=whole.shape[-1], **arguments)
+
+
+@binds(Pool)
+def pool(op: Pool, target: Target) -> Bind:
+    is_maximum = isinstance(op, MaximumPool)
+    kernel = load_kernel(target, "pooling.maxima" if is_maximum else "pooling.means", T=op.output.dtype)
+
+    def bind(tape: TapeWriter, input: Buffer, out: Buffer) -> None:
+        images = contiguous(tape, channels_last(op, input))
+        pooled = tape.allocate(out.dtype, channels_last(op, out).shape)
+        extra = {"lowest": _lowest(tape, out.dtype)} if is_maximum else {}
+        _call(tape, op, kernel, prod(pooled.shape[:-1]), images, pooled, images=images, out=pooled, **extra)
+        deliver(tape, op, pooled, out)
+
+    return bind
+
+
+@binds(MaximumPoolGrad)
+def maximum_gradient(op: MaximumPoolGrad, target: Target) -> Bind:
+    kernel = load_kernel(target, "pooling.maxima_gradient", T=op.output.dtype)
+
+    def bind(tape: TapeWriter, orig_input: Buffer, orig_output: Buffer, grad: Buffer, out: Buffer) -> None:
+        images, grads = (contiguous(tape, channels_last(op, buffer)) for buffer in (orig_input, grad))
+        result, lowest = zeros(tape, out.dtype, images.shape), _lowest(tape, out.dtype)
+        _call(tape, op, kernel, grads.shape[0], images, grads, images=images, grads=grads, out=result, lowest=lowest)
+        deliver(tape, op, result, out)
+
+    return bind
+
+
+@binds(AveragePoolGrad)
+def average_gradient(op: AveragePoolGrad, target: Target) -> Bind:
+    kernel = load_kernel(target, "pooling.means_gradient", T=op.output.dtype)
+
+    def bind(tape: TapeWriter, orig_input_shape: Buffer, grad: Buffer, out: Buffer) -> None:
+        grads, result = contiguous(tape, channels_last(op, grad)), zeros(tape, out.dtype, channels_last(op, out).shape)
+        _call(tape, op, kernel, grads.shape[0], result, grads, grads=grads, out=result)
+        deliver(tape, op, result, out)
+
+    return bind

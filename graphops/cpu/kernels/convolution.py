@@ -1,0 +1,127 @@
+"""Convolution and its gradients, as products of the patch matrix on the GEMM micro-kernel.
+
+Images have `groups * depth` channels, and their convolution has `groups * outputs`.
+"""
+
+from graphops.cpu.convention import DONE
+from graphops.cpu.jit import Pointer, T, Table, inline, lanes, null, panel_wide
+from graphops.cpu.jit.stack import scratch
+from graphops.cpu.kernels.patches import Block, gather_patches, scatter_patches
+from graphops.cpu.kernels.tiles import multiply_panel
+from graphops.cpu.kernels.windows import Windows, places_per_image, read_windows, tap_count
+from graphops.cpu.target import TILE_ROWS
+
+_BLOCK_ROWS = 8 * TILE_ROWS
+_BLOCK_COLUMNS = 512  # a multiple of every panel width
+_BLOCK_SIZE = _BLOCK_ROWS * _BLOCK_COLUMNS
+
+
+@inline
+def _is_pointwise(windows: Windows) -> bool:
+    """Return whether the images are their own patch matrix."""
+    pointwise = True
+    for window in windows:
+        pointwise &= window.length == window.stride == 1 and window.places == window.size
+    return pointwise
+
+
+def convolve(
+    start: int,
+    stop: int,
+    images: Pointer[T],
+    panels: Pointer[T],
+    out: Pointer[T],
+    geometry: Table,
+    groups: int,
+    depth: int,
+    outputs: int,
+) -> int:
+    """`out = patches @ filter`, where each group's filter is packed apart. A unit is a position."""
+    windows, patches, width = read_windows(geometry), scratch(images, _BLOCK_SIZE), lanes(panel_wide(images))
+    length, pointwise, panel_count = tap_count(windows) * depth, _is_pointwise(windows), -(-outputs // width)
+    channels, out_channels = groups * depth, groups * outputs
+    step = -(-length // -(-length // _BLOCK_COLUMNS))  # Even steps, since a thin last block would be slow.
+    for row in range(start, stop, _BLOCK_ROWS):
+        rows = min(_BLOCK_ROWS, stop - row)
+        for group in range(groups):
+            for column in range(0, length, step):
+                columns, source = min(step, length - column), images + group * depth
+                if pointwise:
+                    left, stride = source + row * channels + column, channels
+                else:
+                    left, stride = patches, columns
+                    gather_patches(left, Block(row, rows, column, columns, stride), source, windows, channels, depth)
+                for panel in range(panel_count):
+                    right = panels + ((group * panel_count + panel) * length + column) * width
+                    target = out + row * out_channels + group * outputs + panel * width
+                    seed, breadth, after = (
+                        target if column else null(out),
+                        outputs - panel * width,
+                        right + length * width,
+                    )
+                    multiply_panel(
+                        rows, left, stride, right, columns, seed, out_channels, target, out_channels, breadth, after
+                    )
+    return DONE
+
+
+def input_gradient(
+    start: int,
+    stop: int,
+    grads: Pointer[T],
+    panels: Pointer[T],
+    images: Pointer[T],
+    geometry: Table,
+    groups: int,
+    depth: int,
+    outputs: int,
+) -> int:
+    """Add the patches `grads @ filter.T` to the images. Windows overlap, so a unit is a whole image."""
+    windows, patches, width = read_windows(geometry), scratch(images, _BLOCK_SIZE), lanes(panel_wide(images))
+    length, end = tap_count(windows) * depth, stop * places_per_image(windows)
+    channels, out_channels = groups * depth, groups * outputs
+    for row in range(start * places_per_image(windows), end, _BLOCK_ROWS):
+        rows = min(_BLOCK_ROWS, end - row)
+        for group in range(groups):
+            left = grads + row * out_channels + group * outputs
+            for column in range(0, length, _BLOCK_COLUMNS):
+                columns = min(_BLOCK_COLUMNS, length - column)
+                for done in range(0, columns, width):
+                    right = panels + (column + done) * out_channels + group * outputs * width
+                    target, breadth, after = patches + done, columns - done, right + out_channels * width
+                    multiply_panel(
+                        rows, left, out_channels, right, outputs, null(left), 0, target, columns, breadth, after
+                    )
+                block = Block(row, rows, column, columns, columns)
+                scatter_patches(patches, block, images + group * depth, windows, channels, depth)
+    return DONE
+
+
+def filter_gradient(
+    start: int,
+    stop: int,
+    images: Pointer[T],
+    grads: Pointer[T],
+    filter: Pointer[T],
+    geometry: Table,
+    groups: int,
+    depth: int,
+    outputs: int,
+    positions: int,
+) -> int:
+    """`filter += grads @ patches`, where both have a row for each output channel.
+
+    A unit is a panel's width of one group's patches, which are gathered as a panel.
+    """
+    windows, panel, width = read_windows(geometry), scratch(images, _BLOCK_SIZE), lanes(panel_wide(images))
+    length, step = tap_count(windows) * depth, _BLOCK_SIZE // width
+    for row in range(0, positions, step):
+        rows = min(step, positions - row)
+        for unit in range(start, stop):
+            group, number = divmod(unit, -(-length // width))
+            column = number * width
+            block = Block(row, rows, column, min(width, length - column), width)
+            gather_patches(panel, block, images + group * depth, windows, groups * depth, depth)
+            left, target = grads + group * outputs * positions + row, filter + group * outputs * length + column
+            multiply_panel(outputs, left, positions, panel, rows, target, length, target, length, block.columns, panel)
+    return DONE

@@ -1,0 +1,166 @@
+"""The geometry of a window that slides over an image, which convolutions and pools share."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY
+from itertools import product
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from ops_registry.core import Array, Dims, IntsAttr, InvalidArgumentError, Operation, Spec, attr, precise, shapes
+
+_Item = TypeVar("_Item")
+Key: TypeAlias = tuple[Any, ...]
+
+_LIMIT = 2**31  # TensorFlow's too. Below it, a kernel's index arithmetic cannot overflow.
+
+
+class Window(NamedTuple):
+    """How a window of `length` taps slides along one axis of an image.
+
+    At each of its `places`, tap `t` lies on the pixel `place * stride + t * dilation - before`.
+    """
+
+    size: int
+    places: int
+    length: int
+    stride: int
+    dilation: int
+    before: int
+
+    def overlap(self, place: int) -> tuple[slice, slice]:
+        """Return the pixels under the window, and the taps that lie on them and not on padding.
+
+        >>> Window(size=5, places=5, length=3, stride=1, dilation=2, before=2).overlap(1)
+        (slice(1, 5, 2), slice(1, 3, None))
+        """
+        origin = place * self.stride - self.before
+        first = max(0, -(origin // self.dilation))
+        stop = max(first, min(self.length, -((origin - self.size) // self.dilation)))
+        return slice(origin + first * self.dilation, origin + stop * self.dilation, self.dilation), slice(first, stop)
+
+
+def placements(windows: Sequence[Window]) -> Iterator[tuple[Key, Key, Key]]:
+    """Yield the keys of each place in a batch of outputs, of its pixels in the images, and of its taps."""
+    for place in product(*(range(window.places) for window in windows)):
+        pixels, taps = zip(*map(Window.overlap, windows, place), strict=True)
+        yield (slice(None), *place), (slice(None), *pixels), taps
+
+
+class Windowed(Operation, registered=False):
+    """An op on a batch of images, whose `data_format` names each axis.
+
+    Its methods work on shapes and arrays with the channels last, and convert at the edges.
+    """
+
+    _: KW_ONLY
+    strides: IntsAttr = attr()
+    padding: str = attr(allowed=frozenset({"SAME", "VALID"}))
+    data_format: str = attr(default="NHWC", allowed=frozenset({"NHWC", "NCHW"}))
+
+    @property
+    def rank(self) -> int:
+        return len(self.data_format)
+
+    @property
+    def channels_last(self) -> list[int]:
+        """The order of the axes that puts the channels last."""
+        return sorted(range(self.rank), key=self.data_format.index("C").__eq__)
+
+    @property
+    def channels_back(self) -> list[int]:
+        """The order that undoes `channels_last`."""
+        return [self.channels_last.index(axis) for axis in range(self.rank)]
+
+    def ranked(self, port: str, shape: shapes.Shape) -> Dims:
+        """Return a shape that must have the rank of the images."""
+        if shape is not None and len(shape) != self.rank:
+            raise InvalidArgumentError(f"{port} must describe {self.rank} axes, not {len(shape)}")
+        return shape or (None,) * self.rank
+
+    def image_dims(self, port: str, shape: shapes.Shape) -> Dims:
+        """Return the shape of images with the channels last."""
+        return _ordered(self.ranked(port, shape), self.channels_last)
+
+    def formatted(self, dims: Dims) -> Dims:
+        """Undo `image_dims`."""
+        return _ordered(dims, self.channels_back)
+
+    def pixels(self, images: Array) -> Array:
+        """Return images as a reference computes on them."""
+        return precise(images).transpose(self.channels_last)
+
+    def spatial(self, name: str) -> tuple[int, ...]:
+        """Return the entries for the spatial axes of a list attr, which are 1 if the op has no such attr."""
+        given = self.attrs.get(name, (1,) * self.rank)
+        batch, *entries, channels = self.image_dims(name, given)
+        if batch != 1 or channels != 1:
+            raise InvalidArgumentError(f"{name} {list(given)} must be 1 for the batch and the channels")
+        if not all(0 < entry < _LIMIT for entry in given):
+            raise InvalidArgumentError(f"{name} {list(given)} must be in [1, {_LIMIT})")
+        return _ordered(given, self.channels_last[1:-1])
+
+    def paddings(self) -> tuple[tuple[int, int], ...]:
+        """Return the explicit padding before and after each spatial axis."""
+        given = self.attrs.get("explicit_paddings", ())
+        if len(given) != (wanted := 2 * self.rank * (self.padding == "EXPLICIT")):
+            raise InvalidArgumentError(f"{self.padding} padding takes {wanted} explicit_paddings, not {len(given)}")
+        if not all(0 <= entry < _LIMIT for entry in given):
+            raise InvalidArgumentError(f"explicit_paddings {list(given)} must be in [0, {_LIMIT})")
+        given = given or (0, 0) * self.rank
+        batch, *pairs, channels = (given[2 * axis : 2 * axis + 2] for axis in self.channels_last)
+        if any(batch + channels):
+            raise InvalidArgumentError(f"explicit_paddings {list(given)} must be 0 for the batch and the channels")
+        return tuple(pairs)
+
+    def windows(self, sizes: Sequence[int], lengths: Sequence[int]) -> list[Window]:
+        """Return how a window with these lengths slides along spatial axes with these sizes."""
+        return [self._window(*axis) for axis in zip(sizes, lengths, *self._steps(), strict=True)]
+
+    def places(self, sizes: Dims, lengths: Dims) -> Dims:
+        """Return the spatial sizes of the output, as far as they are known."""
+        return tuple(
+            None if size is None or length is None else self._window(size, length, *steps).places
+            for size, length, *steps in zip(sizes, lengths, *self._steps(), strict=True)
+        )
+
+    def check_images(self, port: str, spec: Spec, dims: Dims) -> None:
+        """Hold a port to the output's shape, given with the channels last."""
+        shapes.merge(f"the shapes of {port} and of the forward op's output", spec.shape, self.formatted(dims))
+
+    def _steps(self) -> tuple[Sequence[Any], ...]:
+        return self.spatial("strides"), self.spatial("dilations"), self.paddings()
+
+    def _window(self, size: int, length: int, stride: int, dilation: int, padding: tuple[int, int]) -> Window:
+        span = (length - 1) * dilation + 1
+        if span >= _LIMIT:
+            raise InvalidArgumentError(f"a window must span fewer than {_LIMIT} pixels, not {span}")
+        if self.padding == "SAME":
+            places = -(-size // stride)
+            return Window(size, places, length, stride, dilation, max((places - 1) * stride + span - size, 0) // 2)
+        places = (size + sum(padding) - span) // stride + 1
+        if span - size - sum(padding) >= 2 * stride:  # Short of this, TensorFlow gives an empty output.
+            raise InvalidArgumentError(f"a window that spans {span} pixels does not fit an axis of size {size}")
+        return Window(size, max(places, 0), length, stride, dilation, padding[0])
+
+
+class ExplicitlyPadded(Windowed, registered=False):
+    """A windowed op that also takes a pair of paddings for each axis."""
+
+    _: KW_ONLY
+    padding: str = attr(allowed=frozenset({"SAME", "VALID", "EXPLICIT"}))
+    explicit_paddings: IntsAttr = attr(default=())
+
+
+class Volumetric(Windowed, registered=False):
+    """A windowed op over three spatial axes."""
+
+    _: KW_ONLY
+    data_format: str = attr(default="NDHWC", allowed=frozenset({"NDHWC", "NCDHW"}))
+
+
+def settings_of(op: Operation) -> dict[str, Any]:
+    """Return the attrs that a builder takes, which leaves out the dtypes of the inputs."""
+    return {field.name: op.attrs[field.name] for field in op.schema.attrs}
+
+
+def _ordered(items: Sequence[_Item], axes: Sequence[int]) -> tuple[_Item, ...]:
+    return tuple(items[axis] for axis in axes)
