@@ -1,16 +1,22 @@
 """Matrix products."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY
+from typing import TypeAlias
 
 import numpy as np
 
+from ops_registry import ops
 from ops_registry.core import (
     Array,
     Dims,
+    Gradients,
     Input,
     InvalidArgumentError,
+    Operand,
     Operation,
     Spec,
+    Tensor,
     TypeVariable,
     dtypes,
     output,
@@ -18,8 +24,12 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.elementwise import sum_to_shape_of
 
-__all__ = ["BatchMatMulV2", "MatMul"]
+__all__ = ["BatchMatMul", "BatchMatMulV2", "MatMul"]
+
+_Factor: TypeAlias = tuple[Operand, bool]
+"""A tensor, and whether its matrices are transposed."""
 
 
 class MatrixProduct(Operation, registered=False):
@@ -55,6 +65,31 @@ class MatrixProduct(Operation, registered=False):
         )
         return np.asarray(left @ right)
 
+    def _factor_gradients(
+        self, multiply: Callable[[_Factor, _Factor], Tensor], left: Operand, right: Operand, grad: Operand
+    ) -> tuple[Tensor, Tensor]:
+        """Return the gradients of two factors that are transposed as this op's are, with the product's batch axes."""
+        flip_left, flip_right = self.transposed
+        return (
+            multiply((right, flip_right), (grad, True))
+            if flip_left
+            else multiply((grad, False), (right, not flip_right)),
+            multiply((grad, True), (left, flip_left)) if flip_right else multiply((left, not flip_left), (grad, False)),
+        )
+
+
+def _multiply_matrices(left: _Factor, right: _Factor) -> Tensor:
+    return MatMul(left[0], right[0], transpose_a=left[1], transpose_b=right[1]).product
+
+
+def _multiply_stacks(left: _Factor, right: _Factor) -> Tensor:
+    return BatchMatMulV2(left[0], right[0], adj_x=left[1], adj_y=right[1]).output
+
+
+def _as_one_matrix(stack: Tensor) -> Operand:
+    shape = ops.Shape(stack, out_type=np.int64).output
+    return ops.Reshape(stack, [ops.Prod(shape[:-1], 0), shape[-1]])
+
 
 class MatMul(MatrixProduct):
     """The product of two matrices."""
@@ -72,9 +107,13 @@ class MatMul(MatrixProduct):
     def transposed(self) -> tuple[bool, bool]:
         return self.transpose_a, self.transpose_b
 
+    def gradient(self, grad: Tensor) -> Gradients:
+        a, b = self._factor_gradients(_multiply_matrices, self.a, self.b, grad)
+        return {"a": a, "b": b}
 
-class BatchMatMulV2(MatrixProduct):
-    """The products of two stacks of matrices, which broadcast. `adj_x` takes the adjoint of `x`."""
+
+class StackProduct(MatrixProduct, registered=False):
+    """The products of two stacks of matrices. `adj_x` takes the adjoint of `x`."""
 
     x: Input = port(TypeVariable("T", dtypes.NUMBERS - {"int8"}))
     y: Input = port("T")
@@ -92,3 +131,29 @@ class BatchMatMulV2(MatrixProduct):
     @property
     def conjugated(self) -> tuple[bool, bool]:
         return self.transposed
+
+
+class BatchMatMul(StackProduct):
+    """The products of two stacks of matrices with the same batch axes."""
+
+    x: Input = port(TypeVariable("T", dtypes.INEXACT | dtypes.INDICES))
+
+    def infer(self, left: Spec, right: Spec) -> Dims:
+        matrix = super().infer(left, right)[-2:]
+        return (*(shapes.merge("the batch axes of x and y", left.dims[:-2], right.dims[:-2]) or ()), *matrix)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        x, y = self._factor_gradients(_multiply_stacks, self.x, self.y, grad)
+        return {"x": x, "y": y}
+
+
+class BatchMatMulV2(StackProduct):
+    """The products of two stacks of matrices whose batch axes broadcast."""
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        x, y = self._factor_gradients(_multiply_stacks, self.x, self.y, grad)
+        if self.y.shape is not None and len(self.y.shape) == 2 and not self.adj_x:
+            # Shared weights: one product sums over the batch, with no gradient for each of its members.
+            _, y = self._factor_gradients(_multiply_matrices, _as_one_matrix(self.x), self.y, _as_one_matrix(grad))
+            return {"x": x, "y": y}
+        return {"x": sum_to_shape_of(self.x, x), "y": sum_to_shape_of(self.y, y)}

@@ -1,1 +1,84 @@
-__all__: list[str] = []
+"""Running sums and products."""
+
+from dataclasses import KW_ONLY
+from typing import ClassVar
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.core import (
+    Array,
+    Gradients,
+    Input,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    dtypes,
+    index_type,
+    output,
+    port,
+    precise,
+    shapes,
+)
+
+__all__ = ["Cumprod", "Cumsum"]
+
+
+class Scan(Operation, registered=False):
+    """Combines each element of `x` with those before it along `axis`, in double precision for floats.
+
+    `exclusive` leaves the element itself out, and `reverse` starts from the far end.
+    """
+
+    x: Input = port(TypeVariable("T", dtypes.NUMBERS))
+    axis: Input = port(index_type("Tidx"), rank=0, static=True)
+    _: KW_ONLY
+    exclusive: bool = False
+    reverse: bool = False
+    out = output("T")
+
+    ufunc: ClassVar[np.ufunc]
+
+    def infer(self, x: Spec, axis: Spec) -> shapes.Dims:
+        if axis.has_value:
+            shapes.axis_of(axis.integer("axis"), x.rank)
+        return x.dims
+
+    def reference(self, x: Array, axis: Array) -> Array:
+        step = -1 if self.reverse else 1
+        terms = np.moveaxis(precise(x), axis.item(), 0)[::step]
+        totals = self.ufunc.accumulate(terms, 0, terms.dtype)
+        if self.exclusive:
+            totals = np.concatenate([np.full_like(totals[:1], self.ufunc.identity), totals[:-1]])
+        return np.moveaxis(totals[::step], 0, axis.item())
+
+    def _sum_over_dependents(self, terms: Operand) -> Operand:
+        """For each input, sum the terms of the outputs that it went into."""
+        return Cumsum(terms, self.axis, exclusive=self.exclusive, reverse=not self.reverse)
+
+
+class Cumsum(Scan):
+    """The running sum."""
+
+    ufunc = np.add
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": self._sum_over_dependents(grad)}
+
+
+class Cumprod(Scan):
+    """The running product."""
+
+    ufunc = np.multiply
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        """Divide each factor out of its products. The first zero is left out instead, and later ones have no effect."""
+        is_zero = ops.Equal(self.x, 0)
+        zeros_so_far = Cumsum(ops.Cast(is_zero, DstT=np.int32), self.axis, reverse=self.reverse)
+        is_first_zero = is_zero & ops.Equal(zeros_so_far, 1)
+        spared = ops.SelectV2(is_first_zero, 1, self.x)
+        without_it = Cumprod(spared, self.axis, exclusive=self.exclusive, reverse=self.reverse)
+        divided = self._sum_over_dependents(grad * self.out) / ops.SelectV2(is_zero, 1, self.x)
+        return {"x": ops.SelectV2(is_first_zero, self._sum_over_dependents(grad * without_it), divided)}

@@ -1,4 +1,4 @@
-"""Reductions, and softmax."""
+"""Reductions, scans, and sums by segment."""
 
 from math import prod
 
@@ -11,30 +11,63 @@ from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import ops
 from ops_registry.core import dtypes
+from ops_registry.core.dtypes import DType
+from ops_registry.reductions import Extreme, Reduction
+from ops_registry.scans import Scan
+
+_FORMULAS: dict[np.ufunc, str] = {
+    np.add: "AddV2",
+    np.multiply: "Mul",
+    np.maximum: "Maximum",
+    np.minimum: "Minimum",
+    np.logical_or: "Maximum",
+    np.logical_and: "Minimum",
+}
+_SEGMENT_COLUMNS = 1024
 
 
-@binds(ops.Sum)
-def total(op: ops.Sum, target: Target) -> Bind:
-    dtype = op.input.dtype
-    parts = (2,) if dtype.kind == "c" else ()  # The two parts of a complex number are summed apart.
-    element = np.finfo(dtype).dtype if parts else dtype
-    accumulator = np.dtype(np.float64) if dtypes.is_in(element, dtypes.FLOATS) else element
-    kernel = load_kernel(target, "reductions.reduce", combine="AddV2", T=element, A=accumulator)
-    zero = np.zeros((), accumulator)
+def as_number(dtype: DType) -> DType:
+    """Return the dtype in which a kernel compares elements: bools are the bytes 0 and 1."""
+    return np.dtype(np.uint8) if dtype.kind == "b" else dtype
+
+
+def _in_double_precision(dtype: DType) -> DType:
+    if dtypes.is_in(dtype, dtypes.INEXACT):
+        return np.dtype(np.complex128 if dtype.kind == "c" else np.float64)
+    return dtype
+
+
+def _accumulator(op: Reduction, element: DType) -> DType:
+    if isinstance(op, Extreme):
+        return element
+    if isinstance(op, ops.Mean) and element.kind in "iu":
+        return np.dtype(f"{element.kind}8")
+    return _in_double_precision(element)
+
+
+@binds(Reduction)
+def reduce(op: Reduction, target: Target) -> Bind:
+    element = as_number(op.input.dtype)
+    identity = np.array(op.identity, _accumulator(op, element))
+    formulas = {"combine": _FORMULAS[op.ufunc], "finish": "Mean" if isinstance(op, ops.Mean) else "Total"}
+    kernel = load_kernel(target, "reductions.reduce", **formulas, T=element, A=identity.dtype)
 
     def bind(tape: TapeWriter, input: Buffer, axis: Buffer, out: Buffer) -> None:
-        shape = input.shape + parts
-        strides, reduced = row_major_strides(shape), {position % input.rank for position in axis.integers}
-        groups = [[a for a in range(len(shape)) if (a in reduced) == side] for side in (False, True)]
+        shape, strides = input.shape, row_major_strides(input.shape)
+        reduced = {position % input.rank for position in axis.integers}
+        groups = [[a for a in range(input.rank) if (a in reduced) == side] for side in (False, True)]
         kept, combined = (layout_table([shape[a] for a in group], [strides[a] for a in group]) for group in groups)
-        outputs, terms = (prod(shape[a] for a in group) for group in groups)
+        terms = prod(shape[a] for a in reduced)
+        if terms == 1:
+            out.share(input)
+            return
         tape.call(
             kernel,
-            outputs,
-            terms,
+            out.count,
+            terms / 4,
             x=input,
             out=out,
-            identity=tape.constant(zero),
+            identity=tape.constant(identity),
             kept=kept,
             combined=combined,
             terms=terms,
@@ -43,12 +76,51 @@ def total(op: ops.Sum, target: Target) -> Bind:
     return bind
 
 
-@binds(ops.Softmax)
-def softmax(op: ops.Softmax, target: Target) -> Bind:
-    kernel = load_kernel(target, "reductions.softmax", T=op.logits.dtype)
+@binds(Scan)
+def scan(op: Scan, target: Target) -> Bind:
+    identity = np.array(op.ufunc.identity, _in_double_precision(op.x.dtype))
+    kernel = load_kernel(target, "reductions.scan", combine=_FORMULAS[op.ufunc], T=op.x.dtype, A=identity.dtype)
 
-    def bind(tape: TapeWriter, logits: Buffer, out: Buffer) -> None:
-        width = logits.shape[-1]
-        tape.call(kernel, width and logits.count // width, width, logits=logits, out=out, width=width)
+    def bind(tape: TapeWriter, x: Buffer, axis: Buffer, out: Buffer) -> None:
+        length, *inner = x.shape[axis.integer("axis") :]
+        tape.call(
+            kernel,
+            length and x.count // length,
+            length,
+            x=x,
+            out=out,
+            identity=tape.constant(identity),
+            length=length,
+            inner=prod(inner),
+            exclusive=op.exclusive,
+            reverse=op.reverse,
+        )
+
+    return bind
+
+
+@binds(ops.UnsortedSegmentSum)
+def sum_segments(op: ops.UnsortedSegmentSum, target: Target) -> Bind:
+    wide = _in_double_precision(op.data.dtype)
+    kernel = load_kernel(
+        target, "reductions.sum_segments", add="AddV2", T=op.data.dtype, A=wide, X=op.segment_ids.dtype
+    )
+
+    def bind(tape: TapeWriter, data: Buffer, ids: Buffer, num_segments: Buffer, out: Buffer) -> None:
+        segments, width = out.shape[0], prod(out.shape[1:])
+        tape.call(
+            kernel,
+            -(-width // _SEGMENT_COLUMNS) if data.count or out.count else 0,
+            (ids.count + segments) * min(width, _SEGMENT_COLUMNS),
+            f"segment_ids holds {{}}, which is not below {segments}",
+            data=data,
+            ids=ids,
+            totals=out if wide == out.dtype else tape.allocate(wide, out.shape),
+            out=out,
+            rows=ids.count,
+            width=width,
+            segments=segments,
+            block=_SEGMENT_COLUMNS,
+        )
 
     return bind

@@ -1,51 +1,44 @@
-"""Reductions along any axes, and softmax."""
+"""Reductions along any axes, scans, and sums by segment. Each computes in the dtype `A`."""
 
-import numpy as np
+from typing import Any
 
-from graphops.cpu.convention import DONE
-from graphops.cpu.jit import (
-    A,
-    Formula,
-    Pointer,
-    T,
-    Table,
-    Vector,
-    convert,
-    full,
-    inline,
-    iota,
-    lanes,
-    repeat,
-    swap_lanes,
-    where,
-)
+from graphops.cpu.convention import DONE, FAULT
+from graphops.cpu.jit import A, Formula, Pointer, T, Table, Vector, X, inline, lanes, panel_wide, store
+from graphops.cpu.jit.scalars import one_wide
+from graphops.cpu.kernels.accumulators import accumulate, accumulate_first, across_lanes, write_first
 from graphops.cpu.kernels.elements import read, write
-from graphops.cpu.kernels.exponentials import exp
-from graphops.cpu.kernels.formulas.arithmetic import add, maximum
 from graphops.cpu.kernels.layouts import locate, offset_of, row_length, row_start, row_step
 
-
-@inline
-def across_lanes(combine: Formula, x: Vector) -> Vector:
-    """Return the combination of all lanes, in every lane."""
-    distance = lanes(x) // 2
-    while distance:
-        x = combine(x, swap_lanes(x, distance))
-        distance //= 2
-    return x
+_RUN = 1024
+"""Terms are combined in runs, so a sum of n is rounded at most `2 * _RUN + n / _RUN` times in a row."""
 
 
 @inline
-def combine_first(combine: Formula, total: Vector, x: Vector, count: int) -> Vector:
-    """Combine only the first `count` lanes of `x` into `total`."""
-    combined = combine(total, full(total, x))
-    return combined if count >= lanes(x) else where(iota(x) < count, combined, total)
+def _fold(
+    combine: Formula, x: Pointer[Any], identity: Pointer[Any], combined: Table, terms: int, along: bool, count: int
+) -> Vector:
+    """Combine vectors that lie `along` the rows of `combined`, or else `count` lanes across them."""
+    nothing = read(identity, 1, 0)
+    total, partial, pending = nothing, nothing, 0
+    length, step, advance = row_length(combined), row_step(combined, 0), lanes(x) if along else 1
+    for row in range(terms // length if terms else 0):
+        source = x + row_start(combined, 0, row)
+        for i in range(0, length, advance):
+            if along:
+                partial = accumulate_first(combine, partial, read(source + i, length - i), length - i)
+            else:
+                partial = accumulate(combine, partial, read(source + i * step, count))
+            pending += 1
+            if pending == _RUN:
+                total, partial, pending = combine(total, partial), nothing, 0
+    return combine(total, partial) if terms >= _RUN else partial
 
 
 def reduce(
     start: int,
     stop: int,
     combine: Formula,
+    finish: Formula,
     x: Pointer[T],
     out: Pointer[T],
     identity: Pointer[A],
@@ -53,48 +46,102 @@ def reduce(
     combined: Table,
     terms: int,
 ) -> int:
-    """Combine `terms` elements of `x` into each of `out`, which is a unit, in the dtype of `identity`.
+    """Combine `terms` elements of `x` into each of `out`, which is a unit.
 
     Vectors run along the innermost axis of `x`, whether that is among the `kept` or the `combined`.
     """
-    length, step = row_length(combined), row_step(combined, 0)
-    rows = terms // length if terms else 0
+    if row_step(combined, 0) == 1 and row_length(combined) > 1:
+        for unit in range(start, stop):
+            total = _fold(combine, x + offset_of(kept, 0, unit), identity, combined, terms, True, 0)
+            write_first(out + unit, finish(across_lanes(combine, total), terms))
+        return DONE
+    wide = panel_wide(x)  # Several vectors at a time use up each cache line that is fetched.
     while start < stop:
-        first, total = x + offset_of(kept, 0, start), repeat(identity)
-        if step == 1 and length > 1:
-            count = 1
-            for row in range(rows):
-                source = first + row_start(combined, 0, row)
-                for i in range(0, length, lanes(x)):
-                    total = combine_first(combine, total, read(source + i, length - i), length - i)
-            total = across_lanes(combine, total)
-        else:
-            count = min(lanes(x), stop - start, row_length(kept) - locate(kept, start)[1])
-            for row in range(rows):
-                source = first + row_start(combined, 0, row)
-                for i in range(length):
-                    total = combine(total, full(total, read(source + i * step, count)))
-        write(out + start, total, count)
+        count = min(lanes(wide), stop - start, row_length(kept) - locate(kept, start)[1])
+        totals = _fold(combine, wide + offset_of(kept, 0, start), panel_wide(identity), combined, terms, False, count)
+        write(panel_wide(out + start), finish(totals, terms), count)
         start += count
     return DONE
 
 
-def softmax(start: int, stop: int, logits: Pointer[T], out: Pointer[T], width: int) -> int:
-    """A unit is a row."""
-    for row in range(start, stop):
-        source, target = logits + row * width, out + row * width
-        largest = read(source, 1, 0)
-        for i in range(0, width, lanes(out)):
-            largest = combine_first(maximum, largest, read(source + i, width - i), width - i)
-        largest = across_lanes(maximum, largest)
+@inline
+def _scan_lanes(
+    combine: Formula,
+    x: Pointer[Any],
+    out: Pointer[Any],
+    identity: Pointer[Any],
+    length: int,
+    step: int,
+    count: int,
+    exclusive: int,
+) -> None:
+    total = read(identity, 1, 0)
+    for i in range(length):
+        following = accumulate(combine, total, read(x + i * step, count))
+        write(out + i * step, total if exclusive else following, count)
+        total = following
 
-        total = convert(full(largest, 0), np.float64)
-        for i in range(0, width, lanes(out)):
-            weights = exp(read(source + i, width - i) - largest)
-            write(target + i, weights, width - i)
-            total = combine_first(add, total, weights, width - i)
 
-        scale = 1.0 / full(largest, across_lanes(add, total))
-        for i in range(0, width, lanes(out)):
-            write(target + i, read(target + i, width - i) * scale, width - i)
+def scan(
+    start: int,
+    stop: int,
+    combine: Formula,
+    x: Pointer[T],
+    out: Pointer[T],
+    identity: Pointer[A],
+    length: int,
+    inner: int,
+    exclusive: int,
+    reverse: int,
+) -> int:
+    """Scan the middle axis of `[outer, length, inner]`. A unit is one sequence."""
+    step = -inner if reverse else inner
+    while start < stop:
+        outer, column = divmod(start, inner)
+        first = (outer * length + (length - 1 if reverse else 0)) * inner + column
+        source, target, count = x + first, out + first, min(lanes(panel_wide(x)), stop - start, inner - column)
+        if count == 1:
+            _scan_lanes(combine, one_wide(source), one_wide(target), one_wide(identity), length, step, 1, exclusive)
+        else:
+            _scan_lanes(
+                combine, panel_wide(source), panel_wide(target), panel_wide(identity), length, step, count, exclusive
+            )
+        start += count
+    return DONE
+
+
+def sum_segments(
+    start: int,
+    stop: int,
+    add: Formula,
+    data: Pointer[T],
+    ids: Pointer[X],
+    totals: Pointer[A],
+    out: Pointer[T],
+    rows: int,
+    width: int,
+    segments: int,
+    block: int,
+    culprit: Table,
+) -> int:
+    """Add each row of `data` to the row of `out` that `ids` names. A unit is `block` columns."""
+    first, last = start * block, min(stop * block, width)
+    for segment in range(segments):
+        for i in range(first, last, lanes(out)):
+            store(totals + segment * width + i, 0, last - i)
+    for row in range(rows):
+        if ids[row] >= segments:
+            culprit[0] = ids[row]
+            return FAULT
+        if ids[row] < 0:
+            continue
+        source, target = data + row * width, totals + ids[row] * width
+        if width == 1:  # A masked load would stall behind the masked store before it.
+            write(one_wide(target), accumulate(add, read(one_wide(target), 1), read(one_wide(source), 1)), 1)
+        else:
+            for i in range(first, last, lanes(out)):
+                write(target + i, accumulate(add, read(target + i, last - i), read(source + i, last - i)), last - i)
+    for segment in range(segments):
+        for i in range(first, last, lanes(out)):
+            write(out + segment * width + i, read(totals + segment * width + i, last - i), last - i)
     return DONE

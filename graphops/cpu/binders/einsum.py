@@ -1,0 +1,103 @@
+"""Einsum as a batched matrix product, between two rearrangements that work at any rank."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from graphops.cpu.binders.table import lowers, without_kernels
+from graphops.cpu.buffers import Buffer, View
+from graphops.cpu.target import Target
+from graphops.cpu.writer import TapeWriter
+from ops_registry import Operation, Tensor, ops
+from ops_registry.core import Dims, Input, Inputs, Operand, Spec, StringsAttr, TypeVariable, attr, output, port, shapes
+from ops_registry.einsum import ELLIPSIS, Equation, axes_by_label, labels_of, sizes_by_label
+
+
+class GroupAxes(Operation, registered=False):
+    """`x` with the axes of its ellipsis first, and then one axis for each group of its labels."""
+
+    x: Input = port(TypeVariable("T"))
+    _: KW_ONLY
+    subscripts: str
+    groups: StringsAttr = attr()
+    y = output("T")
+
+    def infer(self, x: Spec) -> Dims:
+        sizes = sizes_by_label([self.subscripts], [x])
+        return (*sizes[ELLIPSIS], *(shapes.product(sizes[label][0] for label in group) for group in self.groups))
+
+
+class UngroupAxes(Operation, registered=False):
+    """An Einsum's output, from `values` laid out by an ellipsis and then `labels`. `inputs` give only sizes."""
+
+    values: Input = port(TypeVariable("T"))
+    inputs: Inputs = port("T", count="N")
+    _: KW_ONLY
+    equation: str
+    labels: str
+    y = output("T")
+
+    def infer(self, values: Spec, inputs: tuple[Spec, ...]) -> Dims:
+        return Equation.parse(self.equation).output_dims(inputs)
+
+
+@lowers(ops.Einsum)
+def as_matrix_product(op: ops.Einsum, target: Target) -> Operation:
+    equation = Equation.parse(op.equation)
+    if len(op.inputs) == 1:
+        labels = labels_of(equation.output)
+        values = _grouped(op.inputs[0], equation.inputs[0], [labels])
+    else:
+        values, labels = _product(*op.inputs, equation)
+    return UngroupAxes(values, op.inputs, equation=op.equation, labels=labels)
+
+
+def _product(x: Tensor, y: Tensor, equation: Equation) -> tuple[Operand, str]:
+    """Return the output's values, and the order of their labels."""
+    (left, right), wanted = equation.inputs, labels_of(equation.output)
+    batch = "".join(label for label in wanted if label in left and label in right)
+    rows = "".join(label for label in wanted if label not in right)
+    columns = "".join(label for label in wanted if label not in left)
+    depth = "".join(label for label in labels_of(left) if label in right and label not in wanted)
+    stack = [batch] if batch else []
+    a, b = _grouped(x, left, [*stack, rows, depth]), _grouped(y, right, [*stack, depth, columns])
+    if not depth:
+        values: Operand = a * b
+    elif not rows and not columns:  # Dot products, which would fill one column of each packed panel
+        values = ops.Sum(ops.Squeeze(a, axis=[-2]) * ops.Squeeze(b, axis=[-1]), -1)
+    else:
+        values = ops.BatchMatMulV2(a, b)
+    return values, batch + rows + columns
+
+
+def _grouped(x: Tensor, subscripts: str, groups: Sequence[str]) -> Operand:
+    """Group the axes of `x`, and sum over those that no group has."""
+    if summed := "".join(label for label in labels_of(subscripts) if label not in "".join(groups)):
+        return ops.Sum(GroupAxes(x, subscripts=subscripts, groups=[*groups, summed]), -1)
+    return GroupAxes(x, subscripts=subscripts, groups=groups)
+
+
+def _by_labels(buffer: Buffer, subscripts: str, labels: str) -> View:
+    """View the axes of the ellipsis, then one for each label, which is a diagonal if the label repeats."""
+    whole, axes = buffer.view(), axes_by_label(subscripts, buffer.rank)
+    walks = [[axis] for axis in axes[ELLIPSIS]] + [axes[label] for label in labels]
+    strides = tuple(sum(whole.strides[axis] for axis in walk) for walk in walks)
+    return View(buffer, tuple(whole.shape[walk[0]] for walk in walks), strides)
+
+
+@without_kernels(GroupAxes)
+def group(op: GroupAxes, tape: TapeWriter, x: Buffer, y: Buffer) -> None:
+    tape.assign(y, _by_labels(x, op.subscripts, "".join(op.groups)))
+
+
+@without_kernels(UngroupAxes)
+def ungroup(op: UngroupAxes, tape: TapeWriter, values: Buffer, inputs: tuple[Buffer, ...], y: Buffer) -> None:
+    subscripts = Equation.parse(op.equation).output
+    target = _by_labels(y, subscripts, op.labels)
+    if len(target.shape) < y.rank:  # Only a diagonal gets values.
+        tape.copy(tape.constant(np.zeros((), y.dtype)).view().broadcast(y.shape), y.view())
+    elif target.is_contiguous:
+        y.share(values)
+        return
+    tape.copy(values.view(target.shape), target)

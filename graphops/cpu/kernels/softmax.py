@@ -1,0 +1,75 @@
+"""Softmax and what is built on it. A unit is a row, whose weights are summed in double precision."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from graphops.cpu.convention import DONE, FAULT
+from graphops.cpu.jit import Pointer, T, Table, Vector, X, convert, full, inline, lanes
+from graphops.cpu.jit.scalars import first_lane
+from graphops.cpu.kernels.accumulators import accumulate_first, across_lanes, write_first
+from graphops.cpu.kernels.elements import read, write
+from graphops.cpu.kernels.exponentials import exp
+from graphops.cpu.kernels.formulas.arithmetic import add, maximum
+
+
+@inline
+def _weigh(logits: Pointer[Any], weights: Pointer[Any], width: int) -> tuple[Vector, float]:
+    """Write `exp(logits - largest)`, and return the largest logit and the sum of the weights."""
+    largest = read(logits, 1, 0)
+    for i in range(0, width, lanes(logits)):
+        largest = accumulate_first(maximum, largest, read(logits + i, width - i), width - i)
+    largest = across_lanes(maximum, largest)
+
+    total = convert(full(largest, 0), np.float64)
+    for i in range(0, width, lanes(logits)):
+        weight = exp(read(logits + i, width - i) - largest)
+        write(weights + i, weight, width - i)
+        total = accumulate_first(add, total, weight, width - i)
+    return largest, first_lane(across_lanes(add, total))
+
+
+@inline
+def _scale(weights: Pointer[Any], width: int, factor: float) -> None:
+    for i in range(0, width, lanes(weights)):
+        write(weights + i, read(weights + i, width - i) * factor, width - i)
+
+
+def softmax(start: int, stop: int, logits: Pointer[T], out: Pointer[T], width: int) -> int:
+    for row in range(start, stop):
+        _, total = _weigh(logits + row * width, out + row * width, width)
+        _scale(out + row * width, width, 1 / total)
+    return DONE
+
+
+def log_softmax(start: int, stop: int, logits: Pointer[T], out: Pointer[T], width: int) -> int:
+    for row in range(start, stop):
+        source, target = logits + row * width, out + row * width
+        largest, total = _weigh(source, target, width)
+        log_total = math.log(total)
+        for i in range(0, width, lanes(out)):
+            write(target + i, read(source + i, width - i) - largest - log_total, width - i)
+    return DONE
+
+
+def sparse_cross_entropy(
+    start: int,
+    stop: int,
+    logits: Pointer[T],
+    labels: Pointer[X],
+    loss: Pointer[T],
+    backprop: Pointer[T],
+    width: int,
+    culprit: Table,
+) -> int:
+    for row in range(start, stop):
+        source, target, label = logits + row * width, backprop + row * width, labels[row]
+        if not 0 <= label < width:
+            culprit[0] = label
+            return FAULT
+        largest, total = _weigh(source, target, width)
+        _scale(target, width, 1 / total)
+        write_first(target + label, read(target + label, 1, 0) - 1)
+        write_first(loss + row, largest - read(source + label, 1, 0) + math.log(total))
+    return DONE
