@@ -22,7 +22,8 @@ ROOTS = [
 def describe(field):
     enum = field.enum_type and {value.name: value.number for value in field.enum_type.values}
     message = field.message_type and field.message_type.full_name
-    return field.number, field.type, field.is_repeated, field.has_presence, enum, message
+    oneof = field.containing_oneof and field.containing_oneof.name
+    return field.number, field.type, field.is_repeated, oneof, enum, message
 
 
 def reachable_fields(message, found):
