@@ -1,0 +1,60 @@
+"""An open file of a checkpoint, and errors that name it."""
+
+import os
+import re
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from ops_registry.core.errors import DataLossError, FailedPreconditionError, InvalidArgumentError, NotFoundError
+
+_LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\n")
+
+
+class Source:
+    """A file that is read by position, so that threads and forked processes can share it."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_file():  # Opening a pipe would wait for ever.
+            raise NotFoundError(f"there is no file {path}, which the checkpoint needs")
+        self.path = path
+        self._file = path.open("rb", buffering=0)
+        self.close = weakref.finalize(self, self._file.close)
+        self.size = os.fstat(self._file.fileno()).st_size
+        if self.size < 1024 and _LFS_POINTER.match(self._file.read(1024)):
+            self.close()
+            raise DataLossError(f"{path} is a Git LFS pointer; `git lfs pull` fetches the real file")
+
+    def require(self, offset: int, size: int) -> None:
+        """Refuse a range of bytes that the file does not have."""
+        if not 0 <= offset <= offset + size <= self.size:
+            raise DataLossError(f"it needs bytes {offset} to {offset + size}, but the file ends at {self.size}")
+
+    def read(self, offset: int, size: int) -> memoryview:
+        self.require(offset, size)
+        data = np.empty(size, np.uint8).data
+        self.read_into(offset, data)
+        return data
+
+    def read_into(self, offset: int, target: memoryview) -> None:
+        if self._file.closed:
+            raise FailedPreconditionError(f"{self.path} has been closed")
+        while target:
+            count = os.preadv(self._file.fileno(), [target[: 2**30]], offset)  # macOS refuses 2 GiB at once.
+            if not count:
+                raise DataLossError("the file was cut short after it was opened")
+            offset, target = offset + count, target[count:]
+
+
+@contextmanager
+def blaming(path: Path, tensor: str | None = None) -> Iterator[None]:
+    """Report whatever is malformed inside the block as damage to `path`."""
+    try:
+        yield
+    except (DataLossError, DecodeError, InvalidArgumentError) as error:
+        where = "" if tensor is None else f" at tensor {tensor[:200]!r}"
+        raise DataLossError(f"{path} is damaged{where}: {error}") from None
