@@ -211,7 +211,7 @@ class SeluGrad(FromOutputs):
     """`gradients` times the slope of Selu."""
 
     def reference(self, gradients: Array, outputs: Array) -> Array:
-        return precise(gradients) * np.where(outputs < 0, precise(outputs) + SELU_SCALE * SELU_ALPHA, SELU_SCALE)
+        return precise(gradients) * np.where(outputs >= 0, SELU_SCALE, precise(outputs) + SELU_SCALE * SELU_ALPHA)
 
     def gradient(self, grad: Tensor) -> Gradients:
         slope = ops.SelectV2(self.outputs < 0, self.gradients, 0)

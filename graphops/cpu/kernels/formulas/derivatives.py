@@ -61,4 +61,4 @@ def elu_grad(gradients: Vector, outputs: Vector) -> Vector:
 
 @formula("SeluGrad", on=FLOATS)
 def selu_grad(gradients: Vector, outputs: Vector) -> Vector:
-    return gradients * where(outputs < 0, outputs + SELU_SCALE * SELU_ALPHA, SELU_SCALE)
+    return gradients * where(outputs >= 0, SELU_SCALE, outputs + SELU_SCALE * SELU_ALPHA)
