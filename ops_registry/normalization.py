@@ -1,1 +1,201 @@
-__all__: list[str] = []
+"""Normalising images: each channel over a batch, or each pixel over nearby channels."""
+
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.core import (
+    Array,
+    Gradients,
+    Input,
+    InvalidArgumentError,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    precise,
+    shapes,
+)
+from ops_registry.windows import settings_of
+
+__all__ = ["LRN", "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", "LRNGrad"]
+
+_SINGLE = frozenset({"float32"})
+_SINGLE_OR_HALF = _SINGLE | dtypes.HALVES
+
+
+class BatchNorm(Operation, registered=False):
+    """`y = (x - mean) / sqrt(variance + epsilon) * scale + offset` for each channel, in float32.
+
+    In training, the mean and the variance are the batch's own. `batch_mean` and `batch_variance`
+    are then the given ones moved toward the batch's, unbiased, by `exponential_avg_factor`.
+    The first two reserve spaces hold the statistics that `y` was computed with.
+    """
+
+    x: Input = port(TypeVariable("T", _SINGLE_OR_HALF))
+    scale: Input = port(TypeVariable("U", _SINGLE), rank=1)
+    offset: Input = port("U", rank=1)
+    mean: Input = port("U", rank=1)
+    variance: Input = port("U", rank=1)
+    _: KW_ONLY
+    epsilon: float = 1e-4
+    exponential_avg_factor: float = 1.0
+    data_format: str = attr(default="NHWC", allowed=frozenset({"NHWC", "NCHW"}))
+    is_training: bool = True
+    y = output("T")
+    batch_mean = output("U")
+    batch_variance = output("U")
+    reserve_space_1 = output("U")
+    reserve_space_2 = output("U")
+
+    @property
+    def _channel_axis(self) -> int:
+        return 1 if self.data_format.startswith("NC") else -1
+
+    @property
+    def _reads_statistics(self) -> bool:
+        return not self.is_training or self.exponential_avg_factor != 1
+
+    def infer(self, x: Spec, scale: Spec, offset: Spec, mean: Spec, variance: Spec) -> list[shapes.Shape]:
+        if x.shape is not None and x.rank not in (4, 5):
+            raise InvalidArgumentError(f"x must have rank 4 or 5, not {x.rank}")
+        vectors = [scale, offset, mean, variance] if self._reads_statistics else [scale, offset]
+        sizes = [None if x.shape is None else x.dims[self._channel_axis], *(vector.dims[0] for vector in vectors)]
+        channels = shapes.merge_size("the channels of x and the lengths of the other inputs", *sizes)
+        return [x.shape, *[(channels,)] * 4]
+
+    def reference(self, *inputs: Array) -> list[Array]:
+        x, scale, offset, mean, variance = map(precise, inputs)
+        x, running = np.moveaxis(x, self._channel_axis, -1), [mean, variance]
+        if self.is_training:
+            axes, count, rate = tuple(range(x.ndim - 1)), np.prod(x.shape[:-1]), self.exponential_avg_factor
+            mean = x.sum(axes) / count
+            variance = np.square(x - mean).sum(axes) / count
+            batch = [mean, variance * count / max(count - 1, 1)]
+            running = batch if rate == 1 else [a * (1 - rate) + b * rate for a, b in zip(running, batch, strict=True)]
+        y = (x - mean) / np.sqrt(variance + self.epsilon) * scale + offset
+        return [np.moveaxis(y, -1, self._channel_axis), *running, mean, variance]
+
+    def expand(self) -> list[Operand]:
+        x, scale, offset, mean, variance = (_cast(tensor, np.dtype(np.float32)) for tensor in self.input_tensors)
+        running = [mean, variance]
+        if self.is_training:
+            axes, rate = self._pixel_axes(), self.exponential_avg_factor
+            elements, channels = (ops.Size(tensor, out_type=np.int64) for tensor in (x, scale))
+            count = ops.Cast(elements // ops.Maximum(channels, 1), DstT=np.float32)
+            mean = ops.Sum(x, axes) / count
+            x = x - self._per_channel(mean)
+            variance = ops.Sum(x * x, axes) / count
+            batch = [mean, variance * (count / ops.Maximum(count - 1, 1))]
+            running = batch if rate == 1 else [a * (1 - rate) + b * rate for a, b in zip(running, batch, strict=True)]
+        factor = scale * ops.Rsqrt(variance + self.epsilon)
+        shift = offset if self.is_training else offset - mean * factor
+        results = [x * self._per_channel(factor) + self._per_channel(shift), *running, mean, variance]
+        return [_cast(result, wanted.dtype) for result, wanted in zip(results, self.output_tensors, strict=False)]
+
+    def _pixel_axes(self) -> Operand:
+        rank = ops.Rank(self.x)
+        return ops.ConcatV2([[0], ops.Range(2, rank, 1)], 0) if self._channel_axis == 1 else ops.Range(0, rank - 1, 1)
+
+    def _per_channel(self, vector: Tensor) -> Operand:
+        if self._channel_axis == -1:
+            return vector
+        return ops.Reshape(vector, ops.ConcatV2([[-1], ops.Fill([ops.Rank(self.x) - 2], 1)], 0))
+
+
+def _cast(tensor: Tensor, dtype: dtypes.DType) -> Tensor:
+    return tensor if tensor.dtype == dtype else ops.Cast(tensor, DstT=dtype).y
+
+
+class FusedBatchNorm(BatchNorm):
+    """Batch normalisation of float32 images."""
+
+    x: Input = port(TypeVariable("T", _SINGLE))
+    scale: Input = port("T", rank=1)
+    offset: Input = port("T", rank=1)
+    mean: Input = port("T", rank=1)
+    variance: Input = port("T", rank=1)
+    batch_mean = output("T")
+    batch_variance = output("T")
+    reserve_space_1 = output("T")
+    reserve_space_2 = output("T")
+
+
+class FusedBatchNormV2(BatchNorm):
+    """Batch normalisation of images that may be of a half type."""
+
+
+class FusedBatchNormV3(BatchNorm):
+    """Batch normalisation of images or volumes. `reserve_space_3` is a zero."""
+
+    scale: Input = port(TypeVariable("U", _SINGLE | {"bfloat16"}), rank=1)
+    _: KW_ONLY
+    data_format: str = attr(default="NHWC", allowed=frozenset({"NHWC", "NCHW", "NDHWC", "NCDHW"}))
+    reserve_space_3 = output("U")
+
+    def infer(self, x: Spec, scale: Spec, offset: Spec, mean: Spec, variance: Spec) -> list[shapes.Shape]:
+        return [*super().infer(x, scale, offset, mean, variance), ()]
+
+    def reference(self, *inputs: Array) -> list[Array]:
+        return [*super().reference(*inputs), np.zeros(())]
+
+    def expand(self) -> list[Operand]:
+        return [*super().expand(), ops.Const(value=np.zeros((), self.scale.dtype), dtype=self.scale.dtype)]
+
+
+class LocalResponse(Operation, registered=False):
+    """An op on `bias + alpha * s`, where `s` sums the squares of the channels within `depth_radius`."""
+
+    _: KW_ONLY
+    depth_radius: int = 5
+    bias: float = 1.0
+    alpha: float = 1.0
+    beta: float = 0.5
+    output = output("T")
+
+    def infer(self, *images: Spec) -> shapes.Shape:
+        if not 0 <= self.depth_radius < 2**31:
+            raise InvalidArgumentError(f"depth_radius must be in [0, {2**31}), not {self.depth_radius}")
+        return shapes.merge("the shapes of the inputs", *(spec.shape for spec in images))
+
+    def _sum_nearby(self, x: Array) -> Array:
+        total = np.empty_like(x)
+        for c in range(x.shape[-1]):
+            total[..., c] = x[..., max(c - self.depth_radius, 0) : c + self.depth_radius + 1].sum(-1)
+        return total
+
+    def _norm(self, x: Array) -> Array:
+        return self.bias + self.alpha * self._sum_nearby(x * x)
+
+
+class LRN(LocalResponse):
+    """Local response normalisation: `input / (bias + alpha * nearby squares) ** beta`."""
+
+    input: Input = port(TypeVariable("T", _SINGLE_OR_HALF, np.float32), rank=4)
+
+    def reference(self, input: Array) -> Array:
+        return np.asarray(precise(input) * self._norm(precise(input)) ** -self.beta)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"input": LRNGrad(grad, self.input, self.output, **settings_of(self))}
+
+
+class LRNGrad(LocalResponse):
+    """The gradient of LRN, given its input and its output."""
+
+    input_grads: Input = port(TypeVariable("T", _SINGLE_OR_HALF, np.float32), rank=4)
+    input_image: Input = port("T", rank=4)
+    output_image: Input = port("T", rank=4)
+
+    no_gradient = "TensorFlow has no op for the second derivative of LRN"
+
+    def reference(self, *inputs: Array) -> Array:
+        grad, x, y = map(precise, inputs)
+        norm = self._norm(x)
+        return np.asarray(grad * norm**-self.beta - 2 * self.alpha * self.beta * x * self._sum_nearby(grad * y / norm))

@@ -15,10 +15,10 @@ from ops_registry.core import (
     Input,
     IntsAttr,
     InvalidArgumentError,
+    Operand,
     Spec,
     Tensor,
     TypeVariable,
-    UnimplementedError,
     attr,
     dtypes,
     output,
@@ -51,8 +51,6 @@ class Pooling(Windowed, registered=False):
 
     def pooled_dims(self, images: Dims) -> Dims:
         """Return the shape that pooling gives. The channels are last."""
-        if (self.image_dims("ksize", self.ksize)[-1] or 0) > 1:
-            raise UnimplementedError("graphops does not pool across channels")
         lengths = self.spatial("ksize")
         places = self.places(images[1:-1], lengths)
         for size, count, length, padding in zip(images[1:-1], places, lengths, self.paddings(), strict=True):
@@ -95,11 +93,43 @@ class MaximumPool(Pool, registered=False):
 
 
 class MaxPool(ExplicitlyPadded, MaximumPool):
-    """The maximum of each window of images. A NaN in it is the maximum."""
+    """The maximum of each window of images. A NaN in it is the maximum.
+
+    The windows may instead cut the channels of each pixel into equal parts.
+    """
 
     input: Input = port(TypeVariable("T", dtypes.REALS - {"uint32", "uint64"}, np.float32))
 
-    def gradient(self, grad: Tensor) -> Gradients:
+    @property
+    def _channel_window(self) -> int:
+        return self.ksize[-1] if self.ksize and self.data_format == "NHWC" else 1
+
+    def infer(self, images: Spec) -> Dims:
+        if (length := self._channel_window) <= 1:
+            return super().infer(images)
+        *pixels, channels = self.image_dims("input", images.shape)
+        if (
+            not self.ksize == self.strides == (1, 1, 1, length)
+            or self.padding == "EXPLICIT"
+            or (channels or 0) % length
+        ):
+            raise InvalidArgumentError("windows across channels must cut each pixel into equal parts, with no padding")
+        return *pixels, channels and channels // length
+
+    def reference(self, input: Array) -> Array:
+        if (length := self._channel_window) == 1:
+            return super().reference(input)
+        return np.asarray(input.reshape(*input.shape[:-1], input.shape[-1] // length, length).max(-1))
+
+    def expand(self) -> Operand | None:
+        if (length := self._channel_window) == 1:
+            return None
+        parts = ops.Reshape(self.input, [-1, length])
+        return ops.Reshape(ops.Max(parts, 1), ops.Shape(self.input, out_type=np.int64) // self.ksize)
+
+    def gradient(self, grad: Tensor) -> Gradients | None:
+        if self._channel_window > 1:
+            return None
         return {"input": MaxPoolGrad(self.input, self.output, grad, **settings_of(self))}
 
 

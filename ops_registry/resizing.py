@@ -1,1 +1,160 @@
-__all__: list[str] = []
+"""Resampling a batch of images to another height and width, and the gradients of that."""
+
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.core import (
+    Array,
+    Dims,
+    Gradients,
+    Input,
+    InvalidArgumentError,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    dtypes,
+    output,
+    port,
+    precise,
+    shapes,
+)
+from ops_registry.windows import settings_of
+
+__all__ = ["ResizeBilinear", "ResizeBilinearGrad", "ResizeNearestNeighbor", "ResizeNearestNeighborGrad"]
+
+T = TypeVariable("T", dtypes.REALS - {"uint32", "uint64"})
+_HALF = np.float32(0.5)
+_MAX_SIDE = 2**24  # Beyond it, float32 cannot tell neighbouring pixels apart.
+
+
+class Resizing(Operation, registered=False):
+    """An op that relates the pixels of original images to those of resized ones.
+
+    `align_corners` matches the centres of the corner pixels, and `half_pixel_centers` their outer edges.
+    Coordinates are float32, as in TensorFlow, since their rounding decides which pixel is taken.
+    """
+
+    _: KW_ONLY
+    align_corners: bool = False
+    half_pixel_centers: bool = False
+
+    def nearest(self, original: int, resized: int) -> Array:
+        """Return the original pixel that each resized one copies, along one axis."""
+        coordinates = self._coordinates(original, resized).astype(np.float64)
+        return np.minimum((coordinates + 0.5 * self.align_corners).astype(np.int64), original - 1)
+
+    def neighbors(self, original: int, resized: int) -> tuple[Array, Array, Array]:
+        """Return the two original pixels around each resized one along one axis, and the weight of the second."""
+        coordinates = self._coordinates(original, resized) - _HALF * self.half_pixel_centers
+        low, high = (np.clip(side(coordinates).astype(np.int64), 0, original - 1) for side in (np.floor, np.ceil))
+        return low, high, coordinates - np.floor(coordinates)
+
+    def _coordinates(self, original: int, resized: int) -> Array:
+        ends = int(self.align_corners and resized > 1)
+        scale = np.float32(original - ends) / np.float32(resized - ends)
+        return np.asarray((np.arange(resized).astype(np.float32) + _HALF * self.half_pixel_centers) * scale)
+
+    def _with_sides(self, images: Dims, sides: Dims) -> Dims:
+        if self.align_corners and self.half_pixel_centers:
+            raise InvalidArgumentError("align_corners and half_pixel_centers exclude each other")
+        if any(side is not None and not 0 < side <= _MAX_SIDE for side in (*images[1:3], *sides)):
+            given = f"{shapes.show(images[1:3])} and {shapes.show(sides)}"
+            raise InvalidArgumentError(f"heights and widths must be in [1, {_MAX_SIDE}], but are {given}")
+        return images[0], *sides, images[3]
+
+    def infer(self, images: Spec, size: Spec) -> Dims:
+        shapes.merge_size("the length of size and the number of spatial axes", size.dims[0], 2)
+        return self._with_sides(images.dims, (None, None) if size.size is None else size.sizes)
+
+
+def _sides(images: Tensor) -> Operand:
+    return ops.Shape(images).output[1:3]
+
+
+def _along(axis: int, weights: Array) -> Array:
+    return precise(weights).reshape(-1, *[1] * (3 - axis))
+
+
+def _spread(grads: Array, axis: int, pixels: Array, size: int) -> Array:
+    """The adjoint of `np.take(images, pixels, axis)`."""
+    total = np.zeros((*grads.shape[:axis], size, *grads.shape[axis + 1 :]), grads.dtype)
+    np.add.at(total.swapaxes(0, axis), pixels, grads.swapaxes(0, axis))
+    return total
+
+
+class ResizeBilinear(Resizing):
+    """`images` interpolated linearly, in float32, to the height and width in `size`."""
+
+    images: Input = port(T, rank=4)
+    size: Input = port(np.int32, rank=1, static=True)
+    resized_images = output(np.float32)
+
+    def reference(self, images: Array, size: Array) -> Array:
+        images = images.astype(np.float64)
+        if images.shape[1:3] == tuple(size):  # Interpolation would turn infinities into NaN.
+            return images
+        for axis in (2, 1):
+            low, high, weights = self.neighbors(images.shape[axis], size[axis - 1])
+            first, second = images.take(low, axis), images.take(high, axis)
+            images = first + (second - first) * _along(axis, weights)
+        return images
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"images": ResizeBilinearGrad(grad, self.images, **settings_of(self))}
+
+
+class ResizeBilinearGrad(Resizing):
+    """The gradient of ResizeBilinear, summed in float32. `original_image` gives only its shape and dtype."""
+
+    grads: Input = port(np.float32, rank=4)
+    original_image: Input = port(TypeVariable("T", dtypes.FLOATS), rank=4)
+    output = output("T")
+
+    def infer(self, grads: Spec, original_image: Spec) -> Dims:
+        return self._with_sides(grads.dims, original_image.dims[1:3])
+
+    def reference(self, grads: Array, original_image: Array) -> Array:
+        grads = precise(grads)
+        for axis in (1, 2):
+            size = original_image.shape[axis]
+            low, high, weights = self.neighbors(size, grads.shape[axis])
+            share = _along(axis, weights)
+            grads = _spread(grads * (1 - share), axis, low, size) + _spread(grads * share, axis, high, size)
+        return grads
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"grads": ResizeBilinear(grad, _sides(self.grads), **settings_of(self))}
+
+
+class ResizeNearestNeighbor(Resizing):
+    """`images` brought to the height and width in `size` by repeating and dropping pixels."""
+
+    images: Input = port(T, rank=4)
+    size: Input = port(np.int32, rank=1, static=True)
+    resized_images = output(T)
+
+    def reference(self, images: Array, size: Array) -> Array:
+        rows, columns = map(self.nearest, images.shape[1:3], size)
+        return images.take(rows, 1).take(columns, 2)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"images": ResizeNearestNeighborGrad(grad, _sides(self.images), **settings_of(self))}
+
+
+class ResizeNearestNeighborGrad(Resizing):
+    """The gradient of ResizeNearestNeighbor, for images whose height and width are in `size`."""
+
+    grads: Input = port(TypeVariable("T", dtypes.FLOATS | {"int8", "uint8", "int32"}), rank=4)
+    size: Input = port(np.int32, rank=1, static=True)
+    output = output("T")
+
+    def reference(self, grads: Array, size: Array) -> Array:
+        rows, columns = map(self.nearest, size, grads.shape[1:3])
+        return _spread(_spread(precise(grads), 1, rows, size[0]), 2, columns, size[1])
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"grads": ResizeNearestNeighbor(grad, _sides(self.grads), **settings_of(self))}

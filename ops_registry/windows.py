@@ -91,7 +91,7 @@ class Windowed(Operation, registered=False):
     def spatial(self, name: str) -> tuple[int, ...]:
         """Return the entries for the spatial axes of a list attr, which are 1 if the op has no such attr."""
         given = self.attrs.get(name, (1,) * self.rank)
-        batch, *entries, channels = self.image_dims(name, given)
+        batch, *_, channels = self.image_dims(name, given)
         if batch != 1 or channels != 1:
             raise InvalidArgumentError(f"{name} {list(given)} must be 1 for the batch and the channels")
         if not all(0 < entry < _LIMIT for entry in given):

@@ -11,7 +11,7 @@ from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.binders.windows import channels_last, contiguous, deliver, geometry, widen_halves, zeros
 from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import load_kernel
-from graphops.cpu.target import Target
+from graphops.cpu.target import TILE_ROWS, Target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import Tensor, ops
@@ -19,6 +19,7 @@ from ops_registry.convolution import Convolution, Convolutional, FilterBackprop,
 from ops_registry.core import Input, Operand, TypeVariable, attr, index_type, port
 from ops_registry.windows import ExplicitlyPadded, settings_of
 
+_UNIT_ROWS = 8 * TILE_ROWS  # enough positions to pay for reading the filter
 _MULTIPLIES_PER_NANOSECOND = 24
 
 
@@ -96,8 +97,18 @@ def convolution(op: PackedConvolution, target: Target) -> Bind:
     def bind(tape: TapeWriter, input: Buffer, filter: Buffer, panels: Buffer, out: Buffer) -> None:
         images = contiguous(tape, channels_last(op, input))
         result = tape.allocate(out.dtype, channels_last(op, out).shape)
-        positions, cost = prod(result.shape[:-1]), panels.count / _MULTIPLIES_PER_NANOSECOND
-        tape.call(kernel, positions, cost, images=images, panels=panels, out=result, **_sizes(op, images, filter))
+        positions = prod(result.shape[:-1])
+        tape.call(
+            kernel,
+            -(-positions // _UNIT_ROWS),
+            min(positions, _UNIT_ROWS) * panels.count / _MULTIPLIES_PER_NANOSECOND,
+            images=images,
+            panels=panels,
+            out=result,
+            positions=positions,
+            unit_rows=_UNIT_ROWS,
+            **_sizes(op, images, filter),
+        )
         deliver(tape, op, result, out)
 
     return bind

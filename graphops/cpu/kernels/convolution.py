@@ -35,14 +35,17 @@ def convolve(
     groups: int,
     depth: int,
     outputs: int,
+    positions: int,
+    unit_rows: int,
 ) -> int:
-    """`out = patches @ filter`, where each group's filter is packed apart. A unit is a position."""
+    """`out = patches @ filter`, where each group's filter is packed apart. A unit is `unit_rows` positions."""
     windows, patches, width = read_windows(geometry), scratch(images, _BLOCK_SIZE), lanes(panel_wide(images))
     length, pointwise, panel_count = tap_count(windows) * depth, _is_pointwise(windows), -(-outputs // width)
     channels, out_channels = groups * depth, groups * outputs
     step = -(-length // -(-length // _BLOCK_COLUMNS))  # Even steps, since a thin last block would be slow.
-    for row in range(start, stop, _BLOCK_ROWS):
-        rows = min(_BLOCK_ROWS, stop - row)
+    end = min(stop * unit_rows, positions)
+    for row in range(start * unit_rows, end, _BLOCK_ROWS):
+        rows = min(_BLOCK_ROWS, end - row)
         for group in range(groups):
             for column in range(0, length, step):
                 columns, source = min(step, length - column), images + group * depth

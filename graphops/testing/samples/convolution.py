@@ -51,7 +51,9 @@ def planar(op: type[Convolutional], draw: Draw) -> Iterator[Sample]:
     yield _sample(op, draw, images, filter, dilations=[1, 2, 3, 1]).unlike_tensorflow(_DILATED)
     first = _sample(op, draw, (2, 3, 5, 6), filter, data_format="NCHW", strides=[1, 1, 2, 1])
     yield first.unlike_tensorflow(CHANNELS_FIRST)
-    yield _sample(op, draw, (0, *images[1:]), filter)
+    empty = _sample(op, draw, (0, *images[1:]), filter)
+    unwritten = op is ops.DepthwiseConv2dNativeBackpropFilter
+    yield empty.unlike_tensorflow("it leaves the output unwritten") if unwritten else empty
     yield _with_filter(plain, (2, 2, 2, 2)).raises()
     yield plain.with_arguments(strides=[1, 0, 0, 1]).raises()
     yield plain.with_arguments(padding="EXPLICIT", explicit_paddings=[0, 0, -1, 1, 0, 0, 0, 0]).raises()
@@ -61,7 +63,7 @@ def planar(op: type[Convolutional], draw: Draw) -> Iterator[Sample]:
 def dense(op: type[Convolutional], draw: Draw) -> Iterator[Sample]:
     yield _sample(op, draw, (2, 3, 9, 5), (1, 1, 5, 70))
     yield _sample(op, draw, (1, 3, 3, 61), (3, 3, 61, 66))  # A patch is longer than a block.
-    yield _sample(op, draw, (2, 15, 14, 1), (2, 2, 1, 2), strides=[1, 1, 1, 1])  # The positions fill several.
+    yield _sample(op, draw, (2, 15, 14, 1), (2, 2, 1, 2))  # The positions fill several blocks.
     yield _sample(op, draw, (2, 7, 6, 2), (1, 1, 2, 3), strides=[1, 2, 3, 1])
     for taps in (1, 2):
         grouped = _sample(op, draw, (2, 4, 5, 6), (taps, taps, 2, 9))

@@ -9,7 +9,7 @@ import numpy as np
 from graphops.testing.interpreter import run_reference
 from graphops.testing.samples.convolution import CHANNELS_FIRST
 from graphops.testing.sampling import Draw, Sample, samples_for
-from ops_registry import Graph, Operation, UnimplementedError, ops
+from ops_registry import Graph, Operation, ops
 from ops_registry.core import Array
 from ops_registry.pooling import MaximumPoolGrad, Pool
 
@@ -44,7 +44,7 @@ def planar(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     first = _sample(op, draw, draw.array(*shape), [1, 1, 3, 2], strides=[1, 1, 2, 1], data_format="NCHW")
     yield first.unlike_tensorflow(CHANNELS_FIRST)
     yield plain.with_arguments(ksize=[1, 2, 2]).raises()
-    yield plain.with_arguments(ksize=[1, 2, 2, 3]).raises(UnimplementedError)
+    yield plain.with_arguments(ksize=[1, 2, 2, 3]).raises()
     yield plain.with_arguments(strides=[2, 1, 1, 1]).raises()
 
 
@@ -57,6 +57,12 @@ def maxima(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield _sample(op, draw, np.sign(images), ksize).without_gradient("it has ties")
     special = np.array([1, np.nan, 2, -np.inf, -np.inf, np.inf], np.float32).reshape(1, 1, 6, 1)
     yield _sample(op, draw, special, ksize).unlike_tensorflow("its kernels differ on NaN, and make -inf finite")
+
+
+@samples_for(ops.MaxPool)
+def across_channels(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    yield (sample := _sample(op, draw, draw.array(2, 3, 4, 6), [1, 1, 1, 3], strides=[1, 1, 1, 3]))
+    yield sample.with_arguments(input=draw.array(2, 3, 4, 5)).raises()
 
 
 @samples_for(ops.MaxPool3D, ops.MaxPool3DGrad, ops.AvgPool3D, ops.AvgPool3DGrad)

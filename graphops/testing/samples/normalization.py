@@ -1,0 +1,52 @@
+"""Samples of batch normalisation and of local response normalisation."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from graphops.testing.samples.convolution import CHANNELS_FIRST
+from graphops.testing.sampling import Draw, Sample, samples_for
+from ops_registry import Operation, ops
+
+_UNWRITTEN = ("TensorFlow leaves them unwritten", "reserve_space_1", "reserve_space_2", "reserve_space_3")
+
+
+def _batch(draw: Draw, *shape: int, axis: int = -1, dtype: str = "float32", **attrs: Any) -> Sample:
+    scale, offset, mean = draw.array(3, shape[axis])
+    x, variance = draw.array(*shape, dtype=dtype), draw.within(0.1, 2, shape[axis])
+    sample = Sample(x=x, scale=scale, offset=offset, mean=mean, variance=variance, **attrs)
+    return sample.unlike_tensorflow(*_UNWRITTEN)
+
+
+@samples_for(ops.FusedBatchNorm, ops.FusedBatchNormV2, ops.FusedBatchNormV3)
+def batch_norm(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    none = np.zeros(0, np.float32)
+    yield (inference := _batch(draw, 2, draw.size(), 3, 19, is_training=False))
+    yield (training := _batch(draw, 2, draw.size(), 3, 5).with_arguments(mean=none, variance=none))
+    yield _batch(draw, 3, 2, 4, 5, exponential_avg_factor=0.25, epsilon=0.01)
+    yield _batch(draw, 1, 1, 1, 2, epsilon=0.5)
+    for is_training in (False, True):
+        yield _batch(draw, 2, 3, 4, 5, axis=1, data_format="NCHW", is_training=is_training)
+    if op is not ops.FusedBatchNorm:
+        yield _batch(draw, 2, 3, 4, 5, dtype="float16", is_training=op is ops.FusedBatchNormV2)
+    if op is ops.FusedBatchNormV3:
+        yield _batch(draw, 2, 2, 3, 2, 4, data_format="NDHWC")
+        yield _batch(draw, 2, 4, 3, 2, 2, axis=1, data_format="NCDHW").unlike_tensorflow(CHANNELS_FIRST)
+    yield inference.with_arguments(scale=draw.array(1)).raises()
+    yield training.with_arguments(is_training=False).raises()
+    yield training.with_arguments(x=draw.array(2, 3, 5)).raises()
+
+
+@samples_for(ops.LRN, ops.LRNGrad)
+def local_response(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    def sample(*shape: int, dtype: str = "float32", **attrs: float) -> Sample:
+        return Sample(**{port.name: draw.array(*shape, dtype=dtype, scale=0.5) for port in op.schema.inputs}, **attrs)
+
+    yield sample(2, 2, draw.size(), 19)
+    yield sample(1, 3, 2, draw.size(5, 40), depth_radius=2, bias=2.0, alpha=0.1, beta=0.75)
+    yield sample(2, 1, 2, 3, depth_radius=0, beta=1.0)
+    yield sample(2, 1, 2, 3, depth_radius=100)
+    yield sample(2, 2, 2, 7, dtype="float16", depth_radius=1)
+    yield sample(2, 2, 3).raises()
+    yield sample(2, 1, 2, 3, depth_radius=-1).raises()
