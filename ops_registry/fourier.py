@@ -1,0 +1,204 @@
+"""Discrete Fourier transforms over the last one, two or three axes."""
+
+from dataclasses import KW_ONLY
+from typing import ClassVar
+
+import numpy as np
+
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    Input,
+    InvalidArgumentError,
+    Operation,
+    Spec,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    precise,
+    shapes,
+)
+
+__all__ = [
+    "FFT",
+    "FFT2D",
+    "FFT3D",
+    "IFFT",
+    "IFFT2D",
+    "IFFT3D",
+    "IRFFT",
+    "IRFFT2D",
+    "IRFFT3D",
+    "RFFT",
+    "RFFT2D",
+    "RFFT3D",
+]
+
+_REALS = dtypes.FLOATS - dtypes.HALVES
+Tcomplex = TypeVariable("Tcomplex", dtypes.COMPLEX, np.complex64)
+
+
+class Transform(Operation, registered=False):
+    """A transform of the last `axis_count` axes, for each index of the others."""
+
+    axis_count: ClassVar[int] = 1
+    runs_in_numpy: ClassVar[str] = "NumPy's FFT is native, and fast for every length"
+    no_gradient = "gradients do not pass through complex numbers"
+
+    @property
+    def axes(self) -> range:
+        return range(-self.axis_count, 0)
+
+    def split(self, dims: Dims) -> tuple[Dims, Dims]:
+        """Return the batch sizes and the transformed ones."""
+        if len(dims) < self.axis_count:
+            raise InvalidArgumentError(f"input must have at least rank {self.axis_count}, not {len(dims)}")
+        return dims[: -self.axis_count], dims[-self.axis_count :]
+
+
+class ComplexTransform(Transform, registered=False):
+    input: Input = port(Tcomplex)
+    output = output(Tcomplex)
+
+    inverse: ClassVar[bool] = False
+
+    def infer(self, input: Spec) -> Dims:
+        self.split(input.dims)
+        return input.dims
+
+    def reference(self, input: Array) -> Array:
+        transform = np.fft.ifftn if self.inverse else np.fft.fftn
+        return transform(precise(input), axes=self.axes) if input.size else input
+
+
+class RealTransform(Transform, registered=False):
+    """Between a real signal of shape `fft_length` and the half of its spectrum that determines the rest.
+
+    A longer input is cropped. A shorter one is refused unless it is empty, and then it stands for zeros.
+    """
+
+    def sides(self, lengths: Dims) -> tuple[Dims, Dims]:
+        """Return the sizes that are read and those that are written, for a signal of these lengths."""
+        raise NotImplementedError
+
+    def infer(self, input: Spec, fft_length: Spec) -> Dims:
+        source, target = input.dtype, self.schema.outputs[0].dtype(self.attrs)
+        if np.finfo(source).dtype != np.finfo(target).dtype:
+            raise InvalidArgumentError(f"Treal and Tcomplex must have one precision, but are {source} and {target}")
+        shapes.merge_size("the size of fft_length and the number of axes", fft_length.size, self.axis_count)
+        batch, given = self.split(input.dims)
+        lengths = (None,) * self.axis_count if fft_length.value is None else shapes.checked(fft_length.sizes)
+        read, written = self.sides(lengths)
+        if any(size and needed and size < needed for size, needed in zip(given, read, strict=True)):
+            raise InvalidArgumentError(f"input must end in sizes of at least {shapes.show(read)} for this fft_length")
+        return batch + written
+
+    def transform(self, input: Array, lengths: list[int]) -> Array:
+        raise NotImplementedError
+
+    def reference(self, input: Array, fft_length: Array) -> Array:
+        if input.size and fft_length.all():
+            return self.transform(precise(input), fft_length.tolist())
+        _, written = self.sides(tuple(fft_length.tolist()))
+        return np.zeros(Spec(input.dtype, input.shape[: -self.axis_count] + written).concrete_shape)
+
+
+def _half_spectrum(lengths: Dims) -> Dims:
+    return (*lengths[:-1], lengths[-1] and lengths[-1] // 2 + 1)
+
+
+class FromReal(RealTransform, registered=False):
+    input: Input = port(TypeVariable("Treal", _REALS, np.float32))
+    fft_length: Input = port(np.int32, rank=1, static=True)
+    _: KW_ONLY
+    Tcomplex: DTypeAttr = attr(default=np.complex64, allowed=dtypes.COMPLEX)
+    output = output("Tcomplex")
+
+    def sides(self, lengths: Dims) -> tuple[Dims, Dims]:
+        return lengths, _half_spectrum(lengths)
+
+    def transform(self, input: Array, lengths: list[int]) -> Array:
+        return np.fft.rfftn(input, lengths, self.axes)
+
+
+class ToReal(RealTransform, registered=False):
+    input: Input = port(Tcomplex)
+    fft_length: Input = port(np.int32, rank=1, static=True)
+    _: KW_ONLY
+    Treal: DTypeAttr = attr(default=np.float32, allowed=_REALS)
+    output = output("Treal")
+
+    def sides(self, lengths: Dims) -> tuple[Dims, Dims]:
+        return _half_spectrum(lengths), lengths
+
+    def transform(self, input: Array, lengths: list[int]) -> Array:
+        return np.fft.irfftn(input, lengths, self.axes)
+
+
+class FFT(ComplexTransform):
+    """The Fourier transform of the last axis, unscaled."""
+
+
+class FFT2D(ComplexTransform):
+    """The Fourier transform of the last two axes, unscaled."""
+
+    axis_count = 2
+
+
+class FFT3D(ComplexTransform):
+    """The Fourier transform of the last three axes, unscaled."""
+
+    axis_count = 3
+
+
+class IFFT(ComplexTransform):
+    """The inverse of FFT."""
+
+    inverse = True
+
+
+class IFFT2D(ComplexTransform):
+    """The inverse of FFT2D."""
+
+    axis_count, inverse = 2, True
+
+
+class IFFT3D(ComplexTransform):
+    """The inverse of FFT3D."""
+
+    axis_count, inverse = 3, True
+
+
+class RFFT(FromReal):
+    """The first `fft_length // 2 + 1` terms of the FFT of a real signal."""
+
+
+class RFFT2D(FromReal):
+    """The FFT2D of a real signal, with the last axis halved as by RFFT."""
+
+    axis_count = 2
+
+
+class RFFT3D(FromReal):
+    """The FFT3D of a real signal, with the last axis halved as by RFFT."""
+
+    axis_count = 3
+
+
+class IRFFT(ToReal):
+    """The inverse of RFFT."""
+
+
+class IRFFT2D(ToReal):
+    """The inverse of RFFT2D."""
+
+    axis_count = 2
+
+
+class IRFFT3D(ToReal):
+    """The inverse of RFFT3D."""
+
+    axis_count = 3
