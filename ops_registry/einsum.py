@@ -64,6 +64,17 @@ class Equation(NamedTuple):
             raise InvalidArgumentError("the inputs have axes under '...', so the output needs '...' too")
         return tuple(size for label in self.output for size in sizes[label])
 
+    def evaluate(self, *inputs: Array) -> Array:
+        """Compute the output in NumPy, whose own einsum cannot write a diagonal."""
+        distinct = "".join(dict.fromkeys(self.output))
+        values = np.asarray(np.einsum(str(self._replace(output=distinct)), *map(precise, inputs)))
+        if distinct == self.output:
+            return values
+        dims = self.output_dims([Spec(array.dtype, array.shape) for array in inputs])
+        result = np.zeros(Spec(values.dtype, dims).concrete_shape, values.dtype)
+        np.einsum(str(Equation((self.output,), distinct)), result)[...] = values
+        return result
+
     def __str__(self) -> str:
         return f"{','.join(self.inputs)}->{self.output}".replace(ELLIPSIS, "...")
 
@@ -121,15 +132,7 @@ class Einsum(Operation):
         return Equation.parse(self.equation).output_dims(inputs)
 
     def reference(self, inputs: tuple[Array, ...]) -> Array:
-        equation = Equation.parse(self.equation)
-        distinct = "".join(dict.fromkeys(equation.output))
-        values = np.asarray(np.einsum(str(equation._replace(output=distinct)), *map(precise, inputs)))
-        if distinct == equation.output:
-            return values
-        shape = self.infer(tuple(Spec(array.dtype, array.shape) for array in inputs))
-        result = np.zeros(Spec(values.dtype, shape).concrete_shape, values.dtype)
-        np.einsum(str(Equation((equation.output,), distinct)), result)[...] = values
-        return result
+        return Equation.parse(self.equation).evaluate(*inputs)
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"inputs": [self._gradient_of(position, grad) for position in range(len(self.inputs))]}

@@ -74,11 +74,15 @@ class Cumprod(Scan):
     ufunc = np.multiply
 
     def gradient(self, grad: Tensor) -> Gradients:
-        """Divide each factor out of its products. The first zero is left out instead, and later ones have no effect."""
+        """Divide each factor out of its products, or leave it out of them if it is zero.
+
+        Zeros after the first have no slope. The second has a term of its own so that second derivatives hold.
+        """
         is_zero = ops.Equal(self.x, 0)
         zeros_so_far = Cumsum(ops.Cast(is_zero, DstT=np.int32), self.axis, reverse=self.reverse)
-        is_first_zero = is_zero & ops.Equal(zeros_so_far, 1)
-        spared = ops.SelectV2(is_first_zero, 1, self.x)
-        without_it = Cumprod(spared, self.axis, exclusive=self.exclusive, reverse=self.reverse)
-        divided = self._sum_over_dependents(grad * self.out) / ops.SelectV2(is_zero, 1, self.x)
-        return {"x": ops.SelectV2(is_first_zero, self._sum_over_dependents(grad * without_it), divided)}
+        slope: Operand = self._sum_over_dependents(grad * self.out) / ops.SelectV2(is_zero, 1, self.x)
+        for ordinal in (1, 2):
+            chosen = is_zero & ops.Equal(zeros_so_far, ordinal)
+            others = Cumprod(ops.SelectV2(chosen, 1, self.x), self.axis, exclusive=self.exclusive, reverse=self.reverse)
+            slope = ops.SelectV2(chosen, self._sum_over_dependents(grad * others), slope)
+        return {"x": slope}

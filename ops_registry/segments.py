@@ -60,6 +60,13 @@ class UnsortedSegmentSum(Operation):
         return {"data": ops.GatherV2(ops.ConcatV2([zeros, grad], 0), rows, 0)}
 
 
+def number_distinct(x: Array) -> tuple[Array, Array]:
+    """Number the distinct elements as they appear. Return each element's number, and where each number first is."""
+    seen: dict[object, int] = {}
+    numbers = np.array([seen.setdefault(item, len(seen)) for item in precise(x).tolist()], np.int64)
+    return numbers, np.unique(numbers, return_index=True)[1]
+
+
 class Deduplication(Operation, registered=False):
     """`y` holds the distinct elements of `x` as they first appear, and `y[idx]` is `x`. NaN equals nothing."""
 
@@ -76,9 +83,8 @@ class Deduplication(Operation, registered=False):
         return [(None,), x.dims]
 
     def reference(self, x: Array) -> list[Array]:
-        groups: dict[object, int] = {}
-        idx = np.array([groups.setdefault(item, len(groups)) for item in precise(x).tolist()], np.int64)
-        return [x[np.unique(idx, return_index=True)[1]], idx]
+        idx, firsts = number_distinct(x)
+        return [x[firsts], idx]
 
 
 class Unique(Deduplication):

@@ -10,7 +10,20 @@ from graphops.cpu.buffers import Buffer, View
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, Tensor, ops
-from ops_registry.core import Dims, Input, Inputs, Operand, Spec, StringsAttr, TypeVariable, attr, output, port, shapes
+from ops_registry.core import (
+    Array,
+    Dims,
+    Input,
+    Inputs,
+    Operand,
+    Spec,
+    StringsAttr,
+    TypeVariable,
+    attr,
+    output,
+    port,
+    shapes,
+)
 from ops_registry.einsum import ELLIPSIS, Equation, axes_by_label, labels_of, sizes_by_label
 
 
@@ -27,6 +40,10 @@ class GroupAxes(Operation, registered=False):
         sizes = sizes_by_label([self.subscripts], [x])
         return (*sizes[ELLIPSIS], *(shapes.product(sizes[label][0] for label in group) for group in self.groups))
 
+    def reference(self, x: Array) -> Array:
+        ordered = Equation((self.subscripts,), ELLIPSIS + "".join(self.groups)).evaluate(x)
+        return ordered.reshape(Spec(x.dtype, self.infer(Spec(x.dtype, x.shape))).concrete_shape)
+
 
 class UngroupAxes(Operation, registered=False):
     """An Einsum's output, from `values` laid out by an ellipsis and then `labels`. `inputs` give only sizes."""
@@ -40,6 +57,11 @@ class UngroupAxes(Operation, registered=False):
 
     def infer(self, values: Spec, inputs: tuple[Spec, ...]) -> Dims:
         return Equation.parse(self.equation).output_dims(inputs)
+
+    def reference(self, values: Array, inputs: tuple[Array, ...]) -> Array:
+        equation, layout = Equation.parse(self.equation), ELLIPSIS + self.labels
+        dims = equation._replace(output=layout).output_dims([Spec(array.dtype, array.shape) for array in inputs])
+        return equation._replace(inputs=(layout,)).evaluate(values.reshape(Spec(values.dtype, dims).concrete_shape))
 
 
 @lowers(ops.Einsum)

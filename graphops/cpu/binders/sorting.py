@@ -14,8 +14,8 @@ from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import Operation, ops
-from ops_registry.core import Dims, DTypeAttr, Input, Spec, TypeVariable, attr, dtypes, output, port
-from ops_registry.segments import Deduplication
+from ops_registry.core import Array, Dims, DTypeAttr, Input, Spec, TypeVariable, attr, dtypes, output, port
+from ops_registry.segments import Deduplication, number_distinct
 from ops_registry.sorting import ArgExtreme
 
 _WORD = np.dtype(np.int64)
@@ -95,6 +95,15 @@ class GroupEqual(Operation, registered=False):
 
     def infer(self, x: Spec) -> list[Dims]:
         return [x.dims, x.dims, x.dims, ()]
+
+    def reference(self, x: Array) -> list[Array]:
+        groups, firsts = number_distinct(x)
+        return [
+            groups,
+            np.pad(firsts, (0, x.size - firsts.size)),
+            np.bincount(groups, None, x.size),
+            np.array(firsts.size),
+        ]
 
 
 @lowers(Deduplication)
