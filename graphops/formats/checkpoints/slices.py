@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from math import prod
+from types import EllipsisType
 from typing import TypeAlias
 
 import numpy as np
@@ -72,7 +73,7 @@ def assemble(dtype: DType, box: Box, slices: Sequence[Slice]) -> Array:
     result = np.empty(shape_of(box), dtype)
     for piece in slices:
         overlap = _overlap(piece.box, box)
-        target = result[*_key(overlap, box), ...]
+        target = result[_key(overlap, box)]
         if overlap == piece.box and target.flags.c_contiguous:
             piece.read_into(target)
         else:
@@ -112,9 +113,9 @@ def _overlap(first: Box, second: Box) -> Box:
     return tuple(range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
 
 
-def _key(part: Box, box: Box) -> tuple[slice, ...]:
-    """Return the index of `part` in an array that holds `box`."""
-    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(part, box, strict=True))
+def _key(part: Box, box: Box) -> tuple[slice | EllipsisType, ...]:
+    """Return the index of `part` in an array that holds `box`. It gives a view even of a scalar."""
+    return (*(slice(a.start - b.start, a.stop - b.start) for a, b in zip(part, box, strict=True)), ...)
 
 
 def _is_tiled(box: Box, parts: Sequence[Box]) -> bool:
