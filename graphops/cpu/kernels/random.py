@@ -5,6 +5,7 @@ import numpy as np
 from graphops.cpu.convention import DONE
 from graphops.cpu.jit import Pointer, T, Vector, atomic_add, convert, full, inline, iota, lanes, libm, sqrt, where
 from graphops.cpu.kernels.elements import write
+from graphops.cpu.kernels.exponentials import log
 
 Stream = Pointer[np.uint64]
 _KEY, _HIGH_COUNTER, _COUNTER = range(3)
@@ -55,7 +56,7 @@ def normal(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) ->
     for i in range(start, stop, lanes(out)):
         index = convert(iota(out), np.uint64) + i
         first, turns = _fraction(stream, index >> 1 << 1, bits), _fraction(stream, index | 1, bits)
-        radius = sqrt(-2 * libm("log", (where(first < _SMALLEST, _SMALLEST, first),)))
+        radius = sqrt(-2 * log(where(first < _SMALLEST, _SMALLEST, first)))
         angle = 2 * np.pi * where(index & 1 == 0, turns, turns + 0.25)
         write(out + i, radius * libm("sin", (angle,)), stop - i)
     return DONE
