@@ -36,8 +36,10 @@ def bias_add(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for dtype in ("float32", "float64", "float16", "int32", "uint64", "complex64"):
         channels = row(draw)
         yield Sample(value=draw.array(2, draw.size(), channels, dtype=dtype), bias=draw.array(channels, dtype=dtype))
-    for shape in ([2, 5], [2, 5, 3], [5, 5, 5, 5]):
+    for shape in ([2, 5, 3], [5, 5, 5, 5]):
         yield Sample(value=draw.array(*shape), bias=draw.array(5), data_format="NCHW")
+    matrix = Sample(value=draw.array(2, 5), bias=draw.array(5), data_format="NCHW")
+    yield matrix.unlike_tensorflow("its graphs need rank 3 for NCHW")
     yield Sample(value=draw.array(3), bias=draw.array(3)).raises()
     yield Sample(value=draw.array(2, 3), bias=draw.array(1)).raises()
     yield Sample(value=draw.array(2, 3, 4), bias=draw.array(4), data_format="NCHW").raises()

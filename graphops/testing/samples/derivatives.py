@@ -54,6 +54,7 @@ def leak(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 def bias_add_grad(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for dtype in ("float32", "float64", "int32", "complex64"):
         yield Sample(out_backprop=draw.array(2, draw.size(), row(draw), dtype=dtype))
-    for shape in ([2, 5], [2, 5, 3], [2, 3, 4, 5]):
+    for shape in ([2, 5, 3], [2, 3, 4, 5]):
         yield Sample(out_backprop=draw.array(*shape), data_format="NCHW")
+    yield Sample(out_backprop=draw.array(2, 5), data_format="NCHW").unlike_tensorflow("its graphs need rank 3 for NCHW")
     yield Sample(out_backprop=draw.array(3)).raises()
