@@ -17,12 +17,14 @@ from ops_registry import (
     Tensor,
     UnimplementedError,
     Variable,
+    cond,
     constant,
     control_dependencies,
     name_scope,
     ops,
     placeholder,
     variable,
+    while_loop,
 )
 
 __all__ = [
@@ -41,6 +43,7 @@ __all__ = [
     "Tensor",
     "UnimplementedError",
     "Variable",
+    "cond",
     "constant",
     "control_dependencies",
     "gradients",
@@ -50,5 +53,6 @@ __all__ = [
     "placeholder",
     "read_graph",
     "variable",
+    "while_loop",
     "write_graph",
 ]

@@ -1,6 +1,6 @@
 """What ops mean: their schemas, shape rules and NumPy references, and the graphs made of them."""
 
-from ops_registry import ops
+from ops_registry import checkpointing, dataflow, ops  # noqa: F401 (the first two register their ops)
 from ops_registry.core.errors import (
     DataLossError,
     DeadlineExceededError,
@@ -15,6 +15,7 @@ from ops_registry.core.graph import Graph, control_dependencies, name_scope
 from ops_registry.core.operation import Operation
 from ops_registry.core.tensor import Tensor
 from ops_registry.sources import constant, placeholder
+from ops_registry.tracing import cond, while_loop
 from ops_registry.variables import Variable, variable
 
 __all__ = [
@@ -30,10 +31,12 @@ __all__ = [
     "Tensor",
     "UnimplementedError",
     "Variable",
+    "cond",
     "constant",
     "control_dependencies",
     "name_scope",
     "ops",
     "placeholder",
     "variable",
+    "while_loop",
 ]

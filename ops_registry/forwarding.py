@@ -6,19 +6,22 @@ from ops_registry.core import (
     Array,
     Gradients,
     Input,
+    Inputs,
     Operation,
     ShapeAttr,
     Spec,
     Tensor,
+    TypeList,
     TypeVariable,
     attr,
     dtypes,
     output,
+    outputs,
     port,
     shapes,
 )
 
-__all__ = ["EnsureShape", "Identity", "NoOp", "PlaceholderWithDefault", "StopGradient"]
+__all__ = ["EnsureShape", "Identity", "IdentityN", "NoOp", "PlaceholderWithDefault", "StopGradient"]
 
 T = TypeVariable("T", dtypes.ANY)
 
@@ -57,6 +60,22 @@ class Forwarding(Operation, registered=False):
 
 class Identity(Forwarding):
     """Its input, under another name."""
+
+
+class IdentityN(Operation):
+    """Its inputs, once all of them are there."""
+
+    input: Inputs = port(TypeList("T", dtypes.ANY))
+    output = outputs(TypeList("T"))
+
+    def infer(self, input: tuple[Spec, ...]) -> tuple[Spec, ...]:
+        return input
+
+    def reference(self, input: tuple[Array, ...]) -> tuple[Array, ...]:
+        return input
+
+    def expand(self) -> tuple[Tensor, ...]:
+        return self.input
 
 
 class StopGradient(Forwarding):

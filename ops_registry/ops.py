@@ -6,6 +6,7 @@ from ops_registry.audio import *
 from ops_registry.blocks import *
 from ops_registry.casting import *
 from ops_registry.complex_numbers import *
+from ops_registry.control_flow import *
 from ops_registry.convolution import *
 from ops_registry.cropping import *
 from ops_registry.ctc import *
@@ -28,6 +29,7 @@ from ops_registry.pooling import *
 from ops_registry.random import *
 from ops_registry.recurrent import *
 from ops_registry.reductions import *
+from ops_registry.reference_variables import *
 from ops_registry.reordering import *
 from ops_registry.resizing import *
 from ops_registry.rounding import *

@@ -45,7 +45,7 @@ class Placeholder(Operation):
     """A value that each run must feed."""
 
     _: KW_ONLY
-    dtype: DTypeAttr = attr()
+    dtype: DTypeAttr = attr(allowed=dtypes.ANY)
     shape: ShapeAttr = attr(default=None)
     output = output("dtype")
 

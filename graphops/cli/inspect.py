@@ -19,7 +19,7 @@ def inspect(path: Path) -> None:
     """Show a model's likely inputs and outputs, its variables and its ops."""
     model = graphops.load(path)
     signature = model.signatures[DEFAULT_SIGNATURE]
-    variables = {name: handle.resource.spec.content for name, handle in model.session.variables.handles().items()}
+    variables = {name: handle.content for name, handle in model.session.variables.handles().items()}
     click.echo(printable(f"{path}: {len(model.graph):,} nodes"))
     for title, specs in (
         ("Inputs", {name: tensor.spec for name, tensor in signature.inputs.items()}),

@@ -1,76 +1,95 @@
 """A node's attrs as a NodeDef holds them."""
 
+from collections.abc import Callable
 from dataclasses import MISSING
 from typing import Any
 
 from graphops.formats import tensors
 from graphops.formats.messages import Message
-from ops_registry.core import InvalidArgumentError, Operation
+from ops_registry.core import InvalidArgumentError, Operation, TypeList
 from ops_registry.core.attrs import checked_attr
+from ops_registry.core.function import Function
 from ops_registry.core.schema import Schema
 
-_FIELDS = {"bool": "b", "int": "i", "float": "f", "string": "s", "type": "type", "shape": "shape", "tensor": "tensor"}
-_DECODERS: dict[str, Any] = {
-    "type": tensors.decode_dtype,
-    "shape": tensors.decode_shape,
-    "tensor": tensors.decode_tensor,
-}
+_FIELDS = {"bool": "b", "int": "i", "float": "f", "string": "s"}  # The others are named after their kind.
 _OWN_FLAGS = ("_trainable",)  # TensorFlow ignores an attr whose name starts with an underscore.
 
 
-def decode_attrs(schema: Schema, node: Message) -> dict[str, Any]:
+def decode_attrs(schema: Schema, node: Message, function: Callable[[str], Function]) -> dict[str, Any]:
     """Return the attrs that `schema` knows, with defaults for those that the file leaves out."""
     attrs: dict[str, Any] = {}
     for field in schema.attrs:
         given = field.wire in node.attr or field.default is MISSING
-        attrs[field.name] = checked_attr(field, _decode(node, field.wire, field.kind) if given else field.default)
-    for name, kind in _derived_attrs(schema).items():
+        attrs[field.name] = checked_attr(
+            field, _decode(node, field.wire, field.kind, function) if given else field.default
+        )
+    for name, kind in derived_attrs(schema).items():
         if name in node.attr or kind != "type":
-            attrs[name] = _decode(node, name, kind)
-    return attrs | {name: _decode(node, name, "bool") for name in _OWN_FLAGS if name in node.attr}
+            attrs[name] = _decode(node, name, kind, function)
+    return attrs | {name: _decode(node, name, "bool", function) for name in _OWN_FLAGS if name in node.attr}
 
 
-def encode_attrs(op: Operation, node: Message) -> None:
+def encode_attrs(op: Operation, node: Message, function_name: Callable[[Function], str]) -> None:
     for field in op.schema.attrs:
-        _encode(op.attrs[field.name], field.kind, node.attr[field.wire])
-    for name, kind in (_derived_attrs(op.schema) | dict.fromkeys(_OWN_FLAGS, "bool")).items():
+        _encode(op.attrs[field.name], field.kind, node.attr[field.wire], function_name)
+    for name, kind in (derived_attrs(op.schema) | dict.fromkeys(_OWN_FLAGS, "bool")).items():
         if name in op.attrs:
-            _encode(op.attrs[name], kind, node.attr[name])
+            _encode(op.attrs[name], kind, node.attr[name], function_name)
 
 
-def _derived_attrs(schema: Schema) -> dict[str, str]:
+def derived_attrs(schema: Schema) -> dict[str, str]:
     """Return the kind of each attr that a builder takes from the inputs."""
-    return dict.fromkeys(schema.type_variables, "type") | {port.count: "int" for port in schema.inputs if port.count}
+    counts = {port.count: "int" for port in schema.inputs if port.count}
+    types = schema.type_variables.items()
+    return counts | {name: "list(type)" if isinstance(variable, TypeList) else "type" for name, variable in types}
+
+
+def function_references(node: Message) -> list[Message]:
+    """Return the messages by which a node's attrs name functions."""
+    values = node.attr.values()
+    return [value.func for value in values if value.HasField("func")] + [f for value in values for f in value.list.func]
 
 
 def _element_kind(kind: str) -> str:
     return kind.removeprefix("list(").removesuffix(")")
 
 
-def _decode(node: Message, name: str, kind: str) -> Any:
+def _decode(node: Message, name: str, kind: str, function: Callable[[str], Function]) -> Any:
     if name not in node.attr:  # Reading a missing key would add it.
         raise InvalidArgumentError(f"the attr {name} is missing")
     message, element = node.attr[name], _element_kind(kind)
-    decode = _DECODERS.get(element, lambda value: value)
+    decoders: dict[str, Callable[[Any], Any]] = {
+        "type": tensors.decode_dtype,
+        "shape": tensors.decode_shape,
+        "tensor": tensors.decode_tensor,
+        "func": lambda reference: function(reference.name),
+    }
+    decode, field = decoders.get(element, lambda value: value), _FIELDS.get(element, element)
     held = message.WhichOneof("value")
     if element != kind and held in ("list", None):
-        return [decode(item) for item in getattr(message.list, _FIELDS[element])]
-    if held != _FIELDS.get(kind):
+        return tuple(decode(item) for item in getattr(message.list, field))
+    if element != kind or held != field:
         raise InvalidArgumentError(f"the attr {name} must be of type {kind}")
-    return decode(getattr(message, held))
+    return decode(getattr(message, field))
 
 
-def _encode(value: Any, kind: str, message: Message) -> None:
+def _encode(value: Any, kind: str, message: Message, function_name: Callable[[Function], str]) -> None:
     element = _element_kind(kind)
-    if element != kind:
+    field, is_list = _FIELDS.get(element, element), element != kind
+    fillers: dict[str, Callable[[Any, Message], None]] = {
+        "shape": tensors.encode_shape,
+        "tensor": tensors.encode_tensor,
+        "func": lambda function, reference: setattr(reference, "name", function_name(function)),
+    }
+    if is_list:
         message.list.SetInParent()
-        getattr(message.list, _FIELDS[element]).extend(_scalar(item, element) for item in value)
-    elif kind == "shape":
-        tensors.encode_shape(value, message.shape)
-    elif kind == "tensor":
-        tensors.encode_tensor(value, message.tensor)
-    else:
-        setattr(message, _FIELDS[kind], _scalar(value, kind))
+    for item in value if is_list else [value]:
+        if element in fillers:
+            fillers[element](item, getattr(message.list, field).add() if is_list else getattr(message, field))
+        elif is_list:
+            getattr(message.list, field).append(_scalar(item, element))
+        else:
+            setattr(message, field, _scalar(item, element))
 
 
 def _scalar(value: Any, kind: str) -> Any:

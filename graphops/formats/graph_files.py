@@ -8,7 +8,8 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError, EncodeError
 
 from graphops.atomic import replacing
-from graphops.formats.graph_def import decode_graph, encode_graph
+from graphops.formats.decoding import decode_graph
+from graphops.formats.encoding import encode_graph
 from graphops.formats.messages import GraphDef, Message
 from ops_registry import DataLossError, Graph, NotFoundError, ResourceExhaustedError, UnimplementedError
 

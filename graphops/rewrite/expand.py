@@ -4,7 +4,7 @@ from graphops.rewrite.computation import Computation, Replacement, Rule
 from ops_registry import Operation
 from ops_registry.core import Spec
 from ops_registry.core.inference import infer_outputs
-from ops_registry.forwarding import Forwarding
+from ops_registry.forwarding import Forwarding, IdentityN
 
 
 class Check(Operation, registered=False):
@@ -36,7 +36,7 @@ def expand(computation: Computation, lower: Rule) -> None:
 
 def _fully_checked(op: Operation) -> bool:
     """Apply the shape rule now, and return whether it saw all that a run could show it."""
-    if type(op).infer is Forwarding.infer:
+    if type(op).infer in (Forwarding.infer, IdentityN.infer):
         return True
     infer_outputs(op, [tensor.spec for tensor in op.input_tensors])
     inputs = zip(op.schema.each_input(op.attrs), op.input_tensors, strict=True)

@@ -46,7 +46,8 @@ def split_invariant(computation: Computation, steady: Collection[Tensor]) -> Com
     invariant = set(steady)
     needed: dict[Tensor, None] = {}
     for op in computation.operations():
-        settled = op.built_in and not op.stateful  # A user's op may yet be edited.
+        # A user's op may yet be edited, and a list of tensors belongs to one call.
+        settled = op.built_in and not op.stateful and not any(tensor.dtype.names for tensor in op.output_tensors)
         if settled and op.output_tensors and invariant.issuperset(op.input_tensors) and not _inflates(op):
             invariant.update(op.output_tensors)
         else:

@@ -1,67 +1,171 @@
-"""Copying out the part of a graph that a run needs."""
+"""Copying out the part of a graph that a run needs, with calls inlined and TF1 control flow raised."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from graphops.rewrite.computation import Computation
-from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, UnimplementedError, ops
+from graphops.rewrite.missing import refuse_missing_ops
+from graphops.rewrite.tf1 import units_of
+from graphops.rewrite.units import Raised, Unit
+from ops_registry import Graph, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
+from ops_registry.control_flow import Branching, Call
+from ops_registry.core import Spec, dtypes
+from ops_registry.core.function import MAX_NESTING, Function, Region
 from ops_registry.core.opaque import Opaque
 from ops_registry.core.registry import find_op
+from ops_registry.core.scope import Origin, Scope, entered
+
+MAX_NODES = 2_000_000
+"""The most nodes that inlining may lead to."""
 
 
 def prune(feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Operation]) -> Computation:
-    """Copy what `fetches` and `targets` reach, with a placeholder for each feed.
+    """Copy what `fetches` and `targets` reach, with a placeholder for each feed."""
+    region, copier = Region.of(feeds, fetches, targets), Copier()
+    refuse_missing_ops(region)
+    inputs = [copier.placeholder(feed.name, feed.spec, feed.op.origin) for feed in feeds]
+    return copier.computation(region, inputs, inputs)
 
-    Shapes are inferred again, so nothing that was derived from a fed tensor's old value survives.
+
+@dataclass(frozen=True)
+class Site:
+    """Where a region is copied to: under which names, how deep in functions, and after which nodes."""
+
+    prefix: str = ""
+    depth: int = 0
+    after: tuple[Operation, ...] = ()
+
+    def inside(self, name: str, origin: Origin, after: tuple[Operation, ...] = ()) -> "Site":
+        if self.depth >= MAX_NESTING:
+            problem = f"functions are nested more than {MAX_NESTING} deep, or one calls itself"
+            raise origin.blame(InvalidArgumentError(problem))
+        return Site(f"{name}/", self.depth + 1, after)
+
+
+class Copier:
+    """Copies regions into a graph of its own. Shapes are inferred anew, so none rests on a fed tensor's old value.
+
+    If `lenient`, it leaves out unknown ops and what needs their results, and lists them in `left_out`,
+    each with the unknown op and with the copies that it has of its inputs.
     """
-    reached = _reached(feeds, fetches, targets)
-    _refuse_unrunnable(reached)
-    graph = Graph()
-    copies = {feed: _placeholder_for(feed, graph) for feed in feeds}
-    nodes: dict[Operation, Operation] = {}
-    for op in reached:
-        inputs = [copies[tensor] for tensor in op.input_tensors]
-        controls = [nodes[before] for before in op.control_inputs if before in nodes]
-        nodes[op] = _copy(op, graph, inputs, controls)
-        for tensor, copy in zip(op.output_tensors, nodes[op].output_tensors, strict=False):
-            copies.setdefault(tensor, copy)
-    effects = [copy for copy in nodes.values() if copy.stateful]
-    return Computation(graph, [copies[feed] for feed in feeds], [copies[fetch] for fetch in fetches], effects)
+
+    def __init__(self, lenient: bool = False) -> None:
+        self.graph, self._lenient = Graph(), lenient
+        self.left_out: list[tuple[Operation, list[Tensor]]] = []
+        self._unavailable: dict[Tensor, Operation] = {}
+
+    def placeholder(self, name: str, spec: Spec, origin: Origin) -> Tensor:
+        attrs = {"dtype": spec.dtype, "shape": spec.shape}
+        return ops.Placeholder.restore(self.graph, name, (), attrs, (), origin).output
+
+    def computation(
+        self, region: Region, arguments: Sequence[Tensor], inputs: Sequence[Tensor], site: Site = Site()
+    ) -> Computation:
+        """Copy a region on `arguments`, which are `inputs` or other tensors of this graph."""
+        outputs, _ = self._region(region, arguments, site)
+        return Computation(self.graph, list(inputs), outputs, [op for op in self.graph if op.stateful])
+
+    def _region(self, region: Region, arguments: Sequence[Tensor], site: Site) -> tuple[list[Tensor], list[Operation]]:
+        copies = {tensor: arguments[position] for tensor, position in region.inputs.items()}
+        nodes: dict[Operation, Operation] = {}
+        for unit in units_of(region):
+            inputs = [copies[tensor] for tensor in unit.input_tensors]
+            controls = (*site.after, *(nodes[before] for before in unit.control_inputs if before in nodes))
+            node, outputs = self._unit(unit, site.prefix + unit.name, inputs, controls, site)
+            nodes |= dict.fromkeys(unit.ends if isinstance(unit, Raised) else [unit], node)
+            for tensor, copy in zip(unit.output_tensors, outputs, strict=True):
+                if copy is not None:
+                    copies.setdefault(tensor, copy)
+        return [copies[tensor] for tensor in region.outputs], [nodes[op] for op in region.targets if op in nodes]
+
+    def _unit(
+        self, unit: Unit, name: str, inputs: list[Tensor], controls: tuple[Operation, ...], site: Site
+    ) -> tuple[Operation, Sequence[Tensor]]:
+        if len(self.graph) > MAX_NODES:
+            raise unit.origin.blame(ResourceExhaustedError(f"inlining leads to more than {MAX_NODES:,} nodes"))
+        while name in self.graph:
+            name += "'"
+        if self._lenient and not isinstance(unit, Call) and (cause := self._cause(unit, inputs)):
+            return self._leave_out(unit, name, inputs, cause)
+        outputs: Sequence[Tensor]
+        if isinstance(unit, Raised):
+            with entered(Scope(self.graph, f"{name}/", controls, unit.origin)):
+                node, outputs = unit.build(inputs)
+        elif isinstance(unit, Opaque):
+            node, outputs = self._decoded(unit, name, inputs, controls)
+        elif isinstance(unit, Call) and self._lenient:
+            return self._inlined(unit, unit.f, inputs, controls, site.inside(name, unit.origin))
+        else:
+            node = unit.copy(self.graph, name, inputs, controls)
+            outputs = node.output_tensors
+        if not isinstance(node, Call | Branching):
+            return node, outputs
+        return self._resolved(node, outputs, site)
+
+    def _resolved(
+        self, node: Call | Branching, outputs: Sequence[Tensor], site: Site
+    ) -> tuple[Operation, Sequence[Tensor]]:
+        """Inline a call, and a branch whose choice is already known."""
+        if isinstance(node, Call):
+            function, arguments = node.f, node.input_tensors
+        elif (selector := node.input_tensors[0].spec).has_value:
+            function, arguments = node.chosen(selector.array), node.input_tensors[1:]
+            refuse_missing_ops(function.region)
+        else:
+            return node, outputs
+        self.graph.discard([node])
+        done, results = self._inlined(
+            node, function, arguments, node.control_inputs, site.inside(node.name, node.origin)
+        )
+        replacements = dict(zip(node.output_tensors, results, strict=True))
+        return done, [replacements.get(tensor, tensor) for tensor in outputs]
+
+    def _inlined(
+        self, op: Operation, function: Function, arguments: Sequence[Tensor], controls: Sequence[Operation], site: Site
+    ) -> tuple[Operation, list[Tensor]]:
+        """A function starts once all its arguments are there, and gives its results once it has finished."""
+        check_signature(op, function, [tensor.dtype for tensor in arguments], [t.dtype for t in op.output_tensors])
+        with entered(Scope(self.graph, site.prefix, (*controls, *(tensor.op for tensor in arguments)), op.origin)):
+            start = ops.NoOp(name="start")
+        results, effects = self._region(function.region, arguments, Site(site.prefix, site.depth, (start,)))
+        with entered(Scope(self.graph, site.prefix, (start, *effects, *(tensor.op for tensor in results)), op.origin)):
+            done = ops.NoOp(name="done")
+        with entered(Scope(self.graph, site.prefix, (done,), op.origin)):
+            return done, [t if t in self._unavailable else ops.Identity(t, name="result").output for t in results]
+
+    def _decoded(
+        self, op: Opaque, name: str, inputs: list[Tensor], controls: Sequence[Operation]
+    ) -> tuple[Operation, list[Tensor]]:
+        node, outputs = op.undecoded.decode(find_op(op.type), self.graph, name, inputs, controls)
+        if op.undecoded.outputs != [0] and None in outputs:
+            raise op.origin.blame(InvalidArgumentError("the file uses an output that the op does not have"))
+        return node, outputs
+
+    def _cause(self, unit: Unit, inputs: list[Tensor]) -> Operation | None:
+        if isinstance(unit, Opaque) and (unit.problem or find_op(unit.type) is None):
+            return unit
+        return next((self._unavailable[tensor] for tensor in inputs if tensor in self._unavailable), None)
+
+    def _leave_out(
+        self, unit: Unit, name: str, inputs: list[Tensor], cause: Operation
+    ) -> tuple[Operation, list[Tensor]]:
+        self.left_out.append((cause, inputs))
+        specs = (Spec(dtypes.resource if t.dtype.names else t.dtype, None) for t in unit.output_tensors)
+        outputs = [self.placeholder(f"{name}:{index}", spec, unit.origin) for index, spec in enumerate(specs)]
+        self._unavailable |= dict.fromkeys(outputs, cause)
+        return ops.NoOp.restore(self.graph, name, (), {}, (), unit.origin), outputs
 
 
-def _copy(op: Operation, graph: Graph, inputs: list[Tensor], controls: list[Operation]) -> Operation:
-    if not isinstance(op, Opaque):
-        return type(op).restore(graph, op.name, inputs, op.attrs, controls, op.origin)
-    copy = op.decode(find_op(op.type), graph, inputs, controls)
-    if len(copy.output_tensors) < len(op.output_tensors):
-        problem = f"the file uses {len(op.output_tensors)} outputs, but the op has {len(copy.output_tensors)}"
-        raise op.origin.blame(InvalidArgumentError(problem))
-    return copy
-
-
-def _placeholder_for(feed: Tensor, graph: Graph) -> Tensor:
-    attrs = {"dtype": feed.dtype, "shape": feed.shape}
-    return ops.Placeholder.restore(graph, feed.name, (), attrs, (), feed.op.origin).output
-
-
-def _reached(feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Operation]) -> list[Operation]:
-    """Return the nodes that have to run, in the order they were built."""
-    fed = set(feeds)
-    fully_fed = {feed.op for feed in feeds if fed.issuperset(feed.op.output_tensors)}
-    pending = [*targets, *(tensor.op for tensor in fetches if tensor not in fed)]
-    reached: set[Operation] = set()
-    while pending:
-        op = pending.pop()
-        if op not in reached and op not in fully_fed:
-            reached.add(op)
-            pending += [tensor.op for tensor in op.input_tensors if tensor not in fed]
-            pending += op.control_inputs
-    return sorted(reached, key=lambda op: op.serial)
-
-
-def _refuse_unrunnable(reached: list[Operation]) -> None:
-    opaque = [op for op in reached if isinstance(op, Opaque)]
-    if missing := {op.type: op.name for op in reversed(opaque) if find_op(op.type) is None}:
-        listed = ", ".join(f"{op_type} (node {name!r})" for op_type, name in sorted(missing.items()))
-        raise UnimplementedError(f"the run needs ops that graphops does not have: {listed}")
-    if unfed := [f"{op.name!r} ({op.output.spec})" for op in reached if isinstance(op, ops.Placeholder)]:
-        raise InvalidArgumentError(f"the run needs a feed for Placeholder {', '.join(unfed)}")
+def check_signature(
+    op: Operation, function: Function, given: Sequence[dtypes.DType], wanted: Sequence[dtypes.DType]
+) -> None:
+    """Refuse a function that does not take the `given` dtypes or does not return the `wanted` ones."""
+    region = function.region
+    takes = all(
+        position < len(given) and t.dtype in (given[position], dtypes.unknown) for t, position in region.inputs.items()
+    )
+    returns = len(region.outputs) == len(wanted) and all(
+        tensor.dtype in (dtype, dtypes.unknown) for tensor, dtype in zip(region.outputs, wanted, strict=False)
+    )
+    if not takes or not returns:
+        raise op.origin.blame(InvalidArgumentError(f"its {'outputs' if takes else 'inputs'} do not fit {function!r}"))

@@ -9,10 +9,14 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 
 from graphops.rewrite.computation import Computation, Replacement
-from ops_registry import Operation, Tensor, UnimplementedError, ops, placeholder
-from ops_registry.core import Dims, DTypeAttr, Input, Spec, TypeVariable, attr, dtypes, output, port
+from graphops.rewrite.control import Control, invariant_positions
+from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, ops, placeholder
+from ops_registry.control_flow import FunctionOp, Loop
+from ops_registry.core import Dims, DTypeAttr, Input, Operand, Spec, TypeVariable, attr, dtypes, output, port
+from ops_registry.core.function import nested_operations
+from ops_registry.forwarding import Forwarding
 from ops_registry.random import Random
-from ops_registry.variables import VariableWrite
+from ops_registry.variables import VariableOp, VariableRead, VariableWrite
 
 
 class Draw(Operation, registered=False):
@@ -35,7 +39,7 @@ class Draw(Operation, registered=False):
 class StateUse:
     """The state of a computation: the inputs that stand for it, and the variables that it changes."""
 
-    variables: dict[Tensor, ops.VarHandleOp] = field(default_factory=dict)
+    variables: dict[Tensor, VariableOp] = field(default_factory=dict)
     streams: dict[Tensor, Random] = field(default_factory=dict)
     written: list[str] = field(default_factory=list)  # Their new values are the last outputs.
 
@@ -47,61 +51,143 @@ def make_state_explicit(computation: Computation) -> StateUse:
     control, and all earlier ones; so one that depends on none sees the value from before the run.
     """
     order = [op for op in computation.graph if not isinstance(op, ops.Placeholder)]
-    threader = _Threader(_last_writes(order))
+    threader = _Threader(computation.graph, order)
+    moments = [threader.moments.get(tensor.op, -1) for tensor in computation.outputs]
+    effects = [op for op in computation.effects if not isinstance(op, VariableOp | VariableRead | VariableWrite)]
     computation.rewrite(threader.replace, order)
-    use, fetched = threader.use, computation.outputs
+    use, histories = threader.use, threader.histories
+    use.written = [name for name, history in histories.items() if len(history) > 1]
     computation.outputs = [
-        threader.read(tensor, -1) if tensor.dtype == dtypes.resource else tensor for tensor in fetched
+        *map(threader.value_of, computation.outputs, moments),
+        *(histories[name][-1][1] for name in use.written),
     ]
-    use.written = [name for name, history in threader.histories.items() if len(history) > 1]
-    computation.outputs += [threader.histories[name][-1][1] for name in use.written]
-    computation.effects = [op for op in computation.effects if not isinstance(op, ops.VarHandleOp)]
+    computation.effects = [threader.successors.get(op, op) for op in effects]
     computation.inputs += [*use.variables, *use.streams]
     return use
 
 
-def _last_writes(order: list[Operation]) -> dict[Operation, int]:
-    """Return the serial of the last update that each node is or depends on, or -1."""
-    last: dict[Operation, int] = {}
-    for op in order:
-        before = [*(tensor.op for tensor in op.input_tensors), *op.control_inputs]
-        last[op] = op.serial if isinstance(op, VariableWrite) else max((last.get(b, -1) for b in before), default=-1)
-    return last
-
-
 class _Threader:
-    def __init__(self, last_writes: dict[Operation, int]) -> None:
-        self.last_writes = last_writes
-        self.use = StateUse()
+    """Keeps the history of each variable: its values, each with the serial of the update that made it."""
+
+    def __init__(self, graph: Graph, order: list[Operation]) -> None:
+        self._graph, self.use = graph, StateUse()
+        self.successors: dict[Operation, Operation] = {}  # of the effects that are replaced by another
         self.histories: dict[str, list[tuple[int, Tensor]]] = {}
+        self._aliases: dict[Tensor, VariableOp] = {}  # handles and references
+        self._writers = {
+            op for op in order if any(isinstance(inner, VariableWrite) for inner in [op, *nested_operations([op])])
+        }
+        self.moments: dict[Operation, int] = {}  # the serial of the last update that a node is or depends on
+        for op in order:
+            before = (
+                self.moments.get(source, -1) for source in (*(t.op for t in op.input_tensors), *op.control_inputs)
+            )
+            self.moments[op] = op.serial if op in self._writers else max(before, default=-1)
 
     def replace(self, op: Operation) -> Replacement:
-        if isinstance(op, ops.ReadVariableOp):
-            return self.read(op.resource, self.last_writes[op])
-        if isinstance(op, VariableWrite):
-            history = self._history(op.resource)
-            history.append((op.serial, op.updated(history[-1][1], op.value).as_tensor()))
-            return []
+        if isinstance(op, VariableOp):
+            self._aliases[op.as_tensor()] = op
+            return None
+        if isinstance(op, Forwarding | ops.IdentityN):
+            self._forward(op)
+            return None
+        if isinstance(op, FunctionOp):
+            return self._control(op)
+        inputs = list(op.input_tensors)
+        if isinstance(op, VariableRead | VariableWrite):
+            return self._access(op, inputs[0], [self.value_of(tensor, self.moments[op]) for tensor in inputs[1:]])
+        if not self._aliases.keys().isdisjoint(inputs):
+            op.graph.rewire(op, [self._dereferenced(op, tensor) for tensor in inputs])
         if isinstance(op, Random):
             stream = placeholder(np.uint64, [3])
             self.use.streams[stream] = op
-            return Draw(stream, op.input_tensors[0], distribution=op.type, dtype=op.output_tensors[0].dtype)
-        if op.input_tensors and op.input_tensors[0].dtype == dtypes.resource:
-            return op.expand()
+            self.successors[op] = Draw(
+                stream, op.input_tensors[0], distribution=op.type, dtype=op.output_tensors[0].dtype
+            )
+            return self.successors[op]
         return None
 
-    def read(self, resource: Tensor, after: int) -> Tensor:
-        history = self._history(resource)
-        return history[bisect_right(history, after, key=lambda entry: entry[0]) - 1][1]
+    def value_of(self, tensor: Tensor, moment: int) -> Tensor:
+        """Return the value at a moment of the variable that `tensor` stands for, or else `tensor` itself."""
+        if tensor not in self._aliases:
+            return tensor
+        history = self._history(self._aliases[tensor])
+        return history[bisect_right(history, moment, key=lambda entry: entry[0]) - 1][1]
 
-    def _history(self, resource: Tensor) -> list[tuple[int, Tensor]]:
-        handle = resource.op
-        if not isinstance(handle, ops.VarHandleOp):
-            raise handle.origin.blame(UnimplementedError("the only supported resources are variables"))
+    def _dereferenced(self, op: Operation, tensor: Tensor) -> Tensor:
+        value = self.value_of(tensor, self.moments[op])
+        if value.dtype != tensor.dtype:
+            raise op.origin.blame(InvalidArgumentError(f"it cannot take {self._aliases[tensor].origin.name!r}"))
+        return value
+
+    def _forward(self, op: Operation) -> None:
+        """Any forwarding op passes a handle on, but only Identity passes a reference."""
+        pairs = zip(op.input_tensors, op.output_tensors, strict=True)
+        passed = {
+            y: self._aliases[x]
+            for x, y in pairs
+            if x in self._aliases and (x.dtype == dtypes.resource or op.type == "Identity")
+        }
+        self._aliases |= passed
+        op.graph.rewire(
+            op,
+            [
+                x if y in passed else self._dereferenced(op, x)
+                for x, y in zip(op.input_tensors, op.output_tensors, strict=True)
+            ],
+        )
+
+    def _access(self, op: VariableRead | VariableWrite, alias: Tensor, inputs: list[Tensor]) -> Replacement:
+        if alias not in self._aliases:
+            raise op.origin.blame(
+                InvalidArgumentError(f"{op.input_names()[0]} comes from {alias.op.origin.name!r}, not from a variable")
+            )
+        current = self.value_of(alias, self.moments[op])
+        if isinstance(op, VariableRead):
+            return self._checked(op, op.using(current, *inputs), op.output_tensors[0].dtype)
+        handle = self._aliases[alias]
+        value = self._checked(op, op.updated(current, *inputs), handle.content.dtype)
+        self._history(handle).append((op.serial, ops.EnsureShape(value, shape=handle.content.shape).output))
+        return [alias] * len(op.output_tensors)
+
+    @staticmethod
+    def _checked(op: Operation, value: Operand, dtype: dtypes.DType) -> Tensor:
+        if (tensor := value.as_tensor()).dtype != dtype:
+            raise op.origin.blame(InvalidArgumentError(f"it is for {dtypes.name_of(dtype)}, which its variable is not"))
+        return tensor
+
+    def _control(self, op: FunctionOp) -> Replacement:
+        """Its functions get the variables themselves. It is given those that this run has changed so far."""
+        moment = self.moments[op]
+        unchanged = invariant_positions(op) if isinstance(op, Loop) else range(1, len(op.input_tensors))
+        handles = {
+            position: self._aliases[t] for position in unchanged if (t := op.input_tensors[position]) in self._aliases
+        }
+        values = [self._dereferenced(op, t) for position, t in enumerate(op.input_tensors) if position not in handles]
+        changed = {
+            name: self.value_of(self.use.variables[history[0][1]].as_tensor(), moment)
+            for name, history in self.histories.items()
+            if len(history) > 1
+        }
+        inner = [handle for handle in nested_operations([op]) if isinstance(handle, VariableOp)]
+        written = (
+            list({h.variable_name: h for h in (*handles.values(), *inner)}.values()) if op in self._writers else []
+        )
+        control = Control(op, handles, values, changed, written)
+        self.successors[op] = control
+        results, updates = control.split_outputs()
+        for handle, value in zip(written, updates, strict=True):
+            self._history(handle).append((op.serial, value))
+        if isinstance(op, Loop):
+            return [results.get(position, tensor) for position, tensor in enumerate(op.input_tensors)]
+        return list(results.values())
+
+    def _history(self, handle: VariableOp) -> list[tuple[int, Tensor]]:
         if handle.variable_name not in self.histories:
-            attrs = {"dtype": handle.dtype, "shape": handle.shape}
-            value = ops.Placeholder.restore(handle.graph, f"{handle.name}:value", (), attrs, (), handle.origin).output
+            attrs = {"dtype": handle.content.dtype, "shape": handle.content.shape}
+            value = ops.Placeholder.restore(self._graph, f"{handle.name}:value", (), attrs, (), handle.origin).output
             self.use.variables[value] = handle
+            self._aliases.setdefault(handle.as_tensor(), handle)
             self.histories[handle.variable_name] = [(-1, value)]
         history = self.histories[handle.variable_name]
         handle.check_same_variable(self.use.variables[history[0][1]])

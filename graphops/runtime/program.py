@@ -1,27 +1,38 @@
 """A Program: a computation cut into segments, ready to run on arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
 
 from graphops.cpu.device import Cpu
-from graphops.cpu.tape import Tape
 from graphops.rewrite.computation import Computation
-from graphops.runtime.bounded import BoundedCache
-from graphops.runtime.segments import PythonSegment, Segment, TapeSegment, constant_value
+from graphops.runtime.context import Call, Planning
+from graphops.runtime.segments import PythonSegment, Runner, Segment, TapeSegment, constant_value
 from graphops.runtime.staging import Where, assign_places, assign_stages
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
 
 
 class Program:
-    """`run` takes a row-major array for each input, and returns a new array for each output."""
+    """`run` takes a row-major array for each input, and returns an array for each output.
 
-    def __init__(self, computation: Computation, device: Cpu, tapes: BoundedCache[Tape]) -> None:
+    The first `private` outputs share memory with nothing else, except that a constant that is not
+    among the first `fetched` is not copied.
+    """
+
+    def __init__(
+        self,
+        computation: Computation,
+        planning: Planning,
+        runners: Mapping[Operation, Runner],
+        private: int,
+        fetched: int = 0,
+    ) -> None:
+        device, tapes = planning.device, planning.tapes
         self._inputs, self._outputs = computation.inputs, computation.outputs
         self._constants = {t: constant_value(t.op) for t in self._outputs if isinstance(t.op, ops.Const)}
         groups = _groups(computation, device)
         self.segments: list[Segment] = []
-        plain = not self._constants and not any(tensor.dtype.hasobject for tensor in self._outputs)
+        plain = not any(t.dtype.hasobject or t in self._constants or t in self._inputs for t in self._outputs)
         if plain and len(groups) == 1 and Where.PYTHON not in groups[0].values():
             self.segments = [TapeSegment(groups[0], self._inputs, self._outputs, device, tapes)]
             self.run = self.segments[0].run
@@ -34,26 +45,28 @@ class Program:
             read = dict.fromkeys(t for op in places for t in op.input_tensors if not isinstance(t.op, ops.Const))
             inputs, outputs = [t for t in read if t.op not in places], [t for t in made if t in wanted]
             if Where.PYTHON in places.values():
-                self.segments.insert(0, PythonSegment(list(places), inputs, outputs))
+                self.segments.insert(0, PythonSegment(list(places), inputs, outputs, runners))
             else:
                 self.segments.insert(0, TapeSegment(places, inputs, outputs, device, tapes))
             self._last_uses.insert(0, [tensor for tensor in inputs if tensor not in wanted])
             wanted.update(inputs)
+        fresh = {t for segment in self.segments if isinstance(segment, TapeSegment) for t in segment.outputs}
+        fresh -= {t for segment in self.segments if isinstance(segment, PythonSegment) for t in segment.inputs}
+        self._results: list[tuple[Tensor, bool]] = []
+        for position, tensor in enumerate(self._outputs):
+            may_share = position >= private or (position >= fetched and tensor in self._constants)
+            self._results.append((tensor, not may_share and tensor not in fresh))
+            fresh.discard(tensor)
         self.run = self._run_segments
 
-    def _run_segments(self, arrays: Sequence[Array], deadline: float | None) -> list[Array]:
+    def _run_segments(self, arrays: Sequence[Array], call: Call) -> list[Array]:
         values = self._constants | dict(zip(self._inputs, arrays, strict=True))
-        taken = set(values)
         for segment, finished in zip(self.segments, self._last_uses, strict=True):
-            results = segment.run([values[tensor] for tensor in segment.inputs], deadline)
+            results = segment.run([values[tensor] for tensor in segment.inputs], call)
             values.update(zip(segment.outputs, results, strict=True))
             for tensor in finished:
                 del values[tensor]
-        results = []
-        for tensor in self._outputs:
-            results.append(values[tensor].copy() if tensor in taken else values[tensor])
-            taken.add(tensor)
-        return results
+        return [values[tensor].copy() if copied else values[tensor] for tensor, copied in self._results]
 
 
 def _groups(computation: Computation, device: Cpu) -> list[dict[Operation, Where]]:

@@ -1,6 +1,8 @@
 """The two kinds of segment: nodes that are bound to a tape, and nodes that run in Python."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,9 +12,11 @@ from graphops.cpu.tape import Tape, check_deadline
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.expand import Check
 from graphops.runtime.bounded import BoundedCache
+from graphops.runtime.context import Call
 from graphops.runtime.staging import Where, values_needed
 from ops_registry import GraphOpsError, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
 from ops_registry.core import Array, Spec, shapes
+from ops_registry.core.assets import assets_in
 from ops_registry.core.inference import evaluate, infer_outputs
 
 
@@ -35,25 +39,63 @@ class Segment:
         self.constants = {tensor: constant_value(tensor.op) for tensor in read if isinstance(tensor.op, ops.Const)}
         self.needed = {*read, *outputs}
 
-    def run(self, arrays: Sequence[Array], deadline: float | None) -> list[Array]:
+    def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
         raise NotImplementedError
 
 
-class PythonSegment(Segment):
-    """Nodes on Python objects, or without a kernel, which run on their NumPy reference."""
+Runner: TypeAlias = Callable[[Sequence[Array], Call], list[Array]]
 
-    def run(self, arrays: Sequence[Array], deadline: float | None) -> list[Array]:
+
+class PythonSegment(Segment):
+    """Nodes that run one by one: on a runner of their own, or else on their NumPy reference.
+
+    A result may be a view of an input.
+    """
+
+    def __init__(
+        self,
+        operations: Sequence[Operation],
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        runners: Mapping[Operation, Runner],
+    ) -> None:
+        super().__init__(operations, inputs, outputs)
+        last_readers = {tensor: op for op in operations for tensor in op.input_tensors}
+        self._steps: dict[Operation, tuple[Runner, list[Tensor]]] = {
+            op: (runners.get(op) or partial(_run_reference, op), []) for op in operations
+        }
+        for tensor in last_readers.keys() - set(outputs):
+            self._steps[last_readers[tensor]][1].append(tensor)
+
+    def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
         values = self.constants | dict(zip(self.inputs, arrays, strict=True))
-        for op in self.operations:
-            check_deadline(deadline)
-            inputs = [_read_only(values[tensor]) for tensor in op.input_tensors]
-            specs = infer_outputs(op, [Spec(array.dtype, array.shape, array) for array in inputs])
-            for tensor, spec, result in zip(op.output_tensors, specs, evaluate(op, inputs), strict=True):
-                if not shapes.compatible(spec.shape, result.shape):
-                    problem = f"infer promised {spec}, but reference gave shape {shapes.show(result.shape)}"
-                    raise op.origin.blame(InvalidArgumentError(problem))
-                values[tensor] = result
-        return [values[tensor].copy() for tensor in self.outputs]  # A reference may return a view of its input.
+        with assets_in(call.state.assets):
+            for op, (runner, finished) in self._steps.items():
+                check_deadline(call.deadline)
+                results = runner([values[tensor] for tensor in op.input_tensors], call)
+                for tensor, result in zip(op.output_tensors, results, strict=True):
+                    _check_promise(tensor.spec, result, op)
+                    values[tensor] = result
+                for tensor in finished:
+                    del values[tensor]
+        return [values[tensor] for tensor in self.outputs]
+
+
+def _run_reference(op: Operation, inputs: Sequence[Array], call: Call) -> list[Array]:
+    specs = infer_outputs(op, [Spec(array.dtype, array.shape, array) for array in inputs])
+    if op.built_in:
+        return evaluate(op, inputs)
+    results = evaluate(op, list(map(_read_only, inputs)))
+    for spec, result in zip(specs, results, strict=True):
+        _check_promise(spec, result, op)
+    return [result.copy() for result in results]  # The user may still hold them.
+
+
+def _check_promise(spec: Spec, result: Array, op: Operation) -> None:
+    if result.dtype != spec.dtype or not shapes.compatible(spec.shape, result.shape):
+        raise op.origin.blame(
+            InvalidArgumentError(f"infer promised {spec}, but it gave {Spec(result.dtype, result.shape)}")
+        )
 
 
 def _read_only(array: Array) -> Array:
@@ -81,7 +123,7 @@ class TapeSegment(Segment):
         self._editable = {kernel for op in self._binds if (kernel := device.array_kernel(op))}
         self._token = object()  # Stands for this segment in the cache, without keeping it alive.
 
-    def run(self, arrays: Sequence[Array], deadline: float | None) -> list[Array]:
+    def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
         key: list[Hashable] = [self._token]
         for array in arrays:
             key.append(array.shape)  # noqa: PERF401 (a comprehension costs a call here)
@@ -94,7 +136,7 @@ class TapeSegment(Segment):
             tape = self.bind(arrays)
             key_bytes = sum(arrays[position].nbytes for position in self._keyed) + 100 * len(key)
             self._tapes.put(tuple(key), tape, tape.nbytes + key_bytes)
-        return tape.run(arrays, self._arenas, deadline)
+        return tape.run(arrays, self._arenas, call.deadline)
 
     def bind(self, arrays: Sequence[Array]) -> Tape:
         """Write the tape for inputs of these shapes."""

@@ -1,18 +1,27 @@
 """A Session: a graph, its state, and the plans that have been made for it."""
 
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from copy import copy
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, TypeAlias
 
 from graphops.cpu.device import Cpu
 from graphops.cpu.tape import Tape
+from graphops.rewrite.prune import prune
 from graphops.runtime.bounded import BoundedCache
+from graphops.runtime.context import Call, Planning
+from graphops.runtime.feeds import Feed
 from graphops.runtime.plan import Plan
 from graphops.runtime.requests import Fetches, resolve_feeds
-from graphops.runtime.state import Initializers, State, Variables
-from ops_registry import FailedPreconditionError, Graph, InvalidArgumentError, Tensor, UnimplementedError
+from graphops.runtime.state import State
+from graphops.runtime.variables import Declarations, Initializers, Variables
+from ops_registry import FailedPreconditionError, Graph, InvalidArgumentError, Operation, Tensor, UnimplementedError
 from ops_registry.core import Array
 
+_Request: TypeAlias = tuple[Plan, list[Feed]]
 _TAPE_SHARE = 1 / 16  # of the cache; tapes have their own part so that they never evict a plan
 
 
@@ -29,7 +38,8 @@ class Session:
 
     `threads` is the most that one call may use; the kernels now use one. `cache_bytes` bounds the
     memory that is kept for later calls: plans with their packed weights, and tapes. Without `optimize`
-    nothing is folded or merged, which helps to tell a kernel's fault from a rewrite's.
+    nothing is folded or merged, which helps to tell a kernel's fault from a rewrite's. `assets` is
+    the one folder whose files the graph may read, such as the vocabulary of a table.
     """
 
     def __init__(
@@ -40,6 +50,7 @@ class Session:
         *,
         cache_bytes: int = 1 << 30,
         optimize: bool = True,
+        assets: str | os.PathLike[str] | None = None,
     ) -> None:
         if not isinstance(graph, Graph):
             raise InvalidArgumentError(f"a Session needs a Graph, not {graph!r}")
@@ -50,12 +61,18 @@ class Session:
         if threads is not None and threads < 1:
             raise InvalidArgumentError(f"threads must be at least 1, not {threads}")
         self.graph, self.device, self.threads = graph, device, threads
-        self._cpu, self._optimize = self._new_device(), optimize
-        self._tapes: BoundedCache[Tape] = BoundedCache(int(cache_bytes * _TAPE_SHARE))
-        self._plans: BoundedCache[Plan] = BoundedCache(cache_bytes - self._tapes.limit)
-        self._state = State(Initializers(self._compute).state.value)
+        tapes: BoundedCache[Tape] = BoundedCache(int(cache_bytes * _TAPE_SHARE))
+        self._plans: BoundedCache[_Request] = BoundedCache(cache_bytes - tapes.limit)
+        self.declarations = Declarations(graph)
+        self.planning = Planning(self._new_device(), tapes, optimize, self.declarations.of)
+        folder = None if assets is None else Path(assets).absolute()
+        self.initializers = Initializers(partial(_run_target, self.planning), folder)
+        self._start({})
+
+    def _start(self, values: Mapping[str, Array]) -> None:
+        self.state = State(self.initializers.state.value, self.initializers.state.assets, values)
+        self.variables = Variables(self.declarations, self.state)
         self._closed = False
-        self.variables = Variables(graph, self._state)
 
     def run(self, fetches: Any, feeds: Mapping[Any, object] | None = None, *, timeout: float | None = None) -> Any:
         """Return the values of `fetches`: tensors, ops or their names, in any nest of lists and dicts.
@@ -63,40 +80,55 @@ class Session:
         An op gives its one output, a named tuple of several, or None. Feeds are never written, and
         results are the caller's to keep. A run that fails or is interrupted changes no variable.
         """
-        deadline = None if timeout is None else time.monotonic() + timeout
+        call = Call(self.state, None if timeout is None else time.monotonic() + timeout)
         feeds = {} if feeds is None else feeds
         wanted = Fetches(self.graph, fetches)
-        plan = self._plan(wanted, resolve_feeds(self.graph, feeds))
-        return wanted.assemble(plan.run(list(feeds.values()), self._state, deadline))
+        plan, fed = self._plan(wanted, resolve_feeds(self.graph, feeds))
+        return wanted.assemble(plan.run(list(map(Feed.accept, fed, feeds.values())), call))
 
     def make_callable(self, fetches: Any, feeds: Sequence[Any] = ()) -> Callable[..., Any]:
         """Return a function from a value for each of `feeds` to `fetches`, with little overhead."""
         if not isinstance(feeds, list | tuple):
             raise InvalidArgumentError(f"feeds must be a list of tensors or names, not {feeds!r}")
-        wanted, fed = Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds)
-        run, assemble, state, count = self._plan(wanted, fed).run, wanted.assemble, self._state, len(fed)
+        wanted, tensors = Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds)
+        plan, fed = self._plan(wanted, tensors)
+        run, assemble, accept, untimed = plan.run, wanted.assemble, Feed.accept, Call(self.state)
 
-        def call(*values: object, timeout: float | None = None) -> Any:
-            if len(values) != count or self._closed:
+        def function(*values: object, timeout: float | None = None) -> Any:
+            if len(values) != len(fed) or self._closed:
                 self._check_open()
                 raise InvalidArgumentError(
-                    f"expected a value for each of {[t.name for t in fed]}, but got {len(values)}"
+                    f"expected a value for each of {[t.name for t in tensors]}, but got {len(values)}"
                 )
-            return assemble(run(values, state, None if timeout is None else time.monotonic() + timeout))
+            call = untimed if timeout is None else Call(self.state, time.monotonic() + timeout)
+            return assemble(run(list(map(accept, fed, values)), call))
 
-        return call
+        return function
+
+    def clone(self) -> Self:
+        """Return a session that starts from this one's values and goes its own way.
+
+        The two share plans, and each value until one of them updates it. Random streams start anew.
+        """
+        self._check_open()
+        clone = copy(self)
+        clone._start(self.state.values)
+        return clone
+
+    def reset(self) -> None:
+        """Put variables, tables and random streams back as they were when the session was made or loaded."""
+        with self.state.lock:
+            self.state.values, self.state.streams = {}, {}
 
     @property
     def cached_bytes(self) -> int:
         """An estimate of the memory that plans and tapes now hold."""
-        return self._plans.nbytes + self._tapes.nbytes
+        return self._plans.nbytes + self.planning.tapes.nbytes
 
     def close(self) -> None:
-        """Release plans and working memory. The variables can still be read."""
-        self._closed = True
-        self._plans.clear()
-        self._tapes.clear()
-        self._cpu.arenas.clear()
+        """Let go of plans and working memory, which clones may still use. The variables can still be read."""
+        self._closed, self._plans = True, BoundedCache(0)
+        self.planning.device.arenas.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -114,17 +146,15 @@ class Session:
         if self._closed:
             raise FailedPreconditionError("the session is closed")
 
-    def _plan(self, fetches: Fetches, feeds: tuple[Tensor, ...]) -> Plan:
+    def _plan(self, fetches: Fetches, feeds: tuple[Tensor, ...]) -> _Request:
         self._check_open()
         key = (feeds, tuple(fetches.tensors), tuple(fetches.targets))
-        plan = self._plans.get(key)
-        if plan is None:
-            plan = self._new_plan(*key)
-            self._plans.put(key, plan, plan.nbytes)
-        return plan
+        request = self._plans.get(key)
+        if request is None:
+            request = Plan(prune(*key), self.planning), list(map(Feed, feeds))
+            self._plans.put(key, request, request[0].nbytes)
+        return request
 
-    def _new_plan(self, feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Any]) -> Plan:
-        return Plan(feeds, fetches, targets, self._cpu, self._tapes, self.variables.declared, self._optimize)
 
-    def _compute(self, tensor: Tensor, state: State) -> Array:
-        return self._new_plan((), [tensor], ()).run((), state, None)[0]
+def _run_target(planning: Planning, target: Operation, state: State) -> None:
+    Plan(prune((), (), [target]), planning).run([], Call(state))

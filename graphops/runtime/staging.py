@@ -5,7 +5,6 @@ from enum import Enum, auto
 
 from graphops.rewrite.expand import Check
 from ops_registry import Operation, Tensor, ops
-from ops_registry.core import dtypes
 from ops_registry.core.registry import OP_TYPES
 from ops_registry.shaping import ShapeArithmetic, ShapeQuery
 
@@ -40,7 +39,7 @@ def assign_places(
 def _usual_place(op: Operation, has_kernel: Callable[[Operation], bool]) -> Where:
     if isinstance(op, ShapeQuery | ShapeArithmetic | Check):
         return Where.BINDING
-    holds_objects = any(tensor.dtype == dtypes.string for tensor in (*op.input_tensors, *op.output_tensors))
+    holds_objects = any(tensor.dtype.hasobject for tensor in (*op.input_tensors, *op.output_tensors))
     return Where.TAPE if has_kernel(op) and not holds_objects else Where.PYTHON
 
 

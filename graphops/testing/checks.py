@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphops.cpu.user.kernel import ArrayKernel
-from graphops.formats.graph_def import decode_graph, encode_graph
+from graphops.formats.decoding import decode_graph
+from graphops.formats.encoding import encode_graph
 from graphops.formats.messages import GraphDef
 from graphops.runtime.session import Session
 from graphops.testing import trial as wirings

@@ -5,21 +5,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ops_registry import Operation, Tensor, ops
-from ops_registry.core import Array, Spec, dtypes, precise
+from ops_registry.core import Array, dtypes, precise
 from ops_registry.core.arrays import as_array
-from ops_registry.core.inference import evaluate, infer_outputs
+from ops_registry.core.function import Region
+from ops_registry.core.inference import evaluate_region
 from ops_registry.core.traversal import sources_first
 
 
 def run_reference(fetches: Sequence[Tensor], feeds: Mapping[Tensor, object]) -> list[Array]:
     """Return the values of `fetches` as the ops' references compute them. Variables must be fed."""
-    values = {tensor: as_array(value, tensor.dtype) for tensor, value in feeds.items()}
-    for op in needed_for(fetches, values):
-        inputs = [values[tensor] for tensor in op.input_tensors]
-        infer_outputs(op, [Spec(array.dtype, array.shape, array) for array in inputs])
-        for tensor, result in zip(op.output_tensors, evaluate(op, inputs), strict=True):
-            values.setdefault(tensor, result)
-    return [values[tensor] for tensor in fetches]
+    arrays = [as_array(value, tensor.dtype) for tensor, value in feeds.items()]
+    return evaluate_region(Region.of(feeds, fetches), arrays)
 
 
 def run_in_double_precision(

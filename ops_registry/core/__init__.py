@@ -2,16 +2,20 @@
 
 from ops_registry.core import dtypes, shapes
 from ops_registry.core.arrays import precise
-from ops_registry.core.attrs import TensorAttr
+from ops_registry.core.attrs import FunctionAttr, FunctionsAttr, TensorAttr
 from ops_registry.core.dtypes import Array
 from ops_registry.core.errors import InvalidArgumentError, UnimplementedError
 from ops_registry.core.fields import (
     DTypeAttr,
+    DTypesAttr,
+    FloatsAttr,
     Input,
     Inputs,
     IntsAttr,
     ShapeAttr,
+    ShapesAttr,
     StringsAttr,
+    TypeList,
     TypeVariable,
     attr,
     index_type,
@@ -28,7 +32,11 @@ from ops_registry.core.tensor import Tensor
 __all__ = [
     "Array",
     "DTypeAttr",
+    "DTypesAttr",
     "Dims",
+    "FloatsAttr",
+    "FunctionAttr",
+    "FunctionsAttr",
     "Gradients",
     "Input",
     "Inputs",
@@ -38,11 +46,13 @@ __all__ = [
     "Operand",
     "Operation",
     "ShapeAttr",
+    "ShapesAttr",
     "Spec",
     "StringsAttr",
     "Tensor",
     "TensorAttr",
     "TensorLike",
+    "TypeList",
     "TypeVariable",
     "UnimplementedError",
     "attr",

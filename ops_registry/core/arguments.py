@@ -11,7 +11,7 @@ from ops_registry.core.arrays import as_array, natural_dtype
 from ops_registry.core.attrs import checked_attr
 from ops_registry.core.dtypes import Array, DType
 from ops_registry.core.errors import InvalidArgumentError
-from ops_registry.core.fields import InputPort, TypeVariable
+from ops_registry.core.fields import InputPort, TypeList, TypeVariable
 from ops_registry.core.graph import Graph, current_graph
 from ops_registry.core.literal import as_literal
 from ops_registry.core.operand import Operand
@@ -34,29 +34,35 @@ def graph_for(values: Iterable[Any]) -> Graph:
     """Return the graph of the first Tensor among `values`, or else the open graph."""
     for operand in operands_in(values):
         graph: Graph = operand.graph
-        return graph
+        return graph.innermost()
     return current_graph()
 
 
 def input_tensors(schema: Schema, arguments: dict[str, Any], attrs: dict[str, Any], node_name: str) -> list[Tensor]:
     """Return the tensors for a node's ports, and add the attrs that follow from them to `attrs`."""
-    return [_tensor(port, value, port.dtype(attrs), node_name) for port, value in _given(schema, arguments, attrs)]
+    return [_tensor(port, value, dtype, node_name) for port, value, dtype in _given(schema, arguments, attrs)]
 
 
 def input_arrays(schema: Schema, arguments: dict[str, Any]) -> list[tuple[InputPort[Any, Any], Array]]:
     """Return each input's port, and the array that it would be as a constant. A resource keeps its own dtype."""
     attrs = {field.name: checked_attr(field, arguments[field.name]) for field in schema.attrs}
     return [
-        (port, as_array(value, None if port.dtype(attrs) == dtypes.resource else port.dtype(attrs)))
-        for port, value in _given(schema, arguments, attrs)
+        (port, as_array(value, None if dtype == dtypes.resource else dtype))
+        for port, value, dtype in _given(schema, arguments, attrs)
     ]
 
 
-def _given(schema: Schema, arguments: dict[str, Any], attrs: dict[str, Any]) -> list[tuple[InputPort[Any, Any], Any]]:
+def _given(
+    schema: Schema, arguments: dict[str, Any], attrs: dict[str, Any]
+) -> list[tuple[InputPort[Any, Any], Any, DType]]:
     given = [(port, value) for port in schema.inputs for value in _values(port, arguments[port.name], attrs)]
     for name, variable in schema.type_variables.items():
-        attrs[name] = _dtype_for(variable, [value for port, value in given if port.type_attr == name])
-    return given
+        values = [value for port, value in given if port.type_attr == name]
+        mixed = isinstance(variable, TypeList)
+        attrs[name] = (
+            tuple(_dtype_for(variable, [value]) for value in values) if mixed else _dtype_for(variable, values)
+        )
+    return [(*pair, dtype) for pair, dtype in zip(given, schema.input_dtypes(attrs), strict=True)]
 
 
 def _values(port: InputPort[Any, Any], argument: Any, attrs: dict[str, Any]) -> list[Any]:
@@ -65,7 +71,9 @@ def _values(port: InputPort[Any, Any], argument: Any, attrs: dict[str, Any]) -> 
     if not isinstance(argument, Iterable):
         raise InvalidArgumentError(f"{port.name} must be a list of tensors, not {argument!r}")
     values = list(argument)
-    if not values:
+    if port.mixed:
+        return values
+    if not values and port.fixed_dtype is None:
         raise InvalidArgumentError(f"{port.name} must not be empty")
     if attrs.setdefault(port.count, len(values)) != len(values):
         raise InvalidArgumentError(f"{port.name} must hold {attrs[port.count]} tensors, not {len(values)}")
@@ -93,9 +101,9 @@ def _generality(dtype: DType) -> tuple[bool, bool, int]:
 def _tensor(port: InputPort[Any, Any], value: Any, dtype: DType, node_name: str) -> Tensor:
     if isinstance(value, Operand):
         tensor = value.as_tensor()
-        if tensor.graph is not current_graph():
+        if tensor.graph.innermost() is not current_graph():
             raise InvalidArgumentError(f"{port.name} is {tensor!r}, which belongs to another graph")
-        return tensor.as_input()
+        return current_graph().capture(tensor.as_input())
     with entered(replace(current_graph().scope, prefix=f"{node_name}/")):
         if any(True for _ in operands_in([value])):
             return build("Pack", value, name=port.name)

@@ -1,7 +1,7 @@
 """The kinds of attr, and how each checks what the builder is given."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -9,10 +9,28 @@ import numpy as np
 
 from ops_registry.core import dtypes, shapes
 from ops_registry.core.errors import InvalidArgumentError, UnimplementedError
-from ops_registry.core.fields import Attr, DTypeAttr, IntsAttr, ShapeAttr, StringsAttr
+from ops_registry.core.fields import (
+    Attr,
+    DTypeAttr,
+    DTypesAttr,
+    FloatsAttr,
+    IntsAttr,
+    ShapeAttr,
+    ShapesAttr,
+    StringsAttr,
+)
+from ops_registry.core.function import Function
 from ops_registry.core.literal import Literal, as_literal
 
 TensorAttr: TypeAlias = Attr[object, Literal]
+FunctionAttr: TypeAlias = Attr[Function, Function]
+FunctionsAttr: TypeAlias = Attr[Sequence[Function], tuple[Function, ...]]
+
+
+def _function(value: Any) -> Function:
+    if not isinstance(value, Function):
+        raise TypeError
+    return value
 
 
 def _flag(value: Any) -> bool:
@@ -44,6 +62,11 @@ KINDS: dict[object, tuple[str, Callable[[Any], Any]]] = {
     ShapeAttr: ("shape", shapes.as_shape),
     TensorAttr: ("tensor", as_literal),
     IntsAttr: ("list(int)", lambda values: tuple(map(_integer, values))),
+    FloatsAttr: ("list(float)", lambda values: tuple(map(_real, values))),
+    DTypesAttr: ("list(type)", lambda values: tuple(map(dtypes.as_dtype, values))),
+    ShapesAttr: ("list(shape)", lambda values: tuple(map(shapes.as_shape, values))),
+    FunctionAttr: ("func", _function),
+    FunctionsAttr: ("list(func)", lambda values: tuple(map(_function, values))),
     StringsAttr: ("list(string)", lambda values: tuple(map(_text, values))),
 }
 

@@ -28,7 +28,7 @@ INEXACT = FLOATS | COMPLEX
 REALS = INTEGERS | FLOATS
 NUMBERS = REALS | COMPLEX
 VALUES = NUMBERS | BOOL | STRING
-ANY = VALUES | {"resource"}
+ANY = VALUES | {"resource", "variant"}
 
 
 def opaque(name: str) -> DType:
@@ -38,6 +38,7 @@ def opaque(name: str) -> DType:
 
 string: DType = np.dtype(object)
 resource = opaque("resource")
+variant = opaque("variant")
 unknown = opaque("unknown")
 
 
@@ -73,3 +74,14 @@ def name_of(dtype: DType) -> str:
 def is_in(dtype: DType, names: frozenset[str]) -> bool:
     """Return whether `dtype` belongs to one of the sets above."""
     return name_of(dtype) in names
+
+
+def boxed(thing: object, dtype: DType) -> Array:
+    """Return a Python object, such as a list of tensors, as a scalar of the dtype `variant` or `resource`."""
+    box = np.empty((), dtype)
+    box[name_of(dtype)].fill(thing)
+    return box
+
+
+def unboxed(box: Array) -> Any:
+    return box[name_of(box.dtype)].item()

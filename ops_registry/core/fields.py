@@ -12,12 +12,15 @@ import numpy as np
 
 from ops_registry.core import dtypes
 from ops_registry.core.dtypes import DType, DTypeLike
+from ops_registry.core.errors import InvalidArgumentError
 from ops_registry.core.operand import TensorLike
 from ops_registry.core.shapes import Shape, ShapeLike
 from ops_registry.core.tensor import Tensor
 
 if TYPE_CHECKING:
     from ops_registry.core.operation import Operation
+
+MAX_LIST_LENGTH = 1 << 20
 
 Given = TypeVar("Given")
 Held = TypeVar("Held")
@@ -30,6 +33,10 @@ class TypeVariable:
     name: str
     allowed: frozenset[str] = dtypes.VALUES
     default: DTypeLike | None = None  # what a file means by leaving it out
+
+
+class TypeList(TypeVariable):
+    """An attr with a dtype for each tensor of a list port, which it also gives its length."""
 
 
 def index_type(name: str) -> TypeVariable:
@@ -67,12 +74,20 @@ class Port(Field[Given, Held]):
         self.variable = dtype if isinstance(dtype, TypeVariable) else None
         self.type_attr = dtype.name if isinstance(dtype, TypeVariable) else dtype if isinstance(dtype, str) else ""
         self.fixed_dtype = None if isinstance(dtype, TypeVariable | str) else np.dtype(dtype)
-        self.count = count
+        self.mixed = isinstance(dtype, TypeList)
+        self.count = self.type_attr if self.mixed else count
 
-    def dtype(self, attrs: dict[str, Any]) -> DType:
-        """Return this port's dtype on a node with these attrs."""
-        dtype: DType = attrs[self.type_attr] if self.fixed_dtype is None else self.fixed_dtype
-        return dtype
+    def length(self, attrs: dict[str, Any]) -> int:
+        """Return the number of this port's tensors on a node with these attrs."""
+        length: int = len(attrs[self.count]) if self.mixed else attrs[self.count] if self.count else 1
+        if not 0 <= length <= MAX_LIST_LENGTH:
+            raise InvalidArgumentError(f"{self.count} must be in [0, {MAX_LIST_LENGTH}], not {length}")
+        return length
+
+    def dtypes(self, attrs: dict[str, Any]) -> tuple[DType, ...]:
+        """Return the dtype of each of this port's tensors on a node with these attrs."""
+        dtype = attrs[self.type_attr] if self.fixed_dtype is None else self.fixed_dtype
+        return tuple(dtype) if self.mixed else (dtype,) * self.length(attrs)
 
 
 class InputPort(Port[Given, Held]):
@@ -105,6 +120,9 @@ Inputs: TypeAlias = InputPort[Sequence[TensorLike], tuple[Tensor, ...]]
 DTypeAttr: TypeAlias = Attr[DTypeLike, DType]
 ShapeAttr: TypeAlias = Attr[ShapeLike, Shape]
 IntsAttr: TypeAlias = Attr[Sequence[int], tuple[int, ...]]
+DTypesAttr: TypeAlias = Attr[Sequence[DTypeLike], tuple[DType, ...]]
+ShapesAttr: TypeAlias = Attr[Sequence[ShapeLike], tuple[Shape, ...]]
+FloatsAttr: TypeAlias = Attr[Sequence[float], tuple[float, ...]]
 StringsAttr: TypeAlias = Attr[Sequence[str], tuple[str, ...]]
 
 
@@ -134,6 +152,6 @@ def output(dtype: TypeVariable | str | DType | type) -> OutputPort[Tensor]:
     return OutputPort(dtype)
 
 
-def outputs(dtype: TypeVariable | str | DType | type, *, count: str) -> OutputPort[tuple[Tensor, ...]]:
-    """Declare a list of outputs, as long as the attr named `count` says."""
+def outputs(dtype: TypeVariable | str | DType | type, *, count: str = "") -> OutputPort[tuple[Tensor, ...]]:
+    """Declare a list of outputs, as long as the attr named `count` says, or as the TypeList `dtype`."""
     return OutputPort(dtype, count)

@@ -1,7 +1,7 @@
 """A Graph: named nodes, in the order they were added."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -13,12 +13,14 @@ from ops_registry.core.errors import (
     NotFoundError,
     not_found,
 )
+from ops_registry.core.operand import Operand
 from ops_registry.core.scope import Scope, close_scope, current_scope, entered, open_scope
 from ops_registry.core.tensor import Tensor
 
 if TYPE_CHECKING:
     import networkx as nx
 
+    from ops_registry.core.copying import Imported
     from ops_registry.core.operation import Operation
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")  # what TensorFlow accepts
@@ -35,6 +37,7 @@ class Graph:
     """
 
     def __init__(self) -> None:
+        self.parent: Graph | None = None  # of a function that is being traced
         self.source: Any = None  # the message that the first nodes were read from
         self._operations: dict[str, Operation] = {}
         self._scope_names: set[str] = set()
@@ -99,6 +102,18 @@ class Graph:
                 result.add_edge(before.name, op.name, tensor=None, port=None)
         return result
 
+    def innermost(self) -> "Graph":
+        """Return the open graph if it is a function's that is being traced inside this one, or else this one."""
+        scope = current_scope()
+        graph = scope.graph if scope else None
+        while graph is not None and graph is not self:
+            graph = graph.parent
+        return scope.graph if scope and graph is self else self
+
+    def capture(self, tensor: Tensor) -> Tensor:
+        """Return what stands here for a tensor of this graph or of an enclosing one."""
+        return tensor
+
     @property
     def scope(self) -> Scope:
         """The scope in which a node added now would be built."""
@@ -159,6 +174,19 @@ class Graph:
     def add(self, op: "Operation") -> None:
         """Take in a finished node. Builders call this."""
         self._operations[op.name] = op
+
+    def import_graph(
+        self, other: "Graph", input_map: Mapping["Tensor | str", Operand] | None = None, prefix: str = "import"
+    ) -> "Imported":
+        """Copy the nodes of `other` into this graph, under the name scope `prefix` unless that is empty.
+
+        `input_map` replaces tensors of `other` with tensors of this graph. The result gives the copy
+        of a node or a tensor, given the original or its name. Variables keep their initializers;
+        to keep their current values, import a frozen graph.
+        """
+        from ops_registry.core.copying import import_nodes  # It builds ops, which are built on graphs.
+
+        return import_nodes(self, other, input_map or {}, prefix)
 
     def discard(self, unused: Iterable["Operation"]) -> None:
         """Take back nodes that the caller has just built, and that nothing has come to use."""

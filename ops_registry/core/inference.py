@@ -11,6 +11,7 @@ from ops_registry.core.arrays import as_array
 from ops_registry.core.attrs import check_dtype
 from ops_registry.core.dtypes import Array, name_of
 from ops_registry.core.errors import GraphOpsError, InvalidArgumentError, ResourceExhaustedError
+from ops_registry.core.function import Region
 from ops_registry.core.spec import MAX_TRACKED_SIZE, NotKnown, Spec, tracked
 
 if TYPE_CHECKING:
@@ -22,10 +23,10 @@ def check_input_dtypes(op: "Operation") -> None:
     ports = op.schema.each_input(op.attrs)
     if len(ports) != len(op.input_tensors):
         raise InvalidArgumentError(f"it has {len(op.input_tensors)} inputs, but takes {len(ports)}")
-    for port, tensor in zip(ports, op.input_tensors, strict=True):
+    for port, tensor, wanted in zip(ports, op.input_tensors, op.schema.input_dtypes(op.attrs), strict=True):
         if port.variable:
             check_dtype(port.name, tensor.dtype, port.variable.allowed)
-        if tensor.dtype != (wanted := port.dtype(op.attrs)):
+        if tensor.dtype != wanted:
             raise InvalidArgumentError(f"{port.name} is {name_of(tensor.dtype)}, but must be {name_of(wanted)}")
 
 
@@ -47,15 +48,15 @@ def _infer(op: "Operation", inputs: Sequence[Spec]) -> list[Spec]:
             ranked[position] = Spec(spec.dtype, (None,) * port.rank)
         elif len(spec.shape) != port.rank:
             raise InvalidArgumentError(f"{port.name} must have rank {port.rank}, not {len(spec.shape)}")
-    ports = op.schema.each_output(op.attrs)
+    output_dtypes = op.schema.output_dtypes(op.attrs)
     try:
         results = op.schema.each_result(op.infer(*op.schema.by_input(ranked, op.attrs)))
     except NotKnown:
-        results = [None] * len(ports)
-    _check_count("infer", results, ports)
+        results = [None] * len(output_dtypes)
+    _check_count("infer", results, output_dtypes)
     return [
-        result if isinstance(result, Spec) else Spec(port.dtype(op.attrs), _as_shape(result))
-        for port, result in zip(ports, results, strict=True)
+        result if isinstance(result, Spec) else Spec(dtype, _as_shape(result))
+        for dtype, result in zip(output_dtypes, results, strict=True)
     ]
 
 
@@ -63,19 +64,21 @@ def _as_shape(result: Any) -> shapes.Shape:
     return None if result is None else shapes.checked(tuple(result))
 
 
-def _check_count(method: str, results: Sized, ports: Sized) -> None:
-    if len(results) != len(ports):
-        raise InvalidArgumentError(f"{method} returned {len(results)} results for {len(ports)} outputs")
+def _check_count(method: str, results: Sized, outputs: Sized) -> None:
+    if len(results) != len(outputs):
+        raise InvalidArgumentError(f"{method} returned {len(results)} results for {len(outputs)} outputs")
 
 
 def evaluate(op: "Operation", inputs: Sequence[Array]) -> list[Array]:
     """Return a node's outputs by its NumPy reference."""
-    ports = op.schema.each_output(op.attrs)
+    output_dtypes = op.schema.output_dtypes(op.attrs)
     try:
         with np.errstate(all="ignore"):
             results = op.schema.each_result(op.reference(*op.schema.by_input(inputs, op.attrs)))
-            _check_count("reference", results, ports)
-            return [_as_output(result, port.dtype(op.attrs)) for port, result in zip(ports, results, strict=True)]
+            _check_count("reference", results, output_dtypes)
+            return [
+                _as_output(result, dtype, op.built_in) for dtype, result in zip(output_dtypes, results, strict=True)
+            ]
     except GraphOpsError as error:
         raise op.origin.blame(error) from None
     except MemoryError as error:
@@ -85,10 +88,24 @@ def evaluate(op: "Operation", inputs: Sequence[Array]) -> list[Array]:
         raise
 
 
-def _as_output(result: object, dtype: dtypes.DType) -> Array:
+def evaluate_region(region: Region, arguments: Sequence[Array]) -> list[Array]:
+    """Return a region's outputs by running its nodes one by one on their references."""
+    values = {tensor: arguments[position] for tensor, position in region.inputs.items()}
+    for op in region.operations():
+        inputs = [values[tensor] for tensor in op.input_tensors]
+        infer_outputs(op, [Spec(array.dtype, array.shape, array) for array in inputs])
+        for tensor, result in zip(op.output_tensors, evaluate(op, inputs), strict=True):
+            values.setdefault(tensor, result)
+    return [values[tensor] for tensor in region.outputs]
+
+
+def _as_output(result: object, dtype: dtypes.DType, trusted: bool) -> Array:
     if result is None:
         raise InvalidArgumentError("reference returned None")
-    return as_array(result, dtype) if dtype == dtypes.string else np.asarray(result, dtype, order="C")
+    unchecked_strings = dtype == dtypes.string and not (
+        trusted and isinstance(result, np.ndarray) and result.dtype == dtype
+    )
+    return as_array(result, dtype) if unchecked_strings else np.asarray(result, dtype, order="C")
 
 
 def with_known_values(op: "Operation", inputs: Sequence[Spec], outputs: list[Spec]) -> list[Spec]:

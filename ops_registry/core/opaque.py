@@ -1,9 +1,12 @@
 """A node from a file that graphops cannot make sense of."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from ops_registry.core import dtypes
 from ops_registry.core.errors import GraphOpsError
+from ops_registry.core.function import Function
 from ops_registry.core.graph import Graph
 from ops_registry.core.operation import Operation
 from ops_registry.core.scope import Origin
@@ -11,29 +14,51 @@ from ops_registry.core.spec import Spec
 from ops_registry.core.tensor import Tensor
 
 
+@dataclass(frozen=True)
+class Undecoded:
+    """What a file says of a node."""
+
+    message: Any
+    outputs: Sequence[int | tuple[str, int]]  # those in use: by index, or in a function by port and position
+    functions: Sequence[Function]
+    decode: Callable[..., tuple[Operation, list[Tensor]]]
+    """Given an op class, a graph, a name, inputs and control inputs, builds the node and finds `outputs`."""
+
+
 class Opaque(Operation, registered=False):
     """Stands for an unknown op, or for an invalid node, whose error is `problem`.
 
-    It matters only to a run that reaches it, and its outputs can be fed. If the op has been
-    defined by then, `decode(op_class, graph, inputs, control_inputs)` builds the node that it should be.
+    It matters only to a run that reaches it, by when its op may have been defined. Its outputs can be fed.
     """
 
     def __init__(
         self,
         graph: Graph,
-        origin: Origin,
+        name: str,
         inputs: Iterable[Tensor],
         control_inputs: Iterable[Operation],
-        output_count: int,
+        origin: Origin,
+        undecoded: Undecoded,
         problem: GraphOpsError | None,
-        decode: Callable[..., Operation],
     ) -> None:
-        self.decode = decode
-        self.type, self.problem, self._output_count = origin.type, problem, output_count
-        self._join(graph, origin.name, inputs, {}, control_inputs, origin)
+        self.type, self.undecoded, self.problem = origin.type, undecoded, problem
+        self._join(graph, name, inputs, {}, control_inputs, origin)
+
+    def copy(
+        self,
+        graph: Graph,
+        name: str,
+        inputs: Sequence[Tensor],
+        control_inputs: Iterable[Operation],
+        attrs: dict[str, Any] | None = None,
+    ) -> Operation:
+        copy = Opaque(graph, name, inputs, control_inputs, self.origin, self.undecoded, self.problem)
+        for tensor, original in zip(copy.output_tensors, self.output_tensors, strict=True):
+            tensor.spec = original.spec
+        return copy
 
     def _output_specs(self) -> list[Spec]:
-        return [Spec(dtypes.unknown, None) for _ in range(self._output_count)]
+        return [Spec(dtypes.unknown, None) for _ in self.undecoded.outputs]
 
     def input_names(self) -> list[str]:
         return [str(position) for position in range(len(self.input_tensors))]

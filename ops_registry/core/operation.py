@@ -9,6 +9,7 @@ from ops_registry.core.arguments import graph_for, input_tensors
 from ops_registry.core.attrs import checked_attr
 from ops_registry.core.errors import GraphOpsError, InvalidArgumentError, UnimplementedError
 from ops_registry.core.fields import attr, port
+from ops_registry.core.function import Function
 from ops_registry.core.graph import Graph
 from ops_registry.core.inference import check_input_dtypes, infer_outputs, with_known_values
 from ops_registry.core.operand import Operand
@@ -60,6 +61,12 @@ class Operation(_Node):
 
     in_tensorflow: ClassVar[bool] = True
     """False for the few built-in ops that only graphops has."""
+
+    runs_in_numpy: ClassVar[str] = ""
+    """Why a numeric op has no kernel, so that its reference is what runs."""
+
+    structural: ClassVar[bool] = False
+    """Whether the op means something only to a loader or a rewrite, as TF1's Switch does. It has no builder in `ops`."""
 
     tensor_class: ClassVar[Any] = Tensor
 
@@ -144,6 +151,17 @@ class Operation(_Node):
         self.output_tensors = tuple(self.tensor_class(self, *numbered) for numbered in enumerate(self._output_specs()))
         graph.add(self)
 
+    def copy(
+        self,
+        graph: Graph,
+        name: str,
+        inputs: Sequence[Tensor],
+        control_inputs: Iterable["Operation"],
+        attrs: dict[str, Any] | None = None,
+    ) -> "Operation":
+        """Add a node like this one on other inputs, from which its shapes are inferred anew."""
+        return self.restore(graph, name, inputs, self.attrs if attrs is None else attrs, control_inputs, self.origin)
+
     def _output_specs(self) -> list[Spec]:
         specs = [tensor.spec for tensor in self.input_tensors]
         try:
@@ -156,6 +174,11 @@ class Operation(_Node):
         """Return `error` reworded to name this node and to list what its ports were given."""
         given = ", ".join(f"{port}: {spec}" for port, spec in zip(self.input_names()[:12], inputs, strict=False))
         return self.origin.blame(error, f"given {given}") if given else self.origin.blame(error)
+
+    def functions(self) -> list[Function]:
+        """Return the functions among the attrs."""
+        values = (item for value in self.attrs.values() for item in (value if isinstance(value, tuple) else (value,)))
+        return [value for value in values if isinstance(value, Function)]
 
     def input_names(self) -> list[str]:
         """Return the name of the port that each input tensor feeds."""

@@ -24,7 +24,7 @@ def register(op_class: type["Operation"]) -> None:
 def registered_ops() -> dict[str, type["Operation"]]:
     """Return every op by name: ours, those of installed packages, and those defined in this process."""
     _import_packages()
-    return dict(sorted(OP_TYPES.items()))
+    return {name: op_class for name, op_class in sorted(OP_TYPES.items()) if not op_class.structural}
 
 
 def find_op(name: str) -> "type[Operation] | None":

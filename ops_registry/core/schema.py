@@ -6,10 +6,8 @@ from dataclasses import KW_ONLY, MISSING
 from typing import Any, ClassVar, get_origin
 
 from ops_registry.core.attrs import KINDS
-from ops_registry.core.errors import InvalidArgumentError
+from ops_registry.core.dtypes import DType
 from ops_registry.core.fields import Attr, Field, InputPort, OutputPort, Port, attr
-
-MAX_LIST_LENGTH = 1 << 20
 
 
 class Schema:
@@ -62,14 +60,23 @@ class Schema:
     def each_input(self, attrs: dict[str, Any]) -> list[InputPort[Any, Any]]:
         """Return the port of each input tensor."""
         return (
-            [port for port in self.inputs for _ in range(_length(port, attrs))]
-            if self._has_input_lists
-            else self.inputs
+            [port for port in self.inputs for _ in range(port.length(attrs))] if self._has_input_lists else self.inputs
         )
 
-    def each_output(self, attrs: dict[str, Any]) -> list[OutputPort[Any]]:
-        """Return the port of each output tensor."""
-        return [port for port in self.outputs for _ in range(_length(port, attrs))]
+    def input_dtypes(self, attrs: dict[str, Any]) -> list[DType]:
+        return [dtype for port in self.inputs for dtype in port.dtypes(attrs)]
+
+    def output_dtypes(self, attrs: dict[str, Any]) -> list[DType]:
+        return [dtype for port in self.outputs for dtype in port.dtypes(attrs)]
+
+    def retyped(self, attrs: dict[str, Any], input_dtypes: Sequence[DType]) -> dict[str, Any]:
+        """Return `attrs` with the type variables that inputs of these dtypes would give."""
+        groups = zip(self.inputs, self.by_input(input_dtypes, attrs), strict=True)
+        return attrs | {
+            port.type_attr: group[0] if port.count and not port.mixed else group
+            for port, group in groups
+            if port.variable and (port.mixed or port.length(attrs))
+        }
 
 
 def declare_attrs(op_class: type) -> None:
@@ -88,17 +95,10 @@ def declare_attrs(op_class: type) -> None:
         field.kind, field.convert = KINDS[annotation]
 
 
-def _length(port: Port[Any, Any], attrs: dict[str, Any]) -> int:
-    length: int = attrs[port.count] if port.count else 1
-    if not 0 <= length <= MAX_LIST_LENGTH:
-        raise InvalidArgumentError(f"{port.count} must be in [0, {MAX_LIST_LENGTH}], not {length}")
-    return length
-
-
 def _grouped(ports: Sequence[Port[Any, Any]], items: Sequence[Any], attrs: dict[str, Any]) -> list[Any]:
     groups, start = [], 0
     for port in ports:
-        stop = start + _length(port, attrs)
+        stop = start + port.length(attrs)
         groups.append(tuple(items[start:stop]) if port.count else items[start])
         start = stop
     return groups

@@ -54,7 +54,7 @@ class Tensor(Operand):
         return self
 
     def __getitem__(self, key: object) -> "Tensor":
-        with self.graph.building():
+        with self.graph.innermost().building():
             return index(self, key)
 
     def __iter__(self) -> Iterator["Tensor"]:

@@ -6,7 +6,7 @@ from dataclasses import MISSING
 import pytest
 
 from graphops import ops
-from graphops.formats.attrs import _decode
+from graphops.formats.attrs import _decode, derived_attrs
 from graphops.formats.messages import GraphDef
 from graphops.formats.tensors import decode_dtype
 from graphops.testing import check_op, samples_of
@@ -38,13 +38,19 @@ def test_ports_are_those_of_the_op_def(op_def, graphops_op):
         (graphops_op.schema.outputs, op_def.output_arg),
     ):
         ours = [(port.wire, port.count, port.type_attr or dtypes.name_of(port.fixed_dtype)) for port in ports]
-        assert ours == [(a.name, a.number_attr, a.type_attr or dtypes.name_of(decode_dtype(a.type))) for a in arguments]
+        assert ours == [
+            (
+                a.name,
+                a.number_attr or a.type_list_attr,
+                a.type_attr or a.type_list_attr or dtypes.name_of(decode_dtype(a.type)),
+            )
+            for a in arguments
+        ]
 
 
 def test_attrs_and_defaults_are_those_of_the_op_def(op_def, graphops_op):
     schema, theirs = graphops_op.schema, {attr.name: attr for attr in op_def.attr}
-    counts = {port.count: "int" for port in schema.inputs if port.count}
-    kinds = {field.wire: field.kind for field in schema.attrs} | dict.fromkeys(schema.type_variables, "type") | counts
+    kinds = {field.wire: field.kind for field in schema.attrs} | derived_attrs(schema)
     assert kinds == {name: attr.type for name, attr in theirs.items()}
 
     def their_default(name):
@@ -52,7 +58,7 @@ def test_attrs_and_defaults_are_those_of_the_op_def(op_def, graphops_op):
             return MISSING
         node = GraphDef().node.add()
         node.attr[name].ParseFromString(theirs[name].default_value.SerializeToString())
-        return _decode(node, name, theirs[name].type)
+        return _decode(node, name, theirs[name].type, None)
 
     for field in schema.attrs:
         defaults = (field.default, their_default(field.wire))

@@ -6,7 +6,7 @@ import pytest
 
 import graphops
 from graphops import InvalidArgumentError, NotFoundError, constant, ops, placeholder
-from ops_registry.core.registry import OP_TYPES
+from ops_registry.core.registry import registered_ops
 
 
 def lstm_inputs(**changes):
@@ -221,7 +221,7 @@ def test_to_networkx_has_an_edge_for_each_input(graph):
 
 
 def test_every_built_in_op_is_exported():
-    built_in = {name for name, op in OP_TYPES.items() if op.__module__.startswith("ops_registry.")}
+    built_in = {name for name, op in registered_ops().items() if op.built_in}
     assert built_in == {name for name in vars(ops) if not name.startswith("_")}
 
 

@@ -6,16 +6,17 @@ from graphops import Operation, ops
 from graphops.cpu.binders.table import BINDERS, LOWERINGS
 from graphops.testing import check_op, samples_of
 from graphops.testing.checks import has_gradient
+from ops_registry.control_flow import Branching, Call, Loop
 from ops_registry.core import dtypes
 from ops_registry.random import Random
 from ops_registry.shaping import ShapeArithmetic, ShapeQuery
-from ops_registry.variables import VariableWrite
+from ops_registry.variables import VariableOp, VariableRead, VariableWrite
 
 pytestmark = pytest.mark.graphops_ops(*(name for name in sorted(vars(ops)) if not name.startswith("_")))
 
 # Planning and binding turn these into values, inputs or other ops.
 RESOLVED_BEFORE_THE_TAPE = (
-    *(ops.Const, ops.Placeholder, ops.VarHandleOp, ops.ReadVariableOp),
+    *(ops.Const, ops.Placeholder, VariableOp, VariableRead, Call, Branching, Loop),
     *(VariableWrite, Random, ShapeQuery, ShapeArithmetic),
 )
 
@@ -39,7 +40,9 @@ def test_it_is_complete(graphops_op):
     assert samples_of(graphops_op)
     node = graphops_op.__new__(graphops_op)
     compiled = BINDERS.find(node) or LOWERINGS.find(node) or graphops_op.expand is not Operation.expand
-    assert compiled or issubclass(graphops_op, RESOLVED_BEFORE_THE_TAPE)
+    ports = (*graphops_op.schema.inputs, *graphops_op.schema.outputs)
+    on_objects = any(port.fixed_dtype is not None and port.fixed_dtype.hasobject for port in ports)
+    assert compiled or on_objects or graphops_op.runs_in_numpy or issubclass(graphops_op, RESOLVED_BEFORE_THE_TAPE)
     assert not differentiable(graphops_op) or has_gradient(graphops_op) or graphops_op.no_gradient
 
 

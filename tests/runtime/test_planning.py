@@ -14,7 +14,7 @@ MEGABYTE = np.zeros(2**18, np.float32)
 
 @pytest.fixture
 def segments(session):
-    return lambda fetches, feeds: session._plan(Fetches(session.graph, fetches), tuple(feeds)).body.segments
+    return lambda fetches, feeds: session._plan(Fetches(session.graph, fetches), tuple(feeds))[0].body.segments
 
 
 def types(segment):

@@ -1,0 +1,186 @@
+"""From a GraphDef message to a Graph, and from its library to Functions."""
+
+from functools import partial
+
+from graphops.formats.attrs import decode_attrs, function_references
+from graphops.formats.messages import Message
+from graphops.formats.tensors import decode_dtype
+from graphops.formats.wiring import Key, Wiring, dangling, inputs_first, parse_input, wire
+from ops_registry import DataLossError, Graph, GraphOpsError, Operation, Tensor, UnimplementedError, ops
+from ops_registry.core import InvalidArgumentError, Spec, dtypes
+from ops_registry.core.function import Function, Region
+from ops_registry.core.opaque import Opaque, Undecoded
+from ops_registry.core.registry import find_op
+from ops_registry.core.scope import Origin
+
+_FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # Before this version, an empty shape meant an unknown one.
+
+
+def decode_graph(message: Message, place: str) -> Graph:
+    """Return the Graph of a GraphDef; `place` says in errors where it came from.
+
+    Only broken wiring is refused here. A node that is unknown or invalid becomes an Opaque.
+    """
+    graph = Graph()
+    graph.source = message
+    _Nodes(_Library(message, place), graph, place).decode(wire(message.node, place), [])
+    return graph
+
+
+class LibraryFunction(Function):
+    """A function of a file, which `owner` is the GraphDef of."""
+
+    owner: Message
+
+
+class _Library:
+    """What all the nodes of a file share: its version and its functions."""
+
+    def __init__(self, message: Message, place: str) -> None:
+        self.message, self.place = message, place
+        self.definitions = {definition.signature.name: definition for definition in message.library.function}
+        self._functions: dict[str, LibraryFunction] = {}
+
+    def function(self, name: str) -> Function:
+        if name not in self._functions:
+            self._functions[name] = LibraryFunction(name, partial(self._decode_function, name))
+            self._functions[name].owner = self.message
+        return self._functions[name]
+
+    def _decode_function(self, name: str) -> Region:
+        if name not in self.definitions:
+            raise DataLossError(f"{self.place} uses the function {name!r}, which it does not hold")
+        definition, place = self.definitions[name], f"the function {name!r} of {self.place}"
+        nodes = _Nodes(self, Graph(), place)
+        inputs = [nodes.argument(argument) for argument in definition.signature.input_arg]
+        if missing := [result.name for result in definition.signature.output_arg if result.name not in definition.ret]:
+            raise DataLossError(f"{place} gives no value for its result {missing[0]!r}")
+        results = [parse_input(definition.ret[result.name]) for result in definition.signature.output_arg]
+        effects: list[tuple[str, Key]] = [(node, None) for node in definition.control_ret.values()]
+        nodes.decode(wire(definition.node_def, place), [*results, *effects])
+        return Region.of(
+            inputs, [nodes.tensor("", *result) for result in results], [nodes.ops[node] for node, _ in effects]
+        )
+
+    def op_class(self, op_type: str) -> type[Operation] | None:
+        """Older files call a function by giving its name as the op."""
+        return ops.StatefulPartitionedCall if op_type in self.definitions else find_op(op_type)
+
+    def attrs(self, op_class: type[Operation], node: Message, inputs: list[Tensor]) -> dict[str, object]:
+        if node.op in self.definitions:
+            signature = self.definitions[node.op].signature
+            given, results = (
+                [decode_dtype(a.type) for a in side] for side in (signature.input_arg, signature.output_arg)
+            )
+            defaults = {field.name: field.default for field in op_class.schema.attrs}
+            return defaults | {"Tin": tuple(given), "Tout": tuple(results), "f": self.function(node.op)}
+        attrs = decode_attrs(op_class.schema, node, self.function)
+        if op_class is ops.Placeholder and self.message.versions.producer < _FIRST_WITH_SCALAR_PLACEHOLDERS:
+            attrs["shape"] = attrs["shape"] or None
+        for port, tensor in zip(op_class.schema.each_input(attrs), inputs, strict=False):
+            if port.variable and port.type_attr not in attrs:
+                default = port.variable.default if tensor.dtype == dtypes.unknown else None
+                attrs[port.type_attr] = tensor.dtype if default is None else dtypes.as_dtype(default)
+        if missing := op_class.schema.type_variables.keys() - attrs.keys():
+            raise InvalidArgumentError(f"it has too few inputs to tell the attr {min(missing)}")
+        return attrs
+
+
+class _Nodes:
+    """Decodes the nodes of one graph or function."""
+
+    def __init__(self, library: _Library, graph: Graph, place: str) -> None:
+        self.library, self.graph, self.place = library, graph, place
+        self.ops: dict[str, Operation] = {}
+        self._tensors: dict[tuple[str, Key], Tensor] = {}
+
+    def argument(self, argument: Message) -> Tensor:
+        if not argument.type:
+            raise UnimplementedError(f"{self.place} is generic in the type of {argument.name!r}")
+        attrs, origin = (
+            {"dtype": decode_dtype(argument.type), "shape": None},
+            Origin("Placeholder", argument.name, self.place),
+        )
+        op = self.ops[argument.name] = ops.Placeholder.restore(self.graph, argument.name, (), attrs, (), origin)
+        self._tensors[argument.name, 0] = op.output
+        return op.output
+
+    def decode(self, nodes: dict[str, Wiring], also_used: list[tuple[str, Key]]) -> None:
+        used: dict[str, dict[Key, None]] = {name: {} for name in (*self.ops, *nodes)}
+        for name, references in (*((name, wiring.references()) for name, wiring in nodes.items()), ("", also_used)):
+            for source, key in references:
+                if source not in used:
+                    raise dangling(self.place, name, source, key)
+                used[source][key] = None
+        for name in inputs_first(nodes, self.place):
+            self._add(name, nodes[name], [key for key in used[name] if key is not None])
+        for name, wiring in nodes.items():
+            if wiring.closes_loop(nodes):
+                self.graph.rewire(self.ops[name], [self.tensor(name, *reference) for reference in wiring.data])
+
+    def tensor(self, user: str, source: str, key: Key) -> Tensor:
+        if (source, key) not in self._tensors:
+            raise dangling(self.place, user, source, key)
+        return self._tensors[source, key]
+
+    def _add(self, name: str, wiring: Wiring, keys: list[int | tuple[str, int]]) -> None:
+        origin = Origin(wiring.node.op, name, self.place)
+        # A loop's Merge comes before its second input, for which the first stands in.
+        ready = [reference for reference in wiring.data if reference[0] in self.ops]
+        inputs = [
+            self.tensor(name, *(reference if reference[0] in self.ops else ready[0]))
+            for reference in wiring.data
+            if ready
+        ]
+        controls = [self.ops[source] for source in wiring.control if source in self.ops]
+        decode = partial(_decode_node, self.library, wiring.node, origin)
+        problem = None
+        if op_class := self.library.op_class(origin.type):
+            try:
+                self.ops[name], outputs = decode(keys, op_class, self.graph, name, inputs, controls)
+            except GraphOpsError as error:
+                problem = error.with_traceback(None)
+        if name not in self.ops:
+            indices = [key for key in keys if isinstance(key, int)]
+            keys = list(range(max(indices, default=0) + 1)) if len(indices) == len(keys) else keys
+            functions = [self.library.function(reference.name) for reference in function_references(wiring.node)]
+            undecoded = Undecoded(wiring.node, keys, functions, partial(decode, keys))
+            self.ops[name] = Opaque(self.graph, name, inputs, controls, origin, undecoded, problem)
+            outputs = list(self.ops[name].output_tensors)
+        self._tensors.update(
+            ((name, key), tensor) for key, tensor in zip(keys, outputs, strict=True) if tensor is not None
+        )
+
+
+def _decode_node(
+    library: _Library,
+    node: Message,
+    origin: Origin,
+    keys: list[int | tuple[str, int]],
+    op_class: type[Operation],
+    graph: Graph,
+    name: str,
+    inputs: list[Tensor],
+    controls: list[Operation],
+) -> tuple[Operation, list[Tensor | None]]:
+    """Return the node, and the output for each of `keys`, or None where it has no such output."""
+    try:
+        attrs = library.attrs(op_class, node, inputs)
+        input_dtypes = op_class.schema.input_dtypes(attrs)
+    except GraphOpsError as error:
+        raise origin.blame(error) from None
+    for tensor, dtype in zip(inputs, input_dtypes, strict=False):
+        if tensor.dtype == dtypes.unknown:  # Its consumer tells the dtype, so that it can be fed.
+            tensor.spec = Spec(dtype, None)
+    op = op_class.restore(graph, name, inputs, attrs, controls, origin)
+
+    outputs: dict[Key, Tensor] = dict(enumerate(op.output_tensors))
+    if any(isinstance(key, tuple) for key in keys):
+        if node.op in library.definitions:
+            results = library.definitions[node.op].signature.output_arg
+            outputs |= {(result.name, 0): tensor for result, tensor in zip(results, op.output_tensors, strict=True)}
+        for port, group in zip(op.schema.outputs, op.schema.by_output(op.output_tensors, attrs), strict=True):
+            outputs |= {
+                (port.wire, position): tensor for position, tensor in enumerate(group if port.count else [group])
+            }
+    return op, [outputs.get(key) for key in keys]

@@ -1,0 +1,53 @@
+"""The node that stands in a plan for an If, a Case or a While."""
+
+from collections.abc import Mapping, Sequence
+
+from ops_registry import Operation, Tensor, ops
+from ops_registry.control_flow import FunctionOp, Loop
+from ops_registry.core import Spec
+from ops_registry.dataflow import NextIteration
+from ops_registry.variables import VariableOp
+
+
+class Control(Operation, registered=False):
+    """Runs the functions of `op`, which are planned when they first run.
+
+    Its inputs are those of `op`, less the variables at the positions in `handles`, and then the
+    values of the variables that are `changed`. Its outputs are those of `op`, less what a loop
+    leaves as it is, and then the new values of the variables that may be `written`.
+    """
+
+    stateful = True
+
+    def __init__(
+        self,
+        op: FunctionOp,
+        handles: Mapping[int, VariableOp],
+        values: Sequence[Tensor],
+        changed: Mapping[str, Tensor],
+        written: Sequence[VariableOp],
+    ) -> None:
+        self.op, self.handles, self.changed, self.written = op, handles, list(changed), written
+        self.invariant = invariant_positions(op) if isinstance(op, Loop) else []
+        self.computed = [position for position in range(len(op.output_tensors)) if position not in self.invariant]
+        self._join(op.graph, f"{op.name}:control", [*values, *changed.values()], {}, (), op.origin)
+
+    def _output_specs(self) -> list[Spec]:
+        return [self.op.output_tensors[position].spec for position in self.computed] + [h.content for h in self.written]
+
+    def split_outputs(self) -> tuple[dict[int, Tensor], Sequence[Tensor]]:
+        """Return the outputs of `op` by their positions, and the variables' new values."""
+        return dict(zip(self.computed, self.output_tensors, strict=False)), self.output_tensors[len(self.computed) :]
+
+
+def invariant_positions(loop: Loop) -> list[int]:
+    """Return the positions of the loop variables that the body only hands on."""
+    region = loop.body.region
+
+    def origin(tensor: Tensor) -> int | None:
+        while tensor not in region.inputs and isinstance(tensor.op, ops.Identity | NextIteration):
+            tensor = tensor.op.input_tensors[0]
+        return region.inputs.get(tensor)
+
+    outputs = region.outputs[: len(loop.input_tensors)]
+    return [position for position, tensor in enumerate(outputs) if origin(tensor) == position]

@@ -1,0 +1,85 @@
+"""Raising a TF1 loop, a cycle through Merge, Switch and NextIteration, to a While.
+
+The While's functions are regions of the same graph, so nothing is copied or checked until they run.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from graphops.rewrite.units import Raised
+from ops_registry import InvalidArgumentError, Operation, Tensor, UnimplementedError, ops
+from ops_registry.core.function import Function, Region
+from ops_registry.core.traversal import sources_first
+from ops_registry.dataflow import Enter, Exit, LoopCond, Merge, NextIteration, Switch
+
+
+class _Variable(NamedTuple):
+    enter: Enter
+    merge: Merge
+    following: NextIteration
+
+
+def raise_loops(reached: Sequence[Operation], region: Region) -> dict[Operation, Raised]:
+    """Return, for each Exit among `reached`, its loop with only the variables that are needed."""
+    exits: dict[Operation, list[Exit]] = {}
+    for op in reached:
+        if isinstance(op, Exit):
+            switch = op.data.op
+            if not isinstance(switch, Switch) or not isinstance(switch.pred.op, LoopCond):
+                raise op.origin.blame(UnimplementedError("its input is not the Switch of a loop"))
+            exits.setdefault(switch.pred.op, []).append(op)
+    loops = [(RaisedLoop(test, group, region), group) for test, group in exits.items()]
+    return {exit: loop for loop, group in loops for exit in group}
+
+
+def _variable(merge: Operation) -> _Variable | None:
+    if isinstance(merge, Merge) and len(merge.inputs) == 2:
+        enter, following = sorted((tensor.op for tensor in merge.inputs), key=lambda op: isinstance(op, NextIteration))
+        if isinstance(enter, Enter) and isinstance(following, NextIteration):
+            return _Variable(enter, merge, following)
+    return None
+
+
+class RaisedLoop(Raised):
+    def __init__(self, test: Operation, exits: Sequence[Exit], outer: Region) -> None:
+        first = _variable(exits[0].data.op.input_tensors[0].op)
+        if first is None:
+            raise exits[0].origin.blame(
+                UnimplementedError("its loop variable has no Merge of an Enter and a NextIteration")
+            )
+        frame = first.enter.frame_name
+
+        def enters_here(op: Operation) -> bool:
+            return isinstance(op, Enter) and op.frame_name == frame
+
+        def sources(op: Operation) -> list[Operation]:
+            return [] if enters_here(op) else [*(tensor.op for tensor in op.input_tensors), *op.control_inputs]
+
+        members = sources_first([exit.data.op for exit in exits], sources)
+        for op in members:
+            for fed in outer.inputs.keys() & op.output_tensors:
+                raise InvalidArgumentError(f"{fed!r} is inside a loop, so it cannot be fed")
+        variables = [found for op in members if (found := _variable(op)) and enters_here(found.enter)]
+        carried = {variable.merge: position for position, variable in enumerate(variables)}
+        enters = list(dict.fromkeys([*(variable.enter for variable in variables), *filter(enters_here, members)]))
+        switches = [op for op in members if isinstance(op, Switch) and op.pred.op is test and op.data.op in carried]
+
+        constants = [enter.as_tensor() for enter in enters[len(variables) :]]
+        arguments = {merge.output: position for merge, position in carried.items()}
+        arguments |= {switch.output_true: carried[switch.data.op] for switch in switches}
+        arguments |= {tensor: position for position, tensor in enumerate(constants, len(variables))}
+        edge = {*carried, *switches, *enters}
+        following = [variable.following.output for variable in variables]
+        self._cond = Function.of(f"{frame}/cond", Region(arguments, [test.as_tensor()], (), edge))
+        self._body = Function.of(f"{frame}/body", Region(arguments, [*following, *constants], (), edge))
+        self._positions = [carried[exit.data.op.input_tensors[0].op] for exit in exits]
+        inputs = [enter.input_tensors[0] for enter in enters]
+        controls = [before for enter in enters for before in enter.control_inputs]
+        super().__init__(exits, inputs, controls, test.origin._replace(type="While"))
+
+    def functions(self) -> list[Function]:
+        return [self._cond, self._body]
+
+    def build(self, inputs: Sequence[Tensor]) -> tuple[Operation, list[Tensor]]:
+        loop = ops.While(inputs, cond=self._cond, body=self._body)
+        return loop, [loop.output[position] for position in self._positions]

@@ -1,0 +1,59 @@
+"""Finding the units of a region, with its TF1 control flow raised."""
+
+from collections.abc import Sequence
+
+from graphops.rewrite.branches import raise_branches
+from graphops.rewrite.frames import raise_loops
+from graphops.rewrite.units import Raised, Unit, in_order
+from ops_registry import InvalidArgumentError, Operation, Tensor, ops
+from ops_registry.core.function import Region
+from ops_registry.dataflow import Enter, Exit, Merge, NextIteration, Switch
+
+
+def units_of(region: Region) -> Sequence[Unit]:
+    """Return what a region needs, each after its inputs, with no TF1 control flow left among it."""
+    reached = region.operations()
+    if not any(isinstance(op, Switch | Merge | Enter | Exit | NextIteration) for op in reached):
+        return reached
+    raised = raise_loops(reached, region)
+    for unit in in_order(region, raised):
+        if isinstance(unit, Enter):
+            raise InvalidArgumentError(f"a fetch is inside the loop {unit.frame_name!r}, so it has no one value")
+    raised |= raise_branches(region, raised)
+    order = in_order(region, raised)
+    used = {*region.outputs, *(tensor for unit in order for tensor in unit.input_tensors)} - region.inputs.keys()
+    return [
+        _Taken(unit, used)
+        if isinstance(unit, Switch)
+        else _Forwarded(unit)
+        if isinstance(unit, NextIteration)
+        else unit
+        for unit in order
+    ]
+
+
+class _Forwarded(Raised):
+    """The end of a loop's body."""
+
+    def __init__(self, op: Operation) -> None:
+        super().__init__([op], op.input_tensors, op.control_inputs, op.origin)
+
+    def build(self, inputs: Sequence[Tensor]) -> tuple[Operation, list[Tensor]]:
+        identity = ops.Identity(inputs[0])
+        return identity, [identity.output]
+
+
+class _Taken(_Forwarded):
+    """A Switch that no Merge follows, since a fetch is inside a branch. That branch must be the one taken."""
+
+    def __init__(self, op: Switch, used: set[Tensor]) -> None:
+        super().__init__(op)
+        self._sides = [bool(tensor.index) for tensor in op.output_tensors if tensor in used]
+
+    def build(self, inputs: Sequence[Tensor]) -> tuple[Operation, list[Tensor]]:
+        data, predicate = inputs
+        message = ["a fetch is inside a branch that is not taken"]
+        checks = [ops.Assert(predicate if side else ~predicate, message) for side in self._sides]
+        with data.graph.control_dependencies(checks):
+            identity = ops.Identity(data)
+        return identity, [identity.output] * 2

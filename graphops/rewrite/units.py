@@ -1,0 +1,45 @@
+"""The steps in which a region is copied: single nodes, and TF1 control flow raised to one node each."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from ops_registry import Operation, Tensor
+from ops_registry.core.function import Region
+from ops_registry.core.scope import Origin
+from ops_registry.core.traversal import sources_first
+
+
+class Raised:
+    """Stands for the nodes `ends`, and for all that lies between them and `input_tensors`."""
+
+    def __init__(
+        self,
+        ends: Sequence[Operation],
+        input_tensors: Sequence[Tensor],
+        control_inputs: Sequence[Operation],
+        origin: Origin,
+    ) -> None:
+        self.ends, self.input_tensors, self.control_inputs, self.origin = ends, input_tensors, control_inputs, origin
+        self.output_tensors = [tensor for op in ends for tensor in op.output_tensors]
+        self.name, self.serial = ends[0].name, min(op.serial for op in ends)
+
+    def build(self, inputs: Sequence[Tensor]) -> tuple[Operation, list[Tensor]]:
+        """Build the node in the open graph, and return it with what replaces each of `output_tensors`."""
+        raise NotImplementedError
+
+
+Unit: TypeAlias = Operation | Raised
+
+
+def sources_of(unit: Unit, region: Region, raised: Mapping[Operation, Raised]) -> list[Unit]:
+    return [raised.get(op, op) for op in region.producers(unit.input_tensors, unit.control_inputs)]
+
+
+def in_order(region: Region, raised: Mapping[Operation, Raised]) -> list[Unit]:
+    """Return the units that a region needs, each after its sources and otherwise as they were built."""
+    roots: list[Unit] = [raised.get(op, op) for op in region.producers(region.outputs, region.targets)]
+    for _ in range(2):
+        roots = sources_first(
+            sorted(roots, key=lambda unit: unit.serial), lambda unit: sources_of(unit, region, raised)
+        )
+    return roots

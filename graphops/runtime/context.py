@@ -1,0 +1,28 @@
+"""What planning and running are handed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from graphops.cpu.device import Cpu
+from graphops.cpu.tape import Tape
+from graphops.runtime.bounded import BoundedCache
+from graphops.runtime.state import State
+from ops_registry.variables import VariableOp
+
+
+@dataclass(frozen=True)
+class Planning:
+    """What all the plans of a session and of its clones share."""
+
+    device: Cpu
+    tapes: BoundedCache[Tape]
+    optimize: bool
+    declared: Callable[[VariableOp], VariableOp]  # the graph's own node for a copy of one
+
+
+class Call(NamedTuple):
+    """One run: the state that it works on, and the `time.monotonic()` by which it must be done."""
+
+    state: State
+    deadline: float | None = None

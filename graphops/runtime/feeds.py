@@ -1,0 +1,36 @@
+"""Converting and checking what is fed."""
+
+import numpy as np
+
+from ops_registry import InvalidArgumentError, Tensor
+from ops_registry.core import Array, shapes
+from ops_registry.core.arrays import as_array
+
+
+class Feed:
+    """Converts and checks what is fed to one tensor."""
+
+    __slots__ = ("_accepted_shape", "_dtype", "_tensor")
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+        self._dtype = None if tensor.dtype.hasobject else tensor.dtype  # Objects are always checked.
+        self._accepted_shape: tuple[int, ...] | None = None
+
+    def accept(self, value: object) -> Array:
+        if (
+            type(value) is np.ndarray
+            and value.dtype is self._dtype
+            and value.shape == self._accepted_shape
+            and value.flags.c_contiguous
+        ):
+            return value
+        tensor = self._tensor
+        try:
+            array = as_array(value, tensor.dtype)
+            if not shapes.compatible(array.shape, tensor.shape):
+                raise InvalidArgumentError(f"its shape is {shapes.show(array.shape)}")
+        except InvalidArgumentError as error:
+            raise tensor.op.origin.blame(InvalidArgumentError(f"cannot feed {tensor!r}: {error}")) from None
+        self._accepted_shape = array.shape
+        return array
