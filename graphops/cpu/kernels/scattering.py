@@ -2,6 +2,7 @@
 
 from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.jit import Formula, Pointer, T, Table, inline, lanes
+from graphops.cpu.jit.scalars import one_wide
 from graphops.cpu.kernels.copy import Bytes, copy_slice
 from graphops.cpu.kernels.elements import read, write
 from graphops.cpu.kernels.gathering import flat_position
@@ -37,19 +38,27 @@ def add_rows(
 ) -> int:
     """`out[rows[i]] += updates[i]`, in rows of `width` elements."""
     for i in range(count):
-        _add_to(combine, out + rows[i] * width, updates + i * width, width)
+        if width == 1:
+            _add_to(combine, one_wide(out + rows[i]), one_wide(updates + i), 1)
+        else:
+            _add_to(combine, out + rows[i] * width, updates + i * width, width)
     return DONE
 
 
 def accumulate(start: int, stop: int, combine: Formula, source: Pointer[T], target: Pointer[T], layout: Table) -> int:
     """Add one strided view to another that it does not overlap. A unit is an element."""
     source_step, target_step = row_step(layout, 0), row_step(layout, 1)
+    row, column = locate(layout, start)
     while start < stop:
-        row, column = locate(layout, start)
-        count = min(row_length(layout) - column, stop - start) if source_step == target_step == 1 else 1
+        count = min(row_length(layout) - column, stop - start)
+        first = source + row_start(layout, 0, row) + column * source_step
         place = target + row_start(layout, 1, row) + column * target_step
-        _add_to(combine, place, source + row_start(layout, 0, row) + column * source_step, count)
-        start += count
+        if source_step == 1 and target_step == 1:
+            _add_to(combine, place, first, count)
+        else:
+            for i in range(count):
+                _add_to(combine, one_wide(place + i * target_step), one_wide(first + i * source_step), 1)
+        start, row, column = start + count, row + 1, 0
     return DONE
 
 
