@@ -1,7 +1,7 @@
 """Ops that put a border around a tensor, or around a band of it."""
 
 from dataclasses import KW_ONLY
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -57,7 +57,8 @@ def padded_with(value: Array, input: Array, paddings: Array) -> Array:
     """Return `input` in a border of `value`, which NumPy's `pad` cannot do for every dtype and rank."""
     axes = list(zip(input.shape, paddings.tolist(), strict=True))
     result = np.full([size + sum(margins) for size, margins in axes], value, input.dtype)
-    result[*(slice(before, before + size) for size, (before, _) in axes), ...] = input
+    inside: list[Any] = [slice(before, before + size) for size, (before, _) in axes]
+    result[*inside, ...] = input
     return result
 
 
@@ -136,7 +137,7 @@ class MirrorPad(Mirroring):
         return super().new_size(size, margins)
 
     def reference(self, input: Array, paddings: Array) -> Array:
-        return input[*np.ix_(*map(self.sources, input.shape, paddings.tolist())), ...]
+        return np.asarray(input[np.ix_(*map(self.sources, input.shape, paddings.tolist()))], input.dtype)
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"input": MirrorPadGrad(grad, self.paddings, mode=self.mode)}
@@ -183,8 +184,8 @@ class MatrixBandPart(Operation):
         return input.dims
 
     def reference(self, input: Array, num_lower: Array, num_upper: Array) -> Array:
-        row, column = np.indices(input.shape[-2:], sparse=True)
-        kept = ((num_lower < 0) | (row - column <= num_lower)) & ((num_upper < 0) | (column - row <= num_upper))
+        above = np.arange(input.shape[-1]) - np.arange(input.shape[-2])[:, None]
+        kept = ((num_lower < 0) | (-above <= num_lower)) & ((num_upper < 0) | (above <= num_upper))
         return np.where(kept, input, zero_of(input.dtype))
 
     def gradient(self, grad: Tensor) -> Gradients:

@@ -53,7 +53,8 @@ class Slice(Operation):
 
     def reference(self, input: Array, begin: Array, size: Array) -> Array:
         bounds = zip(begin.tolist(), size.tolist(), strict=True)
-        return input[*(slice(start, None if count == -1 else start + count) for start, count in bounds), ...]
+        key: list[Any] = [slice(start, None if count == -1 else start + count) for start, count in bounds]
+        return input[*key, ...]
 
     def gradient(self, grad: Tensor) -> Gradients:
         before = as_int64(self.begin)
@@ -185,7 +186,10 @@ class StridedSliceGrad(Strided):
 
 
 class TensorStridedSliceUpdate(Strided):
-    """A copy of `input`, with `value` broadcast over the part that StridedSlice would take."""
+    """A copy of `input`, with `value` broadcast over the part that StridedSlice would take.
+
+    As in NumPy's assignment, `value` may have more axes than the part, if the extra ones have size 1.
+    """
 
     input: Input = port(T)
     begin: Input = port(Index, rank=1, static=True)
@@ -196,7 +200,8 @@ class TensorStridedSliceUpdate(Strided):
 
     def infer(self, input: Spec, begin: Spec, end: Spec, strides: Spec, value: Spec) -> Dims:
         with suppress(NotKnown):
-            check_broadcasts("value", value.shape, self.part_shape(input.dims, begin, end, strides))
+            part = self.part_shape(input.dims, begin, end, strides)
+            check_broadcasts("value", value.shape, (1,) * (value.rank - len(part)) + part)
         return input.dims
 
     def reference(self, input: Array, begin: Array, end: Array, strides: Array, value: Array) -> Array:
@@ -206,7 +211,9 @@ class TensorStridedSliceUpdate(Strided):
 
     def gradient(self, grad: Tensor) -> Gradients:
         bounds = self.begin, self.end, self.strides
+        part = StridedSlice(grad, *bounds, **self.masks())
+        with_extra_axes = ops.Reshape(part, ops.BroadcastArgs(sizes_of(part), sizes_of(self.value))).output
         return {
             "input": TensorStridedSliceUpdate(grad, *bounds, 0, **self.masks()),
-            "value": sum_to_shape_of(self.value, StridedSlice(grad, *bounds, **self.masks()).output),
+            "value": sum_to_shape_of(self.value, with_extra_axes),
         }

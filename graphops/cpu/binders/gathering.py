@@ -98,7 +98,7 @@ class CountedWhere(Operation, registered=False):
 
 @lowers(ops.Where)
 def count_first(op: ops.Where, target: Target) -> Operation:
-    flags = op.condition if op.condition.dtype == bool else ops.Cast(op.condition, DstT=bool)
+    flags = op.condition if op.condition.dtype == bool else ops.NotEqual(op.condition, 0)
     return CountedWhere(flags, ops.Sum(ops.Cast(ops.Reshape(flags, [-1]), DstT=np.int64), 0))
 
 

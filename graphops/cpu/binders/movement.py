@@ -10,6 +10,8 @@ from ops_registry.filling import zero_of
 from ops_registry.shaping import Reshaping
 from ops_registry.slicing import Strided
 
+_STRIP = 64  # elements of a transposed row, whose cache lines are then all in use at once
+
 
 def spread(tape: TapeWriter, value: Buffer, target: View) -> None:
     """Add a step that broadcasts `value` over `target`."""
@@ -50,7 +52,23 @@ def tile(op: Operation, tape: TapeWriter, input: Buffer, multiples: Buffer, out:
 
 @without_kernels(ops.Transpose)
 def transpose(op: Operation, tape: TapeWriter, x: Buffer, perm: Buffer, y: Buffer) -> None:
-    tape.assign(y, x.view().transposed(perm.integers))
+    view = x.view().transposed(perm.integers)
+    if view.is_contiguous or view.strides[-1] == 1 or not y.count:
+        tape.assign(y, view)
+        return
+    # Row by row, each element would come from another cache line, which is gone before the next row needs it.
+    adjacent = max(range(y.rank), key=lambda axis: (view.strides[axis] == 1, view.shape[axis]))
+    for source, target in zip(_strips(view, adjacent), _strips(y.view(), adjacent), strict=True):
+        tape.copy(source, target)
+
+
+def _strips(view: View, axis: int) -> Iterator[View]:
+    """Cut the last axis into strips, and walk each along `axis`. Yield the whole strips, then what is left."""
+    view = view.transposed([*(other for other in range(len(view.shape) - 1) if other != axis), axis, -1])
+    (*sizes, length, width), (*strides, stride, step) = view.shape, view.strides
+    count = width // _STRIP
+    yield view._replace(shape=(*sizes, count, length, _STRIP), strides=(*strides, _STRIP * step, stride, step))
+    yield view.along(-1, slice(count * _STRIP, None))
 
 
 @without_kernels(ops.ReverseV2)
@@ -87,7 +105,8 @@ def strided_slice_grad(op: Strided, tape: TapeWriter, *buffers: Buffer) -> None:
 def strided_update(op: Strided, tape: TapeWriter, *buffers: Buffer) -> None:
     input, *bounds, value, out = buffers
     tape.copy(input.view(), out.view())
-    spread(tape, value, _part(op, out, bounds))
+    part = _part(op, out, bounds)
+    spread(tape, value, part.broadcast((1,) * (value.rank - len(part.shape)) + part.shape))
 
 
 def _sections(whole: Buffer, parts: Sequence[Buffer], axis: Buffer) -> Iterator[tuple[Buffer, View]]:

@@ -1,0 +1,25 @@
+"""Samples of the ops that write slices by index."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from graphops.testing.sampling import Draw, Sample, samples_for
+from ops_registry import Operation, ops
+
+
+@samples_for(ops.ScatterNd, ops.TensorScatterAdd, ops.TensorScatterUpdate)
+def scatter(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    def into(shape: list[int], indices: object, updates: tuple[int, ...], dtype: str = "float32") -> Sample:
+        target = {"shape": shape} if op is ops.ScatterNd else {"tensor": draw.array(*shape, dtype=dtype)}
+        return Sample(indices=indices, updates=draw.array(*updates, dtype=dtype), **target)
+
+    for dtype in ("float32", "int32", "bool", "complex64", "string"):
+        yield into([4, 19], draw.within(0, 3, 6, 1, dtype="int32"), (6, 19), dtype)
+    yield into([5, 3], [[4], [1]], (2, 3), "float16")
+    yield into([5], [[4], [1]], (2,), "float16")
+    yield into([3, 4], draw.within(0, 3, 5, 6, 2, dtype="int64"), (5, 6), "float64")
+    yield into([3, 4], np.zeros((0, 1), np.int32), (0, 4))
+    yield into([3, 4, 5], [2, 1], (5,)).unlike_tensorflow("it takes no lone point")
+    for indices in ([[4]], [[-1]], [[2**31 - 1]], [[0], [1]], [[0, 0]], [[0, 0, 0]]):
+        yield into([4, 2], indices, (1, 2)).raises()
