@@ -1,8 +1,12 @@
 """Build, load and run TensorFlow graphs without TensorFlow."""
 
 from graphops.autodiff import gradients
+from graphops.formats.checkpoints import read_checkpoint
 from graphops.formats.graph_files import read_graph, write_graph
-from graphops.runtime.model import Model, Signature, load
+from graphops.models.freezing import freeze
+from graphops.models.loading import load
+from graphops.models.model import Model, Signature
+from graphops.models.saving import save
 from graphops.runtime.session import Session
 from ops_registry import (
     DataLossError,
@@ -46,12 +50,15 @@ __all__ = [
     "cond",
     "constant",
     "control_dependencies",
+    "freeze",
     "gradients",
     "load",
     "name_scope",
     "ops",
     "placeholder",
+    "read_checkpoint",
     "read_graph",
+    "save",
     "variable",
     "while_loop",
     "write_graph",

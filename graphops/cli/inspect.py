@@ -7,7 +7,7 @@ import click
 
 import graphops
 from graphops.cli.terminal import print_table, printable
-from graphops.runtime.model import DEFAULT_SIGNATURE
+from graphops.models.model import DEFAULT_SIGNATURE
 from ops_registry.core import dtypes, shapes
 from ops_registry.core.opaque import Opaque
 from ops_registry.core.registry import OP_TYPES

@@ -8,7 +8,7 @@ import numpy as np
 import graphops
 from graphops.cli.arrays import read_array, write_arrays
 from graphops.cli.terminal import printable
-from graphops.runtime.model import DEFAULT_SIGNATURE
+from graphops.models.model import DEFAULT_SIGNATURE
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor
 from ops_registry.core import Array, Spec
 

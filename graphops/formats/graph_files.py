@@ -1,72 +1,88 @@
-"""Reading and writing GraphDef files, binary or text."""
+"""Finding and reading the file that holds a model's graph, and writing a graph."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
-
-from google.protobuf import text_format
-from google.protobuf.message import DecodeError, EncodeError
 
 from graphops.atomic import replacing
 from graphops.formats.decoding import decode_graph
 from graphops.formats.encoding import encode_graph
-from graphops.formats.messages import GraphDef, Message
-from ops_registry import DataLossError, Graph, NotFoundError, ResourceExhaustedError, UnimplementedError
+from graphops.formats.messages import Message, message_class
+from graphops.formats.protobuf_files import as_binary, as_text, read_message
+from ops_registry import Graph, InvalidArgumentError, NotFoundError
 
 _TEXT_SUFFIXES = (".pbtxt", ".txt", ".textproto", ".txtpb")
-_MAX_BYTES = 2**31 - 1  # protobuf's limit
 
 
-def read_graph(path: str | os.PathLike[str]) -> Graph:
-    """Read a GraphDef. The contents tell binary from text, since text is often saved as `.pb`."""
-    file = Path(path)
-    if not file.exists():
-        raise NotFoundError(f"there is no file {file}")
-    if file.is_dir() or file.stem == "saved_model" or file.suffix == ".meta":
-        raise UnimplementedError(f"{file} is a folder, a SavedModel or a MetaGraph; graphops reads GraphDef files")
-    if file.stat().st_size > _MAX_BYTES:
-        raise DataLossError(f"{file} is not a GraphDef: it is larger than 2 GiB")
-    return decode_graph(_parse(file.read_bytes(), file), str(file))
+def read_graph(path: str | os.PathLike[str], tags: Iterable[str] | None = None) -> Graph:
+    """Read the graph of a GraphDef, a MetaGraph or a SavedModel, without the values of its variables."""
+    file = model_file(Path(path))
+    return decode_graph(graph_def_of(choose_meta_graph(read_model_file(file), tags, file)), str(file))
 
 
 def write_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
     """Write a GraphDef, as text if the name ends in `.pbtxt`. A failed write leaves the old file."""
-    file, message = Path(path), encode_graph(graph)
-    data = _as_binary(message)
-    if file.suffix.lower() in _TEXT_SUFFIXES:
-        message.DiscardUnknownFields()
-        if message.ByteSize() < len(data):
-            raise DataLossError("the graph has fields from a newer TensorFlow that only a binary file can keep")
-        data = text_format.MessageToBytes(message)
+    file = Path(path)
+    data = (as_text if file.suffix.lower() in _TEXT_SUFFIXES else as_binary)(encode_graph(graph))
     with replacing(file) as stream:
         stream.write(data)
 
 
-def _as_binary(message: Message) -> bytes:
-    with suppress(EncodeError):
-        data: bytes = message.SerializeToString(deterministic=True)
-        if len(data) <= _MAX_BYTES:
-            return data
-    raise ResourceExhaustedError("the graph is larger than the 2 GiB that a GraphDef can hold")
+def model_file(path: Path) -> Path:
+    """Return the file with the graph, given it, a SavedModel's folder, or a checkpoint's folder or prefix."""
+    if not path.is_dir():
+        beside = path.with_name(f"{path.name}.meta")
+        return beside if beside.is_file() else path
+    for name in ("saved_model.pb", "saved_model.pbtxt"):
+        if (path / name).is_file():
+            return path / name
+    candidates = sorted([*path.glob("*.meta"), *path.glob("*.pb"), *path.glob("*/saved_model.pb")])
+    if len(candidates) != 1:
+        listed = (
+            f"name one of {', '.join(str(file.relative_to(path)) for file in candidates)}"
+            if candidates
+            else "nor another model"
+        )
+        raise NotFoundError(f"the folder {path} has no saved_model.pb; {listed}")
+    return candidates[0]
 
 
-def _parse(data: bytes, file: Path) -> Message:
-    with suppress(DecodeError):
-        if _is_graph(message := GraphDef.FromString(data)):
-            return message
-    try:
-        message = text_format.Parse(data.decode("utf-8-sig"), GraphDef())
-    except UnicodeDecodeError:
-        raise DataLossError(f"{file} is not a GraphDef, or it is cut short or damaged") from None
-    except (text_format.ParseError, RecursionError) as error:
-        raise DataLossError(f"{file} is neither a binary nor a text GraphDef: {str(error)[:200]!r}") from None
-    if not _is_graph(message):
-        raise DataLossError(f"{file} is not a GraphDef: it holds no nodes")
-    return message
+def read_model_file(file: Path) -> Message:
+    """Return a GraphDef, a MetaGraphDef or a SavedModel. The file's name only says which to try first."""
+    kinds = {
+        "GraphDef": _is_graph,
+        "MetaGraphDef": lambda meta: _is_graph(meta.graph_def),
+        "SavedModel": lambda model: (
+            bool(model.meta_graphs) and all(_is_graph(meta.graph_def) for meta in model.meta_graphs)
+        ),
+    }
+    likeliest = (
+        "SavedModel" if file.stem == "saved_model" else "MetaGraphDef" if ".meta" in file.suffixes else "GraphDef"
+    )
+    return read_message(file, {likeliest: kinds[likeliest]} | kinds)
+
+
+def choose_meta_graph(message: Message, tags: Iterable[str] | None, file: Path) -> Message:
+    """Return a SavedModel's MetaGraph with these tags: by default its only one, or the one to serve."""
+    if not isinstance(message, message_class("SavedModel")):
+        if tags is not None:
+            raise InvalidArgumentError(f"{file} is not a SavedModel, so it has no tags")
+        return message
+    if tags is None and len(message.meta_graphs) == 1:
+        return message.meta_graphs[0]
+    wanted = {"serve"} if tags is None else {tags} if isinstance(tags, str) else set(tags)
+    for meta in message.meta_graphs:
+        if set(meta.meta_info_def.tags) == wanted:
+            return meta
+    offered = " and ".join(str(sorted(meta.meta_info_def.tags)) for meta in message.meta_graphs)
+    raise NotFoundError(f"{file} has no graph with the tags {sorted(wanted)}; it has {offered}")
+
+
+def graph_def_of(message: Message) -> Message:
+    return message.graph_def if isinstance(message, message_class("MetaGraphDef")) else message
 
 
 def _is_graph(message: Message) -> bool:
-    """Almost any bytes parse as some message, so look for what only a graph has."""
     if not message.node:
         return bool(message.versions.producer)
     return all(node.name and node.op for node in message.node)

@@ -7,7 +7,7 @@ from graphops.rewrite.computation import Computation
 from graphops.rewrite.missing import refuse_missing_ops
 from graphops.rewrite.tf1 import units_of
 from graphops.rewrite.units import Raised, Unit
-from ops_registry import Graph, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
+from ops_registry import Graph, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, UnimplementedError, ops
 from ops_registry.control_flow import Branching, Call
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.function import MAX_NESTING, Function, Region
@@ -96,11 +96,22 @@ class Copier:
         elif isinstance(unit, Call) and self._lenient:
             return self._inlined(unit, unit.f, inputs, controls, site.inside(name, unit.origin))
         else:
-            node = unit.copy(self.graph, name, inputs, controls)
-            outputs = node.output_tensors
+            node, outputs = self.copy_node(unit, name, inputs, controls)
         if not isinstance(node, Call | Branching):
             return node, outputs
         return self._resolved(node, outputs, site)
+
+    def copy_node(
+        self, op: Operation, name: str, inputs: Sequence[Tensor], controls: Sequence[Operation]
+    ) -> tuple[Operation, Sequence[Tensor]]:
+        node = op.copy(self.graph, name, inputs, controls)
+        return node, node.output_tensors
+
+    def unavailable(self, name: str, dtype: dtypes.DType, cause: Operation) -> Tensor:
+        """Return a stand-in for a tensor that cannot be had, whose consumers are left out."""
+        tensor = self.placeholder(name, Spec(dtypes.resource if dtype.names else dtype, None), cause.origin)
+        self._unavailable[tensor] = cause
+        return tensor
 
     def _resolved(
         self, node: Call | Branching, outputs: Sequence[Tensor], site: Site
@@ -142,7 +153,11 @@ class Copier:
         return node, outputs
 
     def _cause(self, unit: Unit, inputs: list[Tensor]) -> Operation | None:
-        if isinstance(unit, Opaque) and (unit.problem or find_op(unit.type) is None):
+        if (
+            isinstance(unit, Opaque)
+            and isinstance(unit.problem, UnimplementedError | None)
+            and (unit.problem or find_op(unit.type) is None)
+        ):
             return unit
         return next((self._unavailable[tensor] for tensor in inputs if tensor in self._unavailable), None)
 
@@ -150,9 +165,7 @@ class Copier:
         self, unit: Unit, name: str, inputs: list[Tensor], cause: Operation
     ) -> tuple[Operation, list[Tensor]]:
         self.left_out.append((cause, inputs))
-        specs = (Spec(dtypes.resource if t.dtype.names else t.dtype, None) for t in unit.output_tensors)
-        outputs = [self.placeholder(f"{name}:{index}", spec, unit.origin) for index, spec in enumerate(specs)]
-        self._unavailable |= dict.fromkeys(outputs, cause)
+        outputs = [self.unavailable(f"{name}:{tensor.index}", tensor.dtype, cause) for tensor in unit.output_tensors]
         return ops.NoOp.restore(self.graph, name, (), {}, (), unit.origin), outputs
 
 

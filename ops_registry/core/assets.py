@@ -27,6 +27,19 @@ def read_asset(path: bytes) -> bytes:
     if folder is None:
         raise FailedPreconditionError(f"it reads {name!r}, but the session has no assets folder")
     file = folder / name
-    if "\0" in name or not file.is_file() or not file.resolve().is_relative_to(folder.parent.resolve() / folder.name):
-        raise NotFoundError(f"there is no asset {name!r} inside {folder}")
+    if "\0" in name or not file.is_file():
+        raise NotFoundError(f"there is no asset {name!r} in {folder}")
+    check_inside(file, folder.parent.resolve() / folder.name, folder.with_name("saved_model.pb"))
     return file.read_bytes()
+
+
+def check_inside(file: Path, folder: Path, graph_file: Path) -> None:
+    """Refuse a link that leads out of a model's folder, unless to where the link to its graph leads.
+
+    That is how download caches lay models out. `folder` is taken as it is, without following links.
+    """
+    real = file.resolve()
+    if not real.is_relative_to(folder) and not (
+        graph_file.is_symlink() and real.parent == graph_file.resolve().parent != graph_file.parent.resolve()
+    ):
+        raise NotFoundError(f"{file} is a link that leads out of the model's folder, so it is not read")

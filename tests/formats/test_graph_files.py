@@ -147,7 +147,7 @@ def test_text_is_read_as_people_save_it(tmp_path):
     ("text", "message"),
     [
         ("", "holds no nodes"),
-        ("hello", "neither a binary nor a text GraphDef"),
+        ("hello", "in binary or in text"),
         (X + X, "2 nodes named 'x'"),
         ('node { name: "y" op: "Neg" input: "x" }', "input 'x', which does not exist"),
         (X + 'node { name: "y" op: "Neg" input: "x:1" }', "input 'x:1', which does not exist"),

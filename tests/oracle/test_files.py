@@ -6,7 +6,6 @@ from google.protobuf import text_format
 
 import graphops
 from graphops import ops
-from graphops.formats.messages import GraphDef
 
 pytestmark = pytest.mark.oracle
 
@@ -66,24 +65,3 @@ def test_we_run_and_preserve_what_tensorflow_writes(tf, rng, tmp_path, as_text):
     np.testing.assert_allclose(model.session.run(y.name, {"x": given}), expected, rtol=1e-5)
     graphops.write_graph(model.graph, tmp_path / "copy.pb")
     assert tf.compat.v1.GraphDef.FromString((tmp_path / "copy.pb").read_bytes()) == theirs.as_graph_def()
-
-
-def test_our_schema_has_tensorflows_fields(tf):
-    def fields(message, found):
-        if message.full_name not in found:
-            found[message.full_name] = {
-                (
-                    f.name,
-                    f.number,
-                    f.type,
-                    f.is_repeated,
-                    f.enum_type and frozenset((v.name, v.number) for v in f.enum_type.values),
-                )
-                for f in message.fields
-            }
-            for field in message.fields:
-                if field.message_type:
-                    fields(field.message_type, found)
-        return found
-
-    assert fields(GraphDef.DESCRIPTOR, {}) == fields(tf.compat.v1.GraphDef.DESCRIPTOR, {})

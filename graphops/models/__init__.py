@@ -1,0 +1,1 @@
+"""Whole models: loading them with their variables, saving them, and freezing them."""

@@ -1,0 +1,100 @@
+"""`freeze`: a graph with its variables' values as constants."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from graphops.models.extracting import empty_like, extract
+from graphops.runtime.requests import Fetches
+from graphops.runtime.session import Session
+from ops_registry import FailedPreconditionError, Graph, Operation, Tensor, dataflow, ops
+from ops_registry.control_flow import Branching, FunctionOp
+from ops_registry.core import dtypes
+from ops_registry.core.copying import copy_nodes
+from ops_registry.core.function import Function, Region
+from ops_registry.core.literal import Literal
+from ops_registry.core.scope import Scope, entered
+from ops_registry.variables import VariableOp, VariableRead, VariableWrite
+
+_WITHOUT_REFERENCES = {dataflow.RefSwitch: dataflow.Switch, dataflow.RefEnter: dataflow.Enter}
+
+
+def freeze(session: Session, fetches: Any) -> Graph:
+    """Return what `fetches` need, under the same names, with today's values of the variables as constants.
+
+    A table keeps its contents through the node `init_all_tables`, which TensorFlow must run first.
+    A graph that updates a variable on the way to `fetches` cannot be frozen.
+    """
+    wanted, graph, freezer = Fetches(session.graph, fetches), empty_like(session.graph), _Freezer(session)
+    copies = extract(graph, (), [*wanted.tensors, *wanted.targets], partial(freezer.copy, graph))
+    tables = [op for op in copies if isinstance(op, VariableOp) and op.content.dtype == dtypes.variant]
+    if tables:
+        with (
+            entered(Scope(graph)),
+            graph.control_dependencies([copies[op].assignment(freezer.value(op)) for op in tables]),
+        ):
+            ops.NoOp(name="init_all_tables")
+    return graph
+
+
+class _Freezer:
+    """A handle becomes its variable's value, and every node and function that it passes through is retyped."""
+
+    def __init__(self, session: Session) -> None:
+        self._declared, self._state = session.declarations.of, session.state.draft()
+        self._functions: dict[tuple[Function, tuple[dtypes.DType, ...]], Function] = {}
+
+    def value(self, handle: VariableOp) -> Any:
+        return self._state.value(self._declared(handle))
+
+    def copy(self, graph: Graph, op: Operation, inputs: Sequence[Tensor], controls: Sequence[Operation]) -> Operation:
+        if isinstance(op, VariableOp) and op.content.dtype != dtypes.variant:
+            value = self.value(op)
+            attrs = {"value": Literal.of(value), "dtype": value.dtype}
+            return ops.Const.restore(graph, op.name, (), attrs, controls, op.origin)
+        retyped = [copy.dtype != original.dtype for copy, original in zip(inputs, op.input_tensors, strict=True)]
+        if isinstance(op, VariableWrite) and (retyped[0] or op.output_tensors):
+            raise op.origin.blame(
+                FailedPreconditionError("it updates a variable, so the graph cannot be frozen: save it instead")
+            )
+        if isinstance(op, VariableRead) and retyped[0]:
+            with entered(Scope(graph, f"{op.name}/frozen/", tuple(controls), op.origin)):
+                value = op.using(*inputs)
+            result = value.as_tensor()
+            return ops.Identity.restore(graph, op.name, [result], {"T": result.dtype}, controls, op.origin)
+        attrs = op.schema.retyped(op.attrs, [tensor.dtype for tensor in inputs]) if any(retyped) else op.attrs
+        if isinstance(op, FunctionOp):
+            attrs = attrs | self._function_attrs(op, inputs[isinstance(op, Branching) :], retyped)
+        if type(op) in _WITHOUT_REFERENCES:
+            return _WITHOUT_REFERENCES[type(op)].restore(graph, op.name, inputs, attrs, controls, op.origin)
+        return op.copy(graph, op.name, inputs, controls, attrs)
+
+    def _function_attrs(self, op: FunctionOp, arguments: Sequence[Tensor], retyped: Sequence[bool]) -> dict[str, Any]:
+        frozen = partial(self._function, tuple(tensor.dtype for tensor in arguments))
+        attrs: dict[str, Any] = {}
+        for field in op.schema.attrs:
+            value = op.attrs[field.name]
+            if field.kind in ("func", "list(func)"):
+                attrs[field.name] = frozen(value) if field.kind == "func" else tuple(map(frozen, value))
+        if "Tout" in op.attrs:
+            attrs["Tout"] = tuple(tensor.dtype for tensor in frozen(op.functions()[0]).region.outputs)
+        if op.attrs.get("output_shapes"):  # A handle is a scalar, which its value need not be.
+            shapes = zip(op.attrs["output_shapes"], op.output_tensors, strict=True)
+            attrs["output_shapes"] = tuple(
+                None if tensor.dtype == dtypes.resource else shape for shape, tensor in shapes
+            )
+        return attrs
+
+    def _function(self, argument_dtypes: tuple[dtypes.DType, ...], function: Function) -> Function:
+        if (function, argument_dtypes) not in self._functions:
+            graph, region = Graph(), function.region
+            given = {
+                tensor: tensor.op.copy(graph, tensor.op.name, (), (), {"dtype": dtype, "shape": None}).as_tensor()
+                for tensor, dtype in zip(region.inputs, argument_dtypes, strict=True)
+            }
+            copies = copy_nodes(region.operations(), given, partial(self.copy, graph))
+            outputs, targets = ([copies[item] for item in items] for items in (region.outputs, region.targets))
+            self._functions[function, argument_dtypes] = Function.of(
+                function.name, Region.of(given.values(), outputs, targets)
+            )
+        return self._functions[function, argument_dtypes]

@@ -1,0 +1,127 @@
+"""`save`: a SavedModel that graphops and TensorFlow both load."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from graphops.atomic import replacing, replacing_folder
+from graphops.formats import meta_graph
+from graphops.formats.checkpoints import write_checkpoint
+from graphops.formats.encoding import encode_graph
+from graphops.formats.messages import Message, message_class
+from graphops.formats.protobuf_files import as_binary
+from graphops.models.extracting import empty_like, extract
+from graphops.models.model import DEFAULT_SIGNATURE, Signature, likely_inputs, likely_outputs
+from graphops.runtime.requests import resolve
+from graphops.runtime.session import Session
+from ops_registry import FailedPreconditionError, Graph, InvalidArgumentError, Tensor, constant, ops
+from ops_registry.checkpointing import RestoreV2, SaveV2
+from ops_registry.core import Array, dtypes
+from ops_registry.core.scope import Scope, entered
+from ops_registry.variables import VariableOp
+
+Ports: TypeAlias = tuple[Mapping[str, Any], Mapping[str, Any]]
+
+# What a SavedModel consists of. Whatever else the user keeps in its folder stays.
+_PARTS = ("saved_model.pb", "saved_model.pbtxt", "fingerprint.pb", "keras_metadata.pb", "variables")
+
+
+def save(
+    session: Session, path: str | os.PathLike[str], signatures: Mapping[str, Signature | Ports] | None = None
+) -> None:
+    """Write a SavedModel with today's values of the variables and tables.
+
+    `signatures` gives the inputs and the outputs of each, by name, and only what they need is saved.
+    Without it the whole graph is saved, so that training can go on. A save that is interrupted
+    leaves the previous one whole.
+    """
+    folder, source = Path(path), session.graph
+    if folder.exists() and (not folder.is_dir() or (any(folder.iterdir()) and not any(folder.glob("saved_model.pb*")))):
+        raise FailedPreconditionError(f"{folder} exists and is not a SavedModel, so it is not replaced")
+    whole = signatures is None
+    given = {DEFAULT_SIGNATURE: (likely_inputs(source), likely_outputs(source))} if signatures is None else signatures
+    ports = {name: _ports(source, name, signature) for name, signature in given.items()}
+    graph = empty_like(source)
+    inputs, outputs = ([tensor for sides in ports.values() for tensor in sides[side].values()] for side in (0, 1))
+    copies = extract(graph, dict.fromkeys(inputs), list(source) if whole else outputs)
+
+    state = session.state.draft()
+    handles = {op.variable_name: op for op in reversed(copies) if isinstance(op, VariableOp)}
+    values = {copies[op]: state.value(session.declarations.of(op)) for op in handles.values()}
+    variables = {op: value for op, value in values.items() if value.dtype != dtypes.variant}
+
+    model = message_class("SavedModel")(saved_model_schema_version=1)
+    meta = model.meta_graphs.add()
+    meta.meta_info_def.tags.append("serve")
+    for name, sides in ports.items():
+        definition = meta.signature_def[name]
+        definition.method_name = "tensorflow/serving/predict"
+        for tensors, infos in zip(sides, (definition.inputs, definition.outputs), strict=True):
+            meta_graph.describe({key: copies[tensor] for key, tensor in tensors.items()}, infos)
+    with entered(Scope(graph)):
+        _add_saver(graph, list(variables), meta)
+        _add_table_imports(graph, {op: value for op, value in values.items() if op not in variables}, meta)
+    encode_graph(graph, meta.graph_def)
+
+    with replacing_folder(folder, _PARTS) as draft:
+        with replacing(draft / "saved_model.pb") as file:
+            file.write(as_binary(model))
+        if variables:
+            (draft / "variables").mkdir()
+            write_checkpoint(
+                draft / "variables/variables", {op.variable_name: value for op, value in variables.items()}
+            )
+
+
+def _ports(graph: Graph, name: str, signature: Signature | Ports) -> list[dict[str, Tensor]]:
+    sides = (signature.inputs, signature.outputs) if isinstance(signature, Signature) else signature
+    if not isinstance(sides, tuple | list) or len(sides) != 2 or not all(isinstance(side, Mapping) for side in sides):
+        raise InvalidArgumentError(f"the signature {name!r} must be a pair of dicts: its inputs and its outputs")
+    return [{key: resolve(graph, item).as_tensor() for key, item in side.items()} for side in sides]
+
+
+def _add_saver(graph: Graph, variables: Sequence[VariableOp], meta: Message) -> None:
+    """Add the nodes by which TensorFlow restores and saves the variables, and list them where it looks."""
+    if not variables:
+        return
+    with graph.name_scope("save"):
+        filename = ops.PlaceholderWithDefault(constant("model"), shape=(), name="filename")
+        names, whole = [op.variable_name for op in variables], [""] * len(variables)
+        stored = RestoreV2(filename, names, whole, dtypes=[op.content.dtype for op in variables]).tensors
+        restores = [op.assignment(tensor) for op, tensor in zip(variables, stored, strict=True)]
+        reads = [
+            ops.ReadVariableOp(op, dtype=op.dtype) if isinstance(op, ops.VarHandleOp) else ops.Identity(op)
+            for op in variables
+        ]
+        with graph.control_dependencies([SaveV2(filename, names, whole, reads)]):
+            saved = ops.Identity(filename, name="saved").output
+        with graph.control_dependencies(restores):
+            restore = ops.NoOp(name="restore_all")
+    saver = meta.saver_def
+    saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name = (
+        filename.output.name,
+        saved.name,
+        restore.name,
+    )
+    saver.version = saver.V2
+    for op, read, assignment in zip(variables, reads, restores, strict=True):
+        entry = message_class("VariableDef")(
+            variable_name=op.as_tensor().name,
+            initializer_name=assignment.name,
+            snapshot_name=read.as_tensor().name,
+            is_resource=isinstance(op, ops.VarHandleOp),
+            trainable=op.trainable,
+        )
+        for key in ("variables", "trainable_variables")[: 1 + op.trainable]:
+            meta.collection_def[key].bytes_list.value.append(entry.SerializeToString())
+
+
+def _add_table_imports(graph: Graph, tables: Mapping[VariableOp, Array], meta: Message) -> None:
+    """Tables go into the graph as constants, so the model needs no asset files."""
+    if tables:
+        with (
+            graph.name_scope("tables"),
+            graph.control_dependencies([op.assignment(value) for op, value in tables.items()]),
+        ):
+            meta.collection_def["saved_model_main_op"].node_list.value.append(ops.NoOp(name="init").name)
