@@ -106,7 +106,7 @@ class Windowed(Operation, registered=False):
         if not all(0 <= entry < _LIMIT for entry in given):
             raise InvalidArgumentError(f"explicit_paddings {list(given)} must be in [0, {_LIMIT})")
         given = given or (0, 0) * self.rank
-        batch, *pairs, channels = (given[2 * axis : 2 * axis + 2] for axis in self.channels_last)
+        batch, *pairs, channels = ((given[2 * axis], given[2 * axis + 1]) for axis in self.channels_last)
         if any(batch + channels):
             raise InvalidArgumentError(f"explicit_paddings {list(given)} must be 0 for the batch and the channels")
         return tuple(pairs)

@@ -7,12 +7,12 @@ import numpy as np
 from graphops.testing.sampling import Draw, Sample, samples_for
 from ops_registry import Operation, ops
 
-_INTEGERS = {ops.ResizeBilinear: "uint8", ops.ResizeNearestNeighbor: "int64", ops.ResizeNearestNeighborGrad: "int32"}
+_INTEGERS = {"ResizeBilinear": "uint8", "ResizeNearestNeighbor": "int64", "ResizeNearestNeighborGrad": "int32"}
 
 
 @samples_for(ops.ResizeBilinear, ops.ResizeBilinearGrad, ops.ResizeNearestNeighbor, ops.ResizeNearestNeighborGrad)
 def resizing(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    def sample(shape: tuple[int, ...], size: list[int], dtype: str = "float32", **attrs: bool) -> Sample:
+    def sample(shape: tuple[int, ...], size: list[int], dtype: str = "float32", /, **attrs: bool) -> Sample:
         if op is not ops.ResizeBilinearGrad:
             return Sample(**{op.schema.inputs[0].name: draw.array(*shape, dtype=dtype, scale=0.3)}, size=size, **attrs)
         whole = draw.within(-9, 9, *shape, dtype="int8").astype(np.float32)  # Their float32 sums can be exact.
@@ -23,7 +23,7 @@ def resizing(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         yield sample((1, 1, 4, 19), [3, 1], **attrs)
     yield sample((1, 3, 5, 2), [5, 9], align_corners=True)  # Some pixels lie halfway.
     yield sample((2, 3, 4, 1), [3, 4])
-    for dtype in ("float64", "float16", _INTEGERS.get(op, "bfloat16")):
+    for dtype in ("float64", "float16", _INTEGERS.get(op.type, "bfloat16")):
         yield sample((2, 4, 4, 3), [6, 3], dtype)
     both = sample((1, 2, 2, 1), [3, 3], align_corners=True, half_pixel_centers=True).raises()
     yield both.unlike_tensorflow("it does not check here") if op is ops.ResizeNearestNeighborGrad else both
