@@ -62,7 +62,7 @@ class Gather(Operation):
         return indices.dims + params.dims[1:]
 
     def reference(self, params: Array, indices: Array) -> Array:
-        return _at_coordinates(params, indices[..., None])
+        return at_coordinates(params, indices[..., None])
 
     def expand(self) -> Operand:
         return GatherV2(self.params, self.indices, 0)
@@ -160,13 +160,13 @@ class GatherNd(ByCoordinates):
         return self.slices_shape(params.dims, indices)
 
     def reference(self, params: Array, indices: Array) -> Array:
-        return _at_coordinates(params, indices)
+        return at_coordinates(params, indices)
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"params": _scattered(as_int64(self.indices), grad, sizes_of(self.params))}
 
 
-def _at_coordinates(params: Array, indices: Array) -> Array:
+def at_coordinates(params: Array, indices: Array) -> Array:
     depth = indices.shape[-1]
     shape = indices.shape[:-1] + params.shape[depth:]
     if not prod(shape):

@@ -33,6 +33,7 @@ from ops_registry.reference_variables import *
 from ops_registry.reordering import *
 from ops_registry.resizing import *
 from ops_registry.rounding import *
+from ops_registry.safeguards import *
 from ops_registry.scans import *
 from ops_registry.scattering import *
 from ops_registry.segments import *
@@ -41,5 +42,9 @@ from ops_registry.slicing import *
 from ops_registry.softmax import *
 from ops_registry.sorting import *
 from ops_registry.sources import *
+from ops_registry.tables import *
+from ops_registry.tensor_arrays import *
+from ops_registry.tensor_lists import *
 from ops_registry.transcendental import *
+from ops_registry.variable_slices import *
 from ops_registry.variables import *

@@ -14,6 +14,7 @@ from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, ops, pl
 from ops_registry.control_flow import FunctionOp, Loop
 from ops_registry.core import Dims, DTypeAttr, Input, Operand, Spec, TypeVariable, attr, dtypes, output, port
 from ops_registry.core.function import nested_operations
+from ops_registry.core.operation import as_tensors
 from ops_registry.forwarding import Forwarding
 from ops_registry.random import Random
 from ops_registry.variables import VariableOp, VariableRead, VariableWrite
@@ -144,7 +145,8 @@ class _Threader:
             )
         current = self.value_of(alias, self.moments[op])
         if isinstance(op, VariableRead):
-            return self._checked(op, op.using(current, *inputs), op.output_tensors[0].dtype)
+            results = zip(as_tensors(op.using(current, *inputs)), op.output_tensors, strict=True)
+            return [self._checked(op, result, tensor.dtype) for result, tensor in results]
         handle = self._aliases[alias]
         value = self._checked(op, op.updated(current, *inputs), handle.content.dtype)
         self._history(handle).append((op.serial, ops.EnsureShape(value, shape=handle.content.shape).output))

@@ -1,0 +1,108 @@
+"""The value of a lookup table, and reading one from a vocabulary file."""
+
+from codecs import BOM_UTF8
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ops_registry.core import Array, InvalidArgumentError, dtypes
+
+WHOLE_LINE, LINE_NUMBER = -2, -1
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """An immutable mapping. Only in the table of a `mutable` op may a key's value be replaced."""
+
+    key_dtype: dtypes.DType
+    value_dtype: dtypes.DType
+    mutable: bool
+    entries: Mapping[Any, Any] = field(default_factory=dict, repr=False)
+
+    def __str__(self) -> str:
+        return f"a table from {dtypes.name_of(self.key_dtype)} to {dtypes.name_of(self.value_dtype)}"
+
+    def of_dtypes(self, key_dtype: dtypes.DType, value_dtype: dtypes.DType) -> Self:
+        if (key_dtype, value_dtype) != (self.key_dtype, self.value_dtype):
+            raise InvalidArgumentError(f"it is for {Table(key_dtype, value_dtype, False)}, but was given {self}")
+        return self
+
+    def found(self, keys: Array, default: Array) -> Array:
+        entries = self.of_dtypes(keys.dtype, default.dtype).entries
+        defaults = default.ravel().tolist() if default.ndim else [default.item()] * keys.size
+        return np.array(list(map(entries.get, keys.ravel().tolist(), defaults)), self.value_dtype).reshape(keys.shape)
+
+    def inserted(self, keys: Array, values: Array) -> Self:
+        entries = dict(self.of_dtypes(keys.dtype, values.dtype).entries)
+        for key, value in zip(keys.ravel().tolist(), values.ravel().tolist(), strict=True):
+            self._put(entries, key, value)
+        return replace(self, entries=entries)
+
+    def exported(self) -> tuple[Array, Array]:
+        return np.array(list(self.entries), self.key_dtype), np.array(list(self.entries.values()), self.value_dtype)
+
+    def with_vocabulary(self, vocabulary: "Vocabulary", text: bytes, file_name: str) -> Self:
+        """Return a table like this one, with an entry for each line of `text` and no other."""
+        vocabulary.check(self)
+        entries: dict[Any, Any] = {}
+        for number, line in enumerate(vocabulary.lines(text, file_name)):
+            try:
+                key = vocabulary.field(line, number, vocabulary.key_index, self.key_dtype)
+                self._put(entries, key, vocabulary.field(line, number, vocabulary.value_index, self.value_dtype))
+            except InvalidArgumentError as error:
+                raise InvalidArgumentError(f"line {number + 1} of {file_name!r}: {error}") from None
+        return replace(self, entries=entries)
+
+    def _put(self, entries: dict[Any, Any], key: Any, value: Any) -> None:
+        if key in entries and entries[key] != value and not self.mutable:
+            raise InvalidArgumentError(f"the key {key!r} has both the values {entries[key]!r} and {value!r}")
+        entries[key] = value
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """How to read a text file. An index is that of a column, or WHOLE_LINE, or LINE_NUMBER."""
+
+    key_index: int
+    value_index: int
+    size: int  # the number of lines to read, or -1 for all
+    delimiter: bytes
+    offset: int  # the number of the first line
+
+    def check(self, table: Table) -> None:
+        if len(self.delimiter) != 1:
+            raise InvalidArgumentError(f"delimiter must be one byte, not {self.delimiter!r}")
+        if self.size < -1 or min(self.key_index, self.value_index) < WHOLE_LINE:
+            raise InvalidArgumentError("vocab_size must be at least -1, and key_index and value_index at least -2")
+        for index, dtype in ((self.key_index, table.key_dtype), (self.value_index, table.value_dtype)):
+            if dtype.kind not in ("i" if index == LINE_NUMBER else "ifO"):
+                raise InvalidArgumentError(f"index {index} cannot be read as {dtypes.name_of(dtype)}")
+
+    def lines(self, text: bytes, file_name: str) -> list[bytes]:
+        """Editors differ in byte order marks, in line ends and in what follows the last line."""
+        clean = text.removeprefix(BOM_UTF8).replace(b"\r", b"").rstrip(b"\n")
+        lines = clean.split(b"\n") if clean else []
+        if len(lines) < self.size:
+            raise InvalidArgumentError(f"vocab_size is {self.size}, but {file_name!r} has {len(lines)} lines")
+        return lines if self.size == -1 else lines[: self.size]
+
+    def field(self, line: bytes, number: int, index: int, dtype: dtypes.DType) -> Any:
+        if not line:
+            raise InvalidArgumentError("it is empty")
+        if index < 0:
+            return _parsed(line if index == WHOLE_LINE else number + self.offset, dtype)
+        columns = line.split(self.delimiter)
+        if index >= len(columns):
+            raise InvalidArgumentError(f"it has {len(columns)} columns, but needs {index + 1}")
+        return _parsed(columns[index], dtype)
+
+
+def _parsed(text: bytes | int, dtype: dtypes.DType) -> Any:
+    if dtype == dtypes.string:
+        return text
+    try:
+        return dtype.type(int(text) if dtype.kind == "i" else float(text)).item()
+    except (ValueError, OverflowError):
+        raise InvalidArgumentError(f"{text!r} is not a valid {dtypes.name_of(dtype)}") from None
