@@ -114,7 +114,7 @@ class CropAndResize(Operation):
     def reference(self, image: Array, boxes: Array, box_ind: Array, crop_size: Array) -> Array:
         crops = np.empty((len(boxes), *crop_size, image.shape[3]))
         for number, source, rows, columns in _each_box(boxes, box_ind, image.shape, crops.shape, self.method):
-            crop = np.einsum("yh,xw,hwc->yxc", rows.weights, columns.weights, precise(image[source]))
+            crop = np.einsum("yh,xw,hwc->yxc", rows.weights, columns.weights, precise(image[source]), optimize=True)
             crops[number] = np.where(np.outer(rows.inside, columns.inside)[..., None], crop, self.extrapolation_value)
         return crops
 

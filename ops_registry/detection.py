@@ -51,7 +51,8 @@ def _overlaps(box: Array, others: Array) -> Array:
     lows, highs = corners[:, 0], corners[:, 1]
     areas = (highs - lows).prod(axis=1)
     shared = np.maximum(np.minimum(highs[0], highs[1:]) - np.maximum(lows[0], lows[1:]), 0).prod(axis=1)
-    return np.nan_to_num(shared / (areas[0] + areas[1:] - shared))
+    ratios: Array = np.nan_to_num(shared / (areas[0] + areas[1:] - shared))
+    return ratios
 
 
 class Suppression(Operation, registered=False):
@@ -78,7 +79,7 @@ class Suppression(Operation, registered=False):
         while queue and len(taken) < limit:
             negated, index, compared = heapq.heappop(queue)
             overlaps = _overlaps(boxes[index], boxes[list(taken)[compared:]])
-            if not sigma and (overlaps > iou_threshold).any():
+            if not sigma and (overlaps.astype(scores.dtype) > iou_threshold).any():
                 continue
             score = -negated * (np.exp(-0.5 * (overlaps @ overlaps) / sigma) if sigma else 1)
             if score == -negated:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from graphops.cpu.binders.movement import clear
 from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import Kernel, load_kernel
@@ -46,7 +47,7 @@ def image_gradient(op: ops.CropAndResizeGradImage, target: Target) -> Bind:
     kernel = load_kernel(target, "cropping.image_gradient", R=_FLOAT)
 
     def bind(tape: TapeWriter, grads: Buffer, boxes: Buffer, box_ind: Buffer, size: Buffer, image: Buffer) -> None:
-        tape.copy(tape.constant(np.zeros((), _FLOAT)).view().broadcast(image.shape), image.view())
+        clear(tape, image)
         _call(tape, kernel, 1, image, grads, boxes=boxes, box_ind=box_ind, nearest=op.method == "nearest")
 
     return bind

@@ -27,6 +27,7 @@ class PaddedSuppression(Operation, registered=False):
     soft_nms_sigma: Input = port(_FLOAT, rank=0)
     _: KW_ONLY
     pads: bool
+    halves: bool  # whether overlaps are rounded to half precision, as TensorFlow's are for float16 boxes
     selected_indices = output(_INDEX)
     selected_scores = output(_FLOAT)
     valid_outputs = output(_INDEX)
@@ -46,7 +47,8 @@ def pad_then_cut(op: Suppression, target: Target) -> list[Operand]:
     # TensorFlow rounds the thresholds to the dtype of the scores.
     iou, lowest, sigma = (ops.Cast(ops.Cast(x, DstT=scores.dtype), DstT=_FLOAT) for x in thresholds)
     wide_boxes, wide_scores = (ops.Cast(x, DstT=_FLOAT) for x in (boxes, scores))
-    padded = PaddedSuppression(wide_boxes, wide_scores, limit, iou, lowest, sigma, pads=op.pads)
+    halves = scores.dtype == np.float16
+    padded = PaddedSuppression(wide_boxes, wide_scores, limit, iou, lowest, sigma, pads=op.pads, halves=halves)
 
     def finished(name: str) -> Operand:
         result: Operand = getattr(padded, name)
@@ -79,6 +81,7 @@ def suppress(op: PaddedSuppression, target: Target) -> Bind:
             valid=valid,
             count=count,
             limit=selected.count,
+            halves=op.halves,
             heap=tape.allocate(_INDEX, [count]),
             decayed=tape.allocate(_FLOAT, [count]),
             compared=tape.allocate(_INDEX, [count]),

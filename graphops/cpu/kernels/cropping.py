@@ -6,9 +6,9 @@ import numpy as np
 
 from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.jit import Pointer, R, T, Table, Vector, convert, full, inline, lanes, load, store
+from graphops.cpu.kernels.accumulators import across_lanes
 from graphops.cpu.kernels.elements import read
 from graphops.cpu.kernels.formulas.arithmetic import add
-from graphops.cpu.kernels.reductions import across_lanes
 
 # The entries of `sizes`: the shape of the images, then that of the crops
 BATCH, HEIGHT, WIDTH, CHANNELS, BOXES, ROWS, COLUMNS = range(7)

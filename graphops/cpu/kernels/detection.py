@@ -6,9 +6,9 @@ import numpy as np
 
 from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.jit import Pointer, T, Table, Vector, any_lane, full, inline, lanes, load, store, where
+from graphops.cpu.kernels.accumulators import across_lanes
 from graphops.cpu.kernels.exponentials import exp
 from graphops.cpu.kernels.formulas.arithmetic import add
-from graphops.cpu.kernels.reductions import across_lanes
 
 Indices: TypeAlias = Pointer[np.int32]
 Box: TypeAlias = tuple[float, float, float, float]  # top, left, bottom, right
@@ -59,11 +59,19 @@ def _overlaps(box: Box, edges: Pointer[Any], room: int, count: int) -> Vector:
 
 
 @inline
-def _is_covered(box: Box, edges: Pointer[Any], room: int, taken: int, threshold: float) -> bool:
-    first = 0
-    while first < taken and not any_lane(_overlaps(box, edges + first, room, taken - first) > threshold):
-        first += lanes(edges)
-    return first < taken
+def _to_half_precision(x: Vector) -> Vector:
+    """Round float32 to 11 significant bits, by Veltkamp's splitting."""
+    scaled = x * (2.0**13 + 1)
+    return scaled - (scaled - x)
+
+
+@inline
+def _is_covered(box: Box, edges: Pointer[Any], room: int, taken: int, threshold: float, halves: int) -> bool:
+    for first in range(0, taken, lanes(edges)):
+        overlaps = _overlaps(box, edges + first, room, taken - first)
+        if any_lane((_to_half_precision(overlaps) if halves else overlaps) > threshold):
+            return True
+    return False
 
 
 @inline
@@ -89,6 +97,7 @@ def suppress(
     valid: Indices,
     count: int,
     limit: int,
+    halves: int,
     heap: Indices,
     decayed: Pointer[T],
     compared: Indices,
@@ -118,7 +127,7 @@ def suppress(
             store(decayed + index, _decay(box, edges + seen, room, taken - seen, sigma[0]) * score, 1)
             compared[index] = taken
         changed = decayed[index] != score
-        if not changed and (sigma[0] > 0 or not _is_covered(box, edges, room, taken, iou_threshold[0])):
+        if not changed and (sigma[0] > 0 or not _is_covered(box, edges, room, taken, iou_threshold[0], halves)):
             selected[taken], selected_scores[taken] = index, score
             for side in range(4):
                 edges[side * room + taken] = box[side]

@@ -11,7 +11,7 @@ from ops_registry.core import Array
 
 def _boxes(draw: Draw, count: int, dtype: str = "float32") -> Array:
     """Return boxes on a coarse grid, so that some are flipped, flat or equal, and overlaps are exact."""
-    return draw.within(0, 12, count, 4, dtype=int).astype(dtype) / 4
+    return (draw.within(0, 12, count, 4, dtype=int) / 4).astype(dtype)
 
 
 def _sample(op: type[Operation], boxes: Array, scores: Array, limit: int, iou: float = 0.25, **others: float) -> Sample:
@@ -36,6 +36,8 @@ def suppression(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield _sample(op, boxes[:0], scores[:0], 3)
     if op is not ops.NonMaxSuppression:
         yield _sample(op, _boxes(draw, 30, "float16"), draw.array(30, dtype="float16"), 20)
+        thirds = np.array([[0, 0, 1, 2], [0, 1, 1, 3]], np.float16)  # In float16, 1 / 3 rounds down.
+        yield _sample(op, thirds, np.ones(2, np.float16), 2, 1 / 3)
     unbounded = np.array([[0, 0, 1, 1], [0, np.nan, 1, 1], [0, 0, np.inf, 1], [0, 0, np.inf, 1]], np.float32)
     yield _sample(op, unbounded, np.arange(4, dtype=np.float32), 4).unlike_tensorflow("a NaN overlap zeroes a score")
     yield _sample(op, boxes, scores, 5, 1.5).raises()
