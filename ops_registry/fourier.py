@@ -85,9 +85,9 @@ class RealTransform(Transform, registered=False):
         raise NotImplementedError
 
     def infer(self, input: Spec, fft_length: Spec) -> Dims:
-        source, target = input.dtype, self.schema.outputs[0].dtype(self.attrs)
-        if np.finfo(source).dtype != np.finfo(target).dtype:
-            raise InvalidArgumentError(f"Treal and Tcomplex must have one precision, but are {source} and {target}")
+        real, whole = self.attrs["Treal"], self.attrs["Tcomplex"]
+        if real != np.finfo(whole).dtype:
+            raise InvalidArgumentError(f"Treal and Tcomplex must have one precision, but are {real} and {whole}")
         shapes.merge_size("the size of fft_length and the number of axes", fft_length.size, self.axis_count)
         batch, given = self.split(input.dims)
         lengths = (None,) * self.axis_count if fft_length.value is None else shapes.checked(fft_length.sizes)
