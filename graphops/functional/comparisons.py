@@ -1,0 +1,89 @@
+"""Comparisons, of each element and of whole tensors."""
+
+from graphops.functional.arguments import alike, composite, inexact
+from graphops.functional.reductions import all
+from graphops.functional.shaping import ravel
+from graphops.functional.sizes import shape, size
+from ops_registry import Tensor, ops
+from ops_registry.core import TensorLike
+
+__all__ = [
+    "allclose",
+    "array_equal",
+    "equal",
+    "greater",
+    "greater_equal",
+    "isclose",
+    "isnan",
+    "less",
+    "less_equal",
+    "not_equal",
+]
+
+
+@composite
+def equal(x: TensorLike, y: TensorLike) -> Tensor:
+    """Return where `x` equals `y`. The operator `==` cannot, since it compares Tensors by identity."""
+    return ops.Equal(*alike(x, y)).z
+
+
+@composite
+def not_equal(x: TensorLike, y: TensorLike) -> Tensor:
+    """Return where `x` differs from `y`."""
+    return ops.NotEqual(*alike(x, y)).z
+
+
+@composite
+def less(x: TensorLike, y: TensorLike) -> Tensor:
+    """Return `x < y`."""
+    return ops.Less(*alike(x, y)).z
+
+
+@composite
+def less_equal(x: TensorLike, y: TensorLike) -> Tensor:
+    """Return `x <= y`."""
+    return ops.LessEqual(*alike(x, y)).z
+
+
+@composite
+def greater(x: TensorLike, y: TensorLike) -> Tensor:
+    """Return `x > y`."""
+    return ops.Greater(*alike(x, y)).z
+
+
+@composite
+def greater_equal(x: TensorLike, y: TensorLike) -> Tensor:
+    """Return `x >= y`."""
+    return ops.GreaterEqual(*alike(x, y)).z
+
+
+@composite
+def isnan(x: TensorLike) -> Tensor:
+    """Return where `x`, of any dtype, is NaN."""
+    return not_equal(x, x)
+
+
+@composite
+def isclose(x: TensorLike, y: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
+    """Return where `abs(x - y) <= atol + rtol * abs(y)`. An infinity is close only to itself."""
+    x, y = inexact(x, y)
+    magnitude = abs(y)
+    close = ((abs(x - y) <= atol + rtol * magnitude) & ops.IsFinite(magnitude)) | equal(x, y)
+    return close | (isnan(x) & isnan(y)) if equal_nan else close
+
+
+@composite
+def allclose(x: TensorLike, y: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
+    """Return whether `isclose` holds everywhere."""
+    return all(isclose(x, y, rtol, atol, equal_nan))
+
+
+@composite
+def array_equal(x: TensorLike, y: TensorLike) -> Tensor:
+    """Return whether `x` and `y` have the same shape and the same elements."""
+    x, y = alike(x, y)
+    return _same_vector(shape(x), shape(y)) & _same_vector(ravel(x), ravel(y))
+
+
+def _same_vector(x: Tensor, y: Tensor) -> Tensor:
+    return equal(size(x), size(y)) & all(equal(x[: size(y)], y[: size(x)]))

@@ -1,0 +1,148 @@
+"""Tensors made from a shape. A shape is a size, a sequence of sizes or a vector, and may hold Tensors."""
+
+from typing import Any
+
+import numpy as np
+
+from graphops.functional import sizes
+from graphops.functional.arguments import (
+    alike,
+    as_indices,
+    as_sizes,
+    as_tensor,
+    astype,
+    common_dtype,
+    composite,
+    holds_tensors,
+)
+from ops_registry import InvalidArgumentError, Tensor, constant, ops
+from ops_registry.core import TensorLike, dtypes
+from ops_registry.core.dtypes import DTypeLike
+
+__all__ = [
+    "arange",
+    "empty",
+    "empty_like",
+    "eye",
+    "full",
+    "full_like",
+    "normal",
+    "ones",
+    "ones_like",
+    "uniform",
+    "zeros",
+    "zeros_like",
+]
+
+
+@composite
+def full(shape: TensorLike, fill_value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """Return `fill_value` broadcast to `shape`."""
+    value = as_tensor(fill_value, dtype)
+    return ops.BroadcastTo(value if dtype is None else astype(value, dtype), as_sizes(shape)).output
+
+
+@composite
+def full_like(x: TensorLike, fill_value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """Return `fill_value` with the shape of `x`, and by default its dtype."""
+    x = as_tensor(x)
+    return full(sizes.shape(x), fill_value, x.dtype if dtype is None else dtype)
+
+
+def zeros(shape: TensorLike, dtype: DTypeLike = np.float32) -> Tensor:
+    """Return a tensor of zeros."""
+    return full(shape, 0, dtype)
+
+
+def zeros_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """Return zeros with the shape of `x`, and by default its dtype."""
+    return full_like(x, 0, dtype)
+
+
+def ones(shape: TensorLike, dtype: DTypeLike = np.float32) -> Tensor:
+    """Return a tensor of ones."""
+    return full(shape, 1, dtype)
+
+
+def ones_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """Return ones with the shape of `x`, and by default its dtype."""
+    return full_like(x, 1, dtype)
+
+
+def empty(shape: TensorLike, dtype: DTypeLike = np.float32) -> Tensor:
+    """Return a tensor whose values do not matter. They are zeros: a graph never shows stale memory."""
+    return zeros(shape, dtype)
+
+
+def empty_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """Return an `empty` tensor with the shape of `x`, and by default its dtype."""
+    return zeros_like(x, dtype)
+
+
+@composite
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike | None = None) -> Tensor:
+    """Return `start, start + step, ...` up to but without `stop`. One argument is the `stop`."""
+    bounds = (0, start, step) if stop is None else (start, stop, step)
+    dtype = common_dtype(bounds) if dtype is None else dtype
+    if not holds_tensors(step) and step == 0:
+        raise InvalidArgumentError("step must not be zero")
+    if not holds_tensors(bounds) and dtypes.is_in(common_dtype(bounds), dtypes.FLOATS):
+        return constant(np.arange(*bounds).astype(dtype))  # Bounds rounded to float32 can give another length.
+    first, last, stride = alike(*bounds)
+    # Range refuses a limit that lies behind its start.
+    if holds_tensors(step):
+        limit = ops.SelectV2(stride > 0, ops.Maximum(first, last), ops.Minimum(first, last)).output
+    else:
+        limit = (ops.Maximum if step > 0 else ops.Minimum)(first, last).as_tensor()
+    return astype(ops.Range(first, limit, stride), dtype)
+
+
+@composite
+def eye(rows: TensorLike, columns: TensorLike | None = None, k: int = 0, dtype: DTypeLike = np.float32) -> Tensor:
+    """Return a matrix with ones on the diagonal that lies `k` above the main one."""
+    down, across = (arange(as_indices(count)) for count in (rows, rows if columns is None else columns))
+    return astype(ops.Equal(down[:, None] + k, across), dtype)
+
+
+@composite
+def uniform(
+    low: TensorLike = 0.0,
+    high: TensorLike = 1.0,
+    size: TensorLike | None = None,
+    *,
+    dtype: DTypeLike = np.float32,
+    seed: int | None = None,
+) -> Tensor:
+    """Return numbers drawn anew at each run, uniformly between `low` and `high`.
+
+    With a `seed`, every Session draws the same sequence. `size` defaults to the shape of the bounds.
+    """
+    low, high = (astype(as_tensor(bound, dtype), dtype) for bound in (low, high))
+    return _drawn(ops.RandomUniform, low, high - low, size, seed)
+
+
+@composite
+def normal(
+    loc: TensorLike = 0.0,
+    scale: TensorLike = 1.0,
+    size: TensorLike | None = None,
+    *,
+    dtype: DTypeLike = np.float32,
+    seed: int | None = None,
+) -> Tensor:
+    """Return normal numbers with mean `loc` and standard deviation `scale`, drawn as `uniform` draws its own."""
+    loc, scale = (astype(as_tensor(parameter, dtype), dtype) for parameter in (loc, scale))
+    return _drawn(ops.RandomStandardNormal, loc, scale, size, seed)
+
+
+def _drawn(
+    op: type[ops.RandomUniform | ops.RandomStandardNormal],
+    offset: Tensor,
+    scale: Tensor,
+    size: TensorLike | None,
+    seed: int | None,
+) -> Tensor:
+    shape = sizes.shape(offset + scale) if size is None else as_sizes(size)
+    standard = op(shape, dtype=offset.dtype, seed=seed or 0, seed2=int(seed is not None))  # Two zeros mean no seed.
+    offset, scale = (value if value.shape == () else full(shape, value) for value in (offset, scale))
+    return offset + scale * standard

@@ -1,0 +1,79 @@
+"""Reading and replacing parts of a tensor. A negative index counts from the end."""
+
+from collections.abc import Sequence
+from typing import TypeAlias, cast
+
+import numpy as np
+
+from graphops.functional.arguments import alike, as_indices, as_tensor, astype, composite, rank_of
+from graphops.functional.joining import concat
+from graphops.functional.shaping import broadcast_rows, broadcast_to, moveaxis, ravel
+from graphops.functional.sizes import Size, shape, size_along
+from ops_registry import Tensor, ops
+from ops_registry.core import TensorLike, shapes
+
+__all__ = ["get_patch", "set_patch", "set_rows", "take", "take_along_axis", "where"]
+
+Ranges: TypeAlias = Sequence[tuple[Size | None, Size | None]]
+
+
+@composite
+def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
+    """Return `x` where `condition` is true or not zero, and `y` elsewhere."""
+    return ops.SelectV2(astype(condition, np.bool_), *alike(x, y)).output
+
+
+@composite
+def take(x: TensorLike, indices: TensorLike, axis: int | None = None) -> Tensor:
+    """Return the slices of `x` at `indices` along an axis, or by default its elements at flat indices."""
+    if axis is None:
+        return take(ravel(x), indices, 0)
+    x = as_tensor(x)
+    return ops.GatherV2(x, _from_the_front(indices, size_along(x, axis)), axis).output
+
+
+@composite
+def take_along_axis(x: TensorLike, indices: TensorLike, axis: int | None = -1) -> Tensor:
+    """Return, from each line of `x` along an axis, the elements that the same line of `indices` names."""
+    x, axis = (ravel(x), 0) if axis is None else (as_tensor(x), axis)
+    positions = _from_the_front(indices, size_along(x, axis))
+    shapes.merge_size("the ranks of x and indices", rank_of(x), rank_of(positions))
+    return moveaxis(take_from_rows(*broadcast_rows(moveaxis(x, axis, -1), moveaxis(positions, axis, -1))), -1, axis)
+
+
+@composite
+def get_patch(x: TensorLike, ranges: Ranges, steps: Sequence[Size] | None = None) -> Tensor:
+    """Return `x[start:stop:step, ...]`, given a `(start, stop)` and a step for each of the first axes."""
+    steps = [1] * len(ranges) if steps is None else steps
+    shapes.merge_size("the lengths of ranges and steps", len(ranges), len(steps))
+    return as_tensor(x)[*(slice(start, stop, step) for (start, stop), step in zip(ranges, steps, strict=True)), ...]
+
+
+@composite
+def set_patch(x: TensorLike, values: TensorLike, ranges: Ranges, steps: Sequence[Size] | None = None) -> Tensor:
+    """Return a copy of `x` with `values`, which broadcast, in the place that `get_patch` reads."""
+    x, values = alike(x, values)
+    patch = cast(ops.StridedSlice, get_patch(x, ranges, steps).op)
+    masks = {name: mask for name, mask in patch.attrs.items() if name.endswith("_mask")}
+    values = broadcast_to(values, shape(patch))
+    return ops.TensorStridedSliceUpdate(x, patch.begin, patch.end, patch.strides, values, **masks).output
+
+
+@composite
+def set_rows(x: TensorLike, values: TensorLike, rows: TensorLike) -> Tensor:
+    """Return a copy of `x` after `x[rows] = values`, where `rows` is one index or a vector of distinct ones."""
+    x, values = alike(x, values)
+    positions = ravel(_from_the_front(rows, size_along(x, 0)))
+    values = broadcast_to(values, concat([shape(positions), shape(x)[1:]]))
+    return ops.TensorScatterUpdate(x, positions[:, None], values).output
+
+
+def take_from_rows(x: Tensor, indices: Tensor) -> Tensor:
+    """Do as `take_along_axis` along the last axis, for indices that need no wrapping or broadcasting."""
+    last = rank_of(x) - 1
+    return ops.GatherV2(x, indices, last, batch_dims=last).output
+
+
+def _from_the_front(indices: TensorLike, length: Size) -> Tensor:
+    positions = as_indices(indices)
+    return where(positions < 0, positions + length, positions)

@@ -1,0 +1,38 @@
+"""Products of vectors and matrices."""
+
+import numpy as np
+
+from graphops.functional.arguments import alike, astype, composite, inexact
+from graphops.functional.shaping import broadcast_rows, ravel, reshape
+from graphops.functional.sizes import shape, size_along
+from ops_registry import Tensor, ops
+from ops_registry.core import TensorLike
+
+__all__ = ["batched_outer", "matmul", "outer"]
+
+
+@composite
+def matmul(x: TensorLike, y: TensorLike) -> Tensor:
+    """Return `x @ y`: products of the matrices in the last two axes, broadcast over the others."""
+    x, y = alike(x, y)
+    return x @ y
+
+
+@composite
+def outer(x: TensorLike, y: TensorLike) -> Tensor:
+    """Return the matrix of the products of every element of `x` with every element of `y`."""
+    return batched_outer(*map(ravel, alike(x, y)))
+
+
+@composite
+def batched_outer(x: TensorLike, y: TensorLike, *, average: bool = False) -> Tensor:
+    """Return the outer products `[..., m, n]` of vectors `[..., m]` and `[..., n]`, or their average `[m, n]`."""
+    if not average:
+        x, y = alike(x, y)
+        return x[..., :, None] * y[..., None, :]
+    x, y = broadcast_rows(*inexact(x, y))
+    count = ops.Prod(shape(x)[:-1], 0).output
+    x, y = (reshape(vectors, [count, size_along(vectors, -1)]) for vectors in (x, y))
+    wide = np.promote_types(x.dtype, np.float32)  # A half holds neither a large count nor the sum.
+    total = ops.MatMul(astype(x, wide), astype(y, wide), transpose_a=True)
+    return astype(total / astype(count, wide), x.dtype)

@@ -1,0 +1,104 @@
+"""Running the caller's own Python function inside a graph.
+
+The function is called between two tapes, at Python's speed. It must depend on its arguments alone,
+since a call on constants is made only once. A graph that holds one has no gradient through it,
+and cannot be written to a file.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphops.functional.arguments import Axes, alike, as_tensor, axes_of, composite, rank_of
+from graphops.functional.shaping import as_rows, moveaxis
+from ops_registry import InvalidArgumentError, Operation, Tensor
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    Input,
+    Inputs,
+    ShapeAttr,
+    Spec,
+    TensorLike,
+    TypeVariable,
+    attr,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.core.arrays import as_array
+from ops_registry.core.dtypes import DTypeLike
+
+__all__ = ["apply_along_axis", "vectorize"]
+
+
+class _Calling(Operation, registered=False):
+    """An op that calls a Python function. No attr can hold one, so each function gets a subclass."""
+
+    dtype: DTypeAttr = attr()
+    output = output("dtype")
+
+    no_gradient = "it calls a Python function"
+
+
+def vectorize(function: Callable[..., Any], *, dtype: DTypeLike | None = None) -> Callable[..., Tensor]:
+    """Return a function of tensors that broadcasts them, and calls `function` with one element of each.
+
+    The results have `dtype`, by default that of the tensors.
+    """
+
+    class Vectorize(_Calling, registered=False):
+        inputs: Inputs = port(TypeVariable("T"), count="N")
+
+        def infer(self, inputs: tuple[Spec, ...]) -> Dims:
+            return shapes.broadcast("the inputs", *(spec.dims for spec in inputs))
+
+        def reference(self, inputs: tuple[Array, ...]) -> Array:
+            elements = np.broadcast(*inputs)
+            results = as_array([function(*each) for each in elements], self.dtype)
+            if results.ndim != 1:
+                raise InvalidArgumentError(f"the function must return a scalar, not {shapes.show(results.shape[1:])}")
+            return results.reshape(elements.shape)
+
+    @composite
+    def vectorized(first: TensorLike, *others: TensorLike) -> Tensor:
+        inputs = alike(first, *others)
+        return Vectorize(inputs=inputs, dtype=inputs[0].dtype if dtype is None else dtype).output
+
+    return vectorized
+
+
+@composite
+def apply_along_axis(
+    function: Callable[[Array], Any],
+    axis: Axes,
+    x: TensorLike,
+    *,
+    dtype: DTypeLike | None = None,
+    shape: Sequence[int | None] = (),
+) -> Tensor:
+    """Return the results of `function` on each slice of `x` along one axis or several, given to it as a vector.
+
+    Each result has `dtype`, by default that of `x`, and `shape`, in which None is a size that only
+    a run will tell. The axes of the results stand where the first of `axis` stood.
+    """
+
+    class ApplyAlongAxis(_Calling, registered=False):
+        rows: Input = port(TypeVariable("T"))
+        result_shape: ShapeAttr = attr()
+
+        def infer(self, rows: Spec) -> Dims:
+            return rows.dims[:-1] + (self.result_shape or ())
+
+        def reference(self, rows: Array) -> Array:
+            places = rows.shape[:-1]
+            results = [as_array(function(rows[place].copy()), self.dtype) for place in np.ndindex(places)]
+            each = shapes.merge("shape and those of the results", self.result_shape, *(r.shape for r in results))
+            return np.array(results, self.dtype).reshape(places + tuple(size or 0 for size in each or ()))
+
+    x = as_tensor(x)
+    rows, first = as_rows(x, axis), min(axes_of(x, axis), default=rank_of(x))
+    mapped = ApplyAlongAxis(rows=rows, dtype=x.dtype if dtype is None else dtype, result_shape=shape)
+    return moveaxis(mapped, range(-len(shape), 0), range(first, first + len(shape)))

@@ -1,0 +1,103 @@
+"""Putting elements in order, and finding the distinct ones. NaNs come last, and count as equal."""
+
+import numpy as np
+
+from graphops.functional.arguments import as_tensor, astype, composite
+from graphops.functional.comparisons import isnan, not_equal
+from graphops.functional.creation import ones_like
+from graphops.functional.indexing import take_from_rows, where
+from graphops.functional.joining import concat
+from graphops.functional.shaping import as_rows, moveaxis, ravel, reshape
+from graphops.functional.sizes import shape, size
+from ops_registry import Tensor, ops
+from ops_registry.core import TensorLike, dtypes
+
+__all__ = ["argsort", "sort", "unique", "unique_consecutive"]
+
+
+@composite
+def sort(x: TensorLike, axis: int | None = -1, *, descending: bool = False) -> Tensor:
+    """Return `x` in order along an axis. With None, it is flattened first."""
+    rows = as_rows(as_tensor(x), axis)
+    return moveaxis(take_from_rows(rows, _order(rows, descending)), -1, axis or 0)
+
+
+@composite
+def argsort(x: TensorLike, axis: int | None = -1, *, descending: bool = False) -> Tensor:
+    """Return the indices that `sort` takes. Equal elements keep their order."""
+    return moveaxis(astype(_order(as_rows(as_tensor(x), axis), descending), np.int64), -1, axis or 0)
+
+
+@composite
+def unique(
+    x: TensorLike, *, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False
+) -> Tensor | tuple[Tensor, ...]:
+    """Return the distinct elements of `x`, in ascending order.
+
+    The flags add, in this order: the flat index at which each first occurs; for each element of
+    `x`, its index in the result; and how often each occurs.
+    """
+    flat = ravel(x)
+    order = argsort(flat)
+    starts = run_starts(take_from_rows(flat, order))
+    firsts = ops.Where(starts).index[:, 0]
+    index = take_from_rows(order, firsts)
+    extras = [index] if return_index else []
+    if return_inverse:
+        extras.append(reshape(ops.UnsortedSegmentSum(run_numbers(starts), order, size(flat)), shape(x)))
+    if return_counts:
+        extras.append(_run_lengths(firsts, size(flat)))
+    values = take_from_rows(flat, index)
+    return (values, *extras) if extras else values
+
+
+@composite
+def unique_consecutive(
+    x: TensorLike, *, return_inverse: bool = False, return_counts: bool = False
+) -> Tensor | tuple[Tensor, ...]:
+    """Return one element for each run of equal ones in the flattened `x`. The flags are those of `unique`."""
+    flat = ravel(x)
+    starts = run_starts(flat)
+    firsts = ops.Where(starts).index[:, 0]
+    extras = [reshape(run_numbers(starts), shape(x))] if return_inverse else []
+    if return_counts:
+        extras.append(_run_lengths(firsts, size(flat)))
+    values = take_from_rows(flat, firsts)
+    return (values, *extras) if extras else values
+
+
+def run_starts(rows: Tensor) -> Tensor:
+    """Return where a run of equal elements begins, along the last axis."""
+    later, earlier = rows[..., 1:], rows[..., :-1]
+    changes = not_equal(later, earlier) & ~(isnan(later) & isnan(earlier))
+    return concat([ones_like(rows[..., :1], np.bool_), changes], -1)
+
+
+def run_numbers(starts: Tensor) -> Tensor:
+    """Return, for each element of a vector, the number of runs before its own."""
+    return ops.Cumsum(astype(starts, np.int64), 0) - 1
+
+
+def _run_lengths(firsts: Tensor, total: Tensor) -> Tensor:
+    return concat([firsts, [total]])[1:] - firsts
+
+
+def _order(rows: Tensor, descending: bool) -> Tensor:
+    if not dtypes.is_in(rows.dtype, dtypes.FLOATS):
+        keys = astype(rows, np.int32) if rows.dtype == bool else rows
+        return _greatest_first(keys if descending else _mirrored(keys))
+    # TopKV2 has no order for NaN. So NaNs first tie with the last infinity, and then move behind it.
+    missing = isnan(rows)
+    order = _greatest_first(where(missing, -np.inf, rows if descending else -rows))
+    return take_from_rows(order, _greatest_first(take_from_rows(astype(~missing, np.int32), order)))
+
+
+def _mirrored(integers: Tensor) -> Tensor:
+    """Reverse the order of integers. Negation would overflow at the least one."""
+    if not dtypes.is_in(integers.dtype, dtypes.UNSIGNED):
+        return -1 - integers
+    return np.iinfo(integers.dtype).max - integers
+
+
+def _greatest_first(keys: Tensor) -> Tensor:
+    return ops.TopKV2(keys, ops.Shape(keys).output[-1]).indices

@@ -1,0 +1,112 @@
+"""Spread, norms and typical values along any axes, which are given as for the reductions."""
+
+import math
+
+import numpy as np
+
+from graphops.functional.arguments import Axes, as_tensor, astype, composite, inexact, listed
+from graphops.functional.comparisons import equal, isnan, not_equal
+from graphops.functional.creation import ones_like
+from graphops.functional.elementwise import maximum, sqrt, square
+from graphops.functional.indexing import take_from_rows, where
+from graphops.functional.reductions import any, argmax, max, mean, min, sum, with_kept_axes
+from graphops.functional.shaping import as_rows, ravel, reshape
+from graphops.functional.sizes import shape, size, size_along, volume
+from graphops.functional.sorting import run_numbers, run_starts, sort
+from ops_registry import Tensor, ops
+from ops_registry.core import TensorLike, dtypes
+
+__all__ = ["dist", "median", "mode", "std", "std_mean", "var", "var_mean", "vector_norm"]
+
+
+@composite
+def var_mean(
+    x: TensorLike, axis: Axes | None = None, *, ddof: float = 0, keepdims: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Return the variance and the mean. The squared deviations of n elements are divided by `n - ddof`."""
+    (x,) = inexact(x)
+    centre = mean(x, axis, keepdims=True)
+    variance = mean(_squared_magnitude(x - centre), axis, keepdims=keepdims)
+    if ddof:
+        count = size(x) if axis is None else volume(size_along(x, each) for each in listed(axis))
+        (count,) = inexact(count)
+        variance = variance * astype(count / maximum(count - ddof, 0), variance.dtype)
+    return variance, reshape(centre, shape(variance))
+
+
+@composite
+def std_mean(
+    x: TensorLike, axis: Axes | None = None, *, ddof: float = 0, keepdims: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Return the standard deviation and the mean."""
+    variance, centre = var_mean(x, axis, ddof=ddof, keepdims=keepdims)
+    return _root(variance, 2), centre
+
+
+def var(x: TensorLike, axis: Axes | None = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
+    """Return the variance, as `var_mean` does."""
+    return var_mean(x, axis, ddof=ddof, keepdims=keepdims)[0]
+
+
+def std(x: TensorLike, axis: Axes | None = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
+    """Return the standard deviation, the square root of `var`."""
+    return std_mean(x, axis, ddof=ddof, keepdims=keepdims)[0]
+
+
+@composite
+def vector_norm(x: TensorLike, axis: Axes | None = None, *, ord: float = 2, keepdims: bool = False) -> Tensor:
+    """Return `sum(abs(x) ** ord) ** (1 / ord)`, or its limit for an infinite `ord`. With 0, count the non-zeros."""
+    (x,) = inexact(x)
+    if ord == 2:
+        return _root(sum(_squared_magnitude(x), axis, keepdims=keepdims), 2)
+    magnitude = abs(x)
+    if ord == 0:
+        return sum(astype(not_equal(magnitude, 0), magnitude.dtype), axis, keepdims=keepdims)
+    if ord == 1:
+        return sum(magnitude, axis, keepdims=keepdims)
+    if ord == math.inf:
+        return maximum(max(magnitude, axis, keepdims=keepdims), 0)
+    if ord == -math.inf:
+        return min(magnitude, axis, keepdims=keepdims)
+    total = sum(magnitude**ord, axis, keepdims=keepdims)
+    return _root(total, ord) if ord > 0 else total ** (1 / ord)
+
+
+@composite
+def dist(x: TensorLike, y: TensorLike, axis: Axes | None = None, *, ord: float = 2, keepdims: bool = False) -> Tensor:
+    """Return the `vector_norm` of `x - y`."""
+    x, y = inexact(x, y)
+    return vector_norm(x - y, axis, ord=ord, keepdims=keepdims)
+
+
+@composite
+def median(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
+    """Return the middle element in sorted order, or the mean of the middle two, or NaN if there is one."""
+    (x,) = inexact(x)
+    rows = sort(as_rows(x, axis))
+    count = size_along(rows, -1)
+    middle = mean(rows[..., (count - 1) // 2 : count // 2 + 1], -1)
+    return with_kept_axes(where(any(isnan(rows[..., -1:]), -1), np.nan, middle), x, axis, keepdims)
+
+
+@composite
+def mode(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> tuple[Tensor, Tensor]:
+    """Return the least of the most frequent values, and how often it occurs."""
+    x = as_tensor(x)
+    rows = sort(as_rows(x, axis))
+    runs = run_numbers(ravel(run_starts(rows)))
+    lengths = ops.UnsortedSegmentSum(ones_like(runs), runs, size(runs))
+    counts = reshape(ops.GatherV2(lengths, runs, 0), shape(rows))
+    values = take_from_rows(rows, argmax(counts, -1, keepdims=True))[..., 0]
+    return with_kept_axes(values, x, axis, keepdims), with_kept_axes(max(counts, -1), x, axis, keepdims)
+
+
+def _squared_magnitude(x: Tensor) -> Tensor:
+    return square(abs(x) if dtypes.is_in(x.dtype, dtypes.COMPLEX) else x)
+
+
+def _root(x: Tensor, degree: float) -> Tensor:
+    """Return a root whose gradient at zero is zero, where the plain one would spread NaN."""
+    vanishes = equal(x, 0)
+    positive = where(vanishes, 1, x)
+    return where(vanishes, 0, sqrt(positive) if degree == 2 else positive ** (1 / degree))
