@@ -10,7 +10,7 @@ from graphops.testing.interpreter import run_reference
 from graphops.testing.samples.convolution import CHANNELS_FIRST
 from graphops.testing.sampling import Draw, Sample, samples_for
 from ops_registry import Graph, Operation, ops
-from ops_registry.core import Array
+from ops_registry.core import Array, dtypes
 from ops_registry.pooling import MaximumPoolGrad, Pool
 
 
@@ -18,7 +18,7 @@ def _distinct(draw: Draw, *shape: int, dtype: str = "float32") -> Array:
     """Return values with no ties within a channel, in any float type while there are at most 256 pixels."""
     pixels = prod(shape[:-1])
     ranks = draw.rng.random((pixels, shape[-1])).argsort(0)
-    return np.asarray((ranks.reshape(shape) - pixels // 2) / 32).astype(dtype)
+    return np.asarray((ranks.reshape(shape) - pixels // 2) / 32).astype(dtypes.as_dtype(dtype))
 
 
 def _sample(op: type[Operation], draw: Draw, images: Array, ksize: list[int], **attrs: Any) -> Sample:
