@@ -88,7 +88,7 @@ class Tape:
 
         def view(buffer: Buffer) -> Array:
             address = arena.words[BASES + buffer.block.base] + buffer.block.start + buffer.offset
-            return np.ndarray(buffer.shape, buffer.dtype, (ctypes.c_byte * buffer.nbytes).from_address(address))
+            return np.ndarray(buffer.shape, buffer.dtype, memoryview((ctypes.c_byte * buffer.nbytes).from_address(address)))
 
         origin, fault = self._blames[position]
         message = fault.format(arena.words[CULPRIT]) if isinstance(fault, str) else fault(view)

@@ -35,9 +35,15 @@ class Control(Operation, registered=False):
     def _output_specs(self) -> list[Spec]:
         return [self.op.output_tensors[position].spec for position in self.computed] + [h.content for h in self.written]
 
-    def split_outputs(self) -> tuple[dict[int, Tensor], Sequence[Tensor]]:
-        """Return the outputs of `op` by their positions, and the variables' new values."""
-        return dict(zip(self.computed, self.output_tensors, strict=False)), self.output_tensors[len(self.computed) :]
+    def results(self) -> list[Tensor]:
+        """Return what replaces each output of `op`."""
+        computed = dict(zip(self.computed, self.output_tensors, strict=False))
+        count = len(self.op.output_tensors)
+        return [computed[position] if position in computed else self.op.input_tensors[position] for position in range(count)]
+
+    def updates(self) -> Sequence[Tensor]:
+        """Return the new value of each variable in `written`."""
+        return self.output_tensors[len(self.computed) :]
 
 
 def invariant_positions(loop: Loop) -> list[int]:

@@ -2,6 +2,8 @@
 
 from graphops.rewrite.computation import Computation, Replacement, Rule
 from ops_registry import Operation
+from graphops.rewrite.control import Control
+from ops_registry.control_flow import FunctionOp
 from ops_registry.core import Spec
 from ops_registry.core.inference import infer_outputs
 from ops_registry.forwarding import Forwarding, IdentityN
@@ -25,6 +27,8 @@ def expand(computation: Computation, lower: Rule) -> None:
     """Apply the device's `lower`, which expands what it has no kernel for, until nothing changes."""
 
     def rule(op: Operation) -> Replacement:
+        if isinstance(op, FunctionOp):  # An expansion has built it, so it touches no variable.
+            return Control(op, {}, op.input_tensors, {}, []).results()
         replacement = lower(op)
         if replacement is not None and not _fully_checked(op):
             computation.effects.append(Check(op))

@@ -60,12 +60,12 @@ class RaisedLoop(Raised):
             for fed in outer.inputs.keys() & op.output_tensors:
                 raise InvalidArgumentError(f"{fed!r} is inside a loop, so it cannot be fed")
         variables = [found for op in members if (found := _variable(op)) and enters_here(found.enter)]
-        carried = {variable.merge: position for position, variable in enumerate(variables)}
+        carried: dict[Operation, int] = {variable.merge: position for position, variable in enumerate(variables)}
         enters = list(dict.fromkeys([*(variable.enter for variable in variables), *filter(enters_here, members)]))
         switches = [op for op in members if isinstance(op, Switch) and op.pred.op is test and op.data.op in carried]
 
         constants = [enter.as_tensor() for enter in enters[len(variables) :]]
-        arguments = {merge.output: position for merge, position in carried.items()}
+        arguments = {merge.output_tensors[0]: position for merge, position in carried.items()}
         arguments |= {switch.output_true: carried[switch.data.op] for switch in switches}
         arguments |= {tensor: position for position, tensor in enumerate(constants, len(variables))}
         edge = {*carried, *switches, *enters}

@@ -177,12 +177,9 @@ class _Threader:
         )
         control = Control(op, handles, values, changed, written)
         self.successors[op] = control
-        results, updates = control.split_outputs()
-        for handle, value in zip(written, updates, strict=True):
+        for handle, value in zip(written, control.updates(), strict=True):
             self._history(handle).append((op.serial, value))
-        if isinstance(op, Loop):
-            return [results.get(position, tensor) for position, tensor in enumerate(op.input_tensors)]
-        return list(results.values())
+        return control.results()
 
     def _history(self, handle: VariableOp) -> list[tuple[int, Tensor]]:
         if handle.variable_name not in self.histories:

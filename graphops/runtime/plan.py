@@ -13,7 +13,8 @@ from graphops.runtime.context import Call, Planning
 from graphops.runtime.control import ControlRunner
 from graphops.runtime.program import Program
 from graphops.runtime.state import State
-from ops_registry import Tensor, ops
+from ops_registry import Operation, Tensor, ops
+from graphops.runtime.segments import Runner
 from ops_registry.core import Array
 
 _BYTES_PER_NODE = 1500
@@ -43,7 +44,7 @@ class Plan:
         steady = [*steady, *(tensor for tensor, handle in variables.items() if handle.variable_name not in use.written)]
         prelude = split_invariant(computation, steady) if planning.optimize else replace(computation, outputs=[])
         inputs = [*given, *variables]
-        runners = {op: ControlRunner(op, planning, Plan, depth) for op in operations if isinstance(op, Control)}
+        runners: dict[Operation, Runner] = {op: ControlRunner(op, planning, Plan, depth) for op in operations if isinstance(op, Control)}
 
         self._variables, self._names = list(variables.values()), [handle.variable_name for handle in variables.values()]
         self._written, self._streams = use.written, list(use.streams.values())
@@ -82,7 +83,7 @@ class Plan:
         return self.body.run(arrays, call)
 
 
-def _weight(computation: Computation, operations: Sequence[object], prelude: Computation) -> int:
+def _weight(computation: Computation, operations: Sequence[Operation], prelude: Computation) -> int:
     """Estimate the bytes that a plan keeps alive: its nodes, and the values that it has computed ahead."""
     kept = [op.output for op in operations if isinstance(op, ops.Const)] + prelude.outputs
     return _BYTES_PER_NODE * len(computation.graph) + sum((t.spec.size or 0) * t.dtype.itemsize for t in kept)

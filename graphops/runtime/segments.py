@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from graphops.cpu.binders.table import Bind
 from graphops.cpu.buffers import Buffer
 from graphops.cpu.device import Cpu
 from graphops.cpu.tape import Tape, check_deadline
@@ -37,7 +38,6 @@ class Segment:
         self.operations, self.inputs, self.outputs = operations, inputs, outputs
         read = dict.fromkeys(tensor for op in operations for tensor in op.input_tensors)
         self.constants = {tensor: constant_value(tensor.op) for tensor in read if isinstance(tensor.op, ops.Const)}
-        self.needed = {*read, *outputs}
 
     def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
         raise NotImplementedError
@@ -117,7 +117,12 @@ class TapeSegment(Segment):
     ) -> None:
         super().__init__(list(places), inputs, outputs)
         self._device, self._tapes, self._arenas = device, tapes, device.arenas
-        self._binds = {op: device.choose_kernels(op) for op, place in places.items() if place is Where.TAPE}
+        self._places, self._needed = places, set(outputs)
+        self._binds: dict[Operation, Bind] = {}  # A node that is wanted only for its shape gets no kernel.
+        for op, place in reversed(places.items()):
+            if place is Where.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
+                self._binds[op] = device.choose_kernels(op)
+                self._needed.update(op.input_tensors)
         decisive = {tensor for op, place in places.items() for tensor in values_needed(op, place)}
         self._keyed = [position for position, tensor in enumerate(inputs) if tensor in decisive]
         self._editable = {kernel for op in self._binds if (kernel := device.array_kernel(op))}
@@ -155,15 +160,16 @@ class TapeSegment(Segment):
             infer_outputs(op.checked, inputs)
             return []
         specs = infer_outputs(op, inputs)
-        if op not in self._binds:
+        if self._places[op] is Where.BINDING:
             known = all(spec.has_value for spec in specs)
             values = [spec.array for spec in specs] if known else evaluate(op, [buffer.array for buffer in inputs])
             return [tape.constant(value) for value in values]
         if any(spec.size is None for spec in specs):
             raise op.origin.blame(InvalidArgumentError("a kernel needs `infer` to give whole shapes for real inputs"))
         outputs = [
-            tape.allocate(spec.dtype, spec.concrete_shape, tensor in self.needed)
+            tape.allocate(spec.dtype, spec.concrete_shape, tensor in self._needed)
             for spec, tensor in zip(specs, op.output_tensors, strict=True)
         ]
-        self._binds[op](tape, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
+        if op in self._binds:
+            self._binds[op](tape, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
         return outputs

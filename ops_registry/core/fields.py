@@ -86,7 +86,7 @@ class Port(Field[Given, Held]):
 
     def dtypes(self, attrs: dict[str, Any]) -> tuple[DType, ...]:
         """Return the dtype of each of this port's tensors on a node with these attrs."""
-        dtype = attrs[self.type_attr] if self.fixed_dtype is None else self.fixed_dtype
+        dtype: Any = attrs[self.type_attr] if self.fixed_dtype is None else self.fixed_dtype
         return tuple(dtype) if self.mixed else (dtype,) * self.length(attrs)
 
 

@@ -21,7 +21,7 @@ class Undecoded:
     message: Any
     outputs: Sequence[int | tuple[str, int]]  # those in use: by index, or in a function by port and position
     functions: Sequence[Function]
-    decode: Callable[..., tuple[Operation, list[Tensor]]]
+    decode: Callable[..., tuple[Operation, list[Any]]]
     """Given an op class, a graph, a name, inputs and control inputs, builds the node and finds `outputs`."""
 
 
