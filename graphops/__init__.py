@@ -1,5 +1,6 @@
 """Build, load and run TensorFlow graphs without TensorFlow."""
 
+from graphops import functional
 from graphops.autodiff import gradients
 from graphops.formats.checkpoints import read_checkpoint
 from graphops.formats.graph_files import read_graph, write_graph
@@ -51,6 +52,7 @@ __all__ = [
     "constant",
     "control_dependencies",
     "freeze",
+    "functional",
     "gradients",
     "load",
     "name_scope",

@@ -23,7 +23,9 @@ def inspect(path: Path, tags: tuple[str, ...]) -> None:
     click.echo(printable(f"{path}: {len(model.graph):,} nodes"))
     for name, signature in model.signatures.items():
         for side, ports in (("Inputs", signature.inputs), ("Outputs", signature.outputs)):
-            _print_specs(f"{side} of {name}", {key: port.spec for key, port in ports.items() if isinstance(port, Tensor)})
+            _print_specs(
+                f"{side} of {name}", {key: port.spec for key, port in ports.items() if isinstance(port, Tensor)}
+            )
     _print_specs("Variables", {name: handle.content for name, handle in model.session.variables.handles().items()})
 
     operations = [*model.graph, *nested_operations(model.graph)]

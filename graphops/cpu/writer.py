@@ -10,15 +10,12 @@ import numpy as np
 from graphops.cpu.buffers import Buffer, View, layout_table
 from graphops.cpu.convention import ABSOLUTE, ARENA, ARRAYS, BASES, CULPRIT, LENGTH
 from graphops.cpu.loader import Kernel
-from graphops.cpu.memory import address_of
+from graphops.cpu.memory import address_of, check_fits_in_memory
 from graphops.cpu.placement import Block, place
 from graphops.cpu.tape import Blame, Fault, Tape
-from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
-
-_MAX_BYTES = 1 << 46  # more than any machine has, and far from overflowing an address
 
 
 class TapeWriter:
@@ -49,8 +46,7 @@ class TapeWriter:
 
     def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
         """Declare a buffer in the arena. It takes space only between the first and last call that use it."""
-        if prod(filter(None, shape)) * dtype.itemsize > _MAX_BYTES:
-            raise self.origin.blame(ResourceExhaustedError(f"{Spec(dtype, tuple(shape))} is too large for any memory"))
+        check_fits_in_memory(Spec(dtype, tuple(shape)), self.origin)
         return Buffer(dtype, tuple(shape), block=Block(prod(shape) * dtype.itemsize), needed=needed)
 
     def call(self, kernel: Kernel, units: int, cost: float = 1, fault: Fault = "", /, **arguments: Any) -> None:

@@ -16,7 +16,10 @@ from ops_registry.core.literal import Literal
 from ops_registry.core.scope import Scope, entered
 from ops_registry.variables import VariableOp, VariableRead, VariableWrite
 
-_WITHOUT_REFERENCES: dict[type[Operation], type[Operation]] = {dataflow.RefSwitch: dataflow.Switch, dataflow.RefEnter: dataflow.Enter}
+_WITHOUT_REFERENCES: dict[type[Operation], type[Operation]] = {
+    dataflow.RefSwitch: dataflow.Switch,
+    dataflow.RefEnter: dataflow.Enter,
+}
 
 
 def freeze(session: Session, fetches: Any) -> Graph:

@@ -39,7 +39,9 @@ class Control(Operation, registered=False):
         """Return what replaces each output of `op`."""
         computed = dict(zip(self.computed, self.output_tensors, strict=False))
         count = len(self.op.output_tensors)
-        return [computed[position] if position in computed else self.op.input_tensors[position] for position in range(count)]
+        return [
+            computed[position] if position in computed else self.op.input_tensors[position] for position in range(count)
+        ]
 
     def updates(self) -> Sequence[Tensor]:
         """Return the new value of each variable in `written`."""

@@ -1,8 +1,8 @@
 """Replacing ops with the simpler ops that they are made of."""
 
 from graphops.rewrite.computation import Computation, Replacement, Rule
-from ops_registry import Operation
 from graphops.rewrite.control import Control
+from ops_registry import Operation
 from ops_registry.control_flow import FunctionOp
 from ops_registry.core import Spec
 from ops_registry.core.inference import infer_outputs

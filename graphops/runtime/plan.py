@@ -12,9 +12,9 @@ from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.context import Call, Planning
 from graphops.runtime.control import ControlRunner
 from graphops.runtime.program import Program
+from graphops.runtime.segments import Runner
 from graphops.runtime.state import State
 from ops_registry import Operation, Tensor, ops
-from graphops.runtime.segments import Runner
 from ops_registry.core import Array
 
 _BYTES_PER_NODE = 1500
@@ -44,7 +44,9 @@ class Plan:
         steady = [*steady, *(tensor for tensor, handle in variables.items() if handle.variable_name not in use.written)]
         prelude = split_invariant(computation, steady) if planning.optimize else replace(computation, outputs=[])
         inputs = [*given, *variables]
-        runners: dict[Operation, Runner] = {op: ControlRunner(op, planning, Plan, depth) for op in operations if isinstance(op, Control)}
+        runners: dict[Operation, Runner] = {
+            op: ControlRunner(op, planning, Plan, depth) for op in operations if isinstance(op, Control)
+        }
 
         self._variables, self._names = list(variables.values()), [handle.variable_name for handle in variables.values()]
         self._written, self._streams = use.written, list(use.streams.values())

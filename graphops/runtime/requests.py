@@ -60,6 +60,8 @@ class Fetches:
         if not op.output_tensors:
             self.targets.append(op)
             return lambda arrays: None
+        if len(op.output_tensors) == 1:
+            return self._add(op.as_tensor())
         if len(ports) == 1 or not op.schema.outputs:
             return self._add(ports[0] if len(ports) == 1 else ports)
         return self._add(outputs_class(op)(*ports))

@@ -9,6 +9,7 @@ import numpy as np
 from graphops.cpu.binders.table import Bind
 from graphops.cpu.buffers import Buffer
 from graphops.cpu.device import Cpu
+from graphops.cpu.memory import check_fits_in_memory
 from graphops.cpu.tape import Tape, check_deadline
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.expand import Check
@@ -83,6 +84,8 @@ class PythonSegment(Segment):
 
 def _run_reference(op: Operation, inputs: Sequence[Array], call: Call) -> list[Array]:
     specs = infer_outputs(op, [Spec(array.dtype, array.shape, array) for array in inputs])
+    for spec in specs:
+        check_fits_in_memory(spec, op.origin)
     if op.built_in:
         return evaluate(op, inputs)
     results = evaluate(op, list(map(_read_only, inputs)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence, Sized
 from contextlib import suppress
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -110,7 +111,7 @@ def _as_output(result: object, dtype: dtypes.DType, trusted: bool) -> Array:
 
 def with_known_values(op: "Operation", inputs: Sequence[Spec], outputs: list[Spec]) -> list[Spec]:
     """Follow small integer values through a node, since they may become another tensor's shape."""
-    if op.stateful or not op.built_in or not inputs or not outputs or not all(map(_could_be_a_shape, outputs)):
+    if op.stateful or op.structural or not op.built_in or not inputs or not outputs or not all(map(_could_be_a_shape, outputs)):
         return outputs
     with suppress(NotKnown, InvalidArgumentError):  # A bad value is the run's to report: it may yet be fed.
         if all(spec.has_value for spec in inputs):
@@ -129,4 +130,4 @@ def with_known_values(op: "Operation", inputs: Sequence[Spec], outputs: list[Spe
 def _could_be_a_shape(spec: Spec) -> bool:
     if spec.value is not None or not dtypes.is_in(spec.dtype, dtypes.INDICES):
         return False
-    return (size := spec.size) is not None and size <= MAX_TRACKED_SIZE
+    return spec.size is not None and prod(filter(None, spec.concrete_shape)) <= MAX_TRACKED_SIZE

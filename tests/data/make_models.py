@@ -30,7 +30,10 @@ def record(folder, model, calls, **details):
 def run_all(session, fetches, feeds):
     names = {key: tensor.name for key, tensor in fetches.items()}
     results = [session.run(names, feed) for feed in feeds]
-    return [{"feeds": feed, "results": {names[k]: plain(v) for k, v in result.items()}} for feed, result in zip(feeds, results, strict=True)]
+    return [
+        {"feeds": feed, "results": {names[k]: plain(v) for k, v in result.items()}}
+        for feed, result in zip(feeds, results, strict=True)
+    ]
 
 
 def tf1_graph(build):
@@ -79,9 +82,15 @@ def tf1_loop_in_nested_conds():
     large = n > 2
 
     def doubled():
-        return tf.while_loop(lambda value: value < 100, lambda value: (value * 2,), (n,), return_same_structure=True)[0], n
+        return v1.while_loop(lambda value: value < 100, lambda value: (value * 2,), (n,), return_same_structure=True)[
+            0
+        ], n
 
-    a, b = tf.cond(large, lambda: tf.cond(large, doubled, lambda: (n, n)), lambda: tf.cond(n > 0, lambda: (12 // n, 1), lambda: (-1, 0)))
+    a, b = tf.cond(
+        large,
+        lambda: tf.cond(large, doubled, lambda: (n, n)),
+        lambda: tf.cond(n > 0, lambda: (12 // n, 1), lambda: (-1, 0)),
+    )
     return {"a": a, "b": b, "c": tf.cond(large, lambda: a + 1, lambda: b - 1)}, counts(3, 2, 0)
 
 
@@ -119,7 +128,7 @@ def tf1_updates_in_loop_and_cond():
         with tf.control_dependencies([v1.assign_add(total, i)]):
             return (i + 1,)
 
-    done = tf.while_loop(lambda i: i < n, add, (0,), parallel_iterations=1, return_same_structure=True)
+    done = v1.while_loop(lambda i: i < n, add, (0,), parallel_iterations=1, return_same_structure=True)
     counted = tf.cond(n > 0, lambda: tf.identity(calls.assign_add(1)), lambda: tf.constant(-1))
     with tf.control_dependencies([*done, v1.assert_less(n, 100)]):
         return {"total": total + 0, "calls": tf.identity(counted)}, counts(4, 0, 3)
@@ -146,11 +155,15 @@ def tf1_saved_model_in_text(folder):
         words = v1.placeholder("string", [None], "words")
         asset = tf.constant(str(Path(folder.name, "words.txt")))
         index = tf.lookup.TextFileIndex
-        table = v1.lookup.StaticHashTable(tf.lookup.TextFileInitializer(asset, "string", index.WHOLE_LINE, "int64", index.LINE_NUMBER), -1)
+        table = v1.lookup.StaticHashTable(
+            tf.lookup.TextFileInitializer(asset, "string", index.WHOLE_LINE, "int64", index.LINE_NUMBER), -1
+        )
         ids = table.lookup(words)
         session.run([v1.global_variables_initializer(), v1.tables_initializer()])
         builder = v1.saved_model.Builder(str(Path(folder.name, "model")))
-        signatures = {"serving_default": v1.saved_model.predict_signature_def({"x": x, "words": words}, {"y": y, "ids": ids})}
+        signatures = {
+            "serving_default": v1.saved_model.predict_signature_def({"x": x, "words": words}, {"y": y, "ids": ids})
+        }
         builder.add_meta_graph_and_variables(session, ["train"])
         builder.add_meta_graph(["serve"], signatures, [asset], main_op=v1.tables_initializer())
         builder.save(as_text=True)
@@ -180,7 +193,9 @@ class Stateful(tf.Module):
     def __init__(self, words):
         self.total = tf.Variable(100, dtype="int64")
         index = tf.lookup.TextFileIndex
-        self.table = tf.lookup.StaticHashTable(tf.lookup.TextFileInitializer(words, "string", index.WHOLE_LINE, "int64", index.LINE_NUMBER), -1)
+        self.table = tf.lookup.StaticHashTable(
+            tf.lookup.TextFileInitializer(words, "string", index.WHOLE_LINE, "int64", index.LINE_NUMBER), -1
+        )
 
     @tf.function(input_signature=[tf.TensorSpec([None], "string")])
     def __call__(self, words):
@@ -194,7 +209,12 @@ def record_module(folder, module, feeds):
     tf.saved_model.save(module, str(folder / "model"))
     (folder / "model/fingerprint.pb").unlink()
     results = [{key: plain(value) for key, value in module(**feed).items()} for feed in feeds]
-    record(folder, "model", [{"feeds": f, "results": r} for f, r in zip(feeds, results, strict=True)], signature="serving_default")
+    record(
+        folder,
+        "model",
+        [{"feeds": f, "results": r} for f, r in zip(feeds, results, strict=True)],
+        signature="serving_default",
+    )
 
 
 def tf2_functions(folder):
@@ -216,7 +236,11 @@ def tf2_frozen_to_frames(folder):
     module = Loop()
     frozen = convert_variables_to_constants_v2(module.__call__.get_concrete_function())
     (folder / "graph.pb").write_bytes(frozen.graph.as_graph_def().SerializeToString())
-    record(folder, "graph.pb", [{"feeds": {"x:0": x}, "results": {frozen.outputs[0].name: plain(module(x))}} for x in SEQUENCES])
+    record(
+        folder,
+        "graph.pb",
+        [{"feeds": {"x:0": x}, "results": {frozen.outputs[0].name: plain(module(x))}} for x in SEQUENCES],
+    )
 
 
 if __name__ == "__main__":

@@ -23,7 +23,10 @@ def opened(name):
     if "signature" in record:
         signature = model.signatures[record["signature"]]
         sides = (signature.inputs, signature.outputs)
-        calls = [[{ports[key].name: value for key, value in side.items()} for ports, side in zip(sides, call, strict=True)] for call in calls]
+        calls = [
+            [{ports[key].name: value for key, value in side.items()} for ports, side in zip(sides, call, strict=True)]
+            for call in calls
+        ]
     return model, calls
 
 
@@ -74,7 +77,10 @@ def test_it_gives_them_twice_over_inside_another_graph(name, graph, tmp_path):
     for prefix in ("a", "b"):
         graph.import_graph(inner, prefix=prefix)
     graphops.write_graph(graph, tmp_path / "both.pb")
-    both = [[{f"{prefix}/{key}": value for key, value in side.items() for prefix in "ab"} for side in call] for call in calls]
+    both = [
+        [{f"{prefix}/{key}": value for key, value in side.items() for prefix in "ab"} for side in call]
+        for call in calls
+    ]
     check(graphops.load(tmp_path / "both.pb").session.run, both)
 
 

@@ -12,7 +12,9 @@ from graphops import InvalidArgumentError, ops, placeholder
 def counter(session):
     """A graph with a trained variable, a loop that reads it, and a node that serving does not need."""
     x, w = placeholder("float32", [None], name="x"), graphops.variable(1.0, name="w")
-    y = graphops.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, graphops.cond(i > 0, lambda: y * w, lambda: y + w)), (0, x))[1]
+    y = graphops.while_loop(
+        lambda i, _: i < 2, lambda i, y: (i + 1, graphops.cond(i > 0, lambda: y * w, lambda: y + w)), (0, x)
+    )[1]
     w.assign_add(graphops.variable(2.0, name="rate", trainable=False), name="step")
     session.run("step")
     return {"serving_default": ({"x": x}, {"y": y})}

@@ -54,7 +54,9 @@ def test_nested_loops_read_tensors_from_every_level(session):
 
 def test_a_loop_sees_a_feed_that_was_refilled_and_a_variable_that_was_set(session):
     w, v = placeholder("float32", [1, 1]), graphops.variable([[1.0]])
-    run = session.make_callable(while_loop(lambda i, _: i < 2, lambda i, x: (i + 1, x @ w @ v), (0, np.ones((1, 1), "f4")))[1], [w])
+    run = session.make_callable(
+        while_loop(lambda i, _: i < 2, lambda i, x: (i + 1, x @ w @ v), (0, np.ones((1, 1), "f4")))[1], [w]
+    )
     given = np.float32([[2]])
     assert run(given) == 4
     given += 1

@@ -47,7 +47,12 @@ lower_builtin(operator.setitem, PointerType, types.Integer, types.Any)(_set)
 
 
 def _whole_or_masked(
-    builder: Any, pointer: PointerType, count: Any, whole: Callable[[], Any], masked: Callable[[Any], Any]
+    builder: Any,
+    pointer: PointerType,
+    count: Any,
+    whole: Callable[[], Any],
+    masked: Callable[[Any], Any],
+    hidden: bool = False,
 ) -> list[tuple[Any, Any]]:
     """Branch on whether `count` fills a vector, since a masked access is slow on some machines."""
     results, lanes = [], pointer.vector.lanes
@@ -55,6 +60,12 @@ def _whole_or_masked(
         with full:
             results.append((whole(), builder.block))
         with tail:
+            # LLVM 22 turns a narrowing store whose mask is one constant lane into a wider store, so hide the count.
+            count = (
+                builder.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [count], side_effect=False)
+                if hidden
+                else count
+            )
             elements = ir.Constant(ir.VectorType(_INDEX, lanes), [lane // pointer.parts for lane in range(lanes)])
             mask = builder.icmp_signed("<", elements, splat(builder, builder.trunc(count, _INDEX), lanes))
             results.append((masked(mask), builder.block))
@@ -103,7 +114,7 @@ def store(typer: Any, pointer: Any, value: Any, count: Any = None) -> Any:
             call(builder, f"llvm.masked.store.{vector.suffix}.p0", ir.VoidType(), stored, address, _INDEX(1), mask)
 
         if counted:
-            _whole_or_masked(builder, pointer, arguments[2], whole, masked)
+            _whole_or_masked(builder, pointer, arguments[2], whole, masked, hidden=vector.kind != "f")
         else:
             whole()
 
