@@ -113,7 +113,7 @@ class Mean(Reduction):
     def _combine_rows(self, rows: Array) -> Array:
         total, terms = super()._combine_rows(rows), rows.shape[-1]
         if total.dtype.kind not in "iu":
-            return total / terms
+            return np.asarray(total / terms)
         return np.asarray((total - np.fmod(total, max(terms, 1))) // max(terms, 1))
 
     def gradient(self, grad: Tensor) -> Gradients:

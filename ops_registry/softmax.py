@@ -125,4 +125,4 @@ class SparseSoftmaxCrossEntropyWithLogits(Operation):
         terms = [] if loss is None else [ops.ExpandDims(loss, 1) * self.backprop]
         if backprop is not None:
             terms.append(_through_softmax(Softmax(self.features), backprop))
-        return {"features": sum(terms[1:], terms[0])}
+        return {"features": ops.AddN(terms)}

@@ -71,11 +71,11 @@ def as_matrix_product(op: ops.Einsum, target: Target) -> Operation:
         labels = labels_of(equation.output)
         values = _grouped(op.inputs[0], equation.inputs[0], [labels])
     else:
-        values, labels = _product(*op.inputs, equation)
+        values, labels = _product(equation, *op.inputs)
     return UngroupAxes(values, op.inputs, equation=op.equation, labels=labels)
 
 
-def _product(x: Tensor, y: Tensor, equation: Equation) -> tuple[Operand, str]:
+def _product(equation: Equation, x: Tensor, y: Tensor) -> tuple[Operand, str]:
     """Return the output's values, and the order of their labels."""
     (left, right), wanted = equation.inputs, labels_of(equation.output)
     batch = "".join(label for label in wanted if label in left and label in right)

@@ -23,7 +23,7 @@ def numbers(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(input=draw.array(3, 2, 4, 5, dtype="float64"), axis=np.array([2, -4], np.int64))
     yield Sample(input=draw.array(3, 4, 5), axis=[0, 2], keep_dims=True)
     yield Sample(input=draw.array(), axis=np.zeros(0, np.int32))
-    yield Sample(input=np.float32([[1, np.nan, 3], [np.inf, -np.inf, 2], [-np.inf, 5, 6]]), axis=1)
+    yield Sample(input=np.array([[1, np.nan, 3], [np.inf, -np.inf, 2], [-np.inf, 5, 6]], np.float32), axis=1)
     for axis, dtype in enumerate(_OTHER_DTYPES[op]):
         yield Sample(input=draw.array(5, 11, dtype=dtype), axis=axis % 2)
     yield Sample(input=draw.array(2, 3), axis=2).raises()
@@ -41,12 +41,12 @@ def millions(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 
 @samples_for(ops.Mean)
 def sums_beyond_the_dtype(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    yield Sample(input=np.int32([[2**31 - 1] * 3, [-3, -4, -4]]), axis=1)
+    yield Sample(input=np.array([[2**31 - 1] * 3, [-3, -4, -4]], np.int32), axis=1)
 
 
 @samples_for(ops.Prod)
 def zeros(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    yield Sample(input=np.float64([[2, 0, 3], [0, 5, 0], [4, 2, 3]]), axis=1)
+    yield Sample(input=np.array([[2, 0, 3], [0, 5, 0], [4, 2, 3]], np.float64), axis=1)
     yield Sample(input=draw.within(0.999, 1.001, 1_000_000), axis=0).unlike_tensorflow("it multiplies in float32")
 
 

@@ -17,7 +17,7 @@ def scan(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         yield Sample(x=draw.array(draw.size(), 3, 11), axis=axis, **direction)
     for dtype in ("float64", "int32", *(("float16", "complex64") if op is ops.Cumsum else ("uint8",))):
         yield Sample(x=draw.array(4, 5, dtype=dtype, scale=0.3), axis=np.int64(draw.size(0, 1)))
-    yield Sample(x=np.float32([1, np.inf, 2, np.nan, 3]), axis=0, exclusive=True)
+    yield Sample(x=np.array([1, np.inf, 2, np.nan, 3], np.float32), axis=0, exclusive=True)
     yield Sample(x=draw.array(), axis=0).raises()
     yield Sample(x=draw.array(2), axis=[0]).raises()
 
@@ -30,4 +30,4 @@ def millions(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 @samples_for(ops.Cumprod)
 def zeros(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for direction in _DIRECTIONS:
-        yield Sample(x=np.float64([[2, 0, 3, 4], [3, 0, 5, 0], [0, 0, 2, 3]]), axis=1, **direction)
+        yield Sample(x=np.array([[2, 0, 3, 4], [3, 0, 5, 0], [0, 0, 2, 3]], np.float64), axis=1, **direction)

@@ -7,7 +7,7 @@ import numpy as np
 from graphops.testing.sampling import Draw, Sample, samples_for
 from ops_registry import Operation, ops
 
-_EXTREMES = np.float32([[1e4, 1e4 - 1, -1e4], [0, -np.inf, 1], [0, np.nan, 1], [-np.inf] * 3])
+_EXTREMES = np.array([[1e4, 1e4 - 1, -1e4], [0, -np.inf, 1], [0, np.nan, 1], [-np.inf] * 3], np.float32)
 
 
 @samples_for(ops.Softmax, ops.LogSoftmax)
