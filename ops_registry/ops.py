@@ -25,7 +25,10 @@ from ops_registry.logic import *
 from ops_registry.lstm_gradients import *
 from ops_registry.normalization import *
 from ops_registry.padding import *
+from ops_registry.parsing import *
+from ops_registry.patterns import *
 from ops_registry.pooling import *
+from ops_registry.ragged import *
 from ops_registry.random import *
 from ops_registry.recurrent import *
 from ops_registry.reductions import *
@@ -42,9 +45,13 @@ from ops_registry.slicing import *
 from ops_registry.softmax import *
 from ops_registry.sorting import *
 from ops_registry.sources import *
+from ops_registry.sparse import *
+from ops_registry.sparse_segments import *
+from ops_registry.strings import *
 from ops_registry.tables import *
 from ops_registry.tensor_arrays import *
 from ops_registry.tensor_lists import *
+from ops_registry.tokens import *
 from ops_registry.transcendental import *
 from ops_registry.variable_slices import *
 from ops_registry.variables import *

@@ -1,0 +1,144 @@
+"""Sparse tensors, segments and counts. Where data decides a size, an internal op finds that size first."""
+
+from math import prod
+
+import numpy as np
+
+from graphops.cpu.binders.gathering import outside
+from graphops.cpu.binders.halves import in_single_precision
+from graphops.cpu.binders.movement import clear
+from graphops.cpu.binders.table import Bind, binds, lowers
+from graphops.cpu.buffers import Buffer
+from graphops.cpu.loader import load_kernel
+from graphops.cpu.target import Target
+from graphops.cpu.writer import TapeWriter
+from graphops.rewrite.computation import Replacement
+from ops_registry import Operation, Tensor, ops
+from ops_registry.core import Dims, Input, Spec, index_type, output, port, shapes
+from ops_registry.sparse_segments import Counting, SparseSegmentReduction
+
+_WORD = np.dtype(np.int64)
+
+
+@binds(ops.SparseToDense)
+def sparse_to_dense(op: ops.SparseToDense, target: Target) -> Bind:
+    locate = load_kernel(target, "scattering.find_rows", T=op.sparse_indices.dtype)
+    check, write = load_kernel(target, "sparse.check_ascending"), load_kernel(target, "scattering.replace_rows")
+
+    def bind(tape: TapeWriter, indices: Buffer, _: Buffer, values: Buffer, default: Buffer, out: Buffer) -> None:
+        limits, rank = list(out.shape), len(out.shape)
+        count = indices.count // rank
+        rows, updates = tape.allocate(_WORD, [count]), tape.allocate(out.dtype, [count])
+        tape.call(locate, count, rank, outside(out.shape), indices=indices, limits=limits, depth=rank, rows=rows)
+        if op.validate_indices:
+            tape.call(check, count, 1, "sparse_indices[{}] repeats or is out of order", positions=rows)
+        tape.copy(default.view().broadcast(out.shape), out.view())
+        tape.assign(updates, values.view().broadcast((count,)))
+        tape.call(write, 1, count, rows=rows, count=count, updates=updates, out=out, width=out.dtype.itemsize)
+
+    return bind
+
+
+class OrderRows(Operation, registered=False):
+    """SparseFillEmptyRows without the values. Only the first `total` of `filled` and `sources` count."""
+
+    indices: Input = port(np.int64, rank=2)
+    dense_shape: Input = port(np.int64, rank=1, static=True)
+    filled = output(np.int64)
+    sources = output(np.int64)
+    total = output(np.int64)
+    empty = output(np.bool)
+    places = output(np.int64)
+
+    def infer(self, indices: Spec, dense_shape: Spec) -> list[Dims]:
+        (count, rank), rows = indices.dims, dense_shape.sizes[0] if dense_shape.size else None
+        room = shapes.total([count, rows])
+        return [(room, rank), (room,), (), (rows,), (count,)]
+
+
+@lowers(ops.SparseFillEmptyRows)
+def order_then_gather(op: ops.SparseFillEmptyRows, target: Target) -> Replacement:
+    filled, sources, total, empty, places = OrderRows(op.indices, op.dense_shape)
+    values = ops.ConcatV2([op.values, ops.Reshape(op.default_value, [1])], 0)
+    return [filled[:total], ops.GatherV2(values, sources[:total], 0), empty, places]
+
+
+@binds(OrderRows)
+def order_rows(op: OrderRows, target: Target) -> Bind:
+    kernel = load_kernel(target, "sparse.order_rows")
+
+    def bind(tape: TapeWriter, indices: Buffer, _: Buffer, *results: Buffer) -> None:
+        filled, sources, total, empty, places = results
+        (count, rank), rows = indices.shape, empty.count
+        tape.call(
+            kernel,
+            1,
+            2 * filled.count,
+            f"indices names the row {{}}, which is outside [0, {rows})",
+            indices=indices,
+            count=count,
+            rank=rank,
+            rows=rows,
+            cursors=tape.allocate(_WORD, [rows]),
+            filled=filled,
+            sources=sources,
+            total=total,
+            empty=empty,
+            places=places,
+        )
+
+    return bind
+
+
+class CountSegments(Operation, registered=False):
+    """One more than the last of `segment_ids`, which must be in order."""
+
+    segment_ids: Input = port(index_type("T"), rank=1)
+    count = output(np.int64)
+
+    def infer(self, segment_ids: Spec) -> Dims:
+        return ()
+
+
+@lowers(SparseSegmentReduction)
+def gather_then_sum(op: SparseSegmentReduction, target: Target) -> Replacement:
+    def reduce(rows: Tensor) -> Operation:
+        totals = ops.UnsortedSegmentSum(rows, op.segment_ids, CountSegments(op.segment_ids))
+        return op.scaled(totals.output).as_tensor().op
+
+    return in_single_precision(op, lambda data, indices, _: reduce(ops.GatherV2(data, indices, 0).output))
+
+
+@binds(CountSegments)
+def count_segments(op: CountSegments, target: Target) -> Bind:
+    kernel = load_kernel(target, "sparse.count_segments", T=op.segment_ids.dtype)
+
+    def bind(tape: TapeWriter, ids: Buffer, count: Buffer) -> None:
+        fault = "segment_ids holds {}, which is negative or out of order"
+        tape.call(kernel, 1, ids.count, fault, ids=ids, length=ids.count, count=count)
+
+    return bind
+
+
+@binds(Counting)
+def count_ids(op: Counting, target: Target) -> Bind:
+    kernel = load_kernel(target, "sparse.count_ids", T=op.input_tensors[0].dtype, R=op.as_tensor().dtype)
+
+    def bind(tape: TapeWriter, ids: Buffer, _: Buffer, weights: Buffer, bins: Buffer) -> None:
+        rows = prod(bins.shape[:-1])
+        length = ids.count // max(rows, 1)
+        clear(tape, bins)
+        tape.call(
+            kernel,
+            rows,
+            length,
+            "the id {} is negative",
+            ids=ids,
+            weights=weights if weights.count else None,
+            bins=bins,
+            length=length,
+            size=bins.shape[-1],
+            binary=isinstance(op, ops.DenseBincount) and op.binary_output,
+        )
+
+    return bind

@@ -1,0 +1,104 @@
+"""Checking, ordering and counting the indices of sparse tensors."""
+
+import numpy as np
+
+from graphops.cpu.convention import DONE, FAULT
+from graphops.cpu.jit import Pointer, R, T, Table, is_null
+
+
+def check_ascending(start: int, stop: int, positions: Table, culprit: Table) -> int:
+    """Fail at a position that is not above the one before it. A unit is a position."""
+    for i in range(max(start, 1), stop):
+        if positions[i] <= positions[i - 1]:
+            culprit[0] = i
+            return FAULT
+    return DONE
+
+
+def count_segments(start: int, stop: int, ids: Pointer[T], length: int, count: Table, culprit: Table) -> int:
+    """Write one more than the last id, if none is negative or out of order. There is one unit."""
+    last = 0
+    for i in range(length):
+        if ids[i] < last:
+            culprit[0] = ids[i]
+            return FAULT
+        last = ids[i]
+    count[0] = last + 1 if length else 0
+    return DONE
+
+
+def order_rows(
+    start: int,
+    stop: int,
+    indices: Table,
+    count: int,
+    rank: int,
+    rows: int,
+    cursors: Table,
+    filled: Table,
+    sources: Table,
+    total: Table,
+    empty: Pointer[np.uint8],
+    places: Table,
+    culprit: Table,
+) -> int:
+    """Sort `indices` by row into `filled`, by counting, and add an index for each empty row. There is one unit.
+
+    `sources` says which index each one was, or `count` if it is new. Both have room for `count + rows`.
+    """
+    for row in range(rows):
+        cursors[row] = 0
+    for place in range(count + rows):
+        sources[place] = count
+    for word in range((count + rows) * rank):
+        filled[word] = 0
+    for i in range(count):
+        row = indices[i * rank]
+        if not 0 <= row < rows:
+            culprit[0] = row
+            return FAULT
+        cursors[row] += 1
+    place = 0
+    for row in range(rows):
+        length, cursors[row] = cursors[row], place
+        empty[row] = length == 0
+        filled[place * rank] = row
+        place += max(length, 1)
+    total[0] = place
+    for i in range(count):
+        row = indices[i * rank]
+        places[i] = place = cursors[row]
+        cursors[row], sources[place] = place + 1, i
+        for axis in range(rank):
+            filled[place * rank + axis] = indices[i * rank + axis]
+    return DONE
+
+
+def count_ids(
+    start: int,
+    stop: int,
+    ids: Pointer[T],
+    weights: Pointer[R],
+    bins: Pointer[R],
+    length: int,
+    size: int,
+    binary: int,
+    culprit: Table,
+) -> int:
+    """Add each id's weight, or 1 if `weights` is null, to its bin. A unit is a row of `length` ids."""
+    for row in range(start, stop):
+        totals = bins + row * size
+        for i in range(row * length, (row + 1) * length):
+            index = ids[i]
+            if index < 0:
+                culprit[0] = index
+                return FAULT
+            if index >= size:
+                continue
+            if binary:
+                totals[index] = 1
+            elif is_null(weights):
+                totals[index] += 1
+            else:
+                totals[index] += weights[i]
+    return DONE
