@@ -95,13 +95,17 @@ class _Liveness:
         opposite = (condition[0], not condition[1])
         return min(merge.inputs, key=lambda t: (condition not in self.of_tensor(t), opposite in self.of_tensor(t)))
 
+    def effects(self, merges: Sequence[Merge], condition: Condition) -> list[Operation]:
+        """Return the control inputs of `merges` that run only under `condition`; a Merge does not mind dead ones."""
+        return [before for merge in merges for before in merge.control_inputs if condition in self.of_node(before)]
+
     def interior(self, merges: Sequence[Merge], condition: Condition) -> list[Unit]:
         """Return the units before `merges` that run only under `condition`."""
 
         def inside(units: Sequence[Unit]) -> list[Unit]:
             return [unit for unit in units if condition in self._conditions[unit]]
 
-        ends = self.region.producers([self.side(merge, condition) for merge in merges])
+        ends = self.region.producers([self.side(merge, condition) for merge in merges], self.effects(merges, condition))
         return sources_first(
             inside([self.loops.get(op, op) for op in ends]),
             lambda unit: inside(sources_of(unit, self.region, self.loops)),
@@ -112,7 +116,8 @@ class _RaisedIf(Raised):
     def __init__(self, merges: Sequence[Merge], liveness: _Liveness) -> None:
         predicate, outer = liveness.predicates[merges[0]], liveness.region
         captured: dict[Tensor, int] = {}
-        controls = [before for merge in merges for before in merge.control_inputs]
+        effects = {side: liveness.effects(merges, (predicate, side)) for side in (False, True)}
+        controls = [op for merge in merges for op in merge.control_inputs if op not in effects[False] + effects[True]]
         self._functions, self._sides = {}, {}
         for side in (False, True):
             results = self._sides[side] = [liveness.side(merge, (predicate, side)) for merge in merges]
@@ -131,7 +136,9 @@ class _RaisedIf(Raised):
                     arguments[tensor] = captured.setdefault(entry.data if entry else tensor, len(captured))
                     controls += [entry.pred.op, *entry.control_inputs] if entry else []
             controls += sorted(outside, key=lambda op: op.serial)
-            self._functions[side] = Function.of(f"{merges[0].name}/{side}", Region(arguments, results, (), outside))
+            self._functions[side] = Function.of(
+                f"{merges[0].name}/{side}", Region(arguments, results, effects[side], outside)
+            )
         super().__init__(merges, [predicate, *captured], controls, merges[0].origin)
 
     def build(self, inputs: Sequence[Tensor]) -> tuple[Operation, list[Tensor]]:
