@@ -181,7 +181,7 @@ class SoftsignGrad(FromFeatures):
     """`gradients / (1 + abs(features)) ** 2`."""
 
     def reference(self, gradients: Array, features: Array) -> Array:
-        return precise(gradients) / (1 + abs(precise(features))) ** 2
+        return np.asarray(precise(gradients) / (1 + abs(precise(features))) ** 2)
 
     def gradient(self, grad: Tensor) -> Gradients:
         slope = -2 * self.backprops * ops.Sign(self.features) / (1 + abs(self.features))

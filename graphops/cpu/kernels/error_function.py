@@ -31,8 +31,8 @@ def _fit(end: float, terms: int) -> tuple[float, ...]:
     coefficients = np.zeros(terms, object)
     with localcontext(Context(prec=50)):
         for node in nodes:
-            basis = np.poly(np.array([other for other in nodes if other != node], object))
-            coefficients += basis * (_scaled_erfc(node) / np.polyval(basis, node))
+            others = np.array([other for other in nodes if other != node], object)
+            coefficients += np.poly(others) * (_scaled_erfc(node) / np.prod(node - others))
     return tuple(map(float, coefficients))
 
 
