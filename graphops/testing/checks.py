@@ -14,14 +14,15 @@ from graphops.formats.messages import GraphDef
 from graphops.runtime.session import Session
 from graphops.testing import trial as wirings
 from graphops.testing.comparison import CheckError, compare, element
+from graphops.testing.containers import assets_for
 from graphops.testing.derivatives import compare_gradients
 from graphops.testing.guards import POISONS, Fenced, GuardedSession
 from graphops.testing.oracle import NotInTensorFlow, run_in_tensorflow
 from graphops.testing.sampling import Sample
-from graphops.testing.trial import Call, Trial, Wiring, holds_variable
+from graphops.testing.trial import Call, Trial, Wiring
 from ops_registry import Graph, InvalidArgumentError, Operation
 from ops_registry.core import Array, dtypes, shapes
-from ops_registry.core.inference import evaluate
+from ops_registry.core.assets import assets_in
 from ops_registry.core.registry import OP_TYPES
 
 _WAYS: dict[str, tuple[Wiring, bool]] = {
@@ -64,7 +65,7 @@ class SampleChecks:
             with during(way), suppress(error):
                 call = Call(self.op_class, self.sample.arguments)
                 trial = Trial(call, wiring)
-                trial.run(self._session(trial.graph, optimize), _arrays(call))
+                self._session(trial.graph, optimize).run(trial.op, trial.feeds(_arrays(call)))
                 raise CheckError(f"it ran, but should raise {error.__name__}")
 
     def check_values(self) -> None:
@@ -147,7 +148,7 @@ class SampleChecks:
         with during("TensorFlow"), suppress(NotInTensorFlow):
             if sample.error:
                 with suppress(InvalidArgumentError):
-                    run_in_tensorflow(Call(self.op_class, sample.arguments))
+                    run_in_tensorflow(Call(self.op_class, sample.arguments), fetch=False)
                     raise CheckError("TensorFlow runs it, but the sample declares an error")
                 return True
             call = Call(self.op_class, sample.arguments)
@@ -161,7 +162,8 @@ class SampleChecks:
 
     def _session(self, graph: Graph, optimize: bool = True, poison: int = POISONS[0]) -> Session:
         kernels = {self.op_class: self.kernel} if self.kernel else {}
-        return GuardedSession(graph, self.device, poison, optimize, kernels)
+        assets = assets_for(self.sample.arguments.values())
+        return GuardedSession(graph, self.device, poison, kernels, optimize=optimize, assets=assets)
 
 
 def has_gradient(op_class: type[Operation]) -> bool:
@@ -182,12 +184,12 @@ def _expected(call: Call) -> dict[str, Array]:
     """Return the reference's results, once the shape rule has accepted the inputs."""
     trial = Trial(call, wirings.static_shapes)
     arrays = [array.copy() for array in _arrays(call)]
-    variables = [array for (port, _), array in zip(call.inputs, arrays, strict=True) if holds_variable(port)]
-    results = evaluate(trial.op, arrays)
+    with assets_in(assets_for(call.containers.values())):
+        results = trial.run_references(arrays)
     for (port, given), array in zip(call.inputs, arrays, strict=True):
-        if not holds_variable(port) and given.tobytes() != array.tobytes():
+        if given.tobytes() != array.tobytes():
             raise CheckError(f"the input {port.name} was overwritten")
-    return dict(zip(trial.results, results + variables, strict=True))
+    return results
 
 
 def _check_inferred(trial: Trial, expected: dict[str, Array]) -> None:

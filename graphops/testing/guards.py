@@ -1,6 +1,7 @@
 """Running with poison in all memory and around every buffer, so that stray reads and writes show."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -44,10 +45,10 @@ class GuardedSession(Session):
     """A session whose buffers share no memory, start out as `poison`, and have guards that are checked."""
 
     def __init__(
-        self, graph: Graph, device: str, poison: int, optimize: bool, kernels: dict[type[Operation], ArrayKernel]
+        self, graph: Graph, device: str, poison: int, kernels: dict[type[Operation], ArrayKernel], **options: Any
     ) -> None:
         self._guarded_device = _GuardedCpu(poison, kernels)
-        super().__init__(graph, device, optimize=optimize)
+        super().__init__(graph, device, **options)
 
     def _new_device(self) -> Cpu:
         return self._guarded_device

@@ -4,30 +4,55 @@ from typing import Any
 
 import numpy as np
 
-from graphops.testing.trial import Call, holds_variable
+from graphops.formats.encoding import encode_graph
+from graphops.testing.trial import Call, Trial, unknown_ranks
 from ops_registry import FailedPreconditionError, InvalidArgumentError
 from ops_registry.core import Array, dtypes
 from ops_registry.core.fields import InputPort
+from ops_registry.variables import VariableRead, VariableWrite
 
 
 class NotInTensorFlow(Exception):
-    """TensorFlow has no CPU kernel for the op with these dtypes."""
+    """TensorFlow has no CPU kernel for the op with these dtypes, or the sample cannot be handed to it."""
 
 
-def run_in_tensorflow(call: Call) -> list[Array]:
-    """Return the outputs of `tf.raw_ops`, then the variables afterwards. A refusal is an InvalidArgumentError."""
+def run_in_tensorflow(call: Call, fetch: bool = True) -> list[Array]:
+    """Run the op and, if asked to `fetch`, return the results of its Trial. A refusal is an InvalidArgumentError."""
     try:
         import tensorflow as tf
     except ImportError:
         raise FailedPreconditionError('oracle="tensorflow" needs TensorFlow: pip install tensorflow-cpu') from None
     if not hasattr(tf.raw_ops, call.op_class.type):
         raise FailedPreconditionError(f"TensorFlow has no op {call.op_class.type}; its samples must say so")
-    feeds, variables = {}, []
+    config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    try:
+        with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
+            op, fetches, feeds = (_built if _stands_alone(call) else _imported)(tf, call)
+            results = session.run([op, fetches if fetch else []], feeds)[1]
+    except (tf.errors.OpError, ValueError, TypeError) as error:
+        if "No OpKernel was registered" in str(error):
+            raise NotInTensorFlow from None
+        raise InvalidArgumentError(f"TensorFlow refuses it: {getattr(error, 'message', str(error))[-400:]}") from None
+    return [np.array(value, object) if isinstance(value, bytes) else np.asarray(value) for value in results]
+
+
+def _stands_alone(call: Call) -> bool:
+    """Return whether the op needs no other nodes, to fill a container, to read one or to be a function."""
+    schema = call.op_class.schema
+    return not (
+        call.containers
+        or issubclass(call.op_class, VariableRead | VariableWrite)
+        or any(port.fixed_dtype is not None and port.fixed_dtype.names for port in schema.outputs)
+        or any("func" in field.kind for field in schema.attrs)
+    )
+
+
+def _built(tf: Any, call: Call) -> tuple[Any, list[Any], dict[Any, Array]]:
+    """Build the op with `tf.raw_ops`, so that nothing of graphops is in the way."""
+    feeds = {}
 
     def wire(port: InputPort[Any, Any], array: Array) -> Any:
-        if holds_variable(port):
-            variables.append(tf.Variable(array))
-            return variables[-1].handle
         tensor = tf.compat.v1.placeholder(dtypes.name_of(array.dtype), [None] * array.ndim)
         feeds[tensor] = array
         return tensor
@@ -37,17 +62,18 @@ def run_in_tensorflow(call: Call) -> list[Array]:
             return tf.make_tensor_proto(np.asarray(value))
         return dtypes.name_of(dtypes.as_dtype(value)) if kind == "type" else value
 
-    config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
-    config.graph_options.rewrite_options.disable_meta_optimizer = True
     attrs = {field.name: as_attr(field.kind, call.attrs[field.name]) for field in call.op_class.schema.attrs}
+    getattr(tf.raw_ops, call.op_class.type)(**call.arguments(wire) | attrs, name="checked")
+    op = tf.compat.v1.get_default_graph().get_operation_by_name("checked")
+    return op, list(op.outputs), feeds
+
+
+def _imported(tf: Any, call: Call) -> tuple[Any, list[Any], dict[Any, Array]]:
+    """Import the graph of a Trial."""
     try:
-        with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
-            built = getattr(tf.raw_ops, call.op_class.type)(**call.arguments(wire) | attrs)
-            session.run([variable.initializer for variable in variables])
-            outputs = [value for value in session.run(tf.nest.flatten(built), feeds) if value is not None]
-            results = outputs + session.run(variables)
-    except (tf.errors.OpError, ValueError, TypeError) as error:
-        if "No OpKernel was registered" in str(error):
-            raise NotInTensorFlow from None
-        raise InvalidArgumentError(f"TensorFlow refuses it: {getattr(error, 'message', str(error))[-400:]}") from None
-    return [np.array(value, object) if isinstance(value, bytes) else np.asarray(value) for value in results]
+        trial = Trial(call, unknown_ranks)
+    except InvalidArgumentError:
+        raise NotInTensorFlow from None
+    tf.import_graph_def(tf.compat.v1.GraphDef.FromString(encode_graph(trial.graph).SerializeToString()), name="")
+    fetches = [tensor.name for tensor in trial.results.values()]
+    return trial.op.name, fetches, trial.feeds([array for _, array in call.inputs])

@@ -1,15 +1,24 @@
 """One op in a graph of its own, built from arrays."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from graphops.runtime.requests import outputs_class
 from graphops.runtime.session import Session
-from ops_registry import Graph, Operation, Tensor, constant, ops, placeholder, variable
-from ops_registry.core import Array, dtypes
+from graphops.testing.containers import Container, contents_of_output
+from ops_registry import Graph, Operation, Tensor, constant, ops, placeholder
+from ops_registry.core import Array, Spec, dtypes
 from ops_registry.core.arguments import input_arrays
 from ops_registry.core.fields import InputPort
+from ops_registry.core.function import Region
+from ops_registry.core.inference import evaluate_region
 from ops_registry.core.registry import as_op_class
+from ops_registry.tables import TableSpec
+from ops_registry.variables import VariableOp, VariableRead, VariableWrite
 
 Wiring: TypeAlias = Callable[[InputPort[Any, Any], Array], Tensor]
 """Makes the tensor that stands for an input's array."""
@@ -36,44 +45,79 @@ def unknown_ranks(port: InputPort[Any, Any], array: Array) -> Tensor:
 
 
 class Call:
-    """A builder's arguments, as an array for each input tensor and the attrs."""
+    """A builder's arguments: an array for each input tensor, but for the containers, and the attrs."""
 
     def __init__(self, op_class: type[Operation], arguments: Mapping[str, Any]) -> None:
         bound = op_class.schema.bind(op_class.type, (), dict(arguments))
         self.op_class = op_class
         self.attrs = {field.name: bound[field.name] for field in op_class.schema.attrs}
-        self.inputs = input_arrays(op_class.schema, bound)
+        self.containers = {name: value for name, value in bound.items() if isinstance(value, Container)}
+        self._schema = copy(op_class.schema)
+        self._schema.inputs = [port for port in op_class.schema.inputs if port.name not in self.containers]
+        self.inputs = input_arrays(self._schema, bound)
+
+    def holds_variable(self, port: InputPort[Any, Any]) -> bool:
+        """Return whether a port's array is the value of a variable, for which the port takes a handle or a reference."""
+        return issubclass(self.op_class, VariableRead | VariableWrite) and port is self.op_class.schema.inputs[0]
 
     def arguments(self, convert: Callable[[InputPort[Any, Any], Array], Any]) -> dict[str, Any]:
-        """Return the builder's arguments, with each input converted."""
-        groups: dict[str, list[Any]] = {port.name: [] for port in self.op_class.schema.inputs}
+        """Return the builder's arguments but for the containers, with each array converted."""
+        ports = self._schema.inputs
+        groups: dict[str, list[Any]] = {port.name: [] for port in ports}
         for port, array in self.inputs:
             groups[port.name].append(convert(port, array))
-        ports = self.op_class.schema.inputs
         return {port.name: groups[port.name] if port.count else groups[port.name][0] for port in ports} | self.attrs
 
 
-class Trial:
-    """The op of a call, on tensors that `wiring` makes. A resource port gets a variable.
+@dataclass
+class _VariableOf(Container):
+    value: Tensor
+    shape: tuple[int, ...]
+    by_reference: bool
 
-    `results` names its outputs, and the variables as they are after it has run.
+    def build(self) -> tuple[Tensor, Sequence[Operation]]:
+        handle = (ops.VariableV2 if self.by_reference else ops.VarHandleOp)(dtype=self.value.dtype, shape=self.shape)
+        return handle.as_tensor(), [handle.assignment(self.value)]
+
+    def contents(self, handle: Tensor) -> dict[str, Tensor]:
+        read = ops.Identity(handle) if self.by_reference else ops.ReadVariableOp(handle, dtype=self.value.dtype)
+        return {"value": read.as_tensor()}
+
+
+class Trial:
+    """The op of a call, on the `inputs` that `wiring` makes, one for each array.
+
+    `results` names its outputs, and what its variables and containers hold after it has run.
     """
 
     def __init__(self, call: Call, wiring: Wiring) -> None:
+        self.inputs: list[Tensor] = []
+        containers = dict(call.containers)
+
         def wire(port: InputPort[Any, Any], array: Array) -> Tensor:
-            return variable(array).handle.resource if holds_variable(port) else wiring(port, array)
+            self.inputs.append(tensor := wiring(port, array))
+            if call.holds_variable(port):
+                containers[port.name] = _VariableOf(tensor, array.shape, by_reference=port.fixed_dtype is None)
+            return tensor
 
         with Graph() as self.graph:
-            self.op = op = call.op_class(**call.arguments(wire), name=call.op_class.type)
-            self.results = dict(zip(output_labels(op), op.output_tensors, strict=True))
+            arguments, preparations = call.arguments(wire), []
+            for name, container in containers.items():
+                arguments[name], before = container.build()
+                preparations += before
+            with self.graph.control_dependencies(preparations):
+                self.op = op = call.op_class(**arguments, name=call.op_class.type)
+            self.results: dict[str, Tensor] = {}
             with self.graph.control_dependencies([op]):
-                for (port, array), tensor in zip(call.inputs, op.input_tensors, strict=True):
-                    if holds_variable(port):
-                        self.results[port.name] = ops.ReadVariableOp(tensor, dtype=array.dtype).value
+                for label, tensor in zip(output_labels(op), op.output_tensors, strict=True):
+                    contents = contents_of_output(tensor, list(containers.values()))
+                    self.results |= {label: tensor} if contents is None else _labelled(label, contents)
+                for name, container in containers.items():
+                    self.results |= _labelled(name, container.contents(arguments[name]))
 
     def feeds(self, arrays: list[Array]) -> dict[str, Array]:
         """Given an array for each input, return those that must be fed."""
-        pairs = zip(self.op.input_tensors, arrays, strict=True)
+        pairs = zip(self.inputs, arrays, strict=True)
         return {tensor.name: array for tensor, array in pairs if isinstance(tensor.op, ops.Placeholder)}
 
     def run(self, session: Session, arrays: list[Array]) -> dict[str, Array]:
@@ -82,9 +126,22 @@ class Trial:
         results: dict[str, Array] = session.run([fetches, self.op.name], self.feeds(arrays))[0]
         return results
 
+    def run_references(self, arrays: list[Array]) -> dict[str, Array]:
+        """Return the results as the references compute them. To those, a handle is the state itself."""
+        given = dict(zip(self.inputs, arrays, strict=True))
+        given |= {op.as_tensor(): _blank(op.content) for op in self.graph if isinstance(op, VariableOp)}
+        region = Region.of(given, list(self.results.values()), [self.op])
+        return dict(zip(self.results, evaluate_region(region, list(given.values())), strict=True))
 
-def holds_variable(port: InputPort[Any, Any]) -> bool:
-    return port.fixed_dtype is not None and port.fixed_dtype == dtypes.resource
+
+def _blank(content: Spec) -> Array:
+    if isinstance(content, TableSpec):
+        return dtypes.boxed(content.empty, dtypes.variant)
+    return np.empty(content.concrete_shape, content.dtype)
+
+
+def _labelled(port: str, contents: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{port}.{part}": tensor for part, tensor in contents.items()}
 
 
 def output_labels(op: Operation) -> list[str]:

@@ -1,0 +1,139 @@
+"""The inputs that are not arrays: lists, TensorArrays, tables and files.
+
+A sample says what one holds. A trial builds it from ops, and reads it with others afterwards.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from ops_registry import Operation, Tensor, constant, ops
+from ops_registry.core import Array, dtypes
+from ops_registry.core.dtypes import DTypeLike
+from ops_registry.core.shapes import Shape
+
+
+class Container:
+    def build(self) -> tuple[Tensor, Sequence[Operation]]:
+        """Return the tensor for the port, and the nodes that must run before it is used."""
+        raise NotImplementedError
+
+    def contents(self, handle: Tensor) -> dict[str, Tensor]:
+        """Build the tensors that show what an op may have changed."""
+        return {}
+
+
+@dataclass
+class ListOf(Container):
+    """A list of tensors, in which None is an unwritten element."""
+
+    elements: Sequence[Array | None]
+    dtype: DTypeLike = "float32"
+    element_shape: Sequence[int] | int = -1
+    max_num_elements: int = -1
+
+    def build(self) -> tuple[Tensor, Sequence[Operation]]:
+        shape = np.array(self.element_shape, np.int32)
+        handle = ops.EmptyTensorList(shape, self.max_num_elements, element_dtype=self.dtype).handle
+        for index, element in enumerate(self.elements):
+            if element is None:
+                handle = ops.TensorListResize(handle, index + 1).output_handle
+            else:
+                handle = ops.TensorListPushBack(handle, element).output_handle
+        return handle, ()
+
+
+@dataclass
+class TensorArrayOf(Container):
+    """A TensorArray, in which None is an unwritten element. Unless it is `readable`, it is not read afterwards."""
+
+    elements: Sequence[Array | None]
+    dtype: DTypeLike = "float32"
+    element_shape: Shape = None
+    dynamic_size: bool = False
+    identical_element_shapes: bool = False
+    readable: bool = True
+
+    def build(self) -> tuple[Tensor, Sequence[Operation]]:
+        handle, flow = ops.TensorArrayV3(
+            len(self.elements),
+            dtype=self.dtype,
+            element_shape=self.element_shape,
+            dynamic_size=self.dynamic_size,
+            identical_element_shapes=self.identical_element_shapes,
+            clear_after_read=False,
+        )
+        written = [(index, element) for index, element in enumerate(self.elements) if element is not None]
+        return handle, [ops.TensorArrayWriteV3(handle, index, element, flow) for index, element in written]
+
+    def contents(self, handle: Tensor) -> dict[str, Tensor]:
+        if not self.readable:
+            return {}
+        indices = ops.Range(0, ops.TensorArraySizeV3(handle, 0), 1)
+        gather = ops.TensorArrayGatherV3(handle, indices, 0, dtype=self.dtype, element_shape=self.element_shape)
+        return {"elements": gather.value}
+
+
+@dataclass
+class TableOf(Container):
+    """A table of the given `kind`, which is asked for `keys` afterwards. It starts with the first `filled` of them."""
+
+    keys: Array
+    values: Array
+    kind: type[ops.HashTableV2] = ops.HashTableV2
+    filled: int | None = None
+
+    def build(self) -> tuple[Tensor, Sequence[Operation]]:
+        handle = self.kind(key_dtype=self.keys.dtype, value_dtype=self.values.dtype).table_handle
+        fill = ops.InitializeTable if self.kind is ops.HashTable else ops.LookupTableImportV2
+        return handle, [] if self.filled == 0 else [fill(handle, self.keys[: self.filled], self.values[: self.filled])]
+
+    def contents(self, handle: Tensor) -> dict[str, Tensor]:
+        old = self.kind is ops.HashTable
+        size, find = (ops.LookupTableSize, ops.LookupTableFind) if old else (ops.LookupTableSizeV2, ops.LookupTableFindV2)
+        absent = np.array(b"absent" if self.values.dtype == dtypes.string else -99, self.values.dtype)
+        return {"size": size(handle).size, "values": find(handle, self.keys, absent).values}
+
+
+@dataclass
+class FileOf(Container):
+    """The path of an asset."""
+
+    text: bytes
+
+    def build(self) -> tuple[Tensor, Sequence[Operation]]:
+        path = Path(_lasting_directory().name) / sha256(self.text).hexdigest()
+        path.write_bytes(self.text)
+        return constant(bytes(path)), ()
+
+
+def assets_for(arguments: Iterable[object]) -> Path | None:
+    """Return the folder of the files among a sample's arguments, if there are any."""
+    return Path(_lasting_directory().name) if any(isinstance(each, FileOf) for each in arguments) else None
+
+
+@cache
+def _lasting_directory() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="graphops-assets-")
+
+
+def contents_of_output(tensor: Tensor, given: Sequence[Container]) -> dict[str, Tensor] | None:
+    """Build the tensors that show what an output holds, or return None if it is to be fetched as it is."""
+    op = tensor.op
+    if isinstance(op, ops.MutableHashTableV2):
+        return {"size": ops.LookupTableSizeV2(tensor).size}
+    if isinstance(op, ops.TensorArrayV3) and tensor is op.handle:
+        return TensorArrayOf((), op.dtype, op.element_shape).contents(tensor)
+    if tensor.dtype != dtypes.variant:
+        return None
+    lists = (container.dtype for container in given if isinstance(container, ListOf))
+    dtype = next(lists, op.attrs.get("element_dtype"))
+    return {
+        "element_shape": ops.TensorListElementShape(tensor, shape_type=np.int64).element_shape,
+        "elements": ops.TensorListStack(tensor, -1, element_dtype=dtype).tensor,
+    }

@@ -1,0 +1,22 @@
+"""Samples of the ops that guard a tensor."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from graphops.testing.sampling import Draw, Sample, samples_for
+from ops_registry import Operation, ops
+
+
+@samples_for(ops.CheckNumerics)
+def check_numerics(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for dtype in ("float32", "float64", "bfloat16"):
+        yield Sample(tensor=draw.array(draw.size(), 3, dtype=dtype), message="logits")
+    for bad in (np.nan, np.inf, -np.inf):
+        yield Sample(tensor=[1.0, bad], message="logits").raises()
+
+
+@samples_for(ops.PreventGradient, ops.Snapshot)
+def forward(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for dtype in ("float32", "int64"):
+        yield Sample(input=draw.array(draw.size(), 3, dtype=dtype))

@@ -1,0 +1,46 @@
+"""Samples of the ops on rows of a variable. The array for the first port is the variable's value."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from graphops.testing.sampling import Draw, Sample, samples_for
+from ops_registry import Operation, ops
+
+
+@samples_for(ops.VariableShape)
+def shape(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    yield Sample(input=draw.array(draw.size(), 3))
+    yield Sample(input=draw.array(dtype="string"), out_type="int64")
+
+
+@samples_for(ops.ResourceGather)
+def gather(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for dtype in ("string", "int64", "float32"):
+        indices = draw.within(0, 5, 5, 4, dtype="int32")
+        yield (sample := Sample(resource=draw.array(5, 6, 3, dtype=dtype), indices=indices, dtype=dtype))
+    yield sample.with_arguments(indices=np.int64(4))
+    yield sample.with_arguments(batch_dims=1)
+    for wrong in ({"indices": [5]}, {"indices": [-1]}, {"resource": draw.array()}, {"dtype": "int32"}):
+        yield sample.with_arguments(**wrong).raises()
+
+
+@samples_for(ops.ResourceGatherNd)
+def gather_nd(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for depth in (1, 2, 3):
+        indices = draw.within(0, 4, 7, depth, dtype="int32")
+        yield (sample := Sample(resource=draw.array(5, 4, 6), indices=indices, dtype="float32"))
+    for indices in (np.array([[5]]), np.array([[0, 0, 0, 0]]), np.array(0)):
+        yield sample.with_arguments(indices=indices).raises()
+
+
+@samples_for(ops.ResourceScatterUpdate, ops.ResourceScatterAdd, ops.ResourceScatterSub)
+@samples_for(ops.ScatterUpdate, ops.ScatterAdd, ops.ScatterSub)
+def scatter(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for dtype in ("int32", "float32"):
+        variable = {op.schema.inputs[0].name: draw.array(5, 19, dtype=dtype)}
+        yield (sample := Sample(**variable, indices=[[4, 0], [2, 4]], updates=draw.array(2, 2, 19, dtype=dtype)))
+    yield sample.with_arguments(updates=draw.array())
+    yield sample.with_arguments(indices=np.int64(3), updates=draw.array(19))
+    for indices in ([5], [-1], [0, 1]):
+        yield sample.with_arguments(indices=indices, updates=draw.array(1, 19)).raises()
