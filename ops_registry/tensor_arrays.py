@@ -188,7 +188,7 @@ class TensorArrayRead(TensorArrayOp, registered=False):
 
 
 def _element_shape(handle: Spec, declared: Shape = None) -> Shape:
-    return shapes.merge("the shapes of the elements", handle.content and handle.content.shape, declared)
+    return shapes.merge("the shapes of the elements", handle.content.shape if handle.content else None, declared)
 
 
 class TensorArrayReadV3(TensorArrayRead):

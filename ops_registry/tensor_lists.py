@@ -284,6 +284,8 @@ class TensorListPopBack(ListRead):
 
     def reference(self, input_handle: Array, element_shape: Array) -> list[Array]:
         elements = _unboxed(input_handle, self.element_dtype)
+        if not elements.size:
+            raise InvalidArgumentError("the list is empty")
         last = elements.size - 1
         return [_boxed(elements.resized(last)), elements.item(last, _spelled(element_shape))]
 

@@ -95,7 +95,9 @@ class TableOf(Container):
 
     def contents(self, handle: Tensor) -> dict[str, Tensor]:
         old = self.kind is ops.HashTable
-        size, find = (ops.LookupTableSize, ops.LookupTableFind) if old else (ops.LookupTableSizeV2, ops.LookupTableFindV2)
+        size, find = (
+            (ops.LookupTableSize, ops.LookupTableFind) if old else (ops.LookupTableSizeV2, ops.LookupTableFindV2)
+        )
         absent = np.array(b"absent" if self.values.dtype == dtypes.string else -99, self.values.dtype)
         return {"size": size(handle).size, "values": find(handle, self.keys, absent).values}
 
@@ -131,8 +133,8 @@ def contents_of_output(tensor: Tensor, given: Sequence[Container]) -> dict[str, 
         return TensorArrayOf((), op.dtype, op.element_shape).contents(tensor)
     if tensor.dtype != dtypes.variant:
         return None
-    lists = (container.dtype for container in given if isinstance(container, ListOf))
-    dtype = next(lists, op.attrs.get("element_dtype"))
+    lists = [container for container in given if isinstance(container, ListOf)]
+    dtype = lists[0].dtype if lists else op.attrs["element_dtype"]
     return {
         "element_shape": ops.TensorListElementShape(tensor, shape_type=np.int64).element_shape,
         "elements": ops.TensorListStack(tensor, -1, element_dtype=dtype).tensor,

@@ -57,7 +57,7 @@ class Call:
         self.inputs = input_arrays(self._schema, bound)
 
     def holds_variable(self, port: InputPort[Any, Any]) -> bool:
-        """Return whether a port's array is the value of a variable, for which the port takes a handle or a reference."""
+        """Return whether a port's array is the value of the variable whose handle or reference it takes."""
         return issubclass(self.op_class, VariableRead | VariableWrite) and port is self.op_class.schema.inputs[0]
 
     def arguments(self, convert: Callable[[InputPort[Any, Any], Array], Any]) -> dict[str, Any]:
@@ -101,7 +101,8 @@ class Trial:
             return tensor
 
         with Graph() as self.graph:
-            arguments, preparations = call.arguments(wire), []
+            arguments = call.arguments(wire)
+            preparations: list[Operation] = []
             for name, container in containers.items():
                 arguments[name], before = container.build()
                 preparations += before

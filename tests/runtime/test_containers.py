@@ -103,7 +103,9 @@ def test_each_run_has_a_tensor_array_of_its_own():
         x = placeholder("float32", [None])
         handle, flow = ops.TensorArrayV3(0, dtype="float32", dynamic_size=True)
         _, flow = while_loop(
-            lambda i, _: i < ops.Size(x), lambda i, f: (i + 1, ops.TensorArrayWriteV3(handle, i, x[i] * 2, f)), (0, flow)
+            lambda i, _: i < ops.Size(x),
+            lambda i, f: (i + 1, ops.TensorArrayWriteV3(handle, i, x[i] * 2, f)),
+            (0, flow),
         )
         indices = ops.Range(0, ops.TensorArraySizeV3(handle, flow), 1)
         doubled = ops.TensorArrayGatherV3(handle, indices, flow, dtype="float32")

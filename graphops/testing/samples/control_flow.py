@@ -50,7 +50,7 @@ def call(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield sample
     yield sample.with_arguments(args=[0, draw.array()]).raises()
     yield sample.with_arguments(args=[5]).raises()
-    yield sample.with_arguments(Tout=PAIR[::-1]).raises().unlike_tensorflow("the wrong dtype may abort its process")
+    yield sample.with_arguments(Tout=PAIR[::-1]).raises()
 
 
 @samples_for(ops.If, ops.StatelessIf)

@@ -109,7 +109,7 @@ def scatter_into(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         yield (sample := Sample(input_handle=given, tensor=draw.array(3, 2, dtype=dtype), indices=[4, 0, 3]))
     yield sample.with_arguments(indices=[5, 0, 3]).unlike_tensorflow("it fills a gap with empty tensors, not zeros")
     yield sample.with_arguments(indices=[0]).raises()
-    yield sample.with_arguments(indices=[0, 1, -1]).raises().unlike_tensorflow("it does not check for a negative index")
+    yield sample.with_arguments(indices=[0, 1, -1]).raises()
 
 
 @samples_for(ops.TensorListGetItem)
@@ -150,7 +150,7 @@ def stack(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for elements in ([], [None], [draw.array(2), draw.array(3)]):
         yield sample.with_arguments(input_handle=ListOf(elements)).raises()
     huge = sample.with_arguments(input_handle=ListOf([None]), element_shape=[2**30] * 3)
-    yield huge.raises(ResourceExhaustedError).unlike_tensorflow("such a shape may abort its process")
+    yield huge.raises(ResourceExhaustedError)
 
 
 @samples_for(ops.TensorListConcatV2)
