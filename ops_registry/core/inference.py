@@ -113,7 +113,7 @@ def with_known_values(op: "Operation", inputs: Sequence[Spec], outputs: list[Spe
     """Follow small integer values through a node, since they may become another tensor's shape."""
     if op.stateful or op.structural or not op.built_in or not inputs or not outputs or not all(map(_could_be_a_shape, outputs)):
         return outputs
-    with suppress(NotKnown, InvalidArgumentError):  # A bad value is the run's to report: it may yet be fed.
+    with suppress(NotKnown, GraphOpsError):  # A bad value is the run's to report: it may yet be fed.
         if all(spec.has_value for spec in inputs):
             return [tracked(value.dtype, value) for value in evaluate(op, [spec.array for spec in inputs])]
         if op.moves_elements and dtypes.is_in(inputs[0].dtype, dtypes.INDICES):

@@ -1,0 +1,35 @@
+"""Write ops.md from the registry."""
+
+from pathlib import Path
+
+from graphops import Operation, ops
+from graphops.testing.inventory import gradient_of, runs_on
+
+HEAD = """# Ops
+
+`docs/make_op_table.py` writes this page from the registry. Each op is a builder in `graphops.ops`, with the
+ports and attrs that `tf.raw_ops` gives it; `help(ops.Name)` says what it computes. An op that is given
+strings runs in Python.
+
+Files may also hold TensorFlow 1's `Switch`, `Merge`, `Enter`, `Exit`, `NextIteration` and `LoopCond`, which
+become `If` and `While`, and the restore ops of a saver, which the loader interprets.
+"""
+
+
+def row(op: type[Operation]) -> str:
+    inputs, outputs = (", ".join(port.name for port in ports) for ports in (op.schema.inputs, op.schema.outputs))
+    name = f"`{op.type}`" + ("" if op.in_tensorflow else " (graphops only)")
+    return f"| {name} | {inputs} | {outputs} | {runs_on(op)} | {gradient_of(op)} |"
+
+
+def page() -> str:
+    families: dict[str, list[str]] = {}
+    for name in sorted(name for name in vars(ops) if not name.startswith("_")):
+        op = getattr(ops, name)
+        families.setdefault(op.__module__.rpartition(".")[2].replace("_", " ").capitalize(), []).append(row(op))
+    head = "| Op | Inputs | Outputs | Runs on | Gradient |\n|---|---|---|---|---|"
+    return HEAD + "".join(f"\n## {family}\n\n{head}\n" + "\n".join(rows) + "\n" for family, rows in sorted(families.items()))
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("ops.md").write_text(page())
