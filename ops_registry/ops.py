@@ -10,6 +10,7 @@ from ops_registry.control_flow import *
 from ops_registry.convolution import *
 from ops_registry.cropping import *
 from ops_registry.ctc import *
+from ops_registry.cudnn import *
 from ops_registry.derivatives import *
 from ops_registry.detection import *
 from ops_registry.division import *
