@@ -46,11 +46,12 @@ def rows_as_ragged(rows: Sequence[Sequence[object]], dtype: dtypes.DType) -> lis
 def rows_as_sparse(rows: Sequence[Sequence[object]], dtype: dtypes.DType) -> list[Array]:
     """Return the indices, the values and the shape of the sparse matrix whose rows start with these values."""
     values, splits = rows_as_ragged(rows, dtype)
-    row_ids = _row_ids(splits)
+    row_ids = row_ids_of(splits)
     return [np.stack([row_ids, _columns(row_ids)], 1), values, np.array([len(rows), np.diff(splits).max(initial=0)])]
 
 
-def _row_ids(splits: Array) -> Array:
+def row_ids_of(splits: Array) -> Array:
+    """Return each value's row."""
     return np.repeat(np.arange(splits.size - 1), np.diff(splits))
 
 
@@ -129,7 +130,7 @@ class RaggedTensorToTensor(Operation):
             row_ids = partition
             if kind == "ROW_SPLITS":
                 check_splits(partition, min(partition.max(initial=0), most), "row splits")
-                row_ids = _row_ids(partition)
+                row_ids = row_ids_of(partition)
             if rows < 0 or (row_ids[1:] < row_ids[:-1]).any() or ((row_ids < 0) | (row_ids >= rows)).any():
                 raise InvalidArgumentError(f"row ids must be in order and in [0, {rows}), but are {row_ids}")
             columns = _columns(row_ids)

@@ -162,7 +162,7 @@ class SparseToDense(Operation):
         points = indices.reshape(-1, dense.ndim)
         check_indices(points, dense.shape)
         if self.validate_indices and points.size:
-            flat = np.ravel_multi_index(tuple(points.T), dense.shape)
+            flat = np.asarray(np.ravel_multi_index(tuple(points.T), dense.shape))
             if (unordered := np.flatnonzero(flat[1:] <= flat[:-1])).size:
                 raise InvalidArgumentError(f"sparse_indices[{unordered[0] + 1}] repeats or is out of order")
         dense[*points.T] = values

@@ -1,6 +1,7 @@
 """Ops that combine chosen rows in runs, as a bag of embeddings does, and ops that count ids."""
 
 from dataclasses import KW_ONLY
+from math import prod
 
 import numpy as np
 
@@ -24,8 +25,9 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.gathering import check_indices
+from ops_registry.ragged import check_splits, row_ids_of
 
-__all__ = ["Bincount", "DenseBincount", "SparseSegmentMean", "SparseSegmentSqrtN", "SparseSegmentSum"]
+__all__ = ["Bincount", "DenseBincount", "RaggedBincount", "SparseSegmentMean", "SparseSegmentSqrtN", "SparseSegmentSum"]
 
 Tweights = TypeVariable("T", dtypes.INDICES | {"float32", "float64"})
 Tidx = TypeVariable("Tidx", dtypes.INDICES)
@@ -120,13 +122,15 @@ class Counting(Operation, registered=False):
             shapes.merge("the shapes of the ids and of weights", ids.shape, weights.shape)
         return (*rows, size.sizes[0])
 
-    def counted(self, rows: tuple[int, ...], ids: Array, size: Array, weights: Array) -> Array:
+    def counted(self, splits: Array, ids: Array, size: Array, weights: Array, binary: bool = False) -> Array:
+        """Return a row of bins for each ragged row of the flattened `ids`."""
+        ids = ids.ravel()
         if (negative := ids[ids < 0]).size:
             raise InvalidArgumentError(f"the id {negative[0]} is negative")
-        bins, inside = np.zeros((*rows, size.item()), precise(weights).dtype), ids < size
-        row_ids = np.nonzero(inside)[:1] if rows else ()
-        np.add.at(bins, (*row_ids, ids[inside]), weights[inside] if weights.size else 1)
-        return bins
+        bins, inside = np.zeros((splits.size - 1, size.item()), precise(weights).dtype), ids < size
+        amounts = weights.ravel()[inside] if weights.size and not binary else 1
+        np.add.at(bins, (row_ids_of(splits)[inside], ids[inside]), amounts)
+        return bins > 0 if binary else bins
 
 
 class Bincount(Counting):
@@ -141,7 +145,7 @@ class Bincount(Counting):
         return self.bins_shape((), arr, size, weights)
 
     def reference(self, arr: Array, size: Array, weights: Array) -> Array:
-        return self.counted((), arr, size, weights)
+        return self.counted(np.array([0, arr.size]), arr, size, weights).ravel()
 
 
 class DenseBincount(Counting):
@@ -160,6 +164,27 @@ class DenseBincount(Counting):
         return self.bins_shape(input.dims[:-1], input, size, weights)
 
     def reference(self, input: Array, size: Array, weights: Array) -> Array:
-        if self.binary_output:
-            return self.counted(input.shape[:-1], input, size, np.empty(0)) > 0
-        return self.counted(input.shape[:-1], input, size, weights)
+        rows = input.shape[:-1]
+        splits = np.arange(prod(rows) + 1) * prod(input.shape[-1:])
+        return self.counted(splits, input, size, weights, self.binary_output).reshape(*rows, size.item())
+
+
+class RaggedBincount(Counting):
+    """DenseBincount of each of the rows into which `splits` divides `values`."""
+
+    splits: Input = port(np.int64, rank=1)
+    values: Input = port(Tidx, rank=1)
+    size: Input = port(Tidx, rank=0, static=True)
+    weights: Input = port(Tweights)
+    _: KW_ONLY
+    binary_output: bool = False
+    output = output(Tweights)
+
+    def infer(self, splits: Spec, values: Spec, size: Spec, weights: Spec) -> Dims:
+        if splits.size == 0:
+            raise InvalidArgumentError("splits must not be empty")
+        return self.bins_shape((shapes.total([splits.size, -1]),), values, size, weights)
+
+    def reference(self, splits: Array, values: Array, size: Array, weights: Array) -> Array:
+        check_splits(splits, values.size, "splits")
+        return self.counted(splits, values, size, weights, self.binary_output)

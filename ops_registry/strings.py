@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -119,7 +120,7 @@ class StringToHashBucketFast(StringMap):
         return input.dims
 
     def reference(self, input: Array) -> Array:
-        from farmhash import fingerprint64  # type: ignore[import-not-found]
+        from farmhash import fingerprint64  # type: ignore[import-untyped]
 
         return each(fingerprint64, input, np.uint64) % np.uint64(self.num_buckets)
 
@@ -148,19 +149,22 @@ class AsString(Operation):
     def reference(self, input: Array) -> Array:
         if input.dtype.kind == "b":
             return each(lambda truth: b"true" if truth else b"false", input)
-        if input.dtype == dtypes.string:
-            return each(self._pattern("s").__mod__, input)
-        if input.dtype.kind in "iu":
-            return each(self._pattern("d").__mod__, input)
-        pattern = self._pattern("g" if self.shortest else "e" if self.scientific else "f")
         if input.dtype.kind == "c":
-            return each(lambda z: b"(%b,%b)" % (pattern % z.real, pattern % z.imag), input)
-        return each(pattern.__mod__, precise(input))
+            return each(lambda z: b"(%b,%b)" % (self._real(z.real), self._real(z.imag)), input)
+        if dtypes.is_in(input.dtype, dtypes.FLOATS):
+            return each(self._real, precise(input))
+        flag = self.fill if input.dtype.kind == "i" else self.fill.strip("+ ")
+        return each(self._pattern(flag, "s" if input.dtype == dtypes.string else "d").__mod__, input)
 
-    def _pattern(self, conversion: str) -> bytes:
+    def _real(self, value: float) -> bytes:
+        flag = self.fill if isfinite(value) else self.fill.strip("0")
+        return self._pattern(flag, "g" if self.shortest else "e" if self.scientific else "f") % value
+
+    def _pattern(self, flag: str, conversion: str) -> bytes:
+        """Unlike C, Python would honour a sign's flag on an unsigned number, and pad an infinity with zeros."""
         width = self.width if self.width > 0 else ""
         precision = f".{self.precision}" if self.precision >= 0 else ""
-        return f"%{self.fill}{width}{precision}{conversion}".encode()
+        return f"%{flag}{width}{precision}{conversion}".encode()
 
 
 class StringToNumber(Operation):

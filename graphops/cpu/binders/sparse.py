@@ -15,7 +15,8 @@ from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Dims, Input, Spec, index_type, output, port, shapes
-from ops_registry.sparse_segments import Counting, SparseSegmentReduction
+from ops_registry.core.dtypes import DType
+from ops_registry.sparse_segments import SparseSegmentReduction, count_segments
 
 _WORD = np.dtype(np.int64)
 
@@ -99,18 +100,20 @@ class CountSegments(Operation, registered=False):
     def infer(self, segment_ids: Spec) -> Dims:
         return ()
 
+    reference = staticmethod(count_segments)
+
 
 @lowers(SparseSegmentReduction)
 def gather_then_sum(op: SparseSegmentReduction, target: Target) -> Replacement:
-    def reduce(rows: Tensor) -> Operation:
-        totals = ops.UnsortedSegmentSum(rows, op.segment_ids, CountSegments(op.segment_ids))
+    def reduce(data: Tensor, indices: Tensor, ids: Tensor) -> Operation:
+        totals = ops.UnsortedSegmentSum(ops.GatherV2(data, indices, 0), ids, CountSegments(ids))
         return op.scaled(totals.output).as_tensor().op
 
-    return in_single_precision(op, lambda data, indices, _: reduce(ops.GatherV2(data, indices, 0).output))
+    return in_single_precision(op, reduce)
 
 
 @binds(CountSegments)
-def count_segments(op: CountSegments, target: Target) -> Bind:
+def measure_segments(op: CountSegments, target: Target) -> Bind:
     kernel = load_kernel(target, "sparse.count_segments", T=op.segment_ids.dtype)
 
     def bind(tape: TapeWriter, ids: Buffer, count: Buffer) -> None:
@@ -120,11 +123,12 @@ def count_segments(op: CountSegments, target: Target) -> Bind:
     return bind
 
 
-@binds(Counting)
-def count_ids(op: Counting, target: Target) -> Bind:
-    kernel = load_kernel(target, "sparse.count_ids", T=op.input_tensors[0].dtype, R=op.as_tensor().dtype)
+def _counter(target: Target, ids_dtype: DType, dtype: DType, binary: bool) -> Bind:
+    kernel = load_kernel(target, "sparse.count_ids", T=ids_dtype, R=dtype)
 
-    def bind(tape: TapeWriter, ids: Buffer, _: Buffer, weights: Buffer, bins: Buffer) -> None:
+    def bind(
+        tape: TapeWriter, ids: Buffer, _: Buffer, weights: Buffer, bins: Buffer, splits: Buffer | None = None
+    ) -> None:
         rows = prod(bins.shape[:-1])
         length = ids.count // max(rows, 1)
         clear(tape, bins)
@@ -133,12 +137,36 @@ def count_ids(op: Counting, target: Target) -> Bind:
             rows,
             length,
             "the id {} is negative",
+            splits=splits,
             ids=ids,
             weights=weights if weights.count else None,
             bins=bins,
             length=length,
             size=bins.shape[-1],
-            binary=isinstance(op, ops.DenseBincount) and op.binary_output,
+            binary=binary,
         )
+
+    return bind
+
+
+@binds(ops.Bincount)
+def bincount(op: ops.Bincount, target: Target) -> Bind:
+    return _counter(target, op.arr.dtype, op.weights.dtype, binary=False)
+
+
+@binds(ops.DenseBincount)
+def dense_bincount(op: ops.DenseBincount, target: Target) -> Bind:
+    return _counter(target, op.input.dtype, op.weights.dtype, op.binary_output)
+
+
+@binds(ops.RaggedBincount)
+def ragged_bincount(op: ops.RaggedBincount, target: Target) -> Bind:
+    check = load_kernel(target, "sparse.check_splits")
+    count = _counter(target, op.values.dtype, op.weights.dtype, op.binary_output)
+
+    def bind(tape: TapeWriter, splits: Buffer, ids: Buffer, size: Buffer, weights: Buffer, bins: Buffer) -> None:
+        fault = f"splits must climb from 0 to {ids.count}, but holds {{}}"
+        tape.call(check, splits.count, 1, fault, splits=splits, rows=splits.count - 1, count=ids.count)
+        count(tape, ids, size, weights, bins, splits)
 
     return bind

@@ -15,6 +15,16 @@ def check_ascending(start: int, stop: int, positions: Table, culprit: Table) -> 
     return DONE
 
 
+def check_splits(start: int, stop: int, splits: Table, rows: int, count: int, culprit: Table) -> int:
+    """Fail unless `splits` climbs from 0 to `count`. A unit is a split."""
+    for i in range(start, stop):
+        in_order = splits[i] >= splits[i - 1] if i else splits[i] == 0
+        if not in_order or (i == rows and splits[i] != count):
+            culprit[0] = splits[i]
+            return FAULT
+    return DONE
+
+
 def count_segments(start: int, stop: int, ids: Pointer[T], length: int, count: Table, culprit: Table) -> int:
     """Write one more than the last id, if none is negative or out of order. There is one unit."""
     last = 0
@@ -77,6 +87,7 @@ def order_rows(
 def count_ids(
     start: int,
     stop: int,
+    splits: Table,
     ids: Pointer[T],
     weights: Pointer[R],
     bins: Pointer[R],
@@ -85,10 +96,14 @@ def count_ids(
     binary: int,
     culprit: Table,
 ) -> int:
-    """Add each id's weight, or 1 if `weights` is null, to its bin. A unit is a row of `length` ids."""
+    """Add each id's weight, or 1 if `weights` is null, to its bin.
+
+    A unit is a row: the ids between two of `splits`, or `length` of them if that is null.
+    """
     for row in range(start, stop):
         totals = bins + row * size
-        for i in range(row * length, (row + 1) * length):
+        first, end = (row * length, (row + 1) * length) if is_null(splits) else (splits[row], splits[row + 1])
+        for i in range(first, end):
             index = ids[i]
             if index < 0:
                 culprit[0] = index

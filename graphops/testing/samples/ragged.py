@@ -1,0 +1,52 @@
+"""Samples of the ops on ragged tensors."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from graphops.testing.sampling import Draw, Sample, samples_for
+from ops_registry import Operation, ops
+
+
+@samples_for(ops.RaggedTensorToTensor)
+def to_tensor(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    splits, row_ids = np.array([0, 3, 3, 4, 6], np.int64), np.array([0, 0, 0, 2, 3, 3], np.int32)
+    by_splits = Sample(
+        shape=[-1, -1],
+        values=draw.array(6),
+        default_value=9,
+        row_partition_tensors=[splits],
+        row_partition_types=["ROW_SPLITS"],
+    )
+    by_ids = by_splits.with_arguments(
+        row_partition_tensors=[5, row_ids], row_partition_types=["FIRST_DIM_SIZE", "VALUE_ROWIDS"]
+    )
+    for sample in (by_splits, by_ids):
+        yield sample
+        yield sample.with_arguments(
+            shape=np.array([3, 2], np.int64), values=draw.array(6, dtype="string"), default_value="?"
+        )
+        yield sample.with_arguments(shape=[7, -1, 2], values=draw.array(6, 2, dtype="int64"), default_value=[7, 8])
+    yield by_splits.with_arguments(
+        shape=[-1, 2, -1],
+        row_partition_tensors=[np.array([0, 1, 4], np.int64), splits],
+        row_partition_types=["ROW_SPLITS"] * 2,
+    )
+    yield by_ids.with_arguments(
+        shape=[-1, -1, -1],
+        row_partition_tensors=[2, np.array([0, 1, 1, 1], np.int32), row_ids],
+        row_partition_types=["FIRST_DIM_SIZE", "VALUE_ROWIDS", "VALUE_ROWIDS"],
+    )
+    yield by_splits.with_arguments(values=draw.array(0), row_partition_tensors=[[0, 0, 0]], shape=[-1, 4])
+    yield by_splits.with_arguments(shape=-1).unlike_tensorflow("it takes a scalar shape only as a constant")
+    yield by_splits.with_arguments(shape=[4]).raises()
+    yield by_splits.with_arguments(values=draw.array(6, 2), default_value=[1, 2, 3]).raises()
+    yield by_ids.with_arguments(row_partition_types=["FIRST_DIM_SIZE"]).raises()
+    unchecked = "it does not check every partition"
+    yield by_splits.with_arguments(row_partition_tensors=[[0, 4, 3, 6]]).raises().unlike_tensorflow(unchecked)
+    yield (
+        by_splits.with_arguments(row_partition_tensors=[np.array([0, 2**40], np.int64)])
+        .raises()
+        .unlike_tensorflow(unchecked)
+    )
+    yield by_ids.with_arguments(row_partition_tensors=[3, row_ids]).raises().unlike_tensorflow(unchecked)
