@@ -9,7 +9,8 @@ HEAD = """# Ops
 
 `docs/make_op_table.py` writes this page from the registry. Each op is a builder in `graphops.ops`, with the
 ports and attrs that `tf.raw_ops` gives it; `help(ops.Name)` says what it computes. An op that is given
-strings runs in Python.
+strings runs in Python. "The plan" means that planning or binding turns the op into values, inputs or other
+ops. The gradient is blank where an op does not both take and give floats.
 
 Files may also hold TensorFlow 1's `Switch`, `Merge`, `Enter`, `Exit`, `NextIteration` and `LoopCond`, which
 become `If` and `While`, and the restore ops of a saver, which the loader interprets.
@@ -28,7 +29,9 @@ def page() -> str:
         op = getattr(ops, name)
         families.setdefault(op.__module__.rpartition(".")[2].replace("_", " ").capitalize(), []).append(row(op))
     head = "| Op | Inputs | Outputs | Runs on | Gradient |\n|---|---|---|---|---|"
-    return HEAD + "".join(f"\n## {family}\n\n{head}\n" + "\n".join(rows) + "\n" for family, rows in sorted(families.items()))
+    return HEAD + "".join(
+        f"\n## {family}\n\n{head}\n" + "\n".join(rows) + "\n" for family, rows in sorted(families.items())
+    )
 
 
 if __name__ == "__main__":

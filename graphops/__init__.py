@@ -1,5 +1,9 @@
 """Build, load and run TensorFlow graphs without TensorFlow."""
 
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from graphops import functional
 from graphops.autodiff import gradients
 from graphops.formats.checkpoints import read_checkpoint
@@ -65,3 +69,14 @@ __all__ = [
     "while_loop",
     "write_graph",
 ]
+
+if TYPE_CHECKING:  # To a type checker, `__getattr__` would make every misspelt name valid.
+    from graphops import extend as extend
+    from graphops import testing as testing
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        """Import the modules for authors of ops when they are first named."""
+        if name not in ("extend", "testing"):
+            raise AttributeError(f"module 'graphops' has no attribute {name!r}")
+        return import_module(f"graphops.{name}")

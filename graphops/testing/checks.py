@@ -17,6 +17,7 @@ from graphops.testing.comparison import CheckError, compare, element
 from graphops.testing.containers import assets_for
 from graphops.testing.derivatives import compare_gradients
 from graphops.testing.guards import POISONS, Fenced, GuardedSession
+from graphops.testing.inventory import has_gradient
 from graphops.testing.oracle import NotInTensorFlow, run_in_tensorflow
 from graphops.testing.sampling import Sample
 from graphops.testing.trial import Call, Trial, Wiring
@@ -164,12 +165,6 @@ class SampleChecks:
         kernels = {self.op_class: self.kernel} if self.kernel else {}
         assets = assets_for(self.sample.arguments.values())
         return GuardedSession(graph, self.device, poison, kernels, optimize=optimize, assets=assets)
-
-
-def has_gradient(op_class: type[Operation]) -> bool:
-    """Return whether an op claims a derivative, of its own or through its expansion."""
-    defined = op_class.gradient is not Operation.gradient or op_class.expand is not Operation.expand
-    return defined and not op_class.no_gradient
 
 
 def _arrays(call: Call) -> list[Array]:

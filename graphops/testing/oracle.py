@@ -53,7 +53,8 @@ def _built(tf: Any, call: Call) -> tuple[Any, list[Any], dict[Any, Array]]:
     feeds = {}
 
     def wire(port: InputPort[Any, Any], array: Array) -> Any:
-        tensor = tf.compat.v1.placeholder(dtypes.name_of(array.dtype), [None] * array.ndim)
+        shape = array.shape if port.static else [None] * array.ndim  # Some shape rules need a static port's length.
+        tensor = tf.compat.v1.placeholder(dtypes.name_of(array.dtype), shape)
         feeds[tensor] = array
         return tensor
 

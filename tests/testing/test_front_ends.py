@@ -58,3 +58,11 @@ samples_for(Shrinks)(lambda op, draw: [Sample(x=[1, 2])])
     assert result.exit_code == 1
     assert "Shrinks fails on sample 0" in result.stderr
     assert "NoOp passes" in result.stdout
+
+
+def test_the_package_imports_testing_when_it_is_first_named(python):
+    program = """
+        import sys, graphops
+        print("graphops.testing" in sys.modules, graphops.testing.run_op.__name__, hasattr(graphops, "testin"))
+    """
+    assert python(program) == "False run_op False"

@@ -1,0 +1,68 @@
+"""What each built-in op runs on, and whether it can be differentiated. None is a gap in its definition."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from graphops.cpu.binders.table import BINDERS, LOWERINGS
+from ops_registry import Operation, ops
+from ops_registry.control_flow import Branching, Call, Loop
+from ops_registry.core import dtypes
+from ops_registry.random import Random
+from ops_registry.shaping import ShapeArithmetic, ShapeQuery
+from ops_registry.tables import OnTable
+from ops_registry.variables import VariableOp, VariableRead, VariableWrite
+
+# Planning and binding turn these into values, inputs or other ops.
+_RESOLVED_BEFORE_THE_TAPE = (
+    *(ops.Const, ops.Placeholder, VariableOp, VariableRead, VariableWrite),
+    *(Call, Branching, Loop, ShapeQuery, ShapeArithmetic),
+)
+
+
+def runs_on(op_class: type[Operation]) -> str | None:
+    """Say what computes an op's outputs.
+
+    >>> runs_on(ops.Tanh), runs_on(ops.BiasAdd), runs_on(ops.Shape), runs_on(ops.StringJoin)
+    ('kernel', 'expansion', 'the plan', 'Python')
+    """
+    node, ports = op_class.__new__(op_class), (*op_class.schema.inputs, *op_class.schema.outputs)
+    if issubclass(op_class, OnTable):
+        return "Python"
+    if issubclass(op_class, _RESOLVED_BEFORE_THE_TAPE):
+        return "the plan"
+    if BINDERS.find(node) or LOWERINGS.find(node) or issubclass(op_class, Random):
+        return "kernel"
+    if op_class.expand is not Operation.expand:
+        return "expansion"
+    if any(port.fixed_dtype is not None and port.fixed_dtype.hasobject for port in ports):
+        return "Python"
+    return f"NumPy: {op_class.runs_in_numpy}" if op_class.runs_in_numpy else None
+
+
+def gradient_of(op_class: type[Operation]) -> str | None:
+    """Say whether gradients pass through an op, or nothing if it does not both take and give floats.
+
+    >>> gradient_of(ops.Tanh), gradient_of(ops.Range), gradient_of(ops.Less)
+    ('yes', 'no: its inputs decide its length', '')
+    """
+    if not all(_may_hold_floats(op_class, ports) for ports in (op_class.schema.inputs, op_class.schema.outputs)):
+        return ""
+    if op_class.no_gradient:
+        return f"no: {op_class.no_gradient}"
+    return "yes" if has_gradient(op_class) else None
+
+
+def has_gradient(op_class: type[Operation]) -> bool:
+    """Return whether an op claims a derivative, of its own or through its expansion."""
+    defined = op_class.gradient is not Operation.gradient or op_class.expand is not Operation.expand
+    return defined and not op_class.no_gradient
+
+
+def _may_hold_floats(op_class: type[Operation], ports: Iterable[Any]) -> bool:
+    def allowed(port: Any) -> frozenset[str]:
+        if port.fixed_dtype is not None:
+            return frozenset([dtypes.name_of(port.fixed_dtype)])
+        field = op_class.schema.type_variables.get(port.type_attr) or getattr(op_class, port.type_attr)
+        return frozenset(field.allowed or dtypes.VALUES)
+
+    return any(allowed(port) & dtypes.FLOATS for port in ports)
