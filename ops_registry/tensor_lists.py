@@ -255,8 +255,6 @@ class ListRead(Operation, registered=False):
     _: KW_ONLY
     element_dtype: DTypeAttr = attr(allowed=dtypes.ANY)
 
-    no_gradient = "lists are not differentiated"
-
 
 class TensorListGetItem(ListRead):
     """The element at `index`."""

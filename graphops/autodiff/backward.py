@@ -68,7 +68,8 @@ def backpropagate(
             try:
                 _check_real([*wanted.values(), *(y.dtype for y in op.output_tensors if y in varying)])
                 with op.graph.name_scope(op.type):
-                    add(input_gradients(op, Request(grads, wanted, pending)))
+                    rule = input_gradients.dispatch(type(op))  # A frame of functools would pass for the user's line.
+                    add(rule(op, Request(grads, wanted, pending)))
             except GraphOpsError as error:
                 raise op.origin.blame(error) from None
     return summed(xs)

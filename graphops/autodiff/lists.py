@@ -4,7 +4,7 @@ An op that only reads a list gives an Update of the list's gradient, so a loop p
 """
 
 from graphops.autodiff.backward import Request, Terms, input_gradients
-from graphops.autodiff.terms import ANY_SHAPE, element_like, zeros_for
+from graphops.autodiff.terms import ANY_SHAPE, element_like, fitted, zeros_for
 from ops_registry import Tensor, UnimplementedError, ops
 from ops_registry.core import Operand, dtypes
 
@@ -64,7 +64,7 @@ def _gather(op: ops.TensorListGather, request: Request) -> Terms:
 def _joined_like(handle: Tensor, lengths: Tensor, like: Tensor) -> Tensor:
     _check_flat(like)
     shape = ops.ConcatV2([[-1], _element_shape(like)], 0)
-    return ops.TensorListConcatV2(handle, shape, lengths, element_dtype=like.dtype).tensor
+    return fitted(ops.TensorListConcatV2(handle, shape, lengths, element_dtype=like.dtype).tensor, like)
 
 
 @input_gradients.register
@@ -102,7 +102,7 @@ def _set_item(op: ops.TensorListSetItem, request: Request) -> Terms:
 def _push_back(op: ops.TensorListPushBack, request: Request) -> Terms:
     _check_flat(op.tensor)
     before, last = ops.TensorListPopBack(request.grads[0], ops.Shape(op.tensor), element_dtype=op.tensor.dtype)
-    return [(op.input_handle, before), (op.tensor, last)]
+    return [(op.input_handle, before), (op.tensor, fitted(last, op.tensor))]
 
 
 @input_gradients.register

@@ -41,7 +41,12 @@ def zeros_for(x: Tensor, dtype: DType) -> Tensor:
 
 def element_like(handle: Tensor, index: Operand, like: Tensor) -> Tensor:
     """Return an element of a list's gradient, which has the shape of `like` even if it was never written."""
-    return ops.TensorListGetItem(handle, index, ops.Shape(like), element_dtype=like.dtype).item
+    return fitted(ops.TensorListGetItem(handle, index, ops.Shape(like), element_dtype=like.dtype), like)
+
+
+def fitted(grad: Operand, like: Tensor) -> Tensor:
+    """An overwritten element's gradient is zeros like what replaced it. If their sizes differ, the run must fail."""
+    return ops.Reshape(grad, ops.Shape(like), name="gradient_of_list_element").output
 
 
 def _sum_of_lists(x: Tensor, dtype: DType, first: Tensor, second: Tensor) -> Tensor:

@@ -50,7 +50,9 @@ def case(x, w, n):
 
 
 def call_that_needs_ranks(x, w, n):
-    f = function(lambda a, b, axis: [ops.GatherV2(a * b, [1, 1, 0], axis), ops.RandomUniform([], dtype=F64)], F64, F64, np.int32)
+    f = function(
+        lambda a, b, axis: [ops.GatherV2(a * b, [1, 1, 0], axis), ops.RandomUniform([], dtype=F64)], F64, F64, np.int32
+    )
     outer = function(
         lambda a, b: [ops.PartitionedCall([a, b, 1], Tout=[F64] * 2, f=f).output[0]],
         *(F64, F64),
@@ -238,6 +240,14 @@ def test_effects_are_not_repeated_and_variables_are_seen_as_they_were(session):
     assert session.run([state, calls]) == [12, 1]
 
 
+def test_an_element_replaced_by_one_of_another_size_gets_no_wrong_gradient(session):
+    old, new = placeholder(F64), placeholder(F64)
+    rows = ops.TensorListSetItem(ops.TensorListPushBack(ops.EmptyTensorList(-1, -1, element_dtype=F64), old), 0, new)
+    grads = gradients(ops.TensorListGetItem(rows, 0, -1, element_dtype=F64), [old, new])
+    with pytest.raises(graphops.InvalidArgumentError, match=r"(?s)gradient_of_list_element.*test_control_flow.py"):
+        session.run(grads, {old: [1, 2], new: [1, 2, 3]})
+
+
 def test_gradients_inside_a_loop(session):
     def descend(i, x):
         return [x - 0.25 * gradients(cond(x > 0, lambda: x * x, lambda: -x), [x])[0]]
@@ -267,6 +277,7 @@ def test_tensorflow_runs_the_gradients(tf, graph, session, tmp_path, model):
 
 
 @pytest.mark.oracle
+@pytest.mark.filterwarnings("ignore:Layer .* mask attached")
 @pytest.mark.parametrize("kind", ["LSTM", "masked LSTM", "stateful LSTM", "GRU"])
 def test_a_loaded_keras_model_has_the_gradients_of_tensorflows_tape(tf, rng, tmp_path, kind):
     layers, tokens = tf.keras.layers, np.array([[1, 4, 2, 0], [3, 3, 0, 0]], np.int32)
@@ -284,6 +295,8 @@ def test_a_loaded_keras_model_has_the_gradients_of_tensorflows_tape(tf, rng, tmp
     with model.graph:
         reads = [ops.ReadVariableOp(handle, dtype=handle.dtype).value for handle in handles if handle.dtype.kind == "f"]
         grads = gradients(y * y, reads)
+    named = {f"grad{position}": grad for position, grad in enumerate(grads)}
+    graphops.save(model.session, tmp_path / "gradients", {"gradients": ({"x": x}, named)})
     values = model.session.run(reads)
     for _ in range(2):  # The second batch starts from a stateful model's last state.
         with tf.GradientTape() as tape:
@@ -292,3 +305,8 @@ def test_a_loaded_keras_model_has_the_gradients_of_tensorflows_tape(tf, rng, tmp
         for weight, expected in zip(theirs.weights, tape.gradient(loss, theirs.weights), strict=True):
             [ours] = [grad for grad, value in zip(actual, values, strict=True) if np.array_equal(value, weight)]
             np.testing.assert_allclose(ours, tf.convert_to_tensor(expected), rtol=1e-4, atol=1e-5, strict=True)
+    if "stateful" not in kind:
+        exported = tf.saved_model.load(tmp_path / "gradients")
+        in_tensorflow = exported.signatures["gradients"](x=tf.constant(tokens))
+        for name, ours in zip(named, actual, strict=True):
+            np.testing.assert_allclose(in_tensorflow[name], ours, rtol=1e-4, atol=1e-5, strict=True)
