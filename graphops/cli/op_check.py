@@ -1,6 +1,8 @@
 """`graphops test-op`."""
 
+import sys
 from importlib import import_module
+from pathlib import Path
 
 import click
 
@@ -16,7 +18,11 @@ from ops_registry.core.registry import as_op_class
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 def op_check(names: tuple[str, ...], modules: tuple[str, ...], oracle: str | None, device: str, seed: int) -> None:
     """Run every check of `check_op` on the named ops. Exits with 1 if any fails."""
+    if modules:
+        sys.path.append(str(Path.cwd()))  # Unlike `python -m`, an installed command does not look there.
     for module in modules:
+        if module.endswith(".py") or not all(part.isidentifier() for part in module.split(".")):
+            raise click.BadParameter(f"{module!r} is not a module's name, such as my_ops", param_hint="--import")
         try:
             import_module(module)
         except ModuleNotFoundError as error:

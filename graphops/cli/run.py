@@ -9,8 +9,10 @@ import graphops
 from graphops.cli.arrays import read_array, write_arrays
 from graphops.cli.terminal import printable
 from graphops.models.model import DEFAULT_SIGNATURE, Signature
+from graphops.runtime.requests import resolve_feeds
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor
 from ops_registry.core import Array, Spec
+from ops_registry.core.errors import not_found
 
 
 @click.command()
@@ -35,10 +37,8 @@ def run(
     """Run a model, and print its results or save them. A NAME is a signature's key, or a node or tensor."""
     arrays = _read_feeds(inputs)
     model = graphops.load(path, tags or None, checkpoint)
-    default = next(iter(model.signatures)) if len(model.signatures) == 1 else DEFAULT_SIGNATURE
-    unused = fetches and not signature_name and default not in model.signatures
-    signature = Signature(model.session, {}, {}) if unused else model.signatures[signature_name or default]
-    feeds = {signature.inputs.get(name, name): array for name, array in {**signature.defaults, **arrays}.items()}
+    signature = _signature(model, signature_name, needed=not fetches)
+    feeds = _feeds(model.graph, signature, arrays)
     wanted = dict({} if fetches else signature.outputs)
     for name in fetches:
         wanted |= {name: signature.outputs[name]} if name in signature.outputs else _named(model.graph, name)
@@ -63,6 +63,25 @@ def _read_feeds(inputs: tuple[str, ...]) -> dict[str, Array]:
             raise click.BadParameter(f"{name!r} is given twice", param_hint="--input")
         feeds[name] = read_array(Path(file).expanduser())
     return feeds
+
+
+def _signature(model: graphops.Model, name: str | None, needed: bool) -> Signature:
+    """Return the named signature or the default one. An empty one will do if none is `needed`."""
+    if name is None and len(model.signatures) == 1:
+        return next(iter(model.signatures.values()))
+    if name is None and not needed and DEFAULT_SIGNATURE not in model.signatures:
+        return Signature(model.session, {}, {})
+    return model.signatures[name or DEFAULT_SIGNATURE]
+
+
+def _feeds(graph: Graph, signature: Signature, arrays: dict[str, Array]) -> dict[Tensor, Array]:
+    """An input replaces the signature's default for its tensor, by whichever name it is given."""
+    for name in arrays:
+        if name not in signature.inputs and name not in graph:
+            raise not_found("input", name, dict.fromkeys([*signature.inputs, *(op.name for op in graph)]))
+    tensors = resolve_feeds(graph, [signature.inputs.get(name, name) for name in arrays])
+    defaults = {signature.inputs[name]: array for name, array in signature.defaults.items()}
+    return defaults | dict(zip(tensors, arrays.values(), strict=True))
 
 
 def _named(graph: Graph, name: str) -> dict[str, Tensor | Operation]:

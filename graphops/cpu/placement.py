@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from graphops.cpu.convention import ARENA
 from graphops.cpu.memory import ALIGNMENT
 from ops_registry.core import Array
+from ops_registry.core.scope import Origin
 
 
 @dataclass(slots=True, eq=False)
@@ -19,6 +20,7 @@ class Block:
     first: int = -1
     last: int = -1
     contents: Array | None = None  # of a constant
+    origin: Origin | None = None  # the node that asked for it
 
 
 def place(blocks: Iterable[Block], reserved: int) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 from graphops.cpu.buffers import Buffer
 from graphops.cpu.convention import BASES, CULPRIT, FAULT, PAUSED, STEP
 from graphops.cpu.memory import Arena, address_of, aligned_empty
-from ops_registry import DeadlineExceededError, InvalidArgumentError
+from ops_registry import DeadlineExceededError, InvalidArgumentError, ResourceExhaustedError
 from ops_registry.core import Array
 from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
@@ -42,10 +42,12 @@ class Tape:
         results: Sequence[tuple[tuple[int, ...], DType]],
         constants: Sequence[Array],
         blames: dict[int, Blame],
+        hungriest: Origin | None,
         walk: Callable[[int], int],
     ) -> None:
         self.words, self.arena_bytes = words, arena_bytes
         self._constants, self._blames, self._walk = constants, blames, walk
+        self._hungriest = hungriest  # the node with the largest buffer
         self._start = address_of(words)
         self._allocators = [_allocator(shape, dtype) for shape, dtype in results]
         self._array_count = input_count + len(results)
@@ -61,13 +63,16 @@ class Tape:
 
         `arenas` holds the idle arenas; one is taken for the call and put back.
         """
-        results = [allocate() for allocate in self._allocators]
         try:
             arena = arenas.pop()
         except IndexError:
-            arena = Arena(self.arena_bytes)
-        if arena.nbytes < self.arena_bytes:
-            arena = Arena(self.arena_bytes)
+            arena = None
+        try:
+            results = [allocate() for allocate in self._allocators]
+            if arena is None or arena.nbytes < self.arena_bytes:
+                arena = Arena(self.arena_bytes)
+        except ResourceExhaustedError as error:
+            raise (self._hungriest.blame(error) if self._hungriest else error) from None
         frame = arena.address
         self._write_frame(
             arena.words, 0, self._start, 0, 0, self._array_count, 0, frame, *map(id, inputs), *map(id, results)
@@ -88,7 +93,9 @@ class Tape:
 
         def view(buffer: Buffer) -> Array:
             address = arena.words[BASES + buffer.block.base] + buffer.block.start + buffer.offset
-            return np.ndarray(buffer.shape, buffer.dtype, memoryview((ctypes.c_byte * buffer.nbytes).from_address(address)))
+            return np.ndarray(
+                buffer.shape, buffer.dtype, memoryview((ctypes.c_byte * buffer.nbytes).from_address(address))
+            )
 
         origin, fault = self._blames[position]
         message = fault.format(arena.words[CULPRIT]) if isinstance(fault, str) else fault(view)

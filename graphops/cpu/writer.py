@@ -47,7 +47,8 @@ class TapeWriter:
     def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
         """Declare a buffer in the arena. It takes space only between the first and last call that use it."""
         check_fits_in_memory(Spec(dtype, tuple(shape)), self.origin)
-        return Buffer(dtype, tuple(shape), block=Block(prod(shape) * dtype.itemsize), needed=needed)
+        block = Block(prod(shape) * dtype.itemsize, origin=self.origin)
+        return Buffer(dtype, tuple(shape), block=block, needed=needed)
 
     def call(self, kernel: Kernel, units: int, cost: float = 1, fault: Fault = "", /, **arguments: Any) -> None:
         """Add a step that runs `kernel` over `units` pieces of work, of about `cost` nanoseconds each.
@@ -121,7 +122,9 @@ class TapeWriter:
             steps[position + 1] += block.start
         words[:] = steps + self._tables
         results = [(buffer.shape, buffer.dtype) for buffer in outputs]
-        return Tape(words, arena_bytes, self._input_count, results, constants, self._blames, self._walk)
+        largest = max((block for block in blocks if block.origin), key=lambda block: block.nbytes, default=None)
+        hungriest = largest.origin if largest else None
+        return Tape(words, arena_bytes, self._input_count, results, constants, self._blames, hungriest, self._walk)
 
     def _own_block(self, buffer: Buffer) -> Block:
         """Return a block that holds just this buffer, and that can be moved out of the arena."""

@@ -22,6 +22,8 @@ def read_graph(path: str | os.PathLike[str], tags: Iterable[str] | None = None) 
 
 def write_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
     """Write a GraphDef, as text if the name ends in `.pbtxt`. A failed write leaves the old file."""
+    if not isinstance(graph, Graph):
+        raise InvalidArgumentError(f"write_graph takes a Graph and then a path, not {graph!r}")
     file = Path(path)
     data = (as_text if file.suffix.lower() in _TEXT_SUFFIXES else as_binary)(encode_graph(graph))
     with replacing(file) as stream:
@@ -37,13 +39,11 @@ def model_file(path: Path) -> Path:
         if (path / name).is_file():
             return path / name
     candidates = sorted([*path.glob("*.meta"), *path.glob("*.pb"), *path.glob("*/saved_model.pb")])
-    if len(candidates) != 1:
-        listed = (
-            f"name one of {', '.join(str(file.relative_to(path)) for file in candidates)}"
-            if candidates
-            else "nor another model"
-        )
-        raise NotFoundError(f"the folder {path} has no saved_model.pb; {listed}")
+    if not candidates:
+        raise NotFoundError(f"the folder {path} has no saved_model.pb, nor another .pb or .meta file")
+    if len(candidates) > 1:
+        listed = ", ".join(str(file.relative_to(path)) for file in candidates)
+        raise NotFoundError(f"the folder {path} has no saved_model.pb; name one of {listed}")
     return candidates[0]
 
 

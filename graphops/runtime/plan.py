@@ -14,7 +14,7 @@ from graphops.runtime.control import ControlRunner
 from graphops.runtime.program import Program
 from graphops.runtime.segments import Runner
 from graphops.runtime.state import State
-from ops_registry import Operation, Tensor, ops
+from ops_registry import Graph, Operation, Tensor, ops
 from ops_registry.core import Array
 
 _BYTES_PER_NODE = 1500
@@ -33,7 +33,7 @@ class Plan:
     ) -> None:
         def evaluate(constants: Computation) -> list[Array]:
             program = Program(constants, replace(planning, tapes=BoundedCache(0)), {}, private=0)
-            return program.run([], Call(State(NotImplemented, None)))
+            return program.run([], Call(State(NotImplemented, None)))  # Constants read no variable.
 
         given, fetched = list(computation.inputs), len(computation.outputs)
         use = rewrite(computation, planning.device.lower, evaluate, planning.optimize)
@@ -57,8 +57,15 @@ class Plan:
         body = replace(computation, inputs=[*inputs, *prelude.outputs, *use.streams])
         self.body = Program(body, planning, runners, private=0 if depth else len(body.outputs), fetched=fetched)
         self.nbytes = _weight(computation, operations, prelude)
-        simple = not (use.variables or use.streams or runners or self._prelude)
-        self.run = self.body.run if simple else self._update if self._written else self._read
+        self._is_pure = not (use.variables or use.streams or runners or self._prelude)
+        _forget_constants(computation.graph)
+
+    @property
+    def run(self) -> Runner:
+        """The shortest way to run. Storing it would make a cycle, and a dropped plan must free its weights at once."""
+        if self._is_pure:
+            return self.body.run
+        return self._update if self._written else self._read
 
     def _update(self, arrays: Sequence[Array], call: Call) -> list[Array]:
         with call.state.lock:
@@ -83,6 +90,13 @@ class Plan:
             arrays += prepared[1]
         arrays += map(state.stream, self._streams)
         return self.body.run(arrays, call)
+
+
+def _forget_constants(graph: Graph) -> None:
+    """Leave the values to the programs. A graph is full of cycles, so only a rare full collection frees it."""
+    for op in graph:
+        if isinstance(op, ops.Const):
+            op.attrs = {"dtype": op.dtype}
 
 
 def _weight(computation: Computation, operations: Sequence[Operation], prelude: Computation) -> int:

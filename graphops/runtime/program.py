@@ -33,11 +33,21 @@ class Program:
         groups = _groups(computation, device)
         self.segments: list[Segment] = []
         plain = not any(t.dtype.hasobject or t in self._constants or t in self._inputs for t in self._outputs)
-        if plain and len(groups) == 1 and Where.PYTHON not in groups[0].values():
+        self._is_one_tape = plain and len(groups) == 1 and Where.PYTHON not in groups[0].values()
+        if self._is_one_tape:
             self.segments = [TapeSegment(groups[0], self._inputs, self._outputs, device, tapes)]
-            self.run = self.segments[0].run
-            return
+        else:
+            self._cut(groups, planning, runners)
+            self._results = self._choose_copies(private, fetched)
 
+    @property
+    def run(self) -> Runner:
+        return self.segments[0].run if self._is_one_tape else self._run_segments
+
+    def _cut(
+        self, groups: list[dict[Operation, Where]], planning: Planning, runners: Mapping[Operation, Runner]
+    ) -> None:
+        """Make a segment of each group, the last first, since each gives only what the later ones read."""
         wanted = set(self._outputs)
         self._last_uses: list[list[Tensor]] = []
         for places in reversed(groups):
@@ -47,17 +57,20 @@ class Program:
             if Where.PYTHON in places.values():
                 self.segments.insert(0, PythonSegment(list(places), inputs, outputs, runners))
             else:
-                self.segments.insert(0, TapeSegment(places, inputs, outputs, device, tapes))
+                self.segments.insert(0, TapeSegment(places, inputs, outputs, planning.device, planning.tapes))
             self._last_uses.insert(0, [tensor for tensor in inputs if tensor not in wanted])
             wanted.update(inputs)
+
+    def _choose_copies(self, private: int, fetched: int) -> list[tuple[Tensor, bool]]:
+        """Pair each output with whether it must be copied. A tape's result need not be, unless Python may view it."""
         fresh = {t for segment in self.segments if isinstance(segment, TapeSegment) for t in segment.outputs}
         fresh -= {t for segment in self.segments if isinstance(segment, PythonSegment) for t in segment.inputs}
-        self._results: list[tuple[Tensor, bool]] = []
+        results = []
         for position, tensor in enumerate(self._outputs):
             may_share = position >= private or (position >= fetched and tensor in self._constants)
-            self._results.append((tensor, not may_share and tensor not in fresh))
+            results.append((tensor, not may_share and tensor not in fresh))
             fresh.discard(tensor)
-        self.run = self._run_segments
+        return results
 
     def _run_segments(self, arrays: Sequence[Array], call: Call) -> list[Array]:
         values = self._constants | dict(zip(self._inputs, arrays, strict=True))

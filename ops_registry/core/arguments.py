@@ -68,7 +68,7 @@ def _given(
 def _values(port: InputPort[Any, Any], argument: Any, attrs: dict[str, Any]) -> list[Any]:
     if not port.count:
         return [argument]
-    if not isinstance(argument, Iterable):
+    if isinstance(argument, Tensor) or not np.iterable(argument):
         raise InvalidArgumentError(f"{port.name} must be a list of tensors, not {argument!r}")
     values = list(argument)
     if port.mixed:

@@ -41,6 +41,8 @@ def natural_dtype(value: object) -> DType:
             return np.dtype(np.float32)
         if array.dtype.kind == "i" and np.array_equal(array, array.astype(np.int32)):
             return np.dtype(np.int32)
+        if array.dtype == object and array.size and not isinstance(array.flat[0], str | bytes):
+            raise InvalidArgumentError(f"no dtype can hold {reprlib.repr(value)}")
     return dtypes.as_dtype(array.dtype)
 
 
@@ -100,5 +102,8 @@ def _as_strings(value: object) -> Array:
     for position, item in enumerate(items):
         if not isinstance(item, str | bytes):
             raise InvalidArgumentError(f"{reprlib.repr(item)} is not a string")
-        items[position] = item.encode(errors="surrogateescape") if isinstance(item, str) else bytes(item)
+        try:
+            items[position] = item.encode(errors="surrogateescape") if isinstance(item, str) else bytes(item)
+        except UnicodeEncodeError as error:
+            raise InvalidArgumentError(f"{reprlib.repr(item)} has no UTF-8 form: {error.reason}") from None
     return result

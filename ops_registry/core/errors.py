@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_FEW = 8  # names, which a message can list in full
+
 
 class GraphOpsError(Exception):
     """The base of every error that graphops raises on purpose."""
@@ -45,6 +47,9 @@ def not_found(what: str, name: str, known: Iterable[str]) -> NotFoundError:
     >>> print(not_found("node", "lsmt", ["lstm", "head"]))
     there is no node named 'lsmt'; did you mean 'lstm'?
     """
-    near = " or ".join(map(repr, difflib.get_close_matches(name, list(known))))
-    hint = f"; did you mean {near}?" if near else ""
+    names, hint = list(known), ""
+    if near := difflib.get_close_matches(name, names):
+        hint = f"; did you mean {' or '.join(map(repr, near))}?"
+    elif 0 < len(names) <= _FEW:
+        hint = f"; there is only {', '.join(map(repr, names))}"
     return NotFoundError(f"there is no {what} named {name!r}{hint}")

@@ -1,11 +1,12 @@
 """A Graph: named nodes, in the order they were added."""
 
 import re
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from ops_registry.core.errors import (
     FailedPreconditionError,
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
     from ops_registry.core.copying import Imported
     from ops_registry.core.operation import Operation
+
+Before: TypeAlias = "Operation | Tensor | Iterable[Operation | Tensor] | None"
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")  # what TensorFlow accepts
 
@@ -44,6 +47,7 @@ class Graph:
         self._suffixes: dict[str, int] = {}
         self._consumers: dict[Tensor, list[Operation]] = {}
         self._indexed = 0
+        self._lock = threading.RLock()  # Held while nodes are added.
 
     def __enter__(self) -> Self:
         open_scope(self.scope)
@@ -79,11 +83,13 @@ class Graph:
 
     def consumers(self, tensor: Tensor) -> tuple["Operation", ...]:
         """Return the nodes that take `tensor` as an input."""
-        for op in reversed(list(islice(reversed(self._operations.values()), len(self) - self._indexed))):
-            for source in dict.fromkeys(op.input_tensors):
-                self._consumers.setdefault(source, []).append(op)
-        self._indexed = len(self)
-        return tuple(self._consumers.get(tensor, ()))
+        with self._lock:
+            newest_first = list(islice(reversed(self._operations.values()), len(self) - self._indexed))
+            for op in reversed(newest_first):
+                for source in dict.fromkeys(op.input_tensors):
+                    self._consumers.setdefault(source, []).append(op)
+            self._indexed = len(self)
+            return tuple(self._consumers.get(tensor, ()))
 
     def to_networkx(self) -> "nx.MultiDiGraph[str]":
         """Return the nodes by name, each with its `type` and `op`, and an edge for each input.
@@ -123,14 +129,15 @@ class Graph:
     @contextmanager
     def name_scope(self, name: str) -> Iterator[str]:
         """Prefix the names of the nodes built in a block. Yields the prefix, which reopens it."""
-        full_name = name[:-1] if self._is_prefix(name) else self.unique_name(name)
-        self._scope_names.add(full_name)
+        with self._lock:
+            full_name = name[:-1] if self._is_prefix(name) else self.unique_name(name)
+            self._scope_names.add(full_name)
         with entered(replace(self.scope, prefix=f"{full_name}/")):
             yield f"{full_name}/"
 
-    def control_dependencies(self, before: Iterable["Operation | Tensor"] | None) -> AbstractContextManager[None]:
+    def control_dependencies(self, before: Before) -> AbstractContextManager[None]:
         """Make the nodes built in a block run after `before`. None lifts the enclosing ones."""
-        ops = [item.op if isinstance(item, Tensor) else item for item in before or ()]
+        ops = [item.op if isinstance(item, Tensor) else item for item in _listed(before)]
         for op in ops:
             if getattr(op, "graph", None) is not self:
                 raise InvalidArgumentError(f"the control input {op!r} is not a node of this graph")
@@ -157,19 +164,18 @@ class Graph:
     @contextmanager
     def building(self) -> Iterator[None]:
         """Open this graph for a block whose nodes are added all together, or not at all."""
-        scope, count = current_scope(), len(self)
+        scope = current_scope()
         if scope and scope.graph is not self:
             raise InvalidArgumentError("the inputs belong to another graph than the one that is open")
-        open_scope(self.scope)
-        try:
-            yield
-        except BaseException:
-            while len(self) > count:
-                self._operations.popitem()
-            self._forget_consumers()
-            raise
-        finally:
-            close_scope()
+        with self._lock, self:
+            count = len(self)
+            try:
+                yield
+            except BaseException:
+                while len(self) > count:
+                    self._operations.popitem()
+                self._forget_consumers()
+                raise
 
     def add(self, op: "Operation") -> None:
         """Take in a finished node. Builders call this."""
@@ -205,6 +211,8 @@ class Graph:
 
 def split_name(name: str) -> tuple[str, int | None]:
     """Return the node's name and the output's index, which is None if `name` has none."""
+    if not isinstance(name, str):
+        raise InvalidArgumentError(f"a graph finds nodes and tensors by name, not by {name!r}")
     node, _, index = name.rpartition(":")
     return (node, int(index)) if node and index.isdecimal() else (name, None)
 
@@ -221,7 +229,13 @@ def name_scope(name: str) -> AbstractContextManager[str]:
     return current_graph().name_scope(name)
 
 
-def control_dependencies(before: Iterable["Operation | Tensor"] | None) -> AbstractContextManager[None]:
+def control_dependencies(before: Before) -> AbstractContextManager[None]:
     """Make the nodes built in a block run after `before`. None lifts the enclosing ones."""
-    items = None if before is None else list(before)
-    return (items[0].graph if items and not current_scope() else current_graph()).control_dependencies(items)
+    items = _listed(before)
+    graph = items[0].graph if items and not current_scope() else current_graph()
+    return graph.control_dependencies(None if before is None else items)
+
+
+def _listed(before: Before) -> list[Any]:
+    """Iterating over a lone op would give its outputs, and an update has none."""
+    return [before] if isinstance(before, Operand) else list(before or ())

@@ -48,7 +48,10 @@ def _is_array(entry: Any) -> bool:
 
 def _as_int64(value: Any) -> Any:
     if not isinstance(value, Operand):
-        return max(-_LARGEST, min(operator.index(value), _LARGEST))
+        try:
+            return max(-_LARGEST, min(operator.index(value), _LARGEST))
+        except TypeError:
+            raise InvalidArgumentError(f"an index must be an integer, not {value!r}") from None
     tensor = value.as_tensor()
     if not dtypes.is_in(tensor.dtype, dtypes.INTEGERS):
         raise InvalidArgumentError(f"an index must be an integer, not {tensor!r}")

@@ -26,11 +26,24 @@ def _reflected(function: _Binary) -> _Method:
     return lambda self, other: function(other, self)
 
 
-def _dtype(x: TensorLike, y: TensorLike) -> dtypes.DType:
-    return next(side for side in (x, y) if isinstance(side, Operand)).as_tensor().dtype
+def _tensors(x: TensorLike, y: TensorLike) -> list[Tensor]:
+    return [side.as_tensor() for side in (x, y) if isinstance(side, Operand)]
+
+
+def _all_or_nothing(function: _Binary) -> _Binary:
+    """Make an operator that builds several nodes leave none behind if it fails."""
+
+    def operator(x: TensorLike, y: TensorLike) -> Tensor:
+        with _tensors(x, y)[0].graph.innermost().building():
+            return function(x, y)
+
+    return operator
 
 
 def _rank(x: Any) -> int | None:
+    if isinstance(x, list | tuple) and x:  # It may hold Tensors.
+        inner = _rank(x[0])
+        return None if inner is None else inner + 1
     if not isinstance(x, Operand):
         return int(np.ndim(x))
     shape = x.as_tensor().shape
@@ -38,17 +51,22 @@ def _rank(x: Any) -> int | None:
 
 
 def _add(x: TensorLike, y: TensorLike) -> Tensor:
-    return build("Add" if _dtype(x, y) == dtypes.string else "AddV2", x, y)
+    return build("Add" if _tensors(x, y)[0].dtype == dtypes.string else "AddV2", x, y)
 
 
+@_all_or_nothing
 def _divide(x: TensorLike, y: TensorLike) -> Tensor:
-    if dtypes.is_in(_dtype(x, y), dtypes.INTEGERS):
+    dtype, *others = {tensor.dtype for tensor in _tensors(x, y)}
+    if dtypes.is_in(dtype, dtypes.INTEGERS) and not others:
         x, y = (build("Cast", side, DstT=np.float64) if isinstance(side, Operand) else side for side in (x, y))
     return build("RealDiv", x, y)
 
 
+@_all_or_nothing
 def _matmul(x: Any, y: Any) -> Tensor:
     def matrix(vector: Any, axis: int) -> Any:
+        if isinstance(vector, list | tuple):
+            return [[item] for item in vector] if axis else [vector]
         return build("ExpandDims", vector, axis) if isinstance(vector, Operand) else np.expand_dims(vector, axis)
 
     if _rank(x) == 1:

@@ -23,6 +23,8 @@ def as_shape(like: ShapeLike) -> Shape:
         sizes = [None if size is None else operator.index(size) for size in like]
     except TypeError:
         raise InvalidArgumentError(f"{like!r} is not a shape: a sequence of integers and None") from None
+    if any(size and size >= 2**63 for size in sizes):
+        raise InvalidArgumentError(f"{like!r} has a size that int64 cannot hold")
     return checked(tuple(None if size == -1 else size for size in sizes))
 
 

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -5,6 +7,9 @@ from click.testing import CliRunner
 import graphops
 from graphops import ops
 from graphops.cli import main
+from graphops.formats.messages import message_class
+from graphops.formats.tensors import encode_tensor
+from ops_registry.core.literal import as_literal
 
 
 @pytest.fixture(autouse=True)
@@ -66,3 +71,36 @@ def test_inspect_shows_names_as_text(tmp_path):
     assert r"[red]\x1b[2J" in output
     assert "[/Vendor]" in output
     assert "not implemented" in output
+
+
+@pytest.mark.parametrize("damaged", [b"(1, 2 , ", b"(1, 2),[", b"({},2):}"])
+def test_a_damaged_header_gets_a_message(tmp_path, damaged):
+    (tmp_path / "bad.npy").write_bytes((tmp_path / "a=b.npy").read_bytes().replace(b"(1, 2), ", damaged))
+    assert "cannot be read as a .npy" in graphops_command("run", "model.pb", "--input", "x=bad.npy").stderr
+
+
+def test_a_list_of_tensors_cannot_be_saved(graph, tmp_path):
+    ops.TensorListFromTensor([1.0], np.int32([]), name="items")
+    graphops.write_graph(graph, "list.pb")
+    assert "items is a variant" in graphops_command("run", "list.pb", "--output", "out.npz").stderr
+    assert not (tmp_path / "out.npz").exists()
+
+
+def test_inputs_are_named_by_the_signature_or_by_the_graph(session, tmp_path):
+    x = graphops.placeholder("float32", name="x")
+    graphops.save(session, "export", signatures={"serving_default": ({"features": x}, {"y": x * 2})})
+    assert "did you mean 'features'" in graphops_command("run", "export", "--input", "feature=a=b.npy").stderr
+
+    file = tmp_path / "export/saved_model.pb"
+    saved = message_class("SavedModel").FromString(file.read_bytes())
+    encode_tensor(as_literal(5.0), saved.meta_graphs[0].signature_def["serving_default"].defaults["features"])
+    file.write_bytes(saved.SerializeToString())
+    assert "10." in graphops_command("run", "export").output
+    assert "[[2. 4.]]" in graphops_command("run", "export", "--input", "x=a=b.npy").output
+
+
+def test_modules_are_imported_from_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", [folder for folder in sys.path if folder])
+    (tmp_path / "nearby_ops.py").write_text("print('imported')")
+    assert "imported" in graphops_command("test-op", "--import", "nearby_ops", "Absent").output
+    assert "not a module's name" in graphops_command("test-op", "--import", "./nearby_ops.py", "Absent").stderr

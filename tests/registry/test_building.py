@@ -1,4 +1,5 @@
 import threading
+import time
 
 import networkx as nx
 import numpy as np
@@ -228,3 +229,62 @@ def test_every_built_in_op_is_exported():
 def test_importing_brings_in_nothing_heavy(python):
     program = "import sys, graphops; print(sorted({'ml_dtypes', 'networkx', 'numba'} & set(sys.modules)))"
     assert python(program) == "[]"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda x: x[1.5:], "must be an integer"),
+        (lambda x: x / "a", "cannot be held"),
+        (lambda x: x / x.graph["real"], "x is int32"),
+        (lambda x: x @ np.ones((4, 4)), "must be equal"),
+        (lambda x: x @ [[1], [2, 3], [4]], "not an array"),
+        (ops.AddN, "must be a list of tensors"),
+        (lambda x: ops.AddN(np.array(1)), "must be a list of tensors"),
+        (lambda x: x.graph[x], "by name"),
+        (lambda x: constant(2**70), "no dtype can hold"),
+        (lambda x: constant("\ud800"), "no UTF-8 form"),
+        (lambda x: placeholder("float32", [2**70]), "int64 cannot hold"),
+        (lambda x: graphops.write_graph("model.pb", x.graph), "a Graph and then a path"),
+    ],
+)
+def test_a_mistake_is_explained_and_leaves_no_nodes(graph, mistake, message):
+    x, _ = placeholder("int32", [3]), placeholder("float32", [3], name="real")
+    with pytest.raises(InvalidArgumentError, match=message):
+        mistake(x)
+    assert len(graph) == 2
+
+
+def test_a_factor_can_be_a_list_of_tensors(session):
+    x = constant([1, 2])
+    assert session.run(x @ [x, x * 10]).tolist() == [21, 42]
+    assert session.run([x @ [x[1], 3], [x[1], 3] @ x]) == [8, 8]
+
+
+def test_a_lone_op_can_be_a_control_dependency(session):
+    count = graphops.variable(0)
+    with graphops.control_dependencies(count.assign_add(1)):
+        after = count + 0
+    assert session.run(after) == 1
+
+
+def test_threads_that_build_on_one_graph_lose_no_nodes(graph):
+    x = placeholder("float32", [])
+
+    class Slow:
+        def __array__(self, *args, **kwargs):
+            time.sleep(0.01)  # The other threads get their turn after this node has chosen its name.
+            return np.array(1.0)
+
+    threads = [threading.Thread(target=lambda: x + Slow()) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert len(x.consumers) == 4
+
+
+def test_a_few_names_are_listed_if_none_is_near(graph):
+    placeholder("float32", name="x")
+    with pytest.raises(NotFoundError, match="there is only 'x'"):
+        graph["features"]

@@ -1,5 +1,8 @@
 """What ends up on the tape, and how much memory it takes."""
 
+import gc
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -77,3 +80,38 @@ def test_the_cache_drops_what_was_used_least_recently():
     cache.get("a")
     cache.put("c", 3, 4)
     assert ([cache.get(key) for key in "abc"], cache.nbytes) == ([1, None, 3], 8)
+
+
+@pytest.mark.parametrize("weights", [constant, graphops.variable])
+def test_plans_that_are_dropped_free_their_packed_weights_at_once(graph, weights):
+    x = placeholder("float32", [1, 512])
+    y, feeds = x @ weights(MEGABYTE.reshape(512, 512)), {x: np.ones((1, 512))}
+    session = graphops.Session(graph, cache_bytes=0)
+    session.run(y + 1, feeds)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for offset in range(5):
+            session.run(y + offset, feeds)
+        assert tracemalloc.get_traced_memory()[0] < 2 * MEGABYTE.nbytes
+        session.close()
+        assert tracemalloc.get_traced_memory()[0] < MEGABYTE.nbytes
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+
+
+@pytest.mark.parametrize("use", [lambda large: large, lambda large: ops.Sum(large, [0, 1])], ids=["result", "arena"])
+def test_running_out_of_memory_names_the_largest_node(session, monkeypatch, use):
+    x = placeholder("float32", [])
+    result = use(ops.Fill([2**20, 2**20], -x, name="large"))
+    empty = np.empty
+
+    def limited(shape, *args):
+        if np.prod(shape) > 2**30:
+            raise MemoryError
+        return empty(shape, *args)
+
+    monkeypatch.setattr(np, "empty", limited)
+    with pytest.raises(graphops.ResourceExhaustedError, match="Fill node 'large'"):
+        session.run(result, {x: 1})

@@ -71,6 +71,14 @@ def _matrices(buffer: Buffer, transposed: bool) -> View:
     return buffer.view().transposed([*batch, columns, rows]) if transposed else buffer.view()
 
 
+def _row_major(tape: TapeWriter, buffer: Buffer, transposed: bool) -> Buffer:
+    """Return a factor with its rows in order, which takes a copy only if it is transposed."""
+    matrices = _matrices(buffer, transposed)
+    result = tape.allocate(buffer.dtype, matrices.shape)
+    tape.assign(result, matrices)
+    return result
+
+
 def _batch_layout(batch: tuple[int, ...], *operands: tuple[View, int]) -> list[int]:
     """Walk the leading axes of views, each given with the number of its other axes."""
     leading = (view._replace(shape=view.shape[:-inner], strides=view.strides[:-inner]) for view, inner in operands)
@@ -104,9 +112,7 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
     kernel = load_kernel(target, "gemm.multiply", T=op.a.dtype)
 
     def bind(tape: TapeWriter, a: Buffer, b: Buffer, panels: Buffer, product: Buffer) -> None:
-        matrices = _matrices(a, op.transpose_a)
-        left = tape.allocate(a.dtype, matrices.shape)
-        tape.assign(left, matrices)
+        left = _row_major(tape, a, op.transpose_a)
         batch, (rows, columns) = product.shape[:-2], product.shape[-2:]
         panel_count, depth, width = panels.shape[-3:]
         if b.rank == 2:  # One right factor for all: the stack is one tall matrix.
@@ -138,11 +144,7 @@ def plain_product(op: MatrixProduct, target: Target) -> Bind:
     signs = dict(zip(("a_sign", "b_sign"), (-1 if flag else 1 for flag in op.conjugated), strict=True))
 
     def bind(tape: TapeWriter, a: Buffer, b: Buffer, product: Buffer) -> None:
-        left, right = (
-            tape.allocate(dtype, _matrices(*given).shape) for given in zip((a, b), op.transposed, strict=True)
-        )
-        tape.assign(left, _matrices(a, op.transposed[0]))
-        tape.assign(right, _matrices(b, op.transposed[1]))
+        left, right = _row_major(tape, a, op.transposed[0]), _row_major(tape, b, op.transposed[1])
         depth, columns = right.shape[-2:]
         rows = product.shape[:-1]
         layout = _batch_layout(rows, (left.view(), 1), (right.view((*right.shape[:-2], 1, depth, columns)), 2))
