@@ -111,7 +111,8 @@ def _as_output(result: object, dtype: dtypes.DType, trusted: bool) -> Array:
 
 def with_known_values(op: "Operation", inputs: Sequence[Spec], outputs: list[Spec]) -> list[Spec]:
     """Follow small integer values through a node, since they may become another tensor's shape."""
-    if op.stateful or op.structural or not op.built_in or not inputs or not outputs or not all(map(_could_be_a_shape, outputs)):
+    pure = op.built_in and not op.stateful and not op.structural
+    if not (pure and inputs and outputs and all(map(_could_be_a_shape, outputs))):
         return outputs
     with suppress(NotKnown, GraphOpsError):  # A bad value is the run's to report: it may yet be fed.
         if all(spec.has_value for spec in inputs):

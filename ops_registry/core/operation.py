@@ -66,7 +66,7 @@ class Operation(_Node):
     """Why a numeric op has no kernel, so that its reference is what runs."""
 
     structural: ClassVar[bool] = False
-    """Whether the op means something only to a loader or a rewrite, as TF1's Switch does. It has no builder in `ops`."""
+    """Whether the op means something only to a loader or a rewrite, as TF1's Switch does. `ops` leaves it out."""
 
     tensor_class: ClassVar[Any] = Tensor
 
