@@ -18,12 +18,14 @@ from ops_registry.core import (
     dtypes,
     output,
     port,
+    shapes,
 )
 from ops_registry.core.dtypes import DType
 
-__all__ = ["RandomStandardNormal", "RandomUniform"]
+__all__ = ["RandomStandardNormal", "RandomUniform", "StatelessRandomUniform"]
 
 MANTISSA_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
+SCRAMBLING_KEY = 0x02461E29_3EC8F720  # under which a stateless op's seed becomes its stream
 _SMALLEST_FRACTION = 1e-7  # whose logarithm a normal draw takes, so none is beyond 5.68
 
 
@@ -50,13 +52,20 @@ def philox_words(stream: Array, count: int) -> Array:
     low = 0xFFFFFFFF
     key, high, first = stream.tolist()
     keys = [key & low, key >> 32]
-    blocks = np.arange(first, first + -(-count // 4), dtype=np.uint64)
+    blocks = np.arange(-(-count // 4), dtype=np.uint64) + first
     words = [blocks & low, blocks >> 32, np.full_like(blocks, high & low), np.full_like(blocks, high >> 32)]
     for _ in range(10):
         even, odd = words[0] * 0xD2511F53, words[2] * 0xCD9E8D57
         words = [(odd >> 32) ^ words[1] ^ keys[0], odd & low, (even >> 32) ^ words[3] ^ keys[1], even & low]
         keys = [(keys[0] + 0x9E3779B9) & low, (keys[1] + 0xBB67AE85) & low]
     return np.stack(words, 1).ravel()[:count]
+
+
+def _fractions(stream: Array, count: int, bits: int) -> Array:
+    words = philox_words(stream, count * (2 if bits > 32 else 1))
+    if bits > 32:
+        words = words[0::2] << 32 | words[1::2]
+    return np.asarray(words % 2**bits / 2**bits)
 
 
 class RandomFloats(Random, registered=False):
@@ -75,11 +84,7 @@ class RandomFloats(Random, registered=False):
         return shape.sizes
 
     def _fractions(self, count: int) -> Array:
-        bits = self.fraction_bits(self.dtype)
-        words = philox_words(self.new_stream(), count * (2 if bits > 32 else 1))
-        if bits > 32:
-            words = words[0::2] << 32 | words[1::2]
-        return np.asarray(words % 2**bits / 2**bits)
+        return _fractions(self.new_stream(), count, self.fraction_bits(self.dtype))
 
 
 class RandomUniform(RandomFloats):
@@ -102,3 +107,23 @@ class RandomStandardNormal(RandomFloats):
         first, second = self._fractions(count + count % 2).reshape(-1, 2).T
         radius, angle = np.sqrt(-2 * np.log(np.maximum(first, _SMALLEST_FRACTION))), 2 * np.pi * second
         return np.stack([radius * np.sin(angle), radius * np.cos(angle)], 1).ravel()[:count].reshape(shape)
+
+
+class StatelessRandomUniform(Operation):
+    """Numbers spread uniformly over [0, 1), which are a pure function of the two integers in `seed`."""
+
+    shape: Input = port(TypeVariable("T", dtypes.INDICES, np.int32), rank=1, static=True)
+    seed: Input = port(TypeVariable("Tseed", dtypes.INDICES, np.int64), rank=1)
+    _: KW_ONLY
+    dtype: DTypeAttr = attr(default=np.float32, allowed=dtypes.FLOATS)
+    output = output("dtype")
+
+    def infer(self, shape: Spec, seed: Spec) -> Dims:
+        shapes.merge_size("2 and the length of seed", 2, seed.dims[0])
+        return shape.sizes
+
+    def reference(self, shape: Array, seed: Array) -> Array:
+        low, high = (number % 2**64 for number in seed.tolist())
+        words = philox_words(np.array([SCRAMBLING_KEY, high, low], np.uint64), 4)
+        stream = np.append(words[1::2] << 32 | words[0::2], np.uint64(0))
+        return _fractions(stream, prod(shape.tolist()), MANTISSA_BITS[self.dtype.name]).reshape(shape)

@@ -8,7 +8,14 @@ from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.state import Draw
-from ops_registry.random import RandomFloats, RandomStandardNormal, RandomUniform
+from ops_registry.random import (
+    MANTISSA_BITS,
+    SCRAMBLING_KEY,
+    RandomFloats,
+    RandomStandardNormal,
+    RandomUniform,
+    StatelessRandomUniform,
+)
 
 _BLOCKS_RESERVED_PER_NUMBER = 256  # as in TensorFlow, so that later draws agree too
 
@@ -29,5 +36,18 @@ def draw(op: Draw, target: Target) -> Bind:
         claimed = tape.allocate(np.dtype(np.uint64), stream.shape)
         tape.call(reserve, 1, stream=stream, claimed=claimed, blocks=out.count * _BLOCKS_RESERVED_PER_NUMBER)
         tape.call(kernel, out.count, cost, stream=claimed, out=out, bits=bits)
+
+    return bind
+
+
+@binds(StatelessRandomUniform)
+def stateless_uniform(op: StatelessRandomUniform, target: Target) -> Bind:
+    _, name, cost = _DISTRIBUTIONS[RandomUniform.type]
+    scramble, kernel = load_kernel(target, "random.scramble", T=op.seed.dtype), load_kernel(target, name, T=op.dtype)
+
+    def bind(tape: TapeWriter, shape: Buffer, seed: Buffer, out: Buffer) -> None:
+        stream = tape.allocate(np.dtype(np.uint64), (3,))
+        tape.call(scramble, 1, seed=seed, stream=stream, key=SCRAMBLING_KEY)
+        tape.call(kernel, out.count, cost, stream=stream, out=out, bits=MANTISSA_BITS[op.dtype.name])
 
     return bind

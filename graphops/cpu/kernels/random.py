@@ -44,6 +44,16 @@ def _fraction(stream: Stream, index: Vector, bits: int) -> Vector:
     return convert(word & (1 << bits) - 1, np.float64) / (1 << bits)
 
 
+def scramble(start: int, stop: int, seed: Pointer[T], stream: Stream, key: int) -> int:
+    """Start a stream from the block that has `seed` for its counter. There is one unit."""
+    stream[_KEY], stream[_HIGH_COUNTER], stream[_COUNTER] = key, np.int64(seed[1]), np.int64(seed[0])
+    a, b, c, d = _block(stream, convert(iota(stream), np.uint64))
+    write(stream + _KEY, b << 32 | a, 1)
+    write(stream + _HIGH_COUNTER, d << 32 | c, 1)
+    stream[_COUNTER] = 0
+    return DONE
+
+
 def uniform(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) -> int:
     """A unit is an element."""
     for i in range(start, stop, lanes(out)):
