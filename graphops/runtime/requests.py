@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor
-from ops_registry.core import Array
+from ops_registry.core import Array, nest
 
 Assemble: TypeAlias = Callable[[Sequence[Array]], Any]
 
@@ -27,6 +27,11 @@ def resolve_feeds(graph: Graph, items: Iterable[object]) -> tuple[Tensor, ...]:
     if len(set(feeds)) < len(feeds):
         raise InvalidArgumentError(f"{Counter(feeds).most_common(1)[0][0]!r} is fed twice")
     return feeds
+
+
+def holds_nests(feeds: Iterable[object]) -> bool:
+    """Return whether any of the things to feed is a nest of tensors, such as a recurrent state."""
+    return any(not isinstance(item, Tensor | str) and isinstance(item, nest.NESTS) for item in feeds)
 
 
 class Fetches:
@@ -49,6 +54,9 @@ class Fetches:
             parts = [self._add(item) for item in fetches]
             collect: Any = getattr(type(fetches), "_make", list if isinstance(fetches, list) else tuple)
             return lambda arrays: collect([assemble(arrays) for assemble in parts])
+        if isinstance(fetches, nest.Record):
+            assemble_members = self._add(fetches.members())
+            return lambda arrays: fetches.with_members(assemble_members(arrays))
         found = resolve(self._graph, fetches)
         if isinstance(found, Operation):
             return self._add_op(found)

@@ -15,11 +15,11 @@ from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.context import Call, Planning
 from graphops.runtime.feeds import Feed
 from graphops.runtime.plan import Plan
-from graphops.runtime.requests import Fetches, resolve_feeds
+from graphops.runtime.requests import Fetches, holds_nests, resolve_feeds
 from graphops.runtime.state import State
 from graphops.runtime.variables import Declarations, Initializers, Variables
 from ops_registry import FailedPreconditionError, Graph, InvalidArgumentError, Operation, Tensor, UnimplementedError
-from ops_registry.core import Array
+from ops_registry.core import Array, nest
 
 _Request: TypeAlias = tuple[Plan, list[Feed]]
 _TAPE_SHARE = 1 / 16  # of the cache; tapes have their own part so that they never evict a plan
@@ -79,17 +79,23 @@ class Session:
 
         An op gives its one output, a named tuple of several, or None. Feeds are never written, and
         results are the caller's to keep. A run that fails or is interrupted changes no variable.
+        A key of `feeds` may be a tuple or a record of tensors, such as an LstmState, with a value of its form.
         """
         call = Call(self.state, None if timeout is None else time.monotonic() + timeout)
         feeds = {} if feeds is None else feeds
-        wanted = Fetches(self.graph, fetches)
-        plan, fed = self._plan(wanted, resolve_feeds(self.graph, feeds))
-        return wanted.assemble(plan.run(list(map(Feed.accept, fed, feeds.values())), call))
+        wanted, keys, values = Fetches(self.graph, fetches), list(feeds), list(feeds.values())
+        if holds_nests(keys):
+            keys, values = list(nest.leaves(keys)), list(nest.at_leaves(keys, values))
+        plan, fed = self._plan(wanted, resolve_feeds(self.graph, keys))
+        return wanted.assemble(plan.run(list(map(Feed.accept, fed, values)), call))
 
     def make_callable(self, fetches: Any, feeds: Sequence[Any] = ()) -> Callable[..., Any]:
         """Return a function from a value for each of `feeds` to `fetches`, with little overhead."""
         if not isinstance(feeds, list | tuple):
             raise InvalidArgumentError(f"feeds must be a list of tensors or names, not {feeds!r}")
+        if holds_nests(feeds):
+            flat, form = self.make_callable(fetches, list(nest.leaves(feeds))), tuple(feeds)
+            return lambda *values, timeout=None: flat(*nest.at_leaves(form, values), timeout=timeout)
         wanted, tensors = Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds)
         plan, fed = self._plan(wanted, tensors)
         run, assemble, accept, untimed = plan.run, wanted.assemble, Feed.accept, Call(self.state)
