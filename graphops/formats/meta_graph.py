@@ -63,6 +63,16 @@ def local_variable_names(meta: Message) -> set[str]:
     }
 
 
+def untrainable_variables(meta: Message) -> set[str]:
+    """Return the variables that training must leave alone: TensorFlow 2 gives their names, and 1 their tensors'."""
+    saved = (node.variable for node in meta.object_graph_def.nodes if node.HasField("variable"))
+    listed, trainable = (
+        {item.variable_name for item in _parsed("VariableDef", _collection(meta, key).bytes_list.value)}
+        for key in ("variables", "trainable_variables")
+    )
+    return {item.name for item in saved if not item.trainable} | (listed - trainable) | local_variable_names(meta)
+
+
 def _collection(meta: Message, key: str) -> Message:
     return meta.collection_def.get(key) or message_class("CollectionDef")()
 

@@ -47,6 +47,7 @@ def load(
         run_at_start(session, init_ops, {graph[name].as_tensor(): value for name, value in assets.items()})
     if has_meta:
         _refuse_unrestored(session, meta_graph.local_variable_names(meta), file)
+        _mark_untrainable(session, meta_graph.untrainable_variables(meta))
 
     signatures = {name: _signature(session, definition) for name, definition in meta_graph.signatures(meta).items()}
     signatures = signatures or {DEFAULT_SIGNATURE: Signature(session, likely_inputs(graph), likely_outputs(graph))}
@@ -84,6 +85,12 @@ def _refuse_unrestored(session: Session, local: set[str], file: Path) -> None:
                 f"no checkpoint of {file} gave {name!r} its value: name one with `checkpoint`"
             )
             initializers.refusals.setdefault(name, problem)
+
+
+def _mark_untrainable(session: Session, names: set[str]) -> None:
+    for name, handle in session.variables.handles().items():
+        if not names.isdisjoint((name, handle.as_tensor().name)):
+            handle.attrs["_trainable"] = False
 
 
 def _node(session: Session, name: str) -> Operation:
