@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from graphops import functional
+from graphops import functional, nn
 from graphops.autodiff import gradients
 from graphops.formats.checkpoints import read_checkpoint
 from graphops.formats.graph_files import read_graph, write_graph
@@ -60,6 +60,7 @@ __all__ = [
     "gradients",
     "load",
     "name_scope",
+    "nn",
     "ops",
     "placeholder",
     "read_checkpoint",

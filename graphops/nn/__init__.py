@@ -1,0 +1,54 @@
+"""What it takes to build, train and ship a recurrent or attention model. Sequences are `[batch, time, ...]`."""
+
+from graphops.nn import initializers
+from graphops.nn.attention import MultiHeadAttention
+from graphops.nn.batches import PaddedCausalBatch, PaddedSeq2SeqBatch, PaddedTokenBatch
+from graphops.nn.dropout import Dropout
+from graphops.nn.feedforward import Embedding, LayerNorm, Linear
+from graphops.nn.gru import GRU
+from graphops.nn.labels import Alignment
+from graphops.nn.layer import Layer
+from graphops.nn.losses import cross_entropy
+from graphops.nn.lstm import LSTM
+from graphops.nn.lstm_state import LstmState
+from graphops.nn.masks import GeneratePaddingMask, generate_causal_mask, generate_padding_mask
+from graphops.nn.optimizers import SGD, Adam, AdamW, Optimizer
+from graphops.nn.padding import Padding
+from graphops.nn.parameters import (
+    RowGradient,
+    clip_by_global_norm,
+    global_norm,
+    trainable_variables,
+    variable_gradients,
+)
+
+__all__ = [
+    "GRU",
+    "LSTM",
+    "SGD",
+    "Adam",
+    "AdamW",
+    "Alignment",
+    "Dropout",
+    "Embedding",
+    "GeneratePaddingMask",
+    "Layer",
+    "LayerNorm",
+    "Linear",
+    "LstmState",
+    "MultiHeadAttention",
+    "Optimizer",
+    "PaddedCausalBatch",
+    "PaddedSeq2SeqBatch",
+    "PaddedTokenBatch",
+    "Padding",
+    "RowGradient",
+    "clip_by_global_norm",
+    "cross_entropy",
+    "generate_causal_mask",
+    "generate_padding_mask",
+    "global_norm",
+    "initializers",
+    "trainable_variables",
+    "variable_gradients",
+]

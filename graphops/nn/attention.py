@@ -1,0 +1,129 @@
+"""Multi-head scaled dot-product attention."""
+
+from collections.abc import Iterator
+from functools import reduce
+from operator import or_
+
+import numpy as np
+
+from graphops import functional
+from graphops.functional.arguments import rank_of
+from graphops.functional.sizes import size_along, sizes_of
+from graphops.nn import initializers
+from graphops.nn.dropout import Dropout
+from graphops.nn.feedforward import Linear
+from graphops.nn.initializers import Initializer
+from graphops.nn.layer import Layer
+from graphops.nn.masks import as_mask, generate_causal_mask, real_steps
+from graphops.nn.weights import ForeignWeights
+from ops_registry import InvalidArgumentError, Tensor, ops
+from ops_registry.core import Array, TensorLike
+from ops_registry.core.dtypes import DTypeLike
+
+
+class MultiHeadAttention(Layer):
+    """Attention of `heads` heads, which share `features` equally. `dropout` falls on the attention weights."""
+
+    def __init__(
+        self,
+        features: int,
+        heads: int,
+        *,
+        key_features: int | None = None,
+        value_features: int | None = None,
+        bias: bool = True,
+        dropout: float = 0.0,
+        initializer: Initializer = initializers.glorot_uniform,
+        name: str = "",
+        seed: int = 0,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        super().__init__(name, seed, dtype, features=features, heads=heads)
+        if features % heads:
+            raise InvalidArgumentError(f"{heads} heads cannot share {features} features equally")
+        self.features, self.heads = features, heads
+        key_features = features if key_features is None else key_features
+        value_features = key_features if value_features is None else value_features
+        widths = {"query": features, "key": key_features, "value": value_features, "output": features}
+        with self._declaring():
+            self.query, self.key, self.value, self.output = projections = [
+                Linear(width, features, bias=bias, initializer=initializer, name=part, seed=seed, dtype=dtype)
+                for part, width in widths.items()
+            ]
+            self.dropout = Dropout(dropout, name="dropout", seed=seed)
+        self.variables += [item for projection in projections for item in projection.variables]
+
+    def __call__(
+        self,
+        query: TensorLike,
+        key: TensorLike | None = None,
+        value: TensorLike | None = None,
+        *,
+        is_real: TensorLike | None = None,
+        is_padding: TensorLike | None = None,
+        is_hidden: TensorLike | None = None,
+        causal: bool = False,
+        training: bool = False,
+    ) -> Tensor:
+        """Return `[batch, queries, features]`. `key` defaults to `query`, and `value` to `key`.
+
+        `is_real` or `is_padding`, `[batch, keys]`, marks the padding among the keys. `is_hidden`,
+        `[queries, keys]` or `[batch, queries, keys]`, is True where a query may not look. `causal` hides
+        each query's future, taking the queries to be the last of the keys. A query that sees no key attends to zeros.
+        """
+        with self._calling():
+            query = self._input("query", query, [None, None, self.features])
+            key = self._input("key", query if key is None else key, [None, None, self.key.inputs])
+            value = self._input("value", key if value is None else value, [None, None, self.value.inputs])
+            hidden = [] if is_hidden is None else [_for_each_head(as_mask("is_hidden", is_hidden))]
+            if causal:
+                hidden.append(functional.astype(generate_causal_mask(size_along(query, 1), size_along(key, 1)), bool))
+            if (real := real_steps(key, None, is_real, is_padding)) is not None:
+                hidden.append(~real[:, None, None])
+                key, value = (functional.where(real[..., None], x, 0) for x in (key, value))  # Padding may hold NaN.
+
+            scaled = self.query(query) * (self.features // self.heads) ** -0.5
+            scores = ops.BatchMatMulV2(self._by_head(scaled), self._by_head(self.key(key)), adj_y=True).output
+            weights = _softmax_of_visible(scores, reduce(or_, hidden)) if hidden else ops.Softmax(scores).softmax
+            mixed = self.dropout(weights, training=training) @ self._by_head(self.value(value))
+            return self.output(functional.reshape(functional.transpose(mixed, [0, 2, 1, 3]), sizes_of(query)))
+
+    def _by_head(self, x: Tensor) -> Tensor:
+        split = functional.reshape(x, [*sizes_of(x)[:2], self.heads, self.features // self.heads])
+        return functional.transpose(split, [0, 2, 1, 3])
+
+    def _from_pytorch(self, weights: ForeignWeights) -> Iterator[Array]:
+        size, has_bias = self.features, self.output.bias is not None
+        if size == self.key.inputs == self.value.inputs:
+            matrices = np.split(weights.named("in_proj_weight", 3 * size, size), 3)
+        else:
+            widths = {"q": size, "k": self.key.inputs, "v": self.value.inputs}
+            matrices = [weights.named(f"{part}_proj_weight", size, width) for part, width in widths.items()]
+        matrices.append(weights.named("out_proj.weight", size, size))
+        if has_bias:
+            biases = [*np.split(weights.named("in_proj_bias", 3 * size), 3), weights.named("out_proj.bias", size)]
+        for number, matrix in enumerate(matrices):
+            yield matrix.T
+            if has_bias:
+                yield biases[number]
+
+    def _from_keras(self, weights: ForeignWeights) -> Iterator[Array]:
+        by_head = self.heads, self.features // self.heads
+        layouts = [(part, (part.inputs,), by_head) for part in (self.query, self.key, self.value)]
+        for part, inputs, outputs in [*layouts, (self.output, by_head, (self.features,))]:
+            yield weights.next(*inputs, *outputs).reshape(part.inputs, part.outputs)
+            if part.bias is not None:
+                yield weights.next(*outputs).ravel()
+
+
+def _for_each_head(is_hidden: Tensor) -> Tensor:
+    if rank_of(is_hidden) not in (2, 3):
+        raise InvalidArgumentError(f"is_hidden must be [queries, keys] or [batch, queries, keys], not {is_hidden.spec}")
+    return is_hidden[..., None, :, :]
+
+
+def _softmax_of_visible(scores: Tensor, is_hidden: Tensor) -> Tensor:
+    """A row that is all hidden keeps its scores: a softmax of infinities would put NaN into the gradients."""
+    sees_nothing = functional.all(is_hidden, -1, keepdims=True)
+    weights = ops.Softmax(functional.where(is_hidden & ~sees_nothing, -np.inf, scores))
+    return functional.where(sees_nothing, 0, weights)

@@ -1,0 +1,35 @@
+"""Dropout whose masks survive saving and loading."""
+
+import numpy as np
+
+from graphops import functional
+from graphops.functional.arguments import as_tensor
+from graphops.nn.layer import Layer
+from ops_registry import InvalidArgumentError, Tensor, ops, variable
+from ops_registry.core import TensorLike
+
+
+class Dropout(Layer):
+    """In training, zeroes each element with probability `rate` and scales up the rest.
+
+    A mask is a pure function of the seed and of `draws`, a variable that counts the masks so far.
+    A call without `training` adds no node, so an export of its result holds no dropout.
+    """
+
+    def __init__(self, rate: float, *, name: str = "", seed: int = 0) -> None:
+        if not 0 <= rate < 1:
+            raise InvalidArgumentError(f"the dropout rate must be in [0, 1), not {rate}")
+        super().__init__(name, seed)
+        self.rate = rate
+        with self._declaring():
+            self.draws = variable(np.int64(0), name="draws", trainable=False) if rate else None
+
+    def __call__(self, x: TensorLike, *, training: bool = False) -> Tensor:
+        with self._calling():
+            x = as_tensor(x)
+            if not training or self.draws is None:
+                return x
+            with self.graph.innermost().control_dependencies([self.draws.assign_add(1)]):
+                seed = ops.Pack([self._generator("mask").integers(2**63), self.draws])
+            is_kept = ops.StatelessRandomUniform(functional.shape(x), seed).output >= self.rate
+            return functional.where(is_kept, x * (1 / (1 - self.rate)), 0)

@@ -1,0 +1,79 @@
+"""The GRU layer, as a loop. GRUBlockCell cannot serve: it resets before the product, unlike PyTorch and Keras."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from graphops import functional
+from graphops.functional.sizes import sizes_of
+from graphops.nn import initializers
+from graphops.nn.feedforward import affine
+from graphops.nn.initializers import Initializer
+from graphops.nn.records import Value
+from graphops.nn.recurrent import Recurrent
+from graphops.nn.weights import ForeignWeights
+from ops_registry import Tensor, ops, while_loop
+from ops_registry.core import Array, TensorLike
+
+
+class GRU(Recurrent[Value]):
+    """A GRU, whose state is one tensor. One step computes, with the gates in the order r, z, n:
+
+    r, z = sigmoid(x @ W + b + h @ U + c)
+    n    = tanh(x @ W + b + r * (h @ U + c))
+    h    = z * h + (1 - z) * n
+    """
+
+    gates = 3
+
+    def initial_state(self, batch: int | Tensor) -> Value:
+        if isinstance(batch, Tensor):
+            return functional.zeros([self.units, batch, self.cells], self.dtype)
+        return np.zeros((self.units, batch, self.cells), self.dtype)
+
+    def _parts(self, state: Value) -> Sequence[TensorLike]:
+        return [state]
+
+    def _state(self, parts: Sequence[Tensor]) -> Value:
+        return parts[0]
+
+    def _declare(self, unit: str, inputs: int, initializer: Initializer, recurrent: Initializer) -> Sequence[Tensor]:
+        columns = self.gates * self.cells
+        return (
+            self._variable(f"{unit}/input_weight", initializer, inputs, columns),
+            self._variable(f"{unit}/state_weight", recurrent, self.cells, columns),
+            self._variable(f"{unit}/input_bias", initializers.constant(0), columns),
+            self._variable(f"{unit}/state_bias", initializers.constant(0), columns),
+        )
+
+    def _scan(self, steps: Tensor, before: Sequence[Tensor], weights: Sequence[Tensor]) -> Sequence[Tensor]:
+        input_weight, state_weight, input_bias, state_bias = (ops.Identity(item).output for item in weights)
+        projected = affine(steps, input_weight, input_bias)
+        count, row_shape = ops.Shape(steps).output[0], ops.Shape(before[0]).output
+        projected_shape = ops.Shape(projected).output[1:]
+        inputs = ops.TensorListFromTensor(projected, projected_shape)
+
+        def advance(step: Tensor, hidden: Tensor, history: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            item = ops.TensorListGetItem(inputs, step, projected_shape, element_dtype=self.dtype)
+            x_r, x_z, x_n = functional.split(ops.EnsureShape(item, shape=projected.spec.dims[1:]), 3, 1)
+            h_r, h_z, h_n = functional.split(ops.BiasAdd(hidden @ state_weight, state_bias), 3, 1)
+            candidate = ops.Tanh(x_n + ops.Sigmoid(x_r + h_r) * h_n)
+            hidden = candidate + ops.Sigmoid(x_z + h_z) * (hidden - candidate)
+            return step + 1, hidden, ops.TensorListSetItem(history, step, hidden).output_handle
+
+        empty = ops.TensorListReserve(row_shape, count, element_dtype=self.dtype)
+        *_, history = while_loop(lambda step, *_: step < count, advance, (0, before[0], empty))
+        stacked = ops.TensorListStack(history, row_shape, element_dtype=self.dtype)
+        return [functional.reshape(stacked, [*sizes_of(steps)[:2], self.cells])]
+
+    def _from_pytorch(self, weights: ForeignWeights) -> Iterator[Array]:
+        for unit in self._pytorch_units(weights):
+            yield from unit
+
+    def _from_keras(self, weights: ForeignWeights) -> Iterator[Array]:
+        """Keras orders the gates z, r, n. Its two rows of biases tell the default, `reset_after=True`."""
+        columns = self.gates * self.cells
+        for _, width in self._widths():
+            for array in (weights.next(width, columns), weights.next(self.cells, columns), *weights.next(2, columns)):
+                z, r, n = np.split(array, 3, -1)
+                yield np.concatenate([r, z, n], -1)

@@ -1,0 +1,40 @@
+"""First values for variables. An initializer takes a seeded generator and a shape, `[inputs, outputs]` for a matrix."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from ops_registry.core import Array
+
+Initializer: TypeAlias = Callable[[np.random.Generator, tuple[int, ...]], Array]
+
+
+def constant(value: float) -> Initializer:
+    return lambda rng, shape: np.full(shape, value)
+
+
+def normal(deviation: float = 1.0) -> Initializer:
+    return lambda rng, shape: rng.normal(0, deviation, shape)
+
+
+def uniform(limit: float) -> Initializer:
+    """Draw from `[-limit, limit)`."""
+    return lambda rng, shape: rng.uniform(-limit, limit, shape)
+
+
+def glorot_uniform(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Draw with a variance of `2 / (inputs + outputs)`."""
+    return uniform((6 / (shape[0] + shape[-1])) ** 0.5)(rng, shape)
+
+
+def he_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Draw with a variance of `2 / inputs`, which suits a ReLU."""
+    return normal((2 / shape[0]) ** 0.5)(rng, shape)
+
+
+def orthogonal(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Draw a matrix whose rows or columns, whichever are fewer, are orthonormal."""
+    q, r = np.linalg.qr(rng.standard_normal((max(shape), min(shape))))
+    tall: Array = q * np.sign(np.diag(r))  # QR's own choice of signs would bias the draw.
+    return tall if tall.shape == shape else tall.T

@@ -1,0 +1,110 @@
+"""What layers share: a name, seeded variables, and loading other libraries' weights."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+
+from graphops.functional.arguments import as_tensor
+from graphops.nn.initializers import Initializer
+from graphops.nn.padding import check_integer
+from graphops.nn.weights import ForeignWeights
+from ops_registry import InvalidArgumentError, Tensor, Variable, ops, variable
+from ops_registry.core import Array, TensorLike, dtypes, shapes
+from ops_registry.core.arrays import as_array
+from ops_registry.core.dtypes import DTypeLike
+from ops_registry.core.graph import current_graph
+
+
+class HoldsVariables(Protocol):
+    """A Session, which this package may not import."""
+
+    @property
+    def variables(self) -> Any: ...
+
+
+class Layer:
+    """Making a layer adds its variables to the open graph. Each call adds nodes that share them.
+
+    First values follow from `seed` and from the variable's name, so no two layers start alike.
+    `variables` lists the trainable ones.
+    """
+
+    def __init__(self, name: str = "", seed: int = 0, dtype: DTypeLike = np.float32, **sizes: int) -> None:
+        check_integer("seed", seed, 0)
+        for what, size in sizes.items():
+            check_integer(what, size, 1)
+        self.graph, self.seed, self.dtype = current_graph(), seed, dtypes.as_dtype(dtype)
+        if not dtypes.is_in(self.dtype, dtypes.FLOATS):
+            raise InvalidArgumentError(f"a layer's dtype must be a float, not {dtypes.name_of(self.dtype)}")
+        with self.graph.name_scope(name or type(self).__name__) as prefix:
+            self.name = prefix[:-1]
+        self.variables: list[Variable] = []
+        self._sizes = sizes
+
+    def load_pytorch(self, session: HoldsVariables, state_dict: Mapping[str, Any], prefix: str = "") -> None:
+        """Set the variables from the entries of a `state_dict()` that start with `prefix`, such as "encoder."."""
+        weights = ForeignWeights(
+            {key.removeprefix(prefix): item for key, item in state_dict.items() if key.startswith(prefix)}
+        )
+        self._load(session, weights, self._from_pytorch(weights))
+
+    def load_keras(self, session: HoldsVariables, weights: Sequence[Any]) -> None:
+        """Set the variables from `get_weights()`. For a stack, join the lists of its Keras layers."""
+        numbered = ForeignWeights({f"weights[{number}]": array for number, array in enumerate(weights)})
+        self._load(session, numbered, self._from_keras(numbered))
+
+    def __repr__(self) -> str:
+        sizes = "".join(f" {what}={size}" for what, size in self._sizes.items())
+        return f"<{type(self).__name__} {self.name!r}{sizes}>"
+
+    def _from_pytorch(self, weights: ForeignWeights) -> Iterator[Array]:
+        """Yield a value for each of `variables`."""
+        yield from ()
+
+    def _from_keras(self, weights: ForeignWeights) -> Iterator[Array]:
+        """Yield a value for each of `variables`. By default, Keras has them in the same layout and order."""
+        for item in self.variables:
+            yield weights.next(*item.spec.concrete_shape)
+
+    def _load(self, session: HoldsVariables, weights: ForeignWeights, values: Iterator[Array]) -> None:
+        """Nothing is set unless everything fits."""
+        try:
+            arrays = [as_array(value, self.dtype) for value in values]
+            weights.check_all_taken()
+        except InvalidArgumentError as error:
+            raise InvalidArgumentError(f"cannot load {self!r}: {error}") from None
+        for item, array in zip(self.variables, arrays, strict=True):
+            session.variables[item] = array
+
+    def _generator(self, name: str) -> np.random.Generator:
+        return np.random.default_rng([self.seed, zlib.crc32(f"{self.name}/{name}".encode())])
+
+    def _variable(self, name: str, initializer: Initializer, *shape: int) -> Variable:
+        value = as_array(initializer(self._generator(name), shape), self.dtype)
+        shapes.merge(f"the shapes of {self.name}/{name} and of its first value", shape, value.shape)
+        with self._declaring():
+            self.variables.append(variable(value, name=name))
+        return self.variables[-1]
+
+    @contextmanager
+    def _declaring(self) -> Iterator[None]:
+        with self.graph.name_scope(f"{self.name}/"):
+            yield
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        """Build all of a call's nodes or none, in the branch or loop that is being traced if there is one."""
+        graph = self.graph.innermost()
+        with graph.building(), graph.name_scope(f"{self.name}/call"):
+            yield
+
+    def _input(self, name: str, value: TensorLike, shape: Sequence[int | None]) -> Tensor:
+        """Return an input, checked now and again in each run."""
+        tensor = as_tensor(value, self.dtype)
+        if tensor.dtype != self.dtype or not shapes.compatible(tensor.shape, tuple(shape)):
+            wanted = f"{dtypes.name_of(self.dtype)}{shapes.show(tuple(shape))}"
+            raise InvalidArgumentError(f"{self!r} needs {name} to be {wanted}, not {tensor.spec}")
+        return ops.EnsureShape(tensor, shape=shape, name=name).output

@@ -1,0 +1,60 @@
+"""Cross-entropy over the labels that count."""
+
+from typing import Literal
+
+import numpy as np
+
+from graphops import functional
+from graphops.functional.arguments import as_indices, as_tensor, composite
+from graphops.functional.sizes import size_along
+from graphops.nn.batches import PaddedCausalBatch
+from graphops.nn.labels import IGNORE_INDEX, Alignment
+from graphops.nn.masks import exactly_shaped
+from ops_registry import InvalidArgumentError, Tensor, ops
+from ops_registry.core import TensorLike
+
+
+@composite
+def cross_entropy(
+    logits: TensorLike,
+    labels: TensorLike | PaddedCausalBatch,
+    *,
+    ignore_index: int | None = None,
+    alignment: Alignment | None = None,
+    reduction: Literal["mean", "sum", "none"] = "mean",
+) -> Tensor:
+    """Return `-log(softmax(logits))` at `labels`, for logits `[..., time, classes]` and labels `[..., time]`.
+
+    A batch brings its own `ignore_index` and `alignment`; for plain labels they default to -100 and
+    SamePosition. The mean is over the labels that are not ignored, and is 0 if there are none.
+    "none" gives the loss at each position that predicts a label, so one fewer under NextToken.
+    """
+    if isinstance(labels, PaddedCausalBatch):
+        if ignore_index not in (None, labels.ignore_index) or alignment not in (None, labels.target_alignment):
+            raise InvalidArgumentError(f"ignore_index and alignment must be those of the batch, a {labels.form()}")
+        ignore_index, alignment, labels = labels.ignore_index, labels.target_alignment, labels.labels
+    if not isinstance(alignment, Alignment | None):
+        raise InvalidArgumentError(f"alignment must be an Alignment, not {alignment!r}")
+    if reduction not in ("mean", "sum", "none"):
+        raise InvalidArgumentError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
+    logits = as_tensor(logits)
+    labels = exactly_shaped(as_indices(labels), functional.shape(logits)[:-1], "one_label_for_each_row_of_logits")
+    if alignment is Alignment.NextToken:
+        logits, labels = logits[..., :-1, :], labels[..., 1:]
+
+    counts = functional.not_equal(labels, IGNORE_INDEX if ignore_index is None else ignore_index)
+    losses = functional.where(counts, _losses(logits, functional.where(counts, labels, 0)), 0)
+    if reduction == "none":
+        return losses
+    total = functional.sum(losses)
+    if reduction == "sum":
+        return total
+    return total / functional.astype(
+        functional.maximum(functional.sum(functional.astype(counts, np.int64)), 1), total.dtype
+    )
+
+
+def _losses(logits: Tensor, labels: Tensor) -> Tensor:
+    rows = functional.reshape(logits, [functional.size(labels), size_along(logits, -1)])
+    losses = ops.SparseSoftmaxCrossEntropyWithLogits(rows, functional.ravel(labels)).loss
+    return functional.reshape(losses, functional.shape(logits)[:-1])

@@ -1,0 +1,133 @@
+"""The state that an LSTM carries from step to step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from graphops import functional
+from graphops.functional.arguments import alike, holds_tensors
+from graphops.functional.sizes import size_along
+from graphops.nn.records import FrozenRecord, Value
+from ops_registry import InvalidArgumentError, Tensor, UnimplementedError, placeholder
+from ops_registry.core import dtypes, shapes
+from ops_registry.core.arguments import graph_for
+from ops_registry.core.dtypes import DTypeLike
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LstmState(FrozenRecord):
+    """A cell state and a hidden state of one shape and dtype: both Tensors, or both arrays.
+
+    Each method acts on both. A negative `dim` counts from the end.
+
+    >>> state = LstmState.initial([2, 3, 8])
+    >>> state[-1].unsqueeze_dim(-1)
+    LstmState(cell=float32[3, 8, 1], hidden=float32[3, 8, 1])
+    """
+
+    cell: Value
+    hidden: Value
+
+    def __post_init__(self) -> None:
+        if holds_tensors(self.cell) != holds_tensors(self.hidden):
+            with graph_for(self.unpack()).building():
+                for name, tensor in zip(self.members(), alike(*self.unpack()), strict=True):
+                    object.__setattr__(self, name, tensor)
+        super().__post_init__()
+        if self.cell.shape != self.hidden.shape:
+            shapes.merge("the shapes of cell and hidden", self.cell.shape, self.hidden.shape)
+        if self.cell.dtype != self.hidden.dtype:
+            raise InvalidArgumentError(f"cell and hidden must have one dtype, but they are {self}")
+
+    @classmethod
+    def initial(
+        cls, shape: Sequence[int | Tensor] | Tensor, dtype: DTypeLike = np.float32, device: str = "cpu"
+    ) -> LstmState:
+        """Return zeros: arrays on `device`, or Tensors if a size is one."""
+        if device != "cpu":
+            error = UnimplementedError if str(device).startswith("cuda") else InvalidArgumentError
+            raise error(f"a state's arrays can live on 'cpu', not on {device!r}")
+        if holds_tensors(shape):
+            return cls(functional.zeros(shape, dtype), functional.zeros(shape, dtype))
+        sizes = np.asarray(shape)
+        if sizes.size and (sizes.dtype.kind not in "iu" or sizes.min() < 0):
+            raise InvalidArgumentError(f"shape must hold sizes, but is {shape}")
+        zeros = np.zeros(sizes.tolist(), dtypes.as_dtype(dtype))
+        return cls(zeros, zeros)
+
+    @classmethod
+    def placeholders(cls, shape: Sequence[int | None], dtype: DTypeLike = np.float32, name: str = "state") -> LstmState:
+        """Add `name/cell` and `name/hidden` to the open graph, to be fed with a state of arrays."""
+        return cls(*(placeholder(dtype, shape, name=f"{name}/{part}") for part in cls.__match_args__))
+
+    @property
+    def shape(self) -> shapes.Shape:
+        return shapes.merge("the shapes of cell and hidden", self.cell.shape, self.hidden.shape)
+
+    @property
+    def device(self) -> str | None:
+        """Where the arrays live, or None for Tensors."""
+        return None if isinstance(self.cell, Tensor) else "cpu"
+
+    def unpack(self) -> tuple[Value, Value]:
+        """Return `(cell, hidden)`, which is the reverse of PyTorch's and Keras's order."""
+        return self.cell, self.hidden
+
+    def map_state(self, function: Callable[[Any], Any]) -> LstmState:
+        return LstmState(function(self.cell), function(self.hidden))
+
+    def slice(self, *ranges: object) -> LstmState:
+        """Index the leading axes, as NumPy does: `state.slice(0, slice(2))` is `state[0, :2]`."""
+        return self[ranges]
+
+    def __getitem__(self, key: Any) -> LstmState:
+        return self.map_state(lambda part: part[key])
+
+    def __iter__(self) -> NoReturn:
+        """Without this, `cell, hidden = state` would quietly give two slices."""
+        raise TypeError("an LstmState is not iterable: use unpack() for (cell, hidden), or chunk()")
+
+    def squeeze_dim(self, dim: int) -> LstmState:
+        """Remove an axis of size 1."""
+        axis = self._axis(dim)
+        if self.shape is not None:
+            shapes.merge_size(f"1 and the size of axis {dim}", 1, self.shape[axis])
+        return self.map_state(lambda part: self._library.squeeze(part, axis))
+
+    def unsqueeze_dim(self, dim: int) -> LstmState:
+        """Add an axis of size 1, which is axis `dim` of the result."""
+        return self.map_state(lambda part: self._library.expand_dims(part, self._axis(dim, added=1)))
+
+    @staticmethod
+    def stack(states: Sequence[LstmState], dim: int = 0) -> LstmState:
+        """Join states of one shape along a new axis."""
+        if not states:
+            raise InvalidArgumentError("there must be at least one state to stack")
+        shapes.merge("the shapes of the states", *(state.shape for state in states))
+        model = next((state for state in states if state.device is None), states[0])
+        sides = zip(*(state.unpack() for state in states), strict=True)
+        return LstmState(*(model._library.stack(parts, model._axis(dim, added=1)) for parts in sides))
+
+    def chunk(self, chunks: int, dim: int = 0) -> list[LstmState]:
+        """Cut an axis into pieces of `ceil(size / chunks)`, of which the last may be shorter.
+
+        That can make fewer than `chunks`. Where the size is not yet known, empty pieces make up the number.
+        """
+        if chunks < 1:
+            raise InvalidArgumentError(f"chunks must be at least 1, not {chunks}")
+        axis = self._axis(dim)
+        size = size_along(self.cell, axis) if isinstance(self.cell, Tensor) else self.cell.shape[axis]
+        width = (size + chunks - 1) // chunks
+        cuts = [width * piece for piece in range(1, chunks) if isinstance(size, Tensor) or width * piece < size]
+        return list(map(LstmState, *(self._library.split(part, cuts, axis) for part in self.unpack())))
+
+    @property
+    def _library(self) -> Any:
+        return functional if isinstance(self.cell, Tensor) else np
+
+    def _axis(self, dim: int, added: int = 0) -> int:
+        return dim if self.shape is None else shapes.axis_of(dim, len(self.shape) + added)

@@ -1,0 +1,97 @@
+"""Masks. Those made here are True on what is to be left out; a layer's keyword says which kind it takes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphops import functional
+from graphops.functional.arguments import as_indices, as_tensor, composite
+from graphops.nn.padding import Rows, as_rows, check_integer, laid_out, real_positions
+from graphops.nn.records import FrozenRecord, Value
+from ops_registry import InvalidArgumentError, Tensor, ops
+from ops_registry.core import TensorLike
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GeneratePaddingMask(FrozenRecord):
+    """Token ids `[batch, width]`, and a mask that is True on padding, which layers take as `is_padding`."""
+
+    tensor: Value
+    mask: Value
+
+
+def generate_padding_mask(
+    pad_token: int, token_lists: Rows, max_length: int | None = None, length: int | None = None
+) -> GeneratePaddingMask:
+    """Pad rows on the right, to the longest one but at most to `max_length`, or else to exactly `length`.
+
+    A longer row loses its end. The mask follows the lengths, so a real token that equals `pad_token` stays visible.
+
+    >>> padded = generate_padding_mask(0, [[5, 0, 7], [8]])
+    >>> padded.tensor.tolist(), padded.mask.tolist()
+    ([[5, 0, 7], [8, 0, 0]], [[False, False, False], [False, True, True]])
+    """
+    check_integer("pad_token", pad_token, -(2**63))
+    if max_length is not None and length is not None:
+        raise InvalidArgumentError("give max_length or length, not both")
+    limit = max_length if length is None else length
+    if limit is not None:
+        check_integer("max_length" if length is None else "length", limit, 0)
+    rows = [row[:limit] for row in as_rows(token_lists, "token_lists")]
+    width = max(map(len, rows), default=int(limit != 0)) if length is None else length
+    is_real = real_positions(np.array([len(row) for row in rows]), width, "right")
+    return GeneratePaddingMask(laid_out(rows, is_real, pad_token), ~is_real)
+
+
+def generate_causal_mask(queries: int | Tensor, keys: int | Tensor | None = None) -> Value:
+    """Return `[queries, keys]`, True where a key lies in a query's future, which attention takes as `is_hidden`.
+
+    The queries are the last of the keys. The result is an array unless a size is a Tensor.
+
+    >>> generate_causal_mask(2, 3).tolist()
+    [[False, False, True], [False, False, False]]
+    """
+    keys = queries if keys is None else keys
+    if isinstance(queries, Tensor) or isinstance(keys, Tensor):
+        return future_mask(queries, keys)
+    check_integer("queries", queries, 0)
+    check_integer("keys", keys, 0)
+    return ~np.tri(queries, keys, keys - queries, bool)
+
+
+@composite
+def future_mask(queries: TensorLike, keys: TensorLike) -> Tensor:
+    queries, keys = as_indices(queries), as_indices(keys)
+    return functional.arange(keys) > functional.arange(keys - queries, keys)[:, None]
+
+
+def as_mask(name: str, mask: TensorLike) -> Tensor:
+    """Numbers are refused, since a zero means "hidden" to some libraries and "visible" to others."""
+    tensor = as_tensor(mask)
+    if tensor.dtype != np.bool_:
+        raise InvalidArgumentError(f"{name} must be a mask of bools, not {tensor.spec}")
+    return tensor
+
+
+def real_steps(
+    x: Tensor, lengths: TensorLike | None, is_real: TensorLike | None, is_padding: TensorLike | None
+) -> Tensor | None:
+    """Return `[batch, time]`, True on the real steps of `x`, from whichever description of them is given."""
+    if sum(given is not None for given in (lengths, is_real, is_padding)) > 1:
+        raise InvalidArgumentError("give only one of lengths, is_real and is_padding")
+    if lengths is not None:
+        positions = functional.arange(functional.size(x, 1) + 1)
+        counts = ops.EnsureShape(as_indices(lengths), shape=[None])
+        mask = positions[:-1] < ops.GatherV2(positions, counts, 0, name="a_length_does_not_fit").output[:, None]
+    elif is_real is not None:
+        mask = as_mask("is_real", is_real)
+    elif is_padding is not None:
+        mask = ~as_mask("is_padding", is_padding)
+    else:
+        return None
+    return exactly_shaped(functional.astype(mask, np.int32), functional.shape(x)[:2], "a_mask_is_batch_by_time") > 0
+
+
+def exactly_shaped(x: Tensor, shape: Tensor, rule: str) -> Tensor:
+    """Return `x` by way of a node named `rule` that fails the run on any other shape, since AddN never broadcasts."""
+    return ops.AddN([ops.Fill(shape, np.zeros((), x.dtype)), x], name=rule).sum

@@ -1,0 +1,183 @@
+"""Optimizers, which build ordinary updates of variables. Their formulas and defaults are PyTorch's."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from graphops import functional
+from graphops.functional.arguments import as_tensor
+from graphops.nn.parameters import Gradient, RowGradient, clip_by_global_norm, handle_of, variable_gradients
+from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, Variable, ops, variable
+from ops_registry.core import Operand, TensorLike
+from ops_registry.core.dtypes import DType
+
+Rule: TypeAlias = Callable[..., Sequence[Tensor]]
+"""From a gradient, a weight and its moments to the next weight and the next moments."""
+
+
+class Optimizer:
+    """Keeps its step count and its moments in variables that are not trainable, so they are saved with the rest.
+
+    The learning rate may be a scalar Tensor, such as a placeholder. A RowGradient changes only its
+    own rows, of the variable and of its moments: the others neither move nor decay.
+    """
+
+    def __init__(self, learning_rate: TensorLike, moments: Sequence[str], name: str) -> None:
+        if not isinstance(learning_rate, Operand):
+            _check_range("learning_rate", learning_rate)
+        self.learning_rate, self.name = learning_rate, name or type(self).__name__
+        self._moment_names = moments
+        self._steps: dict[Graph, Variable] = {}
+        self._moments: dict[Operation, list[Variable]] = {}
+
+    def minimize(
+        self,
+        loss: Operand,
+        variables: Iterable[Tensor] | None = None,
+        *,
+        max_norm: TensorLike | None = None,
+        name: str = "",
+    ) -> Operation:
+        """Return an op that takes one step, on `variables` or else on all the trainable ones that `loss` depends on.
+
+        With `max_norm`, the gradients are clipped to that global norm first.
+        """
+        with loss.as_tensor().graph.building():
+            gradients = variable_gradients(loss, variables)
+            return self.apply(gradients if max_norm is None else clip_by_global_norm(gradients, max_norm), name=name)
+
+    def apply(self, gradients: Mapping[Tensor, Gradient], *, name: str = "") -> Operation:
+        """Return an op that takes one step along the given gradient of each variable."""
+        if not gradients:
+            raise InvalidArgumentError("there must be at least one gradient")
+        graph = next(iter(gradients)).graph
+        with graph.building():
+            with graph.name_scope(self.name):
+                if graph not in self._steps or self._steps[graph].op.name not in graph:  # A failed build takes it back.
+                    self._steps[graph] = variable(np.int64(0), name="steps", trainable=False)
+                steps = self._steps[graph]
+                rate = ops.EnsureShape(as_tensor(self.learning_rate, np.float64), shape=(), name="learning_rate")
+                scalars = functional.astype(rate, np.float64), functional.astype(steps + 1, np.float64)
+                rules = {
+                    dtype: self._rule(*scalars, dtype) for dtype in dict.fromkeys(item.dtype for item in gradients)
+                }
+                updates = [
+                    op for item, grad in gradients.items() for op in self._updates(item, grad, rules[item.dtype])
+                ]
+                updates.append(steps.assign(steps + 1))
+            with graph.control_dependencies(updates):
+                return ops.NoOp(name=name or "train")
+
+    def _rule(self, rate: Tensor, step: Tensor, dtype: DType) -> Rule:
+        """Return the rule for variables of `dtype`. `rate` and `step`, which counts from 1, are float64."""
+        raise NotImplementedError
+
+    def _updates(self, item: Tensor, gradient: Gradient, rule: Rule) -> list[Operation]:
+        targets = [item, *self._moments_of(item)]
+        handles = list(map(handle_of, targets))
+        if not isinstance(gradient, RowGradient):
+            values = rule(ops.EnsureShape(gradient, shape=item.shape).output, *targets)
+            return [handle.assignment(value) for handle, value in zip(handles, values, strict=True)]
+        indices, rows = gradient
+        values = rule(rows, *(ops.ResourceGather(handle, indices, dtype=item.dtype).output for handle in handles))
+        return [
+            ops.ResourceScatterUpdate(handle, indices, value) for handle, value in zip(handles, values, strict=True)
+        ]
+
+    def _moments_of(self, item: Tensor) -> list[Variable]:
+        handle = handle_of(item)
+        if handle not in self._moments or any(moment.op.name not in item.graph for moment in self._moments[handle]):
+            if self._moment_names and item.spec.size is None:
+                raise InvalidArgumentError(f"{item!r} needs a known shape to have moments")
+            self._moments[handle] = [
+                variable(
+                    functional.zeros(item.spec.concrete_shape, item.dtype),
+                    name=f"{handle.name.removesuffix('/handle')}/{moment}",
+                    trainable=False,
+                )
+                for moment in self._moment_names
+            ]
+        return self._moments[handle]
+
+
+class SGD(Optimizer):
+    """`velocity = momentum * velocity + gradient`, and then `weight -= learning_rate * velocity`."""
+
+    def __init__(self, learning_rate: TensorLike, momentum: float = 0.0, *, name: str = "") -> None:
+        _check_range("momentum", momentum, 1)
+        super().__init__(learning_rate, ["velocity"] if momentum else [], name)
+        self.momentum = momentum
+
+    def _rule(self, rate: Tensor, step: Tensor, dtype: DType) -> Rule:
+        rate = functional.astype(rate, dtype)
+
+        def with_momentum(gradient: Tensor, weight: Tensor, velocity: Tensor) -> Sequence[Tensor]:
+            velocity = velocity * self.momentum + gradient
+            return weight - velocity * rate, velocity
+
+        return with_momentum if self.momentum else lambda gradient, weight: [weight - gradient * rate]
+
+
+class Adam(Optimizer):
+    """Adam (Kingma and Ba, 2015). `epsilon` is added to the root of the second moment after its bias is corrected."""
+
+    weight_decay = 0.0
+
+    def __init__(
+        self,
+        learning_rate: TensorLike = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        epsilon: float = 1e-8,
+        *,
+        name: str = "",
+    ) -> None:
+        for beta in betas:
+            _check_range("each of betas", beta, 1)
+        _check_range("epsilon", epsilon)
+        super().__init__(learning_rate, ["mean", "mean_square"], name)
+        self.betas, self.epsilon = betas, epsilon
+
+    def _rule(self, rate: Tensor, step: Tensor, dtype: DType) -> Rule:
+        first, second = self.betas
+        correction = functional.sqrt(
+            1 - second**step
+        )  # It goes into the scalars, which saves a pass over each variable.
+        stride, epsilon, kept = (
+            functional.astype(scalar, dtype)
+            for scalar in (
+                rate * correction / (1 - first**step),
+                self.epsilon * correction,
+                1 - rate * self.weight_decay,
+            )
+        )
+
+        def rule(gradient: Tensor, weight: Tensor, mean: Tensor, mean_square: Tensor) -> Sequence[Tensor]:
+            mean = mean * first + gradient * (1 - first)
+            mean_square = mean_square * second + functional.square(gradient) * (1 - second)
+            decayed = weight * kept if self.weight_decay else weight
+            return decayed - mean * stride / (functional.sqrt(mean_square) + epsilon), mean, mean_square
+
+        return rule
+
+
+class AdamW(Adam):
+    """Adam that also takes `learning_rate * weight_decay` of each weight away in each step."""
+
+    def __init__(
+        self,
+        learning_rate: TensorLike = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        epsilon: float = 1e-8,
+        weight_decay: float = 0.01,
+        *,
+        name: str = "",
+    ) -> None:
+        _check_range("weight_decay", weight_decay)
+        super().__init__(learning_rate, betas, epsilon, name=name)
+        self.weight_decay = weight_decay
+
+
+def _check_range(what: str, value: object, limit: float = np.inf) -> None:
+    if not isinstance(value, int | float | np.floating | np.integer) or not 0 <= value < limit:
+        raise InvalidArgumentError(f"{what} must be a number in [0, {limit}), not {value!r}")
