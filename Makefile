@@ -25,6 +25,7 @@ oracle: .venv-oracle/ready
 bench: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/lstm.py
 	.venv-bench/bin/python benchmarks/overhead.py
+	.venv-bench/bin/python benchmarks/training.py
 
 schema: .venv-lint/ready
 	.venv-lint/bin/$(PROTOC) --descriptor_set_out=$(SCHEMA)/descriptors.binpb

@@ -21,7 +21,9 @@ def tensorflow_function(build, shape):
     config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
     with tf.Graph().as_default():
         x = tf.compat.v1.placeholder(tf.float32, shape)
-        return tf.compat.v1.Session(config=config).make_callable(build(x), [x])
+        y, session = build(x), tf.compat.v1.Session(config=config)
+        session.run(tf.compat.v1.global_variables_initializer())
+        return session.make_callable(y, [x])
 
 
 def onnx_function(nodes, weights, shape):
@@ -52,8 +54,9 @@ def compare(workloads):
     """
     leads = {}
     for number, (label, x, functions) in enumerate(workloads):
-        for function in functions.values():
-            np.testing.assert_allclose(function(x), functions["TensorFlow"](x), atol=2e-5)
+        results = {name: function(x) for name, function in functions.items()}
+        for name, result in results.items():
+            np.testing.assert_allclose(result, results["TensorFlow"], atol=2e-5, err_msg=name)
         rounds = [{name: median_seconds(function, x) for name, function in functions.items()} for _ in range(ROUNDS)]
         peers = [name for name in functions if name != "graphops"]
         for times in rounds:

@@ -1,9 +1,13 @@
 """The examples and the manual's code run as written."""
 
 import re
+import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import graphops
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -20,6 +24,49 @@ def test_the_demo_prints_its_result_and_its_time(python):
 def test_the_custom_op_passes_its_checks_and_trains(python):
     output = python(f"import runpy; runpy.run_path({str(ROOT / 'examples/custom_op.py')!r}, run_name='__main__')")
     assert output.endswith("Recovered [ 1. -2.  3.  0.  2.]")
+
+
+@pytest.fixture
+def example(python):
+    def run(name, *arguments):
+        argv = [str(ROOT / "examples" / name), *map(str, arguments)]
+        return python(f"import runpy, sys; sys.argv = {argv!r}; runpy.run_path(sys.argv[0], run_name='__main__')")
+
+    return run
+
+
+def percentages(line):
+    return [float(number) for number in re.findall(r"([\d.]+)%", line)]
+
+
+def test_the_date_model_learns_to_rewrite_unseen_dates(example):
+    *_, score, sample = example("dates.py", "--steps", 350).splitlines()
+    assert percentages(score)[0] >= 99
+    assert sample == "3rd of March 1998 is 1998-03-03"
+
+
+@pytest.mark.oracle
+def test_tensorflow_rewrites_dates_alike_from_the_export(example, tf, tmp_path):
+    example("dates.py", "--steps", 350, "--export", tmp_path / "dates")
+    encode = runpy.run_path(str(ROOT / "examples/dates.py"))["encode"]
+    texts = ["3rd of March 1998", "Oct 21 2044", "1.2.1903"]
+    ids = graphops.nn.generate_padding_mask(0, map(encode, texts)).tensor
+    theirs = tf.saved_model.load(str(tmp_path / "dates"))
+    answer = theirs.signatures["serving_default"](ids=tf.constant(ids))["answer"]
+    np.testing.assert_array_equal(
+        answer, graphops.load(tmp_path / "dates").signatures["serving_default"](ids=ids)["answer"]
+    )
+    np.testing.assert_array_equal(answer[0], encode("1998-03-03"))
+
+
+def test_streaming_equals_one_whole_run(example):
+    assert float(example("streaming.py").split()[-1]) < 1e-5
+
+
+def test_fine_tuning_learns_the_second_task(example):
+    before, after = percentages(example("fine_tuning.py", "--steps", 150).splitlines()[-1])
+    assert before < 85
+    assert after > 98
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
