@@ -29,7 +29,8 @@ from ops_registry.core import (
     precise,
     shapes,
 )
-from ops_registry.windows import ExplicitlyPadded, Volumetric, Windowed, placements, settings_of
+from ops_registry.core.operation import settings_of
+from ops_registry.windows import ExplicitlyPadded, Volumetric, Windowed, placements
 
 __all__ = [
     "Conv2D",

@@ -22,7 +22,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
-from ops_registry.windows import settings_of
+from ops_registry.core.operation import settings_of
 
 __all__ = ["LRN", "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", "LRNGrad"]
 

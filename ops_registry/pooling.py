@@ -25,7 +25,8 @@ from ops_registry.core import (
     port,
     shapes,
 )
-from ops_registry.windows import ExplicitlyPadded, Key, Volumetric, Windowed, placements, settings_of
+from ops_registry.core.operation import settings_of
+from ops_registry.windows import ExplicitlyPadded, Key, Volumetric, Windowed, placements
 
 __all__ = [
     "AvgPool",

@@ -157,10 +157,5 @@ class Volumetric(Windowed, registered=False):
     data_format: str = attr(default="NDHWC", allowed=frozenset({"NDHWC", "NCDHW"}))
 
 
-def settings_of(op: Operation) -> dict[str, Any]:
-    """Return the attrs that a builder takes, which leaves out the dtypes of the inputs."""
-    return {field.name: op.attrs[field.name] for field in op.schema.attrs}
-
-
 def _ordered(items: Sequence[_Item], axes: Sequence[int]) -> tuple[_Item, ...]:
     return tuple(items[axis] for axis in axes)

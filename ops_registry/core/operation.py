@@ -211,3 +211,8 @@ def as_tensors(built: Operand | Sequence[Operand]) -> list[Tensor]:
     if isinstance(built, Operation):
         return list(built.output_tensors)
     return [item.as_tensor() for item in ([built] if isinstance(built, Operand) else built)]
+
+
+def settings_of(op: Operation) -> dict[str, Any]:
+    """Return the attrs that a builder takes, which leaves out those that follow from the inputs."""
+    return {field.name: op.attrs[field.name] for field in op.schema.attrs}

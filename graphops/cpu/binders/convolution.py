@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from graphops.cpu.binders.halves import widen_halves
 from graphops.cpu.binders.matmul import PackPanels
+from graphops.cpu.binders.movement import contiguous, zeros
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.binders.windows import channels_last, contiguous, deliver, geometry, widen_halves, zeros
+from graphops.cpu.binders.windows import channels_last, deliver, geometry
 from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import TILE_ROWS, Target
@@ -17,7 +19,8 @@ from graphops.rewrite.computation import Replacement
 from ops_registry import Tensor, ops
 from ops_registry.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
 from ops_registry.core import Input, Operand, TypeVariable, attr, index_type, port
-from ops_registry.windows import ExplicitlyPadded, settings_of
+from ops_registry.core.operation import settings_of
+from ops_registry.windows import ExplicitlyPadded
 
 _UNIT_ROWS = 8 * TILE_ROWS  # enough positions to pay for reading the filter
 _MULTIPLIES_PER_NANOSECOND = 24

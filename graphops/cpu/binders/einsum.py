@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
-import numpy as np
-
+from graphops.cpu.binders.movement import clear
 from graphops.cpu.binders.table import lowers, without_kernels
 from graphops.cpu.buffers import Buffer, View
 from graphops.cpu.target import Target
@@ -118,7 +117,7 @@ def ungroup(op: UngroupAxes, tape: TapeWriter, values: Buffer, inputs: tuple[Buf
     subscripts = Equation.parse(op.equation).output
     target = _by_labels(y, subscripts, op.labels)
     if len(target.shape) < y.rank:  # Only a diagonal gets values.
-        tape.copy(tape.constant(np.zeros((), y.dtype)).view().broadcast(y.shape), y.view())
+        clear(tape, y)
     elif target.is_contiguous:
         y.share(values)
         return

@@ -4,8 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from graphops.cpu.target import Target
+from graphops.rewrite.computation import Replacement
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Operand, dtypes
+from ops_registry.core.operation import settings_of
 
 
 def in_single_precision(op: Operation, build: Callable[..., Operation]) -> list[Operand]:
@@ -18,3 +21,10 @@ def in_single_precision(op: Operation, build: Callable[..., Operation]) -> list[
     return [
         result if result.dtype == wanted.dtype else ops.Cast(result, DstT=wanted.dtype) for result, wanted in results
     ]
+
+
+def widen_halves(op: Operation, target: Target) -> Replacement:
+    """A lowering: the same op in float32, if it is on half types."""
+    if not any(dtypes.is_in(tensor.dtype, dtypes.HALVES) for tensor in op.input_tensors):
+        return None
+    return in_single_precision(op, lambda *inputs: type(op)(*op.schema.by_input(inputs, op.attrs), **settings_of(op)))

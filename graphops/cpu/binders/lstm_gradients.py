@@ -2,15 +2,12 @@
 
 from typing import Any
 
-from graphops.cpu.binders.halves import in_single_precision
+from graphops.cpu.binders.halves import widen_halves
 from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.buffers import Buffer, View
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import TILE_ROWS, Target
 from graphops.cpu.writer import TapeWriter
-from graphops.rewrite.computation import Replacement
-from ops_registry import Operation, Tensor
-from ops_registry.core import dtypes
 from ops_registry.lstm_gradients import BlockLSTMExactGrad
 from ops_registry.recurrent import OUTPUTS
 
@@ -20,13 +17,7 @@ _MULTIPLIES_PER_NANOSECOND = 32
 _OPTIONAL = ("x_grad", "h_prev_grad", "w_grad", "b_grad")
 
 
-@lowers(BlockLSTMExactGrad)
-def widen_halves(op: BlockLSTMExactGrad, target: Target) -> Replacement:
-    def build(*inputs: Tensor) -> Operation:
-        ports: list[Any] = list(op.schema.by_input(inputs, op.attrs))
-        return BlockLSTMExactGrad(*ports, **{field.name: op.attrs[field.name] for field in op.schema.attrs})
-
-    return in_single_precision(op, build) if dtypes.is_in(op.x.dtype, dtypes.HALVES) else None
+lowers(BlockLSTMExactGrad)(widen_halves)
 
 
 @binds(BlockLSTMExactGrad)

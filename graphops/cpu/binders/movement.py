@@ -6,6 +6,7 @@ from graphops.cpu.binders.table import without_kernels
 from graphops.cpu.buffers import Buffer, View
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, ops
+from ops_registry.core.dtypes import DType
 from ops_registry.filling import zero_of
 from ops_registry.shaping import Reshaping
 from ops_registry.slicing import Strided
@@ -21,6 +22,18 @@ def spread(tape: TapeWriter, value: Buffer, target: View) -> None:
 def clear(tape: TapeWriter, buffer: Buffer) -> None:
     """Add a step that fills a buffer with zeros."""
     spread(tape, tape.constant(zero_of(buffer.dtype)), buffer.view())
+
+
+def zeros(tape: TapeWriter, dtype: DType, shape: Sequence[int]) -> Buffer:
+    """Return a new buffer of zeros."""
+    clear(tape, buffer := tape.allocate(dtype, shape))
+    return buffer
+
+
+def contiguous(tape: TapeWriter, view: View) -> Buffer:
+    """Return the elements of a view in row-major order."""
+    tape.assign(buffer := tape.allocate(view.buffer.dtype, view.shape), view)
+    return buffer
 
 
 def block_of(buffer: Buffer, corner: Sequence[int], shape: Sequence[int]) -> View:

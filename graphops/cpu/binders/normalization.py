@@ -3,8 +3,9 @@
 from dataclasses import KW_ONLY
 from math import prod
 
+from graphops.cpu.binders.halves import widen_halves
+from graphops.cpu.binders.movement import zeros
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.binders.windows import widen_halves, zeros
 from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target

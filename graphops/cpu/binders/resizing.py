@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from graphops.cpu.binders.halves import widen_halves
+from graphops.cpu.binders.movement import clear
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.binders.windows import widen_halves, zeros
 from graphops.cpu.buffers import Buffer, row_major_strides
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import ops
+from ops_registry.core.operation import settings_of
 from ops_registry.resizing import Resizing
-from ops_registry.windows import settings_of
 
 lowers(ops.ResizeNearestNeighborGrad)(widen_halves)
 
@@ -76,7 +77,7 @@ def gradient(op: Resizing, target: Target) -> Bind:
     kernel = load_kernel(target, f"resizing.{name}", T=op.input_tensors[0].dtype)
 
     def bind(tape: TapeWriter, grads: Buffer, sizes: Buffer, out: Buffer) -> None:
-        out.share(zeros(tape, out.dtype, out.shape))
+        clear(tape, out)
         _call(tape, op, kernel, out.shape[0], out, grads)
 
     return bind
