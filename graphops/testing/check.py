@@ -48,37 +48,53 @@ def check_op(
     if oracle not in (None, "tensorflow"):
         raise InvalidArgumentError(f"oracle must be None or 'tensorflow', not {oracle!r}")
     Session(Graph(), device)  # A missing device is the caller's error, not the op's failure.
-    given = samples_of(op_class, seed) if samples is None else samples
-    chosen = [sample if isinstance(sample, Sample) else Sample(**sample) for sample in given]
+    chosen = samples_of(op_class, seed) if samples is None else _as_samples(samples)
     if not chosen:
         raise FailedPreconditionError(f"{op_class.type} has no samples: pass some, or register them with samples_for")
 
-    function = kernel or (KERNELS[op_class].function if op_class in KERNELS else None)
-    checked_kernel = ArrayKernel(op_class, function, check_bounds=True) if function else None
-    report = Report(op_class.type)
+    kernels = {each: ArrayKernel(each, own.function, check_bounds=True) for each, own in KERNELS.items()}
+    candidate = ArrayKernel(op_class, kernel, check_bounds=True) if kernel else None
+    report, differentiated = Report(op_class.type), False
     for position, sample in enumerate(chosen):
-        checks = SampleChecks(op_class, sample, checked_kernel, device)
+        checks = SampleChecks(op_class, sample, device, kernels, candidate)
         if kernel and not checks.reaches_kernel():
             continue
         try:
-            _check_sample(checks, oracle, seed, report)
+            differentiated |= _check_sample(checks, oracle, seed, report)
         except CheckError as error:
             options = {"kernel": kernel, "device": device, "oracle": oracle, "seed": seed}
             code = reproduction(op_class, position if samples is None else sample, options)
             failure = f"{op_class.type} fails on sample {position} (seed {seed}): {error}"
             raise CheckError(f"{failure}\nTo reproduce:\n{indent(code, '    ')}") from error.__cause__
-    if not report.samples:
-        raise FailedPreconditionError("no sample has dtypes that a Numba kernel can take")
+    if candidate and not candidate.was_bound:
+        raise FailedPreconditionError(
+            f"the kernel never ran: no sample gives a result in Numba's dtypes, or {op_class.type} is not on the tape"
+        )
+    if differentiated and not report.gradient_elements:
+        raise CheckError(
+            f"no gradient of {op_class.type} could be compared: on each sample, its reference is too steep,"
+            " not smooth or not finite. Add another sample, or mark these `.without_gradient(why)`."
+        )
     return report
 
 
-def _check_sample(checks: SampleChecks, oracle: str | None, seed: int, report: Report) -> None:
+def _as_samples(given: Iterable[Sample | Mapping[str, Any]]) -> list[Sample]:
+    if isinstance(given, Sample | Mapping):
+        raise InvalidArgumentError("samples must be a list of samples, not one")
+    return [sample if isinstance(sample, Sample) else Sample(**sample) for sample in given]
+
+
+def _check_sample(checks: SampleChecks, oracle: str | None, seed: int, report: Report) -> bool:
+    """Add to `report`, and return whether the sample was differentiated."""
+    compared = None
     if checks.sample.error:
         checks.check_refusal(checks.sample.error)
         report.errors += 1
     else:
         checks.check_values()
-        report.gradient_elements += checks.check_gradient(seed)
+        compared = checks.check_gradient(seed)
+        report.gradient_elements += compared or 0
     if oracle:
         report.tensorflow_samples += checks.check_against_tensorflow()
     report.samples += 1
+    return compared is not None

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.user.kernel import ArrayKernel
 from graphops.formats.decoding import decode_graph
 from graphops.formats.encoding import encode_graph
@@ -47,12 +48,27 @@ def during(activity: str) -> Iterator[None]:
         raise CheckError(f"{type(error).__name__}: {error}\n  with {activity}") from error
 
 
+@contextmanager
+def _refused(error: type[Exception], complaint: str) -> Iterator[None]:
+    """Raise CheckError unless a block raises `error`, and for another reason than that a kernel is broken."""
+    try:
+        yield
+    except BrokenKernel:
+        raise
+    except error:
+        return
+    raise CheckError(f"it ran, but {complaint}")
+
+
 @dataclass
 class SampleChecks:
+    """`kernels` are the users' kernels, with bounds checks. A `candidate` is tried in place of the op's own."""
+
     op_class: type[Operation]
     sample: Sample
-    kernel: ArrayKernel | None
     device: str
+    kernels: dict[type[Operation], ArrayKernel] = field(default_factory=dict)
+    candidate: ArrayKernel | None = None
 
     def reaches_kernel(self) -> bool:
         """Return whether a caller's kernel would run this sample: Numba has no half types or strings."""
@@ -63,17 +79,16 @@ class SampleChecks:
     def check_refusal(self, error: type[Exception]) -> None:
         """The declared error must come, when the node is built or else when it runs."""
         for way, (wiring, optimize) in _WAYS.items():
-            with during(way), suppress(error):
+            with during(way), _refused(error, f"should raise {error.__name__}"):
                 call = Call(self.op_class, self.sample.arguments)
                 trial = Trial(call, wiring)
                 self._session(trial.graph, optimize).run(trial.op, trial.feeds(_arrays(call)))
-                raise CheckError(f"it ran, but should raise {error.__name__}")
 
     def check_values(self) -> None:
         with during("the reference"):
             call = Call(self.op_class, self.sample.arguments)
             expected = _expected(call)
-        self._check_memory(call)
+        self._check_memory(call, expected)
         for way, (wiring, optimize) in _WAYS.items():
             with during(way):
                 trial = Trial(call, wiring)
@@ -90,12 +105,12 @@ class SampleChecks:
             with during(f"the inputs emptied to {[array.shape for array in _arrays(emptied)]}"):
                 self._check_emptied(emptied)
 
-    def _check_memory(self, call: Call) -> None:
+    def _check_memory(self, call: Call, expected: dict[str, Array]) -> None:
         """A result that changes with the poison in memory was never written, or was read from a stray place."""
         runs = []
         with during("guarded memory"):
             trial = Trial(call, wirings.static_shapes)
-            _check_inferred(trial, _expected(call))
+            _check_inferred(trial, expected)
             for poison in POISONS:
                 fenced = [Fenced(array, poison) for array in _arrays(call)]
                 runs.append(trial.run(self._session(trial.graph, False, poison), [each.array for each in fenced]))
@@ -113,20 +128,19 @@ class SampleChecks:
         try:
             expected = _expected(call)
         except InvalidArgumentError:
-            with suppress(InvalidArgumentError):
+            with _refused(InvalidArgumentError, "the reference refuses these inputs"):
                 trial.run(self._session(trial.graph), _arrays(call))
-                raise CheckError("it ran, but the reference refuses these inputs") from None
         else:
             _compare_all(trial.run(self._session(trial.graph), _arrays(call)), expected)
 
-    def check_gradient(self, seed: int) -> int:
-        """Return the number of elements compared."""
+    def check_gradient(self, seed: int) -> int | None:
+        """Return the number of elements compared, or None if the sample is not one to differentiate."""
         call = Call(self.op_class, self.sample.arguments)
         floats = [array for array in _arrays(call) if dtypes.is_in(array.dtype, dtypes.INEXACT)]
         if self.sample.why_no_gradient or not has_gradient(self.op_class) or _is_large(call):
-            return 0
+            return None
         if not all(array.dtype in (np.float32, np.float64) and np.isfinite(array).all() for array in floats):
-            return 0
+            return None
         counts: list[int] = []
         for way, wiring in (("static shapes", wirings.static_shapes), ("unknown sizes", wirings.unknown_data_sizes)):
             trial = Trial(call, wiring)
@@ -134,11 +148,12 @@ class SampleChecks:
             named = zip(trial.op.input_tensors, trial.op.input_names(), strict=True)
             xs = {x: name for x, name in named if x in feeds and dtypes.is_in(x.dtype, dtypes.FLOATS)}
             ys = [y for y in trial.op.output_tensors if y.dtype in (np.float32, np.float64)]
-            if not xs or not ys:
-                return 0
+            if not ys or not any(feeds[x].size for x in xs):
+                return None
+            session = GuardedSession(trial.graph, self.device, POISONS[0], self.kernels)
             for chosen in [ys, *([y] for y in ys[:8] if len(ys) > 1 and not counts)]:
                 with during(f"gradients of {[y.name for y in chosen]} and {way}"):
-                    counts.append(compare_gradients(chosen, xs, feeds, self.device, seed))
+                    counts.append(compare_gradients(chosen, xs, feeds, session, seed))
         return sum(counts)
 
     def check_against_tensorflow(self) -> bool:
@@ -162,7 +177,7 @@ class SampleChecks:
         return False
 
     def _session(self, graph: Graph, optimize: bool = True, poison: int = POISONS[0]) -> Session:
-        kernels = {self.op_class: self.kernel} if self.kernel else {}
+        kernels = self.kernels | ({self.op_class: self.candidate} if self.candidate else {})
         assets = assets_for(self.sample.arguments.values())
         return GuardedSession(graph, self.device, poison, kernels, optimize=optimize, assets=assets)
 

@@ -44,25 +44,23 @@ def check_gradients(
     copy = prune(list(cut), outputs, ())
     values = dict(zip(copy.inputs, session.run(list(cut), given), strict=True))
     labels = {tensor: original.name for tensor, original in zip(copy.inputs, dict.fromkeys(inputs), strict=False)}
-    compared = compare_gradients(copy.outputs, labels, values, session.device, seed)
+    compared = compare_gradients(copy.outputs, labels, values, Session(copy.graph, session.device), seed)
     if not compared:
         raise CheckError("no gradient could be compared: the inputs are empty, or ys is nowhere smooth in them")
     return compared
 
 
 def compare_gradients(
-    ys: Sequence[Tensor], xs: Mapping[Tensor, str], feeds: Mapping[Tensor, Array], device: str, seed: int
+    ys: Sequence[Tensor], xs: Mapping[Tensor, str], feeds: Mapping[Tensor, Array], session: Session, seed: int
 ) -> int:
-    """Do the work of `check_gradients`, in a graph that may grow. `xs` gives a label for each input."""
+    """Do the work of `check_gradients`, in a session whose graph may grow. `xs` gives a label for each input."""
     rng, graph, order = np.random.default_rng(seed), ys[0].graph, needed_for(ys, feeds)
     at_feeds = run_in_double_precision(order, ys, feeds)
     weights = [rng.uniform(0.5, 1.5, y.shape) * rng.choice([-1, 1], y.shape) for y in at_feeds]
     with graph:
         seeds = [constant(weight, y.dtype) for weight, y in zip(weights, ys, strict=True)]
         grads = gradients(list(ys), list(xs), seeds)
-    results = Session(graph, device).run(
-        {x: grad for x, grad in zip(xs, grads, strict=True) if grad is not None}, feeds
-    )
+    results = session.run({x: grad for x, grad in zip(xs, grads, strict=True) if grad is not None}, feeds)
     names = {dtypes.name_of(tensor.dtype) for op in order for tensor in (*op.input_tensors, *op.output_tensors)}
     tolerance = max(_TOLERANCES.get(name, _TOLERANCES["float64"]) for name in [*names, "float64"])
 

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,20 @@ def reproduction(op_class: type[Operation], sample: Sample | int, options: Mappi
             return f"[{', '.join(map(spelled, value))}]"
         if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
             return repr(dtypes.name_of(dtypes.as_dtype(value)))
+        if is_dataclass(value) and not isinstance(value, type):
+            members = (f"{field.name}={spelled(getattr(value, field.name))}" for field in fields(value))
+            return f"{spelled(type(value))}({', '.join(members)})"
         if callable(value):
             if value.__module__ not in ("__main__", "builtins") and "<" not in value.__qualname__:
                 lines.append(f"from {value.__module__} import {value.__qualname__.partition('.')[0]}")
                 return str(value.__qualname__)
-            return str(value.__name__)
-        return f"float('{value}')" if isinstance(value, float) and not np.isfinite(value) else repr(value)
+            name = str(value.__name__).replace("<lambda>", "your_lambda")
+            if value.__module__ != "builtins":
+                lines.append(f"# Define {name} here: it cannot be imported.")
+            return name
+        if isinstance(value, float | complex) and not np.isfinite(value):
+            return f"{type(value).__name__}('{value}')"
+        return repr(value)
 
     op = repr(op_class.type) if getattr(ops, op_class.type, None) is op_class else spelled(op_class)
     if isinstance(sample, int):

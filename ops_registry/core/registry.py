@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from ops_registry.core.errors import not_found
+from ops_registry.core.errors import InvalidArgumentError, not_found
 
 if TYPE_CHECKING:
     from ops_registry.core.operation import Operation
@@ -39,6 +39,8 @@ def as_op_class(op: "type[Operation] | str") -> type["Operation"]:
     op_class = find_op(op) if isinstance(op, str) else op
     if op_class is None:
         raise not_found("op", str(op), OP_TYPES)
+    if not (isinstance(op_class, type) and hasattr(op_class, "schema")):
+        raise InvalidArgumentError(f"expected an op's class or its name, not {op!r}")
     return op_class
 
 

@@ -9,7 +9,8 @@ from graphops import ops
 from graphops.formats.attrs import _decode, derived_attrs
 from graphops.formats.messages import GraphDef
 from graphops.formats.tensors import decode_dtype
-from graphops.testing import check_op, samples_of
+from graphops.testing import samples_of
+from graphops.testing.checks import SampleChecks, during
 from ops_registry.core import dtypes
 
 NAMES = [name for name in sorted(vars(ops)) if not name.startswith("_") and getattr(ops, name).in_tensorflow]
@@ -69,5 +70,9 @@ def test_attrs_and_defaults_are_those_of_the_op_def(op_def, graphops_op):
 
 
 def test_answers_are_tensorflows(tf, graphops_op, graphops_device, graphops_seed):
-    report = check_op(graphops_op, device=graphops_device, oracle="tensorflow", seed=graphops_seed)
-    assert report.tensorflow_samples or all(sample.why_unlike_tensorflow for sample in samples_of(graphops_op))
+    """The oracle's part of `check_op`. The rest needs no TensorFlow, and tests/registry has run it."""
+    samples, judged = samples_of(graphops_op, graphops_seed), 0
+    for position, sample in enumerate(samples):
+        with during(f"sample {position}: `graphops test-op {graphops_op.type} --oracle tensorflow` repeats it"):
+            judged += SampleChecks(graphops_op, sample, graphops_device).check_against_tensorflow()
+    assert judged or all(sample.why_unlike_tensorflow for sample in samples)

@@ -148,6 +148,28 @@ def test_edits_in_a_notebook_never_leave_stale_code(session, same_shape, monkeyp
     assert run() == 198
 
 
+@pytest.mark.parametrize("decorator", ["numba.extending.register_jitable", "numba.vectorize"])
+def test_other_kinds_of_helper_do_not_go_stale(session, same_shape, decorator):
+    notebook = {"numba": numba, "SCALE": 2}
+    exec(f"@{decorator}\ndef helper(x): return x * SCALE\ndef kernel(x, y): y[0] = helper(x[0])", notebook)
+    kernel_for(same_shape)(notebook["kernel"])
+    run = session.make_callable(same_shape([1]))
+    assert run() == 2
+    notebook["SCALE"] = 3
+    assert run() == 3
+
+
+def test_a_kernel_is_compiled_for_each_value_of_a_string_attr(session, same_shape):
+    class Signed(same_shape, registered=False):
+        sign: str = "+"
+
+    @kernel_for(Signed)
+    def kernel(x, y, sign):
+        y[0] = -x[0] if sign == "-" else x[0]
+
+    assert session.run([Signed([4]), Signed([4], sign="-")]) == [4, -4]
+
+
 def test_an_op_that_no_file_can_name_is_not_written(graph, same_shape, tmp_path):
     same_shape([1])
     with pytest.raises(graphops.UnimplementedError, match="not a registered op"):

@@ -5,12 +5,14 @@ import textwrap
 import numba
 import numpy as np
 import pytest
+from numba.extending import register_jitable
 
 import graphops
 from graphops import ops
 from graphops.cpu.writer import TapeWriter
-from graphops.extend import Input, Operation, TypeVariable, dtypes, output, port
+from graphops.extend import Input, Operation, TypeVariable, dtypes, kernel_for, output, port
 from graphops.testing import CheckError, Sample, check_gradients, check_op
+from graphops.testing.containers import ListOf
 
 SAMPLES = [Sample(x=np.float32([1, 2, 3, 4, 5]))]
 
@@ -62,6 +64,21 @@ def overwrites_input(x, y):
     x[0] = 0
 
 
+def overwrites_input_unseen_by_numba(x, y):
+    y[:] = 2 * x
+    x.flat[0] = 0
+
+
+@register_jitable
+def element_after(x, i):
+    return x[i + 1]
+
+
+def jitable_out_of_bounds(x, y):
+    for i in range(len(x)):
+        y[i] = 2 * x[i] + 0 * element_after(x, i)
+
+
 def fails_when_empty(x, y):
     y[:] = 2 * x + 0 * x[0]
 
@@ -78,7 +95,10 @@ def test_a_right_kernel_passes():
         (out_of_bounds, "IndexError: index is out of bounds"),
         (helper_out_of_bounds, "IndexError: index is out of bounds"),
         (unwritten, r"y\[4\] was not written"),
-        (overwrites_input, "input overwritten"),
+        (overwrites_input, "inputs are read-only"),
+        (overwrites_input_unseen_by_numba, "the input x, or the memory around it, was overwritten"),
+        (jitable_out_of_bounds, "IndexError: index is out of bounds"),
+        (lambda x, y: 2 * x, "must fill its outputs"),
         (fails_when_empty, r"inputs emptied to \[\(0,\)\]"),
     ],
 )
@@ -121,6 +141,7 @@ def in_place(self, x):
         ({"infer": lambda self, x: (x.dims[0] or 1,)}, "with unknown sizes"),
         ({"gradient": lambda self, grad: {"x": 2.01 * grad}}, r"the gradient of x\[\d\] is .* finite differences"),
         ({"gradient": lambda self, grad: {}}, "is None, but finite differences"),
+        ({"reference": lambda self, x: np.sin(1e4 * np.float64(x))}, "no gradient of Faulty could be compared"),
         ({"reference": in_place}, "the input x was overwritten"),
     ],
 )
@@ -132,6 +153,40 @@ def test_a_faulty_definition_is_caught(members, message):
 def test_a_declared_error_that_does_not_come_is_caught():
     with pytest.raises(CheckError, match="it ran, but should raise InvalidArgumentError"):
         check_op(Double, [SAMPLES[0].raises()])
+
+
+def test_a_forced_bounds_check_does_not_pass_for_a_declared_error():
+    def careless(params, indices, axis, output):
+        output[:] = params[indices[0]]
+
+    with pytest.raises(CheckError, match="index is out of bounds"):
+        check_op("GatherV2", [Sample(params=[1.0], indices=[5], axis=0).raises()], careless)
+
+
+def test_the_kernel_of_a_gradient_runs_with_bounds_checks():
+    backward = type("Backward", (Double,), {"__module__": __name__}, registered=False)
+    members = {"__module__": __name__, "gradient": lambda self, grad: {"x": backward(grad)}}
+    kernel_for(backward)(helper_out_of_bounds)
+    with pytest.raises(CheckError, match="index is out of bounds"):
+        check_op(type("Forward", (Double,), members, registered=False), SAMPLES)
+
+
+def test_a_kernel_that_never_runs_does_not_pass():
+    with pytest.raises(graphops.FailedPreconditionError, match="the kernel never ran"):
+        check_op("Size", [Sample(input=[1.0])], lambda input, output: output.fill(7))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((3,), "an op's class or its name"),
+        ((Double, SAMPLES[0]), "list of samples"),
+        ((Double, SAMPLES, 3), "function"),
+    ],
+)
+def test_a_wrong_call_is_explained(arguments, message):
+    with pytest.raises(graphops.InvalidArgumentError, match=message):
+        check_op(*arguments)
 
 
 def negate(x, y):
@@ -152,6 +207,14 @@ def test_a_failure_prints_code_that_repeats_it(x):
     with pytest.raises(CheckError) as second:
         exec(code, {})
     assert str(second.value).splitlines()[0] == str(first.value).splitlines()[0]
+
+
+def test_the_printed_code_spells_out_a_container():
+    sample = Sample(input_handle=ListOf([np.float32([1]), None])).raises()
+    with pytest.raises(CheckError) as first:
+        check_op("TensorListLength", [sample])
+    with pytest.raises(CheckError, match="it ran, but should raise"):
+        exec(textwrap.dedent(str(first.value).partition("To reproduce:\n")[2]), {})
 
 
 def test_check_gradients_judges_a_whole_subgraph(graph):

@@ -7,12 +7,11 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core.errors import NumbaError
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from graphops.cpu.convention import DONE, FAULT
-from ops_registry import InvalidArgumentError
+from graphops.cpu.user.errors import BrokenKernel
 
 _WORD = ir.IntType(64)
 _WORDS = types.CPointer(types.int64)
@@ -22,21 +21,15 @@ def compile_adapter(function: Any, examples: tuple[Any, ...]) -> Any:
     """Return a cfunc that calls `function` with arguments of the types of `examples`.
 
     An array is on the tape as a pointer and its sizes, a tuple as its items, and a number as itself.
+    A string is not on the tape, but compiled in.
     """
     signature = types.Tuple(list(map(numba.typeof, examples)))
-    try:
-        function.compile(tuple(signature))
-    except NumbaError as error:
-        if "readonly array" in str(error) and "setitem" in str(error):
-            raise InvalidArgumentError(
-                f"its kernel would have an input overwritten, or is ill-typed: {error}"
-            ) from None
-        raise InvalidArgumentError(f"Numba cannot compile its kernel: {error}") from None
+    _compile(function, tuple(signature))
 
     @intrinsic  # type: ignore[untyped-decorator]
     def arguments(typer: Any, words: Any, bases: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return _decoded(context, builder, signature, _each_word(builder, values[0]), values[1])
+            return _decoded(context, builder, examples, _each_word(builder, values[0]), values[1])
 
         return signature(words, bases), emit
 
@@ -50,14 +43,27 @@ def compile_adapter(function: Any, examples: tuple[Any, ...]) -> Any:
     return numba.cfunc(types.int64(_WORDS, _WORDS, types.int64, types.int64))(entry)
 
 
+def _compile(function: Any, parameters: tuple[Any, ...]) -> None:
+    try:
+        function.compile(parameters)
+    except Exception as error:  # Not all of Numba's failures are NumbaErrors.
+        raise BrokenKernel(f"Numba cannot compile its kernel, whose inputs are read-only: {error}") from None
+    returned = function.overloads[parameters].signature.return_type
+    if isinstance(returned, types.Array | types.Number | types.BaseTuple):
+        raise BrokenKernel(f"its kernel must fill its outputs, as in `y[:] = ...`, but it returns {returned}")
+
+
 def _each_word(builder: Any, words: Any) -> Iterator[Any]:
     for position in count():
         yield builder.load(builder.gep(words, [_WORD(position)]))
 
 
-def _decoded(context: Any, builder: Any, wanted: Any, words: Iterator[Any], bases: Any) -> Any:
-    if isinstance(wanted, types.BaseTuple):
-        return context.make_tuple(builder, wanted, [_decoded(context, builder, item, words, bases) for item in wanted])
+def _decoded(context: Any, builder: Any, example: Any, words: Iterator[Any], bases: Any) -> Any:
+    wanted = numba.typeof(example)
+    if isinstance(example, tuple):
+        return context.make_tuple(builder, wanted, [_decoded(context, builder, item, words, bases) for item in example])
+    if isinstance(example, str):
+        return context.get_constant_generic(builder, wanted, example)
     if isinstance(wanted, types.Float):
         return builder.bitcast(next(words), ir.DoubleType())
     if not isinstance(wanted, types.Array):

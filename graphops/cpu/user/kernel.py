@@ -1,7 +1,7 @@
 """Registering a user's kernel, and binding it."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,15 +10,18 @@ import numpy as np
 from graphops.cpu.buffers import Buffer
 from graphops.cpu.convention import SLICE_COST
 from graphops.cpu.loader import Kernel
+from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.writer import TapeWriter
 from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Array, dtypes
+from ops_registry.core.registry import as_op_class
 
 if TYPE_CHECKING:
     from graphops.cpu.user.snapshot import Snapshot
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _DTYPES = dtypes.NUMBERS - dtypes.HALVES | dtypes.BOOL  # those of Numba's arrays
+_ATTR_KINDS = ("bool", "int", "float", "string", "list(int)")
 
 
 class ArrayKernel:
@@ -27,6 +30,7 @@ class ArrayKernel:
     def __init__(self, op_class: type[Operation], function: Callable[..., Any], check_bounds: bool = False) -> None:
         self._op_class, self._check_bounds = op_class, check_bounds
         self._snapshot: Snapshot | None = None
+        self.was_bound = False
         self.replace(function)
 
     def replace(self, function: Callable[..., Any]) -> None:
@@ -34,8 +38,10 @@ class ArrayKernel:
         if op_class.infer is Operation.infer:
             raise InvalidArgumentError(f"{op_class.type} needs `infer`, to size the outputs that a kernel fills")
         ports = [port.name for port in (*schema.inputs, *schema.outputs)]
-        attrs = [field.name for field in schema.attrs if field.kind in ("bool", "int", "float", "list(int)")]
-        names = list(inspect.signature(getattr(function, "py_func", function)).parameters)
+        attrs = [field.name for field in schema.attrs if field.kind in _ATTR_KINDS]
+        if not inspect.isfunction(source := getattr(function, "py_func", function)):
+            raise InvalidArgumentError(f"a kernel must be a Python function, jitted or not, but this is {function!r}")
+        names = list(inspect.signature(source).parameters)
         if len(names) < len(ports) or not set(names[len(ports) :]) <= set(attrs):
             raise InvalidArgumentError(
                 f"a kernel of {op_class.type} takes an array for each of {ports}, then any of {attrs}; not {names}"
@@ -60,13 +66,13 @@ class ArrayKernel:
 
         snapshot, input_count = self.version(), len(op.schema.inputs)
         arguments = (*ports, *(op.attrs[name] for name in self._attr_names))
-        key = _mapped(arguments, lambda item: (item.dtype, item.rank) if isinstance(item, Buffer) else type(item))
+        key, self.was_bound = _mapped(arguments, _specialization), True
         if key not in snapshot.adapters:
             try:
                 snapshot.adapters[key] = compile_adapter(
                     snapshot.function, _as_arrays(arguments, input_count, _example)
                 )
-            except InvalidArgumentError as error:
+            except BrokenKernel as error:
                 raise op.origin.blame(error) from None
         words = {str(position): word for position, word in enumerate(_flattened(arguments))}
         kinds = {Buffer: "pointer", float: "float"}
@@ -77,7 +83,10 @@ class ArrayKernel:
             try:
                 snapshot.function(*_as_arrays(arguments, input_count, view))
             except Exception as error:
-                return f"its kernel raised {type(error).__name__}: {error}"
+                message = f"its kernel raised {type(error).__name__}: {error}"
+                if snapshot.is_forced_check(error):
+                    raise op.origin.blame(BrokenKernel(message)) from None
+                return message
             return "its kernel raised an exception"
 
         tape.call(Kernel(snapshot.adapters[key].address, parameters, snapshot), 1, _cost(words), explain, **words)
@@ -92,6 +101,7 @@ def kernel_for(op_class: type[Operation]) -> Callable[[_Function], _Function]:
     It takes a read-only array for each input, an array to fill for each output, and then any attrs
     by name. An exception that it raises becomes an InvalidArgumentError.
     """
+    op_class = as_op_class(op_class)
     if op_class.built_in:
         raise InvalidArgumentError(f"{op_class.type} is built in: try another kernel for it with check_op(kernel=...)")
 
@@ -110,8 +120,17 @@ def _flattened(item: Any) -> Iterator[Any]:
     if isinstance(item, tuple):
         for part in item:
             yield from _flattened(part)
-    else:
-        yield from (item, *item.shape) if isinstance(item, Buffer) else (item,)
+    elif isinstance(item, Buffer):
+        yield from (item, *item.shape)
+    elif not isinstance(item, str):
+        yield item
+
+
+def _specialization(item: Any) -> Hashable:
+    """Return all about an argument that the compiled code depends on."""
+    if isinstance(item, Buffer):
+        return item.dtype, item.rank
+    return item if isinstance(item, str) else type(item)
 
 
 def _cost(words: dict[str, Any]) -> int:

@@ -4,13 +4,16 @@ Numba freezes a function's globals when it first compiles it, so a helper that i
 a notebook, would go unnoticed. A snapshot compiles afresh, and knows when it is out of date.
 """
 
+import operator
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
+from numba.core.registry import cpu_target
 from numba.extending import is_jitted
+from numba.np.ufunc.dufunc import DUFunc
 
 _KEPT_OPTIONS = ("fastmath", "error_model", "boundscheck")
 
@@ -30,6 +33,11 @@ class Snapshot:
         """Return whether every name that the functions use still means the same object."""
         return all(look() is value for look, value in self._seen)
 
+    def is_forced_check(self, error: Exception) -> bool:
+        """Return whether `error` is from a bounds check that the original would not have made."""
+        unasked = bool(self._forced) and not _options_of(self.original).get("boundscheck")
+        return unasked and isinstance(error, IndexError) and str(error) == "index is out of bounds"
+
     def _watched(self, look: Callable[[], Any]) -> Any:
         self._seen.append((look, value := look()))
         return value
@@ -37,14 +45,12 @@ class Snapshot:
     def _copy(self, original: Any) -> Any:
         if original in self._copies:
             return self._copies[original]
-        source = getattr(original, "py_func", original)
+        source = original.__wrapped__ if is_jitted(original) or isinstance(original, DUFunc) else original
         code = self._watched(lambda: source.__code__)  # IPython's autoreload swaps it in place.
         namespace, cells = dict(source.__globals__), tuple(CellType() for _ in source.__closure__ or ())
-        options = {
-            name: value for name, value in getattr(original, "targetoptions", {}).items() if name in _KEPT_OPTIONS
-        }
         function = FunctionType(code, namespace, source.__name__, source.__defaults__, cells)
-        self._copies[original] = numba.njit(function, **options | self._forced)
+        decorator = numba.vectorize if isinstance(original, DUFunc) else numba.njit
+        self._copies[original] = decorator(**_options_of(original) | self._forced)(function)
 
         names = set(_names_in(code))
         namespace |= self._members(source.__globals__, names, ())
@@ -57,9 +63,12 @@ class Snapshot:
         return {name: self._converted(value, names, within) for name, value in values.items()}
 
     def _converted(self, value: Any, names: set[str], within: tuple[ModuleType, ...]) -> Any:
-        """Copy a jitted helper, and a module through which one is reached."""
-        if is_jitted(value):
+        """Copy a helper, and a tuple or a module through which one is reached."""
+        if is_jitted(value) or isinstance(value, DUFunc) or _is_jitable(value):
             return self._copy(value)
+        if type(value) is tuple:
+            items = tuple(self._converted(item, names, within) for item in value)
+            return value if all(map(operator.is_, items, value)) else items
         if not isinstance(value, ModuleType) or value in within:
             return value
         members = self._members(vars(value), names, (*within, value))
@@ -68,6 +77,23 @@ class Snapshot:
         module = ModuleType(value.__name__)
         vars(module).update(vars(value) | members)
         return module
+
+
+def _options_of(original: Any) -> dict[str, Any]:
+    options = {name: value for name, value in getattr(original, "targetoptions", {}).items() if name in _KEPT_OPTIONS}
+    return options | {"locals": original.locals} if is_jitted(original) else options
+
+
+def _is_jitable(value: Any) -> bool:
+    """Return whether `value` is a function under `register_jitable`, which leaves no mark on the function itself."""
+    if not isinstance(value, FunctionType):
+        return False
+    cpu_target.typing_context.refresh()
+    try:
+        templates = cpu_target.typing_context.resolve_value_type(value).templates
+    except ValueError:
+        return False
+    return any("register_jitable" in repr(getattr(template, "_overload_func", None)) for template in templates)
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
