@@ -68,6 +68,16 @@ def inexact(*values: TensorLike) -> list[Tensor]:
     return [astype(as_tensor(value, np.float64), np.float64) for value in values]
 
 
+def without_halves(x: Tensor) -> Tensor:
+    """Return `x` in float32 if it is of a half type, in which a sum or a square soon overflows."""
+    return astype(x, np.float32) if dtypes.is_in(x.dtype, dtypes.HALVES) else x
+
+
+def narrowed(result: Tensor, x: Tensor) -> Tensor:
+    """Undo `without_halves(x)` on a result."""
+    return astype(result, x.dtype) if dtypes.is_in(x.dtype, dtypes.HALVES) else result
+
+
 def common_dtype(values: Sequence[TensorLike]) -> DType:
     """Return the dtype of the first Tensor among `values`, or else the most general of theirs."""
 

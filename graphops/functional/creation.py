@@ -100,7 +100,7 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike | None 
 @composite
 def eye(rows: TensorLike, columns: TensorLike | None = None, k: int = 0, dtype: DTypeLike = np.float32) -> Tensor:
     """Return a matrix with ones on the diagonal that lies `k` above the main one."""
-    down, across = (arange(as_indices(count)) for count in (rows, rows if columns is None else columns))
+    down, across = (ops.Range(0, as_indices(count), 1).output for count in (rows, rows if columns is None else columns))
     return astype(ops.Equal(down[:, None] + k, across), dtype)
 
 

@@ -1,6 +1,6 @@
 """Reading and replacing parts of a tensor. A negative index counts from the end."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -9,7 +9,7 @@ from graphops.functional.arguments import alike, as_indices, as_tensor, astype, 
 from graphops.functional.joining import concat
 from graphops.functional.shaping import broadcast_rows, broadcast_to, moveaxis, ravel
 from graphops.functional.sizes import Size, shape, size_along
-from ops_registry import Tensor, ops
+from ops_registry import InvalidArgumentError, Tensor, ops
 from ops_registry.core import TensorLike, shapes
 
 __all__ = ["get_patch", "set_patch", "set_rows", "take", "take_along_axis", "where"]
@@ -44,6 +44,8 @@ def take_along_axis(x: TensorLike, indices: TensorLike, axis: int | None = -1) -
 @composite
 def get_patch(x: TensorLike, ranges: Ranges, steps: Sequence[Size] | None = None) -> Tensor:
     """Return `x[start:stop:step, ...]`, given a `(start, stop)` and a step for each of the first axes."""
+    if not all(isinstance(pair, Sized) and len(pair) == 2 for pair in ranges):
+        raise InvalidArgumentError(f"ranges must hold (start, stop) pairs, not {ranges!r}")
     steps = [1] * len(ranges) if steps is None else steps
     shapes.merge_size("the lengths of ranges and steps", len(ranges), len(steps))
     return as_tensor(x)[*(slice(start, stop, step) for (start, stop), step in zip(ranges, steps, strict=True)), ...]

@@ -1,8 +1,6 @@
 """Products of vectors and matrices."""
 
-import numpy as np
-
-from graphops.functional.arguments import alike, astype, composite, inexact
+from graphops.functional.arguments import alike, astype, composite, inexact, narrowed, without_halves
 from graphops.functional.shaping import broadcast_rows, ravel, reshape
 from graphops.functional.sizes import shape, size_along
 from ops_registry import Tensor, ops
@@ -33,6 +31,5 @@ def batched_outer(x: TensorLike, y: TensorLike, *, average: bool = False) -> Ten
     x, y = broadcast_rows(*inexact(x, y))
     count = ops.Prod(shape(x)[:-1], 0).output
     x, y = (reshape(vectors, [count, size_along(vectors, -1)]) for vectors in (x, y))
-    wide = np.promote_types(x.dtype, np.float32)  # A half holds neither a large count nor the sum.
-    total = ops.MatMul(astype(x, wide), astype(y, wide), transpose_a=True)
-    return astype(total / astype(count, wide), x.dtype)
+    total = ops.MatMul(without_halves(x), without_halves(y), transpose_a=True).product
+    return narrowed(total / astype(count, total.dtype), x)

@@ -11,6 +11,7 @@ from graphops.functional.shaping import moveaxis
 from graphops.functional.sizes import Size, at_least, size_along
 from ops_registry import InvalidArgumentError, Tensor, ops
 from ops_registry.core import TensorLike
+from ops_registry.core.arrays import as_array
 
 __all__ = ["pad"]
 
@@ -46,7 +47,7 @@ def pad(
 
     `mode` is "constant", "edge", "reflect", "symmetric" or "wrap".
     """
-    x, widths = as_tensor(x), np.asarray(pad_width)
+    x, widths = as_tensor(x), as_array(pad_width)
     if mode != "constant" and mode not in _SOURCES:
         raise InvalidArgumentError(f"mode must be one of {['constant', *_SOURCES]}, not {mode!r}")
     fits = widths.ndim <= 2 and all(n in (1, m) for n, m in zip(widths.shape[::-1], (2, rank_of(x)), strict=False))

@@ -4,7 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from graphops.functional.arguments import Axes, as_tensor, astype, axes_of, composite, inexact, listed
+from graphops.functional.arguments import (
+    Axes,
+    as_tensor,
+    astype,
+    axes_of,
+    composite,
+    inexact,
+    listed,
+    narrowed,
+    without_halves,
+)
 from graphops.functional.shaping import as_rows, expand_dims, reshape
 from graphops.functional.sizes import shape
 from ops_registry import Tensor, ops
@@ -62,10 +72,10 @@ def any(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> T
 def logsumexp(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """Return `log(sum(exp(x)))`, without overflow."""
     (x,) = inexact(x)
-    peak = max(x, axis, keepdims=True)
+    peak = max(wide := without_halves(x), axis, keepdims=True)
     shift = ops.StopGradient(ops.SelectV2(ops.IsFinite(peak), peak, 0))
-    total = sum(ops.Exp(x - shift), axis, keepdims=keepdims)
-    return ops.Log(total) + reshape(shift, shape(total))
+    total = sum(ops.Exp(wide - shift), axis, keepdims=keepdims)
+    return narrowed(ops.Log(total) + reshape(shift, shape(total)), x)
 
 
 @composite
@@ -86,7 +96,7 @@ def with_kept_axes(result: Tensor, x: Tensor, axis: Axes | None, keepdims: bool)
 
 
 def _reduced(op: Callable[..., Operand], x: Tensor, axis: Axes | None, keepdims: bool) -> Tensor:
-    axes = ops.Range(0, ops.Rank(x), 1) if axis is None else np.array(listed(axis), np.int32)
+    axes = ops.Range(0, ops.Rank(x), 1) if axis is None else as_tensor(listed(axis), np.int32)
     return op(x, axes, keep_dims=keepdims).as_tensor()
 
 

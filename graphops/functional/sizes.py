@@ -62,6 +62,8 @@ def ravel_multi_index(multi_index: Sequence[TensorLike] | Tensor, dims: TensorLi
 
 def size_along(x: Tensor, axis: int) -> Size:
     """Return the size of one axis."""
+    if not isinstance(axis, int | np.integer):
+        raise InvalidArgumentError(f"axis must be an integer, not {axis!r}")
     known = None if x.shape is None else x.shape[shapes.axis_of(axis, len(x.shape))]
     return size(x, axis) if known is None else known
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from graphops.functional.arguments import Axes, as_tensor, astype, composite, inexact, listed
+from graphops.functional.arguments import Axes, as_tensor, astype, composite, inexact, listed, narrowed, without_halves
 from graphops.functional.comparisons import equal, isnan, not_equal
 from graphops.functional.creation import ones_like
 from graphops.functional.elementwise import maximum, sqrt, square
@@ -25,13 +25,13 @@ def var_mean(
 ) -> tuple[Tensor, Tensor]:
     """Return the variance and the mean. The squared deviations of n elements are divided by `n - ddof`."""
     (x,) = inexact(x)
-    centre = mean(x, axis, keepdims=True)
-    variance = mean(_squared_magnitude(x - centre), axis, keepdims=keepdims)
+    centre = mean(wide := without_halves(x), axis, keepdims=True)
+    variance = mean(_squared_magnitude(wide - centre), axis, keepdims=keepdims)
     if ddof:
         count = size(x) if axis is None else volume(size_along(x, each) for each in listed(axis))
         (count,) = inexact(count)
         variance = variance * astype(count / maximum(count - ddof, 0), variance.dtype)
-    return variance, reshape(centre, shape(variance))
+    return narrowed(variance, x), narrowed(reshape(centre, shape(variance)), x)
 
 
 @composite
@@ -39,8 +39,9 @@ def std_mean(
     x: TensorLike, axis: Axes | None = None, *, ddof: float = 0, keepdims: bool = False
 ) -> tuple[Tensor, Tensor]:
     """Return the standard deviation and the mean."""
-    variance, centre = var_mean(x, axis, ddof=ddof, keepdims=keepdims)
-    return _root(variance, 2), centre
+    (x,) = inexact(x)
+    variance, centre = var_mean(without_halves(x), axis, ddof=ddof, keepdims=keepdims)
+    return narrowed(_root(variance, 2), x), narrowed(centre, x)
 
 
 def var(x: TensorLike, axis: Axes | None = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
@@ -57,6 +58,8 @@ def std(x: TensorLike, axis: Axes | None = None, *, ddof: float = 0, keepdims: b
 def vector_norm(x: TensorLike, axis: Axes | None = None, *, ord: float = 2, keepdims: bool = False) -> Tensor:
     """Return `sum(abs(x) ** ord) ** (1 / ord)`, or its limit for an infinite `ord`. With 0, count the non-zeros."""
     (x,) = inexact(x)
+    if (wide := without_halves(x)) is not x:
+        return narrowed(vector_norm(wide, axis, ord=ord, keepdims=keepdims), x)
     if ord == 2:
         return _root(sum(_squared_magnitude(x), axis, keepdims=keepdims), 2)
     magnitude = abs(x)

@@ -140,3 +140,17 @@ def test_unique_consecutive(agrees, x):
         np.array(x, np.float32),
         sized_by_values=True,
     )
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "expected"),
+    [
+        (F.vector_norm, [300, 400], 500),
+        (F.std, [-300, 300], 300),
+        (F.var, [-300, 300, 0, 0], 45_000),
+        (F.logsumexp, [0] * 70_000, np.log(70_000)),
+    ],
+    ids=["vector_norm", "std", "var", "logsumexp"],
+)
+def test_halves_do_not_overflow_on_the_way(agrees, function, x, expected):
+    agrees(function, lambda x: np.float16(expected), np.float16(x))
