@@ -22,6 +22,7 @@ class TapeWriter:
     """Collects the steps of one tape. `origin` is the node whose steps are being added."""
 
     origin: Origin
+    may_pause = True
 
     def __init__(self, copy: Kernel, walk: Callable[[int], int]) -> None:
         self._copy, self._walk = copy, walk
@@ -59,7 +60,7 @@ class TapeWriter:
         if not units:
             return
         words, step = self._words, len(self._words)
-        words += (kernel.address, 0, units, int(cost) + 1)
+        words += (kernel.address, 0, units, (int(cost) + 1) * self.may_pause)
         if fault:
             self._blames[step] = Blame(self.origin, fault)
             arguments["culprit"] = Buffer(np.dtype(np.int64), (), block=self._frame_block, offset=8 * CULPRIT)
@@ -90,6 +91,12 @@ class TapeWriter:
 
     def copy(self, source: View, target: View) -> None:
         """Add a step that copies between two views of one shape and dtype."""
+        if (source.buffer.block, source.buffer.offset, *source[1:]) == (
+            target.buffer.block,
+            target.buffer.offset,
+            *target[1:],
+        ):
+            return  # An update in place starts from what is already there.
         layout = layout_table(source.shape, source.strides, target.strides)
         itemsize = source.buffer.dtype.itemsize
         self.call(self._copy, prod(source.shape), source=source, target=target, layout=layout, itemsize=itemsize)

@@ -1,6 +1,6 @@
 """Making state explicit: variables and random streams become inputs, and updates become outputs.
 
-A run therefore never writes to a variable. The Session stores the new values once it has succeeded.
+The Session stores the new values once the run has succeeded.
 """
 
 from bisect import bisect_right

@@ -1,7 +1,7 @@
 """A Plan: all that is done once for one choice of feeds and fetches, or for one function."""
 
 import operator
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from graphops.rewrite.computation import Computation
@@ -11,6 +11,7 @@ from graphops.rewrite.pipeline import rewrite
 from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.context import Call, Planning
 from graphops.runtime.control import ControlRunner
+from graphops.runtime.overwriting import Overwriter
 from graphops.runtime.program import Program
 from graphops.runtime.segments import Runner
 from graphops.runtime.state import State
@@ -22,7 +23,8 @@ _BYTES_PER_NODE = 1500
 
 class Plan:
     """Two programs. The prelude computes what depends only on values that seldom change, such as packed
-    weights, and runs again only when it is given other arrays for them. The body does the rest.
+    weights, and runs again only when it is given other arrays for them. The body does the rest,
+    but for the updates that an Overwriter makes in place.
 
     Those values are the variables that the plan does not update, and the `steady` ones among its inputs.
     The plan of a function is `depth` functions deep, and may return arrays that it was given.
@@ -55,6 +57,15 @@ class Plan:
         self._prelude = Program(prelude, planning, {}, private=0) if prelude.outputs else None
         self._prepared: tuple[list[Array], list[Array]] | None = None
         body = replace(computation, inputs=[*inputs, *prelude.outputs, *use.streams])
+        self._fetched, self._updates = fetched, bool(use.written)
+        self._overwriter = None
+        if use.written and planning.optimize and not depth:
+            next_values = dict(zip(use.written, body.outputs[fetched:], strict=True))
+            self._overwriter = Overwriter.split_from(
+                body, dict(zip(self._names, variables, strict=True)), next_values, planning
+            )
+        if self._overwriter:
+            self._written = [name for name in use.written if name not in self._overwriter.names]
         self.body = Program(body, planning, runners, private=0 if depth else len(body.outputs), fetched=fetched)
         self.nbytes = _weight(computation, operations, prelude)
         self._is_pure = not (use.variables or use.streams or runners or self._prelude)
@@ -65,31 +76,41 @@ class Plan:
         """The shortest way to run. Storing it would make a cycle, and a dropped plan must free its weights at once."""
         if self._is_pure:
             return self.body.run
-        return self._update if self._written else self._read
-
-    def _update(self, arrays: Sequence[Array], call: Call) -> list[Array]:
-        with call.state.lock:
-            results = self._read(arrays, call)
-            fetched = len(results) - len(self._written)
-            call.state.update(dict(zip(self._written, results[fetched:], strict=True)))
-        return results[:fetched]
+        return self._update if self._updates else self._read
 
     def _read(self, arrays: Sequence[Array], call: Call) -> list[Array]:
-        if self._has_control:  # Its functions read variables later, and must see the same moment.
-            call = Call(call.state.draft(), call.deadline)
+        return self.body.run(*self._body_inputs(arrays, call, call.state.snapshot()))
+
+    def _update(self, arrays: Sequence[Array], call: Call) -> list[Array]:
+        state = call.state
+        with state.lock:
+            inputs, call = self._body_inputs(arrays, call, state.values)
+            results = self.body.run(inputs, call)
+            replacements = dict(zip(self._written, results[self._fetched :], strict=False))
+            if self._overwriter:
+                self._overwriter.commit(state, [*inputs, *results], replacements)
+            else:
+                state.update(replacements)
+        return results[: self._fetched]
+
+    def _body_inputs(
+        self, arrays: Sequence[Array], call: Call, values: Mapping[str, Array]
+    ) -> tuple[list[Array], Call]:
         state = call.state
         try:
-            arrays = [*arrays, *map(state.values.__getitem__, self._names)]
+            inputs = [*arrays, *map(values.__getitem__, self._names)]
         except KeyError:
             with state.lock:
-                arrays = [*arrays, *map(state.value, self._variables)]
+                inputs, values = [*arrays, *map(state.value, self._variables)], state.snapshot()
+        if self._has_control:  # Its functions read variables later, and must see the same moment.
+            call = Call(state.draft(values), call.deadline)
         if self._prelude:
-            steady, prepared = list(map(arrays.__getitem__, self._steady)), self._prepared
+            steady, prepared = list(map(inputs.__getitem__, self._steady)), self._prepared
             if prepared is None or not all(map(operator.is_, prepared[0], steady)):
                 prepared = self._prepared = steady, self._prelude.run(steady, call)
-            arrays += prepared[1]
-        arrays += map(state.stream, self._streams)
-        return self.body.run(arrays, call)
+            inputs += prepared[1]
+        inputs += map(state.stream, self._streams)
+        return inputs, call
 
 
 def _forget_constants(graph: Graph) -> None:

@@ -132,6 +132,9 @@ class TapeSegment(Segment):
         self._token = object()  # Stands for this segment in the cache, without keeping it alive.
 
     def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
+        return self.tape_for(arrays).run(arrays, self._arenas, call.deadline)
+
+    def tape_for(self, arrays: Sequence[Array]) -> Tape:
         key: list[Hashable] = [self._token]
         for array in arrays:
             key.append(array.shape)  # noqa: PERF401 (a comprehension costs a call here)
@@ -144,21 +147,28 @@ class TapeSegment(Segment):
             tape = self.bind(arrays)
             key_bytes = sum(arrays[position].nbytes for position in self._keyed) + 100 * len(key)
             self._tapes.put(tuple(key), tape, tape.nbytes + key_bytes)
-        return tape.run(arrays, self._arenas, call.deadline)
+        return tape
 
     def bind(self, arrays: Sequence[Array]) -> Tape:
         """Write the tape for inputs of these shapes."""
-        tape = self._device.new_tape()
+        tape = self._new_tape()
         buffers = {tensor: tape.constant(array, lasting=True) for tensor, array in self.constants.items()}
         for position, (tensor, array) in enumerate(zip(self.inputs, arrays, strict=True)):
             buffers[tensor] = tape.input(array, known=position in self._keyed)
         for op in self.operations:
             tape.origin = op.origin
-            outputs = self._bind_node(tape, op, [buffers[tensor] for tensor in op.input_tensors])
+            outputs = self._bind_node(tape, op, buffers)
             buffers.update(zip(op.output_tensors, outputs, strict=True))
         return tape.finish([buffers[tensor] for tensor in self.outputs])
 
-    def _bind_node(self, tape: TapeWriter, op: Operation, inputs: list[Buffer]) -> list[Buffer]:
+    def _new_tape(self) -> TapeWriter:
+        return self._device.new_tape()
+
+    def _place(self, op: Operation, outputs: list[Buffer], buffers: dict[Tensor, Buffer]) -> None:
+        """Choose other memory than the arena's for a node's outputs."""
+
+    def _bind_node(self, tape: TapeWriter, op: Operation, buffers: dict[Tensor, Buffer]) -> list[Buffer]:
+        inputs = [buffers[tensor] for tensor in op.input_tensors]
         if isinstance(op, Check):
             infer_outputs(op.checked, inputs)
             return []
@@ -174,5 +184,6 @@ class TapeSegment(Segment):
             for spec, tensor in zip(specs, op.output_tensors, strict=True)
         ]
         if op in self._binds:
+            self._place(op, outputs, buffers)
             self._binds[op](tape, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
         return outputs

@@ -78,7 +78,7 @@ class Session:
         """Return the values of `fetches`: tensors, ops or their names, in any nest of lists and dicts.
 
         An op gives its one output, a named tuple of several, or None. Feeds are never written, and
-        results are the caller's to keep. A run that fails or is interrupted changes no variable.
+        results are the caller's to keep. A run makes all of its updates or, if it fails, none.
         A key of `feeds` may be a tuple or a record of tensors, such as an LstmState, with a value of its form.
         """
         call = Call(self.state, None if timeout is None else time.monotonic() + timeout)
@@ -118,13 +118,12 @@ class Session:
         """
         self._check_open()
         clone = copy(self)
-        clone._start(self.state.values)
+        clone._start(self.state.snapshot())
         return clone
 
     def reset(self) -> None:
         """Put variables, tables and random streams back as they were when the session was made or loaded."""
-        with self.state.lock:
-            self.state.values, self.state.streams = {}, {}
+        self.state.clear()
 
     @property
     def cached_bytes(self) -> int:

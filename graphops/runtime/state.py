@@ -1,7 +1,7 @@
 """What a Session keeps between runs: the values of variables and tables, and random streams."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from ops_registry.core import Array
@@ -10,10 +10,10 @@ from ops_registry.variables import VariableOp
 
 
 class State:
-    """A value is never changed in place, and neither is `values`: an update replaces both.
+    """An update replaces `values` as a whole, while it holds `lock`. So one look at them shows one moment.
 
-    So a run that reads `values` once sees all variables as of one moment, without a lock, and
-    states can share values. A run that updates them holds `lock`.
+    Arrays are shared freely, with clones too, and then never change. Only those that are `_owned`, which
+    nobody has been given since they were copied, are overwritten.
     """
 
     def __init__(
@@ -27,22 +27,42 @@ class State:
         self.values = values or {}
         self.streams = {} if streams is None else streams
         self.lock = threading.RLock()
+        self._owned: frozenset[str] = frozenset()
+
+    def snapshot(self) -> Mapping[str, Array]:
+        """Return the values, to keep. This takes the lock only after an update in place."""
+        values = self.values
+        if self._owned:  # It is set before the values that it is about, and read after them.
+            with self.lock:
+                values, self._owned = self.values, frozenset()
+        return values
 
     def value(self, handle: VariableOp) -> Array:
+        """Return one value, to keep."""
         with self.lock:
-            if handle.variable_name not in self.values:
-                self.update({handle.variable_name: self.first_value(handle)})
-            return self.values[handle.variable_name]
+            if (name := handle.variable_name) not in self.values:
+                self.update({name: self.first_value(handle)})
+            self._owned -= {name}
+            return self.values[name]
 
-    def update(self, values: Mapping[str, Array]) -> None:
+    def writable(self, name: str) -> Array:
+        """Return a value that the holder of the lock may overwrite. It is a new object, for caches to notice."""
+        return self.values[name].view() if name in self._owned else self.values[name].copy()
+
+    def update(self, values: Mapping[str, Array], owned: Collection[str] = ()) -> None:
         with self.lock:
+            self._owned = self._owned.difference(values).union(owned)
             self.values = {**self.values, **values}
+
+    def clear(self) -> None:
+        with self.lock:
+            self.values, self.streams, self._owned = {}, {}, frozenset()
 
     def stream(self, op: Random) -> Array:
         if op.name not in self.streams:
             self.streams.setdefault(op.name, op.new_stream())
         return self.streams[op.name]
 
-    def draft(self) -> "State":
-        """Return a state that starts as this one is now. It draws from the same streams."""
-        return State(self.value, self.assets, self.values, self.streams)
+    def draft(self, values: Mapping[str, Array] | None = None) -> "State":
+        """Return a state that starts from these values, or from a snapshot. It draws from the same streams."""
+        return State(self.value, self.assets, self.snapshot() if values is None else values, self.streams)

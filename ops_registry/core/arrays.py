@@ -60,6 +60,8 @@ def _holds_arrays(value: object) -> bool:
 
 
 def _as_ndarray(value: object) -> Array:
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        raise InvalidArgumentError("a masked array's mask would be lost: fill it first")
     try:
         return np.asarray(value)
     except (ValueError, TypeError) as error:

@@ -62,6 +62,9 @@ class Tensor(Operand):
             raise TypeError(f"{self!r} has no first axis of known size to iterate over")
         return (self[position] for position in range(self.shape[0]))
 
+    def __contains__(self, item: object) -> NoReturn:
+        raise TypeError(f"what {self!r} holds is not known until a Session runs it")
+
     def __bool__(self) -> NoReturn:
         raise TypeError(f"{self!r} is neither true nor false until a Session runs it")
 

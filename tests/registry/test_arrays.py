@@ -47,6 +47,7 @@ def test_a_conversion_keeps_the_meaning(value, dtype, expected):
         (None, "float32"),
         ([[1], [1, 2]], "int32"),
         (1, "string"),
+        (np.ma.masked_array([1.0], [True]), "float32"),
     ],
 )
 def test_a_conversion_that_would_lose_meaning_is_refused(value, dtype):
