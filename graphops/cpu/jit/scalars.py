@@ -5,20 +5,13 @@ from typing import Any
 from llvmlite import ir
 
 from graphops.cpu.jit.annotations import primitive
-from graphops.cpu.jit.types import PointerType, VectorType, shuffle
+from graphops.cpu.jit.types import PointerType
 
 
 @primitive
 def one_wide(typer: Any, pointer: Any) -> Any:
     """The same address, through which a load gives a vector of one lane."""
     return PointerType(pointer.dtype, 1, 1)(pointer), lambda context, builder, _, arguments: arguments[0]
-
-
-@primitive
-def shortened(typer: Any, x: Any) -> Any:
-    """The first lane, as a vector of one."""
-    signature = VectorType(x.element, 1)(x)
-    return signature, lambda context, builder, _, arguments: shuffle(builder, arguments[0], arguments[0], [0])
 
 
 @primitive

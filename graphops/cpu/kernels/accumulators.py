@@ -4,9 +4,7 @@ from typing import Any
 
 from numba import types
 
-from graphops.cpu.jit import Formula, Pointer, Vector, by_types, full, inline, iota, lanes, swap_lanes, where
-from graphops.cpu.jit.scalars import one_wide, shortened
-from graphops.cpu.kernels.elements import write
+from graphops.cpu.jit import Formula, Vector, by_types, full, inline, iota, lanes, swap_lanes, where
 
 
 @inline
@@ -29,22 +27,6 @@ def across_lanes(combine: Formula, x: Vector) -> Vector:
         x = combine(x, _swapped(x, distance))
         distance //= 2
     return x
-
-
-@inline
-def write_first(pointer: Pointer[Any], x: Vector) -> None:
-    """Write the first lane alone.
-
-    On AVX-512, LLVM compiles a narrowing store under a constant mask of one lane to a store that is too wide.
-    """
-    write(one_wide(pointer), _shortened(x), 1)
-
-
-@by_types
-def _shortened(x: Any) -> Any:
-    if isinstance(x, types.BaseTuple):
-        return lambda x: (shortened(x[0]), shortened(x[1]))
-    return lambda x: shortened(x)
 
 
 @by_types

@@ -5,7 +5,7 @@ from typing import Any
 from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.jit import A, Formula, Pointer, T, Table, Vector, X, inline, lanes, panel_wide, store
 from graphops.cpu.jit.scalars import one_wide
-from graphops.cpu.kernels.accumulators import accumulate, accumulate_first, across_lanes, write_first
+from graphops.cpu.kernels.accumulators import accumulate, accumulate_first, across_lanes
 from graphops.cpu.kernels.elements import read, write
 from graphops.cpu.kernels.layouts import locate, offset_of, row_length, row_start, row_step
 
@@ -53,7 +53,7 @@ def reduce(
     if row_step(combined, 0) == 1 and row_length(combined) > 1:
         for unit in range(start, stop):
             total = _fold(combine, x + offset_of(kept, 0, unit), identity, combined, terms, True, 0)
-            write_first(out + unit, finish(across_lanes(combine, total), terms))
+            write(out + unit, finish(across_lanes(combine, total), terms), 1)
         return DONE
     wide = panel_wide(x)  # Several vectors at a time use up each cache line that is fetched.
     while start < stop:

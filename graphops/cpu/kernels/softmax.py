@@ -8,7 +8,7 @@ import numpy as np
 from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.jit import Pointer, T, Table, Vector, X, convert, full, inline, lanes
 from graphops.cpu.jit.scalars import first_lane
-from graphops.cpu.kernels.accumulators import accumulate_first, across_lanes, write_first
+from graphops.cpu.kernels.accumulators import accumulate_first, across_lanes
 from graphops.cpu.kernels.elements import read, write
 from graphops.cpu.kernels.exponentials import exp
 from graphops.cpu.kernels.formulas.arithmetic import add, maximum
@@ -70,6 +70,6 @@ def sparse_cross_entropy(
             return FAULT
         largest, total = _weigh(source, target, width)
         _scale(target, width, 1 / total)
-        write_first(target + label, read(target + label, 1, 0) - 1)
-        write_first(loss + row, largest - read(source + label, 1, 0) + math.log(total))
+        write(target + label, read(target + label, 1, 0) - 1, 1)
+        write(loss + row, largest - read(source + label, 1, 0) + math.log(total), 1)
     return DONE

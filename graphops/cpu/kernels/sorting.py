@@ -22,7 +22,7 @@ from graphops.cpu.jit import (
     lanes,
     where,
 )
-from graphops.cpu.kernels.accumulators import across_lanes, write_first
+from graphops.cpu.kernels.accumulators import across_lanes
 from graphops.cpu.kernels.copy import Bytes
 from graphops.cpu.kernels.elements import read, write
 from graphops.cpu.kernels.formulas.arithmetic import minimum
@@ -55,7 +55,7 @@ def find_extremes(
                 wins = beats(values, best) & (lane < length - i)
                 best, position = where(wins, values, best), where(wins, lane + i, position)
             position = across_lanes(minimum, where(best == across_lanes(extreme, best), position, length))
-            write_first(out + start, position)
+            write(out + start, position, 1)
         else:
             for i in range(length):
                 values = read(source + i * inner, count)
