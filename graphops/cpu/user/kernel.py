@@ -1,7 +1,7 @@
 """Registering a user's kernel, and binding it."""
 
 import inspect
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -126,7 +126,7 @@ def _flattened(item: Any) -> Iterator[Any]:
         yield item
 
 
-def _specialization(item: Any) -> Hashable:
+def _specialization(item: Any) -> object:
     """Return all about an argument that the compiled code depends on."""
     if isinstance(item, Buffer):
         return item.dtype, item.rank
