@@ -27,6 +27,7 @@ from ops_registry.lstm_gradients import *
 from ops_registry.normalization import *
 from ops_registry.padding import *
 from ops_registry.parsing import *
+from ops_registry.partitioning import *
 from ops_registry.patterns import *
 from ops_registry.pooling import *
 from ops_registry.ragged import *
