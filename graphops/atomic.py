@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from ops_registry import FailedPreconditionError
+
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -44,6 +46,8 @@ def replacing_folder(path: Path, replaced: Collection[str]) -> Iterator[Path]:
     What the old folder holds under other names than those in `replaced` is carried over.
     """
     path = path.resolve()
+    if Path.cwd().is_relative_to(path):  # The process would be left in a folder that no longer exists.
+        raise FailedPreconditionError(f"{path} holds the working directory, so it cannot be replaced")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = _beside(path)
     try:

@@ -1,13 +1,26 @@
 """TensorFlow 1's control flow, in which dead tensors flow down untaken branches and loops are cycles.
 
-These ops never run. `graphops.rewrite` raises them to If and While.
+These ops never run. `graphops.rewrite` raises them to If, Case and While.
 """
 
 from dataclasses import KW_ONLY
 
 import numpy as np
 
-from ops_registry.core import Input, Inputs, Operation, Spec, TypeVariable, dtypes, output, port
+from ops_registry import ops
+from ops_registry.core import (
+    Input,
+    Inputs,
+    InvalidArgumentError,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    dtypes,
+    output,
+    outputs,
+    port,
+)
 from ops_registry.forwarding import Identity
 
 T = TypeVariable("T", dtypes.ANY)
@@ -18,18 +31,47 @@ def _without_value(spec: Spec) -> Spec:
     return Spec(spec.dtype, spec.shape, content=spec.content)
 
 
-class Switch(Operation):
-    """Sends `data` to the output that `pred` chooses; the other is dead."""
+class Fork(Operation, registered=False):
+    """Sends `data` to the output that its second input chooses; the others are dead."""
 
     data: Input = port(T)
+
+    structural = True
+
+    @property
+    def selector(self) -> Tensor:
+        return self.input_tensors[1]
+
+
+class Switch(Fork):
+    """A Fork on a predicate."""
+
     pred: Input = port(np.bool_)
     output_false = output(T)
     output_true = output(T)
 
-    structural = True
-
     def infer(self, data: Spec, pred: Spec) -> list[Spec]:
         return [_without_value(data)] * 2
+
+
+class _SwitchN(Fork):
+    """A Fork on an index, which TensorFlow lowers a Case to. An index out of range takes the last output."""
+
+    output_index: Input = port(np.int32)
+    _: KW_ONLY
+    num_outs: int
+    outputs = outputs(T, count="num_outs")
+
+    def infer(self, data: Spec, output_index: Spec) -> list[Spec]:
+        if self.num_outs < 1:
+            raise InvalidArgumentError("num_outs must be at least 1")
+        return [_without_value(data)] * self.num_outs
+
+
+def side_taken(selector: Tensor, sides: int) -> Tensor:
+    """Build the position of the output that a Fork's selector chooses."""
+    index, last = ops.Cast(selector, DstT=np.int32).y, sides - 1
+    return ops.SelectV2(index < 0, last, ops.Minimum(index, last)).output
 
 
 class Merge(Operation):

@@ -109,13 +109,7 @@ def cond(pred: TensorLike, true_fn: Callable[[], Any], false_fn: Callable[[], An
                 results.append(function())
         _check_alike("the results of true_fn and false_fn", *results)
         pairs = list(zip(*map(nest.leaves, results), strict=True))
-        models = [
-            next(
-                (item.output_tensors[0] if isinstance(item, Operation) else item for item in pair if _has_value(item)),
-                None,
-            )
-            for pair in pairs
-        ]
+        models = list(map(_first_tensor, pairs))
         outputs = []
         for side, branch in enumerate(branches):
             with branch:
@@ -134,8 +128,14 @@ def cond(pred: TensorLike, true_fn: Callable[[], Any], false_fn: Callable[[], An
     return _nested_like(results[0], op.output) if pairs else op
 
 
-def _has_value(item: object) -> bool:
-    return isinstance(item, Tensor) or (isinstance(item, Operation) and bool(item.output_tensors))
+def _first_tensor(items: Sequence[object]) -> Tensor | None:
+    """Return the tensor whose dtype the plain numbers among `items` take."""
+    for item in items:
+        if isinstance(item, Tensor):
+            return item
+        if isinstance(item, Operation) and item.output_tensors:
+            return item.output_tensors[0]
+    return None
 
 
 def while_loop(
@@ -147,7 +147,8 @@ def while_loop(
 
     >>> import graphops
     >>> with graphops.Graph() as graph:
-    ...     _, powers = while_loop(lambda i, _: i < 3, lambda i, p: (i + 1, ops.ConcatV2([p, p[-1:] * 2], 0)), (0, constant([1])))
+    ...     longer = lambda i, row: (i + 1, ops.ConcatV2([row, row[-1:] * 2], 0))
+    ...     _, powers = while_loop(lambda i, _: i < 3, longer, (0, constant([1])))
     >>> powers, graphops.Session(graph).run(powers)
     (<Tensor 'while:1' int32[?]>, array([1, 2, 4, 8], dtype=int32))
     """

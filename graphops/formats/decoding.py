@@ -58,9 +58,11 @@ class _Library:
         results = [parse_input(definition.ret[result.name]) for result in definition.signature.output_arg]
         effects: list[tuple[str, Key]] = [(node, None) for node in definition.control_ret.values()]
         nodes.decode(wire(definition.node_def, place), [*results, *effects])
-        return Region.of(
-            inputs, [nodes.tensor("", *result) for result in results], [nodes.ops[node] for node, _ in effects]
-        )
+        outputs = [nodes.tensor("", *result) for result in results]
+        for tensor, declared in zip(outputs, definition.signature.output_arg, strict=True):
+            if declared.type:
+                _settle_dtype(tensor, decode_dtype(declared.type))
+        return Region.of(inputs, outputs, [nodes.ops[node] for node, _ in effects])
 
     def op_class(self, op_type: str) -> type[Operation] | None:
         """Older files call a function by giving its name as the op."""
@@ -97,10 +99,8 @@ class _Nodes:
     def argument(self, argument: Message) -> Tensor:
         if not argument.type:
             raise UnimplementedError(f"{self.place} is generic in the type of {argument.name!r}")
-        attrs, origin = (
-            {"dtype": decode_dtype(argument.type), "shape": None},
-            Origin("Placeholder", argument.name, self.place),
-        )
+        attrs = {"dtype": decode_dtype(argument.type), "shape": None}
+        origin = Origin("Placeholder", argument.name, self.place)
         op = self.ops[argument.name] = ops.Placeholder.restore(self.graph, argument.name, (), attrs, (), origin)
         self._tensors[argument.name, 0] = op.output
         return op.output
@@ -123,15 +123,16 @@ class _Nodes:
             raise dangling(self.place, user, source, key)
         return self._tensors[source, key]
 
+    def _inputs(self, name: str, wiring: Wiring) -> list[Tensor]:
+        """A loop's Merge comes before its second input, for which the first stands in."""
+        ready = {reference: self.tensor(name, *reference) for reference in wiring.data if reference[0] in self.ops}
+        if wiring.data and not ready:
+            raise DataLossError(f"in {self.place}, node {name!r} is part of a cycle")
+        return [ready[reference if reference in ready else next(iter(ready))] for reference in wiring.data]
+
     def _add(self, name: str, wiring: Wiring, keys: list[int | tuple[str, int]]) -> None:
         origin = Origin(wiring.node.op, name, self.place)
-        # A loop's Merge comes before its second input, for which the first stands in.
-        ready = [reference for reference in wiring.data if reference[0] in self.ops]
-        inputs = [
-            self.tensor(name, *(reference if reference[0] in self.ops else ready[0]))
-            for reference in wiring.data
-            if ready
-        ]
+        inputs = self._inputs(name, wiring)
         controls = [self.ops[source] for source in wiring.control if source in self.ops]
         decode = partial(_decode_node, self.library, wiring.node, origin)
         problem = None
@@ -152,6 +153,12 @@ class _Nodes:
         )
 
 
+def _settle_dtype(tensor: Tensor, dtype: dtypes.DType) -> None:
+    """An unknown op's output takes the dtype that its consumer asks for, so that it can be fed and written."""
+    if tensor.dtype == dtypes.unknown:
+        tensor.spec = Spec(dtype, None)
+
+
 def _decode_node(
     library: _Library,
     node: Message,
@@ -170,8 +177,7 @@ def _decode_node(
     except GraphOpsError as error:
         raise origin.blame(error) from None
     for tensor, dtype in zip(inputs, input_dtypes, strict=False):
-        if tensor.dtype == dtypes.unknown:  # Its consumer tells the dtype, so that it can be fed.
-            tensor.spec = Spec(dtype, None)
+        _settle_dtype(tensor, dtype)
     op = op_class.restore(graph, name, inputs, attrs, controls, origin)
 
     outputs: dict[Key, Tensor] = dict(enumerate(op.output_tensors))

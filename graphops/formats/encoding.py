@@ -83,9 +83,8 @@ def _port_of(tensor: Tensor) -> tuple[str, int]:
         key = op.undecoded.outputs[tensor.index]
         assert isinstance(key, tuple)
         return key
-    return [(port.wire, position) for port in op.schema.outputs for position in range(port.length(op.attrs))][
-        tensor.index
-    ]
+    keys = [(port.wire, position) for port in op.schema.outputs for position in range(port.length(op.attrs))]
+    return keys[tensor.index]
 
 
 def _encode_node(

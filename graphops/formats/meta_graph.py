@@ -7,7 +7,8 @@ from google.protobuf.message import DecodeError
 
 from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import encode_dtype, encode_shape
-from ops_registry import Tensor
+from ops_registry import Operation, Tensor
+from ops_registry.core import dtypes
 
 INIT_SIGNATURE = "__saved_model_init_op"
 _TRAIN_SIGNATURE = "__saved_model_train_op"
@@ -35,11 +36,13 @@ def tensor_names(infos: Mapping[str, Message]) -> dict[str, str]:
     return names
 
 
-def describe(tensors: Mapping[str, Tensor], infos: Message) -> None:
-    """Fill one side of a SignatureDef."""
-    for key, tensor in tensors.items():
-        infos[key].name, infos[key].dtype = tensor.name, encode_dtype(tensor.dtype)
-        encode_shape(tensor.shape, infos[key].tensor_shape)
+def describe(items: Mapping[str, Tensor | Operation], infos: Message) -> None:
+    """Fill one side of a SignatureDef. An op that gives nothing, or an unknown op's output, has only a name."""
+    for key, item in items.items():
+        infos[key].name = item.name
+        if isinstance(item, Tensor) and item.dtype != dtypes.unknown:
+            infos[key].dtype = encode_dtype(item.dtype)
+            encode_shape(item.shape, infos[key].tensor_shape)
 
 
 def init_op_names(meta: Message) -> list[str]:

@@ -1,11 +1,12 @@
 """Copying the part of a graph that some outputs need into a graph of its own, with the same names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from graphops.formats.encoding import PRODUCER
 from graphops.formats.messages import GraphDef
-from ops_registry import Graph, Operation, Tensor, ops
+from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, ops
+from ops_registry.core import dtypes
 from ops_registry.core.copying import CopyNode, copy_nodes
 from ops_registry.core.function import Region
 
@@ -22,24 +23,30 @@ def empty_like(graph: Graph) -> Graph:
     return result
 
 
-def extract(
-    into: Graph, inputs: Iterable[Tensor], roots: Sequence[Tensor | Operation], copy: CopyNode | None = None
-) -> dict[Any, Any]:
-    """Copy what `roots` need, with a placeholder for each of `inputs`, and return the copy of each node and tensor."""
-    sources = (ops.Placeholder, ops.PlaceholderWithDefault)
-    kept = [tensor for tensor in inputs if isinstance(tensor.op, sources)]
-    cut = [tensor for tensor in inputs if not isinstance(tensor.op, sources)]
-    tensors = [root for root in roots if isinstance(root, Tensor)]
-    operations = Region.of(cut, [*kept, *tensors], [root for root in roots if isinstance(root, Operation)]).operations()
-    given = {}
-    for tensor in cut:
-        name = (
-            tensor.op.name
-            if tensor.index == 0 and tensor.op not in operations
-            else f"{tensor.op.name}/output_{tensor.index}"
-        )
-        attrs = {"dtype": tensor.dtype, "shape": tensor.shape}
-        given[tensor] = ops.Placeholder.restore(into, name, (), attrs, (), tensor.op.origin).output
-    return copy_nodes(
-        operations, given, copy or (lambda op, inputs, controls: op.copy(into, op.name, inputs, controls))
-    )
+def extract(into: Graph, regions: Sequence[Region], copy: CopyNode | None = None) -> dict[Any, Any]:
+    """Copy what the regions need, and return the copy of each node and tensor.
+
+    An input becomes a placeholder, unless it is one or another region computes it.
+    """
+    needed = {op for region in regions for op in _with_own_placeholders(region).operations()}
+    inputs = dict.fromkeys(tensor for region in regions for tensor in region.inputs)
+    given = {tensor: _placeholder(into, tensor) for tensor in inputs if tensor.op not in needed}
+
+    def plain_copy(op: Operation, inputs: Sequence[Tensor], controls: Sequence[Operation]) -> Operation:
+        return op.copy(into, op.name, inputs, controls)
+
+    return copy_nodes(sorted(needed, key=lambda op: op.serial), given, copy or plain_copy)
+
+
+def _with_own_placeholders(region: Region) -> Region:
+    """Move the inputs that are placeholders into a region, so that they are copied with their defaults."""
+    own = [tensor for tensor in region.inputs if isinstance(tensor.op, ops.Placeholder | ops.PlaceholderWithDefault)]
+    return Region.of(region.inputs.keys() - own, [*own, *region.outputs], region.targets)
+
+
+def _placeholder(graph: Graph, tensor: Tensor) -> Tensor:
+    if tensor.dtype == dtypes.unknown:
+        raise InvalidArgumentError(f"{tensor.name!r} cannot be an input, since no known op tells its dtype")
+    name = f"{tensor.op.name}/output_{tensor.index}" if tensor.index else tensor.op.name
+    attrs = {"dtype": tensor.dtype, "shape": tensor.shape}
+    return ops.Placeholder.restore(graph, name, (), attrs, (), tensor.op.origin).output

@@ -7,13 +7,24 @@ from typing import Any
 from graphops.models.extracting import empty_like, extract
 from graphops.runtime.requests import Fetches
 from graphops.runtime.session import Session
-from ops_registry import FailedPreconditionError, Graph, Operation, Tensor, dataflow, ops
+from ops_registry import (
+    FailedPreconditionError,
+    Graph,
+    InvalidArgumentError,
+    Operation,
+    Tensor,
+    UnimplementedError,
+    dataflow,
+    ops,
+)
 from ops_registry.control_flow import Branching, FunctionOp
 from ops_registry.core import dtypes
 from ops_registry.core.copying import copy_nodes
 from ops_registry.core.function import Function, Region
 from ops_registry.core.literal import Literal
+from ops_registry.core.opaque import Opaque
 from ops_registry.core.scope import Scope, entered
+from ops_registry.tables import Initialization
 from ops_registry.variables import VariableOp, VariableRead, VariableWrite
 
 _WITHOUT_REFERENCES: dict[type[Operation], type[Operation]] = {
@@ -26,18 +37,20 @@ def freeze(session: Session, fetches: Any) -> Graph:
     """Return what `fetches` need, under the same names, with today's values of the variables as constants.
 
     A table keeps its contents through the node `init_all_tables`, which TensorFlow must run first.
-    A graph that updates a variable on the way to `fetches` cannot be frozen.
+    A graph that updates a variable or a table on the way to `fetches` cannot be frozen.
     """
     wanted, graph, freezer = Fetches(session.graph, fetches), empty_like(session.graph), _Freezer(session)
-    copies = extract(graph, (), [*wanted.tensors, *wanted.targets], partial(freezer.copy, graph))
-    tables = [op for op in copies if isinstance(op, VariableOp) and op.content.dtype == dtypes.variant]
-    if tables:
-        with (
-            entered(Scope(graph)),
-            graph.control_dependencies([copies[op].assignment(freezer.value(op)) for op in tables]),
-        ):
-            ops.NoOp(name="init_all_tables")
+    copies = extract(graph, [Region.of((), wanted.tensors, wanted.targets)], partial(freezer.copy, graph))
+    if tables := list(filter(_is_table, copies)):
+        with entered(Scope(graph)):
+            imports = [copies[table].assignment(freezer.value(table)) for table in tables]
+            with graph.control_dependencies(imports):
+                ops.NoOp(name="init_all_tables")
     return graph
+
+
+def _is_table(op: object) -> bool:
+    return isinstance(op, VariableOp) and op.content.dtype == dtypes.variant
 
 
 class _Freezer:
@@ -51,15 +64,15 @@ class _Freezer:
         return self._state.value(self._declared(handle))
 
     def copy(self, graph: Graph, op: Operation, inputs: Sequence[Tensor], controls: Sequence[Operation]) -> Operation:
-        if isinstance(op, VariableOp) and op.content.dtype != dtypes.variant:
-            value = self.value(op)
-            attrs = {"value": Literal.of(value), "dtype": value.dtype}
-            return ops.Const.restore(graph, op.name, (), attrs, controls, op.origin)
+        if isinstance(op, VariableOp):
+            return self._declaration(graph, op, controls)
+        if isinstance(op, VariableWrite) and not isinstance(op, Initialization):
+            problem = "it updates a variable or a table, so the graph cannot be frozen: save it instead"
+            raise op.origin.blame(FailedPreconditionError(problem))
         retyped = [copy.dtype != original.dtype for copy, original in zip(inputs, op.input_tensors, strict=True)]
-        if isinstance(op, VariableWrite) and (retyped[0] or op.output_tensors):
-            raise op.origin.blame(
-                FailedPreconditionError("it updates a variable, so the graph cannot be frozen: save it instead")
-            )
+        if isinstance(op, Opaque) and any(retyped):
+            problem = "graphops does not know what it does with its variable, so the graph cannot be frozen"
+            raise op.problem or op.origin.blame(UnimplementedError(problem))
         if isinstance(op, VariableRead) and retyped[0]:
             with entered(Scope(graph, f"{op.name}/frozen/", tuple(controls), op.origin)):
                 value = op.using(*inputs)
@@ -67,18 +80,33 @@ class _Freezer:
             return ops.Identity.restore(graph, op.name, [result], {"T": result.dtype}, controls, op.origin)
         attrs = op.schema.retyped(op.attrs, [tensor.dtype for tensor in inputs]) if any(retyped) else op.attrs
         if isinstance(op, FunctionOp):
-            attrs = attrs | self._function_attrs(op, inputs[isinstance(op, Branching) :], retyped)
+            attrs = attrs | self._function_attrs(op, inputs[1:] if isinstance(op, Branching) else inputs)
         if type(op) in _WITHOUT_REFERENCES:
             return _WITHOUT_REFERENCES[type(op)].restore(graph, op.name, inputs, attrs, controls, op.origin)
         return op.copy(graph, op.name, inputs, controls, attrs)
 
-    def _function_attrs(self, op: FunctionOp, arguments: Sequence[Tensor], retyped: Sequence[bool]) -> dict[str, Any]:
+    def _declaration(self, graph: Graph, op: VariableOp, controls: Sequence[Operation]) -> Operation:
+        """A variable becomes a constant. A mutable table, which would start empty, becomes a fixed one."""
+        if isinstance(op, ops.MutableHashTableV2):
+            return ops.HashTableV2.restore(graph, op.name, (), op.attrs, controls, op.origin)
+        if _is_table(op):
+            return op.copy(graph, op.name, (), controls)
+        value = self.value(op)
+        attrs = {"value": Literal.of(value), "dtype": value.dtype}
+        return ops.Const.restore(graph, op.name, (), attrs, controls, op.origin)
+
+    def _function_attrs(self, op: FunctionOp, arguments: Sequence[Tensor]) -> dict[str, Any]:
+        for function in op.functions():
+            takes, gives = function.region.arity, len(function.region.outputs)
+            if takes != len(arguments) or ("Tout" in op.attrs and gives != len(op.output_tensors)):
+                raise op.origin.blame(InvalidArgumentError(f"its inputs or outputs do not fit {function!r}"))
         frozen = partial(self._function, tuple(tensor.dtype for tensor in arguments))
         attrs: dict[str, Any] = {}
         for field in op.schema.attrs:
-            value = op.attrs[field.name]
-            if field.kind in ("func", "list(func)"):
-                attrs[field.name] = frozen(value) if field.kind == "func" else tuple(map(frozen, value))
+            if field.kind == "func":
+                attrs[field.name] = frozen(op.attrs[field.name])
+            elif field.kind == "list(func)":
+                attrs[field.name] = tuple(map(frozen, op.attrs[field.name]))
         if "Tout" in op.attrs:
             attrs["Tout"] = tuple(tensor.dtype for tensor in frozen(op.functions()[0]).region.outputs)
         if op.attrs.get("output_shapes"):  # A handle is a scalar, which its value need not be.

@@ -66,7 +66,7 @@ def _restore(session: Session, meta: Message, path: Path, owner: Path | None) ->
     with read_checkpoint(path) as checkpoint:
         if owner:
             for file in checkpoint.files:
-                check_inside(file, owner.parent.resolve(), owner)
+                check_inside(file, owner.parent.resolve(), [owner])
         if not meta.saver_def.restore_op_name:
             restore_by_name(session, checkpoint)
             return

@@ -5,11 +5,15 @@ from dataclasses import dataclass, field, replace
 
 from graphops.runtime.session import Session
 from ops_registry import Graph, Operation, Tensor, ops
+from ops_registry.checkpointing import CheckpointOp
 from ops_registry.core import Array
 from ops_registry.core.errors import not_found
+from ops_registry.core.function import Region
+from ops_registry.dataflow import Fork
 from ops_registry.variables import VariableWrite
 
 DEFAULT_SIGNATURE = "serving_default"
+_VARIABLE_CHORES = ("VarIsInitializedOp", "IsVariableInitialized", "DisableCopyOnRead")
 
 
 @dataclass(frozen=True)
@@ -57,14 +61,18 @@ class Model:
 
 
 def likely_inputs(graph: Graph) -> dict[str, Tensor]:
-    """Return the placeholders, by name."""
-    return {op.name: op.output for op in graph if isinstance(op, ops.Placeholder | ops.PlaceholderWithDefault)}
+    """Return the placeholders, by name; of those with a default, only the ones that lead to a likely output."""
+    needed = set(Region.of((), list(likely_outputs(graph).values())).operations())
+    return {
+        op.name: op.output
+        for op in graph
+        if isinstance(op, ops.Placeholder) or (isinstance(op, ops.PlaceholderWithDefault) and op in needed)
+    }
 
 
 def likely_outputs(graph: Graph) -> dict[str, Tensor]:
-    """Return the outputs of the computed nodes that no node uses, by name."""
-    used = {tensor.op for op in graph for tensor in op.input_tensors}
-    used |= {before for op in graph for before in op.control_inputs}
+    """Return the outputs of the computed nodes that no node uses, by name. Savers and summaries do not count."""
+    used = {source for op in graph for source in _sources(op)} | _bookkeeping(graph)
     ends = [op for op in graph if op not in used and op.output_tensors and not isinstance(op, VariableWrite)]
     computed = [op for op in ends if op.input_tensors and op.type != "Exit" and not _only_reads(op)]
     return {
@@ -74,8 +82,22 @@ def likely_outputs(graph: Graph) -> dict[str, Tensor]:
     }
 
 
+def _sources(op: Operation) -> list[Operation]:
+    return [*(tensor.op for tensor in op.input_tensors), *op.control_inputs]
+
+
+def _bookkeeping(graph: Graph) -> set[Operation]:
+    """Return the nodes that save, restore or summarise, and those that follow them."""
+    found: set[Operation] = set()
+    for op in graph:
+        is_saver = isinstance(op, CheckpointOp) or op.type in ("Save", "SaveSlices")
+        if is_saver or op.type.endswith("Summary") or not found.isdisjoint(_sources(op)):
+            found.add(op)
+    return found
+
+
 def _only_reads(op: Operation) -> bool:
     """Return whether a node is one of the spare ends that TensorFlow leaves on variables, branches and savers."""
     while type(op) is ops.Identity and not op.control_inputs:
         op = op.input.op
-    return isinstance(op, ops.ReadVariableOp | ops.VariableV2) or op.type in ("Switch", "VarIsInitializedOp")
+    return isinstance(op, ops.ReadVariableOp | ops.VariableV2 | Fork) or op.type in _VARIABLE_CHORES

@@ -11,20 +11,25 @@ from graphops.formats.checkpoints import write_checkpoint
 from graphops.formats.encoding import encode_graph
 from graphops.formats.messages import Message, message_class
 from graphops.formats.protobuf_files import as_binary
+from graphops.formats.tensors import encode_tensor
 from graphops.models.extracting import empty_like, extract
 from graphops.models.model import DEFAULT_SIGNATURE, Signature, likely_inputs, likely_outputs
 from graphops.runtime.requests import resolve
 from graphops.runtime.session import Session
-from ops_registry import FailedPreconditionError, Graph, InvalidArgumentError, Tensor, constant, ops
+from ops_registry import FailedPreconditionError, Graph, InvalidArgumentError, Operation, Tensor, constant, ops
 from ops_registry.checkpointing import RestoreV2, SaveV2
 from ops_registry.core import Array, dtypes
+from ops_registry.core.arrays import as_array
+from ops_registry.core.function import Region
+from ops_registry.core.literal import Literal
 from ops_registry.core.scope import Scope, entered
 from ops_registry.variables import VariableOp
 
 Ports: TypeAlias = tuple[Mapping[str, Any], Mapping[str, Any]]
 
 # What a SavedModel consists of. Whatever else the user keeps in its folder stays.
-_PARTS = ("saved_model.pb", "saved_model.pbtxt", "fingerprint.pb", "keras_metadata.pb", "variables")
+_GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_PARTS = (*_GRAPH_FILES, "fingerprint.pb", "keras_metadata.pb", "variables")
 
 
 def save(
@@ -37,14 +42,12 @@ def save(
     leaves the previous one whole.
     """
     folder, source = Path(path), session.graph
-    if folder.exists() and (not folder.is_dir() or (any(folder.iterdir()) and not any(folder.glob("saved_model.pb*")))):
-        raise FailedPreconditionError(f"{folder} exists and is not a SavedModel, so it is not replaced")
-    whole = signatures is None
+    _check_replaceable(folder)
     given = {DEFAULT_SIGNATURE: (likely_inputs(source), likely_outputs(source))} if signatures is None else signatures
-    ports = {name: _ports(source, name, signature) for name, signature in given.items()}
+    resolved = {name: _resolved(session, name, signature) for name, signature in given.items()}
+    regions = [Region.of((), (), list(source))] if signatures is None else list(map(_region, resolved.values()))
     graph = empty_like(source)
-    inputs, outputs = ([tensor for sides in ports.values() for tensor in sides[side].values()] for side in (0, 1))
-    copies = extract(graph, dict.fromkeys(inputs), list(source) if whole else outputs)
+    copies = extract(graph, regions)
 
     state = session.state.draft()
     handles = {op.variable_name: op for op in reversed(copies) if isinstance(op, VariableOp)}
@@ -54,11 +57,8 @@ def save(
     model = message_class("SavedModel")(saved_model_schema_version=1)
     meta = model.meta_graphs.add()
     meta.meta_info_def.tags.append("serve")
-    for name, sides in ports.items():
-        definition = meta.signature_def[name]
-        definition.method_name = "tensorflow/serving/predict"
-        for tensors, infos in zip(sides, (definition.inputs, definition.outputs), strict=True):
-            meta_graph.describe({key: copies[tensor] for key, tensor in tensors.items()}, infos)
+    for name, signature in resolved.items():
+        _describe(signature, copies, meta.signature_def[name])
     with entered(Scope(graph)):
         _add_saver(graph, list(variables), meta)
         _add_table_imports(graph, {op: value for op, value in values.items() if op not in variables}, meta)
@@ -74,11 +74,44 @@ def save(
             )
 
 
-def _ports(graph: Graph, name: str, signature: Signature | Ports) -> list[dict[str, Tensor]]:
+def _check_replaceable(folder: Path) -> None:
+    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    if not is_free and not any((folder / name).is_file() for name in _GRAPH_FILES):
+        raise FailedPreconditionError(f"{folder} exists and is not a SavedModel, so it is not replaced")
+
+
+def _resolved(session: Session, name: str, signature: Signature | Ports) -> Signature:
+    """Return a signature on the tensors of `session`. An output may also be an op that gives nothing."""
     sides = (signature.inputs, signature.outputs) if isinstance(signature, Signature) else signature
     if not isinstance(sides, tuple | list) or len(sides) != 2 or not all(isinstance(side, Mapping) for side in sides):
         raise InvalidArgumentError(f"the signature {name!r} must be a pair of dicts: its inputs and its outputs")
-    return [{key: resolve(graph, item).as_tensor() for key, item in side.items()} for side in sides]
+    if not all(isinstance(key, str) for key in (name, *sides[0], *sides[1])):
+        raise InvalidArgumentError(f"the signature {name!r}, its inputs and its outputs must be named by strings")
+    inputs, outputs = ({key: resolve(session.graph, item) for key, item in side.items()} for side in sides)
+    return Signature(
+        session,
+        {key: item.as_tensor() for key, item in inputs.items()},
+        {key: item if _gives_nothing(item) else item.as_tensor() for key, item in outputs.items()},
+        signature.defaults if isinstance(signature, Signature) else {},
+    )
+
+
+def _gives_nothing(item: Tensor | Operation) -> bool:
+    return isinstance(item, Operation) and not item.output_tensors
+
+
+def _region(signature: Signature) -> Region:
+    outputs = signature.outputs.values()
+    tensors, targets = [x for x in outputs if isinstance(x, Tensor)], [x for x in outputs if isinstance(x, Operation)]
+    return Region.of(signature.inputs.values(), tensors, targets)
+
+
+def _describe(signature: Signature, copies: Mapping[Any, Any], definition: Message) -> None:
+    definition.method_name = "tensorflow/serving/predict"
+    meta_graph.describe({key: copies[tensor] for key, tensor in signature.inputs.items()}, definition.inputs)
+    meta_graph.describe({key: copies[item] for key, item in signature.outputs.items()}, definition.outputs)
+    for key, array in signature.defaults.items():
+        encode_tensor(Literal.of(as_array(array, signature.inputs[key].dtype)), definition.defaults[key])
 
 
 def _add_saver(graph: Graph, variables: Sequence[VariableOp], meta: Message) -> None:
@@ -99,11 +132,8 @@ def _add_saver(graph: Graph, variables: Sequence[VariableOp], meta: Message) -> 
         with graph.control_dependencies(restores):
             restore = ops.NoOp(name="restore_all")
     saver = meta.saver_def
-    saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name = (
-        filename.output.name,
-        saved.name,
-        restore.name,
-    )
+    saver.filename_tensor_name, saver.save_tensor_name = filename.output.name, saved.name
+    saver.restore_op_name = restore.name
     saver.version = saver.V2
     for op, read, assignment in zip(variables, reads, restores, strict=True):
         entry = message_class("VariableDef")(
@@ -113,7 +143,7 @@ def _add_saver(graph: Graph, variables: Sequence[VariableOp], meta: Message) -> 
             is_resource=isinstance(op, ops.VarHandleOp),
             trainable=op.trainable,
         )
-        for key in ("variables", "trainable_variables")[: 1 + op.trainable]:
+        for key in ("variables", "trainable_variables") if op.trainable else ("variables",):
             meta.collection_def[key].bytes_list.value.append(entry.SerializeToString())
 
 

@@ -40,31 +40,46 @@ def _variable(merge: Operation) -> _Variable | None:
     return None
 
 
+def _variable_of(exit: Exit) -> _Variable:
+    """Return the variable whose last value an Exit gives, by way of its Switch."""
+    if variable := _variable(exit.data.op.input_tensors[0].op):
+        return variable
+    raise exit.origin.blame(UnimplementedError("its loop variable has no Merge of an Enter and a NextIteration"))
+
+
+def _enters(op: Operation, frame: str) -> bool:
+    return isinstance(op, Enter) and op.frame_name == frame
+
+
+def _members(exits: Sequence[Exit], frame: str, outer: Region) -> list[Operation]:
+    """Return the nodes of a frame that `exits` need, back to its Enters."""
+
+    def sources(op: Operation) -> list[Operation]:
+        return [] if _enters(op, frame) else [*(tensor.op for tensor in op.input_tensors), *op.control_inputs]
+
+    members = sources_first([exit.data.op for exit in exits], sources)
+    if fed := [tensor for op in members for tensor in op.output_tensors if tensor in outer.inputs]:
+        raise InvalidArgumentError(f"{fed[0]!r} is inside a loop, so it cannot be fed")
+    return members
+
+
 class RaisedLoop(Raised):
+    """Carries the loop's variables, and after them the constants that enter it."""
+
     def __init__(self, test: Operation, exits: Sequence[Exit], outer: Region) -> None:
-        first = _variable(exits[0].data.op.input_tensors[0].op)
-        if first is None:
-            raise exits[0].origin.blame(
-                UnimplementedError("its loop variable has no Merge of an Enter and a NextIteration")
-            )
-        frame = first.enter.frame_name
-
-        def enters_here(op: Operation) -> bool:
-            return isinstance(op, Enter) and op.frame_name == frame
-
-        def sources(op: Operation) -> list[Operation]:
-            return [] if enters_here(op) else [*(tensor.op for tensor in op.input_tensors), *op.control_inputs]
-
-        members = sources_first([exit.data.op for exit in exits], sources)
-        for op in members:
-            for fed in outer.inputs.keys() & op.output_tensors:
-                raise InvalidArgumentError(f"{fed!r} is inside a loop, so it cannot be fed")
-        variables = [found for op in members if (found := _variable(op)) and enters_here(found.enter)]
+        results = list(map(_variable_of, exits))
+        frame = results[0].enter.frame_name
+        if any(result.enter.frame_name != frame for result in results):
+            raise test.origin.blame(InvalidArgumentError("the variables of its loop enter different frames"))
+        members = _members(exits, frame, outer)
+        variables = [found for op in members if (found := _variable(op)) and _enters(found.enter, frame)]
         carried: dict[Operation, int] = {variable.merge: position for position, variable in enumerate(variables)}
-        enters = list(dict.fromkeys([*(variable.enter for variable in variables), *filter(enters_here, members)]))
         switches = [op for op in members if isinstance(op, Switch) and op.pred.op is test and op.data.op in carried]
-
+        starts: list[Operation] = [variable.enter for variable in variables]
+        enters = starts + [op for op in members if _enters(op, frame) and op not in starts]
         constants = [enter.as_tensor() for enter in enters[len(variables) :]]
+
+        # A variable's Merge gives its value to the test, and its Switch to the body.
         arguments = {merge.output_tensors[0]: position for merge, position in carried.items()}
         arguments |= {switch.output_true: carried[switch.data.op] for switch in switches}
         arguments |= {tensor: position for position, tensor in enumerate(constants, len(variables))}
@@ -72,7 +87,7 @@ class RaisedLoop(Raised):
         following = [variable.following.output for variable in variables]
         self._cond = Function.of(f"{frame}/cond", Region(arguments, [test.as_tensor()], (), edge))
         self._body = Function.of(f"{frame}/body", Region(arguments, [*following, *constants], (), edge))
-        self._positions = [carried[exit.data.op.input_tensors[0].op] for exit in exits]
+        self._positions = [carried[result.merge] for result in results]
         inputs = [enter.input_tensors[0] for enter in enters]
         controls = [before for enter in enters for before in enter.control_inputs]
         super().__init__(exits, inputs, controls, test.origin._replace(type="While"))

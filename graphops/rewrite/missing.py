@@ -26,8 +26,13 @@ def refuse_missing_ops(region: Region) -> None:
         raise InvalidArgumentError(f"the run needs a feed for Placeholder {', '.join(unfed)}")
 
 
+def is_unknown(op: Operation) -> bool:
+    """Return whether a node is of an op that has not been defined, even since its file was read."""
+    return isinstance(op, Opaque) and not op.problem and find_op(op.type) is None
+
+
 def _is_missing(op: Operation) -> bool:
-    return isinstance(op, CheckpointOp) or (isinstance(op, Opaque) and not op.problem and find_op(op.type) is None)
+    return isinstance(op, CheckpointOp) or is_unknown(op)
 
 
 def _outside_branches(region: Region) -> list[Operation]:

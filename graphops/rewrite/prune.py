@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphops.rewrite.computation import Computation
-from graphops.rewrite.missing import refuse_missing_ops
+from graphops.rewrite.missing import is_unknown, refuse_missing_ops
 from graphops.rewrite.tf1 import units_of
-from graphops.rewrite.units import Raised, Unit
+from graphops.rewrite.units import Raised, Unit, nodes_of
 from ops_registry import Graph, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, UnimplementedError, ops
 from ops_registry.control_flow import Branching, Call
 from ops_registry.core import Spec, dtypes
@@ -69,10 +69,12 @@ class Copier:
         copies = {tensor: arguments[position] for tensor, position in region.inputs.items()}
         nodes: dict[Operation, Operation] = {}
         for unit in units_of(region):
+            if not all(tensor in copies for tensor in unit.input_tensors):
+                raise unit.origin.blame(InvalidArgumentError("it is part of a cycle that is not a valid loop"))
             inputs = [copies[tensor] for tensor in unit.input_tensors]
             controls = (*site.after, *(nodes[before] for before in unit.control_inputs if before in nodes))
             node, outputs = self._unit(unit, site.prefix + unit.name, inputs, controls, site)
-            nodes |= dict.fromkeys(unit.ends if isinstance(unit, Raised) else [unit], node)
+            nodes |= dict.fromkeys(nodes_of(unit), node)
             for tensor, copy in zip(unit.output_tensors, outputs, strict=True):
                 if copy is not None:
                     copies.setdefault(tensor, copy)
@@ -153,11 +155,8 @@ class Copier:
         return node, outputs
 
     def _cause(self, unit: Unit, inputs: list[Tensor]) -> Operation | None:
-        if (
-            isinstance(unit, Opaque)
-            and isinstance(unit.problem, UnimplementedError | None)
-            and (unit.problem or find_op(unit.type) is None)
-        ):
+        """Return the op that keeps a unit from running, if there is one."""
+        if isinstance(unit, Opaque) and (is_unknown(unit) or isinstance(unit.problem, UnimplementedError)):
             return unit
         return next((self._unavailable[tensor] for tensor in inputs if tensor in self._unavailable), None)
 
@@ -174,11 +173,11 @@ def check_signature(
 ) -> None:
     """Refuse a function that does not take the `given` dtypes or does not return the `wanted` ones."""
     region = function.region
-    takes = all(
-        position < len(given) and t.dtype in (given[position], dtypes.unknown) for t, position in region.inputs.items()
-    )
-    returns = len(region.outputs) == len(wanted) and all(
-        tensor.dtype in (dtype, dtypes.unknown) for tensor, dtype in zip(region.outputs, wanted, strict=False)
-    )
-    if not takes or not returns:
-        raise op.origin.blame(InvalidArgumentError(f"its {'outputs' if takes else 'inputs'} do not fit {function!r}"))
+
+    def fits(tensor: Tensor, dtype: dtypes.DType) -> bool:
+        return tensor.dtype in (dtype, dtypes.unknown)
+
+    if region.arity > len(given) or not all(fits(tensor, given[place]) for tensor, place in region.inputs.items()):
+        raise op.origin.blame(InvalidArgumentError(f"its inputs do not fit {function!r}"))
+    if len(region.outputs) != len(wanted) or not all(map(fits, region.outputs, wanted)):
+        raise op.origin.blame(InvalidArgumentError(f"its outputs do not fit {function!r}"))

@@ -123,20 +123,14 @@ class _Threader:
 
     def _forward(self, op: Operation) -> None:
         """Any forwarding op passes a handle on, but only Identity passes a reference."""
-        pairs = zip(op.input_tensors, op.output_tensors, strict=True)
-        passed = {
-            y: self._aliases[x]
-            for x, y in pairs
-            if x in self._aliases and (x.dtype == dtypes.resource or op.type == "Identity")
-        }
-        self._aliases |= passed
-        op.graph.rewire(
-            op,
-            [
-                x if y in passed else self._dereferenced(op, x)
-                for x, y in zip(op.input_tensors, op.output_tensors, strict=True)
-            ],
-        )
+        inputs = []
+        for given, result in zip(op.input_tensors, op.output_tensors, strict=True):
+            if given in self._aliases and (given.dtype == dtypes.resource or op.type == "Identity"):
+                self._aliases[result] = self._aliases[given]
+                inputs.append(given)
+            else:
+                inputs.append(self._dereferenced(op, given))
+        op.graph.rewire(op, inputs)
 
     def _access(self, op: VariableRead | VariableWrite, alias: Tensor, inputs: list[Tensor]) -> Replacement:
         if alias not in self._aliases:

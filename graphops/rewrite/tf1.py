@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from graphops.rewrite.branches import raise_branches
 from graphops.rewrite.frames import raise_loops
 from graphops.rewrite.units import Raised, Unit, in_order
-from ops_registry import InvalidArgumentError, Operation, Tensor, ops
+from ops_registry import InvalidArgumentError, Operation, Tensor, constant, ops
 from ops_registry.core.function import Region
-from ops_registry.dataflow import Enter, Exit, Merge, NextIteration, Switch
+from ops_registry.dataflow import Enter, Exit, Fork, Merge, NextIteration, side_taken
 
 
 def units_of(region: Region) -> Sequence[Unit]:
     """Return what a region needs, each after its inputs, with no TF1 control flow left among it."""
     reached = region.operations()
-    if not any(isinstance(op, Switch | Merge | Enter | Exit | NextIteration) for op in reached):
+    if not any(isinstance(op, Fork | Merge | Enter | Exit | NextIteration) for op in reached):
         return reached
     raised = raise_loops(reached, region)
     for unit in in_order(region, raised):
@@ -22,14 +22,15 @@ def units_of(region: Region) -> Sequence[Unit]:
     raised |= raise_branches(region, raised)
     order = in_order(region, raised)
     used = {*region.outputs, *(tensor for unit in order for tensor in unit.input_tensors)} - region.inputs.keys()
-    return [
-        _Taken(unit, used)
-        if isinstance(unit, Switch)
-        else _Forwarded(unit)
-        if isinstance(unit, NextIteration)
-        else unit
-        for unit in order
-    ]
+
+    def without_dataflow(unit: Unit) -> Unit:
+        if isinstance(unit, Fork):
+            return _Taken(unit, used)
+        if isinstance(unit, Merge):
+            return _LoneInput(unit)
+        return _Forwarded(unit) if isinstance(unit, NextIteration) else unit
+
+    return list(map(without_dataflow, order))
 
 
 class _Forwarded(Raised):
@@ -43,17 +44,24 @@ class _Forwarded(Raised):
         return identity, [identity.output]
 
 
+class _LoneInput(_Forwarded):
+    """A Merge of one input, as tools that strip a graph's training branches leave it."""
+
+    def build(self, inputs: Sequence[Tensor]) -> tuple[Operation, list[Tensor]]:
+        identity = ops.Identity(inputs[0])
+        return identity, [identity.output, constant(0)]
+
+
 class _Taken(_Forwarded):
     """A Switch that no Merge follows, since a fetch is inside a branch. That branch must be the one taken."""
 
-    def __init__(self, op: Switch, used: set[Tensor]) -> None:
+    def __init__(self, op: Fork, used: set[Tensor]) -> None:
         super().__init__(op)
-        self._sides = [bool(tensor.index) for tensor in op.output_tensors if tensor in used]
+        self._sides = [tensor.index for tensor in op.output_tensors if tensor in used]
 
     def build(self, inputs: Sequence[Tensor]) -> tuple[Operation, list[Tensor]]:
-        data, predicate = inputs
-        message = ["a fetch is inside a branch that is not taken"]
-        checks = [ops.Assert(predicate if side else ~predicate, message) for side in self._sides]
-        with data.graph.control_dependencies(checks):
+        data, selector = inputs
+        taken, message = side_taken(selector, len(self.output_tensors)), "a fetch is inside a branch that is not taken"
+        with data.graph.control_dependencies([ops.Assert(ops.Equal(taken, side), [message]) for side in self._sides]):
             identity = ops.Identity(data)
-        return identity, [identity.output] * 2
+        return identity, [identity.output] * len(self.output_tensors)

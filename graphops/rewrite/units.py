@@ -31,15 +31,21 @@ class Raised:
 Unit: TypeAlias = Operation | Raised
 
 
+def nodes_of(unit: Unit) -> Sequence[Operation]:
+    """Return the nodes whose outputs a unit gives."""
+    return unit.ends if isinstance(unit, Raised) else [unit]
+
+
 def sources_of(unit: Unit, region: Region, raised: Mapping[Operation, Raised]) -> list[Unit]:
     return [raised.get(op, op) for op in region.producers(unit.input_tensors, unit.control_inputs)]
 
 
 def in_order(region: Region, raised: Mapping[Operation, Raised]) -> list[Unit]:
     """Return the units that a region needs, each after its sources and otherwise as they were built."""
-    roots: list[Unit] = [raised.get(op, op) for op in region.producers(region.outputs, region.targets)]
-    for _ in range(2):
-        roots = sources_first(
-            sorted(roots, key=lambda unit: unit.serial), lambda unit: sources_of(unit, region, raised)
-        )
-    return roots
+
+    def sorted_from(roots: Sequence[Unit]) -> list[Unit]:
+        oldest_first = sorted(roots, key=lambda unit: unit.serial)
+        return sources_first(oldest_first, lambda unit: sources_of(unit, region, raised))
+
+    needed = sorted_from([raised.get(op, op) for op in region.producers(region.outputs, region.targets)])
+    return sorted_from(needed)

@@ -1,6 +1,7 @@
 """Running an If, a Case or a While: each of its functions is a plan, made when it first runs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from graphops.cpu.tape import check_deadline
@@ -8,11 +9,12 @@ from graphops.rewrite.control import Control
 from graphops.rewrite.missing import refuse_missing_ops
 from graphops.rewrite.prune import Copier, Site, check_signature
 from graphops.runtime.context import Call, Planning
-from ops_registry import InvalidArgumentError, Tensor, ops
+from ops_registry import Graph, InvalidArgumentError, Tensor, ops
 from ops_registry.control_flow import Branching, Loop, truth
 from ops_registry.core import Array, Spec, dtypes
 from ops_registry.core.function import Function, Region
 from ops_registry.core.literal import Literal
+from ops_registry.variables import VariableOp
 
 if TYPE_CHECKING:
     from graphops.runtime.plan import Plan
@@ -60,45 +62,47 @@ class ControlRunner:
         return self._plans[function]
 
     def _new_plan(self, function: Function) -> "Plan":
-        op, control, region = self._op, self._control, function.region
-        is_test = isinstance(op, Loop) and function is op.cond
-        wanted = [tensor.dtype for tensor in (region.outputs[:1] if is_test else op.output_tensors)]
-        check_signature(
-            op,
-            function,
-            [tensor.dtype for tensor in op.input_tensors[self._first :]],
-            wanted or [dtypes.string] * is_test,
-        )
-        if isinstance(op, Loop) and not is_test:  # What is only handed on still runs, for its control inputs.
-            handed_on = [
-                region.outputs[position].op
-                for position in control.invariant
-                if region.outputs[position] not in region.inputs
-            ]
-            region = Region(
-                region.inputs,
-                [region.outputs[p] for p in control.computed],
-                [*region.targets, *handed_on],
-                region.outside,
-            )
+        region = self._checked_region(function)
         refuse_missing_ops(region)
-
         copier, arguments, inputs, steady = Copier(), [], [], []
-        for position in range(self._first, len(op.input_tensors)):
-            name = f"{op.name}:{position}"
-            if handle := control.handles.get(position):
-                arguments.append(handle.copy(copier.graph, handle.name, (), ()).as_tensor())
+        for position in range(self._first, len(self._op.input_tensors)):
+            if position in self._control.handles:
+                arguments.append(_handle_in(copier.graph, self._control.handles[position]))
                 continue
-            carried, spec = isinstance(op, Loop) and position in control.computed, self._specs[position]
-            inputs.append(copier.placeholder(name, Spec(spec.dtype, None) if carried else spec, op.origin))
-            arguments.append(inputs[-1] if carried or not spec.has_value else self._constant(copier, name, spec))
-            steady += [inputs[-1]] if isinstance(op, Loop) and not carried else []
+            name, spec = f"{self._op.name}:{position}", self._specs[position]
+            if isinstance(self._op, Loop) and position in self._control.computed:
+                spec = Spec(spec.dtype, None)  # Its shape may change from one step to the next.
+            inputs.append(copier.placeholder(name, spec, self._op.origin))
+            arguments.append(self._constant(copier, name, spec) if spec.has_value else inputs[-1])
+            if position in self._control.invariant:
+                steady.append(inputs[-1])
         computation = copier.computation(region, arguments, inputs, self._site)
-        for tensor, dtype in zip(computation.outputs, (t.dtype for t in region.outputs), strict=True):
-            if tensor.dtype != dtype != dtypes.unknown:
-                raise op.origin.blame(InvalidArgumentError(f"its outputs do not fit {function!r}"))
+        for copy, original in zip(computation.outputs, region.outputs, strict=True):
+            if original.dtype not in (copy.dtype, dtypes.unknown):
+                raise self._op.origin.blame(InvalidArgumentError(f"its outputs do not fit {function!r}"))
         return self._make_plan(computation, self._planning, steady, self._site.depth)
+
+    def _checked_region(self, function: Function) -> Region:
+        """Return what has to run of a function, which must fit the op."""
+        op, region = self._op, function.region
+        given = [tensor.dtype for tensor in op.input_tensors[self._first :]]
+        if isinstance(op, Loop) and function is op.cond:  # It gives one result, of any dtype.
+            check_signature(op, function, given, [region.outputs[0].dtype if region.outputs else dtypes.unknown])
+            return region
+        check_signature(op, function, given, [tensor.dtype for tensor in op.output_tensors])
+        if not isinstance(op, Loop):
+            return region
+        # What a body only hands on is not returned, but still runs, for its control inputs.
+        handed_on = region.producers(region.outputs[position] for position in self._control.invariant)
+        computed = [region.outputs[position] for position in self._control.computed]
+        return replace(region, outputs=computed, targets=[*region.targets, *handed_on])
 
     def _constant(self, copier: Copier, name: str, spec: Spec) -> Tensor:
         attrs = {"value": Literal.of(spec.array), "dtype": spec.dtype}
         return ops.Const.restore(copier.graph, f"{name}:value", (), attrs, (), self._op.origin).output
+
+
+def _handle_in(graph: Graph, handle: VariableOp) -> Tensor:
+    """Return a graph's copy of a handle, of which it has one however many arguments stand for the variable."""
+    copy = graph[handle.name] if handle.name in graph else handle.copy(graph, handle.name, (), ())
+    return copy.as_tensor()

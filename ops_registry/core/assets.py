@@ -1,6 +1,6 @@
 """The only files that a graph can read: those of its own assets folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from os import fsdecode
@@ -29,17 +29,23 @@ def read_asset(path: bytes) -> bytes:
     file = folder / name
     if "\0" in name or not file.is_file():
         raise NotFoundError(f"there is no asset {name!r} in {folder}")
-    check_inside(file, folder.parent.resolve() / folder.name, folder.with_name("saved_model.pb"))
+    # Any file beside the folder may be the one that the graph came from.
+    check_inside(
+        file, folder.parent.resolve() / folder.name, [entry for entry in folder.parent.iterdir() if not entry.is_dir()]
+    )
     return file.read_bytes()
 
 
-def check_inside(file: Path, folder: Path, graph_file: Path) -> None:
-    """Refuse a link that leads out of a model's folder, unless to where the link to its graph leads.
+def check_inside(file: Path, folder: Path, graph_files: Sequence[Path]) -> None:
+    """Refuse a link that leads out of a model's folder, unless to where the links `graph_files` all lead.
 
     That is how download caches lay models out. `folder` is taken as it is, without following links.
     """
     real = file.resolve()
-    if not real.is_relative_to(folder) and not (
-        graph_file.is_symlink() and real.parent == graph_file.resolve().parent != graph_file.parent.resolve()
-    ):
+    is_cached = bool(graph_files) and all(_leads_into(link, real.parent) for link in graph_files)
+    if not real.is_relative_to(folder) and not is_cached:
         raise NotFoundError(f"{file} is a link that leads out of the model's folder, so it is not read")
+
+
+def _leads_into(link: Path, folder: Path) -> bool:
+    return link.is_file() and link.resolve().parent == folder != link.parent.resolve()

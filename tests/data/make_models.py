@@ -134,6 +134,17 @@ def tf1_updates_in_loop_and_cond():
         return {"total": total + 0, "calls": tf.identity(counted)}, counts(4, 0, 3)
 
 
+@tf1_graph
+def tf1_update_in_nested_conds():
+    """The outer branch is given the variable twice: as a reference, and as its snapshot."""
+    n, mean = v1.placeholder("int32", [], "n"), v1.Variable(8, use_resource=False)
+
+    def training():
+        return tf.cond(n > 1, lambda: v1.assign_sub(mean, (mean - n) // 2), lambda: mean + n)
+
+    return {"y": tf.cond(n > 0, training, lambda: -mean)}, counts(4, 1, 0, 2)
+
+
 def tf1_regression(partitioner=None):
     x = v1.placeholder("float32", [None, 2], "x")
     w = v1.get_variable("w", [2, 2], use_resource=False, partitioner=partitioner)
@@ -243,6 +254,21 @@ def tf2_frozen_to_frames(folder):
     )
 
 
+def tf2_frozen_to_switch_n(folder):
+    @tf.function(input_signature=[tf.TensorSpec([], "int32", "n")])
+    def choose(n):
+        def step(i, total):
+            return i + 1, tf.switch_case(i, [lambda: total + n, lambda: total * 3, lambda: total - 1])
+
+        branches = [lambda: 7, lambda: 12 // n, lambda: tf.while_loop(lambda i, _: i < n, step, (0, 1))[1]]
+        return tf.switch_case(n, branches)
+
+    frozen = convert_variables_to_constants_v2(choose.get_concrete_function())
+    (folder / "graph.pb").write_bytes(frozen.graph.as_graph_def().SerializeToString())
+    calls = [{"feeds": {"n:0": n}, "results": {frozen.outputs[0].name: plain(choose(n))}} for n in (0, 1, 2, 5, -1)]
+    record(folder, "graph.pb", calls)
+
+
 if __name__ == "__main__":
     shutil.rmtree(ROOT, ignore_errors=True)
     ROOT.mkdir()
@@ -250,7 +276,8 @@ if __name__ == "__main__":
         for make in (
             *(tf1_nested_loops, tf1_cond_in_loop, tf1_loop_in_nested_conds, tf1_bare_switch_and_merge),
             *(tf1_growing_shape, tf1_tensor_array, tf1_updates_in_loop_and_cond, meta_graph, tf1_saved_model_in_text),
-            *(tf2_functions, tf2_state_and_assets, tf2_frozen_to_frames),
+            *(tf2_functions, tf2_state_and_assets, tf2_frozen_to_frames, tf2_frozen_to_switch_n),
+            tf1_update_in_nested_conds,
         ):
             Path(make.__name__).mkdir()
             make(Path(make.__name__))

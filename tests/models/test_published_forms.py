@@ -11,7 +11,7 @@ import graphops
 
 MODELS = Path(__file__).parents[1] / "data/models"
 NAMES = sorted(folder.name for folder in MODELS.iterdir())
-STATEFUL = ["tf1_updates_in_loop_and_cond", "tf2_state_and_assets"]
+STATEFUL = ["tf1_updates_in_loop_and_cond", "tf1_update_in_nested_conds", "tf2_state_and_assets"]
 STATELESS = [name for name in NAMES if name not in STATEFUL]
 
 
@@ -161,6 +161,21 @@ def test_a_download_caches_links_are_followed(tmp_path):
     for number, file in enumerate(list(filter(Path.is_file, folder.rglob("*")))):
         file.symlink_to(file.rename(tmp_path / f"blobs/{number}"))
     check(graphops.load(folder).session.run, opened("tf2_state_and_assets")[1])
+
+
+@pytest.mark.parametrize("target", ["secret.txt", "missing"])
+def test_a_link_that_is_not_the_graph_opens_no_other_folder(tmp_path, target):
+    folder = shutil.copytree(MODELS / "tf1_saved_model_in_text/model", tmp_path / "model")
+    (folder / "assets/words.txt").rename(tmp_path / "secret.txt")
+    (folder / "assets/words.txt").symlink_to(tmp_path / "secret.txt")
+    (folder / "saved_model.pb").symlink_to(tmp_path / target)
+    with pytest.raises(graphops.NotFoundError, match="leads out of the model's folder"):
+        graphops.load(folder / "saved_model.pbtxt")
+
+
+def test_the_default_signature_leaves_out_the_saver():
+    signature = graphops.load(MODELS / "meta_graph").signatures["serving_default"]
+    assert (list(signature.inputs), list(signature.outputs)) == (["x"], ["y"])
 
 
 def test_a_model_cannot_run_its_saver(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 import graphops
 from graphops import InvalidArgumentError, ops, placeholder
+from graphops.models.model import Signature
 
 
 @pytest.fixture
@@ -44,6 +45,49 @@ def test_any_tensor_can_be_a_signatures_input(session, tmp_path):
     assert graphops.load(tmp_path).signatures["double"](**{"in": 4}) == {"out": 8}
 
 
+def test_one_signatures_output_can_be_anothers_input(session, tmp_path):
+    x = placeholder("float32", [])
+    code = x + 1
+    graphops.save(session, tmp_path, {"encode": ({"x": x}, {"y": code}), "decode": ({"x": code}, {"y": code * 2})})
+    signatures = graphops.load(tmp_path).signatures
+    assert [signatures[name](x=4)["y"] for name in ("encode", "decode")] == [5, 8]
+
+
+def test_a_signature_keeps_its_defaults_and_its_updates(session, tmp_path):
+    x, total = placeholder("float32", []), graphops.variable(0.0, name="total")
+    signature = Signature(session, {"x": x}, {"done": total.assign_add(x)}, {"x": np.float32(3)})
+    graphops.save(session, tmp_path, {"add": signature})
+    model = graphops.load(tmp_path)
+    model.signatures["add"]()
+    assert model.session.variables["total"] == 3
+
+
+def test_a_frozen_table_keeps_what_was_inserted(session):
+    table = ops.MutableHashTableV2(key_dtype="int32", value_dtype="int32")
+    insertion, found = ops.LookupTableInsertV2(table, [1], [7]), ops.LookupTableFindV2(table, [1, 2], -1)
+    session.run(insertion)
+    assert graphops.Session(graphops.freeze(session, found)).run(found.name).tolist() == [7, -1]
+    with pytest.raises(graphops.FailedPreconditionError, match="cannot be frozen"):
+        graphops.freeze(session, insertion)
+
+
+UNKNOWN_USE = """
+node { name: "w" op: "VarHandleOp"
+  attr { key: "dtype" value { type: DT_FLOAT } } attr { key: "shape" value { shape {} } } }
+node { name: "y" op: "VendorOp" input: "w" }
+"""
+
+
+def test_an_unknown_op_on_a_variable_is_saved_but_not_frozen(tmp_path):
+    (tmp_path / "graph.pbtxt").write_text(UNKNOWN_USE)
+    session = graphops.load(tmp_path / "graph.pbtxt").session
+    session.variables["w"] = 2
+    graphops.save(session, tmp_path / "model")
+    assert graphops.load(tmp_path / "model").graph["y"].type == "VendorOp"
+    with pytest.raises(graphops.UnimplementedError, match="cannot be frozen"):
+        graphops.freeze(session, "y")
+
+
 @pytest.mark.oracle
 def test_todays_tensorflow_loader_opens_it(tf, session, counter, tmp_path):
     graphops.save(session, tmp_path, counter)
@@ -53,14 +97,20 @@ def test_todays_tensorflow_loader_opens_it(tf, session, counter, tmp_path):
 
 
 def test_saving_keeps_the_users_other_files_and_folders(session, counter, tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "saved_model.pb.notes").write_text("mine")
     with pytest.raises(graphops.FailedPreconditionError, match="not a SavedModel"):
         graphops.save(session, tmp_path)
     graphops.save(session, tmp_path / "model")
-    (tmp_path / "notes.txt").rename(tmp_path / "model/notes.txt")
+    (tmp_path / "saved_model.pb.notes").rename(tmp_path / "model/notes.txt")
     graphops.save(session, tmp_path / "model")
     assert (tmp_path / "model/notes.txt").read_text() == "mine"
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_the_working_directory_is_not_replaced(session, counter, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(graphops.FailedPreconditionError, match="working directory"):
+        graphops.save(session, ".")
 
 
 KILLED_SAVE = """

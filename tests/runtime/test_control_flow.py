@@ -120,6 +120,26 @@ def test_a_tf1_branch_can_be_fed_and_fetched_if_it_is_taken():
         session.run("Neg", {"n": 3})
 
 
+def test_a_merge_that_has_lost_a_branch_gives_the_other(tmp_path):
+    def change(message):
+        merge = next(node for node in message.node if node.name == "Merge")
+        del merge.input[0]
+        merge.attr["N"].i = 1
+
+    assert edited("tf1_bare_switch_and_merge", change, tmp_path).run(["Merge:0", "Merge:1"], {"n": -3}) == [3, 0]
+
+
+@pytest.mark.parametrize("name", ["while/Merge", "while/Merge_1", "while/NextIteration", "while/NextIteration_1"])
+@pytest.mark.parametrize("inputs", [slice(1, None), slice(0)])
+def test_a_tf1_loop_that_has_lost_inputs_is_refused(tmp_path, name, inputs):
+    def change(message):
+        node = next(node for node in message.node if node.name == name)
+        node.input[:] = node.input[inputs]
+
+    with pytest.raises(graphops.GraphOpsError):
+        edited("tf1_growing_shape", change, tmp_path).run(["while/Exit", "while/Exit_1"], {"n": 2})
+
+
 def test_the_inside_of_a_tf1_loop_is_neither_fed_nor_fetched():
     session = graphops.load(MODELS / "tf1_growing_shape/graph.pb").session
     with pytest.raises(InvalidArgumentError, match="inside the loop"):
