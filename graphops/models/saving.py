@@ -47,7 +47,7 @@ def save(
     resolved = {name: _resolved(session, name, signature) for name, signature in given.items()}
     regions = [Region.of((), (), list(source))] if signatures is None else list(map(_region, resolved.values()))
     graph = empty_like(source)
-    copies = extract(graph, regions)
+    copies = extract(graph, [*regions, _named_reads(regions)])
 
     state = session.state.draft()
     handles = {op.variable_name: op for op in reversed(copies) if isinstance(op, VariableOp)}
@@ -104,6 +104,13 @@ def _region(signature: Signature) -> Region:
     outputs = signature.outputs.values()
     tensors, targets = [x for x in outputs if isinstance(x, Tensor)], [x for x in outputs if isinstance(x, Operation)]
     return Region.of(signature.inputs.values(), tensors, targets)
+
+
+def _named_reads(regions: Sequence[Region]) -> Region:
+    """Return the nodes that `graphops.variable` gave for the regions' variables, so that they can still be fetched."""
+    handles = [op for region in regions for op in region.operations() if isinstance(op, ops.VarHandleOp)]
+    reads = [op for handle in handles for op in handle.as_tensor().consumers if op.name == handle.variable_name]
+    return Region.of((), (), [op for op in reads if isinstance(op, ops.ReadVariableOp) and not op.control_inputs])
 
 
 def _describe(signature: Signature, copies: Mapping[Any, Any], definition: Message) -> None:

@@ -59,7 +59,7 @@ def test_a_signature_keeps_its_defaults_and_its_updates(session, tmp_path):
     graphops.save(session, tmp_path, {"add": signature})
     model = graphops.load(tmp_path)
     model.signatures["add"]()
-    assert model.session.variables["total"] == 3
+    assert model.session.run("total") == 3
 
 
 def test_a_frozen_table_keeps_what_was_inserted(session):
