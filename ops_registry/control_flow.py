@@ -17,6 +17,7 @@ from ops_registry.core import (
     Operation,
     ShapesAttr,
     Spec,
+    Tensor,
     TypeList,
     TypeVariable,
     attr,
@@ -27,6 +28,8 @@ from ops_registry.core import (
 )
 from ops_registry.core.function import Function
 from ops_registry.core.inference import evaluate_region
+from ops_registry.dataflow import NextIteration
+from ops_registry.forwarding import Identity
 
 __all__ = [
     "Assert",
@@ -149,6 +152,18 @@ class Loop(FunctionOp, registered=False):
     output_shapes: ShapesAttr = attr(default=())
     parallel_iterations: int = 10
     output = outputs(TypeList("T"))
+
+    def handed_on(self) -> list[int]:
+        """Return the positions of the loop variables that the body leaves as they are."""
+        region = self.body.region
+
+        def source(tensor: Tensor) -> int | None:
+            while tensor not in region.inputs and isinstance(tensor.op, Identity | NextIteration):
+                tensor = tensor.op.input_tensors[0]
+            return region.inputs.get(tensor)
+
+        results = region.outputs[: len(self.input_tensors)]
+        return [position for position, tensor in enumerate(results) if source(tensor) == position]
 
     def infer(self, input: tuple[Spec, ...]) -> list[Spec]:
         declared = _declared(self.output_shapes or [None] * len(input), len(input)) if input else ()

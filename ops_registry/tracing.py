@@ -63,13 +63,6 @@ def _as_tensor(value: TensorLike, like: Tensor | None = None) -> Tensor:
     return ops.Identity(value).output
 
 
-def _covering(first: shapes.Shape, second: shapes.Shape) -> shapes.Shape:
-    """Return the most exact shape that allows both."""
-    if first is None or second is None or len(first) != len(second):
-        return None
-    return tuple(a if a == b else None for a, b in zip(first, second, strict=True))
-
-
 def _check_alike(what: str, first: Any, second: Any) -> None:
     if nest.outline(first) != nest.outline(second):
         raise InvalidArgumentError(
@@ -122,7 +115,7 @@ def cond(pred: TensorLike, true_fn: Callable[[], Any], false_fn: Callable[[], An
             Tout=[tensor.dtype for tensor in outputs[0]],
             then_branch=branches[0].function("cond_true", captured, outputs[0]),
             else_branch=branches[1].function("cond_false", captured, outputs[1]),
-            output_shapes=[_covering(a.shape, b.shape) for a, b in zip(*outputs, strict=True)],
+            output_shapes=[shapes.covering(a.shape, b.shape) for a, b in zip(*outputs, strict=True)],
             name=name or "cond",
         )
     return _nested_like(results[0], op.output) if pairs else op
@@ -175,7 +168,7 @@ def while_loop(
             with step:
                 following = [_as_tensor(value, like) for value, like in zip(nest.leaves(result), initial, strict=True)]
             _check_dtypes("loop_vars and the results of body", initial, following)
-            relaxed = [_covering(shape, tensor.shape) for shape, tensor in zip(known, following, strict=True)]
+            relaxed = [shapes.covering(shape, tensor.shape) for shape, tensor in zip(known, following, strict=True)]
             known, settled = relaxed, relaxed == known
 
         test, verdict = trace(cond, known)

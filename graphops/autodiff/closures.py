@@ -10,7 +10,8 @@ from ops_registry.core.copying import copy_nodes
 from ops_registry.core.function import Region
 from ops_registry.core.graph import current_graph
 from ops_registry.core.operation import as_tensors
-from ops_registry.tracing import FunctionGraph, _covering
+from ops_registry.core.shapes import covering
+from ops_registry.tracing import FunctionGraph
 
 Step = Callable[..., Sequence[Operand]]
 
@@ -76,7 +77,7 @@ def branch_like(op: Branching, selector: Tensor, branches: Sequence[Closure]) ->
     functions = [branch.function("gradient_branch", captured, branch.results) for branch in branches]
     columns = list(zip(*(branch.results for branch in branches), strict=True))
     types = [column[0].dtype for column in columns]
-    known = [reduce(_covering, (tensor.shape for tensor in column)) for column in columns]
+    known = [reduce(covering, (tensor.shape for tensor in column)) for column in columns]
     if isinstance(op, ops.Case):
         return ops.Case(selector, captured, Tout=types, output_shapes=known, branches=functions).output
     then, otherwise = functions
@@ -96,7 +97,7 @@ def loop(goes_on: Callable[..., Operand], step: Step, start: Sequence[Operand]) 
     while not settled:
         specs = [Spec(t.dtype, shape, content=t.spec.content) for t, shape in zip(initial, known, strict=True)]
         body = Closure.of(step, specs)
-        relaxed = [_covering(shape, result.shape) for shape, result in zip(known, body.results, strict=True)]
+        relaxed = [covering(shape, result.shape) for shape, result in zip(known, body.results, strict=True)]
         known, settled = relaxed, relaxed == known
     test = Closure.of(lambda *values: [goes_on(*values)], specs)
     captured = list(dict.fromkeys(body.captured() + test.captured()))

@@ -145,7 +145,7 @@ class _Nodes:
             indices = [key for key in keys if isinstance(key, int)]
             keys = list(range(max(indices, default=0) + 1)) if len(indices) == len(keys) else keys
             functions = [self.library.function(reference.name) for reference in function_references(wiring.node)]
-            undecoded = Undecoded(wiring.node, keys, functions, partial(decode, keys))
+            undecoded = Undecoded(wiring.node, keys, functions, decode)
             self.ops[name] = Opaque(self.graph, name, inputs, controls, origin, undecoded, problem)
             outputs = list(self.ops[name].output_tensors)
         self._tensors.update(

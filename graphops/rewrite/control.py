@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from ops_registry import Operation, Tensor, ops
+from ops_registry import Operation, Tensor
 from ops_registry.control_flow import FunctionOp, Loop
 from ops_registry.core import Spec
-from ops_registry.dataflow import NextIteration
 from ops_registry.variables import VariableOp
 
 
@@ -28,7 +27,7 @@ class Control(Operation, registered=False):
         written: Sequence[VariableOp],
     ) -> None:
         self.op, self.handles, self.changed, self.written = op, handles, list(changed), written
-        self.invariant = invariant_positions(op) if isinstance(op, Loop) else []
+        self.invariant = op.handed_on() if isinstance(op, Loop) else []
         self.computed = [position for position in range(len(op.output_tensors)) if position not in self.invariant]
         self._join(op.graph, f"{op.name}:control", [*values, *changed.values()], {}, (), op.origin)
 
@@ -46,16 +45,3 @@ class Control(Operation, registered=False):
     def updates(self) -> Sequence[Tensor]:
         """Return the new value of each variable in `written`."""
         return self.output_tensors[len(self.computed) :]
-
-
-def invariant_positions(loop: Loop) -> list[int]:
-    """Return the positions of the loop variables that the body only hands on."""
-    region = loop.body.region
-
-    def origin(tensor: Tensor) -> int | None:
-        while tensor not in region.inputs and isinstance(tensor.op, ops.Identity | NextIteration):
-            tensor = tensor.op.input_tensors[0]
-        return region.inputs.get(tensor)
-
-    outputs = region.outputs[: len(loop.input_tensors)]
-    return [position for position, tensor in enumerate(outputs) if origin(tensor) == position]

@@ -149,7 +149,7 @@ class Copier:
     def _decoded(
         self, op: Opaque, name: str, inputs: list[Tensor], controls: Sequence[Operation]
     ) -> tuple[Operation, list[Tensor]]:
-        node, outputs = op.undecoded.decode(find_op(op.type), self.graph, name, inputs, controls)
+        node, outputs = op.undecoded.decode(op.undecoded.outputs, find_op(op.type), self.graph, name, inputs, controls)
         if op.undecoded.outputs != [0] and None in outputs:
             raise op.origin.blame(InvalidArgumentError("the file uses an output that the op does not have"))
         return node, outputs

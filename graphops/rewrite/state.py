@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 
 from graphops.rewrite.computation import Computation, Replacement
-from graphops.rewrite.control import Control, invariant_positions
+from graphops.rewrite.control import Control
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, ops, placeholder
 from ops_registry.control_flow import FunctionOp, Loop
 from ops_registry.core import Dims, DTypeAttr, Input, Operand, Spec, TypeVariable, attr, dtypes, output, port
@@ -155,7 +155,7 @@ class _Threader:
     def _control(self, op: FunctionOp) -> Replacement:
         """Its functions get the variables themselves. It is given those that this run has changed so far."""
         moment = self.moments[op]
-        unchanged = invariant_positions(op) if isinstance(op, Loop) else range(1, len(op.input_tensors))
+        unchanged = op.handed_on() if isinstance(op, Loop) else range(1, len(op.input_tensors))
         handles = {
             position: self._aliases[t] for position in unchanged if (t := op.input_tensors[position]) in self._aliases
         }

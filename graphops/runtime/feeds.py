@@ -3,7 +3,7 @@
 import numpy as np
 
 from ops_registry import InvalidArgumentError, Tensor
-from ops_registry.core import Array, shapes
+from ops_registry.core import Array, dtypes, shapes
 from ops_registry.core.arrays import as_array
 
 
@@ -27,7 +27,7 @@ class Feed:
             return value
         tensor = self._tensor
         try:
-            array = as_array(value, tensor.dtype)
+            array = as_array(value, None if tensor.dtype == dtypes.unknown else tensor.dtype)
             if not shapes.compatible(array.shape, tensor.shape):
                 raise InvalidArgumentError(f"its shape is {shapes.show(array.shape)}")
         except InvalidArgumentError as error:

@@ -74,9 +74,9 @@ class Graph:
         op = self._operations[node]
         if index is None:
             return op
-        if index >= len(op.output_tensors):
+        if (tensor := op.output_at(index)) is None:
             raise NotFoundError(f"there is no tensor {name!r}: {op!r} has {len(op.output_tensors)} outputs")
-        return op.output_tensors[index]
+        return tensor
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self)} nodes>"

@@ -1,11 +1,12 @@
 """A node from a file that graphops cannot make sense of."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ops_registry.core import dtypes
 from ops_registry.core.errors import GraphOpsError
+from ops_registry.core.fields import MAX_LIST_LENGTH
 from ops_registry.core.function import Function
 from ops_registry.core.graph import Graph
 from ops_registry.core.operation import Operation
@@ -22,7 +23,7 @@ class Undecoded:
     outputs: Sequence[int | tuple[str, int]]  # those in use: by index, or in a function by port and position
     functions: Sequence[Function]
     decode: Callable[..., tuple[Operation, list[Any]]]
-    """Given an op class, a graph, a name, inputs and control inputs, builds the node and finds `outputs`."""
+    """Given `outputs`, an op class, a graph, a name, inputs and control inputs, builds the node and finds them."""
 
 
 class Opaque(Operation, registered=False):
@@ -56,6 +57,14 @@ class Opaque(Operation, registered=False):
         for tensor, original in zip(copy.output_tensors, self.output_tensors, strict=True):
             tensor.spec = original.spec
         return copy
+
+    def output_at(self, index: int) -> Tensor | None:
+        """No one knows how many outputs it has, so it has any that is asked for."""
+        if len(self.output_tensors) <= index < MAX_LIST_LENGTH:
+            added = range(len(self.output_tensors), index + 1)
+            self.undecoded = replace(self.undecoded, outputs=[*self.undecoded.outputs, *added])
+            self.output_tensors += tuple(Tensor(self, position, Spec(dtypes.unknown, None)) for position in added)
+        return super().output_at(index)
 
     def _output_specs(self) -> list[Spec]:
         return [Spec(dtypes.unknown, None) for _ in self.undecoded.outputs]

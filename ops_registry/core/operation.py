@@ -175,6 +175,9 @@ class Operation(_Node):
         given = ", ".join(f"{port}: {spec}" for port, spec in zip(self.input_names()[:12], inputs, strict=False))
         return self.origin.blame(error, f"given {given}") if given else self.origin.blame(error)
 
+    def output_at(self, index: int) -> Tensor | None:
+        return self.output_tensors[index] if index < len(self.output_tensors) else None
+
     def functions(self) -> list[Function]:
         """Return the functions among the attrs."""
         values = (item for value in self.attrs.values() for item in (value if isinstance(value, tuple) else (value,)))

@@ -101,6 +101,13 @@ def merge(what: str, *shapes: Shape) -> Shape:
     return result
 
 
+def covering(first: Shape, second: Shape) -> Shape:
+    """Return the most exact shape that allows both."""
+    if first is None or second is None or len(first) != len(second):
+        return None
+    return tuple(a if a == b else None for a, b in zip(first, second, strict=True))
+
+
 def broadcast(what: str, *shapes: Dims) -> Dims:
     """Return the shape that NumPy's broadcasting gives; `what` names the operands in the error.
 

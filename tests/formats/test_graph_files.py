@@ -126,6 +126,9 @@ def test_only_what_a_run_reaches_must_be_known_and_valid(from_text):
     assert session.run("late", {"vendor:2": [1.5], "x": 0}) == [-1.5]
     with pytest.raises(UnimplementedError, match=r"OtherOp \(node 'other'\), VendorOp \(node 'vendor'\)"):
         session.run("other", {"x": 0})
+    with pytest.raises(UnimplementedError, match="VendorOp"):
+        session.run("vendor:5", {"x": 0})
+    assert session.run("late", {"vendor:2": 1, "vendor:7": [2, 3], "x": 0}) == -1
     with pytest.raises(InvalidArgumentError, match="MatMul node 'broken'"):
         session.run("broken", {"x": 0})
 
