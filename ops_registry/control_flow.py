@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY
 
 import numpy as np
 
+from ops_registry import dataflow
 from ops_registry.core import (
     Array,
     DTypesAttr,
@@ -28,7 +29,6 @@ from ops_registry.core import (
 )
 from ops_registry.core.function import Function
 from ops_registry.core.inference import evaluate_region
-from ops_registry.dataflow import NextIteration
 from ops_registry.forwarding import Identity
 
 __all__ = [
@@ -158,7 +158,7 @@ class Loop(FunctionOp, registered=False):
         region = self.body.region
 
         def source(tensor: Tensor) -> int | None:
-            while tensor not in region.inputs and isinstance(tensor.op, Identity | NextIteration):
+            while tensor not in region.inputs and isinstance(tensor.op, Identity | dataflow.NextIteration):
                 tensor = tensor.op.input_tensors[0]
             return region.inputs.get(tensor)
 
