@@ -10,10 +10,9 @@ from graphops.rewrite.prune import prune
 from graphops.runtime.requests import resolve_feeds
 from graphops.runtime.session import Session
 from graphops.testing.comparison import CheckError, element
-from graphops.testing.interpreter import needed_for, run_in_double_precision
-from ops_registry import Tensor, constant
+from graphops.testing.interpreter import checked_tensors, needed_for, run_in_double_precision
+from ops_registry import InvalidArgumentError, Tensor, constant
 from ops_registry.core import Array, Operand, dtypes, precise
-from ops_registry.core.operation import as_tensors
 
 _STEP = 1e-5
 _ELEMENTS = 24  # of each input, at most
@@ -32,22 +31,34 @@ def check_gradients(
 
     The differences are taken on the ops' NumPy references, in float64 whatever the graph's dtypes.
     Variables have their values in `session`, and random ops are drawn once. The graph is not
-    changed. Returns the number of elements compared; those at a kink or a jump are passed over.
+    changed. Returns the number of elements compared; those at a kink or a jump are passed over, and
+    so are tensors that are not real floats.
     """
-    outputs, inputs = as_tensors(ys), as_tensors(xs)
+    outputs, inputs = _floats_among("ys", ys), _floats_among("xs", xs)
     session, feeds = session or Session(outputs[0].graph), feeds or {}
     given = dict(zip(resolve_feeds(session.graph, feeds), feeds.values(), strict=True))
-    cut = dict.fromkeys([*inputs, *given])
-    for op in needed_for(outputs, cut):
-        if op.stateful:
-            cut |= dict.fromkeys(tensor for tensor in op.output_tensors if tensor.dtype != dtypes.resource)
-    copy = prune(list(cut), outputs, ())
-    values = dict(zip(copy.inputs, session.run(list(cut), given), strict=True))
-    labels = {tensor: original.name for tensor, original in zip(copy.inputs, dict.fromkeys(inputs), strict=False)}
-    compared = compare_gradients(copy.outputs, labels, values, Session(copy.graph, session.device), seed)
+    # One at a time, since cutting the graph at an input hides the paths that lead through it from the others.
+    compared = sum(_check_input(outputs, x, given, session, seed) for x in inputs)
     if not compared:
         raise CheckError("no gradient could be compared: the inputs are empty, or ys is nowhere smooth in them")
     return compared
+
+
+def _floats_among(what: str, operands: Operand | Sequence[Operand]) -> list[Tensor]:
+    tensors = dict.fromkeys(checked_tensors(what, operands))
+    if not (floats := [tensor for tensor in tensors if dtypes.is_in(tensor.dtype, dtypes.FLOATS)]):
+        raise InvalidArgumentError(f"{what} must hold a real floating-point tensor, but is {operands!r}")
+    return floats
+
+
+def _check_input(ys: Sequence[Tensor], x: Tensor, given: Mapping[Tensor, object], session: Session, seed: int) -> int:
+    cut = dict.fromkeys([x, *given])
+    for op in needed_for(ys, cut):
+        if op.stateful:
+            cut |= dict.fromkeys(tensor for tensor in op.output_tensors if tensor.dtype != dtypes.resource)
+    copy = prune(list(cut), ys, ())
+    values = dict(zip(copy.inputs, session.run(list(cut), given), strict=True))
+    return compare_gradients(copy.outputs, {copy.inputs[0]: x.name}, values, Session(copy.graph, session.device), seed)
 
 
 def compare_gradients(

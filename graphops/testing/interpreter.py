@@ -1,21 +1,34 @@
 """Running a graph node by node on the NumPy references: slow, but with no kernel or rewrite in it."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from ops_registry import Operation, Tensor, ops
-from ops_registry.core import Array, dtypes, precise
-from ops_registry.core.arrays import as_array
+from graphops.runtime.feeds import Feed
+from graphops.runtime.requests import resolve_feeds
+from ops_registry import InvalidArgumentError, Operation, Tensor, ops
+from ops_registry.core import Array, Operand, dtypes, precise
 from ops_registry.core.function import Region
 from ops_registry.core.inference import evaluate_region
+from ops_registry.core.operation import as_tensors
 from ops_registry.core.traversal import sources_first
 
 
-def run_reference(fetches: Sequence[Tensor], feeds: Mapping[Tensor, object]) -> list[Array]:
-    """Return the values of `fetches` as the ops' references compute them. Variables must be fed."""
-    arrays = [as_array(value, tensor.dtype) for tensor, value in feeds.items()]
-    return evaluate_region(Region.of(feeds, fetches), arrays)
+def run_reference(fetches: Operand | Sequence[Operand], feeds: Mapping[Any, object]) -> list[Array]:
+    """Return a list of the values of `fetches`, as the ops' references compute them. Variables must be fed."""
+    if not (tensors := checked_tensors("fetches", fetches)):
+        return []
+    fed = resolve_feeds(tensors[0].graph, feeds)
+    arrays = [Feed(tensor).accept(value) for tensor, value in zip(fed, feeds.values(), strict=True)]
+    return evaluate_region(Region.of(fed, tensors), arrays)
+
+
+def checked_tensors(what: str, operands: Operand | Sequence[Operand]) -> list[Tensor]:
+    """Return the tensors that a caller's argument stands for."""
+    if not all(isinstance(item, Operand) for item in (operands if isinstance(operands, Sequence) else [operands])):
+        raise InvalidArgumentError(f"{what} must be a tensor, an op or a list of them, not {operands!r}")
+    return as_tensors(operands)
 
 
 def run_in_double_precision(

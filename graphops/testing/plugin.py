@@ -28,6 +28,15 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("graphops_device", option.graphops_device or ["cpu"])
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Refuse a misspelt op, for which every test would be skipped and the run would pass."""
+    parameters = [item.callspec.params for item in items if hasattr(item, "callspec")]
+    tested = {getattr(each.get("graphops_op"), "type", None) for each in parameters}
+    if untested := [name for name in config.option.graphops_op or () if name not in tested]:
+        raise pytest.UsageError(f"--graphops-op: no test takes {', '.join(untested)}")
+
+
 @pytest.fixture
 def graphops_seed(request: pytest.FixtureRequest) -> int:
     return int(request.config.option.graphops_seed)

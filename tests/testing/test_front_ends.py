@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import graphops
 from graphops.cli import main
-from graphops.testing import run_op, strategies
+from graphops.testing import run_op, run_reference, strategies
 from ops_registry.core import shapes
 
 pytest_plugins = ["pytester"]
@@ -19,6 +19,13 @@ def test_run_op_names_the_outputs():
     assert [half.tolist() for half in halves] == [[1, 2], [3, 4]]
     with pytest.raises(graphops.NotFoundError, match="did you mean 'Tanh'"):
         run_op("Tanhh", x=1.0)
+
+
+def test_run_reference_takes_ops_and_names_and_checks_its_feeds(graph):
+    negated = graphops.ops.Neg(graphops.placeholder("float32", [1], name="x"))
+    assert run_reference(negated, {"x": [2]}) == [-2]
+    with pytest.raises(graphops.InvalidArgumentError, match="cannot feed"):
+        run_reference(negated, {"x": [2, 3]})
 
 
 @given(st.data(), strategies.broadcasts())
@@ -38,6 +45,7 @@ def test_the_plugin_parametrises_over_ops_and_devices(pytester):
     """)
     options = ["op=Neg", "op=Abs", "device=cpu", "device=cuda", "seed=7"]
     pytester.runpytest_subprocess(*(f"--graphops-{option}" for option in options)).assert_outcomes(passed=3, failed=1)
+    assert pytester.runpytest_subprocess("--graphops-op=Tanhh").ret == pytest.ExitCode.USAGE_ERROR
 
 
 def test_the_command_reports_each_op(tmp_path, monkeypatch):

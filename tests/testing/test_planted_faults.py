@@ -228,6 +228,20 @@ def test_check_gradients_judges_a_whole_subgraph(graph):
     assert len(graph) == size
 
 
+def test_check_gradients_follows_a_path_through_another_input(graph):
+    x = graphops.placeholder("float32", [2])
+    hidden = ops.StopGradient(x) * x
+    with pytest.raises(CheckError, match="finite differences"):
+        check_gradients(2 * hidden, [hidden, x], {x: [1, 2]})
+
+
+def test_check_gradients_passes_over_integer_outputs(graph):
+    x = graphops.placeholder("float32", [2])
+    assert check_gradients(ops.TopKV2(x, 1), x, {x: [1, 2]}) == 2
+    with pytest.raises(graphops.InvalidArgumentError, match="ys must hold a real floating-point tensor"):
+        check_gradients(x > 0, x, {x: [1, 2]})
+
+
 @pytest.mark.oracle
 def test_a_reference_that_is_unlike_tensorflow_is_caught(tf):
     impostor = type("Neg", (Double,), {"__module__": __name__}, registered=False)
