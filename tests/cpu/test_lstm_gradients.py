@@ -36,7 +36,7 @@ def test_every_tail_and_every_split(vector_bits, graph, dtype, op_class, attrs, 
     lstm, xs = fed_lstm(op_class, lstm_inputs(draw, 1, 1, 1, 1, dtype=dtype), **attrs)
     weights = [placeholder(dtype, [None] * 3) for _ in losses]
     grads = gradients([getattr(lstm, name) for name in losses], xs, weights)
-    session = GuardedSession(graph, "cpu", POISONS[0], True, {})
+    session = GuardedSession(graph, "cpu", POISONS[0], {})
     sizes = [(steps, batch, 3, cells) for steps in (1, 2, 7) for batch in (1, 5, 17) for cells in (1, 16, 19, 70)]
     sizes += [(0, 2, 3, 4), (3, 0, 3, 4), (3, 2, 0, 4), (3, 2, 3, 0), (400, 1, 5, 9), (111, 7, 70, 20), (5, 401, 5, 20)]
     for steps, batch, inputs, cells in [*sizes, (50, 16, 150, 260)]:
