@@ -63,7 +63,8 @@ def _could_overwrite(new: Tensor, old: Tensor) -> bool:
     if old.spec.size is None or not dtypes.is_in(old.dtype, dtypes.NUMBERS):
         return False
     if isinstance(new.op, TensorScatter):
-        return new.op.tensor is old and dtypes.is_in(new.op.indices.dtype, dtypes.INDICES)
+        is_only_the_target = [tensor is old for tensor in new.op.input_tensors] == [True, False, False]
+        return is_only_the_target and dtypes.is_in(new.op.indices.dtype, dtypes.INDICES)
     return _cannot_fail(new.op)
 
 

@@ -16,7 +16,7 @@ from graphops.runtime.program import Program
 from graphops.runtime.segments import Runner
 from graphops.runtime.state import State
 from ops_registry import Graph, Operation, Tensor, ops
-from ops_registry.core import Array
+from ops_registry.core import Array, dtypes
 
 _BYTES_PER_NODE = 1500
 
@@ -52,12 +52,14 @@ class Plan:
 
         self._variables, self._names = list(variables.values()), [handle.variable_name for handle in variables.values()]
         self._written, self._streams = use.written, list(use.streams.values())
-        self._has_control = bool(runners)
+        self._has_control, self._is_nested = bool(runners), depth > 0
         self._steady = [inputs.index(tensor) for tensor in steady]
         self._prelude = Program(prelude, planning, {}, private=0) if prelude.outputs else None
         self._prepared: tuple[list[Array], list[Array]] | None = None
         body = replace(computation, inputs=[*inputs, *prelude.outputs, *use.streams])
         self._fetched, self._updates = fetched, bool(use.written)
+        # A TensorList or a table holds the very arrays that it was given, and so does a copy of it.
+        self._keeps_inputs = not depth and any(tensor.dtype == dtypes.variant for tensor in body.outputs)
         self._overwriter = None
         if use.written and planning.optimize and not depth:
             next_values = dict(zip(use.written, body.outputs[fetched:], strict=True))
@@ -68,7 +70,7 @@ class Plan:
             self._written = [name for name in use.written if name not in self._overwriter.names]
         self.body = Program(body, planning, runners, private=0 if depth else len(body.outputs), fetched=fetched)
         self.nbytes = _weight(computation, operations, prelude)
-        self._is_pure = not (use.variables or use.streams or runners or self._prelude)
+        self._is_pure = not (use.variables or use.streams or runners or self._prelude or self._keeps_inputs)
         _forget_constants(computation.graph)
 
     @property
@@ -76,15 +78,24 @@ class Plan:
         """The shortest way to run. Storing it would make a cycle, and a dropped plan must free its weights at once."""
         if self._is_pure:
             return self.body.run
-        return self._update if self._updates else self._read
+        if self._updates:
+            return self._update
+        return self._read if self._keeps_inputs or self._is_nested else self._borrow
 
     def _read(self, arrays: Sequence[Array], call: Call) -> list[Array]:
         return self.body.run(*self._body_inputs(arrays, call, call.state.snapshot()))
 
+    def _borrow(self, arrays: Sequence[Array], call: Call) -> list[Array]:
+        loan = object()
+        try:
+            return self.body.run(*self._body_inputs(arrays, call, call.state.lend(loan)))
+        finally:
+            call.state.end(loan)
+
     def _update(self, arrays: Sequence[Array], call: Call) -> list[Array]:
         state = call.state
         with state.lock:
-            inputs, call = self._body_inputs(arrays, call, state.values)
+            inputs, call = self._body_inputs(arrays, call, state.snapshot() if self._keeps_inputs else state.values)
             results = self.body.run(inputs, call)
             replacements = dict(zip(self._written, results[self._fetched :], strict=False))
             if self._overwriter:
@@ -97,6 +108,8 @@ class Plan:
         self, arrays: Sequence[Array], call: Call, values: Mapping[str, Array]
     ) -> tuple[list[Array], Call]:
         state = call.state
+        if self._keeps_inputs:
+            arrays = [array.copy() for array in arrays]
         try:
             inputs = [*arrays, *map(values.__getitem__, self._names)]
         except KeyError:

@@ -13,7 +13,7 @@ class State:
     """An update replaces `values` as a whole, while it holds `lock`. So one look at them shows one moment.
 
     Arrays are shared freely, with clones too, and then never change. Only those that are `_owned`, which
-    nobody has been given since they were copied, are overwritten.
+    nobody has kept since they were copied, are overwritten, and only while none is on loan.
     """
 
     def __init__(
@@ -28,26 +28,50 @@ class State:
         self.streams = {} if streams is None else streams
         self.lock = threading.RLock()
         self._owned: frozenset[str] = frozenset()
+        self._loans: set[object] = set()
 
     def snapshot(self) -> Mapping[str, Array]:
         """Return the values, to keep. This takes the lock only after an update in place."""
         values = self.values
-        if self._owned:  # It is set before the values that it is about, and read after them.
+        if self._may_be_overwritten(values):
             with self.lock:
                 values, self._owned = self.values, frozenset()
         return values
 
+    def lend(self, loan: object) -> Mapping[str, Array]:
+        """Return the values, to read until `end(loan)`. Unlike a snapshot, that costs later updates no copy."""
+        self._loans.add(loan)
+        values = self.values
+        if self._may_be_overwritten(values):
+            with self.lock:
+                return self.values
+        return values
+
+    def end(self, loan: object) -> None:
+        self._loans.discard(loan)
+
+    def _may_be_overwritten(self, values: Mapping[str, Array]) -> bool:
+        """`_owned` is set before the values that it is about, and read after them."""
+        return bool(self._owned) or values is not self.values
+
     def value(self, handle: VariableOp) -> Array:
         """Return one value, to keep."""
         with self.lock:
-            if (name := handle.variable_name) not in self.values:
-                self.update({name: self.first_value(handle)})
-            self._owned -= {name}
-            return self.values[name]
+            self._owned -= {handle.variable_name}
+            return self._current(handle)
+
+    def copy_of(self, handle: VariableOp) -> Array:
+        with self.lock:
+            return self._current(handle).copy()
+
+    def _current(self, handle: VariableOp) -> Array:
+        if (name := handle.variable_name) not in self.values:
+            self.update({name: self.first_value(handle)})
+        return self.values[name]
 
     def writable(self, name: str) -> Array:
         """Return a value that the holder of the lock may overwrite. It is a new object, for caches to notice."""
-        return self.values[name].view() if name in self._owned else self.values[name].copy()
+        return self.values[name].view() if name in self._owned and not self._loans else self.values[name].copy()
 
     def update(self, values: Mapping[str, Array], owned: Collection[str] = ()) -> None:
         with self.lock:

@@ -95,7 +95,7 @@ class Variables(Mapping[str, Array]):
         return handle
 
     def __getitem__(self, key: str | Tensor) -> Array:
-        return self._state.value(self._handle(key)).copy()
+        return self._state.copy_of(self._handle(key))
 
     def __setitem__(self, key: str | Tensor, value: object) -> None:
         handle = self._handle(key)

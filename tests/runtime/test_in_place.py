@@ -82,3 +82,37 @@ def test_a_concurrent_reader_never_sees_half_an_update(session):
         results = list(pool.map(lambda turn: step() if turn % 4 else spread(), range(800)))
     assert not any(results[::4])
     assert session.run(a)[0] == 600
+
+
+def test_a_scatter_of_a_variable_into_itself_reads_the_old_value(session):
+    w = variable([1, 2, 3])
+    step = session.make_callable(w.assign(ops.TensorScatterUpdate(w, [[2], [0], [1]], w)))
+    step()
+    step()
+    assert session.run(w).tolist() == [3, 1, 2]
+
+
+@pytest.mark.parametrize("in_the_same_run", [False, True])
+def test_a_fetched_list_keeps_the_value_that_it_was_given(session, in_the_same_run):
+    w = variable([[1.0]])
+    listed, step = ops.TensorListFromTensor(w, [1]).output_handle, w.assign(w * 2)
+    session.run(step)
+    kept, *_ = session.run([listed, step] if in_the_same_run else [listed])
+    session.run(step)
+    assert kept["variant"].item().elements.get(0) == 2
+
+
+def test_a_fetched_list_does_not_follow_the_array_that_was_fed(session):
+    x, fed = placeholder(np.float32, [1, 1]), np.ones((1, 1), np.float32)
+    kept = session.run(ops.TensorListFromTensor(x, [1]), {x: fed})
+    fed += 1
+    assert kept["variant"].item().elements.get(0) == 1
+
+
+def test_reading_between_steps_costs_the_next_step_no_copy(session):
+    w = variable(np.ones(2**18, np.float32))
+    double, first = session.make_callable(w.assign(w * 2)), session.make_callable(w[0])
+    double()
+    assert session.variables[w][0] == 2
+    assert allocated_by(lambda: (first(), double())) < 2**16
+    assert first() == 8
