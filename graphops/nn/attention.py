@@ -14,7 +14,7 @@ from graphops.nn.dropout import Dropout
 from graphops.nn.feedforward import Linear
 from graphops.nn.initializers import Initializer
 from graphops.nn.layer import Layer
-from graphops.nn.masks import as_mask, generate_causal_mask, real_steps
+from graphops.nn.masks import as_mask, exact_mask, generate_causal_mask, real_steps
 from graphops.nn.weights import ForeignWeights
 from ops_registry import InvalidArgumentError, Tensor, ops
 from ops_registry.core import Array, TensorLike
@@ -75,7 +75,7 @@ class MultiHeadAttention(Layer):
             query = self._input("query", query, [None, None, self.features])
             key = self._input("key", query if key is None else key, [None, None, self.key.inputs])
             value = self._input("value", key if value is None else value, [None, None, self.value.inputs])
-            hidden = [] if is_hidden is None else [_for_each_head(as_mask("is_hidden", is_hidden))]
+            hidden = [] if is_hidden is None else [_for_each_head(as_mask("is_hidden", is_hidden), query, key)]
             if causal:
                 hidden.append(functional.astype(generate_causal_mask(size_along(query, 1), size_along(key, 1)), bool))
             if (real := real_steps(key, None, is_real, is_padding)) is not None:
@@ -116,10 +116,12 @@ class MultiHeadAttention(Layer):
                 yield weights.next(*outputs).ravel()
 
 
-def _for_each_head(is_hidden: Tensor) -> Tensor:
+def _for_each_head(is_hidden: Tensor, query: Tensor, key: Tensor) -> Tensor:
+    """It must not broadcast, or a padding mask `[batch, keys]` could pass for it."""
     if rank_of(is_hidden) not in (2, 3):
         raise InvalidArgumentError(f"is_hidden must be [queries, keys] or [batch, queries, keys], not {is_hidden.spec}")
-    return is_hidden[..., None, :, :]
+    shape = functional.concat([functional.shape(is_hidden)[:-2], *(functional.shape(x)[1:2] for x in (query, key))])
+    return exact_mask(is_hidden, shape, "is_hidden_is_queries_by_keys")[..., None, :, :]
 
 
 def _softmax_of_visible(scores: Tensor, is_hidden: Tensor) -> Tensor:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphops.nn.labels import IGNORE_INDEX, Alignment
-from graphops.nn.padding import Padding, Rows, as_rows, check_integer, laid_out, real_positions, refuse_rows
+from graphops.nn.padding import Padding, Rows, as_rows, laid_out, real_positions, refuse_rows
 from graphops.nn.records import FrozenRecord, Value
+from graphops.nn.settings import check_integer
 from ops_registry import InvalidArgumentError, Tensor, placeholder
 from ops_registry.core import Array, shapes
 

@@ -5,7 +5,8 @@ import numpy as np
 from graphops import functional
 from graphops.functional.arguments import as_tensor
 from graphops.nn.layer import Layer
-from ops_registry import InvalidArgumentError, Tensor, ops, variable
+from graphops.nn.settings import check_range
+from ops_registry import Tensor, ops, variable
 from ops_registry.core import TensorLike
 
 
@@ -17,8 +18,7 @@ class Dropout(Layer):
     """
 
     def __init__(self, rate: float, *, name: str = "", seed: int = 0) -> None:
-        if not 0 <= rate < 1:
-            raise InvalidArgumentError(f"the dropout rate must be in [0, 1), not {rate}")
+        check_range("the dropout rate", rate, 1)
         super().__init__(name, seed)
         self.rate = rate
         with self._declaring():

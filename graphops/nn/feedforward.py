@@ -10,6 +10,7 @@ from graphops.functional.sizes import sizes_of
 from graphops.nn import initializers
 from graphops.nn.initializers import Initializer
 from graphops.nn.layer import Layer
+from graphops.nn.settings import check_range
 from graphops.nn.weights import ForeignWeights
 from ops_registry import Tensor, ops
 from ops_registry.core import Array, TensorLike
@@ -86,6 +87,7 @@ class LayerNorm(Layer):
     """
 
     def __init__(self, features: int, *, epsilon: float = 1e-5, name: str = "", dtype: DTypeLike = np.float32) -> None:
+        check_range("epsilon", epsilon)
         super().__init__(name, dtype=dtype, features=features)
         self.features, self.epsilon = features, epsilon
         self.scale = self._variable("scale", initializers.constant(1), features)

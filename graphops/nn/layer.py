@@ -9,7 +9,7 @@ import numpy as np
 
 from graphops.functional.arguments import as_tensor
 from graphops.nn.initializers import Initializer
-from graphops.nn.padding import check_integer
+from graphops.nn.settings import check_integer
 from graphops.nn.weights import ForeignWeights
 from ops_registry import InvalidArgumentError, Tensor, Variable, ops, variable
 from ops_registry.core import Array, TensorLike, dtypes, shapes

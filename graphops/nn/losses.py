@@ -7,7 +7,7 @@ import numpy as np
 from graphops import functional
 from graphops.functional.arguments import as_indices, as_tensor, composite
 from graphops.functional.sizes import size_along
-from graphops.nn.batches import PaddedCausalBatch
+from graphops.nn.batches import PaddedCausalBatch, PaddedSeq2SeqBatch, PaddedTokenBatch
 from graphops.nn.labels import IGNORE_INDEX, Alignment
 from graphops.nn.masks import exactly_shaped
 from ops_registry import InvalidArgumentError, Tensor, ops
@@ -29,6 +29,10 @@ def cross_entropy(
     SamePosition. The mean is over the labels that are not ignored, and is 0 if there are none.
     "none" gives the loss at each position that predicts a label, so one fewer under NextToken.
     """
+    if isinstance(labels, PaddedTokenBatch | PaddedSeq2SeqBatch):
+        raise InvalidArgumentError(
+            f"a {type(labels).__name__} has no labels: give a PaddedCausalBatch, such as a decoder"
+        )
     if isinstance(labels, PaddedCausalBatch):
         if ignore_index not in (None, labels.ignore_index) or alignment not in (None, labels.target_alignment):
             raise InvalidArgumentError(f"ignore_index and alignment must be those of the batch, a {labels.form()}")

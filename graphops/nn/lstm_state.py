@@ -12,6 +12,7 @@ from graphops import functional
 from graphops.functional.arguments import alike, holds_tensors
 from graphops.functional.sizes import size_along
 from graphops.nn.records import FrozenRecord, Value
+from graphops.nn.settings import check_integer
 from ops_registry import InvalidArgumentError, Tensor, UnimplementedError, placeholder
 from ops_registry.core import dtypes, shapes
 from ops_registry.core.arguments import graph_for
@@ -117,8 +118,7 @@ class LstmState(FrozenRecord):
 
         That can make fewer than `chunks`. Where the size is not yet known, empty pieces make up the number.
         """
-        if chunks < 1:
-            raise InvalidArgumentError(f"chunks must be at least 1, not {chunks}")
+        check_integer("chunks", chunks, 1)
         axis = self._axis(dim)
         size = size_along(self.cell, axis) if isinstance(self.cell, Tensor) else self.cell.shape[axis]
         width = (size + chunks - 1) // chunks

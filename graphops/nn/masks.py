@@ -6,8 +6,9 @@ import numpy as np
 
 from graphops import functional
 from graphops.functional.arguments import as_indices, as_tensor, composite
-from graphops.nn.padding import Rows, as_rows, check_integer, laid_out, real_positions
+from graphops.nn.padding import Rows, as_rows, laid_out, real_positions
 from graphops.nn.records import FrozenRecord, Value
+from graphops.nn.settings import check_integer
 from ops_registry import InvalidArgumentError, Tensor, ops
 from ops_registry.core import TensorLike
 
@@ -89,7 +90,11 @@ def real_steps(
         mask = ~as_mask("is_padding", is_padding)
     else:
         return None
-    return exactly_shaped(functional.astype(mask, np.int32), functional.shape(x)[:2], "a_mask_is_batch_by_time") > 0
+    return exact_mask(mask, functional.shape(x)[:2], "a_mask_is_batch_by_time")
+
+
+def exact_mask(mask: Tensor, shape: Tensor, rule: str) -> Tensor:
+    return exactly_shaped(functional.astype(mask, np.int32), shape, rule) > 0
 
 
 def exactly_shaped(x: Tensor, shape: Tensor, rule: str) -> Tensor:

@@ -1,13 +1,23 @@
 """Optimizers, which build ordinary updates of variables. Their formulas and defaults are PyTorch's."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
 from graphops import functional
 from graphops.functional.arguments import as_tensor
-from graphops.nn.parameters import Gradient, RowGradient, clip_by_global_norm, handle_of, variable_gradients
+from graphops.nn.parameters import (
+    Gradient,
+    RowGradient,
+    Trained,
+    as_loss,
+    check_gradients,
+    clip_by_global_norm,
+    handle_of,
+    variable_gradients,
+)
+from graphops.nn.settings import check_range
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, Variable, ops, variable
 from ops_registry.core import Operand, TensorLike
 from ops_registry.core.dtypes import DType
@@ -25,7 +35,7 @@ class Optimizer:
 
     def __init__(self, learning_rate: TensorLike, moments: Sequence[str], name: str) -> None:
         if not isinstance(learning_rate, Operand):
-            _check_range("learning_rate", learning_rate)
+            check_range("learning_rate", learning_rate)
         self.learning_rate, self.name = learning_rate, name or type(self).__name__
         self._moment_names = moments
         self._steps: dict[Graph, Variable] = {}
@@ -34,7 +44,7 @@ class Optimizer:
     def minimize(
         self,
         loss: Operand,
-        variables: Iterable[Tensor] | None = None,
+        variables: Trained | None = None,
         *,
         max_norm: TensorLike | None = None,
         name: str = "",
@@ -43,14 +53,13 @@ class Optimizer:
 
         With `max_norm`, the gradients are clipped to that global norm first.
         """
-        with loss.as_tensor().graph.building():
+        with as_loss(loss).graph.building():
             gradients = variable_gradients(loss, variables)
             return self.apply(gradients if max_norm is None else clip_by_global_norm(gradients, max_norm), name=name)
 
     def apply(self, gradients: Mapping[Tensor, Gradient], *, name: str = "") -> Operation:
         """Return an op that takes one step along the given gradient of each variable."""
-        if not gradients:
-            raise InvalidArgumentError("there must be at least one gradient")
+        check_gradients(gradients)
         graph = next(iter(gradients)).graph
         with graph.building():
             with graph.name_scope(self.name):
@@ -105,7 +114,7 @@ class SGD(Optimizer):
     """`velocity = momentum * velocity + gradient`, and then `weight -= learning_rate * velocity`."""
 
     def __init__(self, learning_rate: TensorLike, momentum: float = 0.0, *, name: str = "") -> None:
-        _check_range("momentum", momentum, 1)
+        check_range("momentum", momentum, 1)
         super().__init__(learning_rate, ["velocity"] if momentum else [], name)
         self.momentum = momentum
 
@@ -132,17 +141,18 @@ class Adam(Optimizer):
         *,
         name: str = "",
     ) -> None:
+        if np.shape(betas) != (2,):
+            raise InvalidArgumentError(f"betas must be a pair of numbers, not {betas!r}")
         for beta in betas:
-            _check_range("each of betas", beta, 1)
-        _check_range("epsilon", epsilon)
+            check_range("each of betas", beta, 1)
+        check_range("epsilon", epsilon)
         super().__init__(learning_rate, ["mean", "mean_square"], name)
         self.betas, self.epsilon = betas, epsilon
 
     def _rule(self, rate: Tensor, step: Tensor, dtype: DType) -> Rule:
         first, second = self.betas
-        correction = functional.sqrt(
-            1 - second**step
-        )  # It goes into the scalars, which saves a pass over each variable.
+        # The correction goes into the scalars, which saves a pass over each variable.
+        correction = functional.sqrt(1 - second**step)
         stride, epsilon, kept = (
             functional.astype(scalar, dtype)
             for scalar in (
@@ -173,11 +183,6 @@ class AdamW(Adam):
         *,
         name: str = "",
     ) -> None:
-        _check_range("weight_decay", weight_decay)
+        check_range("weight_decay", weight_decay)
         super().__init__(learning_rate, betas, epsilon, name=name)
         self.weight_decay = weight_decay
-
-
-def _check_range(what: str, value: object, limit: float = np.inf) -> None:
-    if not isinstance(value, int | float | np.floating | np.integer) or not 0 <= value < limit:
-        raise InvalidArgumentError(f"{what} must be a number in [0, {limit}), not {value!r}")

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from graphops.nn.settings import check_integer
 from ops_registry import InvalidArgumentError
 from ops_registry.core import Array
 from ops_registry.core.arrays import as_array
@@ -30,13 +31,10 @@ class Padding:
             raise InvalidArgumentError(f"side must be 'left' or 'right', not {self.side!r}")
 
 
-def check_integer(what: str, value: object, lowest: int) -> None:
-    if not isinstance(value, int | np.integer) or not lowest <= value < 2**63:
-        raise InvalidArgumentError(f"{what} must be an integer of at least {lowest}, not {value!r}")
-
-
 def as_rows(rows: Rows, what: str) -> list[Array]:
     """Return each row as an int64 vector."""
+    if not isinstance(rows, Iterable):
+        raise InvalidArgumentError(f"{what} must be a list of rows, not {rows!r}")
     vectors = []
     for number, row in enumerate(rows):
         try:

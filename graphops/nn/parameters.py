@@ -11,6 +11,7 @@ from graphops.functional.arguments import as_indices, as_tensor
 from graphops.functional.sizes import sizes_of
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, Variable, ops
 from ops_registry.core import Operand, TensorLike, dtypes
+from ops_registry.core.function import nested_operations
 from ops_registry.core.traversal import sources_first
 from ops_registry.variables import VariableOp
 
@@ -23,6 +24,22 @@ class RowGradient(NamedTuple):
 
 
 Gradient: TypeAlias = Tensor | RowGradient
+Trained: TypeAlias = Iterable[Tensor] | Mapping[str, Tensor]
+"""Variables, as a layer's `variables` or as `trainable_variables` gives them."""
+
+
+def as_loss(loss: Operand) -> Tensor:
+    if not isinstance(loss, Operand):
+        raise InvalidArgumentError(f"the loss must be a Tensor, not {loss!r}")
+    return loss.as_tensor()
+
+
+def check_gradients(gradients: Mapping[Tensor, Gradient]) -> None:
+    if not isinstance(gradients, Mapping) or not gradients:
+        raise InvalidArgumentError(f"gradients must map at least one variable to its gradient, not {gradients!r}")
+    for item, gradient in gradients.items():
+        if gradient is None:
+            raise InvalidArgumentError(f"{item!r} has no gradient")
 
 
 def handle_of(item: Tensor) -> VariableOp:
@@ -52,13 +69,13 @@ def _value_of(handle: VariableOp) -> Tensor:
         return (next(reads, None) or ops.ReadVariableOp(handle, dtype=handle.dtype)).value
 
 
-def variable_gradients(loss: Operand, variables: Iterable[Tensor] | None = None) -> dict[Tensor, Gradient]:
+def variable_gradients(loss: Operand, variables: Trained | None = None) -> dict[Tensor, Gradient]:
     """Return the gradient for each of `variables`, or else for each trainable one that `loss` depends on.
 
     A variable from which `loss` only gathers rows, outside any loop or call, gets a RowGradient.
     """
-    loss = loss.as_tensor()
-    chosen = trainable_variables(loss.graph).values() if variables is None else variables
+    loss = as_loss(loss)
+    chosen = _listed(trainable_variables(loss.graph) if variables is None else variables)
     ancestors = set(sources_first([loss.op], lambda op: [tensor.op for tensor in op.input_tensors]))
     gathers = {item: _gathers(item, ancestors) for item in {handle_of(item): item for item in chosen}.values()}
     xs = [x for item, found in gathers.items() for x in [op.as_tensor() for op in found] or [item]]
@@ -76,11 +93,19 @@ def variable_gradients(loss: Operand, variables: Iterable[Tensor] | None = None)
     return result
 
 
+def _listed(variables: Trained) -> Iterable[Tensor]:
+    if isinstance(variables, Operand) or not isinstance(variables, Iterable):
+        raise InvalidArgumentError(f"variables must be a list, such as a layer's `variables`, not {variables!r}")
+    return variables.values() if isinstance(variables, Mapping) else variables
+
+
 def _gathers(item: Tensor, ancestors: set[Operation]) -> list[Operation]:
     """Return the nodes among `ancestors` that use a variable, provided that they all gather its rows."""
     if not isinstance(item, Variable):
         return []
     name = item.handle.variable_name
+    if any(isinstance(op, VariableOp) and op.variable_name == name for op in nested_operations(ancestors)):
+        return []
     pending = [op.as_tensor() for op in ancestors if isinstance(op, VariableOp) and op.variable_name == name]
     found = []
     while pending:
@@ -111,18 +136,16 @@ def _summed_rows(item: Tensor, parts: list[tuple[Tensor, Tensor]]) -> RowGradien
 
 def global_norm(gradients: Mapping[Tensor, Gradient]) -> Tensor:
     """Return the Euclidean norm of all the gradients together, as float64."""
-    if not gradients:
-        raise InvalidArgumentError("there must be at least one gradient")
+    check_gradients(gradients)
     values = [gradient.rows if isinstance(gradient, RowGradient) else gradient for gradient in gradients.values()]
-    wide = [
-        functional.astype(value, np.float64) for value in values
-    ]  # An exploding gradient's square overflows float32.
+    # An exploding gradient's square overflows float32.
+    wide = [functional.astype(value, np.float64) for value in values]
     return functional.sqrt(ops.AddN([functional.sum(functional.square(value)) for value in wide]))
 
 
 def clip_by_global_norm(gradients: Mapping[Tensor, Gradient], max_norm: TensorLike) -> dict[Tensor, Gradient]:
     """Scale all the gradients by one factor, so that their global norm is at most `max_norm`."""
-    if isinstance(max_norm, int | float) and not max_norm > 0:
+    if isinstance(max_norm, int | float | np.number | np.ndarray) and not np.all(max_norm > 0):
         raise InvalidArgumentError(f"max_norm must be positive, not {max_norm}")
     norm = global_norm(gradients)
     with norm.graph.building(), norm.graph.name_scope("clip"):

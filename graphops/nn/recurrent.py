@@ -43,7 +43,7 @@ class Recurrent(Layer, Generic[State]):
         dtype: DTypeLike = np.float32,
     ) -> None:
         super().__init__(name, seed, dtype, inputs=inputs, cells=cells, layers=layers)
-        self.inputs, self.cells, self.layers, self.directions = inputs, cells, layers, 1 + bidirectional
+        self.inputs, self.cells, self.layers, self.directions = inputs, cells, layers, 2 if bidirectional else 1
         self.units = layers * self.directions
         with self._declaring():
             self.dropout = Dropout(dropout, name="dropout", seed=seed)

@@ -121,3 +121,11 @@ def test_a_mask_must_be_named_and_be_of_bools(graph, layer):
         layer()(x, is_real=mask, is_padding=mask)
     with pytest.raises(InvalidArgumentError, match="bools"):
         layer()(x, is_padding=[[1, 0]])
+
+
+def test_a_padding_mask_does_not_pass_for_is_hidden(session):
+    x, mask = np.ones((1, 3, 4), np.float32), graphops.placeholder(bool, [None, None])
+    y = nn.MultiHeadAttention(4, 2)(x, is_hidden=mask)
+    assert session.run(y, {mask: nn.generate_causal_mask(3)}).shape == (1, 3, 4)
+    with pytest.raises(graphops.InvalidArgumentError, match="is_hidden_is_queries_by_keys"):
+        session.run(y, {mask: [[False, False, True]]})

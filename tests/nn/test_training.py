@@ -173,3 +173,42 @@ def test_tensorflow_takes_the_same_step_from_the_same_graph(model, tf, tmp_path)
         peer.run(model.step.name, model.feeds(3))
         expected = peer.run(model.logits.name, model.feeds(4))
     np.testing.assert_allclose(session.run(model.logits, model.feeds(4)), expected, atol=1e-3)
+
+
+def test_the_variables_to_train_may_be_given_by_name(session):
+    weight = graphops.variable(1.0)
+    session.run(nn.SGD(0.25).minimize(weight * weight, nn.trainable_variables(session.graph)))
+    assert session.variables[weight] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("attempt", "message"),
+    [
+        (lambda w: nn.SGD(0.1).minimize(w * w, max_norm=np.float32(-1)), "max_norm must be positive"),
+        (lambda w: nn.SGD(0.1).minimize(w * w, w), "variables must be a list"),
+        (lambda w: nn.SGD(0.1).minimize(w * w, nn.Linear(1, 1)), "variables must be a list"),
+        (lambda w: nn.SGD(0.1).minimize(1.0), "the loss must be a Tensor"),
+        (lambda w: nn.SGD(0.1).apply([(w, w)]), "gradients must map"),
+        (lambda w: nn.SGD(0.1).apply({w: None}), "has no gradient"),
+        (lambda w: nn.Adam(betas=0.9), "a pair of numbers"),
+        (lambda w: nn.Dropout(None), "the dropout rate must be a number"),
+        (lambda w: nn.LayerNorm(2, epsilon=-1), "epsilon must be a number"),
+        (lambda w: nn.cross_entropy(w, nn.PaddedSeq2SeqBatch.placeholders()), "has no labels"),
+        (lambda w: nn.PaddedTokenBatch.from_rows(None), "must be a list of rows"),
+    ],
+)
+def test_a_bad_setting_is_explained(graph, attempt, message):
+    with pytest.raises(InvalidArgumentError, match=message):
+        attempt(graphops.variable(1.0))
+
+
+def test_a_table_that_a_function_declares_again_gets_no_partial_gradient(graph):
+    layer = nn.Embedding(3, 2)
+
+    def whole():
+        handle = ops.VarHandleOp(dtype=np.float32, shape=[3, 2], shared_name=layer.table.handle.variable_name)
+        return functional.sum(ops.ReadVariableOp(handle, dtype=np.float32))
+
+    loss = functional.sum(layer([1])) + graphops.cond(graphops.placeholder(bool, []), whole, whole)
+    with pytest.raises(graphops.UnimplementedError, match="take its variables as arguments"):
+        nn.variable_gradients(loss)
