@@ -9,7 +9,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/python examples/block_lstm.py
 
 test: .venv-test/ready
-	.venv-test/bin/python -m pytest -q -n auto
+	.venv-test/bin/python -m pytest -q -n auto --dist worksteal
 
 lint: .venv-lint/ready
 	.venv-lint/bin/ruff check .
@@ -20,7 +20,7 @@ lint: .venv-lint/ready
 	cmp .venv-lint/descriptors.binpb $(SCHEMA)/descriptors.binpb
 
 oracle: .venv-oracle/ready
-	.venv-oracle/bin/python -m pytest -q -n auto -m oracle
+	.venv-oracle/bin/python -m pytest -q -n auto --dist worksteal -m oracle
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/lstm.py

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from graphops import Operation, ops
+from graphops import Operation
 from graphops.testing.inventory import gradient_of, runs_on
+from ops_registry.core.registry import built_in_ops
 
 HEAD = """# Ops
 
@@ -25,8 +26,7 @@ def row(op: type[Operation]) -> str:
 
 def page() -> str:
     families: dict[str, list[str]] = {}
-    for name in sorted(name for name in vars(ops) if not name.startswith("_")):
-        op = getattr(ops, name)
+    for op in built_in_ops().values():
         families.setdefault(op.__module__.rpartition(".")[2].replace("_", " ").capitalize(), []).append(row(op))
     head = "| Op | Inputs | Outputs | Runs on | Gradient |\n|---|---|---|---|---|"
     return HEAD + "".join(

@@ -53,7 +53,6 @@ class FunctionOp(Operation, registered=False):
     """An op that runs functions. Whatever its name says, it is taken to have effects, as they may."""
 
     stateful = True
-    no_gradient = "functions are not differentiated"
 
 
 class Call(FunctionOp, registered=False):

@@ -6,7 +6,6 @@ from functools import partial
 
 from graphops.autodiff.activity import check_functions
 from graphops.autodiff.closures import Closure, branch_like, branches_of, copy_of, loop
-from graphops.autodiff.state import handed_on
 from graphops.autodiff.terms import with_shape
 from ops_registry import Operation, Tensor, UnimplementedError, ops
 from ops_registry.control_flow import Branching, Call, FunctionOp, Loop
@@ -93,7 +92,7 @@ class LoopReplay:
 
     def __init__(self, replay: Replay, op: Loop, inputs: Sequence[Tensor]) -> None:
         self._replay, self._op, self.inputs = replay, op, inputs
-        self.carried = sorted(set(range(len(inputs))) - handed_on(op))
+        self.carried = sorted(set(range(len(inputs))).difference(op.handed_on()))
         self.initial = [inputs[position] for position in self.carried]
 
     def arguments(self, values: Sequence[Tensor]) -> list[Tensor]:

@@ -28,20 +28,8 @@ def variables_behind(handle: Tensor) -> Names:
 def _handed_to(output: Tensor) -> list[Tensor]:
     """Return the handles among a node's inputs that may come out as `output`."""
     op = output.op
-    by_position = isinstance(op, ops.IdentityN) or (isinstance(op, Loop) and output.index in handed_on(op))
+    by_position = isinstance(op, ops.IdentityN) or (isinstance(op, Loop) and output.index in op.handed_on())
     return [op.input_tensors[output.index]] if by_position else [t for t in op.input_tensors if t.dtype == output.dtype]
-
-
-def handed_on(loop: Loop) -> set[int]:
-    """Return the positions of the loop variables that never change."""
-    region = loop.body.region
-
-    def source(tensor: Tensor) -> int | None:
-        while tensor not in region.inputs and isinstance(tensor.op, ops.Identity):
-            tensor = tensor.op.input
-        return region.inputs.get(tensor)
-
-    return {position for position, tensor in enumerate(region.outputs) if source(tensor) == position}
 
 
 def inputs_as_values(op: FunctionOp) -> list[Tensor]:
@@ -76,7 +64,7 @@ def reads_of_updates(op: FunctionOp) -> set[Operation]:
         elif isinstance(node, VariableRead) and not written.isdisjoint(inputs[0]):
             found.add(node)
         elif isinstance(node, Loop):
-            steady = handed_on(node)
+            steady = node.handed_on()
             moving = _union(names for position, names in enumerate(inputs) if position not in steady)
             for function in (node.cond, node.body) * 2:  # An iteration sees the updates of the one before.
                 walk(function.region, [names if at in steady else moving for at, names in enumerate(inputs)])

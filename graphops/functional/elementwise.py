@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 
 from graphops.functional.arguments import alike, as_tensor, astype, composite, inexact
-from ops_registry import Tensor, ops
+from ops_registry import InvalidArgumentError, Tensor, ops
 from ops_registry.core import Operand, TensorLike, dtypes
 
 __all__ = [
@@ -184,6 +184,8 @@ def frac(x: TensorLike) -> Tensor:
 def round(x: TensorLike, decimals: int = 0) -> Tensor:
     """Return `x` rounded to `decimals` places. A half goes to the even neighbour."""
     x = as_tensor(x)
+    if abs(decimals) > 308:
+        raise InvalidArgumentError(f"decimals is {decimals}, but no float can hold that power of ten")
     if _is_whole(x) and decimals >= 0:
         return x
     if decimals < 0:

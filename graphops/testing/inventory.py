@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from graphops.autodiff.backward import input_gradients
 from graphops.cpu.binders.table import BINDERS, LOWERINGS
 from ops_registry import Operation, ops
 from ops_registry.control_flow import Branching, Call, Loop
@@ -53,7 +54,9 @@ def gradient_of(op_class: type[Operation]) -> str | None:
 
 
 def has_gradient(op_class: type[Operation]) -> bool:
-    """Return whether an op claims a derivative, of its own or through its expansion."""
+    """Return whether an op claims a derivative, of its own, through its expansion, or by a rule of autodiff's."""
+    if input_gradients.dispatch(op_class) is not input_gradients.dispatch(Operation):
+        return True
     defined = op_class.gradient is not Operation.gradient or op_class.expand is not Operation.expand
     return defined and not op_class.no_gradient
 

@@ -27,6 +27,11 @@ def registered_ops() -> dict[str, type["Operation"]]:
     return {name: op_class for name, op_class in sorted(OP_TYPES.items()) if not op_class.structural}
 
 
+def built_in_ops() -> dict[str, type["Operation"]]:
+    """Return the ops that have a builder in `ops`, by name."""
+    return {name: op_class for name, op_class in sorted(_BUILT_IN.items()) if not op_class.structural}
+
+
 def find_op(name: str) -> "type[Operation] | None":
     """Return the op of this name, looking in installed packages only if it is not yet known."""
     if name not in OP_TYPES:

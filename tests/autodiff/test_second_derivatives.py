@@ -6,10 +6,11 @@ import pytest
 import graphops
 from graphops import gradients, ops
 from graphops.testing import check_gradients, samples_of
-from graphops.testing.checks import has_gradient
+from graphops.testing.inventory import has_gradient
+from ops_registry.core.registry import built_in_ops
 from ops_registry.elementwise import Elementwise
 
-_BUILT_INS = [getattr(ops, name) for name in sorted(vars(ops)) if not name.startswith("_")]
+_BUILT_INS = built_in_ops().values()
 OP_CLASSES = [op_class for op_class in _BUILT_INS if issubclass(op_class, Elementwise) and has_gradient(op_class)]
 OP_CLASSES += [ops.BiasAdd, ops.BiasAddGrad, ops.ClipByValue, ops.Select]
 

@@ -5,15 +5,15 @@ from dataclasses import MISSING
 
 import pytest
 
-from graphops import ops
 from graphops.formats.attrs import _decode, derived_attrs
 from graphops.formats.messages import GraphDef
 from graphops.formats.tensors import decode_dtype
 from graphops.testing import samples_of
 from graphops.testing.checks import SampleChecks, during
 from ops_registry.core import dtypes
+from ops_registry.core.registry import built_in_ops
 
-NAMES = [name for name in sorted(vars(ops)) if not name.startswith("_") and getattr(ops, name).in_tensorflow]
+NAMES = [name for name, op_class in built_in_ops().items() if op_class.in_tensorflow]
 pytestmark = [pytest.mark.oracle, pytest.mark.graphops_ops(*NAMES)]
 
 

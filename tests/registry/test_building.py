@@ -7,7 +7,7 @@ import pytest
 
 import graphops
 from graphops import InvalidArgumentError, NotFoundError, constant, ops, placeholder
-from ops_registry.core.registry import registered_ops
+from ops_registry.core.registry import built_in_ops
 
 
 def lstm_inputs(**changes):
@@ -222,8 +222,7 @@ def test_to_networkx_has_an_edge_for_each_input(graph):
 
 
 def test_every_built_in_op_is_exported():
-    built_in = {name for name, op in registered_ops().items() if op.built_in}
-    assert built_in == {name for name in vars(ops) if not name.startswith("_")}
+    assert built_in_ops() == {name: member for name, member in vars(ops).items() if isinstance(member, type)}
 
 
 def test_importing_brings_in_nothing_heavy(python):

@@ -9,9 +9,10 @@ from graphops import Operation, ops
 from graphops.extend import Input, output, port
 from graphops.testing import check_op, samples_of
 from graphops.testing.inventory import gradient_of, runs_on
+from ops_registry.core.registry import built_in_ops
 
 DOCS = Path(__file__).parents[2] / "docs"
-pytestmark = pytest.mark.graphops_ops(*(name for name in sorted(vars(ops)) if not name.startswith("_")))
+pytestmark = pytest.mark.graphops_ops(*built_in_ops())
 
 
 def test_it_is_complete(graphops_op):
