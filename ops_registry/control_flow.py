@@ -1,7 +1,8 @@
 """Ops that run functions: calls, branches and loops. `cond` and `while_loop` build them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
+from typing import TypeAlias
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
-from ops_registry.core.function import Function
+from ops_registry.core.function import Function, Region
 from ops_registry.core.inference import evaluate_region
 from ops_registry.forwarding import Identity
 
@@ -42,6 +43,9 @@ __all__ = [
     "StatelessWhile",
     "While",
 ]
+
+RunRegion: TypeAlias = Callable[[Region, Sequence[Array]], list[Array]]
+"""How the reference of an op runs its functions."""
 
 
 def truth(value: Array) -> bool:
@@ -68,8 +72,8 @@ class Call(FunctionOp, registered=False):
     def infer(self, args: tuple[Spec, ...]) -> list[shapes.Shape]:
         return [None] * len(self.Tout)
 
-    def reference(self, args: tuple[Array, ...]) -> list[Array]:
-        return evaluate_region(self.f.region, args)
+    def reference(self, args: tuple[Array, ...], run: RunRegion = evaluate_region) -> list[Array]:
+        return run(self.f.region, args)
 
 
 class PartitionedCall(Call):
@@ -101,8 +105,8 @@ class Branching(FunctionOp, registered=False):
     def infer(self, selector: Spec, input: tuple[Spec, ...]) -> Sequence[shapes.Shape]:
         return _declared(self.output_shapes, len(self.Tout))
 
-    def reference(self, selector: Array, input: tuple[Array, ...]) -> list[Array]:
-        return evaluate_region(self.chosen(selector).region, input)
+    def reference(self, selector: Array, input: tuple[Array, ...], run: RunRegion = evaluate_region) -> list[Array]:
+        return run(self.chosen(selector).region, input)
 
 
 class If(Branching):
@@ -168,9 +172,9 @@ class Loop(FunctionOp, registered=False):
         declared = _declared(self.output_shapes or [None] * len(input), len(input)) if input else ()
         return [Spec(spec.dtype, shape, content=spec.content) for spec, shape in zip(input, declared, strict=True)]
 
-    def reference(self, input: Sequence[Array]) -> Sequence[Array]:
-        while truth(evaluate_region(self.cond.region, input)[0]):
-            input = evaluate_region(self.body.region, input)
+    def reference(self, input: Sequence[Array], run: RunRegion = evaluate_region) -> Sequence[Array]:
+        while truth(run(self.cond.region, input)[0]):
+            input = run(self.body.region, input)
         return input
 
 

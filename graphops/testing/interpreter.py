@@ -8,6 +8,7 @@ import numpy as np
 from graphops.runtime.feeds import Feed
 from graphops.runtime.requests import resolve_feeds
 from ops_registry import InvalidArgumentError, Operation, Tensor, ops
+from ops_registry.control_flow import FunctionOp
 from ops_registry.core import Array, Operand, dtypes, precise
 from ops_registry.core.function import Region
 from ops_registry.core.inference import evaluate_region
@@ -42,12 +43,18 @@ def run_in_double_precision(
         if isinstance(op, ops.Cast) and all(dtypes.is_in(t.dtype, dtypes.FLOATS) for t in (op.x, op.y)):
             results = inputs
         else:
+            nested = {"run": _region_in_double_precision} if isinstance(op, FunctionOp) else {}
             with np.errstate(all="ignore"):
-                results = op.schema.each_result(op.reference(*op.schema.by_input(inputs, op.attrs)))
+                results = op.schema.each_result(op.reference(*op.schema.by_input(inputs, op.attrs), **nested))
         for tensor, result in zip(op.output_tensors, results, strict=True):
             floats = dtypes.is_in(tensor.dtype, dtypes.FLOATS)
             values.setdefault(tensor, np.asarray(result, np.float64 if floats else tensor.dtype))
     return [values[tensor] for tensor in fetches]
+
+
+def _region_in_double_precision(region: Region, arguments: Sequence[Array]) -> list[Array]:
+    feeds = {tensor: arguments[position] for tensor, position in region.inputs.items()}
+    return run_in_double_precision(region.operations(), region.outputs, feeds)
 
 
 def needed_for(fetches: Sequence[Tensor], given: Mapping[Tensor, object]) -> list[Operation]:
