@@ -184,7 +184,7 @@ def frac(x: TensorLike) -> Tensor:
 def round(x: TensorLike, decimals: int = 0) -> Tensor:
     """Return `x` rounded to `decimals` places. A half goes to the even neighbour."""
     x = as_tensor(x)
-    if abs(decimals) > 308:
+    if builtins.abs(decimals) > 308:
         raise InvalidArgumentError(f"decimals is {decimals}, but no float can hold that power of ten")
     if _is_whole(x) and decimals >= 0:
         return x

@@ -55,10 +55,9 @@ def gradient_of(op_class: type[Operation]) -> str | None:
 
 def has_gradient(op_class: type[Operation]) -> bool:
     """Return whether an op claims a derivative, of its own, through its expansion, or by a rule of autodiff's."""
-    if input_gradients.dispatch(op_class) is not input_gradients.dispatch(Operation):
-        return True
+    has_rule = input_gradients.dispatch(op_class) is not input_gradients.dispatch(Operation)
     defined = op_class.gradient is not Operation.gradient or op_class.expand is not Operation.expand
-    return defined and not op_class.no_gradient
+    return (defined or has_rule) and not op_class.no_gradient
 
 
 def _may_hold_floats(op_class: type[Operation], ports: Iterable[Any]) -> bool:
