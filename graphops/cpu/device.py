@@ -1,15 +1,18 @@
 """The CPU, as the runtime sees it."""
 
 import ctypes
+from collections.abc import Collection
 from functools import cached_property, partial
 
 from graphops.cpu.binders.table import BINDERS, LOWERINGS, Bind
+from graphops.cpu.fusion.elementwise import fuse_elementwise
+from graphops.cpu.fusion.epilogues import fuse_epilogues
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.memory import Arena
 from graphops.cpu.target import current_target
 from graphops.cpu.user.kernel import KERNELS, ArrayKernel
 from graphops.cpu.writer import TapeWriter
-from graphops.rewrite.computation import Replacement
+from graphops.rewrite.computation import Computation, Replacement
 from ops_registry import Operation
 from ops_registry.core.registry import OP_TYPES
 
@@ -19,8 +22,8 @@ _Walk = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # Calling it releases
 class Cpu:
     """One session's use of the processor: an instruction set, and the arenas of finished calls."""
 
-    def __init__(self) -> None:
-        self.target = current_target()
+    def __init__(self, threads: int | None = None) -> None:
+        self.target, self.threads = current_target(), threads
         self.arenas: list[Arena] = []
         self.array_kernels = KERNELS
 
@@ -28,6 +31,10 @@ class Cpu:
         """Return the user's kernel that runs `op`, if there is one."""
         kernel = self.array_kernels.get(type(op))
         return kernel if kernel and kernel.accepts(op) else None
+
+    def expand(self, op: Operation) -> Replacement:
+        """Replace an op with its expansion, unless a user's kernel runs it."""
+        return None if self.array_kernel(op) else op.expand()
 
     def lower(self, op: Operation) -> Replacement:
         """Replace an op with its expansion, or with the form that its kernel needs, such as packed weights."""
@@ -37,6 +44,12 @@ class Cpu:
             return expansion
         lowering = LOWERINGS.find(op) if op.type in OP_TYPES else None
         return lowering(op, self.target) if lowering else None
+
+    def fuse(self, computation: Computation, on_tape: Collection[Operation]) -> None:
+        """Join nodes that are `on_tape`, unless a user's kernel runs them."""
+        ours = {op for op in on_tape if not self.array_kernel(op)}
+        fuse_epilogues(computation, ours)
+        fuse_elementwise(computation, ours)
 
     def has_kernel(self, op: Operation) -> bool:
         return bool(self.array_kernel(op) or BINDERS.find(op))

@@ -23,6 +23,7 @@ class Kernel:
 
     address: int
     parameters: tuple[tuple[str, str], ...]
+    independent: bool  # whether threads may share its units
     library: object  # The code is unmapped when this is dropped.
 
 
@@ -44,13 +45,13 @@ def load_kernel(target: Target, name: str, **options: object) -> Kernel:
 
 
 def _entry(target: Target, name: str, options: dict[str, str]) -> bytes:
-    """Return a line of JSON with the parameters, followed by the object code."""
+    """Return a line of JSON with the facts about a kernel, followed by the object code."""
     key = disk.key_for(repr((target, name, sorted(options.items()))))
     if (entry := disk.read(key)) is None:
         from graphops.cpu.jit.compiler import compile_kernel
 
-        parameters, code = compile_kernel(target, name, options, ENTRY)
-        disk.write(key, entry := json.dumps(parameters).encode() + b"\n" + code)
+        facts, code = compile_kernel(target, name, options, ENTRY)
+        disk.write(key, entry := json.dumps(facts).encode() + b"\n" + code)
     return entry
 
 
@@ -58,7 +59,8 @@ def _link(entry: bytes) -> Kernel:
     header, _, code = entry.partition(b"\n")
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(ENTRY)
     library = builder.link(_linker(), f"kernel{len(_loaded)}")
-    return Kernel(library[ENTRY], tuple(map(tuple, json.loads(header))), library)
+    facts = json.loads(header)
+    return Kernel(library[ENTRY], tuple(map(tuple, facts["parameters"])), facts["independent"], library)
 
 
 @cache

@@ -13,6 +13,7 @@ from graphops.cpu.loader import Kernel
 from graphops.cpu.memory import address_of, check_fits_in_memory
 from graphops.cpu.placement import Block, place
 from graphops.cpu.tape import Blame, Fault, Tape
+from ops_registry import Operation
 from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
@@ -32,6 +33,10 @@ class TapeWriter:
         self._table_block, self._frame_block = Block(0, ABSOLUTE), Block(0, ARENA)
         self._pointers: list[tuple[int, Block]] = []
         self._blames: dict[int, Blame] = {}
+
+    def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
+        """Say whose steps come next."""
+        self.origin = op.origin
 
     def input(self, array: Array, known: bool) -> Buffer:
         """Declare the next input. If it is `known`, the tape is only for this value of it."""

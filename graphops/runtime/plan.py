@@ -34,11 +34,11 @@ class Plan:
         self, computation: Computation, planning: Planning, steady: Collection[Tensor] = (), depth: int = 0
     ) -> None:
         def evaluate(constants: Computation) -> list[Array]:
-            program = Program(constants, replace(planning, tapes=BoundedCache(0)), {}, private=0)
+            program = Program(constants, replace(planning, tapes=BoundedCache(0), optimize=False), {}, private=0)
             return program.run([], Call(State(NotImplemented, None)))  # Constants read no variable.
 
         given, fetched = list(computation.inputs), len(computation.outputs)
-        use = rewrite(computation, planning.device.lower, evaluate, planning.optimize)
+        use = rewrite(computation, planning.device.expand, planning.device.lower, evaluate, planning.optimize)
         operations = computation.operations()
         live = {*computation.outputs, *(tensor for op in operations for tensor in op.input_tensors)}
         handles = {tensor: planning.declared(handle) for tensor, handle in use.variables.items()}
@@ -54,7 +54,7 @@ class Plan:
         self._written, self._streams = use.written, list(use.streams.values())
         self._has_control, self._is_nested = bool(runners), depth > 0
         self._steady = [inputs.index(tensor) for tensor in steady]
-        self._prelude = Program(prelude, planning, {}, private=0) if prelude.outputs else None
+        self._prelude = Program(prelude, replace(planning, optimize=False), {}, private=0) if prelude.outputs else None
         self._prepared: tuple[list[Array], list[Array]] | None = None
         body = replace(computation, inputs=[*inputs, *prelude.outputs, *use.streams])
         self._fetched, self._updates = fetched, bool(use.written)

@@ -28,6 +28,9 @@ class Program:
         fetched: int = 0,
     ) -> None:
         device, tapes = planning.device, planning.tapes
+        if planning.optimize:
+            places = assign_places(computation.operations(), computation.inputs, device.has_kernel)
+            device.fuse(computation, [op for op, place in places.items() if place is Where.TAPE])
         self._inputs, self._outputs = computation.inputs, computation.outputs
         self._constants = {t: constant_value(t.op) for t in self._outputs if isinstance(t.op, ops.Const)}
         groups = _groups(computation, device)

@@ -185,5 +185,6 @@ class TapeSegment(Segment):
         ]
         if op in self._binds:
             self._place(op, outputs, buffers)
+            tape.begin(op, inputs, outputs)
             self._binds[op](tape, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
         return outputs

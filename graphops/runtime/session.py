@@ -145,7 +145,7 @@ class Session:
         return f"<Session of {self.graph!r} on {self.device}{', closed' * self._closed}>"
 
     def _new_device(self) -> Cpu:
-        return Cpu()
+        return Cpu(self.threads)
 
     def _check_open(self) -> None:
         if self._closed:

@@ -23,6 +23,12 @@ class Origin(NamedTuple):
     type: str
     name: str
     place: str  # a source line, or a model's file
+    absorbed: tuple["Origin", ...] = ()  # the other nodes whose work a rewrite has moved into this one
+
+    def absorbing(self, *others: "Origin") -> "Origin":
+        """Return the origin of a node that also does the work of `others`."""
+        members = (part._replace(absorbed=()) for origin in (self, *others) for part in (origin, *origin.absorbed))
+        return self._replace(absorbed=tuple(dict.fromkeys(members))[1:])
 
     def blame(self, error: _Error, *details: str) -> _Error:
         """Return `error` reworded to say which node it is about."""

@@ -1,6 +1,21 @@
 """The vocabulary that kernels are written in: pointers, explicit vectors, and inlined helpers."""
 
-from graphops.cpu.jit.annotations import A, Formula, Pointer, R, T, Table, Vector, X, Y, Z, by_types, inline, outline
+from graphops.cpu.jit.annotations import (
+    A,
+    Formula,
+    Pointer,
+    R,
+    T,
+    Table,
+    Vector,
+    X,
+    Y,
+    Z,
+    by_types,
+    independent,
+    inline,
+    outline,
+)
 from graphops.cpu.jit.pointers import (
     atomic_add,
     copy_bytes,
@@ -57,6 +72,7 @@ __all__ = [
     "fma",
     "from_bits",
     "full",
+    "independent",
     "inline",
     "interleave",
     "iota",

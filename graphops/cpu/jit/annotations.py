@@ -36,6 +36,12 @@ Vector: TypeAlias = Any
 Formula: TypeAlias = Callable[..., Vector]
 
 
+def independent(kernel: _Function) -> _Function:
+    """Promise that threads may run a kernel's units in any order, and that how they are cut changes no result."""
+    vars(kernel)["independent"] = True
+    return kernel
+
+
 def inline(function: _Function) -> _Function:
     """Compile a helper into each of its callers."""
     return cast(_Function, numba.njit(**OPTIONS)(function))

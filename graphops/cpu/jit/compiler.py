@@ -16,10 +16,8 @@ from graphops.cpu.kernels.formulas import find_formula
 from graphops.cpu.target import Target
 
 
-def compile_kernel(
-    target: Target, name: str, options: dict[str, str], symbol: str
-) -> tuple[list[tuple[str, str]], bytes]:
-    """Return the name and kind of each argument that the tape supplies, and the code of `symbol`."""
+def compile_kernel(target: Target, name: str, options: dict[str, str], symbol: str) -> tuple[dict[str, Any], bytes]:
+    """Return the facts that a Kernel holds, and the code of `symbol`."""
     module_name, _, function_name = name.rpartition(".")
     function = getattr(import_module(f"graphops.cpu.kernels.{module_name}"), function_name)
     annotations = {name: parameter.annotation for name, parameter in inspect.signature(function).parameters.items()}
@@ -30,7 +28,8 @@ def compile_kernel(
     module = llvm.parse_assembly(compiled.inspect_llvm())
     module.link_in(llvm.parse_assembly(str(entry_module(symbol, compiled.native_name.removeprefix("cfunc."), kinds))))
     on_tape = [(name, kind) for name, kind in kinds.items() if name not in ("start", "stop") and kind != "formula"]
-    return on_tape, _object_code(module, symbol, target)
+    facts = {"parameters": on_tape, "independent": hasattr(function, "independent")}
+    return facts, _object_code(module, symbol, target)
 
 
 def _parameter_types(annotations: dict[str, Any], options: dict[str, str], target: Target) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Joining nodes, so that one kernel does the work of several."""
