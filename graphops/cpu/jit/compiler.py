@@ -20,6 +20,10 @@ def compile_kernel(target: Target, name: str, options: dict[str, str], symbol: s
     """Return the facts that a Kernel holds, and the code of `symbol`."""
     module_name, _, function_name = name.rpartition(".")
     function = getattr(import_module(f"graphops.cpu.kernels.{module_name}"), function_name)
+    if hasattr(function, "generated"):  # It is no kernel, but writes one in LLVM IR.
+        on_tape, module = function(target, symbol, **options)
+        facts = {"parameters": on_tape, "independent": hasattr(function, "independent")}
+        return facts, _object_code(module, symbol, target)
     annotations = {name: parameter.annotation for name, parameter in inspect.signature(function).parameters.items()}
     parameters = _parameter_types(annotations, options, target)
     compiled = numba.cfunc(types.int64(*parameters.values()), error_model="numpy")(function)
