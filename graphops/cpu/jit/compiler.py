@@ -20,15 +20,13 @@ def compile_kernel(target: Target, name: str, options: dict[str, str], symbol: s
     """Return the facts that a Kernel holds, and the code of `symbol`."""
     module_name, _, function_name = name.rpartition(".")
     function = getattr(import_module(f"graphops.cpu.kernels.{module_name}"), function_name)
-    if hasattr(function, "generated"):  # It is no kernel, but writes one in LLVM IR.
-        on_tape, module = function(target, symbol, **options)
-        facts = {"parameters": on_tape, "independent": hasattr(function, "independent")}
-        return facts, _object_code(module, symbol, target)
+    if hasattr(function, "generated"):  # It is no kernel, but makes one.
+        function = function(target, **options)
     annotations = {name: parameter.annotation for name, parameter in inspect.signature(function).parameters.items()}
     parameters = _parameter_types(annotations, options, target)
     compiled = numba.cfunc(types.int64(*parameters.values()), error_model="numpy")(function)
 
-    kinds = {name: _kind(numba_type) for name, numba_type in parameters.items()}
+    kinds = {name: _kind(numba_type) for name, numba_type in _flattened(parameters).items()}
     module = llvm.parse_assembly(compiled.inspect_llvm())
     module.link_in(llvm.parse_assembly(str(entry_module(symbol, compiled.native_name.removeprefix("cfunc."), kinds))))
     on_tape = [(name, kind) for name, kind in kinds.items() if name not in ("start", "stop") and kind != "formula"]
@@ -43,6 +41,8 @@ def _parameter_types(annotations: dict[str, Any], options: dict[str, str], targe
     lanes = target.vector_bytes // max(map(compute_bytes, chosen.values()), default=8)
 
     def numba_type(name: str, hint: Any) -> Any:
+        if isinstance(hint, types.Type):
+            return hint
         if name in elements:
             return PointerType(chosen.get(name) or np.dtype(elements[name]).name, lanes, target.panel_vectors)
         if hint == Formula:
@@ -50,6 +50,18 @@ def _parameter_types(annotations: dict[str, Any], options: dict[str, str], targe
         return types.float64 if hint is float else types.int64
 
     return {name: numba_type(name, hint) for name, hint in annotations.items()}
+
+
+def _flattened(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Numba passes a tuple as its elements, which are numbered on the tape: `operand0`, `operand1` and so on."""
+    flat: dict[str, Any] = {}
+    for name, given in parameters.items():
+        flat |= (
+            {f"{name}{n}": part for n, part in enumerate(given)}
+            if isinstance(given, types.BaseTuple)
+            else {name: given}
+        )
+    return flat
 
 
 def _kind(numba_type: Any) -> str:
