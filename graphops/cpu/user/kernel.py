@@ -89,7 +89,9 @@ class ArrayKernel:
                 return message
             return "its kernel raised an exception"
 
-        tape.call(Kernel(snapshot.adapters[key].address, parameters, snapshot), 1, _cost(words), explain, **words)
+        tape.call(
+            Kernel(snapshot.adapters[key].address, parameters, False, snapshot), 1, _cost(words), explain, **words
+        )
 
 
 KERNELS: dict[type[Operation], ArrayKernel] = {}
