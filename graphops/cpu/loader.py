@@ -28,6 +28,7 @@ class Kernel:
 
 
 _loaded: dict[Hashable, Kernel] = {}
+_compiled: list[str] = []
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
@@ -44,6 +45,11 @@ def load_kernel(target: Target, name: str, **options: object) -> Kernel:
     return _loaded[identity]
 
 
+def kernel_counts() -> tuple[int, int]:
+    """Return how many kernels this process has compiled, and how many it has loaded from the cache."""
+    return len(_compiled), len(_loaded) - len(_compiled)
+
+
 def _entry(target: Target, name: str, options: dict[str, str]) -> bytes:
     """Return a line of JSON with the facts about a kernel, followed by the object code."""
     key = disk.key_for(repr((target, name, sorted(options.items()))))
@@ -51,6 +57,7 @@ def _entry(target: Target, name: str, options: dict[str, str]) -> bytes:
         from graphops.cpu.jit.compiler import compile_kernel
 
         facts, code = compile_kernel(target, name, options, ENTRY)
+        _compiled.append(key)
         disk.write(key, entry := json.dumps(facts).encode() + b"\n" + code)
     return entry
 

@@ -1,4 +1,9 @@
-"""The vocabulary that kernels are written in: pointers, explicit vectors, and inlined helpers."""
+"""The vocabulary that kernels are written in: pointers, explicit vectors, and inlined helpers.
+
+Besides these, a kernel may use numbers, tuples, named tuples, `range`, `enumerate`, `math` and the builtins
+on numbers. It cannot use what Numba defines with `overload` or compiles with `njit`, nor define a function.
+Both sides of every branch are typed, so a choice by types goes in a `by_types` helper.
+"""
 
 from graphops.cpu.jit.annotations import (
     A,

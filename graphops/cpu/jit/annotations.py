@@ -7,9 +7,9 @@ A kernel is a function `(start, stop, ...) -> status` that does the units of wor
 from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.extending import intrinsic, overload
+
+from graphops.cpu.jit.functions import Helper, Primitive
 
 T = TypeVar("T")
 A = TypeVar("A")
@@ -19,8 +19,6 @@ Y = TypeVar("Y")
 Z = TypeVar("Z")
 _Element_co = TypeVar("_Element_co", covariant=True)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
 
 
 class Pointer(Protocol[_Element_co]):
@@ -44,24 +42,19 @@ def independent(kernel: _Function) -> _Function:
 
 def inline(function: _Function) -> _Function:
     """Compile a helper into each of its callers."""
-    return cast(_Function, numba.njit(**OPTIONS)(function))
+    return cast(_Function, Helper(function))
 
 
 def outline(function: _Function) -> _Function:
     """Compile a large helper once, for all of its callers in a kernel."""
-    return cast(_Function, numba.njit(**OPTIONS | {"forceinline": False})(function))
+    return cast(_Function, Helper(function, inline=False))
 
 
 def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
     """Define an operation in LLVM IR: `definition` maps Numba types to a signature and an emitter."""
-    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(definition))
+    return Primitive(definition)
 
 
 def by_types(choose: Callable[..., Any]) -> Callable[..., Any]:
     """Define a helper whose body depends on its argument types: `choose` maps those to a function."""
-
-    def helper(*arguments: object) -> None:
-        raise NotImplementedError(f"{choose.__name__} exists only inside kernels")
-
-    overload(helper, jit_options={"error_model": "numpy", "forceinline": True}, strict=False)(choose)
-    return helper
+    return Helper(choose, chooses=True)

@@ -10,6 +10,7 @@ import numpy as np
 from numba import types
 
 from graphops.cpu.jit.annotations import Formula, Pointer
+from graphops.cpu.jit.contexts import lower_kernel
 from graphops.cpu.jit.entry import entry_module
 from graphops.cpu.jit.types import PointerType, compute_bytes
 from graphops.cpu.kernels.formulas import find_formula
@@ -24,11 +25,10 @@ def compile_kernel(target: Target, name: str, options: dict[str, str], symbol: s
         function = function(target, **options)
     annotations = {name: parameter.annotation for name, parameter in inspect.signature(function).parameters.items()}
     parameters = _parameter_types(annotations, options, target)
-    compiled = numba.cfunc(types.int64(*parameters.values()), error_model="numpy")(function)
+    inner, module = lower_kernel(function, tuple(parameters.values()))
 
     kinds = {name: _kind(numba_type) for name, numba_type in _flattened(parameters).items()}
-    module = llvm.parse_assembly(compiled.inspect_llvm())
-    module.link_in(llvm.parse_assembly(str(entry_module(symbol, compiled.native_name.removeprefix("cfunc."), kinds))))
+    module.link_in(llvm.parse_assembly(str(entry_module(symbol, inner, kinds))))
     on_tape = [(name, kind) for name, kind in kinds.items() if name not in ("start", "stop") and kind != "formula"]
     facts = {"parameters": on_tape, "independent": hasattr(function, "independent")}
     return facts, _object_code(module, symbol, target)
@@ -71,7 +71,7 @@ def _kind(numba_type: Any) -> str:
 
 
 def _object_code(module: Any, symbol: str, target: Target) -> bytes:
-    """Keep only what `symbol` reaches, which leaves out Numba's wrapper and its runtime."""
+    """Optimise the whole kernel at once, and keep only what `symbol` reaches."""
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != symbol:
             value.linkage = "internal"

@@ -23,8 +23,8 @@ def entry_module(symbol: str, inner: str, kinds: dict[str, str]) -> Any:
     builder = ir.IRBuilder(function.append_basic_block())
     arguments = _decoded(builder, kinds, *function.args) if "start" in kinds else list(function.args)
 
-    # Numba's convention is `raised = inner(&result, &exception, ...)`.
-    arguments = [builder.alloca(_WORD), builder.alloca(_POINTER), *arguments]
+    # Numba's convention is `raised = inner(&result, ...)`.
+    arguments = [builder.alloca(_WORD), *arguments]
     callee = ir.Function(module, ir.FunctionType(ir.IntType(32), [value.type for value in arguments]), inner)
     raised = builder.icmp_signed("!=", builder.call(callee, arguments), ir.IntType(32)(0))
     builder.ret(builder.select(raised, _WORD(CRASHED), builder.load(arguments[0])))
