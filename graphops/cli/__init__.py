@@ -6,8 +6,10 @@ import click
 
 from graphops.cli.inspect import inspect
 from graphops.cli.op_check import op_check
+from graphops.cli.profile import explain, profile
 from graphops.cli.run import run
-from graphops.cli.terminal import printable
+from graphops.cli.warmup import warmup
+from graphops.runtime.inspection.text import printable
 from ops_registry import GraphOpsError
 
 
@@ -23,7 +25,7 @@ class _Commands(click.Group):
             raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
 
 
-@click.group(cls=_Commands, commands=[inspect, op_check, run])
+@click.group(cls=_Commands, commands=[explain, inspect, op_check, profile, run, warmup])
 @click.version_option(package_name="graphops")
 def main() -> None:
-    """Run and inspect TensorFlow graphs without TensorFlow."""
+    """Run, inspect and profile TensorFlow graphs without TensorFlow."""

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 import graphops
-from graphops.cli.terminal import print_table, printable
+from graphops.cli.terminal import print_table
+from graphops.runtime.inspection.text import printable
 from ops_registry import Tensor
 from ops_registry.core import Spec, dtypes, shapes
 from ops_registry.core.function import nested_operations

@@ -14,11 +14,25 @@ from graphops.rewrite.prune import prune
 from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.context import Call, Planning
 from graphops.runtime.feeds import Feed
+from graphops.runtime.inspection.explainer import explain
+from graphops.runtime.inspection.explanation import Explanation
+from graphops.runtime.inspection.profile import Profile
+from graphops.runtime.inspection.profiler import measure
+from graphops.runtime.inspection.recording import Recording
+from graphops.runtime.inspection.warming import plan_functions
 from graphops.runtime.plan import Plan
 from graphops.runtime.requests import Fetches, holds_nests, resolve_feeds
 from graphops.runtime.state import State
 from graphops.runtime.variables import Declarations, Initializers, Variables
-from ops_registry import FailedPreconditionError, Graph, InvalidArgumentError, Operation, Tensor, UnimplementedError
+from ops_registry import (
+    FailedPreconditionError,
+    Graph,
+    GraphOpsError,
+    InvalidArgumentError,
+    Operation,
+    Tensor,
+    UnimplementedError,
+)
 from ops_registry.core import Array, nest
 
 _Request: TypeAlias = tuple[Plan, list[Feed]]
@@ -36,10 +50,11 @@ class Session:
     ...     session.run({"y": y}, {"x": [1, 2]})
     {'y': array([2., 5.], dtype=float32)}
 
-    `threads` is the most that one call may use; the kernels now use one. `cache_bytes` bounds the
-    memory that is kept for later calls: plans with their packed weights, and tapes. Without `optimize`
-    nothing is folded or merged, which helps to tell a kernel's fault from a rewrite's. `assets` is
-    the one folder whose files the graph may read, such as the vocabulary of a table.
+    `threads` is the most that one call uses; by default, the CPUs that affinity and cgroup limits allow.
+    Results do not depend on it. `cache_bytes` bounds the memory that is kept for later calls: plans
+    with their packed weights, and tapes. Without `optimize` nothing is folded, merged or fused, which
+    helps to tell a kernel's fault from a rewrite's. `assets` is the one folder whose files the graph
+    may read, such as the vocabulary of a table.
     """
 
     def __init__(
@@ -82,11 +97,8 @@ class Session:
         A key of `feeds` may be a tuple or a record of tensors, such as an LstmState, with a value of its form.
         """
         call = Call(self.state, None if timeout is None else time.monotonic() + timeout)
-        feeds = {} if feeds is None else feeds
-        wanted, keys, values = Fetches(self.graph, fetches), list(feeds), list(feeds.values())
-        if holds_nests(keys):
-            keys, values = list(nest.leaves(keys)), list(nest.at_leaves(keys, values))
-        plan, fed = self._plan(wanted, resolve_feeds(self.graph, keys))
+        wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
+        plan, fed = self._plan(wanted, tensors)
         return wanted.assemble(plan.run(list(map(Feed.accept, fed, values)), call))
 
     def make_callable(self, fetches: Any, feeds: Sequence[Any] = ()) -> Callable[..., Any]:
@@ -110,6 +122,43 @@ class Session:
             return assemble(run(list(map(accept, fed, values)), call))
 
         return function
+
+    def profile(
+        self, fetches: Any, feeds: Mapping[Any, object] | None = None, *, runs: int = 10, timeout: float | None = None
+    ) -> Profile:
+        """Return the time, the arithmetic and the bytes of each step of `run`, as means over `runs` runs.
+
+        One more run comes first, so that compiling, planning and binding do not count. All are made on a
+        clone: this session's variables and random streams stay as they are. `timeout` is for all together.
+        """
+        if runs < 1:
+            raise InvalidArgumentError(f"runs must be at least 1, not {runs}")
+        return measure(*self._recording(fetches, feeds, timeout), runs)
+
+    def explain(
+        self, fetches: Any, feeds: Mapping[Any, object] | None = None, *, timeout: float | None = None
+    ) -> Explanation:
+        """Return a printable account of how `run` would compute `fetches`. It takes one run, on a clone.
+
+        >>> import graphops
+        >>> with graphops.Graph() as graph:
+        ...     words = graphops.placeholder("string", [None], name="words")
+        ...     numbers = graphops.ops.StringToNumber(words, name="numbers")
+        >>> print(graphops.Session(graph).explain(numbers, {words: ["1", "2"]}))
+        In Python
+          StringToNumber  numbers  float32[2]  it works on strings
+        In all: 1 segment, 0 nodes on kernels, 1 in Python, and an arena of 0 B.
+        """
+        return explain(*self._recording(fetches, feeds, timeout))
+
+    def warm_up(self, fetches: Any, feeds: Sequence[Any] = ()) -> list[GraphOpsError]:
+        """Plan a request with all of its branches and loops, which compiles their kernels. It needs no values.
+
+        A function that cannot be planned fails only the runs that reach it, so its error is returned.
+        """
+        plan, _ = self._plan(Fetches(self.graph, fetches), resolve_feeds(self.graph, nest.leaves(list(feeds))))
+        self.planning.device.new_tape()  # Every tape needs a few kernels of its own.
+        return plan_functions(plan)
 
     def clone(self) -> Self:
         """Return a session that starts from this one's values and goes its own way.
@@ -150,6 +199,20 @@ class Session:
     def _check_open(self) -> None:
         if self._closed:
             raise FailedPreconditionError("the session is closed")
+
+    def _flattened(self, feeds: Mapping[Any, object] | None) -> tuple[tuple[Tensor, ...], list[object]]:
+        keys, values = ([], []) if feeds is None else (list(feeds), list(feeds.values()))
+        if holds_nests(keys):
+            keys, values = list(nest.leaves(keys)), list(nest.at_leaves(keys, values))
+        return resolve_feeds(self.graph, keys), values
+
+    def _recording(
+        self, fetches: Any, feeds: Mapping[Any, object] | None, timeout: float | None
+    ) -> tuple[Recording, list[Array], Call]:
+        call = Call(self.clone().state, None if timeout is None else time.monotonic() + timeout)
+        wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
+        arrays = [Feed(tensor).accept(value) for tensor, value in zip(tensors, values, strict=True)]
+        return Recording(prune(tensors, wanted.tensors, wanted.targets), self.planning), arrays, call
 
     def _plan(self, fetches: Fetches, feeds: tuple[Tensor, ...]) -> _Request:
         self._check_open()

@@ -1,0 +1,55 @@
+"""`graphops warmup`."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+
+import click
+
+from graphops.cli.random_inputs import unfed_inputs
+from graphops.cli.request import Request, takes_request
+from graphops.cpu.cache import cache_folder
+from graphops.cpu.loader import kernel_counts
+from graphops.models.model import Signature
+from graphops.runtime.inspection.text import counted, printable
+from ops_registry import GraphOpsError
+
+
+@click.command()
+@takes_request
+def warmup(request: Request) -> None:
+    """Fill the kernel cache, so that later processes compile nothing. By default, for every signature."""
+    _check_cache()
+    compiled_before, loaded_before = kernel_counts()
+    model = request.model
+    is_chosen = request.signature_name or request.fetches or request.inputs
+    signatures = [request.signature()] if is_chosen else [s for s in model.signatures.values() if s.outputs]
+    problems = [str(error) for signature in signatures or [request.signature()] for error in _warm(request, signature)]
+    for name in model.session.variables:
+        with suppress(GraphOpsError):  # A run that needs a variable without a value will say so.
+            model.session.variables[name]
+    for problem in dict.fromkeys(problems):
+        click.echo("\n".join(map(printable, f"Skipped a function that cannot run: {problem}".split("\n"))), err=True)
+    compiled, loaded = kernel_counts()
+    click.echo(
+        f"Compiled {counted(compiled - compiled_before, 'kernel')} and found {loaded - loaded_before:,}"
+        f" already in {printable(str(cache_folder()))}"
+    )
+
+
+def _check_cache() -> None:
+    """An ordinary run goes on without a cache that it cannot write, but here that would defeat the purpose."""
+    try:
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=cache_folder()).close()
+    except OSError as error:
+        raise OSError(f"cannot write to {cache_folder()} ({error.strerror}): set GRAPHOPS_CACHE_DIR") from None
+
+
+def _warm(request: Request, signature: Signature) -> Iterator[GraphOpsError]:
+    """Plan with the optional inputs fed and without, since constants in their place may need other kernels."""
+    wanted, fed = request.wanted(signature), request.feeds(signature)
+    required = [*fed, *unfed_inputs(signature, wanted, fed)]
+    yield from signature.session.warm_up(wanted, required)
+    if optional := [tensor for tensor in dict.fromkeys(signature.inputs.values()) if tensor not in required]:
+        yield from signature.session.warm_up(wanted, [*required, *optional])

@@ -1,0 +1,80 @@
+"""Explaining a plan from its parts and from the records of one run."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from graphops.rewrite.control import Control
+from graphops.rewrite.expand import Check
+from graphops.runtime import segments
+from graphops.runtime.context import Call
+from graphops.runtime.inspection import anatomy
+from graphops.runtime.inspection.explanation import Explanation, Node, Segment
+from graphops.runtime.inspection.profiler import planned_type
+from graphops.runtime.inspection.recording import Record, Recording
+from graphops.runtime.plan import Plan
+from ops_registry import Operation
+from ops_registry.core import Array, dtypes
+
+_Functions = Mapping[str, Explanation | None]
+
+
+def explain(recording: Recording, arrays: Sequence[Array], call: Call) -> Explanation:
+    """Run once, since only that shows the shapes that depend on data, and which functions are needed."""
+    recording.run(arrays, call)
+    return _Explainer(recording.records).plan(recording.plan)
+
+
+class _Explainer:
+    def __init__(self, records: Sequence[Record]) -> None:
+        self._records: dict[Operation, list[Record]] = defaultdict(list)
+        for record in records:
+            self._records[record.op].append(record)
+        self._functions: dict[Operation, _Functions] = {}
+
+    def plan(self, plan: Plan) -> Explanation:
+        for op, control in anatomy.controls(plan).items():
+            plans = {name: anatomy.existing_plan(control, f) for name, f in anatomy.functions(control).items()}
+            self._functions[op] = {name: self.plan(inner) if inner else None for name, inner in plans.items()}
+        return self._phases(anatomy.phases(plan))
+
+    def _phases(self, phases: Mapping[str, Sequence[segments.Segment]]) -> Explanation:
+        parts = [(phase, segment) for phase, members in phases.items() for segment in members]
+        constants = {tensor: array for _, segment in parts for tensor, array in segment.constants.items()}
+        folded = dict.fromkeys(tensor.op.origin.name for tensor in constants if tensor.op.origin.type != "Const")
+        explained = [self._segment(phase, segment) for phase, segment in parts]
+        return Explanation(explained, tuple(folded), sum(array.nbytes for array in constants.values()))
+
+    def _segment(self, phase: str, segment: segments.Segment) -> Segment:
+        operations = [op for op in segment.operations if not isinstance(op, Check)]
+        return Segment(
+            phase,
+            isinstance(segment, segments.PythonSegment),
+            list(map(self._node, operations)),
+            max((record.arena_bytes for op in operations for record in self._records[op]), default=0),
+            tuple(dict.fromkeys(tensor.op.origin.name for tensor in anatomy.decisive_inputs(segment))),
+        )
+
+    def _node(self, op: Operation) -> Node:
+        records, origin = self._records[op], op.origin
+        in_python, is_view = any(record.in_python for record in records), all(record.is_view for record in records)
+        return Node(
+            name=origin.name,
+            type=origin.type,
+            absorbed=tuple(other.name for other in origin.absorbed),
+            runs_as=planned_type(op),
+            runs="binding" if not records else "Python" if in_python else "view" if is_view else "kernel",
+            outputs=records[0].outputs if records else "",
+            reason=_why_in_python(op) if in_python else "",
+            functions=self._functions.get(op, {}),
+        )
+
+
+def _why_in_python(op: Operation) -> str:
+    if isinstance(op, Control):
+        return "its functions cannot be put on a tape"
+    kinds = {tensor.dtype for tensor in (*op.input_tensors, *op.output_tensors) if tensor.dtype.hasobject}
+    if dtypes.string in kinds:
+        return "it works on strings"
+    if kinds:
+        return "it works on a list, a table or another object"
+    return "it runs on NumPy, having no kernel" if op.built_in else "it has only a reference: see `kernel_for`"

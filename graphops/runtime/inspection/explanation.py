@@ -1,0 +1,117 @@
+"""An Explanation: what the plan for a request consists of, and why."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from graphops.runtime.inspection.text import aligned, counted, listed, printable, size
+
+_HEADINGS = {
+    "prelude": "Prelude, which runs again only when the values that it reads change",
+    "body": "Every run",
+    "updates": "Updates of variables in place",
+}
+
+
+@dataclass(frozen=True)
+class Node:
+    """A node of the plan. It stands for the graph's node `name`, and also does the work of those it `absorbed`.
+
+    It `runs` as kernels on a tape, as a view that costs nothing, while binding a tape for new shapes,
+    or in Python, for the `reason` given.
+    """
+
+    name: str
+    type: str
+    absorbed: tuple[str, ...]
+    runs_as: str  # the op that the rewrites have made of it
+    runs: Literal["kernel", "view", "binding", "Python"]
+    outputs: str  # their dtypes and shapes, when it first ran
+    reason: str
+    functions: Mapping[str, "Explanation | None"]  # of a loop or a branch; None for one that has not been planned
+
+    def cells(self) -> tuple[str, ...]:
+        notes = ["a view" * (self.runs == "view"), self.reason, self.absorbed and f"fused with {listed(self.absorbed)}"]
+        label = self.type + f" as {self.runs_as}" * (self.runs_as != self.type)
+        return label, self.name, self.outputs, "; ".join(note for note in notes if note)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Nodes that run together, in Python or as one tape. The values of `shaped_by` decide that tape's shapes."""
+
+    phase: str  # "prelude", "body" or "updates"
+    in_python: bool
+    nodes: Sequence[Node]
+    arena_bytes: int
+    shaped_by: tuple[str, ...]
+
+    def lines(self) -> Iterator[str]:
+        heading = (
+            "In Python"
+            if self.in_python
+            else "A tape" + f" with an arena of {size(self.arena_bytes)}" * bool(self.arena_bytes)
+        )
+        yield heading + f", bound for each value of {listed(self.shaped_by)}" * bool(self.shaped_by)
+        if early := [node.name for node in self.nodes if node.runs == "binding"]:
+            yield f"  While binding, for shapes only: {listed(list(dict.fromkeys(early)))}"
+        shown = [node for node in self.nodes if node.runs != "binding"]
+        for node, line in zip(shown, aligned(node.cells() for node in shown), strict=True):
+            yield f"  {line}"
+            for name, function in node.functions.items():
+                yield f"    {name}:{'' if function else ' did not run'}"
+                yield from (f"      {inner}" for inner in (function.lines() if function else ()))
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """The `segments` of a plan, in the order they run. `folded` names the nodes that have become constants."""
+
+    segments: Sequence[Segment]
+    folded: tuple[str, ...]
+    constant_bytes: int
+
+    def all_segments(self) -> Iterator[Segment]:
+        """Yield the segments, and after each those of its loops and branches."""
+        for segment in self.segments:
+            yield segment
+            for function in (function for node in segment.nodes for function in node.functions.values() if function):
+                yield from function.all_segments()
+
+    @property
+    def nodes(self) -> list[Node]:
+        """All nodes, those in loops and branches too."""
+        return [node for segment in self.all_segments() for node in segment.nodes]
+
+    @property
+    def in_python(self) -> list[Node]:
+        return [node for node in self.nodes if node.runs == "Python"]
+
+    @property
+    def arena_bytes(self) -> int:
+        """The working memory of a call, since its tapes use one arena in turn. Results are not part of it."""
+        return max((segment.arena_bytes for segment in self.all_segments()), default=0)
+
+    def lines(self) -> Iterator[str]:
+        if self.constant_bytes:
+            folded = f", computed once from {listed(self.folded)}" * bool(self.folded)
+            yield f"Constants of {size(self.constant_bytes)}{folded}"
+        for phase, heading in _HEADINGS.items():
+            lines = [line for segment in self.segments if segment.phase == phase for line in segment.lines()]
+            if lines and any(segment.phase != "body" for segment in self.segments):
+                yield from (heading, *(f"  {line}" for line in lines))
+            else:
+                yield from lines
+
+    def summary(self) -> str:
+        kernels = sum(node.runs == "kernel" for node in self.nodes)
+        return (
+            f"{counted(len(list(self.all_segments())), 'segment')}, {counted(kernels, 'node')} on kernels,"
+            f" {len(self.in_python):,} in Python, and an arena of {size(self.arena_bytes)}"
+        )
+
+    def __str__(self) -> str:
+        return "\n".join(map(printable, [*self.lines(), f"In all: {self.summary()}."]))
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {self.summary()}>"

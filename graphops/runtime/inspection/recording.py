@@ -1,0 +1,158 @@
+"""A plan of its own for a request, which records what each node does and how long that takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import Any
+
+from graphops.cpu.binders.table import Bind
+from graphops.cpu.buffers import Buffer
+from graphops.cpu.device import Cpu
+from graphops.cpu.loader import Kernel
+from graphops.cpu.stopwatch import Account, Stopwatch
+from graphops.cpu.tape import Tape
+from graphops.cpu.writer import TapeWriter
+from graphops.rewrite.computation import Computation
+from graphops.rewrite.control import Control
+from graphops.runtime.bounded import BoundedCache
+from graphops.runtime.context import Call, Planning
+from graphops.runtime.inspection.anatomy import wrap_python_nodes
+from graphops.runtime.inspection.work import bytes_touched, flops
+from graphops.runtime.plan import Plan
+from graphops.runtime.segments import Runner
+from ops_registry import Operation
+from ops_registry.core import Array, Spec
+
+
+@dataclass(eq=False)
+class Record:
+    """A node at one set of shapes. `flops` and `nbytes` are for one call."""
+
+    op: Operation
+    account: Account
+    within: "Record | None"  # the loop or branch that runs it
+    in_python: bool
+    outputs: str = ""
+    flops: int = 0
+    nbytes: int = 0
+    is_view: bool = False  # It calls no kernel.
+    arena_bytes: int = 0  # of its tape
+
+    def describe(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> None:
+        self.outputs, self.flops = ", ".join(map(str, outputs)), flops(self.op, inputs, outputs)
+
+
+class Recording:
+    """`run` adds to the `records`. A node's account holds none of the time of the nodes within it."""
+
+    def __init__(self, computation: Computation, planning: Planning) -> None:
+        self.watch = Stopwatch(planning.device)
+        self.between_nodes = self.watch.new_account()
+        self.records: list[Record] = []
+        self.enclosing: Record | None = None  # the innermost node that Python is running
+        device, tapes = _RecordingCpu(planning.device, self), BoundedCache[Tape](planning.tapes.limit)
+        self.plan = Plan(computation, replace(planning, device=device, tapes=tapes))
+        wrap_python_nodes(self.plan, self._recorded)
+
+    def run(self, arrays: Sequence[Array], call: Call) -> None:
+        self.watch.clear_log()
+        self.watch.switch(self.between_nodes)
+        self.plan.run(arrays, call)
+        self.watch.switch(self.watch.idle)
+
+    def new_record(self, op: Operation, within: Record | None, in_python: bool) -> Record:
+        self.records.append(Record(op, self.watch.new_account(), within, in_python))
+        return self.records[-1]
+
+    def account_of(self, record: Record | None) -> Account:
+        return record.account if record else self.between_nodes
+
+    def _recorded(self, op: Operation, runner: Runner) -> Runner:
+        by_shapes: dict[object, Record] = {}
+
+        @wraps(runner, assigned=(), updated=())
+        def run(inputs: Sequence[Array], call: Call) -> list[Array]:
+            outer, key = self.enclosing, None if isinstance(op, Control) else tuple(array.shape for array in inputs)
+            is_new = key not in by_shapes
+            if is_new:
+                by_shapes[key] = self.new_record(op, outer, in_python=True)
+            record = self.enclosing = by_shapes[key]
+            self.watch.switch(record.account, calls=1)
+            try:
+                results = runner(inputs, call)
+            finally:
+                self.watch.switch(self.account_of(outer))
+                self.enclosing = outer
+            if is_new:
+                record.describe(_specs(inputs), _specs(results))
+                record.nbytes = 0 if isinstance(op, Control) else sum(array.nbytes for array in (*inputs, *results))
+            return results
+
+        return run
+
+
+def _specs(arrays: Sequence[Array]) -> list[Spec]:
+    return [Spec(array.dtype, array.shape) for array in arrays]
+
+
+class _RecordingCpu(Cpu):
+    """It shares the kernels, the arenas and the threads of `device`."""
+
+    def __init__(self, device: Cpu, recording: Recording) -> None:
+        vars(self).update(vars(device))
+        self._recording = recording
+
+    def new_tape(self) -> TapeWriter:
+        return _RecordingWriter(super().new_tape(), self._recording)
+
+    def choose_kernels(self, op: Operation) -> Bind:
+        bind = super().choose_kernels(op)
+
+        def bind_and_end(tape: _RecordingWriter, *ports: object) -> None:
+            bind(tape, *ports)
+            tape.end()
+
+        return bind_and_end
+
+
+class _RecordingWriter(TapeWriter):
+    """Switches the stopwatch before each node's steps, and back after those of a node within another."""
+
+    def __init__(self, writer: TapeWriter, recording: Recording) -> None:
+        vars(self).update(vars(writer))
+        self.may_fork = False  # The stopwatch charges one account at a time.
+        self._recording, self._first_record = recording, len(recording.records)
+        self._open: list[tuple[Record, Sequence[Buffer], list[object]]] = []  # with its outputs and its arguments
+
+    def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
+        super().begin(op, inputs, outputs)
+        within = self._open[-1][0] if self._open else self._recording.enclosing
+        record = self._recording.new_record(op, within, in_python=False)
+        record.describe(inputs, outputs)
+        self._switch(record, calls=1)
+        self._open.append((record, outputs, []))
+
+    def call(self, kernel: Kernel, units: int, /, *options: Any, **arguments: Any) -> None:
+        super().call(kernel, units, *options, **arguments)
+        if self._open and units:
+            self._open[-1][2].extend(arguments.values())
+
+    def end(self) -> None:
+        """Say that the node that began last has all its steps."""
+        record, outputs, arguments = self._open.pop()
+        record.is_view = not arguments and record is self._recording.records[-1]
+        record.nbytes = bytes_touched(record.op, arguments, outputs)
+        if self._open:
+            self._switch(record.within)
+
+    def finish(self, outputs: Sequence[Buffer]) -> Tape:
+        self._switch(self._recording.enclosing)
+        tape = super().finish(outputs)
+        for record in self._recording.records[self._first_record :]:
+            record.arena_bytes = tape.arena_bytes
+        return tape
+
+    def _switch(self, record: Record | None, calls: int = 0) -> None:
+        open_nodes, self._open = self._open, []  # The step is no node's own.
+        self._recording.watch.write_switch(self, self._recording.account_of(record), calls)
+        self._open = open_nodes

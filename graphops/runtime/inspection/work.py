@@ -1,0 +1,62 @@
+"""How much arithmetic a node does, and how much memory it touches."""
+
+from collections.abc import Callable, Iterable, Sequence
+from math import prod
+from typing import Any
+
+from graphops.cpu.buffers import Buffer, View
+from ops_registry import Operation, ops
+from ops_registry.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
+from ops_registry.core import Spec
+from ops_registry.linalg import MatrixProduct
+from ops_registry.recurrent import SequenceLSTM
+
+
+def _size(spec: Spec) -> int:
+    return prod(spec.concrete_shape)
+
+
+def _product(op: MatrixProduct, inputs: Sequence[Spec], output: Spec) -> int:
+    return _size(output) * inputs[0].concrete_shape[-2 if op.transposed[0] else -1]
+
+
+def _convolution(op: Convolutional, filter: Spec, convolved: Spec) -> int:
+    """Each weight is used once at each position, whatever the groups are."""
+    channels = convolved.concrete_shape[op.data_format.index("C")]
+    return _size(convolved) // max(channels, 1) * _size(filter)
+
+
+def _lstm(op: SequenceLSTM, inputs: Sequence[Spec], output: Spec) -> int:
+    length, x, _, _, w = inputs[:5]
+    steps, batch, _ = x.concrete_shape
+    return (int(length.array) if length.has_value else steps) * batch * _size(w)
+
+
+_MULTIPLY_ADDS: dict[type[Operation], Callable[[Any, Sequence[Spec], Spec], int]] = {
+    MatrixProduct: _product,
+    Convolution: lambda op, inputs, output: _convolution(op, inputs[1], output),
+    InputBackprop: lambda op, inputs, output: _convolution(op, inputs[1], inputs[2]),
+    FilterBackprop: lambda op, inputs, output: _convolution(op, output, inputs[2]),
+    SequenceLSTM: _lstm,
+}
+
+
+def flops(op: Operation, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
+    """Count two for each multiply-add that defines a product, a convolution or an LSTM. Other ops count none."""
+    count = next((_MULTIPLY_ADDS[base] for base in type(op).__mro__ if base in _MULTIPLY_ADDS), None)
+    return 2 * count(op, inputs, outputs[0]) if count else 0
+
+
+def bytes_touched(op: Operation, arguments: Iterable[object], outputs: Sequence[Buffer]) -> int:
+    """Count once each buffer and each view among the `arguments` of a node's kernels."""
+    sizes: dict[object, int] = {}
+    for argument in arguments:
+        view = argument.view() if isinstance(argument, Buffer) else argument
+        if isinstance(view, View):
+            itemsize = view.buffer.dtype.itemsize
+            count = prod(size for size, stride in zip(view.shape, view.strides, strict=True) if stride)
+            start = view.buffer.block, view.buffer.offset + view.start * itemsize
+            sizes[start] = max(sizes.get(start, 0), count * itemsize)
+    if isinstance(op, ops.Gather | ops.GatherV2 | ops.GatherNd):  # They read only what they pick.
+        return sum(min(size, outputs[0].nbytes) for size in sizes.values())
+    return sum(sizes.values())

@@ -1,0 +1,84 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import graphops
+from graphops import ops
+from graphops.cli import main
+from graphops.cli.random_inputs import likely_shape, random_feeds
+from ops_registry.core import dtypes
+
+
+@pytest.fixture(autouse=True)
+def model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with graphops.Graph() as graph:
+        x = graphops.placeholder("float32", [None, None, 3], name="x")
+        graphops.placeholder(dtypes.variant, name="unused")
+        product = ops.BatchMatMulV2(x, np.ones((3, 2), np.float32), name="product")
+        ops.Reshape(product, [-1, 4], name="y")
+    graphops.write_graph(graph, "model.pb")
+
+
+def graphops_command(*arguments):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+@pytest.mark.parametrize(
+    ("options", "rows"),
+    [([], 32), (["--size", "6"], 6), (["--shape", "x=5,2,3", "--threads", "1"], 10), (["--input", "x=x.npy"], 8)],
+)
+def test_inputs_are_given_or_made_up(options, rows):
+    np.save("x.npy", np.ones((2, 4, 3)))
+    result = graphops_command("profile", "model.pb", "--json", *options)
+    assert json.loads(result.stdout)["by_type"]["BatchMatMulV2"]["flops"] == 2 * rows * 3 * 2
+    assert ("Random input x" in result.stderr) == ("--input" not in options)
+
+
+def test_profile_prints_tables_and_writes_a_trace():
+    output = graphops_command("profile", "model.pb", "--trace", "trace.json").stdout
+    assert all(text in output for text in ("GFLOP/s", "product", "By op type", "A run takes"))
+    assert [event["name"] for event in json.loads(Path("trace.json").read_text())["traceEvents"]] == ["product"]
+
+
+@pytest.mark.parametrize("command", ["profile", "explain"])
+def test_names_stay_text(command):
+    Path("odd.pbtxt").write_text(r"""
+        node { name: "[b]" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+        node { name: "[/red]\033[2J" op: "AddV2" input: ["[b]", "[b]"] attr { key: "T" value { type: DT_FLOAT } } }
+    """)
+    output = graphops_command(command, "odd.pbtxt").output
+    assert r"[/red]\x1b[2J" in output
+    assert "\033" not in output
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--size", "3"], "The random inputs may not suit the model"),
+        (["--shape", "x=1,2"], "cannot feed"),
+        (["--shape", "x=1,-2,3"], "not a list of sizes"),
+        (["--shape", "x"], "NAME=N,N"),
+        (["--shape", "z=1"], "'z'"),
+        (["--shape", f"x={10**30},1,3"], "no memory"),
+        (["--fetch", "unused"], "no value can be made up"),
+        (["--threads", "0"], "--threads"),
+        (["--trace", "absent/trace.json"], "absent/trace.json"),
+    ],
+)
+def test_a_mistake_gets_a_message(options, message):
+    result = graphops_command("profile", "model.pb", *options)
+    assert result.exit_code != 0
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "bfloat16", "complex64", "string"])
+@pytest.mark.parametrize("shape", [None, [None, 2, None]])
+def test_random_values_can_be_fed_and_are_the_same_each_time(session, dtype, shape):
+    x = graphops.placeholder(dtype, shape)
+    first, second = (session.run(x, random_feeds({x: likely_shape(x, 5)})) for _ in range(2))
+    assert first.shape == ((1, 2, 5) if shape else ())
+    assert first.tolist() == second.tolist()

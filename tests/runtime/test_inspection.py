@@ -1,0 +1,165 @@
+"""Profiles and explanations. No test depends on how long anything takes."""
+
+import json
+
+import numpy as np
+import pytest
+
+import graphops
+from graphops import ops
+from graphops.cpu import stopwatch
+from graphops.runtime.inspection.work import flops
+
+X = np.ones((5, 3), np.float32)
+
+
+def names(item):
+    return {item.name, *item.absorbed}
+
+
+def named(items, name):
+    (found,) = (item for item in items if name in names(item))
+    return found
+
+
+@pytest.fixture
+def x(graph):
+    return graphops.placeholder("float32", [None, 3], name="x")
+
+
+@pytest.fixture
+def loop(x):
+    """Seven products of what the step before gave."""
+
+    def step(i, h):
+        return i + 1, ops.MatMul(h, np.float32(np.arange(9).reshape(3, 3) / 20), name="product")
+
+    return graphops.while_loop(lambda i, h: i < 7, step, [0, x])[1]
+
+
+def test_a_step_has_its_nodes_name_arithmetic_and_bytes(session, x):
+    total = ops.AddV2(x, graphops.placeholder("float32", [3], name="row"), name="sum")
+    product = ops.MatMul(x, graphops.variable(np.ones((3, 7), np.float32)), name="product")
+    profile = session.profile([ops.Reshape(total, [-1]), product], {x: X, "row": X[0]}, runs=3)
+    assert sorted(step.name for step in profile.steps) == ["product", "sum"]  # no view, and no packing of weights
+    total, product = named(profile.steps, "sum"), named(profile.steps, "product")
+    assert (total.type, total.calls, total.flops, total.bytes) == ("AddV2", 1, 0, 4 * (15 + 3 + 15))
+    assert (product.type, product.flops, product.outputs) == ("MatMul", 2 * 5 * 3 * 7, "float32[5, 7]")
+    assert profile.by_type()["MatMul"].flops == profile.flops == product.flops
+
+
+def test_the_shares_and_the_overhead_make_up_a_run(session, x, loop):
+    profile = session.profile(loop, {x: X})
+    assert profile.overhead > 0
+    assert sum(step.share for step in profile.steps) + profile.overhead / profile.seconds == pytest.approx(1)
+    assert [step.seconds for step in profile.steps] == sorted((step.seconds for step in profile.steps), reverse=True)
+
+
+def test_a_gather_reads_only_the_rows_that_it_picks(session, graph):
+    ids = graphops.placeholder("int32", [2])
+    (step,) = session.profile(ops.GatherV2(np.ones((1000, 8), np.float32), ids, 0), {ids: [1, 2]}).steps
+    assert step.bytes == 2 * 4 + 2 * (2 * 8 * 4)
+
+
+def test_a_node_in_a_loop_counts_each_call(session, x, loop):
+    product = named(session.profile(loop, {x: X}, runs=2).steps, "product")
+    assert (product.calls, product.flops, product.within) == (7, 7 * 2 * 5 * 3 * 3, loop.op.name)
+
+
+def test_a_node_in_python_is_a_step_even_in_a_branch(session, graph):
+    flag, words = graphops.placeholder("bool", []), graphops.placeholder("string", [2])
+    result = graphops.cond(flag, lambda: ops.StringToNumber(words, name="parse"), lambda: np.zeros(2, np.float32))
+    parse = named(session.profile(result, {flag: True, words: ["1", "2"]}).steps, "parse")
+    assert (parse.in_python, parse.calls, parse.within) == (True, 1, result.op.name)
+    assert parse.seconds > 0
+
+
+def test_a_loops_span_covers_those_of_its_steps(session, x, loop, tmp_path):
+    session.profile(loop, {x: X}, runs=2).write_trace(tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    (outer,) = (event for event in events if event["name"] == loop.op.name and "While" in event["args"]["op"])
+    inner = [event for event in events if event["name"] == "product" and "5, 3" in event["args"]["outputs"]]
+    assert len(inner) == 7
+    times = [outer["ts"], *(t for e in inner for t in (e["ts"], e["ts"] + e["dur"])), outer["ts"] + outer["dur"]]
+    assert np.diff(times).min() > -0.002  # They are rounded to nanoseconds.
+
+
+def test_a_full_log_cuts_the_trace_but_not_the_counts(session, x, loop, monkeypatch):
+    monkeypatch.setattr(stopwatch, "_LOG_ENTRIES", 5)
+    profile = session.profile(loop, {x: X})
+    assert 0 < len(profile.spans) <= 5
+    assert named(profile.steps, "product").calls == 7
+
+
+@pytest.mark.parametrize("look", [graphops.Session.profile, graphops.Session.explain])
+def test_the_session_is_left_as_it_was(session, graph, look):
+    total = graphops.variable(np.zeros(3, np.float32))
+    update = total.assign_add(ops.RandomUniform([3], dtype=np.float32, seed=1))
+    twin = graphops.Session(graph)
+    for each in (session, twin):
+        each.run(update)
+    cached = session.cached_bytes
+    look(session, update)
+    assert session.cached_bytes == cached
+    for each in (session, twin):
+        each.run(update)
+    np.testing.assert_array_equal(session.variables[total], twin.variables[total])
+
+
+def test_mistakes_are_reported_as_by_run(session, x):
+    endless = graphops.while_loop(lambda i: i < 7, lambda i: [i + 0], [0])
+    with pytest.raises(graphops.DeadlineExceededError):
+        session.profile(endless, timeout=0.01)
+    with pytest.raises(graphops.InvalidArgumentError, match="cannot feed"):
+        session.explain(x + x, {x: [1]})
+    with pytest.raises(graphops.InvalidArgumentError, match="runs must be"):
+        session.profile(x + x, {x: X}, runs=0)
+
+
+def test_arithmetic_is_counted_from_shapes(graph):
+    def count(op):
+        return flops(op, [tensor.spec for tensor in op.input_tensors], [tensor.spec for tensor in op.output_tensors])
+
+    def zeros(*shape):
+        return graphops.placeholder("float32", shape)
+
+    images, same = zeros(2, 5, 5, 4), {"strides": [1, 1, 1, 1], "padding": "SAME"}
+    assert count(ops.BatchMatMulV2(zeros(2, 4, 3), zeros(4, 5), adj_x=True)) == 2 * (2 * 3 * 5) * 4
+    assert count(ops.Conv2D(images, zeros(3, 3, 2, 6), **same)) == 2 * (2 * 25 * 6) * (9 * 2)
+    assert count(ops.DepthwiseConv2dNative(images, zeros(3, 3, 4, 2), **same)) == 2 * (2 * 25 * 8) * 9
+    assert count(ops.Conv2DBackpropInput([2, 5, 5, 6], zeros(3, 3, 6, 4), images, **same)) == 2 * 200 * (9 * 6)
+    assert count(ops.Conv2DBackpropFilter(zeros(2, 5, 5, 6), [3, 3, 6, 4], images, **same)) == 2 * 200 * (9 * 6)
+    state, cells = zeros(2, 4), zeros(4)
+    lstm = ops.BlockLSTMV2(6, zeros(9, 2, 3), state, state, zeros(7, 16), cells, cells, cells, zeros(16))
+    assert count(lstm) == 2 * 6 * 2 * 7 * 16
+
+
+def test_an_explanation_says_when_each_node_runs(session, x):
+    weights = graphops.variable(np.ones((3, 4), np.float32))
+    product = ops.MatMul(x, weights, name="product")
+    flat = ops.Reshape(product, ops.Shape(x, name="shape").output[:1] * 4, name="flat")
+    offsets = ops.AddV2(np.ones(400, np.float32), np.float32(1), name="offsets")
+    text = ops.AsString(ops.AddV2(flat, offsets, name="sum"), name="text")
+    explanation = session.explain(text, {x: np.ones((100, 3))})
+
+    prelude, tape, python = explanation.segments
+    assert [segment.phase for segment in explanation.segments] == ["prelude", "body", "body"]
+    assert "product" in {node.name for node in prelude.nodes}
+    assert [named(tape.nodes, name).runs for name in ("shape", "flat", "sum")] == ["binding", "view", "kernel"]
+    assert "offsets" in explanation.folded
+    assert explanation.arena_bytes == tape.arena_bytes >= 100 * 4 * 4
+    assert explanation.in_python == python.nodes
+    assert "AsString  text  string[400]  it works on strings" in str(explanation)
+
+
+def test_an_explanation_names_the_value_that_ends_a_tape(session, graph):
+    sizes = graphops.placeholder("int32", [2])
+    zeros = ops.Fill(ops.AddV2(sizes, sizes, name="doubled"), np.float32(0))
+    assert [segment.shaped_by for segment in session.explain(zeros, {sizes: [1, 2]}).segments] == [(), ("doubled",)]
+
+
+def test_an_explanation_shows_the_functions_of_a_loop(session, x, loop):
+    explanation = session.explain(loop, {x: X})
+    (node,) = (node for node in explanation.nodes if node.functions)
+    assert any(inner.name == "product" for inner in node.functions["body"].nodes)
+    assert "product" in str(explanation)
