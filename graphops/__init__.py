@@ -1,17 +1,12 @@
 """Build, load and run TensorFlow graphs without TensorFlow."""
 
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING
 
-from graphops import functional, nn
-from graphops.autodiff import gradients
 from graphops.formats.checkpoints import read_checkpoint
 from graphops.formats.graph_files import read_graph, write_graph
-from graphops.models.freezing import freeze
 from graphops.models.loading import load
 from graphops.models.model import Model, Signature
-from graphops.models.saving import save
 from graphops.runtime.session import Session
 from ops_registry import (
     DataLossError,
@@ -71,13 +66,25 @@ __all__ = [
     "write_graph",
 ]
 
+_DEFERRED = {"freeze": "models.freezing", "gradients": "autodiff", "save": "models.saving"}
+_DEFERRED_MODULES = ("extend", "functional", "nn", "testing")
+
 if TYPE_CHECKING:  # To a type checker, `__getattr__` would make every misspelt name valid.
     from graphops import extend as extend
+    from graphops import functional, nn
     from graphops import testing as testing
+    from graphops.autodiff import gradients
+    from graphops.models.freezing import freeze
+    from graphops.models.saving import save
 else:
 
-    def __getattr__(name: str) -> ModuleType:
-        """Import the modules for authors of ops when they are first named."""
-        if name not in ("extend", "testing"):
-            raise AttributeError(f"module 'graphops' has no attribute {name!r}")
-        return import_module(f"graphops.{name}")
+    def __getattr__(name: str) -> object:
+        """Import what running a model does not need when it is first named."""
+        if name in _DEFERRED_MODULES:
+            return import_module(f"graphops.{name}")
+        if name in _DEFERRED:
+            return getattr(import_module(f"graphops.{_DEFERRED[name]}"), name)
+        raise AttributeError(f"module 'graphops' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_DEFERRED, *_DEFERRED_MODULES})
