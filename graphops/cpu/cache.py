@@ -1,5 +1,6 @@
 """The kernel cache: object code on disk, named by a hash of everything that shaped it.
 
+An entry is a line of JSON with the facts about a kernel, followed by the object code that defines `SYMBOL`.
 Numba's own cache misses edits to helpers and compiler flags, and cannot be read without Numba.
 """
 
@@ -7,13 +8,15 @@ import hashlib
 import os
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
+import llvmlite
 import platformdirs
 
 from graphops.atomic import replacing
 
+SYMBOL = "entry"
 _DIGEST_BYTES = 32
 
 
@@ -52,7 +55,17 @@ def _toolchain() -> bytes:
     """Hash the compilers' versions and settings, and all source that a kernel may depend on."""
     here = Path(__file__).parent
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_") and "CUDA" not in item[0])
-    digest = hashlib.sha256(repr([version("numba"), version("llvmlite"), settings]).encode())
+    digest = hashlib.sha256(repr([_numba_version(), llvmlite.__version__, settings]).encode())
     for source in sorted([*here.glob("*.py"), *here.glob("jit/*.py"), *here.glob("kernels/**/*.py")]):
         digest.update(source.read_bytes())
     return digest.digest()
+
+
+def _numba_version() -> str:
+    """Read it from Numba's files if they have it, since `importlib.metadata` is slow to import and to search."""
+    if (numba := find_spec("numba")) and numba.origin:
+        with suppress(OSError):
+            return Path(numba.origin).with_name("_version.py").read_text()
+    from importlib.metadata import version
+
+    return version("numba")

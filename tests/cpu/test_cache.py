@@ -9,12 +9,14 @@ import graphops
 
 PROGRAM = """
 import sys, numpy as np, graphops
+from graphops.cpu.loader import kernel_counts
 with graphops.Graph() as graph:
     x = graphops.placeholder("float32")
     y = graphops.ops.Split(-1, x + x[..., :1], num_split=2).output[1]
 session = graphops.Session(graph)
 results = [float(session.run(y, {x: np.ones(shape)}).sum()) for shape in %s]
-print(results, "numba" in sys.modules)
+print(results, kernel_counts()[0] > 0)
+assert "numba" not in sys.modules
 """
 FIRST, OTHERS = PROGRAM % "[(0, 2)]", PROGRAM % "[(2,), (3, 70), (2, 1, 4)]"
 COLD, WARM = "[2.0, 210.0, 8.0] True", "[2.0, 210.0, 8.0] False"
@@ -26,7 +28,7 @@ def filled(python, tmp_path):
     return tmp_path / "cache"
 
 
-def test_a_second_process_with_new_shapes_never_imports_numba(python, filled):
+def test_a_second_process_with_new_shapes_compiles_nothing(python, filled):
     assert python(OTHERS, GRAPHOPS_CACHE_DIR=filled) == WARM
 
 

@@ -1,6 +1,7 @@
 """Compiling a kernel to object code that needs nothing but the C library."""
 
 import inspect
+import json
 from importlib import import_module
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -9,12 +10,19 @@ import numba
 import numpy as np
 from numba import types
 
+from graphops.cpu.cache import SYMBOL
 from graphops.cpu.jit.annotations import Formula, Pointer
 from graphops.cpu.jit.contexts import lower_kernel
 from graphops.cpu.jit.entry import entry_module
 from graphops.cpu.jit.types import PointerType, compute_bytes
 from graphops.cpu.kernels.formulas import find_formula
 from graphops.cpu.target import Target
+
+
+def compile_entry(target: Target, name: str, options: dict[str, str]) -> bytes:
+    """Return a kernel as the cache holds it."""
+    facts, code = compile_kernel(target, name, options, SYMBOL)
+    return json.dumps(facts).encode() + b"\n" + code
 
 
 def compile_kernel(target: Target, name: str, options: dict[str, str], symbol: str) -> tuple[dict[str, Any], bytes]:
