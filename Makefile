@@ -22,10 +22,14 @@ lint: .venv-lint/ready
 oracle: .venv-oracle/ready
 	.venv-oracle/bin/python -m pytest -q -n auto --dist worksteal -m oracle
 
-bench: .venv-bench/ready
+bench: .venv-bench/openvino
+	.venv-bench/bin/python benchmarks/models.py
+	.venv-bench/bin/python benchmarks/models.py --threads 2
 	.venv-bench/bin/python benchmarks/lstm.py
+	.venv-bench/bin/python benchmarks/lstm.py --threads 2
 	.venv-bench/bin/python benchmarks/overhead.py
 	.venv-bench/bin/python benchmarks/training.py
+	.venv-bench/bin/python benchmarks/scaling.py
 
 schema: .venv-lint/ready
 	.venv-lint/bin/$(PROTOC) --descriptor_set_out=$(SCHEMA)/descriptors.binpb
@@ -43,4 +47,9 @@ EXTRAS_bench := [bench]
 .venv-%/ready: setup.cfg
 	$(PYTHON) -m venv .venv-$*
 	.venv-$*/bin/python -m pip install --quiet --editable ".$(EXTRAS_$*)"
+	touch $@
+
+# Its dependencies include a package that sends telemetry, and it runs without that.
+.venv-bench/openvino: .venv-bench/ready
+	.venv-bench/bin/python -m pip install --quiet --no-deps openvino
 	touch $@

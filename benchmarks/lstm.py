@@ -1,31 +1,30 @@
-"""BlockLSTMV2 beside the LSTMs of TensorFlow, ONNX Runtime and PyTorch: lstm.py [T,B,I,H ...]."""
-
-import sys
+"""BlockLSTMV2 beside the LSTMs of TensorFlow, ONNX Runtime and PyTorch."""
 
 import numpy as np
 import torch
-from harness import compare, onnx, onnx_function, tensorflow_function, tf
+from harness import Workload, compare, onnx, onnx_function, tensorflow_function, tf
+from timing import command_line
 
 import graphops
 
 SHAPES = ["100,1,64,128", "100,1,256,512", "100,16,128,256", "50,64,256,512", "200,32,32,64"]
 
 
-def in_graphops(ports, shape):
+def in_graphops(ports, shape, threads):
     with graphops.Graph() as graph:
         x = graphops.placeholder(np.float32, shape)
         lstm = graphops.ops.BlockLSTMV2(x=x, **ports)
-    return graphops.Session(graph, threads=1).make_callable(lstm.h, [x])
+    return graphops.Session(graph, threads=threads).make_callable(lstm.h, [x])
 
 
-def in_onnx_runtime(w_x, w_h, bias, shape):
+def in_onnx_runtime(w_x, w_h, bias, shape, threads):
     def reordered(array):
         i, f, c, o = np.split(array, 4)
         return np.concatenate([i, o, f, c])[None]
 
     weights = {"w_x": reordered(w_x), "w_h": reordered(w_h), "bias": np.hstack([reordered(bias), 0 * bias[None]])}
     node = onnx.helper.make_node("LSTM", ["x", *weights], ["y"], hidden_size=w_h.shape[1])
-    function = onnx_function([node], weights, shape)
+    function = onnx_function([node], weights, shape, threads)
     return lambda x: function(x)[:, 0]
 
 
@@ -36,7 +35,7 @@ def in_pytorch(w_x, w_h, bias):
     return lambda x: layer(torch.from_numpy(x))[0].numpy()
 
 
-def workload(sizes):
+def workload(sizes, threads):
     steps, batch, inputs, cells = map(int, sizes.split(","))
     rng = np.random.default_rng(0)
     x = rng.standard_normal((steps, batch, inputs), np.float32)
@@ -46,15 +45,18 @@ def workload(sizes):
     ports |= dict.fromkeys(["wci", "wcf", "wco"], state[0])
     w_x, w_h = w[:inputs].T, w[inputs:].T
     functions = {
-        "graphops": in_graphops(ports, x.shape),
-        "TensorFlow": tensorflow_function(lambda fed: tf.raw_ops.BlockLSTMV2(x=fed, **ports).h, x.shape),
-        "ONNX Runtime": in_onnx_runtime(w_x, w_h, bias, x.shape),
+        "graphops": in_graphops(ports, x.shape, threads),
+        "TensorFlow": tensorflow_function(lambda fed: tf.raw_ops.BlockLSTMV2(x=fed, **ports).h, x.shape, threads),
+        "ONNX Runtime": in_onnx_runtime(w_x, w_h, bias, x.shape, threads),
         "PyTorch": in_pytorch(w_x, w_h, bias),
     }
-    return sizes, x, functions
+    return Workload(sizes, x, functions)
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
+    parser = command_line(__doc__)
+    parser.add_argument("shapes", nargs="*", default=SHAPES, metavar="T,B,I,H", help="steps, batch, inputs and cells")
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
     torch.set_grad_enabled(False)
-    compare(map(workload, sys.argv[1:] or SHAPES))
+    compare((workload(sizes, options.threads) for sizes in options.shapes), options.rounds)

@@ -1,7 +1,7 @@
 """The cost of a call and of a small op: chains of a 16 x 16 MatMul and a Tanh."""
 
 import numpy as np
-from harness import compare, onnx, onnx_function, tensorflow_function, tf
+from harness import Workload, compare, onnx, onnx_function, tensorflow_function, tf
 
 import graphops
 
@@ -29,7 +29,7 @@ def workload(layers):
         "TensorFlow": tensorflow_function(lambda fed: chain(fed, tf.tanh), x.shape),
         "ONNX Runtime": onnx_function(nodes, {"w": w}, x.shape),
     }
-    return f"{2 * layers} ops", x, functions
+    return Workload(f"{2 * layers} ops", x, functions)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import torch
-from harness import compare, tensorflow_function, tf
+from harness import Workload, compare, tensorflow_function, tf
 
 import graphops
 from graphops import functional, nn
@@ -96,7 +96,7 @@ def workload(sizes):
     }
     for function in [*functions.values()] * 3:
         function(x)
-    return sizes, x, functions
+    return Workload(sizes, x, functions)
 
 
 if __name__ == "__main__":
