@@ -118,6 +118,7 @@ if __name__ == "__main__":
     parser = command_line(__doc__)
     parser.add_argument("--model", action="append", choices=MODELS, help="can be repeated; the default is all")
     options = parser.parse_args()
+    tf.get_logger().setLevel("ERROR")
     tf.config.threading.set_intra_op_parallelism_threads(options.threads)  # The first use sizes the process's pool.
     tf.config.threading.set_inter_op_parallelism_threads(1)
     peak = fma_peak(options.threads, options.rounds)

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import click
 
@@ -21,13 +22,9 @@ def warmup(request: Request) -> None:
     """Fill the kernel cache, so that later processes compile nothing. By default, for every signature."""
     _check_cache()
     compiled_before, loaded_before = kernel_counts()
-    model = request.model
-    is_chosen = request.signature_name or request.fetches or request.inputs
-    signatures = [request.signature()] if is_chosen else [s for s in model.signatures.values() if s.outputs]
-    problems = [str(error) for signature in signatures or [request.signature()] for error in _warm(request, signature)]
-    for name in model.session.variables:
-        with suppress(GraphOpsError):  # A run that needs a variable without a value will say so.
-            model.session.variables[name]
+    problems: list[str] = []
+    for threads in [request.threads] if request.threads else [1, 2]:  # An image may get more CPUs than its build had.
+        problems += map(str, _warm_model(replace(request, threads=threads)))
     for problem in dict.fromkeys(problems):
         click.echo("\n".join(map(printable, f"Skipped a function that cannot run: {problem}".split("\n"))), err=True)
     compiled, loaded = kernel_counts()
@@ -46,7 +43,17 @@ def _check_cache() -> None:
         raise OSError(f"cannot write to {cache_folder()} ({error.strerror}): set GRAPHOPS_CACHE_DIR") from None
 
 
-def _warm(request: Request, signature: Signature) -> Iterator[GraphOpsError]:
+def _warm_model(request: Request) -> Iterator[GraphOpsError]:
+    model, is_chosen = request.model, request.signature_name or request.fetches or request.inputs
+    signatures = [] if is_chosen else [signature for signature in model.signatures.values() if signature.outputs]
+    for signature in signatures or [request.signature()]:
+        yield from _warm_signature(request, signature)
+    for name in model.session.variables:
+        with suppress(GraphOpsError):  # A run that needs a variable without a value will say so.
+            model.session.variables[name]  # This runs its initializer, if no checkpoint gave it a value.
+
+
+def _warm_signature(request: Request, signature: Signature) -> Iterator[GraphOpsError]:
     """Plan with the optional inputs fed and without, since constants in their place may need other kernels."""
     wanted, fed = request.wanted(signature), request.feeds(signature)
     required = [*fed, *unfed_inputs(signature, wanted, fed)]

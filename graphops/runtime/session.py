@@ -19,7 +19,7 @@ from graphops.runtime.inspection.explanation import Explanation
 from graphops.runtime.inspection.profile import Profile
 from graphops.runtime.inspection.profiler import measure
 from graphops.runtime.inspection.recording import Recording
-from graphops.runtime.inspection.warming import plan_functions
+from graphops.runtime.inspection.warming import compile_all
 from graphops.runtime.plan import Plan
 from graphops.runtime.requests import Fetches, holds_nests, resolve_feeds
 from graphops.runtime.state import State
@@ -157,8 +157,7 @@ class Session:
         A function that cannot be planned fails only the runs that reach it, so its error is returned.
         """
         plan, _ = self._plan(Fetches(self.graph, fetches), resolve_feeds(self.graph, nest.leaves(list(feeds))))
-        self.planning.device.new_tape()  # Every tape needs a few kernels of its own.
-        return plan_functions(plan)
+        return compile_all(plan, self.planning.device)
 
     def clone(self) -> Self:
         """Return a session that starts from this one's values and goes its own way.

@@ -12,13 +12,14 @@ from graphops.cli import main
 WARM_UP = "from graphops.cli import main; main(['warmup', %r])"
 RUN = """
 import sys, graphops
+from graphops.cpu.loader import kernel_counts
 signatures = graphops.load(%r).signatures
 results = [signatures["choose"](x=[1.0, 2.0], flag=flag)["y"].tolist() for flag in (True, False)]
-print(results, signatures["pick"](index=101)["y"], "numba" in sys.modules)
+print(results, signatures["pick"](index=101)["y"], kernel_counts()[0], "numba" in sys.modules)
 """
 
 
-def test_a_later_process_never_imports_numba(session, python, tmp_path):
+def test_a_later_process_compiles_nothing(session, python, tmp_path):
     x, flag, index = (graphops.placeholder(*port) for port in [("float32", [None]), ("bool", []), ("int32", [])])
 
     def doubled_thrice():
@@ -32,7 +33,7 @@ def test_a_later_process_never_imports_numba(session, python, tmp_path):
 
     report = python(WARM_UP % model, GRAPHOPS_CACHE_DIR=cache)
     count = int(re.fullmatch(rf"Compiled (\d+) kernels and found 0 already in {re.escape(str(cache))}", report)[1])
-    assert python(RUN % model, GRAPHOPS_CACHE_DIR=cache) == "[[8.0, 16.0], [-1.0, -2.0]] 6.0 False"
+    assert python(RUN % model, GRAPHOPS_CACHE_DIR=cache) == "[[8.0, 16.0], [-1.0, -2.0]] 6.0 0 False"
     assert python(WARM_UP % model, GRAPHOPS_CACHE_DIR=cache).startswith(f"Compiled 0 kernels and found {count} ")
 
 

@@ -77,7 +77,7 @@ def test_a_node_in_python_is_a_step_even_in_a_branch(session, graph):
 def test_a_loops_span_covers_those_of_its_steps(session, x, loop, tmp_path):
     session.profile(loop, {x: X}, runs=2).write_trace(tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    (outer,) = (event for event in events if event["name"] == loop.op.name and "While" in event["args"]["op"])
+    outer = max((event for event in events if event["name"] == loop.op.name), key=lambda event: event["dur"])
     inner = [event for event in events if event["name"] == "product" and "5, 3" in event["args"]["outputs"]]
     assert len(inner) == 7
     times = [outer["ts"], *(t for e in inner for t in (e["ts"], e["ts"] + e["dur"])), outer["ts"] + outer["dur"]]

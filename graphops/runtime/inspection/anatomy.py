@@ -1,6 +1,6 @@
 """The parts of a plan. No other module of this package knows how they are stored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from graphops.runtime.control import ControlRunner
 from graphops.runtime.plan import Plan
@@ -21,6 +21,17 @@ def phases(plan: Plan) -> dict[str, list[Segment]]:
 def decisive_inputs(segment: Segment) -> list[Tensor]:
     """Return the inputs whose values, and not just shapes, choose a segment's tape."""
     return [segment.inputs[position] for position in segment._keyed] if isinstance(segment, TapeSegment) else []
+
+
+def parts(segment: Segment, op: Operation) -> Mapping[str, Segment]:
+    """Return the functions of a loop or a branch that is on a tape."""
+    found: Mapping[str, Segment] = getattr(segment, "inner", {}).get(op, {})
+    return found
+
+
+def encloses(outer: Operation, op: Operation) -> bool:
+    """Return whether `op` lies directly in a function of a loop or a branch that is on a tape."""
+    return any(part.graph is op.graph for part in getattr(outer, "parts", {}).values())
 
 
 def wrap_python_nodes(plan: Plan, wrap: Callable[[Operation, Runner], Runner]) -> None:

@@ -45,6 +45,9 @@ class _Explainer:
         return Explanation(explained, tuple(folded), sum(array.nbytes for array in constants.values()))
 
     def _segment(self, phase: str, segment: segments.Segment) -> Segment:
+        for op in segment.operations:
+            if parts := anatomy.parts(segment, op):
+                self._functions[op] = {name: self._phases({"body": [part]}) for name, part in parts.items()}
         operations = [op for op in segment.operations if not isinstance(op, Check)]
         return Segment(
             phase,

@@ -16,7 +16,7 @@ from graphops.rewrite.computation import Computation
 from graphops.rewrite.control import Control
 from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.context import Call, Planning
-from graphops.runtime.inspection.anatomy import wrap_python_nodes
+from graphops.runtime.inspection.anatomy import encloses, wrap_python_nodes
 from graphops.runtime.inspection.work import bytes_touched, flops
 from graphops.runtime.plan import Plan
 from graphops.runtime.segments import Runner
@@ -110,7 +110,7 @@ class _RecordingCpu(Cpu):
 
         def bind_and_end(tape: _RecordingWriter, *ports: object) -> None:
             bind(tape, *ports)
-            tape.end()
+            tape.end(op)
 
         return bind_and_end
 
@@ -126,6 +126,8 @@ class _RecordingWriter(TapeWriter):
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         super().begin(op, inputs, outputs)
+        while self._open and not encloses(self._open[-1][0].op, op):
+            self._open.pop()
         within = self._open[-1][0] if self._open else self._recording.enclosing
         record = self._recording.new_record(op, within, in_python=False)
         record.describe(inputs, outputs)
@@ -137,11 +139,11 @@ class _RecordingWriter(TapeWriter):
         if self._open and units:
             self._open[-1][2].extend(arguments.values())
 
-    def end(self) -> None:
-        """Say that the node that began last has all its steps."""
+    def end(self, op: Operation) -> None:
+        """Say that a node has all its steps."""
         record, outputs, arguments = self._open.pop()
-        record.is_view = not arguments and record is self._recording.records[-1]
-        record.nbytes = bytes_touched(record.op, arguments, outputs)
+        if record is self._recording.records[-1]:  # It has no nodes within it.
+            record.is_view, record.nbytes = not arguments, bytes_touched(op, arguments, outputs)
         if self._open:
             self._switch(record.within)
 

@@ -1,11 +1,13 @@
-"""Loading every kernel that a plan may need, without running it."""
+"""Compiling every kernel that a plan may need, without running it."""
 
+from graphops.cpu.device import Cpu
+from graphops.cpu.loader import finish_compiling
 from graphops.runtime.inspection import anatomy
 from graphops.runtime.plan import Plan
 from ops_registry import GraphOpsError
 
 
-def plan_functions(plan: Plan) -> list[GraphOpsError]:
+def compile_all(plan: Plan, device: Cpu) -> list[GraphOpsError]:
     """Plan every branch and loop body, however deep, and return the errors of those that could never run."""
     pending, errors = [plan], []
     while pending:
@@ -15,4 +17,6 @@ def plan_functions(plan: Plan) -> list[GraphOpsError]:
                     pending.append(anatomy.plan_of(control, function))
                 except GraphOpsError as error:
                     errors.append(error)
+    device.new_tape()  # Every tape needs a few kernels of its own.
+    finish_compiling()
     return errors
