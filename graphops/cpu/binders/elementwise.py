@@ -1,9 +1,14 @@
-"""Elementwise ops, which share one kernel and differ in their formula."""
+"""Elementwise ops and groups of them, whose kernels are made from a recipe."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
+from graphops.cpu.binders.movement import contiguous
 from graphops.cpu.binders.table import Bind, binds
-from graphops.cpu.buffers import Buffer, layout_table
+from graphops.cpu.buffers import Buffer, View
+from graphops.cpu.fusion.arrangement import Group, Reading, Source, arrange
+from graphops.cpu.fusion.groups import Fused, describe, operands_of
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
@@ -12,24 +17,52 @@ from ops_registry.core import dtypes
 from ops_registry.division import Division
 from ops_registry.elementwise import Elementwise
 from ops_registry.logic import Equality, broadcasts
+from ops_registry.softmax import OverClasses
+
+_UNUSED = np.zeros(1, np.complex128)  # an element of any dtype
 
 
-@binds(Elementwise)
+@binds(Fused)
+def fused(op: Fused, target: Target) -> Bind:
+    return _following(op.group, target)
+
+
+@binds(Elementwise, OverClasses)
 def elementwise(op: Operation, target: Target) -> Bind:
-    x, y, z = (op.input_tensors * 3)[:3]
-    result = op.output_tensors[0].dtype
-    kernel = load_kernel(target, "elementwise.apply", formula=op.type, X=x.dtype, Y=y.dtype, Z=z.dtype, R=result)
+    sources = [Source(op.input_tensors.index(tensor)) for tensor in operands_of([op])]
+    follow = _following(describe([op], sources, op.output_tensors), target)
+    return lambda tape, *buffers: follow(tape, buffers[:-1], buffers[-1:])
 
-    def bind(tape: TapeWriter, *buffers: Buffer) -> None:
-        *inputs, out = buffers
-        x, y, z = (inputs * 3)[:3]
-        if all(buffer.shape == out.shape for buffer in inputs):
-            layout = layout_table([out.count], [1], [1], [1])
-        else:
-            layout = layout_table(out.shape, *(buffer.view().broadcast(out.shape).strides for buffer in (x, y, z)))
-        tape.call(kernel, out.count, x=x, y=y, z=z, out=out, layout=layout)
+
+def _following(group: Group, target: Target) -> Bind:
+    kernel = load_kernel(target, "elementwise.follow", recipe=group.text)
+    names = [f"pointer{number}" for number in range(len(group.sources) + len(group.recipe.results))]
+
+    def bind(tape: TapeWriter, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
+        for call in arrange(group, tuple([buffer.shape for buffer in inputs])).calls:
+            pointers = [_operand(tape, inputs, reading) for reading in call.readings]
+            for out, scratch in zip(outputs, call.scratch, strict=False):
+                pointers.append(out if scratch is None else tape.allocate(out.dtype, scratch))
+            tape.call(
+                kernel,
+                -(-call.positions // call.grain),
+                call.cost,
+                axes=call.axes,
+                grain=call.grain,
+                count=call.positions,
+                **dict(zip(names, pointers, strict=True)),
+            )
 
     return bind
+
+
+def _operand(tape: TapeWriter, inputs: Sequence[Buffer], reading: Reading | None) -> Buffer | View:
+    if reading is None:
+        return tape.constant(_UNUSED, lasting=True)
+    buffer = inputs[reading.input]
+    if reading.gathered:
+        return contiguous(tape, View(buffer, *reading.gathered, reading.start))
+    return View(buffer, (), (), reading.start) if reading.start else buffer
 
 
 @binds(Equality)

@@ -1,4 +1,4 @@
-"""Softmax, and the losses built on it."""
+"""The loss that is built on a softmax."""
 
 from graphops.cpu.binders.table import Bind, binds
 from graphops.cpu.buffers import Buffer
@@ -6,19 +6,6 @@ from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import ops
-from ops_registry.softmax import OverClasses
-
-
-@binds(OverClasses)
-def softmax(op: OverClasses, target: Target) -> Bind:
-    name = "softmax.log_softmax" if isinstance(op, ops.LogSoftmax) else "softmax.softmax"
-    kernel = load_kernel(target, name, T=op.logits.dtype)
-
-    def bind(tape: TapeWriter, logits: Buffer, out: Buffer) -> None:
-        width = logits.shape[-1]
-        tape.call(kernel, width and logits.count // width, width, logits=logits, out=out, width=width)
-
-    return bind
 
 
 @binds(ops.SparseSoftmaxCrossEntropyWithLogits)

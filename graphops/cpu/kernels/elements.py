@@ -39,6 +39,12 @@ def write(pointer: Pointer[Any], value: Vector, count: int) -> None:
     store(pointer, _encode(pointer, value), count)
 
 
+@inline
+def rounded(like: Pointer[Any], value: Vector) -> Vector:
+    """Return what `read` would give if `value` were written through such a pointer."""
+    return _decode(like, full(like, _encode(like, value)))
+
+
 @by_types
 def _decode(pointer: Any, stored: Any) -> Any:
     if pointer.parts == 2:

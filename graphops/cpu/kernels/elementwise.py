@@ -1,40 +1,86 @@
-"""The kernel of every elementwise op."""
+"""The kernels of elementwise ops and of groups of them: one for each recipe."""
 
-import inspect
+import operator
+from collections.abc import Callable
 from typing import Any
 
+from numba import types
+
 from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Formula, Pointer, R, Table, X, Y, Z, any_lane, by_types, iota, lanes
-from graphops.cpu.kernels.elements import read, write
-from graphops.cpu.kernels.layouts import locate, row_length, row_start, row_step
+from graphops.cpu.jit import Formula, Pointer, Table, X, any_lane, independent, iota, lanes
+from graphops.cpu.jit.annotations import primitive
+from graphops.cpu.jit.emitting import Emitter, Value, generated
+from graphops.cpu.jit.types import PointerType, compute_bytes
+from graphops.cpu.kernels.elements import read
+from graphops.cpu.kernels.rows import RowWriter
+from graphops.cpu.recipe import Recipe
+from graphops.cpu.target import Target
+from ops_registry.core.dtypes import INEXACT
 
 
-@by_types
-def _call(formula: Any, x: Any, y: Any, z: Any) -> Any:
-    """Pass as many operands as the formula takes. The others are then never read."""
-    return {
-        1: lambda formula, x, y, z: formula(x),
-        2: lambda formula, x, y, z: formula(x, y),
-        3: lambda formula, x, y, z: formula(x, y, z),
-    }[len(inspect.signature(formula.dispatcher.py_func).parameters)]
+@generated
+def follow(target: Target, recipe: str) -> Callable[..., int]:
+    """Make the kernel of a recipe. `pointer` holds its operands and then its results.
+
+    `axes` has an entry for each of two or more axes, the row first: its size, then each pointer's stride.
+    Along a row, an operand either advances or stands still. A unit is `grain` of the `count` positions,
+    and an empty row counts as one.
+    """
+    parsed = Recipe.parse(recipe)
+    width = _lanes(parsed, target)
+    stored = [*range(len(parsed.operands)), *parsed.results]
+    entry = 1 + len(stored)
+
+    @primitive
+    def compute_row(typer: Any, pointers: Any, steps: Any, first: Any, end: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            values = map(Value, signature.args, arguments)
+            RowWriter(Emitter(context, builder), parsed, *values).write()
+
+        return types.none(pointers, steps, types.int64, types.int64), emit
+
+    @independent
+    def kernel(start: int, stop: int, axes: Table, grain: int, count: int, pointer: Any) -> int:
+        position, end, span, rows = start * grain, min(stop * grain, count), max(axes[0], 1), axes + entry
+        row, column = divmod(position, span) if position else (0, 0)
+        while position < end:
+            pointers, axis, rest = pointer, rows, row
+            while rest:
+                rest, index = divmod(rest, axis[0])
+                pointers, axis = _moved(pointers, axis, index), axis + entry
+            following = row + rows[0] - (row % rows[0] if row else 0)
+            while position < end and row < following:
+                compute_row(pointers, axes + 1, column, min(axes[0], column + end - position))
+                pointers, position, row, column = _moved(pointers, rows, 1), position + span - column, row + 1, 0
+        return DONE
+
+    pointer_types = [PointerType(parsed.dtypes[value], width, target.panel_vectors) for value in stored]
+    kernel.__annotations__["pointer"] = types.Tuple(pointer_types)
+    return kernel
 
 
-def apply(
-    start: int, stop: int, formula: Formula, x: Pointer[X], y: Pointer[Y], z: Pointer[Z], out: Pointer[R], layout: Table
-) -> int:
-    """A unit is an element of `out`. Along a row, each operand either advances or stands still."""
-    x_step, y_step, z_step = row_step(layout, 0), row_step(layout, 1), row_step(layout, 2)
-    row, column = locate(layout, start)
-    while start < stop:
-        end = min(row_length(layout), column + stop - start)
-        xs, ys, zs = x + row_start(layout, 0, row), y + row_start(layout, 1, row), z + row_start(layout, 2, row)
-        results = out + (start - column)
-        for i in range(column, end, lanes(out)):
-            count = end - i
-            first, second = read(xs + i * x_step, count, x_step), read(ys + i * y_step, count, y_step)
-            write(results + i, _call(formula, first, second, read(zs + i * z_step, count, z_step)), count)
-        start, row, column = start + end - column, row + 1, 0
-    return DONE
+def _lanes(recipe: Recipe, target: Target) -> int:
+    """Floats fill their registers, even if wider integers beside them then take two."""
+    if all(operand.uniform for operand in recipe.operands):
+        return 1
+    deciding = INEXACT.intersection(recipe.dtypes) or recipe.dtypes
+    return target.vector_bytes // max(map(compute_bytes, deciding))
+
+
+@primitive
+def _moved(typer: Any, pointers: Any, axis: Any, distance: Any) -> Any:
+    """Each of `pointers`, moved along an axis."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        code = Emitter(context, builder)
+        pointers, axis, distance = map(Value, signature.args, arguments)
+        moved = [
+            code.call(operator.add, pointer, code.call(operator.mul, code.call(operator.getitem, axis, n), distance))
+            for n, pointer in enumerate(code.unpacked(pointers), 1)
+        ]
+        return code.packed(moved).llvm
+
+    return pointers(pointers, axis, types.int64), emit
 
 
 def refuse(start: int, stop: int, condition: Formula, x: Pointer[X], culprit: Table) -> int:

@@ -81,6 +81,15 @@ def exp(x: Vector) -> Vector:
 
 
 @inline
+def decay(x: Vector) -> Vector:
+    """`exp(x)` for x <= 0. At the lower limit, the power of two has the bits of zero."""
+    limit = -709.0 if is_double(x) else -88.0
+    rounded, p = _reduce(where(x < limit, limit, x))
+    scale = _power_of_two(rounded)
+    return fma(scale, p, scale)
+
+
+@inline
 def _saturation(x: Vector) -> float:
     """Beyond this, the smaller of exp(x) and 1 is lost in their sum."""
     return 40.0 if is_double(x) else 20.0

@@ -1,4 +1,4 @@
-"""Softmax and what is built on it. A unit is a row, whose weights are summed in double precision."""
+"""The cross entropy of a softmax. A unit is a row, whose weights are summed in double precision."""
 
 import math
 from typing import Any
@@ -34,23 +34,6 @@ def _weigh(logits: Pointer[Any], weights: Pointer[Any], width: int) -> tuple[Vec
 def _scale(weights: Pointer[Any], width: int, factor: float) -> None:
     for i in range(0, width, lanes(weights)):
         write(weights + i, read(weights + i, width - i) * factor, width - i)
-
-
-def softmax(start: int, stop: int, logits: Pointer[T], out: Pointer[T], width: int) -> int:
-    for row in range(start, stop):
-        _, total = _weigh(logits + row * width, out + row * width, width)
-        _scale(out + row * width, width, 1 / total)
-    return DONE
-
-
-def log_softmax(start: int, stop: int, logits: Pointer[T], out: Pointer[T], width: int) -> int:
-    for row in range(start, stop):
-        source, target = logits + row * width, out + row * width
-        largest, total = _weigh(source, target, width)
-        log_total = math.log(total)
-        for i in range(0, width, lanes(out)):
-            write(target + i, read(source + i, width - i) - largest - log_total, width - i)
-    return DONE
 
 
 def sparse_cross_entropy(

@@ -11,6 +11,12 @@ def exp(x: Vector) -> Vector:
     return exponentials.exp(x)
 
 
+@formula("Decay", on=FLOATS)
+def decay(x: Vector) -> Vector:
+    """No op, but the Exp in a softmax, whose argument is never positive."""
+    return exponentials.decay(x)
+
+
 @formula("Expm1", on=FLOATS)
 def expm1(x: Vector) -> Vector:
     return exponentials.expm1(x)

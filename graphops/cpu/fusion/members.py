@@ -1,0 +1,51 @@
+"""The ops that a group can hold."""
+
+from collections.abc import Sequence
+
+from graphops.rewrite.expand import Check
+from ops_registry import Operation, Tensor, ops
+from ops_registry.core import dtypes
+from ops_registry.division import Division
+from ops_registry.elementwise import Elementwise
+from ops_registry.logic import Equality
+from ops_registry.reductions import Reduction
+from ops_registry.shaping import ShapeQuery
+from ops_registry.softmax import OverClasses
+
+
+def is_pointwise(op: Operation) -> bool:
+    """Return whether a node is nothing but a formula on broadcast operands, with no data to check."""
+    if isinstance(op, Division | ops.Pow) and dtypes.is_in(op.y.dtype, dtypes.INTEGERS):
+        return False
+    if isinstance(op, Equality) and not op.incompatible_shape_error:
+        return 1 in (op.x.spec.size, op.y.spec.size)
+    return isinstance(op, Elementwise) and op.built_in
+
+
+def is_rowwise(op: Operation) -> bool:
+    """Return whether a node combines floats along their last axis, and along no other."""
+    if not (isinstance(op, OverClasses | ops.Sum | ops.Mean | ops.Max | ops.Min) and op.built_in):
+        return False
+    data = op.input_tensors[0]
+    if not data.shape or data.shape[-1] == 1 or not dtypes.is_in(data.dtype, dtypes.FLOATS):
+        return False
+    if isinstance(op, OverClasses):
+        return True
+    return op.axis.spec.has_value and op.axis.spec.integers in ((-1,), (len(data.shape) - 1,))
+
+
+def drops_axis(op: Operation) -> bool:
+    return isinstance(op, Reduction) and not op.keep_dims
+
+
+def data_of(member: Operation) -> Sequence[Tensor]:
+    """Return the inputs that the kernel reads."""
+    return member.input_tensors[:1] if isinstance(member, Reduction) else member.input_tensors
+
+
+def values_read(op: Operation) -> Sequence[Tensor]:
+    """Return the inputs of any node but those of which it needs only the shape."""
+    if isinstance(op, Check):
+        ports = op.checked.schema.each_input(op.checked.attrs)
+        return [tensor for port, tensor in zip(ports, op.input_tensors, strict=True) if port.static]
+    return () if isinstance(op, ShapeQuery) else op.input_tensors

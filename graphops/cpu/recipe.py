@@ -1,0 +1,104 @@
+"""What a fused kernel computes: formulas and reductions along a row, with no word about a device or a model."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+REDUCTIONS = frozenset({"Sum", "Mean", "Max", "Min"})
+
+_PLAIN = """
+    Abs Add AddV2 Cast Ceil Complex Conj Equal Floor Greater GreaterEqual Imag IsFinite IsInf IsNan Less LessEqual
+    LogicalAnd LogicalNot LogicalOr Max Maximum Mean Min Minimum Mul MulNoNan Neg NotEqual Real Relu Relu6 Relu6Grad
+    ReluGrad Rint SelectV2 SigmoidGrad Sign Square SquaredDifference Sub Sum TanhGrad EluGrad SeluGrad RsqrtGrad
+"""
+_DIVIDING = "DivNoNan RealDiv Reciprocal ReciprocalGrad Rsqrt Softsign SoftsignGrad Sqrt SqrtGrad Xdivy"
+_POLYNOMIAL = "Decay Elu Erf Erfc Exp Expm1 Log Log1p Selu Sigmoid Softplus SoftplusGrad Tanh Xlogy"
+_WEIGHTS = {
+    name: weight for names, weight in [(_PLAIN, 1), (_DIVIDING, 6), (_POLYNOMIAL, 18)] for name in names.split()
+}
+
+
+def weight_of(name: str) -> int:
+    """Return about how many additions a step takes as long as. Most that are not listed call the C library."""
+    return _WEIGHTS.get(name, 300)
+
+
+class Operand(NamedTuple):
+    dtype: str
+    uniform: bool  # whether it is sure to have one value all along a row
+
+
+class Step(NamedTuple):
+    """A formula or one of `REDUCTIONS`, applied to earlier values and rounded to `dtype`."""
+
+    name: str
+    dtype: str
+    arguments: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Values are numbered, the operands and then the steps. `results` are those that are stored.
+
+    With a reduction, a row is the last axis. Without one it is any run of elements, so only scalars are uniform.
+
+    >>> steps = Step("Mean", "float32", (0,)), Step("Sub", "float32", (0, 1))
+    >>> centred = Recipe((Operand("float32", False),), steps, (2,))
+    >>> centred.uniform, centred.depths, Recipe.parse(str(centred)) == centred
+    ([False, True, False], [0, 1, 1], True)
+    """
+
+    operands: tuple[Operand, ...]
+    steps: tuple[Step, ...]
+    results: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return json.dumps([self.operands, self.steps, self.results], separators=(",", ":"))
+
+    @classmethod
+    def parse(cls, text: str) -> "Recipe":
+        operands, steps, results = json.loads(text)
+        steps = [Step(name, dtype, tuple(arguments)) for name, dtype, arguments in steps]
+        return cls(tuple(Operand(*operand) for operand in operands), tuple(steps), tuple(results))
+
+    @cached_property
+    def numbered_steps(self) -> dict[int, Step]:
+        return dict(enumerate(self.steps, len(self.operands)))
+
+    @cached_property
+    def dtypes(self) -> list[str]:
+        return [operand.dtype for operand in self.operands] + [step.dtype for step in self.steps]
+
+    @cached_property
+    def uniform(self) -> list[bool]:
+        """Whether each value is the same all along a row."""
+        uniform = [operand.uniform for operand in self.operands]
+        for step in self.steps:
+            uniform.append(step.name in REDUCTIONS or all(uniform[value] for value in step.arguments))
+        return uniform
+
+    @cached_property
+    def depths(self) -> list[int]:
+        """How many passes over a row each value must wait for."""
+        depths = [0] * len(self.operands)
+        for step in self.steps:
+            depths.append(max(depths[value] for value in step.arguments) + (step.name in REDUCTIONS))
+        return depths
+
+    @cached_property
+    def origins(self) -> list[frozenset[int]]:
+        """The operands that each value depends on."""
+        origins = [frozenset([operand]) for operand in range(len(self.operands))]
+        for step in self.steps:
+            origins.append(frozenset().union(*(origins[value] for value in step.arguments)))
+        return origins
+
+    @cached_property
+    def reduces(self) -> bool:
+        return any(self.depths)
+
+    @cached_property
+    def weight(self) -> int:
+        """About how many additions an element takes as long as."""
+        return sum(weight_of(step.name) for step in self.steps)
