@@ -27,7 +27,7 @@ def types(segment):
 def test_constants_are_folded_and_duplicates_merged(segments):
     x, w = placeholder("float32", [1, 2]), ops.Transpose(constant(np.eye(2, dtype="f4")) * 2, [1, 0])
     [segment] = segments(ops.Tanh(ops.Identity(x) @ w) + ops.Tanh(x @ w), [x])
-    assert types(segment) == ["PackedProduct", "Tanh", "AddV2"]
+    assert types(segment) == ["PackedProduct", "Fused"]
 
 
 def test_a_variable_that_is_only_read_is_packed_outside_the_body(segments):
