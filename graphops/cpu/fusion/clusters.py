@@ -6,7 +6,7 @@ backward, so that a value is computed where it is first needed. The second lets 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import dropwhile, pairwise
 from typing import TypeAlias
@@ -27,6 +27,9 @@ _MAX_UNKNOWNS = 8
 _Width: TypeAlias = int | frozenset[Tensor]
 """The size of a last axis, or else the tensors whose last axes broadcast to it."""
 
+_Outline: TypeAlias = tuple[bool, ...] | None
+"""Whether each axis is known to have size 1, from the first that is not."""
+
 _Edges: TypeAlias = Mapping[Operation, list[tuple[Operation, bool]]]
 """Each node's neighbours on one side, and whether a kernel could hold both."""
 
@@ -34,7 +37,7 @@ _Edges: TypeAlias = Mapping[Operation, list[tuple[Operation, bool]]]
 @dataclass(eq=False)
 class _Cluster:
     members: list[Operation]
-    outline: Hashable = None  # the axes that it is known to broadcast along
+    outline: _Outline = None
     sources: set[Tensor] = field(default_factory=set)
     widths: set[_Width] = field(default_factory=set)  # of the rows that it reduces, or combines with a reduction
     reduces: bool = False
@@ -82,7 +85,7 @@ def _sweep(
             continue
         host, *guests = dict.fromkeys(other for other, _ in neighbours if other.level == level)
         repeats = cluster.members[0] in repeatable and all(other is host for other, _ in neighbours)
-        if repeats or all(other.outline == cluster.outline for other in (host, *guests)):
+        if repeats or all(_alike(other.outline, host.outline) for other in (cluster, *guests)):
             _join_if_fit(host, [*guests, cluster], clusters)
 
 
@@ -140,5 +143,13 @@ def _widest(widths: list[_Width], result: Tensor) -> _Width:
     return unknowns if len(unknowns) <= _MAX_UNKNOWNS else frozenset([result])
 
 
-def _outline(shape: Shape) -> Hashable:
+def _outline(shape: Shape) -> _Outline:
     return None if shape is None else tuple(dropwhile(bool, (size == 1 for size in shape)))
+
+
+def _alike(first: _Outline, second: _Outline) -> bool:
+    """Return whether neither is likely to be broadcast over the other. A vector is, over a tensor of unknown rank."""
+    if first is None or second is None:
+        known = first if second is None else second
+        return known is None or known.count(False) > 1
+    return first == second
