@@ -12,6 +12,9 @@ from ops_registry.core.dtypes import DType
 TILE_ROWS = 6
 """The rows of a product that the GEMM micro-kernel holds in registers."""
 
+MOST_BLOCK_ROWS = 16 * TILE_ROWS
+"""The most rows of a left factor that are multiplied by one panel before the next."""
+
 
 @dataclass(frozen=True)
 class Target:

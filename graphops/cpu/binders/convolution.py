@@ -1,28 +1,30 @@
 """Convolutions on the GEMM micro-kernel. As for MatMul, a constant filter is packed once."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from graphops.cpu.binders.epilogues import Fused, with_epilogue
 from graphops.cpu.binders.halves import widen_halves
 from graphops.cpu.binders.matmul import PackPanels
 from graphops.cpu.binders.movement import contiguous, zeros
+from graphops.cpu.binders.panels import Epilogue, Rows, Stack, call_multiply, call_pack, panel_dims
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.binders.windows import channels_last, deliver, geometry
-from graphops.cpu.buffers import Buffer
+from graphops.cpu.binders.windows import channels_last, deliver, geometry, padder
+from graphops.cpu.buffers import Buffer, View, layout_table, row_major_strides
 from graphops.cpu.loader import load_kernel
-from graphops.cpu.target import TILE_ROWS, Target
+from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
-from ops_registry import Tensor, ops
+from ops_registry import Operation, Tensor, ops
 from ops_registry.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
-from ops_registry.core import Input, Operand, TypeVariable, attr, index_type, port
+from ops_registry.core import Dims, Input, Operand, Spec, TypeVariable, attr, index_type, output, port
 from ops_registry.core.operation import settings_of
-from ops_registry.windows import ExplicitlyPadded
+from ops_registry.windows import ExplicitlyPadded, Window
 
-_UNIT_ROWS = 8 * TILE_ROWS  # enough positions to pay for reading the filter
 _MULTIPLIES_PER_NANOSECOND = 24
 
 
@@ -35,6 +37,35 @@ class Packed(ExplicitlyPadded, Convolutional, registered=False):
 
 class PackedConvolution(Packed, Convolution, registered=False):
     panels: Input = port("T")
+
+
+class FusedConvolution(Fused, PackedConvolution, registered=False):
+    pass
+
+
+class PackFilter(Operation, registered=False):
+    """The panels of each group of a filter, for images with this many `channels`."""
+
+    filter: Input = port(TypeVariable("T"))
+    channels: Input = port(np.int64, rank=0, static=True)
+    _: KW_ONLY
+    dilation: int  # along the last spatial axis
+    width: int
+    panels = output("T")
+
+    def infer(self, filter: Spec, channels: Spec) -> Dims:
+        if filter.size is None or filter.rank < 3 or not channels.has_value:
+            return (None,) * 5
+        *_, depth, outputs = shape = filter.concrete_shape
+        groups = max(1, int(channels.array) // max(1, depth))  # The convolution reports what does not fit.
+        taps = _taps_in_a_run(shape, groups, self.dilation)
+        runs = prod(shape[:-2]) // max(1, taps)
+        return (groups, *panel_dims(runs, taps * depth, outputs // groups, self.width, grouped=True))
+
+
+def _taps_in_a_run(filter: Sequence[int], groups: int, dilation: int) -> int:
+    """Return how many taps lie on contiguous elements of an image."""
+    return filter[-3] if groups == dilation == 1 else 1
 
 
 class PackedInputBackprop(Packed, InputBackprop, registered=False):
@@ -64,9 +95,8 @@ def _size(tensor: Tensor, axis: int) -> Tensor:
 def pack_filter(op: Convolution, target: Target) -> Replacement:
     if (widened := _in_a_float_type(op, target)) is not None:
         return widened
-    groups = _size(op.input, op.data_format.index("C")) // _size(op.filter, -2)
-    matrices = ops.Transpose(ops.Reshape(op.filter, [-1, groups, _size(op.filter, -1) // groups]), [1, 0, 2])
-    panels = PackPanels(matrices, transposed=False, width=target.panel_width(op.filter.dtype))
+    channels, width = _size(op.input, op.data_format.index("C")), target.panel_width(op.filter.dtype)
+    panels = PackFilter(op.filter, channels, dilation=op.spatial("dilations")[-1], width=width)
     return PackedConvolution(op.input, op.filter, panels, **_packed_settings(op))
 
 
@@ -75,7 +105,7 @@ def pack_transposed_filter(op: InputBackprop, target: Target) -> Replacement:
     if (widened := _in_a_float_type(op, target)) is not None:
         return widened
     matrix = ops.Reshape(op.filter, [-1, _size(op.filter, -1)])
-    panels = PackPanels(matrix, transposed=True, width=target.panel_width(op.filter.dtype))
+    panels = PackPanels(matrix, transposed=True, width=target.panel_width(op.filter.dtype), grouped=False)
     return PackedInputBackprop(op.input_sizes, op.filter, op.out_backprop, panels, **_packed_settings(op))
 
 
@@ -93,28 +123,51 @@ def _sizes(op: Convolutional, images: Buffer, filter: Buffer) -> dict[str, Any]:
     }
 
 
-@binds(PackedConvolution)
-def convolution(op: PackedConvolution, target: Target) -> Bind:
-    kernel = load_kernel(target, "convolution.convolve", T=op.output.dtype)
+@binds(PackFilter)
+def pack(op: PackFilter, target: Target) -> Bind:
+    kernel = load_kernel(target, "gemm.pack", T=op.filter.dtype)
 
-    def bind(tape: TapeWriter, input: Buffer, filter: Buffer, panels: Buffer, out: Buffer) -> None:
-        images = contiguous(tape, channels_last(op, input))
-        result = tape.allocate(out.dtype, channels_last(op, out).shape)
-        positions = prod(result.shape[:-1])
-        tape.call(
-            kernel,
-            -(-positions // _UNIT_ROWS),
-            min(positions, _UNIT_ROWS) * panels.count / _MULTIPLIES_PER_NANOSECOND,
-            images=images,
-            panels=panels,
-            out=result,
-            positions=positions,
-            unit_rows=_UNIT_ROWS,
-            **_sizes(op, images, filter),
-        )
-        deliver(tape, op, result, out)
+    def bind(tape: TapeWriter, filter: Buffer, channels: Buffer, panels: Buffer) -> None:
+        if panels.count:
+            groups, outputs = panels.shape[0], filter.shape[-1]
+            matrices = View(
+                filter, (groups, filter.count // outputs, outputs // groups), (outputs // groups, outputs, 1)
+            )
+            runs = prod(filter.shape[:-2]) // _taps_in_a_run(filter.shape, groups, op.dilation)
+            call_pack(tape, kernel, matrices, runs, panels)
 
     return bind
+
+
+def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation: int) -> Rows:
+    """Return the elements under each place of windows that lie wholly on the images."""
+    (image_stride, *strides, _), depth = row_major_strides(images.shape), filter.shape[-2]
+    taps = _taps_in_a_run(filter.shape, images.shape[-1] // depth, dilation)
+    runs = [0]
+    for window, stride in zip(windows, strides, strict=True):
+        runs = [run + tap * window.dilation * stride for run in runs for tap in range(window.length)]
+    places = (images.shape[0], *(window.places for window in windows))
+    steps = (image_stride, *(window.stride * stride for window, stride in zip(windows, strides, strict=True)))
+    return Rows(View(images, places, steps), runs[::taps], taps * depth)
+
+
+@binds(PackedConvolution)
+def convolution(op: PackedConvolution, target: Target) -> Bind:
+    kernel, pad = load_kernel(target, "gemm.multiply", T=op.output.dtype), padder(op, op.filter, target)
+    dilation = op.spatial("dilations")[-1]
+
+    def bind(tape: TapeWriter, input: Buffer, filter: Buffer, panels: Buffer, out: Buffer, epilogue: Epilogue) -> None:
+        if not out.count:
+            return
+        images = contiguous(tape, channels_last(op, input))
+        result = tape.allocate(out.dtype, channels_last(op, out).shape)
+        patches = _patches(*pad(tape, images, op.windows(images.shape[1:-1], filter.shape[:-2])), filter, dilation)
+        groups, outputs = panels.shape[0], filter.shape[-1] // panels.shape[0]
+        stack = Stack(groups, layout_table([groups], [filter.shape[-2]], [panels.count // groups], [outputs]))
+        call_multiply(tape, kernel, patches, panels, result, outputs, epilogue, stack)
+        deliver(tape, op, result, out)
+
+    return with_epilogue(op, target, bind)
 
 
 @binds(PackedInputBackprop)

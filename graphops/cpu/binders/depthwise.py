@@ -3,8 +3,10 @@
 from math import prod
 from typing import Any
 
+from graphops.cpu.binders.epilogues import Fused, with_epilogue
 from graphops.cpu.binders.halves import widen_halves
 from graphops.cpu.binders.movement import contiguous, zeros
+from graphops.cpu.binders.panels import Epilogue
 from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.binders.windows import channels_last, deliver, geometry
 from graphops.cpu.buffers import Buffer, View
@@ -14,9 +16,13 @@ from graphops.cpu.writer import TapeWriter
 from ops_registry import ops
 from ops_registry.convolution import DepthwiseFamily
 
-_MULTIPLIES_PER_NANOSECOND = 4
+_MULTIPLIES_PER_NANOSECOND = 12
 
 lowers(DepthwiseFamily)(widen_halves)
+
+
+class FusedDepthwise(Fused, ops.DepthwiseConv2dNative, registered=False):
+    """It has one output for each channel, and no residual."""
 
 
 def _by_output(tape: TapeWriter, buffer: Buffer, filter: Buffer) -> Buffer:
@@ -45,16 +51,17 @@ def _call_for_each_output(
 def convolution(op: DepthwiseFamily, target: Target) -> Bind:
     kernel = load_kernel(target, "depthwise.convolve", T=op.output.dtype)
 
-    def bind(tape: TapeWriter, input: Buffer, filter: Buffer, out: Buffer) -> None:
+    def bind(tape: TapeWriter, input: Buffer, filter: Buffer, out: Buffer, epilogue: Epilogue) -> None:
         images, weights = contiguous(tape, channels_last(op, input)), _by_output(tape, filter, filter)
         result = tape.allocate(out.dtype, channels_last(op, out).shape)
         positions, windows = prod(result.shape[:-1]), geometry(op, images, filter.shape[:-2])
         convolved = tape.allocate(out.dtype, (filter.shape[-1], positions, filter.shape[-2]))
-        _call_for_each_output(tape, kernel, positions, weights, convolved, images=images, geometry=windows)
+        finish = {"bias": epilogue.bias, "slope": epilogue.slope, "low": epilogue.low, "high": epilogue.high}
+        _call_for_each_output(tape, kernel, positions, weights, convolved, images=images, geometry=windows, **finish)
         tape.assign(result, _interleaved(convolved))
         deliver(tape, op, result, out)
 
-    return bind
+    return with_epilogue(op, target, bind)
 
 
 @binds(ops.DepthwiseConv2dNativeBackpropInput)

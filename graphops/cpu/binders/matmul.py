@@ -3,7 +3,10 @@
 from dataclasses import KW_ONLY
 from math import prod
 
+from graphops.cpu.binders.epilogues import Fused, with_epilogue
 from graphops.cpu.binders.halves import in_single_precision
+from graphops.cpu.binders.movement import contiguous
+from graphops.cpu.binders.panels import ONE_MATRIX, Epilogue, Rows, Stack, call_multiply, call_pack, panel_dims
 from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.buffers import Buffer, View, layout_table
 from graphops.cpu.loader import load_kernel
@@ -14,24 +17,24 @@ from ops_registry import InvalidArgumentError, Operation, Tensor
 from ops_registry.core import Dims, Input, Spec, TypeVariable, dtypes, output, port
 from ops_registry.linalg import MatrixProduct
 
-_BLOCK_ROWS = 16 * TILE_ROWS  # These rows of the left factor stay in cache while the panels pass.
-_MULTIPLIES_PER_NANOSECOND = 32
+_BLOCK_DEPTH = 1024  # A tall product that is much deeper takes several passes, so that its panels stay in cache.
 
 
 class PackPanels(Operation, registered=False):
-    """Matrices cut into panels of `width` columns, padded with zeros: `[..., panels, depth, width]`."""
+    """Matrices cut into panels that are `width` wide. Unless they may be `grouped`, a step is one row."""
 
     b: Input = port(TypeVariable("T"))
     _: KW_ONLY
     transposed: bool
     width: int
+    grouped: bool = True
     panels = output("T")
 
     def infer(self, b: Spec) -> Dims:
         if b.rank < 2:
             raise InvalidArgumentError("both factors must have rank 2 or more")
         depth, columns = reversed(b.dims[-2:]) if self.transposed else b.dims[-2:]
-        return (*b.dims[:-2], columns and -(-columns // self.width), depth, self.width)
+        return (*b.dims[:-2], *panel_dims(1, depth, columns, self.width, self.grouped))
 
 
 class PackedProduct(MatrixProduct, registered=False):
@@ -53,6 +56,10 @@ class PackedProduct(MatrixProduct, registered=False):
         return super().infer(left, right)
 
 
+class FusedProduct(Fused, PackedProduct, registered=False):
+    pass
+
+
 @lowers(MatrixProduct)
 def pack_right_factor(op: MatrixProduct, target: Target) -> Replacement:
     if not dtypes.is_in(op.input_tensors[0].dtype, dtypes.FLOATS):
@@ -66,17 +73,14 @@ def pack_right_factor(op: MatrixProduct, target: Target) -> Replacement:
     return in_single_precision(op, build)
 
 
-def _matrices(buffer: Buffer, transposed: bool) -> View:
-    *batch, rows, columns = range(buffer.rank)
-    return buffer.view().transposed([*batch, columns, rows]) if transposed else buffer.view()
+def _matrices(view: View, transposed: bool) -> View:
+    *batch, rows, columns = range(len(view.shape))
+    return view.transposed([*batch, columns, rows]) if transposed else view
 
 
 def _row_major(tape: TapeWriter, buffer: Buffer, transposed: bool) -> Buffer:
     """Return a factor with its rows in order, which takes a copy only if it is transposed."""
-    matrices = _matrices(buffer, transposed)
-    result = tape.allocate(buffer.dtype, matrices.shape)
-    tape.assign(result, matrices)
-    return result
+    return contiguous(tape, _matrices(buffer.view(), transposed)) if transposed else buffer
 
 
 def _batch_layout(batch: tuple[int, ...], *operands: tuple[View, int]) -> list[int]:
@@ -90,19 +94,8 @@ def pack(op: PackPanels, target: Target) -> Bind:
     kernel = load_kernel(target, "gemm.pack", T=op.b.dtype)
 
     def bind(tape: TapeWriter, b: Buffer, panels: Buffer) -> None:
-        matrices = _matrices(b, op.transposed)
-        (depth, columns), (row_stride, column_stride) = matrices.shape[-2:], matrices.strides[-2:]
-        tape.call(
-            kernel,
-            prod(panels.shape[:-2]),
-            depth * op.width,
-            b=b,
-            panels=panels,
-            depth=depth,
-            columns=columns,
-            row_stride=row_stride,
-            column_stride=column_stride,
-        )
+        matrices = _matrices(b.view((prod(b.shape[:-2]), *b.shape[-2:])), op.transposed)
+        call_pack(tape, kernel, matrices, 1, panels)
 
     return bind
 
@@ -111,29 +104,21 @@ def pack(op: PackPanels, target: Target) -> Bind:
 def packed_product(op: PackedProduct, target: Target) -> Bind:
     kernel = load_kernel(target, "gemm.multiply", T=op.a.dtype)
 
-    def bind(tape: TapeWriter, a: Buffer, b: Buffer, panels: Buffer, product: Buffer) -> None:
+    def bind(tape: TapeWriter, a: Buffer, b: Buffer, panels: Buffer, product: Buffer, epilogue: Epilogue) -> None:
         left = _row_major(tape, a, op.transpose_a)
-        batch, (rows, columns) = product.shape[:-2], product.shape[-2:]
-        panel_count, depth, width = panels.shape[-3:]
+        batch, (rows, columns), depth = product.shape[:-2], product.shape[-2:], left.shape[-1]
         if b.rank == 2:  # One right factor for all: the stack is one tall matrix.
-            batch, rows, layout = (), prod(batch) * rows, layout_table((), (), ())
+            rows, stack = prod(batch) * rows, ONE_MATRIX
         else:
-            layout = _batch_layout(batch, (left.view(), 2), (panels.view(), 3))
-        tape.call(
-            kernel,
-            prod(batch) * -(-rows // _BLOCK_ROWS) * panel_count,
-            min(rows + TILE_ROWS, _BLOCK_ROWS) * depth * width / _MULTIPLIES_PER_NANOSECOND,
-            a=left,
-            panels=panels,
-            product=product,
-            batch=layout,
-            rows=rows,
-            depth=depth,
-            columns=columns,
-            block_rows=_BLOCK_ROWS,
-        )
+            stack = Stack(prod(batch), _batch_layout(batch, (left.view(), 2), (panels.view(), 4), (product.view(), 2)))
+        passes = max(1, depth // _BLOCK_DEPTH) if rows > TILE_ROWS else 1
+        for number, part in enumerate(epilogue.in_passes(passes, product)):
+            first = number * _BLOCK_DEPTH
+            length = depth - first if number == passes - 1 else _BLOCK_DEPTH
+            factor = Rows(View(left, (rows,), (depth,), first), [0], length)
+            call_multiply(tape, kernel, factor, panels, product, columns, part, stack, skipped=first)
 
-    return bind
+    return with_epilogue(op, target, bind)
 
 
 @binds(MatrixProduct)

@@ -1,14 +1,14 @@
-"""Convolution and its gradients, as products of the patch matrix on the GEMM micro-kernel.
+"""The gradients of convolution, as products of the patch matrix on the GEMM micro-kernel.
 
 Images have `groups * depth` channels, and their convolution has `groups * outputs`.
 """
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Table, inline, lanes, null, panel_wide
+from graphops.cpu.jit import Pointer, T, Table, independent, lanes, null, panel_wide
 from graphops.cpu.jit.stack import scratch
 from graphops.cpu.kernels.patches import Block, gather_patches, scatter_patches
 from graphops.cpu.kernels.tiles import multiply_panel
-from graphops.cpu.kernels.windows import Windows, places_per_image, read_windows, tap_count
+from graphops.cpu.kernels.windows import places_per_image, read_windows, tap_count
 from graphops.cpu.target import TILE_ROWS
 
 _BLOCK_ROWS = 8 * TILE_ROWS
@@ -16,58 +16,7 @@ _BLOCK_COLUMNS = 512  # a multiple of every panel width
 _BLOCK_SIZE = _BLOCK_ROWS * _BLOCK_COLUMNS
 
 
-@inline
-def _is_pointwise(windows: Windows) -> bool:
-    """Return whether the images are their own patch matrix."""
-    pointwise = True
-    for window in windows:
-        pointwise &= window.length == window.stride == 1 and window.places == window.size
-    return pointwise
-
-
-def convolve(
-    start: int,
-    stop: int,
-    images: Pointer[T],
-    panels: Pointer[T],
-    out: Pointer[T],
-    geometry: Table,
-    groups: int,
-    depth: int,
-    outputs: int,
-    positions: int,
-    unit_rows: int,
-) -> int:
-    """`out = patches @ filter`, where each group's filter is packed apart. A unit is `unit_rows` positions."""
-    windows, patches, width = read_windows(geometry), scratch(images, _BLOCK_SIZE), lanes(panel_wide(images))
-    length, pointwise, panel_count = tap_count(windows) * depth, _is_pointwise(windows), -(-outputs // width)
-    channels, out_channels = groups * depth, groups * outputs
-    step = -(-length // -(-length // _BLOCK_COLUMNS))  # Even steps, since a thin last block would be slow.
-    end = min(stop * unit_rows, positions)
-    for row in range(start * unit_rows, end, _BLOCK_ROWS):
-        rows = min(_BLOCK_ROWS, end - row)
-        for group in range(groups):
-            for column in range(0, length, step):
-                columns, source = min(step, length - column), images + group * depth
-                if pointwise:
-                    left, stride = source + row * channels + column, channels
-                else:
-                    left, stride = patches, columns
-                    gather_patches(left, Block(row, rows, column, columns, stride), source, windows, channels, depth)
-                for panel in range(panel_count):
-                    right = panels + ((group * panel_count + panel) * length + column) * width
-                    target = out + row * out_channels + group * outputs + panel * width
-                    seed, breadth, after = (
-                        target if column else null(out),
-                        outputs - panel * width,
-                        right + length * width,
-                    )
-                    multiply_panel(
-                        rows, left, stride, right, columns, seed, out_channels, target, out_channels, breadth, after
-                    )
-    return DONE
-
-
+@independent
 def input_gradient(
     start: int,
     stop: int,

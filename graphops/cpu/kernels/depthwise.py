@@ -1,14 +1,25 @@
 """The convolution of each channel with one filter of its own, and its gradients. Vectors run along the channels."""
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Table, Vector, fma, full, inline, lanes, load, panel_wide, store
+from graphops.cpu.jit import Pointer, T, Table, Vector, fma, full, independent, inline, is_null, lanes, load, store
+from graphops.cpu.jit.widths import twice_as_wide
+from graphops.cpu.kernels.epilogue import activate
+from graphops.cpu.kernels.strips import sweep
 from graphops.cpu.kernels.tiles import Numbers
 from graphops.cpu.kernels.windows import fold_window, place_after, place_at, places_per_image, read_windows
 
+_Operands = tuple[Numbers, Numbers, float, float, float]  # the filter, the bias and the activation
+
 
 @inline
-def _weigh(total: Vector, pixel: int, tap: int, images: Numbers, filter: Numbers, channels: int, count: int) -> Vector:
-    return fma(load(images + pixel * channels, count), load(filter + tap * channels, count), total)
+def _weigh(total: Vector, pixel: Vector, at: int, count: int, operands: _Operands) -> Vector:
+    return fma(pixel, load(operands[0] + at, count), total)
+
+
+@inline
+def _finish(total: Vector, taps: int, channel: int, count: int, operands: _Operands) -> Vector:
+    _, bias, slope, low, high = operands
+    return activate(total if is_null(bias) else total + load(bias + channel, count), slope, low, high)
 
 
 @inline
@@ -30,22 +41,27 @@ def _to_tap(grad: Vector, pixel: int, tap: int, images: Numbers, filter: Numbers
     return grad
 
 
+@independent
 def convolve(
-    start: int, stop: int, images: Pointer[T], filter: Pointer[T], convolved: Pointer[T], geometry: Table, channels: int
+    start: int,
+    stop: int,
+    images: Pointer[T],
+    filter: Pointer[T],
+    convolved: Pointer[T],
+    geometry: Table,
+    channels: int,
+    bias: Pointer[T],
+    slope: float,
+    low: float,
+    high: float,
 ) -> int:
-    """A unit is a position. Several vectors at a time keep the additions from waiting on each other."""
-    windows, source, weights = read_windows(geometry), panel_wide(images), panel_wide(filter)
-    place = place_at(windows, start)
-    for position in range(start, stop):
-        for c in range(0, channels, lanes(source)):
-            total = fold_window(
-                _weigh, full(source, 0), windows, place, (source + c, weights + c, channels, channels - c)
-            )
-            store(panel_wide(convolved) + position * channels + c, total, channels - c)
-        place = place_after(windows, place)
+    """`convolved = activate(convolution + bias)`, where `bias` can be null. A unit is a position."""
+    source, operands = twice_as_wide(images), (twice_as_wide(filter), twice_as_wide(bias), slope, low, high)
+    sweep(_weigh, _finish, full(source, 0), operands, start, stop, source, convolved, read_windows(geometry), channels)
     return DONE
 
 
+@independent
 def input_gradient(
     start: int, stop: int, images: Pointer[T], filter: Pointer[T], convolved: Pointer[T], geometry: Table, channels: int
 ) -> int:

@@ -1,73 +1,178 @@
-"""Matrix products."""
+"""Matrix products. One kernel multiplies by packed weights, whether its rows lie in a matrix or under a window."""
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Table, full, lanes, load, null, panel_wide, store
+from graphops.cpu.jit import (
+    Pointer,
+    T,
+    Table,
+    Vector,
+    full,
+    independent,
+    inline,
+    is_null,
+    lanes,
+    load,
+    panel_wide,
+    store,
+)
+from graphops.cpu.jit.products import PREFETCH_PARTS, multiply_tile
+from graphops.cpu.jit.stack import scratch
+from graphops.cpu.jit.widths import store_front
 from graphops.cpu.kernels.elements import read, write
+from graphops.cpu.kernels.epilogue import activate
 from graphops.cpu.kernels.formulas import complex as complex_formulas
-from graphops.cpu.kernels.layouts import offset_of
-from graphops.cpu.kernels.tiles import multiply_panel
+from graphops.cpu.kernels.layouts import locate, offset_of, row_length, row_start, row_step
+from graphops.cpu.kernels.tiles import Numbers, tile_height
+from graphops.cpu.target import MOST_BLOCK_ROWS, TILE_ROWS
+
+_LISTED_ROWS = MOST_BLOCK_ROWS + TILE_ROWS
 
 
+@independent
 def pack(
     start: int,
     stop: int,
     b: Pointer[T],
     panels: Pointer[T],
-    depth: int,
+    runs: int,
+    length: int,
     columns: int,
+    group: int,
+    matrix_stride: int,
     row_stride: int,
     column_stride: int,
 ) -> int:
-    """Cut a stack of matrices into panels, padded with zeros. A unit is a panel."""
+    """Cut a stack of matrices, of `runs * length` rows, into the panels of `jit.products`. A unit is a panel."""
     width = lanes(panel_wide(b))
+    breadth = width // group
+    target = panel_wide(panels + start * runs * -(-length // group) * width)
     for unit in range(start, stop):
-        matrix, panel = divmod(unit, -(-columns // width))
-        source = panel_wide(b + matrix * depth * columns + panel * width * column_stride)
-        target, count = panel_wide(panels + unit * depth * width), min(width, columns - panel * width)
-        for k in range(depth):
-            if column_stride == 1:
-                store(target + k * width, load(source + k * row_stride, count))
-            else:
-                store(target + k * width, 0)
-                for column in range(count):
-                    target[k * width + column] = source[k * row_stride + column * column_stride]
+        matrix, panel = divmod(unit, -(-columns // breadth))
+        source = panel_wide(b + matrix * matrix_stride + panel * breadth * column_stride)
+        count = min(breadth, columns - panel * breadth)
+        for _ in range(runs):
+            k = 0
+            while k < length:
+                if group == column_stride == 1:
+                    store(target, load(source + k * row_stride, count))
+                else:
+                    store(target, 0)
+                    first = min(k, length - group)
+                    for row in range(k, first + group):
+                        for column in range(count):
+                            target[column * group + row - first] = source[row * row_stride + column * column_stride]
+                k, target = k + group, target + width
+            source += length * row_stride
     return DONE
 
 
+@inline
+def _list_rows(offsets: Table, layout: Table, first: int, count: int) -> None:
+    """List where some rows start, and repeat the last for the tile that overhangs them."""
+    line, place = locate(layout, first)
+    step, done = row_step(layout, 0), 0
+    while done < count:
+        origin, end = row_start(layout, 0, line) + (place - done) * step, min(count, done + row_length(layout) - place)
+        for row in range(done, end):
+            offsets[row] = origin + row * step
+        line, place, done = line + 1, 0, end
+    for row in range(TILE_ROWS - 1):
+        offsets[count + row] = offsets[count - 1]
+
+
+@inline
+def _finish(
+    total: Vector,
+    at: int,
+    out: Numbers,
+    count: int,
+    bias: Vector,
+    residual: Numbers,
+    activation: tuple[float, float, float],
+) -> None:
+    total += bias
+    if not is_null(residual):
+        total += load(panel_wide(residual) + at, count)
+    store_front(out + at, activate(total, *activation), count)
+
+
+@independent
 def multiply(
     start: int,
     stop: int,
     a: Pointer[T],
     panels: Pointer[T],
-    product: Pointer[T],
+    out: Pointer[T],
     batch: Table,
+    layout: Table,
+    runs: Table,
+    length: int,
     rows: int,
-    depth: int,
     columns: int,
+    out_stride: int,
+    group: int,
+    panel_size: int,
     block_rows: int,
+    bias: Pointer[T],
+    residual: Pointer[T],
+    slope: float,
+    low: float,
+    high: float,
 ) -> int:
-    """Multiply stacks of matrices, paired up by `batch`. A unit is a block of rows times a panel."""
-    width, no_seed = lanes(panel_wide(a)), null(a)
-    panel_count = -(-columns // width)
-    matrix = row = panel = 0
+    """`out = activate(a @ panels + bias + residual)`. A unit is a block of rows times a panel.
+
+    `batch` leads to each matrix of `a`, `panels` and `out`, and `layout` to each row of `a`, which is made of
+    `runs` of one `length`. `bias` is laid out as a row of `out`, and `residual` as `out`, which it may be.
+    Either can be null.
+    """
+    offsets, breadth, size = scratch(layout, _LISTED_ROWS), lanes(panel_wide(a)), group
+    while size > 1:  # Dividing would take as long as a small product.
+        breadth, size = breadth >> 1, size >> 1
+    matrix = first = panel = 0
     if start:
-        block, panel = divmod(start, panel_count)
-        matrix, block = divmod(block, -(-rows // block_rows))
-        row = block * block_rows
-    for _ in range(start, stop):
-        left = a + offset_of(batch, 0, matrix) + row * depth
-        right = panels + offset_of(batch, 1, matrix) + panel * depth * width
-        out = product + (matrix * rows + row) * columns + panel * width
-        height, breadth = min(block_rows, rows - row), columns - panel * width
-        multiply_panel(height, left, depth, right, depth, no_seed, 0, out, columns, breadth, right + depth * width)
-        panel += 1
-        if panel == panel_count:
-            panel, row = 0, row + block_rows
-            if row >= rows:
-                row, matrix = 0, matrix + 1
+        blocks, panel = divmod(start, -(-columns // breadth))
+        matrix, blocks = divmod(blocks, -(-rows // block_rows))
+        first = blocks * block_rows
+    while start < stop:
+        left, right, corner, shift = a, panels, 0, 0
+        if matrix:
+            left, right = a + offset_of(batch, 0, matrix), panels + offset_of(batch, 1, matrix)
+            corner = offset_of(batch, 2, matrix)
+            shift = corner % out_stride
+        block = min(block_rows, rows - first)
+        _list_rows(offsets, layout, first, block)
+        column = panel * breadth
+        while start < stop and column < columns:
+            count, weights = min(breadth, columns - column), right + panel * panel_size
+            biases = full(panel_wide(a), 0) if is_null(bias) else load(panel_wide(bias) + shift + column, count)
+            rest = out, count, biases, residual, (slope, low, high)
+            row = tile = 0
+            while row < block:
+                height, o = tile_height(block - row), offsets + row
+                starts = left + o[0], left + o[1], left + o[2], left + o[3], left + o[4], left + o[5]
+                ahead = weights + panel_size + min(tile, PREFETCH_PARTS - 1) * (panel_size // PREFETCH_PARTS)
+                totals = multiply_tile(starts, height, runs, length, weights, group, ahead)
+                at = corner + (first + row) * out_stride + column
+                _finish(totals[0], at, *rest)
+                if height > 1:
+                    _finish(totals[1], at + out_stride, *rest)
+                if height > 2:
+                    _finish(totals[2], at + 2 * out_stride, *rest)
+                if height > 3:
+                    _finish(totals[3], at + 3 * out_stride, *rest)
+                if height > 4:
+                    _finish(totals[4], at + 4 * out_stride, *rest)
+                if height > 5:
+                    _finish(totals[5], at + 5 * out_stride, *rest)
+                row, tile = row + height, tile + 1
+            start, panel, column = start + 1, panel + 1, column + breadth
+        panel, first = 0, first + block_rows
+        if first >= rows:
+            matrix, first = matrix + 1, 0
     return DONE
 
 
+@independent
 def multiply_integers(
     start: int, stop: int, a: Pointer[T], b: Pointer[T], product: Pointer[T], rows: Table, depth: int, columns: int
 ) -> int:
@@ -82,6 +187,7 @@ def multiply_integers(
     return DONE
 
 
+@independent
 def multiply_complex(
     start: int,
     stop: int,

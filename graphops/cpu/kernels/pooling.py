@@ -1,10 +1,12 @@
 """Pools and their gradients. Vectors run along the channels, and every window holds a pixel."""
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Table, Vector, full, inline, lanes, load, repeat, store, where
+from graphops.cpu.jit import Pointer, T, Table, Vector, full, independent, inline, lanes, load, repeat, store, where
+from graphops.cpu.jit.widths import twice_as_wide
 from graphops.cpu.kernels.formulas.arithmetic import maximum
+from graphops.cpu.kernels.strips import sweep
 from graphops.cpu.kernels.tiles import Numbers
-from graphops.cpu.kernels.windows import fold_window, place_after, place_at, places_per_image, read_windows
+from graphops.cpu.kernels.windows import fold_window, place_after, places_per_image, read_windows
 
 
 @inline
@@ -39,33 +41,45 @@ def _route(
     return where(chosen, 0, grad)
 
 
+@inline
+def _take_larger(largest: Vector, pixel: Vector, at: int, count: int, operands: tuple[()]) -> Vector:
+    return maximum(largest, pixel)
+
+
+@inline
+def _add(total: Vector, pixel: Vector, at: int, count: int, operands: tuple[()]) -> Vector:
+    return total + pixel
+
+
+@inline
+def _keep(largest: Vector, taps: int, channel: int, count: int, operands: tuple[()]) -> Vector:
+    return largest
+
+
+@inline
+def _average(total: Vector, taps: int, channel: int, count: int, operands: tuple[()]) -> Vector:
+    return total / taps
+
+
+@independent
 def maxima(
     start: int, stop: int, images: Pointer[T], out: Pointer[T], lowest: Pointer[T], geometry: Table, channels: int
 ) -> int:
     """A unit is a position."""
-    windows = read_windows(geometry)
-    place = place_at(windows, start)
-    for position in range(start, stop):
-        for c in range(0, channels, lanes(images)):
-            largest = fold_window(_larger, repeat(lowest), windows, place, (images + c, channels, channels - c))
-            store(out + position * channels + c, largest, channels - c)
-        place = place_after(windows, place)
+    source, seed = twice_as_wide(images), repeat(twice_as_wide(lowest))
+    sweep(_take_larger, _keep, seed, (), start, stop, source, out, read_windows(geometry), channels)
     return DONE
 
 
+@independent
 def means(start: int, stop: int, images: Pointer[T], out: Pointer[T], geometry: Table, channels: int) -> int:
     """A unit is a position."""
-    windows = read_windows(geometry)
-    place = place_at(windows, start)
-    for position in range(start, stop):
-        pixels = fold_window(_counted, 0, windows, place, ())
-        for c in range(0, channels, lanes(images)):
-            total = fold_window(_summed, full(images, 0), windows, place, (images + c, channels, channels - c))
-            store(out + position * channels + c, total / pixels, channels - c)
-        place = place_after(windows, place)
+    source = twice_as_wide(images)
+    sweep(_add, _average, full(source, 0), (), start, stop, source, out, read_windows(geometry), channels)
     return DONE
 
 
+@independent
 def maxima_gradient(
     start: int,
     stop: int,
@@ -88,6 +102,7 @@ def maxima_gradient(
     return DONE
 
 
+@independent
 def means_gradient(start: int, stop: int, grads: Pointer[T], out: Pointer[T], geometry: Table, channels: int) -> int:
     """Add to `out`. Windows overlap, so a unit is a whole image."""
     windows = read_windows(geometry)

@@ -61,7 +61,7 @@ def pixel_under(window: Window, place: int, tap: int) -> int:
 
 
 @inline
-def _taps_on_image(window: Window, place: int) -> tuple[int, int]:
+def taps_on_image(window: Window, place: int) -> tuple[int, int]:
     origin = pixel_under(window, place, 0)
     overhangs = pixel_under(window, place, window.length - 1) >= window.size
     first = -(origin // window.dilation) if origin < 0 else 0
@@ -72,7 +72,7 @@ def _taps_on_image(window: Window, place: int) -> tuple[int, int]:
 def fold_window(step: Callable[..., Any], state: Any, windows: Windows, place: Place, operands: Any) -> Any:
     """Apply `state = step(state, pixel, tap, *operands)` for each tap that does not lie on padding."""
     (planes, rows, columns), (image, z, y, x) = windows, place
-    along_z, along_y, along_x = _taps_on_image(planes, z), _taps_on_image(rows, y), _taps_on_image(columns, x)
+    along_z, along_y, along_x = taps_on_image(planes, z), taps_on_image(rows, y), taps_on_image(columns, x)
     for i in range(*along_z):
         plane = image * planes.size + pixel_under(planes, z, i)
         for j in range(*along_y):

@@ -1,0 +1,120 @@
+"""Products, convolutions and pools on sizes that reach each shape of tile, and the ops that they absorb."""
+
+import itertools
+
+import numpy as np
+import pytest
+from graphops.runtime.requests import Fetches
+
+import graphops
+from graphops import Session, ops, placeholder
+from graphops.cpu.binders.panels import panel_dims
+from ops_registry import InvalidArgumentError
+from ops_registry.core.inference import evaluate
+
+
+@pytest.fixture
+def whole(rng):
+    """Make small whole numbers, whose sums of products are exact in any order."""
+    return lambda *shape: rng.integers(-4, 5, shape).astype(np.float32)
+
+
+def assert_matches_reference(op_class, arrays, **attrs):
+    with graphops.Graph() as graph:
+        op = op_class(*(placeholder("float32") for _ in arrays), **attrs)
+    actual = Session(graph).run(op.as_tensor(), dict(zip(op.input_tensors, arrays, strict=True)))
+    np.testing.assert_allclose(actual, evaluate(op, arrays)[0], rtol=1e-6)
+
+
+def planned(session, fetches, feeds):
+    """Return the types of the nodes that compute, after checking the results against an unoptimised run."""
+    np.testing.assert_equal(session.run(fetches, feeds), Session(session.graph, optimize=False).run(fetches, feeds))
+    plan = session._plan(Fetches(session.graph, fetches), tuple(feeds))[0]
+    types = [op.type for segment in plan.body.segments for op in segment.operations]
+    return [name for name in types if name not in ("Check", "Reshape", "Squeeze", "ExpandDims")]
+
+
+def test_narrow_products_of_every_group(vector_bits, graph, session, whole):
+    a, b = placeholder("float32"), placeholder("float32")
+    run, width, groups = session.make_callable(a @ b, [a, b]), vector_bits // 16 * (1 + (vector_bits == 512)), set()
+    for rows, depth, columns in itertools.product([1, 2, 3, 7, 13], [5, 64, 203], [*range(1, 13), 24, 32]):
+        left, right = whole(rows, depth), abs(whole(depth, columns)) + 1
+        left[0, -4] = np.inf  # The last step of a run reads some elements again.
+        with np.errstate(invalid="ignore"):
+            np.testing.assert_array_equal(run(left, right), left.astype(float) @ right)
+        groups.add(panel_dims(1, depth, columns, width, True)[-1])
+    assert groups >= {1, 2, 4, 8}
+
+
+@pytest.mark.parametrize(
+    ("images", "filter", "attrs"),
+    [
+        ((2, 9, 11, 3), (3, 3, 3, 32), {"padding": "SAME", "strides": [1, 2, 2, 1]}),
+        ((1, 12, 21, 33), (3, 3, 33, 1), {"padding": "SAME"}),
+        ((1, 1, 300, 1), (1, 50, 1, 1), {"padding": "VALID", "strides": [1, 1, 2, 1]}),
+        ((1, 7, 8, 12), (3, 2, 12, 12), {"padding": "SAME", "dilations": [1, 2, 3, 1]}),
+        ((2, 5, 6, 18), (2, 3, 6, 15), {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 3, 0, 1, 4, 0, 0]}),
+        ((2, 4, 3, 5), (3, 3, 5, 7), {"padding": "SAME", "dilations": [1, 10**8, 10**8, 1]}),
+        ((1, 9, 9, 4), (1, 1, 4, 20), {"padding": "SAME", "strides": [1, 3, 2, 1]}),
+        ((2, 4, 6, 5), (3, 3, 4, 6), {"padding": "SAME", "data_format": "NCHW"}),
+    ],
+)
+def test_convolutions(whole, images, filter, attrs):
+    assert_matches_reference(ops.Conv2D, [whole(*images), whole(*filter)], **{"strides": [1] * 4} | attrs)
+
+
+@pytest.mark.parametrize("channels", [3, 32, 45])
+@pytest.mark.parametrize(("padding", "stride"), [("SAME", 1), ("SAME", 2), ("VALID", 1)])
+def test_strips_of_every_length(whole, channels, padding, stride):
+    attrs = {"padding": padding, "strides": [1, stride, stride, 1]}
+    for width in (3, 4, 5, 6, 13):
+        images = whole(2, 4, width, channels)
+        images[0, 1, 1, 1] = np.nan
+        assert_matches_reference(ops.DepthwiseConv2dNative, [images, whole(3, 3, channels, 1)], **attrs)
+        assert_matches_reference(ops.MaxPool, [images], ksize=[1, 2, 3, 1], **attrs)
+        assert_matches_reference(ops.AvgPool, [images], ksize=[1, 3, 3, 1], **attrs)
+
+
+@pytest.mark.parametrize("activation", [ops.Relu, ops.Relu6, ops.LeakyRelu])
+@pytest.mark.parametrize(("rows", "depth"), [(1, 9), (13, 2100)])
+def test_a_product_absorbs_a_bias_a_residual_and_an_activation(session, whole, activation, rows, depth):
+    x, skip = placeholder("float32", [None, depth]), placeholder("float32", [None, 19])
+    y = activation(skip + ops.BiasAdd(x @ whole(depth, 19), whole(19))).as_tensor()
+    feeds = {x: whole(rows, depth), skip: whole(rows, 19)}
+    feeds[skip][0, :3] = np.nan, np.inf, -np.inf
+    assert planned(session, y, feeds) == ["FusedProduct"]
+
+
+@pytest.mark.parametrize(("rows", "skipped_rows"), [(1, 5), (5, 1), (1, 0)])
+def test_a_residual_may_turn_out_to_broadcast(session, whole, rows, skipped_rows):
+    x, skip = placeholder("float32", [None, 3]), placeholder("float32", [None, 4])
+    y = ops.Relu(ops.AddV2(x @ whole(3, 4) + whole(4), skip, name="sum")).as_tensor()
+    assert planned(session, y, {x: whole(rows, 3), skip: whole(skipped_rows, 4)}) == ["FusedProduct"]
+    with pytest.raises(InvalidArgumentError, match="AddV2 node 'sum'"):
+        session.run(y, {x: whole(2, 3), skip: whole(3, 4)})
+
+
+def test_convolutions_absorb_through_reshapes(session, whole):
+    x, attrs = placeholder("float32", [1, 1, 9, 6]), {"strides": [1] * 4, "padding": "SAME"}
+    spread = ops.Relu6(ops.DepthwiseConv2dNative(x, whole(1, 3, 6, 1), **attrs) + whole(6))
+    grouped = ops.Reshape(ops.Conv2D(spread, whole(1, 3, 3, 6), **attrs), [9, 6])
+    y = ops.Relu(grouped + whole(6) + ops.Reshape(spread, [9, 6])).as_tensor()
+    assert planned(session, y, {x: whole(1, 1, 9, 6)}) == ["FusedDepthwise", "FusedConvolution"]
+
+
+def test_what_another_node_reads_is_not_absorbed(session, whole):
+    x = placeholder("float32", [None, 3])
+    biased = x @ whole(3, 4) + whole(4)
+    assert len(planned(session, [biased, ops.Relu(biased).as_tensor()], {x: whole(2, 3)})) == 2
+
+
+def test_a_residual_that_depends_on_the_shape_of_the_product_is_not_absorbed(session, whole):
+    x = placeholder("float32", [None, 3])
+    product = x @ whole(3, 4)
+    y = product + ops.Tile(whole(1, 4), [ops.Shape(product).output[0], 1])
+    assert "PackedProduct" in planned(session, y, {x: whole(2, 3)})
+
+
+def test_a_row_is_no_bias_once_the_columns_are_reshaped(session, whole):
+    x = placeholder("float32", [2, 3])
+    assert "PackedProduct" in planned(session, ops.Reshape(x @ whole(3, 4), [4, 2]) + whole(2), {x: whole(2, 3)})
