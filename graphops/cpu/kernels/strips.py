@@ -44,7 +44,8 @@ def _fold_strip(
             for j in range(strip.taps[1]):
                 pixel = pixels + (c + i * strip.pixel_steps[0] + j * strip.pixel_steps[1])
                 at = c + strip.first_tap + i * strip.tap_steps[0] + j * strip.tap_steps[1]
-                for _ in range(strip.taps[2]):
+                end = at + strip.taps[2] * channels
+                while at < end:  # LLVM would unroll a counted loop, and this one is short.
                     t0 = step(t0, load(pixel, count), at, count, operands)
                     t1 = step(t1, load(pixel + second * strip.place_step, count), at, count, operands)
                     t2 = step(t2, load(pixel + third * strip.place_step, count), at, count, operands)
