@@ -11,8 +11,6 @@ from ops_registry.filling import zero_of
 from ops_registry.shaping import Reshaping
 from ops_registry.slicing import Strided
 
-_STRIP = 64  # elements of a transposed row, whose cache lines are then all in use at once
-
 
 def spread(tape: TapeWriter, value: Buffer, target: View) -> None:
     """Add a step that broadcasts `value` over `target`."""
@@ -28,6 +26,15 @@ def zeros(tape: TapeWriter, dtype: DType, shape: Sequence[int]) -> Buffer:
     """Return a new buffer of zeros."""
     clear(tape, buffer := tape.allocate(dtype, shape))
     return buffer
+
+
+def copy_across(tape: TapeWriter, source: View, target: View) -> None:
+    """Add a step that copies. The axis along which the source is dense goes next to the last, so that tiles form."""
+    adjacent = [axis for axis, size in enumerate(source.shape[:-1]) if size > 1 and source.strides[axis] == 1]
+    if adjacent:
+        order = [*(axis for axis in range(len(source.shape) - 1) if axis != adjacent[0]), adjacent[0], -1]
+        source, target = source.transposed(order), target.transposed(order)
+    tape.copy(source, target)
 
 
 def contiguous(tape: TapeWriter, view: View) -> Buffer:
@@ -66,22 +73,10 @@ def tile(op: Operation, tape: TapeWriter, input: Buffer, multiples: Buffer, out:
 @without_kernels(ops.Transpose)
 def transpose(op: Operation, tape: TapeWriter, x: Buffer, perm: Buffer, y: Buffer) -> None:
     view = x.view().transposed(perm.integers)
-    if view.is_contiguous or view.strides[-1] == 1 or not y.count:
-        tape.assign(y, view)
-        return
-    # Row by row, each element would come from another cache line, which is gone before the next row needs it.
-    adjacent = max(range(y.rank), key=lambda axis: (view.strides[axis] == 1, view.shape[axis]))
-    for source, target in zip(_strips(view, adjacent), _strips(y.view(), adjacent), strict=True):
-        tape.copy(source, target)
-
-
-def _strips(view: View, axis: int) -> Iterator[View]:
-    """Cut the last axis into strips, and walk each along `axis`. Yield the whole strips, then what is left."""
-    view = view.transposed([*(other for other in range(len(view.shape) - 1) if other != axis), axis, -1])
-    (*sizes, length, width), (*strides, stride, step) = view.shape, view.strides
-    count = width // _STRIP
-    yield view._replace(shape=(*sizes, count, length, _STRIP), strides=(*strides, _STRIP * step, stride, step))
-    yield view.along(-1, slice(count * _STRIP, None))
+    if view.is_contiguous:
+        y.share(x)
+    else:
+        copy_across(tape, view, y.view())
 
 
 @without_kernels(ops.ReverseV2)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Pointer, T, Table, inline
+from graphops.cpu.jit import Pointer, T, Table, independent, inline
 from graphops.cpu.kernels.copy import Bytes, copy_slice
 
 
@@ -19,6 +19,7 @@ def flat_position(coordinates: Pointer[T], limits: Table, depth: int, culprit: T
     return position
 
 
+@independent
 def gather(
     start: int,
     stop: int,
@@ -46,6 +47,7 @@ def gather(
     return DONE
 
 
+@independent
 def reverse_sequences(
     start: int,
     stop: int,

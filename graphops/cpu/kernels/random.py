@@ -3,7 +3,21 @@
 import numpy as np
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Vector, atomic_add, convert, full, inline, iota, lanes, libm, sqrt, where
+from graphops.cpu.jit import (
+    Pointer,
+    T,
+    Vector,
+    atomic_add,
+    convert,
+    full,
+    independent,
+    inline,
+    iota,
+    lanes,
+    libm,
+    sqrt,
+    where,
+)
 from graphops.cpu.kernels.elements import write
 from graphops.cpu.kernels.exponentials import log
 
@@ -54,6 +68,7 @@ def scramble(start: int, stop: int, seed: Pointer[T], stream: Stream, key: int) 
     return DONE
 
 
+@independent
 def uniform(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) -> int:
     """A unit is an element."""
     for i in range(start, stop, lanes(out)):
@@ -61,6 +76,7 @@ def uniform(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) -
     return DONE
 
 
+@independent
 def normal(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) -> int:
     """A unit is an element. The second of a pair takes the cosine, which is the sine a quarter turn on."""
     for i in range(start, stop, lanes(out)):

@@ -1,0 +1,48 @@
+"""The strided copy, on each of its paths and however its units are cut."""
+
+import ctypes
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from graphops.cpu.buffers import layout_table
+from graphops.cpu.convention import DONE
+from graphops.cpu.loader import load_kernel
+from graphops.cpu.target import current_target
+
+_Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+
+SOURCES = {
+    "whole": lambda x: x,
+    "rows": lambda x: x[:, 1:, 1:],
+    "short rows": lambda x: x[..., :3],
+    "middling rows": lambda x: x[..., :7],
+    "every other": lambda x: x[::-1, :, ::2],
+    "transposed": lambda x: x.transpose(0, 2, 1),
+    "transposed widely": lambda x: x.reshape(3, 75, 19).transpose(0, 2, 1),
+    "one element": lambda x: np.broadcast_to(x[0, 0, 0], (2, 3, 37)),
+    "one for each row": lambda x: np.broadcast_to(x[..., :1], (3, 19, 37)),
+}
+
+
+def copy_units(source, target, start, stop):
+    strides = ([stride // view.itemsize for stride in view.strides] for view in (source, target))
+    layout, bases = np.array(layout_table(source.shape, *strides)), np.zeros(1, np.int64)
+    words = np.array([0, source.ctypes.data, 0, target.ctypes.data, 0, layout.ctypes.data, source.itemsize])
+    entry = _Entry(load_kernel(current_target(), "copy.copy").address)
+    assert entry(words.ctypes.data, bases.ctypes.data, start, stop) == DONE
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64", "complex128"])
+@pytest.mark.parametrize("margin", [0, 1])
+@pytest.mark.parametrize("pick", SOURCES.values(), ids=SOURCES)
+def test_a_range_of_units_writes_its_elements_and_no_others(vector_bits, rng, pick, margin, dtype):
+    source = pick(rng.integers(1, 250, (3, 19, 75)).astype(dtype))
+    actual, expected = np.zeros((2, source.shape[0] + 2, source.shape[1], source.shape[2] + margin), dtype)
+    inside = np.s_[1:-1, :, margin:]
+    ranges = list(pairwise([0, *sorted(rng.integers(source.size, size=3).tolist()), source.size]))
+    for start, stop in ranges[::2] + ranges[1::2]:
+        copy_units(source, actual[inside], start, stop)
+        expected[inside].flat[start:stop] = source.flat[start:stop]
+        assert np.array_equal(actual, expected)
