@@ -53,7 +53,7 @@ def test_a_shape_that_depends_on_data_ends_a_segment(segments):
 def test_a_chain_needs_two_buffers(segments):
     y = x = placeholder("float32", [None])
     for _ in range(20):
-        y = -y
+        y = ops.Softmax(y)
     assert segments(y, [x])[0].bind([MEGABYTE]).arena_bytes < 2.1 * MEGABYTE.nbytes
 
 

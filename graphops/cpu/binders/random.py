@@ -35,7 +35,8 @@ def draw(op: Draw, target: Target) -> Bind:
     def bind(tape: TapeWriter, stream: Buffer, shape: Buffer, out: Buffer) -> None:
         claimed = tape.allocate(np.dtype(np.uint64), stream.shape)
         tape.call(reserve, 1, stream=stream, claimed=claimed, blocks=out.count * _BLOCKS_RESERVED_PER_NUMBER)
-        tape.call(kernel, out.count, cost, stream=claimed, out=out, bits=bits)
+        if out.needed:
+            tape.call(kernel, out.count, cost, stream=claimed, out=out, bits=bits)
 
     return bind
 

@@ -1,10 +1,77 @@
-"""Rewrites that leave less to compute, on any device."""
+"""Rewrites that leave less to compute, on any device.
 
-from collections.abc import Collection
+A rule is a function of one root node and a Context, which returns what replaces the root, or None.
+"""
 
-from graphops.rewrite.computation import Computation
-from ops_registry import Tensor
+from collections.abc import Callable, Collection
+from functools import cache
+from typing import Any, TypeAlias
+
+from graphops.rewrite.computation import Computation, Replacement
+from graphops.rewrite.expand import Check
+from graphops.rewrite.simplify import arithmetic, attention, convolutions, dropout, layers, products, transposes, views
+from graphops.rewrite.simplify.context import Context
+from ops_registry import Operation, Tensor, ops
+from ops_registry.activations import Activation
+from ops_registry.core.operation import as_tensors
+from ops_registry.elementwise import Elementwise
+from ops_registry.linalg import MatrixProduct
+from ops_registry.shaping import Reshaping
+
+_Rule: TypeAlias = Callable[[Any, Context], Replacement]
+
+_MAX_PASSES = 4  # A pass does not visit the nodes that it builds.
+_RULES: list[tuple[_Rule, list[type[Operation]]]] = [
+    (arithmetic.drop_factor_of_one, [ops.Mul, ops.RealDiv]),
+    (arithmetic.drop_zero_subtrahend, [ops.Sub]),
+    (arithmetic.drop_double_negation, [ops.Neg]),
+    (arithmetic.move_negation_to_factor, [ops.Mul]),
+    (arithmetic.expand_small_power, [ops.Pow]),
+    (arithmetic.drop_true_mask, [ops.SelectV2]),
+    (dropout.drop_idle_dropout, [ops.Mul]),
+    (layers.fold_scale, [ops.Mul, ops.RealDiv]),
+    (layers.fold_shift, [ops.Add, ops.AddV2, ops.Sub]),
+    (layers.activate_before_views, [Activation, ops.Sigmoid, ops.Tanh]),
+    (convolutions.absorb_padding, [ops.Conv2D, ops.DepthwiseConv2dNative]),
+    (convolutions.absorb_blocks, [ops.BatchToSpaceND]),
+    (attention.join_attention, [MatrixProduct, ops.Einsum]),
+    (attention.transpose_in_attention, [ops.Transpose]),
+    (products.multiply_unflattened, [ops.Reshape]),
+    (products.contract_last_axes, [ops.Einsum]),
+    (transposes.compose_transposes, [ops.Transpose]),
+    (transposes.sink_transposes, [Elementwise]),
+    (transposes.transpose_in_product, [MatrixProduct]),
+    (views.drop_idle_reshape, [ops.Reshape]),
+    (views.join_reshapes, [Reshaping]),
+    (views.drop_empty_border, [ops.PadV2]),
+    (views.flatten_concatenations, [ops.ConcatV2]),
+    (views.drop_settled_check, [Check]),
+    (arithmetic.respell_addition, [ops.Add]),
+]
 
 
 def simplify(computation: Computation, steady: Collection[Tensor]) -> None:
     """Rewrite an expanded computation. What depends only on constants and `steady` inputs costs a run nothing."""
+    for _ in range(_MAX_PASSES):
+        if not _apply_rules(computation, steady):
+            return
+
+
+def _apply_rules(computation: Computation, steady: Collection[Tensor]) -> bool:
+    """Give each node to the first rule that takes it, and return whether any did."""
+    operations = computation.operations()
+    context = Context(computation, operations, steady)
+
+    def first_rule(op: Operation) -> Replacement:
+        for rule in _rules_for(type(op)) if op.built_in else ():
+            if (replacement := rule(op, context)) is not None:
+                context.replace(op, as_tensors(replacement))
+                return replacement
+        return None
+
+    return computation.rewrite(first_rule, operations)
+
+
+@cache
+def _rules_for(op_class: type[Operation]) -> list[_Rule]:
+    return [rule for rule, roots in _RULES if issubclass(op_class, tuple(roots))]
