@@ -25,7 +25,7 @@ __all__ = ["AudioSpectrogram", "DecodeWav", "Mfcc"]
 
 _MAX_COUNT = 2**31 - 1  # TensorFlow holds these ops' attrs in 32 bits.
 _SAMPLES_AT_ONCE = 1 << 16  # Overlapping windows multiply a signal's size, so they are transformed in batches.
-_ENERGY_FLOOR = 1e-12
+ENERGY_FLOOR = 1e-12
 
 
 def _check_range(name: str, value: int, low: int, high: int = _MAX_COUNT) -> None:
@@ -58,7 +58,9 @@ class DecodeWav(Operation):
         stored, rate = read_wav(contents.item())
         samples = len(stored) if self.desired_samples == -1 else self.desired_samples
         channels = stored.shape[1] if self.desired_channels == -1 else self.desired_channels
-        kept = stored[:samples, :channels] / np.float32(2**15)
+        kept = stored[:samples, :channels] * np.float32(2**-15)
+        if kept.shape == (samples, channels):
+            return kept, rate
         audio = np.zeros((samples, channels), np.float32)
         audio[: len(kept), : kept.shape[1]] = kept
         audio[: len(kept), kept.shape[1] :] = kept[:, -1:]
@@ -78,12 +80,15 @@ class AudioSpectrogram(Operation):
     magnitude_squared: bool = False
     spectrogram = output(np.float32)
 
-    runs_in_numpy: ClassVar[str] = "it is an FFT"
+    runs_in_numpy: ClassVar[str] = "its kernel takes only windows of 17 to 4096 samples"
     no_gradient = "gradients do not pass through complex numbers"
 
     @property
     def fft_length(self) -> int:
         return 1 << (self.window_size - 1).bit_length()
+
+    def window(self) -> Array:
+        return np.hanning(self.window_size + 1)[:-1]
 
     def window_count(self, samples: int) -> int:
         return max(0, (samples - self.window_size) // self.stride + 1)
@@ -98,7 +103,7 @@ class AudioSpectrogram(Operation):
         result = np.empty((input.shape[1], self.window_count(len(input)), self.fft_length // 2 + 1), input.dtype)
         if not result.size:
             return result
-        hann = np.hanning(self.window_size + 1)[:-1]
+        hann = self.window()
         windows = sliding_window_view(input.T, self.window_size, axis=1)[:, :: self.stride]
         batch = max(1, _SAMPLES_AT_ONCE // (len(result) * self.fft_length))
         for first in range(0, result.shape[1], batch):
@@ -123,7 +128,7 @@ class Mfcc(Operation):
     dct_coefficient_count: int = 13
     output = output(np.float32)
 
-    runs_in_numpy: ClassVar[str] = "it is a cosine transform, of a spectrogram that NumPy has just computed"
+    runs_in_numpy: ClassVar[str] = "its kernel takes only up to 256 filters"
     no_gradient = "its slope is infinite in a silent bin, and TensorFlow defines none either"
 
     def infer(self, spectrogram: Spec, sample_rate: Spec) -> Dims:
@@ -134,18 +139,27 @@ class Mfcc(Operation):
         channels, windows, bins = spectrogram.dims
         if bins is not None and bins < 2:
             raise InvalidArgumentError(f"spectrogram must have at least 2 bins, not {bins}")
+        if sample_rate.has_value:
+            _check_range("sample_rate", sample_rate.integers[0], 1)
         return (channels, windows, self.dct_coefficient_count)
 
-    def reference(self, spectrogram: Array, sample_rate: Array) -> Array:
-        _check_range("sample_rate", sample_rate.item(), 1)
+    def filters(self, bin_count: int, sample_rate: int) -> tuple[range, Array] | None:
+        """Return the bins that are used and their weights in each filter, or None if the spectrogram lacks some."""
         low, high, count = self.lower_frequency_limit, self.upper_frequency_limit, self.filterbank_channel_count
-        bin_width = sample_rate.item() / 2 / (spectrogram.shape[2] - 1)
+        bin_width = sample_rate / 2 / (bin_count - 1)
         bins = range(int(low / bin_width + 1.5), int(high / bin_width) + 1)
-        if bins.stop > spectrogram.shape[2] or not spectrogram.size:
+        return None if bins.stop > bin_count else (bins, _mel_filters(bins, bin_width, low, high, count))
+
+    def cosines(self) -> Array:
+        return _cosines(self.filterbank_channel_count, self.dct_coefficient_count)
+
+    def reference(self, spectrogram: Array, sample_rate: Array) -> Array:
+        found = self.filters(spectrogram.shape[2], sample_rate.item()) if spectrogram.size else None
+        if found is None:
             return np.zeros((*spectrogram.shape[:2], self.dct_coefficient_count))
+        bins, weights = found
         magnitudes = np.sqrt(precise(spectrogram[..., bins.start : bins.stop]))
-        energies = np.maximum(magnitudes @ _mel_filters(bins, bin_width, low, high, count), _ENERGY_FLOOR)
-        coefficients: Array = np.log(energies) @ _cosines(count, self.dct_coefficient_count)
+        coefficients: Array = np.log(np.maximum(magnitudes @ weights, ENERGY_FLOOR)) @ self.cosines()
         return coefficients
 
 

@@ -38,6 +38,7 @@ __all__ = [
 ]
 
 _REALS = dtypes.FLOATS - dtypes.HALVES
+_LIMITS_OF_KERNEL = "its kernel takes only float32, and constant powers of two from 32 to 4096"
 Tcomplex = TypeVariable("Tcomplex", dtypes.COMPLEX, np.complex64)
 
 
@@ -175,6 +176,8 @@ class IFFT3D(ComplexTransform):
 class RFFT(FromReal):
     """The first `fft_length // 2 + 1` terms of the FFT of a real signal."""
 
+    runs_in_numpy = _LIMITS_OF_KERNEL
+
 
 class RFFT2D(FromReal):
     """The FFT2D of a real signal, with the last axis halved as by RFFT."""
@@ -190,6 +193,8 @@ class RFFT3D(FromReal):
 
 class IRFFT(ToReal):
     """The inverse of RFFT."""
+
+    runs_in_numpy = _LIMITS_OF_KERNEL
 
 
 class IRFFT2D(ToReal):

@@ -26,6 +26,7 @@ def real_transform(op: type[RealTransform], draw: Draw) -> Iterator[Sample]:
 
     for length in (8, 7, 1):
         yield sample((draw.size(), 2, 3, length if forward else length // 2 + 1), 2, 3, length)
+    yield sample((2, 3, 70), 2, 3, 64)
     yield sample((4, 5, 13), 3, 4, 10)
     yield sample((4, 5, 13), 4, 3, 11, real="float64", whole="complex128")
     yield sample((0, 2, 3, 8), 2, 3, 8)
