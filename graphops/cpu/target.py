@@ -15,6 +15,9 @@ TILE_ROWS = 6
 MOST_BLOCK_ROWS = 16 * TILE_ROWS
 """The most rows of a left factor that are multiplied by one panel before the next."""
 
+SCRATCH_ELEMENTS = 60 * 1024
+"""The float32 numbers that a kernel may keep on the stack of any thread."""
+
 
 @dataclass(frozen=True)
 class Target:

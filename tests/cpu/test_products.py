@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 import pytest
-from graphops.runtime.requests import Fetches
 
 import graphops
 from graphops import Session, ops, placeholder
 from graphops.cpu.binders.panels import panel_dims
+from graphops.runtime.requests import Fetches
 from ops_registry import InvalidArgumentError
 from ops_registry.core.inference import evaluate
 
@@ -118,3 +118,31 @@ def test_a_residual_that_depends_on_the_shape_of_the_product_is_not_absorbed(ses
 def test_a_row_is_no_bias_once_the_columns_are_reshaped(session, whole):
     x = placeholder("float32", [2, 3])
     assert "PackedProduct" in planned(session, ops.Reshape(x @ whole(3, 4), [4, 2]) + whole(2), {x: whole(2, 3)})
+
+
+@pytest.mark.parametrize(
+    ("shape", "attrs"),
+    [
+        ((2, 9, 11), {"padding": "SAME"}),
+        ((1, 4, 3), {"padding": "VALID"}),
+        ((3, 6, 5), {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 4, 0, 0, 5, 0, 0]}),
+    ],
+)
+def test_winograd_is_exact_on_whole_numbers_and_on_infinities(session, whole, shape, attrs):
+    x, images, filter = placeholder("float32", [None, None, None, 35]), whole(*shape, 35), abs(whole(3, 3, 35, 61)) + 1
+    images[0, 1, 1, 3], images[-1, -1, -1, -1] = np.inf, np.nan
+    convolution, bias = ops.Conv2D(x, filter, strides=[1] * 4, **attrs), whole(61)
+    y = ops.Relu(convolution + bias).as_tensor()
+    assert planned(session, y, {x: images}) == ["FusedWinograd"]
+    expected = np.maximum(evaluate(convolution, [images, filter])[0] + bias, 0)
+    np.testing.assert_array_equal(session.run(y, {x: images}), expected)
+
+
+def test_winograd_rounds_about_as_a_direct_sum_does(session, rng):
+    x = placeholder("float32", [1, 12, 12, 64])
+    images, filter = (rng.standard_normal(shape, np.float32) for shape in (x.shape, (3, 3, 64, 64)))
+    images[0, 5, 5] *= 1e20  # Only the windows that hold this pixel may feel it.
+    convolution = ops.Conv2D(x, filter, strides=[1] * 4, padding="SAME")
+    assert planned(session, convolution.output, {x: images}) == ["WinogradConvolution"]
+    error = session.run(convolution.output, {x: images}) - evaluate(convolution, [images, filter])[0]
+    assert (abs(error) < 1e-6 * evaluate(convolution, [abs(images), abs(filter)])[0]).all()

@@ -14,6 +14,7 @@ from graphops.cpu.binders.movement import contiguous, zeros
 from graphops.cpu.binders.panels import Epilogue, Rows, Stack, call_multiply, call_pack, panel_dims
 from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.binders.windows import channels_last, deliver, geometry, padder
+from graphops.cpu.binders.winograd import call_winograd, suits_winograd, transformed_panels
 from graphops.cpu.buffers import Buffer, View, layout_table, row_major_strides
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
@@ -40,6 +41,14 @@ class PackedConvolution(Packed, Convolution, registered=False):
 
 
 class FusedConvolution(Fused, PackedConvolution, registered=False):
+    pass
+
+
+class WinogradConvolution(PackedConvolution, registered=False):
+    """Its `panels` hold the transformed filter."""
+
+
+class FusedWinograd(Fused, WinogradConvolution, registered=False):
     pass
 
 
@@ -95,6 +104,8 @@ def _size(tensor: Tensor, axis: int) -> Tensor:
 def pack_filter(op: Convolution, target: Target) -> Replacement:
     if (widened := _in_a_float_type(op, target)) is not None:
         return widened
+    if suits_winograd(op, target):
+        return WinogradConvolution(op.input, op.filter, transformed_panels(op.filter, target), **_packed_settings(op))
     channels, width = _size(op.input, op.data_format.index("C")), target.panel_width(op.filter.dtype)
     panels = PackFilter(op.filter, channels, dilation=op.spatial("dilations")[-1], width=width)
     return PackedConvolution(op.input, op.filter, panels, **_packed_settings(op))
@@ -166,6 +177,20 @@ def convolution(op: PackedConvolution, target: Target) -> Bind:
         stack = Stack(groups, layout_table([groups], [filter.shape[-2]], [panels.count // groups], [outputs]))
         call_multiply(tape, kernel, patches, panels, result, outputs, epilogue, stack)
         deliver(tape, op, result, out)
+
+    return with_epilogue(op, target, bind)
+
+
+@binds(WinogradConvolution)
+def winograd_convolution(op: WinogradConvolution, target: Target) -> Bind:
+    kernel = load_kernel(target, "winograd.convolve", T=op.output.dtype)
+
+    def bind(tape: TapeWriter, input: Buffer, filter: Buffer, panels: Buffer, out: Buffer, epilogue: Epilogue) -> None:
+        if out.count:
+            images = contiguous(tape, channels_last(op, input))
+            result = tape.allocate(out.dtype, channels_last(op, out).shape)
+            call_winograd(tape, kernel, images, filter, panels, result, geometry(op, images, (3, 3)), epilogue)
+            deliver(tape, op, result, out)
 
     return with_epilogue(op, target, bind)
 

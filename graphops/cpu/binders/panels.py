@@ -17,9 +17,9 @@ _MULTIPLIES_PER_NANOSECOND = 48
 _READING_ROWS = 2  # Reading a panel takes as long as multiplying this many rows by it.
 
 # What a tile costs beyond its steps, in steps
-_TILE_COST = 4
-_RUN_COST = 0.5
-_FOLD_COST = 1.5  # for each halving of the columns
+_TILE_COST = 6
+_RUN_COST = 1
+_FOLD_COST = 2  # for each halving of the columns
 _GROUPED_STEP_COST = 1.05
 
 
@@ -63,8 +63,8 @@ ONE_MATRIX = Stack(1, layout_table((), (), (), ()))
 def panel_dims(runs: int, length: shapes.Size, columns: shapes.Size, width: int, grouped: bool) -> Dims:
     """Return the shape `[panels, steps, columns of a panel, group]` in which a matrix is multiplied fastest.
 
-    >>> panel_dims(1, 100, 32, 16, True), panel_dims(1, 100, 12, 16, True), panel_dims(1, 100, 1, 16, True)
-    ((2, 100, 16, 1), (3, 25, 4, 4), (1, 7, 1, 16))
+    >>> panel_dims(1, 100, 32, 16, True), panel_dims(1, 100, 24, 16, True), panel_dims(1, 100, 1, 16, True)
+    ((2, 100, 16, 1), (3, 50, 8, 2), (1, 7, 1, 16))
     """
     if length is None or columns is None:
         return (None,) * 4

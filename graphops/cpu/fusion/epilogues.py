@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
-from graphops.cpu.binders.convolution import FusedConvolution, PackedConvolution
+from graphops.cpu.binders.convolution import FusedConvolution, FusedWinograd, PackedConvolution, WinogradConvolution
 from graphops.cpu.binders.depthwise import FusedDepthwise
 from graphops.cpu.binders.matmul import FusedProduct, PackedProduct
 from graphops.rewrite.computation import Computation
@@ -21,6 +21,7 @@ from ops_registry.shaping import Reshaping, ShapeQuery
 _FUSED: dict[type[Operation], type[Operation]] = {
     PackedProduct: FusedProduct,
     PackedConvolution: FusedConvolution,
+    WinogradConvolution: FusedWinograd,
     ops.DepthwiseConv2dNative: FusedDepthwise,
 }
 _NO_ACTIVATION = {"slope": 1.0, "low": -inf, "high": inf}

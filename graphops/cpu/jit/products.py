@@ -46,6 +46,18 @@ def _loop(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
         builder.position_at_end(after)
 
 
+@contextmanager
+def _once(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
+    """As `_loop`, for a range of one index at most."""
+    with builder.if_then(builder.icmp_signed("<", start, stop)):
+        yield start
+
+
+def _opaque(builder: Any, address: Any) -> Any:
+    """Hide how an address was made. LLVM would step related ones one by one, where all can share an index."""
+    return builder.asm(ir.FunctionType(address.type, [address.type]), "", "=r,0", [address], side_effect=False)
+
+
 class _Tile:
     """Emits the code for one shape of tile. A low one keeps several sums for each row, which steps take in turn."""
 
@@ -62,7 +74,7 @@ class _Tile:
         end = builder.add(start, length)
         for count in dict.fromkeys((steps, 1)):
             stop = builder.sub(end, builder.urem(length, _WORD(count * self.group)))
-            with _loop(builder, start, stop, count * self.group) as index:
+            with (_once if count < steps == 2 else _loop)(builder, start, stop, count * self.group) as index:
                 for turn in range(count):
                     self._prefetch(turn)
                     self._step(builder.add(index, _WORD(turn * self.group)), turn)
@@ -138,6 +150,7 @@ def multiply_tile(
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         starts, given_height, table, run_length, weights, given_group, upcoming = arguments
+        starts = [_opaque(builder, start) for start in cgutils.unpack_tuple(builder, starts)]
         totals = cgutils.alloca_once_value(builder, ir.Constant(context.get_value_type(result), ir.Undefined))
         done, impossible = builder.append_basic_block(), builder.append_basic_block()
         choice = builder.switch(builder.add(builder.mul(given_group, _WORD(tallest)), given_height), impossible)
@@ -147,7 +160,7 @@ def multiply_tile(
                 builder.position_at_end(builder.append_basic_block())
                 for served in range(lower + 1, count + 1):
                     choice.add_case(size * tallest + served, builder.block)
-                tile = _Tile(builder, panel, cgutils.unpack_tuple(builder, starts)[:count], size, weights, upcoming)
+                tile = _Tile(builder, panel, starts[:count], size, weights, upcoming)
                 unrolled = _UNROLLED_STEPS if (size, count) == (1, tallest) else 1
                 if runs == types.none:
                     tile.add_run(_WORD(0), run_length, unrolled)

@@ -2,7 +2,9 @@
 
 import math
 
-from graphops.cpu.jit import Vector, inline, where
+from graphops.cpu.jit import Vector, inline, is_null, load, panel_wide, where
+from graphops.cpu.jit.widths import store_front
+from graphops.cpu.kernels.tiles import Numbers
 
 
 @inline
@@ -12,3 +14,20 @@ def activate(x: Vector, slope: float, low: float, high: float) -> Vector:
         x = where(x > high, high, x)
         return where(x < low, low, x)
     return x if slope == 1 else where(x > 0, x, x * slope)
+
+
+@inline
+def finish(
+    total: Vector,
+    at: int,
+    out: Numbers,
+    count: int,
+    bias: Vector,
+    residual: Numbers,
+    activation: tuple[float, float, float],
+) -> None:
+    """Store `count` columns of a panel-wide sum at an offset into `out`, which is also that into any `residual`."""
+    total += bias
+    if not is_null(residual):
+        total += load(panel_wide(residual) + at, count)
+    store_front(out + at, activate(total, *activation), count)

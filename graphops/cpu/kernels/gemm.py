@@ -1,5 +1,7 @@
 """Matrix products. One kernel multiplies by packed weights, whether its rows lie in a matrix or under a window."""
 
+from typing import Any
+
 from graphops.cpu.convention import DONE
 from graphops.cpu.jit import (
     Pointer,
@@ -12,17 +14,17 @@ from graphops.cpu.jit import (
     is_null,
     lanes,
     load,
+    null,
     panel_wide,
     store,
 )
 from graphops.cpu.jit.products import PREFETCH_PARTS, multiply_tile
 from graphops.cpu.jit.stack import scratch
-from graphops.cpu.jit.widths import store_front
 from graphops.cpu.kernels.elements import read, write
-from graphops.cpu.kernels.epilogue import activate
+from graphops.cpu.kernels.epilogue import finish
 from graphops.cpu.kernels.formulas import complex as complex_formulas
 from graphops.cpu.kernels.layouts import locate, offset_of, row_length, row_start, row_step
-from graphops.cpu.kernels.tiles import Numbers, tile_height
+from graphops.cpu.kernels.tiles import tile_height
 from graphops.cpu.target import MOST_BLOCK_ROWS, TILE_ROWS
 
 _LISTED_ROWS = MOST_BLOCK_ROWS + TILE_ROWS
@@ -81,19 +83,18 @@ def _list_rows(offsets: Table, layout: Table, first: int, count: int) -> None:
 
 
 @inline
-def _finish(
-    total: Vector,
-    at: int,
-    out: Numbers,
-    count: int,
-    bias: Vector,
-    residual: Numbers,
-    activation: tuple[float, float, float],
-) -> None:
-    total += bias
-    if not is_null(residual):
-        total += load(panel_wide(residual) + at, count)
-    store_front(out + at, activate(total, *activation), count)
+def _finish_tile(totals: tuple[Vector, ...], height: int, at: int, stride: int, rest: tuple[Any, ...]) -> None:
+    finish(totals[0], at, *rest)
+    if height > 1:
+        finish(totals[1], at + stride, *rest)
+    if height > 2:
+        finish(totals[2], at + 2 * stride, *rest)
+    if height > 3:
+        finish(totals[3], at + 3 * stride, *rest)
+    if height > 4:
+        finish(totals[4], at + 4 * stride, *rest)
+    if height > 5:
+        finish(totals[5], at + 5 * stride, *rest)
 
 
 @independent
@@ -125,7 +126,8 @@ def multiply(
     `runs` of one `length`. `bias` is laid out as a row of `out`, and `residual` as `out`, which it may be.
     Either can be null.
     """
-    offsets, breadth, size = scratch(layout, _LISTED_ROWS), lanes(panel_wide(a)), group
+    offsets, width = scratch(layout, _LISTED_ROWS), lanes(panel_wide(a))
+    breadth, size = width, group
     while size > 1:  # Dividing would take as long as a small product.
         breadth, size = breadth >> 1, size >> 1
     matrix = first = panel = 0
@@ -145,7 +147,7 @@ def multiply(
         while start < stop and column < columns:
             count, weights = min(breadth, columns - column), right + panel * panel_size
             biases = full(panel_wide(a), 0) if is_null(bias) else load(panel_wide(bias) + shift + column, count)
-            rest = out, count, biases, residual, (slope, low, high)
+            is_usual = count == width and is_null(residual) and slope == 1
             row = tile = 0
             while row < block:
                 height, o = tile_height(block - row), offsets + row
@@ -153,17 +155,10 @@ def multiply(
                 ahead = weights + panel_size + min(tile, PREFETCH_PARTS - 1) * (panel_size // PREFETCH_PARTS)
                 totals = multiply_tile(starts, height, runs, length, weights, group, ahead)
                 at = corner + (first + row) * out_stride + column
-                _finish(totals[0], at, *rest)
-                if height > 1:
-                    _finish(totals[1], at + out_stride, *rest)
-                if height > 2:
-                    _finish(totals[2], at + 2 * out_stride, *rest)
-                if height > 3:
-                    _finish(totals[3], at + 3 * out_stride, *rest)
-                if height > 4:
-                    _finish(totals[4], at + 4 * out_stride, *rest)
-                if height > 5:
-                    _finish(totals[5], at + 5 * out_stride, *rest)
+                if is_usual and height == TILE_ROWS:  # With constants, LLVM drops the tests for each row.
+                    _finish_tile(totals, TILE_ROWS, at, out_stride, (out, width, biases, null(out), (1.0, low, high)))
+                else:
+                    _finish_tile(totals, height, at, out_stride, (out, count, biases, residual, (slope, low, high)))
                 row, tile = row + height, tile + 1
             start, panel, column = start + 1, panel + 1, column + breadth
         panel, first = 0, first + block_rows
