@@ -28,6 +28,7 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.assets import read_asset
+from ops_registry.core.operation import settings_of
 from ops_registry.table_values import Table, Vocabulary
 from ops_registry.variables import VariableOp, VariableRead, VariableWrite
 
@@ -319,7 +320,7 @@ class InitializeTableFromTextFileV2(Initialization, WithFile):
         table_handle[...] = self.filled(table_handle, filename)
 
     def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
-        return Filled(self.new_table(), *inputs, **{field.name: field.read(self) for field in self.schema.attrs})
+        return Filled(self.new_table(), *inputs, **settings_of(self))
 
 
 class InitializeTableFromTextFile(InitializeTableFromTextFileV2):

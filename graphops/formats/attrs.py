@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import MISSING
+from functools import cache
 from typing import Any
 
 from graphops.formats import tensors
@@ -12,21 +13,34 @@ from ops_registry.core.function import Function
 from ops_registry.core.schema import Schema
 
 _FIELDS = {"bool": "b", "int": "i", "float": "f", "string": "s"}  # The others are named after their kind.
+_DECODERS: dict[str, Callable[[Any], Any]] = {
+    "bool": bool,
+    "int": int,
+    "float": float,
+    "string": bytes,
+    "type": tensors.decode_dtype,
+    "shape": tensors.decode_shape,
+    "tensor": tensors.decode_tensor,
+}
 _OWN_FLAGS = ("_trainable",)  # TensorFlow ignores an attr whose name starts with an underscore.
 
 
 def decode_attrs(schema: Schema, node: Message, function: Callable[[str], Function]) -> dict[str, Any]:
     """Return the attrs that `schema` knows, with defaults for those that the file leaves out."""
     attrs: dict[str, Any] = {}
+    held = node.attr
     for field in schema.attrs:
-        given = field.wire in node.attr or field.default is MISSING
+        given = field.wire in held or field.default is MISSING
         attrs[field.name] = checked_attr(
             field, _decode(node, field.wire, field.kind, function) if given else field.default
         )
     for name, kind in derived_attrs(schema).items():
-        if name in node.attr or kind != "type":
+        if kind != "type" or name in held:
             attrs[name] = _decode(node, name, kind, function)
-    return attrs | {name: _decode(node, name, "bool", function) for name in _OWN_FLAGS if name in node.attr}
+    for name in _OWN_FLAGS:
+        if name in held:
+            attrs[name] = _decode(node, name, "bool", function)
+    return attrs
 
 
 def encode_attrs(op: Operation, node: Message, function_name: Callable[[Function], str]) -> None:
@@ -37,6 +51,7 @@ def encode_attrs(op: Operation, node: Message, function_name: Callable[[Function
             _encode(op.attrs[name], kind, node.attr[name], function_name)
 
 
+@cache
 def derived_attrs(schema: Schema) -> dict[str, str]:
     """Return the kind of each attr that a builder takes from the inputs."""
     counts = {port.count: "int" for port in schema.inputs if port.count}
@@ -50,24 +65,19 @@ def function_references(node: Message) -> list[Message]:
     return [value.func for value in values if value.HasField("func")] + [f for value in values for f in value.list.func]
 
 
+@cache
 def _element_kind(kind: str) -> str:
     return kind.removeprefix("list(").removesuffix(")")
 
 
 def _decode(node: Message, name: str, kind: str, function: Callable[[str], Function]) -> Any:
-    if name not in node.attr:  # Reading a missing key would add it.
+    if (message := node.attr.get(name)) is None:  # Indexing would add a missing key.
         raise InvalidArgumentError(f"the attr {name} is missing")
-    message, element = node.attr[name], _element_kind(kind)
-    decoders: dict[str, Callable[[Any], Any]] = {
-        "type": tensors.decode_dtype,
-        "shape": tensors.decode_shape,
-        "tensor": tensors.decode_tensor,
-        "func": lambda reference: function(reference.name),
-    }
-    decode, field = decoders.get(element, lambda value: value), _FIELDS.get(element, element)
-    held = message.WhichOneof("value")
+    element, held = _element_kind(kind), message.WhichOneof("value")
+    field = _FIELDS.get(element, element)
+    decode = (lambda reference: function(reference.name)) if element == "func" else _DECODERS[element]
     if element != kind and held in ("list", None):
-        return tuple(decode(item) for item in getattr(message.list, field))
+        return tuple(map(decode, getattr(message.list, field)))
     if element != kind or held != field:
         raise InvalidArgumentError(f"the attr {name} must be of type {kind}")
     return decode(getattr(message, field))

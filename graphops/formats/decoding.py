@@ -1,5 +1,6 @@
 """From a GraphDef message to a Graph, and from its library to Functions."""
 
+from contextlib import suppress
 from functools import partial
 
 from graphops.formats.attrs import decode_attrs, function_references
@@ -79,6 +80,8 @@ class _Library:
         attrs = decode_attrs(op_class.schema, node, self.function)
         if op_class is ops.Placeholder and self.message.versions.producer < _FIRST_WITH_SCALAR_PLACEHOLDERS:
             attrs["shape"] = attrs["shape"] or None
+        if op_class.schema.type_variables.keys() <= attrs.keys():
+            return attrs
         for port, tensor in zip(op_class.schema.each_input(attrs), inputs, strict=False):
             if port.variable and port.type_attr not in attrs:
                 default = port.variable.default if tensor.dtype == dtypes.unknown else None
@@ -125,6 +128,8 @@ class _Nodes:
 
     def _inputs(self, name: str, wiring: Wiring) -> list[Tensor]:
         """A loop's Merge comes before its second input, for which the first stands in."""
+        with suppress(KeyError):
+            return [self._tensors[reference] for reference in wiring.data]
         ready = {reference: self.tensor(name, *reference) for reference in wiring.data if reference[0] in self.ops}
         if wiring.data and not ready:
             raise DataLossError(f"in {self.place}, node {name!r} is part of a cycle")
@@ -148,9 +153,9 @@ class _Nodes:
             undecoded = Undecoded(wiring.node, keys, functions, decode)
             self.ops[name] = Opaque(self.graph, name, inputs, controls, origin, undecoded, problem)
             outputs = list(self.ops[name].output_tensors)
-        self._tensors.update(
-            ((name, key), tensor) for key, tensor in zip(keys, outputs, strict=True) if tensor is not None
-        )
+        for key, tensor in zip(keys, outputs, strict=True):
+            if tensor is not None:
+                self._tensors[name, key] = tensor
 
 
 def _settle_dtype(tensor: Tensor, dtype: dtypes.DType) -> None:
@@ -173,7 +178,7 @@ def _decode_node(
     """Return the node, and the output for each of `keys`, or None where it has no such output."""
     try:
         attrs = library.attrs(op_class, node, inputs)
-        input_dtypes = op_class.schema.input_dtypes(attrs)
+        input_dtypes = op_class.schema.layout(attrs).input_dtypes
     except GraphOpsError as error:
         raise origin.blame(error) from None
     for tensor, dtype in zip(inputs, input_dtypes, strict=False):

@@ -13,6 +13,8 @@ from ops_registry.core.graph import split_name
 Key: TypeAlias = int | tuple[str, int] | None
 """Which output of a node: by index; in a function by port and position; or None, for a control input."""
 
+_MERGES = ("Merge", "RefMerge")
+
 
 def parse_input(text: str) -> tuple[str, Key]:
     """Return the node and the key that one of a NodeDef's inputs names.
@@ -22,6 +24,8 @@ def parse_input(text: str) -> tuple[str, Key]:
     """
     if text.startswith("^"):
         return text[1:], None
+    if ":" not in text:
+        return text, 0
     source, index = split_name(text)
     if index is not None and index >= MAX_LIST_LENGTH:
         return text, 0
@@ -42,10 +46,10 @@ class Wiring:
 
     def comes_later(self, source: "Wiring") -> bool:
         """Return whether the edge from `source` closes a TF1 loop."""
-        return self.node.op in ("Merge", "RefMerge") and source.node.op in ("NextIteration", "RefNextIteration")
+        return self.node.op in _MERGES and source.node.op in ("NextIteration", "RefNextIteration")
 
     def closes_loop(self, nodes: dict[str, "Wiring"]) -> bool:
-        return any(source in nodes and self.comes_later(nodes[source]) for source, _ in self.data)
+        return self.node.op in _MERGES and any(s in nodes and self.comes_later(nodes[s]) for s, _ in self.data)
 
 
 def wire(messages: Sequence[Message], place: str) -> dict[str, Wiring]:
@@ -76,7 +80,10 @@ def inputs_first(nodes: dict[str, Wiring], place: str) -> Iterator[str]:
         return (s for s, _ in wiring.references() if s in nodes and not wiring.comes_later(nodes[s]))
 
     done: set[str] = set()
-    for root in nodes:
+    for root, wiring in nodes.items():
+        if root not in done and done.issuperset([source for source, _ in wiring.references() if source in nodes]):
+            done.add(root)  # Most files are in order already.
+            yield root
         path = {} if root in done else {root: earlier(root)}
         while path:
             source = next((source for source in path[next(reversed(path))] if source not in done), None)

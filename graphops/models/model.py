@@ -62,7 +62,8 @@ class Model:
 
 def likely_inputs(graph: Graph) -> dict[str, Tensor]:
     """Return the placeholders, by name; of those with a default, only the ones that lead to a likely output."""
-    needed = set(Region.of((), list(likely_outputs(graph).values())).operations())
+    has_defaults = any(isinstance(op, ops.PlaceholderWithDefault) for op in graph)
+    needed = set(Region.of((), list(likely_outputs(graph).values())).operations() if has_defaults else ())
     return {
         op.name: op.output
         for op in graph

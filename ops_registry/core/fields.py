@@ -53,14 +53,8 @@ class Field(Generic[Given, Held]):
     def __set_name__(self, owner: type, name: str) -> None:
         self.name, self.wire = name, self.wire or name
 
-    def __get__(self, op: "Operation | None", owner: type | None = None) -> Held:
-        return cast(Held, self if op is None else self.read(op))
-
     def __set__(self, op: "Operation", value: Given) -> None:
         raise AttributeError(f"{self.name} of {op!r} cannot change: build another node")
-
-    def read(self, op: "Operation") -> Any:
-        raise NotImplementedError
 
 
 class Port(Field[Given, Held]):
@@ -94,13 +88,23 @@ class InputPort(Port[Given, Held]):
     rank: int | None = None
     static = False
 
-    def read(self, op: "Operation") -> Any:
-        return op.schema.by_input(op.input_tensors, op.attrs)[op.schema.inputs.index(self)]
+    def __get__(self, op: "Operation | None", owner: type | None = None) -> Held:
+        held: Held = (
+            cast(Held, self)
+            if op is None
+            else op.schema.by_input(op.input_tensors, op.attrs)[op.schema.positions[self]]
+        )
+        return held
 
 
 class OutputPort(Port[Any, Held]):
-    def read(self, op: "Operation") -> Any:
-        return op.schema.by_output(op.output_tensors, op.attrs)[op.schema.outputs.index(self)]
+    def __get__(self, op: "Operation | None", owner: type | None = None) -> Held:
+        held: Held = (
+            cast(Held, self)
+            if op is None
+            else op.schema.by_output(op.output_tensors, op.attrs)[op.schema.positions[self]]
+        )
+        return held
 
 
 class Attr(Field[Given, Held]):
@@ -111,8 +115,9 @@ class Attr(Field[Given, Held]):
     allowed: frozenset[str] | None = None
     convert: Callable[[Any], Any]
 
-    def read(self, op: "Operation") -> Any:
-        return op.attrs[self.name]
+    def __get__(self, op: "Operation | None", owner: type | None = None) -> Held:
+        held: Held = cast(Held, self) if op is None else op.attrs[self.name]
+        return held
 
 
 Input: TypeAlias = InputPort[TensorLike, Tensor]

@@ -1,6 +1,6 @@
 """Running an op's shape rule, when its node is built and again when real shapes arrive."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Iterable, Sequence, Sized
 from contextlib import suppress
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -21,10 +21,13 @@ if TYPE_CHECKING:
 
 def check_input_dtypes(op: "Operation") -> None:
     """Hold a node's inputs to the number and the dtypes that its attrs give."""
+    layout = op.schema.layout(op.attrs)
+    if layout.allowed and layout.input_dtypes == tuple([tensor.spec.dtype for tensor in op.input_tensors]):
+        return
     ports = op.schema.each_input(op.attrs)
     if len(ports) != len(op.input_tensors):
         raise InvalidArgumentError(f"it has {len(op.input_tensors)} inputs, but takes {len(ports)}")
-    for port, tensor, wanted in zip(ports, op.input_tensors, op.schema.input_dtypes(op.attrs), strict=True):
+    for port, tensor, wanted in zip(ports, op.input_tensors, layout.input_dtypes, strict=True):
         if port.variable:
             check_dtype(port.name, tensor.dtype, port.variable.allowed)
         if tensor.dtype != wanted:
@@ -33,36 +36,35 @@ def check_input_dtypes(op: "Operation") -> None:
 
 def infer_outputs(op: "Operation", inputs: Sequence[Spec]) -> list[Spec]:
     """Check the input shapes and return a spec for each output."""
+    schema = op.schema
     try:
-        return _infer(op, inputs)
+        _, output_dtypes, _, ranked = schema.layout(op.attrs)
+        specs = _with_ranks(inputs, ranked) if ranked else inputs
+        try:
+            results = schema.each_result(op.infer(*schema.by_input(specs, op.attrs)))
+        except NotKnown:
+            return [Spec(dtype, None) for dtype in output_dtypes]
+        _check_count("infer", results, output_dtypes)
+        return list(map(_as_spec, output_dtypes, results))
     except GraphOpsError as error:
         raise op.blame(error, inputs) from None
 
 
-def _infer(op: "Operation", inputs: Sequence[Spec]) -> list[Spec]:
-    ranked = list(inputs)
-    for position, port in enumerate(op.schema.each_input(op.attrs)):
-        if port.rank is None:
-            continue
-        spec = ranked[position]
+def _with_ranks(inputs: Sequence[Spec], ranked: Iterable[tuple[int, Any]]) -> list[Spec]:
+    specs = list(inputs)
+    for position, port in ranked:
+        spec = specs[position]
         if spec.shape is None:
-            ranked[position] = Spec(spec.dtype, (None,) * port.rank)
+            specs[position] = Spec(spec.dtype, (None,) * port.rank)
         elif len(spec.shape) != port.rank:
             raise InvalidArgumentError(f"{port.name} must have rank {port.rank}, not {len(spec.shape)}")
-    output_dtypes = op.schema.output_dtypes(op.attrs)
-    try:
-        results = op.schema.each_result(op.infer(*op.schema.by_input(ranked, op.attrs)))
-    except NotKnown:
-        results = [None] * len(output_dtypes)
-    _check_count("infer", results, output_dtypes)
-    return [
-        result if isinstance(result, Spec) else Spec(dtype, _as_shape(result))
-        for dtype, result in zip(output_dtypes, results, strict=True)
-    ]
+    return specs
 
 
-def _as_shape(result: Any) -> shapes.Shape:
-    return None if result is None else shapes.checked(tuple(result))
+def _as_spec(dtype: dtypes.DType, result: Any) -> Spec:
+    if isinstance(result, Spec):
+        return result
+    return Spec(dtype, None if result is None else shapes.checked(tuple(result)))
 
 
 def _check_count(method: str, results: Sized, outputs: Sized) -> None:

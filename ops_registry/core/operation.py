@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
-from itertools import count
+from itertools import count, repeat
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar, dataclass_transform
 
 from ops_registry.core.arguments import graph_for, input_tensors
@@ -148,7 +148,7 @@ class Operation(_Node):
     ) -> None:
         self.graph, self.name, self.serial, self.attrs, self.origin = graph, name, next(_SERIALS), attrs, origin
         self.input_tensors, self.control_inputs = tuple(inputs), tuple(control_inputs)
-        self.output_tensors = tuple(self.tensor_class(self, *numbered) for numbered in enumerate(self._output_specs()))
+        self.output_tensors = tuple(map(self.tensor_class, repeat(self), count(), self._output_specs()))
         graph.add(self)
 
     def copy(

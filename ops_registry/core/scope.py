@@ -1,8 +1,6 @@
 """What the enclosing `with` blocks give to each new node, and where a node came from."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FrameType
@@ -73,11 +71,14 @@ def close_scope() -> None:
     _OPEN.set(_OPEN.get()[:-1])
 
 
-@contextmanager
-def entered(scope: Scope) -> Iterator[None]:
-    """Make `scope` the innermost one for a block."""
-    open_scope(scope)
-    try:
-        yield
-    finally:
+class entered:
+    """Makes `scope` the innermost one for a block. Rewrites enter one for each node, and a generator is slow."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def __enter__(self) -> None:
+        open_scope(self._scope)
+
+    def __exit__(self, *exception: object) -> None:
         close_scope()

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
 from typing import SupportsIndex, TypeAlias
 
 from ops_registry.core.errors import InvalidArgumentError
@@ -32,8 +31,9 @@ def checked(dims: Dims) -> Dims:
     """Return `dims`, refusing negative sizes and a rank that no array can have."""
     if len(dims) > MAX_RANK:
         raise InvalidArgumentError(f"rank {len(dims)} is above the limit of {MAX_RANK}")
-    if any(size is not None and size < 0 for size in dims):
-        raise InvalidArgumentError(f"shape {show(dims)} has a negative size")
+    for size in dims:
+        if size is not None and size < 0:
+            raise InvalidArgumentError(f"shape {show(dims)} has a negative size")
     return dims
 
 
@@ -81,22 +81,24 @@ def compatible(first: Shape, second: Shape) -> bool:
 
 def merge_size(what: str, *sizes: Size) -> Size:
     """Return the one size that all of `sizes` must be; `what` names them in the error."""
-    known = [size for size in sizes if size is not None]
-    for size in known:
-        if size != known[0]:
-            raise InvalidArgumentError(f"{what} must be equal, but are {known[0]} and {size}")
-    return known[0] if known else None
+    known = None
+    for size in sizes:
+        if known is None:
+            known = size
+        elif size is not None and size != known:
+            raise InvalidArgumentError(f"{what} must be equal, but are {known} and {size}")
+    return known
 
 
 def merge(what: str, *shapes: Shape) -> Shape:
     """Return the one shape that all of `shapes` must be; `what` names them in the error."""
     result: Shape = None
     for shape in shapes:
-        if not compatible(result, shape):
-            raise InvalidArgumentError(f"{what} must be equal, but are {show(result)} and {show(shape)}")
         if result is None:
             result = shape
         elif shape is not None and shape != result:
+            if not compatible(result, shape):
+                raise InvalidArgumentError(f"{what} must be equal, but are {show(result)} and {show(shape)}")
             result = tuple(b if a is None else a for a, b in zip(result, shape, strict=True))
     return result
 
@@ -114,15 +116,20 @@ def broadcast(what: str, *shapes: Dims) -> Dims:
     >>> broadcast("x and y", (None, 1, 4), (3, None))
     (None, 3, 4)
     """
-    if shapes.count(shapes[0]) == len(shapes):
-        return shapes[0]
-    result: list[Size] = []
-    for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
-        stretched = set(sizes) - {1, None}
-        if len(stretched) > 1:
-            raise InvalidArgumentError(f"{what} do not broadcast: {' and '.join(map(show, shapes))}")
-        result.append(stretched.pop() if stretched else None if None in sizes else 1)
-    return tuple(reversed(result))
+    result = shapes[0]
+    for shape in shapes[1:]:
+        longer, shorter = (shape, result) if len(shape) > len(result) else (result, shape)
+        offset, result = len(longer) - len(shorter), longer
+        if longer[offset:] == shorter:
+            continue
+        for axis, size in enumerate(shorter, offset):
+            if size == 1 or size == longer[axis]:
+                continue
+            if longer[axis] in (1, None):
+                result = with_size(result, axis, size)
+            elif size is not None:
+                raise InvalidArgumentError(f"{what} do not broadcast: {' and '.join(map(show, shapes))}")
+    return result
 
 
 def axis_of(axis: int, rank: int, what: str = "axis") -> int:

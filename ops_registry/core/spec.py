@@ -47,13 +47,15 @@ class Spec:
     @property
     def concrete_shape(self) -> tuple[int, ...]:
         """The shape, for rules that need every size."""
-        if None in self.dims:
+        if self.shape is None or None in self.shape:
             raise NotKnown
-        return cast(tuple[int, ...], self.shape)
+        return cast("tuple[int, ...]", self.shape)
 
     @property
     def rank(self) -> int:
-        return len(self.dims)
+        if self.shape is None:
+            raise NotKnown
+        return len(self.shape)
 
     @property
     def size(self) -> Size:
@@ -81,7 +83,7 @@ class Spec:
     @property
     def array(self) -> Array:
         """The value, for rules that need all of it."""
-        if self.value is None or not self.has_value:
+        if self.value is None or self.value.dtype != self.dtype:
             raise NotKnown
         return self.value
 
