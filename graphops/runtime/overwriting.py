@@ -11,7 +11,7 @@ from graphops.runtime.context import Planning
 from graphops.runtime.segments import TapeSegment
 from graphops.runtime.staging import Where
 from graphops.runtime.state import State
-from ops_registry import Operation, Tensor
+from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
 
 
@@ -31,12 +31,18 @@ class Overwriter(TapeSegment):
     def __init__(
         self, overwriting: Overwriting, own: Mapping[str, Tensor], available: Sequence[Tensor], planning: Planning
     ) -> None:
-        self.names, self._variables = list(own), overwriting.variables
+        self.names = list(own)
         others = [tensor for tensor in overwriting.inputs if tensor not in own.values()]
         self._positions = list(map(available.index, others))
-        places = {op: Where.BINDING if isinstance(op, Check) else Where.TAPE for op in overwriting.operations}
-        updated = [op.as_tensor() for op in self._variables]
-        super().__init__(places, [*own.values(), *others], updated, planning.device, planning.tapes)
+        checks: list[Operation] = [op for op in overwriting.operations if isinstance(op, Check)]
+        updated = [op.as_tensor() for op in overwriting.variables]
+        updates = Computation(updated[0].graph, [*own.values(), *others], updated, checks)
+        # Whatever reads a variable leads to its update, so it still comes first, or else in the same kernel.
+        planning.device.fuse(updates, [op for op in overwriting.operations if not isinstance(op, Check)])
+        self._variables = dict(zip(updates.outputs, overwriting.variables.values(), strict=True))
+        operations = [op for op in updates.operations() if not isinstance(op, ops.Const)]
+        places = {op: Where.BINDING if isinstance(op, Check) else Where.TAPE for op in operations}
+        super().__init__(places, updates.inputs, updates.outputs, planning.device, planning.tapes)
         self.outputs = []
 
     def commit(self, state: State, available: Sequence[Array], replacements: Mapping[str, Array]) -> None:
@@ -53,5 +59,6 @@ class Overwriter(TapeSegment):
         return tape
 
     def _place(self, op: Operation, outputs: list[Buffer], buffers: dict[Tensor, Buffer]) -> None:
-        if op in self._variables:
-            outputs[0].share(buffers[self._variables[op]])
+        for tensor, output in zip(op.output_tensors, outputs, strict=True):
+            if tensor in self._variables:
+                output.share(buffers[self._variables[tensor]])

@@ -8,6 +8,7 @@ import pytest
 
 import graphops
 from graphops import InvalidArgumentError, ops, placeholder, variable
+from graphops.runtime.requests import Fetches
 
 
 def allocated_by(step):
@@ -116,3 +117,24 @@ def test_reading_between_steps_costs_the_next_step_no_copy(session):
     assert session.variables[w][0] == 2
     assert allocated_by(lambda: (first(), double())) < 2**16
     assert first() == 8
+
+
+def test_the_updates_of_an_optimiser_share_a_kernel(session):
+    w, velocity = (variable(np.ones(100, np.float32)) for _ in range(2))
+    gradient = placeholder("float32", [100])
+    faster = velocity * 0.5 + gradient
+    updates = [velocity.assign(faster), w.assign_sub(0.25 * faster)]
+    step = session.make_callable(updates, [gradient])
+    for _ in range(2):
+        step(np.ones(100, np.float32))
+    assert [values[-1] for values in session.run([velocity, w])] == [1.75, 0.1875]
+    plan, _ = session._plan(Fetches(session.graph, updates), (gradient,))
+    assert [op.type for op in plan._overwriter.operations].count("Fused") == 1
+
+
+def test_a_larger_update_sees_the_new_value_of_a_smaller_once(session):
+    small, large = variable(np.ones((2, 3), np.float32)), variable(np.ones((4, 2, 3), np.float32))
+    change = placeholder("float32", None)
+    grown = small + change
+    session.make_callable([small.assign(grown), large.assign(large * grown)], [change])(2)
+    assert [np.unique(values).tolist() for values in session.run([small, large])] == [[3], [3]]

@@ -87,7 +87,10 @@ def operand_views(group: Group, input_shapes: Sequence[_Shape]) -> list[View]:
 
 @lru_cache(maxsize=256)
 def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> Arrangement:
-    """Nearly always, all results have one shape, and so there is one call."""
+    """Nearly always, all results have one shape, and so there is one call.
+
+    Otherwise the larger come first: a result may overwrite an operand of its shape, which they may read.
+    """
     recipe, views = group.recipe, operand_views(group, input_shapes)
     domains, output_shapes = [], []
     for value, drops_axis in group.outputs:
@@ -96,7 +99,8 @@ def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> Arrangement:
         output_shapes.append(domain[:-1] if drops_axis else _shape_of(recipe, value, domain))
     domains = domains[: len(recipe.results)]
     nonempty = dict.fromkeys(domain for domain, shape in zip(domains, output_shapes, strict=False) if 0 not in shape)
-    calls = [_call(group, views, domain or (1,), [other == domain for other in domains]) for domain in nonempty]
+    largest_first = sorted(nonempty, key=lambda domain: (prod(domain), len(domain)), reverse=True)
+    calls = [_call(group, views, domain or (1,), [other == domain for other in domains]) for domain in largest_first]
     return Arrangement(output_shapes, calls)
 
 

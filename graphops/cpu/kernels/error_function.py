@@ -9,25 +9,29 @@ from decimal import Context, Decimal, localcontext
 import numpy as np
 
 from graphops.cpu.jit import Vector, bits, copysign, fma, from_bits, inline, is_double, where
-from graphops.cpu.kernels.exponentials import exp, fraction_bits, polynomial
+from graphops.cpu.kernels.exponentials import decay, fraction_bits, polynomial
 
-_TAIL = 0.5  # where Taylor's series hands over to the fit
+_TAIL = 0.5  # where series hand over to the fit and to the continued fraction
 _SINGLE_END, _DOUBLE_END = 10, 27  # where erfc has vanished
 _PIVOT = 3  # The fit is a polynomial in t = (x - _PIVOT) / (x + _PIVOT).
 
 
 def _scaled_erfc(t: Decimal) -> Decimal:
-    """`x * exp(x**2) * erfc(x)`, by Laplace's continued fraction."""
+    """`(x + _PIVOT) * exp(x**2) * erfc(x)`, by Taylor's series or by Laplace's continued fraction."""
     x = fraction = _PIVOT * (1 + t) / (1 - t)
+    root_pi = Decimal(math.pi).sqrt()
+    if x < _TAIL:
+        series = sum((-x * x) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(20))
+        return (x + _PIVOT) * (x * x).exp() * (1 - 2 * x * series / root_pi)
     for depth in range(1000, 0, -1):
         fraction = x + depth / (2 * fraction)
-    return x / fraction / Decimal(math.pi).sqrt()
+    return (x + _PIVOT) / fraction / root_pi
 
 
 def _fit(end: float, terms: int) -> tuple[float, ...]:
     """Interpolate `_scaled_erfc` at Chebyshev's nodes, with digits to spare for cancellation."""
-    low, high = ((x - _PIVOT) / (x + _PIVOT) for x in (_TAIL, end))
-    nodes = [Decimal(node) for node in np.interp(np.polynomial.chebyshev.chebpts1(terms), [-1, 1], [low, high])]
+    high = (end - _PIVOT) / (end + _PIVOT)
+    nodes = [Decimal(node) for node in np.interp(np.polynomial.chebyshev.chebpts1(terms), [-1, 1], [-1, high])]
     coefficients = np.zeros(terms, object)
     with localcontext(Context(prec=50)):
         for node in nodes:
@@ -36,7 +40,7 @@ def _fit(end: float, terms: int) -> tuple[float, ...]:
     return tuple(map(float, coefficients))
 
 
-_SINGLE_FIT, _DOUBLE_FIT = _fit(_SINGLE_END, 10), _fit(_DOUBLE_END, 24)
+_SINGLE_FIT, _DOUBLE_FIT = _fit(_SINGLE_END, 10), _fit(_DOUBLE_END, 25)
 
 # erf(x) / x as a series in x**2, highest power first
 _DOUBLE_SERIES = tuple(
@@ -56,23 +60,31 @@ def _gaussian(x: Vector) -> Vector:
     dropped = fraction_bits(x) // 2 + 1
     upper, square = from_bits(bits(x) >> dropped << dropped), x * x
     lost = fma(x - upper, x + upper, upper * upper - square)
-    return exp(-square) * (1.0 - lost)
+    return decay(-square) * (1.0 - lost)
 
 
 @inline
-def _tail_erfc(x: Vector) -> Vector:
+def _magnitude(x: Vector) -> Vector:
     end = _DOUBLE_END if is_double(x) else _SINGLE_END
-    x = where(x > end, end, x)
+    return where(abs(x) > end, end, abs(x))
+
+
+@inline
+def _erfcx(x: Vector) -> Vector:
+    """`exp(x**2) * erfc(x)`, for a `_magnitude`."""
     t = (x - _PIVOT) / (x + _PIVOT)
-    return _gaussian(x) * ((polynomial(t, _DOUBLE_FIT) if is_double(x) else polynomial(t, _SINGLE_FIT)) / x)
+    return (polynomial(t, _DOUBLE_FIT) if is_double(x) else polynomial(t, _SINGLE_FIT)) / (x + _PIVOT)
 
 
 @inline
 def erf(x: Vector) -> Vector:
-    return where(abs(x) < _TAIL, _central_erf(x), copysign(1.0 - _tail_erfc(abs(x)), x))
+    """The rounding of the square matters only where the tail is lost beside 1."""
+    size = _magnitude(x)
+    return where(size < _TAIL, _central_erf(x), copysign(fma(-decay(-size * size), _erfcx(size), 1.0), x))
 
 
 @inline
 def erfc(x: Vector) -> Vector:
-    tail = _tail_erfc(abs(x))
-    return where(abs(x) < _TAIL, 1.0 - _central_erf(x), where(x < 0, 2.0 - tail, tail))
+    size = _magnitude(x)
+    tail = _gaussian(size) * _erfcx(size)
+    return where(x < 0, 2.0 - tail, tail)

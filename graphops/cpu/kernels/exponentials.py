@@ -85,8 +85,7 @@ def decay(x: Vector) -> Vector:
     """`exp(x)` for x <= 0. At the lower limit, the power of two has the bits of zero."""
     limit = -709.0 if is_double(x) else -88.0
     rounded, p = _reduce(where(x < limit, limit, x))
-    scale = _power_of_two(rounded)
-    return fma(scale, p, scale)
+    return _power_of_two(rounded) * (1.0 + p)
 
 
 @inline

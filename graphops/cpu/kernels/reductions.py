@@ -3,14 +3,27 @@
 from typing import Any
 
 from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import A, Formula, Pointer, T, Table, Vector, X, inline, lanes, panel_wide, store
+from graphops.cpu.jit import A, Formula, Pointer, T, Table, Vector, X, independent, inline, lanes, panel_wide, store
+from graphops.cpu.jit.annotations import primitive
 from graphops.cpu.jit.scalars import one_wide
+from graphops.cpu.jit.types import PointerType
 from graphops.cpu.kernels.accumulators import accumulate, accumulate_first, across_lanes
 from graphops.cpu.kernels.elements import read, write
 from graphops.cpu.kernels.layouts import locate, offset_of, row_length, row_start, row_step
 
 _RUN = 1024
 """Terms are combined in runs, so a sum of n is rounded at most `2 * _RUN + n / _RUN` times in a row."""
+
+
+_CHAINS = 4
+"""How many vectors of totals hide the latency of combining floats, and use up each cache line that is fetched."""
+
+
+@primitive
+def _several_wide(typer: Any, pointer: Any) -> Any:
+    """The same address, through which a load gives several vectors. Narrow integers fill a cache line with fewer."""
+    wide = PointerType(pointer.dtype, min(pointer.lanes * _CHAINS, 64), 1)
+    return wide(pointer), lambda context, builder, _, arguments: arguments[0]
 
 
 @inline
@@ -34,6 +47,7 @@ def _fold(
     return combine(total, partial) if terms >= _RUN else partial
 
 
+@independent
 def reduce(
     start: int,
     stop: int,
@@ -55,11 +69,11 @@ def reduce(
             total = _fold(combine, x + offset_of(kept, 0, unit), identity, combined, terms, True, 0)
             write(out + unit, finish(across_lanes(combine, total), terms), 1)
         return DONE
-    wide = panel_wide(x)  # Several vectors at a time use up each cache line that is fetched.
+    wide, nothing = _several_wide(x), _several_wide(identity)
     while start < stop:
         count = min(lanes(wide), stop - start, row_length(kept) - locate(kept, start)[1])
-        totals = _fold(combine, wide + offset_of(kept, 0, start), panel_wide(identity), combined, terms, False, count)
-        write(panel_wide(out + start), finish(totals, terms), count)
+        totals = _fold(combine, wide + offset_of(kept, 0, start), nothing, combined, terms, False, count)
+        write(_several_wide(out + start), finish(totals, terms), count)
         start += count
     return DONE
 
@@ -82,6 +96,7 @@ def _scan_lanes(
         total = following
 
 
+@independent
 def scan(
     start: int,
     stop: int,
@@ -110,6 +125,7 @@ def scan(
     return DONE
 
 
+@independent
 def sum_segments(
     start: int,
     stop: int,

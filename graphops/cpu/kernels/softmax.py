@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Pointer, T, Table, Vector, X, convert, full, inline, lanes
+from graphops.cpu.jit import Pointer, T, Table, Vector, X, convert, full, independent, inline, lanes
 from graphops.cpu.jit.scalars import first_lane
 from graphops.cpu.kernels.accumulators import accumulate_first, across_lanes
 from graphops.cpu.kernels.elements import read, write
-from graphops.cpu.kernels.exponentials import exp
+from graphops.cpu.kernels.exponentials import decay
 from graphops.cpu.kernels.formulas.arithmetic import add, maximum
 
 
@@ -24,7 +24,7 @@ def _weigh(logits: Pointer[Any], weights: Pointer[Any], width: int) -> tuple[Vec
 
     total = convert(full(largest, 0), np.float64)
     for i in range(0, width, lanes(logits)):
-        weight = exp(read(logits + i, width - i) - largest)
+        weight = decay(read(logits + i, width - i) - largest)
         write(weights + i, weight, width - i)
         total = accumulate_first(add, total, weight, width - i)
     return largest, first_lane(across_lanes(add, total))
@@ -36,6 +36,7 @@ def _scale(weights: Pointer[Any], width: int, factor: float) -> None:
         write(weights + i, read(weights + i, width - i) * factor, width - i)
 
 
+@independent
 def sparse_cross_entropy(
     start: int,
     stop: int,
