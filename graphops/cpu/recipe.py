@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-REDUCTIONS = frozenset({"Sum", "Mean", "Max", "Min"})
+REDUCTIONS = frozenset({"Sum", "Mean", "Max", "Min", "Peak"})
+"""Peak is a Max that may pass over NaN, which is faster."""
 
 _PLAIN = """
     Abs Add AddV2 Cast Ceil Complex Conj Equal Floor Greater GreaterEqual Imag IsFinite IsInf IsNan Less LessEqual
-    LogicalAnd LogicalNot LogicalOr Max Maximum Mean Min Minimum Mul MulNoNan Neg NotEqual Real Relu Relu6 Relu6Grad
-    ReluGrad Rint SelectV2 SigmoidGrad Sign Square SquaredDifference Sub Sum TanhGrad EluGrad SeluGrad RsqrtGrad
+    LogicalAnd LogicalNot LogicalOr Max Maximum Mean Min Minimum Mul MulNoNan Neg NotEqual Peak Real Relu Relu6
+    Rint SelectV2 Sign Square SquaredDifference Sub Sum
+    EluGrad Relu6Grad ReluGrad RsqrtGrad SeluGrad SigmoidGrad TanhGrad
 """
 _DIVIDING = "DivNoNan RealDiv Reciprocal ReciprocalGrad Rsqrt Softsign SoftsignGrad Sqrt SqrtGrad Xdivy"
 _POLYNOMIAL = "Decay Elu Erf Erfc Exp Expm1 Log Log1p Selu Sigmoid Softplus SoftplusGrad Tanh Xlogy"
@@ -26,7 +28,7 @@ def weight_of(name: str) -> int:
 
 class Operand(NamedTuple):
     dtype: str
-    uniform: bool  # whether it is sure to have one value all along a row
+    step: int | None  # along a row: 0 or 1, or None if only real shapes will tell which
 
 
 class Step(NamedTuple):
@@ -44,7 +46,7 @@ class Recipe:
     With a reduction, a row is the last axis. Without one it is any run of elements, so only scalars are uniform.
 
     >>> steps = Step("Mean", "float32", (0,)), Step("Sub", "float32", (0, 1))
-    >>> centred = Recipe((Operand("float32", False),), steps, (2,))
+    >>> centred = Recipe((Operand("float32", 1),), steps, (2,))
     >>> centred.uniform, centred.depths, Recipe.parse(str(centred)) == centred
     ([False, True, False], [0, 1, 1], True)
     """
@@ -73,7 +75,7 @@ class Recipe:
     @cached_property
     def uniform(self) -> list[bool]:
         """Whether each value is the same all along a row."""
-        uniform = [operand.uniform for operand in self.operands]
+        uniform = [operand.step == 0 for operand in self.operands]
         for step in self.steps:
             uniform.append(step.name in REDUCTIONS or all(uniform[value] for value in step.arguments))
         return uniform

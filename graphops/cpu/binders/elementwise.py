@@ -19,8 +19,6 @@ from ops_registry.elementwise import Elementwise
 from ops_registry.logic import Equality, broadcasts
 from ops_registry.softmax import OverClasses
 
-_UNUSED = np.zeros(1, np.complex128)  # an element of any dtype
-
 
 @binds(Fused)
 def fused(op: Fused, target: Target) -> Bind:
@@ -40,7 +38,10 @@ def _following(group: Group, target: Target) -> Bind:
 
     def bind(tape: TapeWriter, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         for call in arrange(group, tuple([buffer.shape for buffer in inputs])).calls:
-            pointers = [_operand(tape, inputs, reading) for reading in call.readings]
+            pointers = [
+                _operand(tape, inputs, reading) if reading else tape.allocate(inputs[source.input].dtype, call.domain)
+                for source, reading in zip(group.sources, call.readings, strict=True)
+            ]
             for out, scratch in zip(outputs, call.scratch, strict=False):
                 pointers.append(out if scratch is None else tape.allocate(out.dtype, scratch))
             tape.call(
@@ -56,9 +57,7 @@ def _following(group: Group, target: Target) -> Bind:
     return bind
 
 
-def _operand(tape: TapeWriter, inputs: Sequence[Buffer], reading: Reading | None) -> Buffer | View:
-    if reading is None:
-        return tape.constant(_UNUSED, lasting=True)
+def _operand(tape: TapeWriter, inputs: Sequence[Buffer], reading: Reading) -> Buffer | View:
     buffer = inputs[reading.input]
     if reading.gathered:
         return contiguous(tape, View(buffer, *reading.gathered, reading.start))

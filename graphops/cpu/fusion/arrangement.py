@@ -57,9 +57,11 @@ class Reading(NamedTuple):
 class Call(NamedTuple):
     """One run of the kernel, for the results that have one shape.
 
-    An operand that none of them depends on has no reading, and any other result has a shape for its scratch.
+    An operand that none of them depends on has no reading, and is given unwritten memory.
+    Any other result has a shape for its scratch.
     """
 
+    domain: _Shape
     readings: list[Reading | None]
     scratch: list[_Shape | None]
     axes: list[int]
@@ -116,13 +118,11 @@ def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -
     readings: list[Reading | None] = []
     strides: list[_Shape] = []
     for operand, (source, view) in enumerate(zip(group.sources, views, strict=True)):
-        reading, steps = None, (0,) * len(domain)
-        if operand in used:
-            reading, steps = Reading(source.input, view.start), view.broadcast(domain).strides
-            if steps[row_axis] not in (0, 1):
-                reading, steps = reading._replace(gathered=(view.shape, view.strides)), _dense(view.shape, domain)
-        readings.append(reading)
-        strides.append(steps)
+        steps, known = view.broadcast(domain).strides, recipe.operands[operand].step
+        in_place = operand in used and (steps[row_axis] == 1 or (steps[row_axis] == 0 and known != 1))
+        reading = Reading(source.input, view.start, None if in_place else (domain, steps))
+        readings.append(reading if operand in used else None)
+        strides.append(steps if in_place else _dense(domain, domain))
     stored = [(*domain[:-1], 1) if recipe.reduces and recipe.uniform[value] else domain for value in recipe.results]
     strides += [_dense(shape, domain) for shape in stored]
     scratch = [None if kept else shape for shape, kept in zip(stored, wanted, strict=True)]
@@ -133,13 +133,13 @@ def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -
         span = max(domain[-1], 1)
         rows, row_cost = max(GRAIN // span, 1), span * cost + max(recipe.depths) * _NS_PER_REDUCTION
         axes = [domain[-1], *(steps[-1] for steps in strides), *outer]
-        return Call(readings, scratch, axes, rows * span, prod(domain[:-1]) * span, rows * row_cost)
+        return Call(domain, readings, scratch, axes, rows * span, prod(domain[:-1]) * span, rows * row_cost)
     rank, entry, *axes = layout_table(domain, *strides)
     if rank == 1:
         axes += [1] + [0] * len(strides)
     elif rank == 2 and axes[0] < SHORT_ROW and axes[entry] >= MANY_ROWS:
         readings, axes = _with_rows_joined(readings, axes)
-    return Call(readings, scratch, axes, GRAIN, prod(domain), min(GRAIN, prod(domain)) * cost)
+    return Call(domain, readings, scratch, axes, GRAIN, prod(domain), min(GRAIN, prod(domain)) * cost)
 
 
 def _dense(shape: _Shape, domain: _Shape) -> _Shape:
@@ -154,7 +154,5 @@ def _with_rows_joined(readings: list[Reading | None], axes: list[int]) -> tuple[
     joined = list(readings)
     for operand, reading in enumerate(readings):
         if reading and steps[operand] and not strides[operand]:
-            if reading.gathered:
-                return readings, axes
             joined[operand] = reading._replace(gathered=((ROWS_JOINED, width), (0, 1)))
     return joined, [ROWS_JOINED * width, *steps, -(-rows // ROWS_JOINED), *(ROWS_JOINED * stride for stride in strides)]

@@ -30,7 +30,10 @@ def describe(
     """
     tensors = operands_of(members)
     reduces = any(is_rowwise(member) or isinstance(member, OverClasses) for member in members)
-    operands = [Operand(dtypes.name_of(tensor.dtype), _is_uniform(tensor, reduces)) for tensor in tensors]
+    operands = [
+        Operand(dtypes.name_of(tensor.dtype), _step(tensor, source, reduces, alone=len(members) == 1))
+        for tensor, source in zip(tensors, sources, strict=True)
+    ]
     numbers = {tensor: number for number, tensor in enumerate(tensors)}
     steps: list[Step] = []
 
@@ -47,13 +50,18 @@ def describe(
     return _shared_group(recipe, tuple(sources), described)
 
 
-def _is_uniform(operand: Tensor, reduces: bool) -> bool:
-    return operand.spec.size == 1 or (reduces and operand.shape is not None and operand.shape[-1] == 1)
+def _step(operand: Tensor, source: Source, reduces: bool, alone: bool) -> int | None:
+    """An op that is `alone` gains less from knowing that an operand advances than from sharing its kernel."""
+    width = operand.shape[-1] if operand.shape else None
+    if operand.spec.size == 1 or (reduces and width == 1):
+        return 0
+    is_repeated = any(window.multiples for window in source.windows)
+    return None if alone or is_repeated or width in (None, 1) else 1
 
 
 def _softmax(add: Callable[..., int], name: str, dtype: str, logits: int) -> int:
     wide = "float32" if dtype in dtypes.HALVES else dtype
-    shifted = add("Sub", wide, logits, add("Max", dtype, logits))
+    shifted = add("Sub", wide, logits, add("Peak", dtype, logits))
     weights = add("Decay", wide, shifted)
     total = add("Sum", wide, weights)
     if name == ops.LogSoftmax.type:

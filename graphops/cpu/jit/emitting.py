@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 from llvmlite import ir
-from numba import types
 from numba.core import cgutils
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -55,13 +54,14 @@ class Emitter:
     def unpacked(self, values: Value) -> list[Value]:
         return [Value(kind, self._builder.extract_value(values.llvm, n)) for n, kind in enumerate(values.type)]
 
-    def packed(self, values: list[Value]) -> Value:
-        kind = types.Tuple([value.type for value in values])
-        return Value(kind, self._context.make_tuple(self._builder, kind, [value.llvm for value in values]))
+    def scratch(self, like: Value, count: int) -> Value:
+        """Return a pointer of the type of `like`, to unwritten elements on the stack."""
+        return Value(like.type, cgutils.alloca_once(self._builder, like.type.vector.llvm.element, count))
 
-    def variable(self, initial: Value) -> Value:
+    def variable(self, initial: Value | int) -> Value:
         """Return a place to `get` and `set`, which carries a value around a loop."""
-        return Value(initial.type, cgutils.alloca_once_value(self._builder, initial.llvm))
+        value = self._as_value(initial)
+        return Value(value.type, cgutils.alloca_once_value(self._builder, value.llvm))
 
     def get(self, variable: Value) -> Value:
         return Value(variable.type, self._builder.load(variable.llvm))
@@ -81,6 +81,6 @@ class Emitter:
         builder.cbranch(builder.icmp_signed("<=", index.llvm, last), body, done)
         builder.position_at_end(body)
         yield index
-        builder.store(builder.add(index.llvm, _WORD(step)), counter.llvm)
+        builder.store(builder.add(self.get(counter).llvm, _WORD(step)), counter.llvm)
         builder.branch(test)
         builder.position_at_end(done)

@@ -7,7 +7,7 @@ from typing import Any
 from numba import types
 
 from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Formula, Pointer, Table, X, any_lane, independent, iota, lanes
+from graphops.cpu.jit import Formula, Pointer, Table, X, any_lane, independent, inline, iota, lanes
 from graphops.cpu.jit.annotations import primitive
 from graphops.cpu.jit.emitting import Emitter, Value, generated
 from graphops.cpu.jit.types import PointerType, compute_bytes
@@ -29,29 +29,17 @@ def follow(target: Target, recipe: str) -> Callable[..., int]:
     parsed = Recipe.parse(recipe)
     width = _lanes(parsed, target)
     stored = [*range(len(parsed.operands)), *parsed.results]
-    entry = 1 + len(stored)
 
     @primitive
-    def compute_row(typer: Any, pointers: Any, steps: Any, first: Any, end: Any) -> Any:
+    def compute(typer: Any, pointers: Any, axes: Any, start: Any, end: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            values = map(Value, signature.args, arguments)
-            RowWriter(Emitter(context, builder), parsed, *values).write()
+            _walk(Emitter(context, builder), parsed, *map(Value, signature.args, arguments))
 
-        return types.none(pointers, steps, types.int64, types.int64), emit
+        return types.none(pointers, axes, start, end), emit
 
     @independent
     def kernel(start: int, stop: int, axes: Table, grain: int, count: int, pointer: Any) -> int:
-        position, end, span, rows = start * grain, min(stop * grain, count), max(axes[0], 1), axes + entry
-        row, column = divmod(position, span) if position else (0, 0)
-        while position < end:
-            pointers, axis, rest = pointer, rows, row
-            while rest:
-                rest, index = divmod(rest, axis[0])
-                pointers, axis = _moved(pointers, axis, index), axis + entry
-            following = row + rows[0] - (row % rows[0] if row else 0)
-            while position < end and row < following:
-                compute_row(pointers, axes + 1, column, min(axes[0], column + end - position))
-                pointers, position, row, column = _moved(pointers, rows, 1), position + span - column, row + 1, 0
+        compute(pointer, axes, start * grain, min(stop * grain, count))
         return DONE
 
     pointer_types = [PointerType(parsed.dtypes[value], width, target.panel_vectors) for value in stored]
@@ -61,26 +49,56 @@ def follow(target: Target, recipe: str) -> Callable[..., int]:
 
 def _lanes(recipe: Recipe, target: Target) -> int:
     """Floats fill their registers, even if wider integers beside them then take two."""
-    if all(operand.uniform for operand in recipe.operands):
+    if all(operand.step == 0 for operand in recipe.operands):
         return 1
     deciding = INEXACT.intersection(recipe.dtypes) or recipe.dtypes
     return target.vector_bytes // max(map(compute_bytes, deciding))
 
 
-@primitive
-def _moved(typer: Any, pointers: Any, axis: Any, distance: Any) -> Any:
-    """Each of `pointers`, moved along an axis."""
+def _walk(code: Emitter, recipe: Recipe, bases: Value, axes: Value, start: Value, end: Value) -> None:
+    """Write the loops over rows. As a Python kernel, they would have to be typed again for each recipe."""
+    entry = 1 + len(bases.type)
+    position, offsets = code.variable(start), code.scratch(axes, entry)
+    steps, strides = code.call(operator.add, axes, 1), code.call(operator.add, axes, entry)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        code = Emitter(context, builder)
-        pointers, axis, distance = map(Value, signature.args, arguments)
-        moved = [
-            code.call(operator.add, pointer, code.call(operator.mul, code.call(operator.getitem, axis, n), distance))
-            for n, pointer in enumerate(code.unpacked(pointers), 1)
+    def moved(pointers: list[Value], distances: Value) -> list[Value]:
+        return [
+            code.call(operator.add, p, code.call(operator.getitem, distances, n)) for n, p in enumerate(pointers, 1)
         ]
-        return code.packed(moved).llvm
 
-    return pointers(pointers, axis, types.int64), emit
+    with code.loop(position, end, least=1, step=0) as here:
+        first, last, rows, following = code.unpacked(code.call(_next_rows, axes, entry, here, end, offsets))
+        variables = list(map(code.variable, moved(code.unpacked(bases), offsets)))
+        with code.loop(code.variable(0), rows, least=1, step=1):
+            pointers = list(map(code.get, variables))
+            RowWriter(code, recipe, pointers, steps, first, last).write()
+            for variable, pointer in zip(variables, moved(pointers, strides), strict=True):
+                code.set(variable, pointer)
+        code.set(position, following)
+
+
+@inline
+def _next_rows(axes: Table, entry: int, position: int, end: int, offsets: Table) -> tuple[int, int, int, int]:
+    """Find the part of a row, or the evenly spaced whole rows, at `position`, and write each pointer's offset.
+
+    Return their first column, their end, their number, and the position after them. At 0, nothing is divided.
+    """
+    span, axis = max(axes[0], 1), axes + entry
+    row, column = divmod(position, span) if position else (0, 0)
+    rows = axis[0] - row % axis[0] if row else axis[0]
+    for pointer in range(1, entry):
+        offsets[pointer] = 0
+    while row:
+        row, index = divmod(row, axis[0])
+        for pointer in range(1, entry):
+            offsets[pointer] += index * axis[pointer]
+        axis += entry
+    if column or end - position < span:
+        last = min(span, column + end - position)
+        return column, last, 1, position + last - column
+    if rows * span > end - position:
+        rows = (end - position) // span
+    return 0, axes[0], rows, position + rows * span
 
 
 def refuse(start: int, stop: int, condition: Formula, x: Pointer[X], culprit: Table) -> int:

@@ -24,6 +24,7 @@ _COMBINING = {
     "Mean": ("AddV2", 0.0),
     "Max": ("Maximum", -math.inf),
     "Min": ("Minimum", math.inf),
+    "Peak": ("Larger", -math.inf),
 }
 
 
@@ -35,15 +36,17 @@ def _read_at(pointer: Pointer[Any], column: int, count: int, step: int) -> Vecto
 class RowWriter:
     """Writes the code for the columns from `first` to `end`. `steps` points to each operand's stride, 0 or 1."""
 
-    def __init__(self, code: Emitter, recipe: Recipe, pointers: Value, steps: Value, first: Value, end: Value) -> None:
+    def __init__(
+        self, code: Emitter, recipe: Recipe, pointers: list[Value], steps: Value, first: Value, end: Value
+    ) -> None:
         self._code, self._recipe, self._first, self._end = code, recipe, first, end
-        operands, each = len(recipe.operands), code.unpacked(pointers)
-        self._like = each[0].type
-        self._results = dict(zip(recipe.results, each[operands:], strict=True))
+        self._like = pointers[0].type
+        self._results = dict(zip(recipe.results, pointers[len(recipe.operands) :], strict=True))
         self._vectors = next(vectors for weight, vectors in _VECTORS_AT_ONCE if recipe.weight <= weight)
         self._uniform: dict[int, Value] = {}
         self._in_memory: dict[int, tuple[Value, Value | int]] = {
-            operand: (each[operand], code.call(operator.getitem, steps, operand)) for operand in range(operands)
+            number: (pointers[number], code.call(operator.getitem, steps, number) if step is None else step)
+            for number, (_, step) in enumerate(recipe.operands)
         }
         self._vacant = [value for value in recipe.results if not recipe.uniform[value]]
 
@@ -146,9 +149,9 @@ class RowWriter:
 
         counter, stride = code.variable(self._first), self._vectors * lanes
         if self._vectors > 1:
-            with code.loop(counter, self._end, stride, stride) as column:
+            with code.loop(counter, self._end, least=stride, step=stride) as column:
                 compute([code.call(operator.add, column, offset) for offset in range(0, stride, lanes)], lanes)
-        with code.loop(counter, self._end, 1, lanes) as column:
+        with code.loop(counter, self._end, least=1, step=lanes) as column:
             compute([column], code.call(operator.sub, self._end, column))
 
     def _applied(self, value: int, values: dict[int, Value]) -> Value:

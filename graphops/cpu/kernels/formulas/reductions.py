@@ -1,9 +1,14 @@
-"""The last step of a reduction, from the combination of some terms to its result."""
+"""What only reductions need, such as the last step, from the combination of some terms to the result."""
 
-from graphops.cpu.jit import Vector, quotient
+from graphops.cpu.jit import Vector, quotient, where
 from graphops.cpu.kernels.formulas.complex import Complex
 from graphops.cpu.kernels.formulas.table import formula
 from ops_registry.core.dtypes import COMPLEX, FLOATS, INTEGERS, NUMBERS
+
+
+@formula("Larger", on=FLOATS)
+def larger(total: Vector, x: Vector) -> Vector:
+    return where(x > total, x, total)
 
 
 @formula("Total", on=NUMBERS)
