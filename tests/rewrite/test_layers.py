@@ -53,6 +53,17 @@ def test_only_what_is_steady_and_per_channel_is_folded(fed, weights, simplified)
     assert simplified([*scaled, regrouped, fed(3, 3) @ fed(3, 3) * 2]).count("Mul") == 5
 
 
+def test_a_division_by_zero_still_gives_infinities(fed, weights, simplified):
+    assert simplified(fed(3, 8) @ weights(8, 2) / np.float32([0, 1])) == ["MatMul", "RealDiv"]
+
+
+def test_only_the_start_of_a_long_chain_is_folded(fed, weights, simplified):
+    y = fed(3, 3) @ weights(3, 3)
+    for _ in range(100):
+        y = y * 1.01
+    assert 0 < simplified(y).count("Mul") < 100
+
+
 @pytest.mark.parametrize("convolve", [ops.Conv2D, ops.DepthwiseConv2dNative])
 def test_a_border_of_zeros_becomes_explicit_padding(fed, weights, simplified, convolve):
     padded = ops.Pad(fed(-1, -5, -4, 2), [[0, 0], [0, 1], [2, 1], [0, 0]])

@@ -26,7 +26,8 @@ from graphops.cpu.jit import (
 from graphops.cpu.jit.pairs import twice_as_wide
 from graphops.cpu.jit.stack import scratch
 
-Singles, Doubles = Pointer[np.float32], Pointer[np.float64]
+Singles = Pointer[np.float32]
+Doubles = Pointer[np.float64]
 
 _IMAGINARY = 2048 + 24  # from a term's real part to its other; the binder's signals have no more terms
 _TERMS = 2 * _IMAGINARY

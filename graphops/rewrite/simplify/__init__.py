@@ -63,7 +63,8 @@ def _apply_rules(computation: Computation, steady: Collection[Tensor]) -> bool:
     context = Context(computation, operations, steady)
 
     def first_rule(op: Operation) -> Replacement:
-        for rule in _rules_for(type(op)) if op.built_in else ():
+        op_class: type = type(op)
+        for rule in _rules_for(op_class) if op.built_in else ():
             if (replacement := rule(op, context)) is not None:
                 context.replace(op, as_tensors(replacement))
                 return replacement
@@ -73,5 +74,5 @@ def _apply_rules(computation: Computation, steady: Collection[Tensor]) -> bool:
 
 
 @cache
-def _rules_for(op_class: type[Operation]) -> list[_Rule]:
+def _rules_for(op_class: type) -> list[_Rule]:
     return [rule for rule, roots in _RULES if issubclass(op_class, tuple(roots))]

@@ -43,7 +43,7 @@ def absorb_blocks(op: ops.BatchToSpaceND, context: Context) -> Replacement:
     if squeezed != [axis] or axis not in (None, 1, 2) or not op.block_shape.spec.has_value:
         return None
     block, paddings, crops = op.block_shape.spec.integers, elements_of(spread.paddings), elements_of(op.crops)
-    if elements_of(spread.block_shape) != list(block) or len(block) != 2 - bool(squeeze) or not paddings or not crops:
+    if spread.block_shape is not op.block_shape or len(block) != 2 - bool(squeeze) or not paddings or not crops:
         return None
     margins = [(padding - crop).constant for padding, crop in zip(paddings, crops, strict=True)]
     widths = _inserted([0, 0, *(-1 if margin is None else margin for margin in margins), 0, 0], axis, (0, 0))

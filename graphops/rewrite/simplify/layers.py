@@ -6,6 +6,8 @@ What is left is a product, one AddV2 of a bias, an activation, and only then any
 from math import prod
 from typing import NamedTuple
 
+import numpy as np
+
 from graphops.rewrite.computation import Replacement
 from graphops.rewrite.simplify.arithmetic import FULL_FLOATS
 from graphops.rewrite.simplify.context import Context
@@ -17,6 +19,7 @@ from ops_registry.shaping import Reshaping
 from ops_registry.windows import Windowed
 
 _MAX_VIEWS = 4
+_MAX_ABSORBED = 16  # Each goes over all the weights again, and over the names of those before it.
 _WEIGHTS = 1  # Every product takes them as this input.
 
 
@@ -55,6 +58,8 @@ def fold_scale(op: Binary, context: Context) -> Replacement:
     if not (found := _layer_and_values(op, context)):
         return None
     layer, values = found
+    if values.spec.has_value and not (np.isfinite(values.spec.array).all() and values.spec.array.all()):
+        return None  # Infinite weights would give NaN for what is an infinity.
     for owner, shape in ((layer.product, layer.weight_channels), (layer.bias, layer.bias_shape)):
         if owner:
             _update(owner, type(op)(owner.input_tensors[_WEIGHTS], layer.spread(values, shape)), op, context)
@@ -116,7 +121,7 @@ def _layer_before(output: Tensor, context: Context) -> Layer | None:
     shape = path[-1].shape
     if axes is None or not shape or shape[1 if channels_first else -1] != prod(channels):
         return None
-    if channels_first and first_view:
+    if (channels_first and first_view) or len((bias or product).origin.absorbed) >= _MAX_ABSORBED:
         return None
     layer = Layer(product, bias, first_view, output, channels, axes)
     if bias and not (context.is_steady(bias.input_tensors[1]) and bias.input_tensors[1].shape == layer.bias_shape):

@@ -13,7 +13,7 @@ from ops_registry.core.spec import MAX_TRACKED_SIZE
 
 _DEPTH = 8  # Nodes further back than this give unknowns.
 _MOVES = (ops.ConcatV2, ops.ExpandDims, ops.Pack, ops.Reshape, ops.Slice, ops.Squeeze, ops.StridedSlice)
-_ARITHMETIC = {ops.Add: np.add, ops.AddV2: np.add, ops.Sub: np.subtract}
+_ARITHMETIC: dict[type, np.ufunc] = {ops.Add: np.add, ops.AddV2: np.add, ops.Sub: np.subtract}
 
 _Unknown: TypeAlias = tuple[str, int, int, int]
 _Term: TypeAlias = tuple[_Unknown, ...]
@@ -36,6 +36,11 @@ class Polynomial:
     def constant(self) -> int | None:
         """The value, if it depends on no unknown."""
         return None if any(self._terms) else self._terms.get((), 0)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a multiple of one unknown at most, so that a product of many stays short."""
+        return len(self._terms) <= 1 and all(len(term) <= 1 for term in self._terms)
 
     def __add__(self, other: "Polynomial") -> "Polynomial":
         return Polynomial([*self._terms.items(), *other._terms.items()])
@@ -102,7 +107,7 @@ def _computed(tensor: Tensor, depth: int, found: dict[Tensor, Array]) -> object:
         return _ARITHMETIC[type(op)](*map(value, op.input_tensors))
     if type(op) is ops.Prod and tensor.spec.size == 1:
         factors = list(value(op.input_tensors[0]).flat)
-        return product_of(factors) if all(len(factor._terms) <= 1 for factor in factors) else None
+        return product_of(factors) if all(factor.is_plain for factor in factors) else None
     if type(op) is ops.GatherV2 and op.indices.spec.has_value and op.params.spec.rank == 1:
         elements, indices = value(op.params), op.indices.spec.integers
         return [elements[index] for index in indices] if all(0 <= i < len(elements) for i in indices) else None

@@ -34,11 +34,12 @@ def sink_transposes(op: Operation, context: Context) -> Replacement:
     """An elementwise op whose changing inputs are all transposed alike comes first."""
     changing = [tensor for tensor in op.input_tensors if not context.is_steady(tensor)]
     order = order_of(changing[0]) if changing else None
-    if not order or op.as_tensor().dtype.itemsize > changing[0].dtype.itemsize:
+    result = op.as_tensor()
+    if not order or len(result.shape or ()) != len(order) or result.dtype.itemsize > changing[0].dtype.itemsize:
         return None
     if not all(order_of(tensor) == order and context.is_private(tensor) for tensor in changing):
         return None
-    if any(t.spec.size is None or t.spec.rank > len(order) for t in op.input_tensors if t not in changing):
+    if any(t.spec.size is None for t in op.input_tensors if t not in changing):
         return None
     inputs = [source_of(t) if t in changing else _untransposed(t, order) for t in op.input_tensors]
     early = op.copy(op.graph, op.graph.unique_name(op.type), inputs, ())

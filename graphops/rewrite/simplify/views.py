@@ -36,8 +36,8 @@ def drop_empty_border(op: ops.PadV2, context: Context) -> Replacement:
 def flatten_concatenations(op: ops.ConcatV2, context: Context) -> Replacement:
     """A part that is itself joined along the same axis would be copied twice."""
     axis = _joined_axis(op.output)
-    inner = [v.op for v in op.values if axis is not None and _joined_axis(v) == axis and context.is_private(v)]
-    if not inner or len(op.values) + sum(len(part.input_tensors) for part in inner) > _MAX_JOINED:
+    inner = [value.op for value in op.values if _joined_axis(value) == axis and context.is_private(value)]
+    if axis is None or not inner or len(op.values) + sum(len(part.input_tensors) for part in inner) > _MAX_JOINED:
         return None
     parts = [part for value in op.values for part in (value.op.input_tensors[:-1] if value.op in inner else [value])]
     flat = ops.ConcatV2(parts, axis)
