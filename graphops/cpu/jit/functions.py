@@ -11,7 +11,8 @@ from itertools import count
 from typing import Any, TypeAlias
 
 from numba import types
-from numba.core import cgutils, errors, funcdesc, typeinfer
+from numba.core import cgutils, funcdesc, typeinfer
+from numba.core.errors import NumbaWarning, TypingError, WarningsFixer
 from numba.core.target_extension import CPU
 from numba.extending import models, register_model
 
@@ -28,7 +29,7 @@ class KernelFunction:
 
     def __init__(self, py_func: Callable[..., Any]) -> None:
         self.py_func, self.__name__, self.__doc__ = py_func, py_func.__name__, py_func.__doc__
-        self.emitters: dict[tuple[Any, ...], Callable[..., Any]] = {}
+        self.emitters: dict[int, Callable[..., Any]] = {}  # by `id`, since equal signatures may differ in their code
         self._signatures: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -57,14 +58,14 @@ class KernelFunction:
                 return self._signatures[attempt]
             try:
                 definition = self.define(typer, attempt)
-            except errors.TypingError as error:
+            except TypingError as error:
                 failure = failure or error
                 continue
             if definition:
                 signature = self._signatures[attempt] = definition[0].replace(pysig=self.parameters)
-                self.emitters.setdefault(signature.args, definition[1])
+                self.emitters[id(signature)] = definition[1]
                 return signature
-        raise errors.TypingError(f"{self.__name__} does not take {arguments}\n{failure or ''}")
+        raise TypingError(f"{self.__name__} does not take {arguments}\n{failure or ''}")
 
 
 class Primitive(KernelFunction):
@@ -101,7 +102,7 @@ class Helper(KernelFunction):
         try:
             bound = self.parameters.bind(*arguments)
         except TypeError as error:
-            raise errors.TypingError(f"{self.__name__}: {error}") from None
+            raise TypingError(f"{self.__name__}: {error}") from None
         folded = []
         for name, parameter in self.parameters.parameters.items():
             if parameter.kind is parameter.VAR_POSITIONAL:
@@ -120,7 +121,7 @@ class TypedFunction:
         self, typer: Any, function: Callable[..., Any], arguments: tuple[Any, ...], *, inline: bool, result: Any = None
     ) -> None:
         self.code = code = untyped_ir(function)
-        inference = typeinfer.TypeInferer(typer, code, errors.WarningsFixer(errors.NumbaWarning))
+        inference = typeinfer.TypeInferer(typer, code, WarningsFixer(NumbaWarning))
         with typer.callstack.register(CPU, inference, code.func_id, arguments):
             for position, (name, argument) in enumerate(zip(code.arg_names, arguments, strict=True)):
                 inference.seed_argument(name, position, argument)
@@ -152,14 +153,17 @@ class FunctionType(types.Callable, types.Dummy):
 
     def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
         if keywords:
-            arguments = self.dispatcher.parameters.bind(*arguments, **dict(keywords)).args
+            bound = self.dispatcher.parameters.bind(*arguments, **dict(keywords))
+            if bound.kwargs:
+                raise TypingError(f"{self.dispatcher.__name__}: only the last arguments may be left out")
+            arguments = bound.args
         return self.dispatcher.signature(context, tuple(arguments))
 
     def get_call_signatures(self) -> tuple[list[Any], bool]:
         return [], True
 
     def get_impl_key(self, signature: Any) -> Any:
-        return self.dispatcher.emitters[signature.args]
+        return self.dispatcher.emitters[id(signature)]
 
 
 register_model(FunctionType)(models.OpaqueModel)
