@@ -94,7 +94,11 @@ def _completed(
     chosen |= {tensor: likely_shape(tensor, size) for tensor in unfed_inputs(signature, wanted, {*feeds, *chosen})}
     names = {tensor: name for name, tensor in signature.inputs.items()}
     for tensor, shape in chosen.items():
-        click.echo(printable(f"Random input {names.get(tensor, tensor.name)}: {Spec(tensor.dtype, shape)}"), err=True)
+        name, doubt = (
+            names.get(tensor, tensor.name),
+            ", though its rank is unknown" * (tensor.shape is None and not shape),
+        )
+        click.echo(printable(f"Random input {name}: {Spec(tensor.dtype, shape)}{doubt}"), err=True)
     feeds |= random_feeds(chosen)
     try:
         yield wanted, feeds

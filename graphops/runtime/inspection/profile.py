@@ -115,7 +115,7 @@ class Profile:
             file.write(json.dumps({"traceEvents": events, "displayTimeUnit": "ns"}).encode())
 
     def summary(self) -> str:
-        rate = f" at {self.flops / self.seconds / 1e9:.1f} GFLOP/s" if self.flops else ""
+        rate = f" at {self.flops / self.seconds / 1e9:,.2f} GFLOP/s" if self.flops else ""
         return (
             f"A run takes {duration(self.seconds)}{rate}, of which {duration(self.overhead)} is outside its"
             f" {counted(len(self.steps), 'step')} (the mean of {counted(self.runs, 'run')})."
