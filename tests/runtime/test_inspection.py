@@ -48,6 +48,20 @@ def test_a_step_has_its_nodes_name_arithmetic_and_bytes(session, x):
     assert profile.by_type()["MatMul"].flops == profile.flops == product.flops
 
 
+def test_a_fused_step_names_all_its_nodes(session, x):
+    y = ops.Tanh(ops.Mul(x, x, name="square"), name="squash")
+    (step,) = session.profile(y, {x: X}).steps
+    assert (names(step), step.bytes) == ({"square", "squash"}, 2 * X.nbytes)
+    assert "fused with square" in str(session.explain(y, {x: X}))
+
+
+def test_fusion_keeps_the_count_of_arithmetic(session, graph):
+    queries, keys, values = (graphops.placeholder("float32", [2, *sizes]) for sizes in [(5, 3), (7, 3), (7, 4)])
+    y = ops.BatchMatMulV2(ops.Softmax(ops.BatchMatMulV2(queries, keys, adj_y=True)), values)
+    (step,) = session.profile(y, {tensor: np.ones(tensor.shape) for tensor in (queries, keys, values)}).steps
+    assert (step.runs_as, step.flops) == ("Attention", 2 * 2 * 5 * 7 * (3 + 4))
+
+
 def test_the_shares_and_the_overhead_make_up_a_run(session, x, loop):
     profile = session.profile(loop, {x: X})
     assert profile.overhead > 0

@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 from graphops.cpu.buffers import Buffer, View
+from graphops.rewrite.attention import Attention
 from ops_registry import Operation, ops
 from ops_registry.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
 from ops_registry.core import Spec
@@ -32,17 +33,24 @@ def _lstm(op: SequenceLSTM, inputs: Sequence[Spec], output: Spec) -> int:
     return (int(length.array) if length.has_value else steps) * batch * _size(w)
 
 
+def _attention(op: Attention, inputs: Sequence[Spec], output: Spec) -> int:
+    queries, _, values = (spec.concrete_shape for spec in inputs[:3])
+    depth, length, breadth = queries[op.query_order[-1]], values[op.value_order[-2]], values[op.value_order[-1]]
+    return prod(output.concrete_shape[:-1]) * length * (depth + breadth)
+
+
 _MULTIPLY_ADDS: dict[type[Operation], Callable[[Any, Sequence[Spec], Spec], int]] = {
     MatrixProduct: _product,
     Convolution: lambda op, inputs, output: _convolution(op, inputs[1], output),
     InputBackprop: lambda op, inputs, output: _convolution(op, inputs[1], inputs[2]),
     FilterBackprop: lambda op, inputs, output: _convolution(op, output, inputs[2]),
     SequenceLSTM: _lstm,
+    Attention: _attention,
 }
 
 
 def flops(op: Operation, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
-    """Count two for each multiply-add that defines a product, a convolution or an LSTM. Other ops count none."""
+    """Count two for each multiply-add that defines a product, a convolution or an LSTM, however it is computed."""
     count = next((_MULTIPLY_ADDS[base] for base in type(op).__mro__ if base in _MULTIPLY_ADDS), None)
     return 2 * count(op, inputs, outputs[0]) if count else 0
 
