@@ -195,7 +195,6 @@ class Assert(Operation):
     summarize: int = 3
 
     stateful = True
-    runs_in_numpy = "it computes nothing, and may have to format strings"
 
     def infer(self, condition: Spec, data: tuple[Spec, ...]) -> list[Spec]:
         if condition.size not in (1, None):
@@ -204,9 +203,12 @@ class Assert(Operation):
 
     def reference(self, condition: Array, data: tuple[Array, ...]) -> list[Array]:
         if not condition:
-            shown = (array.ravel()[: self.summarize if self.summarize >= 0 else None].tolist() for array in data)
-            words = (
-                item.decode(errors="replace") if isinstance(item, bytes) else str(item) for row in shown for item in row
-            )
-            raise InvalidArgumentError(f"assertion failed: {' '.join(words)}")
+            raise InvalidArgumentError(self.message(data))
         return []
+
+    def message(self, data: Sequence[Array]) -> str:
+        shown = (array.ravel()[: self.summarize if self.summarize >= 0 else None].tolist() for array in data)
+        words = (
+            item.decode(errors="replace") if isinstance(item, bytes) else str(item) for row in shown for item in row
+        )
+        return f"assertion failed: {' '.join(words)}"

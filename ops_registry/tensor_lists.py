@@ -49,7 +49,7 @@ ELEMENT = TypeVariable("element_dtype", dtypes.ANY)
 SHAPE = TypeVariable("shape_type", dtypes.INDICES)
 
 
-def _declared(element_shape: Spec) -> Shape:
+def declared_shape(element_shape: Spec) -> Shape:
     """Return what is known of the shape that an input spells."""
     if element_shape.shape in (None, (None,)):
         return None
@@ -89,7 +89,7 @@ class ListMaker(Operation, registered=False):
 
     def infer(self, *inputs: Spec) -> Dims:
         given = dict(zip(self.input_names(), inputs, strict=True))
-        _declared(given["element_shape"])
+        declared_shape(given["element_shape"])
         if "tensor" in given:
             check_rows(given["tensor"], given["indices"].size if "indices" in given else None)
         return ()
@@ -264,7 +264,8 @@ class TensorListGetItem(ListRead):
     item = output("element_dtype")
 
     def infer(self, input_handle: Spec, index: Spec, element_shape: Spec) -> Shape:
-        return _declared(element_shape)
+        held = input_handle.content.shape if input_handle.content else None
+        return shapes.merge("the shapes of the elements", held, declared_shape(element_shape))
 
     def reference(self, input_handle: Array, index: Array, element_shape: Array) -> Array:
         return _unboxed(input_handle, self.element_dtype).item(int(index), _spelled(element_shape))
@@ -278,7 +279,7 @@ class TensorListPopBack(ListRead):
     tensor = output("element_dtype")
 
     def infer(self, input_handle: Spec, element_shape: Spec) -> list[Shape]:
-        return [(), _declared(element_shape)]
+        return [(), declared_shape(element_shape)]
 
     def reference(self, input_handle: Array, element_shape: Array) -> list[Array]:
         elements = _unboxed(input_handle, self.element_dtype)
@@ -296,7 +297,7 @@ class TensorListGather(ListRead):
     values = output("element_dtype")
 
     def infer(self, input_handle: Spec, indices: Spec, element_shape: Spec) -> Shape:
-        return with_leading(indices.size, _declared(element_shape))
+        return with_leading(indices.size, declared_shape(element_shape))
 
     def reference(self, input_handle: Array, indices: Array, element_shape: Array) -> Array:
         return _unboxed(input_handle, self.element_dtype).gathered(indices.tolist(), _spelled(element_shape))
@@ -311,7 +312,7 @@ class TensorListStack(ListRead):
     tensor = output("element_dtype")
 
     def infer(self, input_handle: Spec, element_shape: Spec) -> Shape:
-        return with_leading(None if self.num_elements == -1 else self.num_elements, _declared(element_shape))
+        return with_leading(None if self.num_elements == -1 else self.num_elements, declared_shape(element_shape))
 
     def reference(self, input_handle: Array, element_shape: Array) -> Array:
         elements = _unboxed(input_handle, self.element_dtype)
@@ -329,7 +330,7 @@ class TensorListConcatV2(ListRead):
     lengths = output(np.int64)
 
     def infer(self, input_handle: Spec, element_shape: Spec, leading_dims: Spec) -> list[Shape]:
-        if (shape := _declared(element_shape)) == ():
+        if (shape := declared_shape(element_shape)) == ():
             raise InvalidArgumentError("scalars cannot be joined")
         return [shape and (None, *shape[1:]), (None,)]
 

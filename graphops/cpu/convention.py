@@ -1,23 +1,44 @@
-"""The layout of a tape and of a frame, which the Python side and the native side share.
+"""The layouts of a tape, a frame and the thread pool, which the Python side and the native side share.
 
-A tape is an array of 64-bit words: steps, then a zero. A step is a header and the arguments of its
+A tape is an array of 64-bit words: steps, then END. A step is a header and the arguments of its
 kernel. An argument takes one word, and a pointer two: the number of a base, and a byte offset.
 So a tape holds no address of any call's memory, and all calls can share it.
 
-A frame is the first words of a call's arena: where the call has got to, and its bases.
+A frame is the first words of a call's arena: where the call has got to, and then its bases.
+Each branch of a fork has a frame too, which borrows those bases.
 """
 
 # A step's header
 KERNEL, LENGTH, UNITS, COST, ARGUMENTS = range(5)
 
-# A frame. It starts out with the ids of UNRESOLVED arrays, where the walker puts their addresses.
-STEP, UNITS_DONE, CULPRIT, UNRESOLVED, BASES = range(5)
+# What may stand in place of a kernel's address
+END, JUMP = range(2)
+
+# The rest of a JUMP, which moves by DISTANCE words if the byte that FLAG points to is nonzero just when WHEN is
+DISTANCE, FLAG, WHEN = UNITS, ARGUMENTS, ARGUMENTS + 2
+
+# A frame. Its bases start out with the ids of UNRESOLVED arrays, where the walker puts their addresses.
+STEP, UNITS_DONE, STATUS, CULPRIT, UNRESOLVED, BASES_ADDRESS, BASES = range(7)
+BRANCH_FRAME_WORDS = 16  # Two cache lines apart, threads do not disturb each other.
 
 # The bases. The call's arrays follow: its inputs, then its results.
 ABSOLUTE, ARENA, ARRAYS = range(3)
 
-# What a kernel or the walker returns
-DONE, FAULT, PAUSED, CRASHED = range(4)
+# What a kernel or the walker returns, from best to worst
+DONE, PAUSED, FAULT, CRASHED = range(4)
 
 SLICE_COST = 4_000_000
 """The work after which the walker pauses, so that Python sees Ctrl-C; a cost of 1 is about 1 ns."""
+
+# The pool is MAX_JOBS jobs, and then a record for each worker.
+MAX_JOBS, JOB_WORDS, WORKER_WORDS = 4, 32, 48
+WORKERS = MAX_JOBS * JOB_WORDS
+
+# A job: a kernel call in pieces. TICKETS holds the first unclaimed piece in its upper half and the last, plus one,
+# in its lower. The words that threads write lie on other cache lines than those that they poll.
+TICKETS, HELPERS, PIECES, JOB_KERNEL, JOB_ARGUMENTS, JOB_BASES, JOB_START, JOB_UNITS = range(8)
+UNFINISHED, JOB_STATUS, TAKEN = 16, 17, 24
+
+# A worker: its mood, and a pthread mutex and condition on which it sleeps
+MOOD, MUTEX, CONDITION = 0, 16, 32
+AWAKE, ASLEEP, DISMISSED = range(3)

@@ -1,14 +1,15 @@
 """The CPU, as the runtime sees it."""
 
-import ctypes
 from collections.abc import Collection
 from functools import cached_property, partial
 
 from graphops.cpu.binders.table import BINDERS, LOWERINGS, Bind
+from graphops.cpu.engine import Engine
 from graphops.cpu.fusion.elementwise import fuse_elementwise
 from graphops.cpu.fusion.epilogues import fuse_epilogues
-from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.memory import Arena
+from graphops.cpu.pool import MAX_THREADS
+from graphops.cpu.processors import usable_processors
 from graphops.cpu.target import current_target
 from graphops.cpu.user.kernel import KERNELS, ArrayKernel
 from graphops.cpu.writer import TapeWriter
@@ -16,14 +17,12 @@ from graphops.rewrite.computation import Computation, Replacement
 from ops_registry import Operation
 from ops_registry.core.registry import OP_TYPES
 
-_Walk = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # Calling it releases the GIL.
-
 
 class Cpu:
-    """One session's use of the processor: an instruction set, and the arenas of finished calls."""
+    """One session's use of the processor: an instruction set, threads, and the arenas of finished calls."""
 
     def __init__(self, threads: int | None = None) -> None:
-        self.target, self.threads = current_target(), threads
+        self.target, self.threads = current_target(), min(threads or usable_processors(), MAX_THREADS)
         self.arenas: list[Arena] = []
         self.array_kernels = KERNELS
 
@@ -63,12 +62,8 @@ class Cpu:
         return binder(op, self.target)
 
     def new_tape(self) -> TapeWriter:
-        return TapeWriter(self._copy, self._walk)
+        return TapeWriter(self.engine)
 
     @cached_property
-    def _copy(self) -> Kernel:
-        return load_kernel(self.target, "copy.copy")
-
-    @cached_property
-    def _walk(self) -> "ctypes._CFunctionType":
-        return _Walk(load_kernel(self.target, "walker.walk").address)
+    def engine(self) -> Engine:
+        return Engine(self.target, self.threads)

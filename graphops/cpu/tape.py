@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from graphops.cpu.buffers import Buffer
-from graphops.cpu.convention import BASES, CULPRIT, FAULT, PAUSED, STEP
+from graphops.cpu.convention import BASES, BRANCH_FRAME_WORDS, CULPRIT, FAULT, PAUSED, STATUS, STEP
+from graphops.cpu.engine import Team
 from graphops.cpu.memory import Arena, address_of, aligned_empty
 from ops_registry import DeadlineExceededError, InvalidArgumentError, ResourceExhaustedError
 from ops_registry.core import Array
@@ -31,6 +32,12 @@ class Blame(NamedTuple):
     fault: Fault
 
 
+class Fork(NamedTuple):
+    """Where to look if a fork reports a fault: at the frames of its branches."""
+
+    frames: Buffer
+
+
 class Tape:
     """Immutable, so any number of calls can replay it at once, each in an arena of its own."""
 
@@ -41,11 +48,12 @@ class Tape:
         input_count: int,
         results: Sequence[tuple[tuple[int, ...], DType]],
         constants: Sequence[Array],
-        blames: dict[int, Blame],
+        blames: dict[int, Blame | Fork],
         hungriest: Origin | None,
         walk: Callable[[int], int],
+        team: Team | None,
     ) -> None:
-        self.words, self.arena_bytes = words, arena_bytes
+        self.words, self.arena_bytes, self._team = words, arena_bytes, team
         self._constants, self._blames, self._walk = constants, blames, walk
         self._hungriest = hungriest  # the node with the largest buffer
         self._start = address_of(words)
@@ -73,10 +81,10 @@ class Tape:
                 arena = Arena(self.arena_bytes)
         except ResourceExhaustedError as error:
             raise (self._hungriest.blame(error) if self._hungriest else error) from None
-        frame = arena.address
-        self._write_frame(
-            arena.words, 0, self._start, 0, 0, self._array_count, 0, frame, *map(id, inputs), *map(id, results)
-        )
+        if self._team:
+            self._team.gather()
+        frame, count, write = arena.address, self._array_count, self._write_frame
+        write(arena.words, 0, self._start, 0, 0, 0, count, frame + 8 * BASES, 0, frame, *map(id, [*inputs, *results]))
         try:
             while status := self._walk(frame):
                 if status != PAUSED:
@@ -87,9 +95,8 @@ class Tape:
         return results
 
     def _error(self, status: int, arena: Arena) -> Exception:
-        position = (arena.words[STEP] - self._start) // 8
         if status != FAULT:
-            return RuntimeError(f"the kernel at word {position} of a tape raised an exception; this is a bug")
+            return RuntimeError("a kernel raised an exception; this is a bug")
 
         def view(buffer: Buffer) -> Array:
             address = arena.words[BASES + buffer.block.base] + buffer.block.start + buffer.offset
@@ -97,8 +104,11 @@ class Tape:
                 buffer.shape, buffer.dtype, memoryview((ctypes.c_byte * buffer.nbytes).from_address(address))
             )
 
-        origin, fault = self._blames[position]
-        message = fault.format(arena.words[CULPRIT]) if isinstance(fault, str) else fault(view)
+        frame = np.asarray(arena.words)
+        while isinstance(blame := self._blames[(frame[STEP] - self._start) // 8], Fork):
+            frame = next(row for row in view(blame.frames).reshape(-1, BRANCH_FRAME_WORDS) if row[STATUS] == FAULT)
+        origin, fault = blame
+        message = fault.format(frame[CULPRIT]) if isinstance(fault, str) else fault(view)
         return origin.blame(InvalidArgumentError(message))
 
 

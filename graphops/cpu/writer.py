@@ -1,38 +1,66 @@
 """Writing a tape: binders add calls to it, and finishing it gives every buffer its place."""
 
 import struct
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from math import prod
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from graphops.cpu import convention as c
 from graphops.cpu.buffers import Buffer, View, layout_table
-from graphops.cpu.convention import ABSOLUTE, ARENA, ARRAYS, BASES, CULPRIT, LENGTH
+from graphops.cpu.engine import Engine
 from graphops.cpu.loader import Kernel
 from graphops.cpu.memory import address_of, check_fits_in_memory
 from graphops.cpu.placement import Block, place
-from graphops.cpu.tape import Blame, Fault, Tape
+from graphops.cpu.pool import POOL
+from graphops.cpu.tape import Blame, Fault, Fork, Tape
 from ops_registry import Operation
 from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
+
+_WORD = np.dtype(np.int64)
+_TRUE, _ZERO = np.array(True), np.array(0, _WORD)
+_JUMP_COST = 10
+
+
+def _word_of(block: Block, number: int) -> Buffer:
+    return Buffer(_WORD, (), block=block, offset=8 * number)
+
+
+def _word_count(kernel: Kernel) -> int:
+    return sum(2 if kind == "pointer" else 1 for _, kind in kernel.parameters)
+
+
+_POOL = _word_of(Block(0, c.ABSOLUTE, POOL.address), 0)
 
 
 class TapeWriter:
     """Collects the steps of one tape. `origin` is the node whose steps are being added."""
 
     origin: Origin
-    may_pause = True
+    may_pause = may_fork = True
 
-    def __init__(self, copy: Kernel, walk: Callable[[int], int]) -> None:
-        self._copy, self._walk = copy, walk
-        self._input_count = 0
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._input_count, self._shares = 0, False
         self._words: list[int] = []
         self._tables: list[int] = []
-        self._table_block, self._frame_block = Block(0, ABSOLUTE), Block(0, ARENA)
+        self._words_block, self._table_block = Block(0, c.ABSOLUTE), Block(0, c.ABSOLUTE)
+        self._frame_block = Block(0, c.ARENA)
+        self._bases = _word_of(self._frame_block, c.BASES)
+        self._culprit = _word_of(self._frame_block, c.CULPRIT)
         self._pointers: list[tuple[int, Block]] = []
-        self._blames: dict[int, Blame] = {}
+        self._held: list[Block] = []
+        self._blames: dict[int, Blame | Fork] = {}
+
+    @property
+    def position(self) -> int:
+        """Where the next step will be."""
+        return len(self._words)
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         """Say whose steps come next."""
@@ -41,14 +69,14 @@ class TapeWriter:
     def input(self, array: Array, known: bool) -> Buffer:
         """Declare the next input. If it is `known`, the tape is only for this value of it."""
         self._input_count += 1
-        block = Block(array.nbytes, ARRAYS + self._input_count - 1)
+        block = Block(array.nbytes, c.ARRAYS + self._input_count - 1)
         return Buffer(array.dtype, array.shape, array.copy() if known else None, block=block)
 
     def constant(self, array: Array, lasting: bool = False) -> Buffer:
         """Declare a row-major constant. The tape keeps it alive, unless the caller promises it is `lasting`."""
         if lasting:
-            return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, ABSOLUTE, address_of(array)))
-        return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, ABSOLUTE, contents=array))
+            return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, c.ABSOLUTE, address_of(array)))
+        return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, c.ABSOLUTE, contents=array))
 
     def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
         """Declare a buffer in the arena. It takes space only between the first and last call that use it."""
@@ -64,11 +92,24 @@ class TapeWriter:
         """
         if not units:
             return
-        words, step = self._words, len(self._words)
-        words += (kernel.address, 0, units, (int(cost) + 1) * self.may_pause)
+        words, step, team = self._words, len(self._words), self.engine.team
+        pieces = team.pieces(units, cost) if team and kernel.independent and not fault else 1
+        if team and pieces > 1:  # A slice must have units for all threads.
+            cost = min(cost, c.SLICE_COST / pieces) / team.threads
+            words += (team.share.address, 0, units, (int(cost) + 1) * self.may_pause)
+            own_arguments = _word_of(self._words_block, step + c.ARGUMENTS + _word_count(team.share))
+            job = {"helpers": team.threads - 1, "pieces": pieces, "kernel": kernel.address, "arguments": own_arguments}
+            self._add_arguments(team.share, step, {"pool": _POOL, "bases": self._bases, **job})
+            self._shares = True
+        else:
+            words += (kernel.address, 0, units, (int(cost) + 1) * self.may_pause)
         if fault:
             self._blames[step] = Blame(self.origin, fault)
-            arguments["culprit"] = Buffer(np.dtype(np.int64), (), block=self._frame_block, offset=8 * CULPRIT)
+            arguments["culprit"] = self._culprit
+        self._add_arguments(kernel, step, arguments)
+
+    def _add_arguments(self, kernel: Kernel, step: int, arguments: dict[str, Any]) -> None:
+        words = self._words
         if len(arguments) != len(kernel.parameters):
             raise TypeError(f"the kernel takes {[name for name, _ in kernel.parameters]}, not {list(arguments)}")
         for name, kind in kernel.parameters:
@@ -77,11 +118,11 @@ class TapeWriter:
                 self._add_pointer(value, step)
             else:
                 words.append(struct.unpack("q", struct.pack("d", value))[0] if kind == "float" else int(value))
-        words[step + LENGTH] = len(words) - step
+        words[step + c.LENGTH] = len(words) - step
 
     def _add_pointer(self, value: Buffer | View | list[int] | None, step: int) -> None:
         if value is None:
-            self._words += (ABSOLUTE, 0)
+            self._words += (c.ABSOLUTE, 0)
             return
         if isinstance(value, list):
             block, offset = self._table_block, 8 * len(self._tables)
@@ -104,7 +145,7 @@ class TapeWriter:
             return  # An update in place starts from what is already there.
         layout = layout_table(source.shape, source.strides, target.strides)
         itemsize = source.buffer.dtype.itemsize
-        self.call(self._copy, prod(source.shape), source=source, target=target, layout=layout, itemsize=itemsize)
+        self.call(self.engine.copy, prod(source.shape), source=source, target=target, layout=layout, itemsize=itemsize)
 
     def assign(self, out: Buffer, view: View) -> None:
         """Make `out` hold the elements of `view`, without a copy if they already lie in order."""
@@ -113,22 +154,76 @@ class TapeWriter:
         elif out.needed:
             self.copy(view, out.view(view.shape))
 
+    def jump(self, flag: Buffer | None = None, when: bool = True, to: int = 0) -> int:
+        """Add a jump that is taken `when` a bool is so, or always. Return its position, for `land` to aim it later."""
+        step = self.position
+        self._words += (c.JUMP, c.WHEN + 1, to - step, _JUMP_COST)
+        self._add_pointer(flag or self.constant(_TRUE, lasting=True), step)
+        self._words.append(when)
+        return step
+
+    def land(self, jump: int) -> None:
+        """Aim a jump at the next step."""
+        self._words[jump + c.DISTANCE] = self.position - jump
+
+    def hold(self, *buffers: Buffer, since: int | None = None) -> None:
+        """Keep buffers alive up to here, and from the position `since`."""
+        for buffer in buffers:
+            block, start = buffer.block, self.position - 1 if since is None else since
+            block.first, block.last = start if block.first < 0 else min(block.first, start), self.position - 1
+            self._held.append(block)
+
+    def close_loop(self, top: int) -> None:
+        """The steps since `top` repeat, so what they read from earlier ones stays alive up to here."""
+        for block in self._blocks_since(top):
+            if block.first < top:
+                block.last = self.position - 1
+
+    def fork(self, branches: Sequence[Callable[[], None]]) -> None:
+        """Have each function add steps that are independent of the others', and let threads walk them at once."""
+        team = self.engine.team
+        if not (team and self.may_fork and len(branches) > 1):
+            for write in branches:
+                write()
+            return
+        frames = self.allocate(_WORD, (len(branches), c.BRANCH_FRAME_WORDS))
+        self.copy(self.constant(_ZERO, lasting=True).view().broadcast(frames.shape), frames.view())
+        step, culprit, entries = self.position, self._culprit, np.zeros(len(branches), _WORD)
+        places = {"tape": _word_of(self._words_block, 0), "entries": self.constant(entries), "bases": self._bases}
+        self.call(team.fork, len(branches), c.SLICE_COST, walker=self.engine.walker.address, frames=frames, **places)
+        self._blames[step], self._words[step + c.COST] = Fork(frames), 0  # Each branch counts its own work.
+        for number, write in enumerate(branches):
+            entries[number] = self.position
+            self._culprit = _word_of(frames.block, frames.offset // 8 + number * c.BRANCH_FRAME_WORDS + c.CULPRIT)
+            write()
+            self._words.append(c.END)
+        self._culprit, self._words[step + c.LENGTH] = culprit, self.position - step
+        for block in self._blocks_since(step):
+            block.first, block.last = min(block.first, step), self.position - 1
+        self.land(tally := self.jump())
+        self._words[tally + c.COST] = c.SLICE_COST // 4
+
+    def _blocks_since(self, position: int) -> list[Block]:
+        used = self._pointers[bisect_left(self._pointers, position, key=itemgetter(0)) :]
+        return [block for _, block in used] + [block for block in self._held if block.last >= position]
+
     def finish(self, outputs: Sequence[Buffer]) -> Tape:
         """Return the tape whose results are `outputs`."""
-        for number, buffer in enumerate(outputs, ARRAYS + self._input_count):
+        for number, buffer in enumerate(outputs, c.ARRAYS + self._input_count):
             self._own_block(buffer).base = number
-        blocks = dict.fromkeys(block for _, block in self._pointers if block is not self._frame_block)
-        frame_words = BASES + ARRAYS + self._input_count + len(outputs)
-        arena_bytes = place([block for block in blocks if block.base == ARENA], 8 * frame_words)
+        blocks = dict.fromkeys(block for block in self._blocks_since(0) if block is not self._frame_block)
+        frame_words = c.BASES + c.ARRAYS + self._input_count + len(outputs)
+        arena_bytes = place([block for block in blocks if block.base == c.ARENA], 8 * frame_words)
         constants = []
         for block in blocks:
             if block.contents is not None:
                 constants.append(block.contents)
                 block.start = address_of(block.contents)
 
-        steps = [*self._words, 0]
+        steps = [*self._words, c.END]
         words = np.empty(len(steps) + len(self._tables), np.int64)
-        self._table_block.start = address_of(words) + 8 * len(steps)
+        self._words_block.start = address_of(words)
+        self._table_block.start = self._words_block.start + 8 * len(steps)
         for position, block in self._pointers:
             steps[position] = block.base
             steps[position + 1] += block.start
@@ -136,11 +231,12 @@ class TapeWriter:
         results = [(buffer.shape, buffer.dtype) for buffer in outputs]
         largest = max((block for block in blocks if block.origin), key=lambda block: block.nbytes, default=None)
         hungriest = largest.origin if largest else None
-        return Tape(words, arena_bytes, self._input_count, results, constants, self._blames, hungriest, self._walk)
+        walk, team = self.engine.walk, self.engine.team if self._shares else None
+        return Tape(words, arena_bytes, self._input_count, results, constants, self._blames, hungriest, walk, team)
 
     def _own_block(self, buffer: Buffer) -> Block:
         """Return a block that holds just this buffer, and that can be moved out of the arena."""
-        if buffer.block.base == ARENA and buffer.block.nbytes == buffer.nbytes:
+        if buffer.block.base == c.ARENA and buffer.block.nbytes == buffer.nbytes:
             return buffer.block
         copy = self.allocate(buffer.dtype, buffer.shape)
         self.copy(buffer.view(), copy.view())

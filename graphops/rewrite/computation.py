@@ -1,13 +1,16 @@
 """A Computation: nodes between inputs and outputs, in a graph that the rewrites own."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TypeAlias
 
 from ops_registry import Graph, Operation, Tensor
 from ops_registry.core import Operand
 from ops_registry.core.operation import as_tensors
-from ops_registry.core.scope import Scope, entered
+from ops_registry.core.scope import Origin, Scope, entered
 from ops_registry.core.traversal import sources_first
 
 Replacement: TypeAlias = Operand | Sequence[Operand] | None
@@ -40,15 +43,24 @@ class Computation:
         for op in self.operations() if order is None else order:
             if not tensors.keys().isdisjoint(op.input_tensors):
                 self.graph.rewire(op, [tensors.get(tensor, tensor) for tensor in op.input_tensors])
-            with entered(Scope(self.graph, origin=op.origin)):
+            with self.building(op.origin):
                 result = rule(op)
             if result is not None:
                 replaced[op] = as_tensors(result)
                 tensors.update(zip(op.output_tensors, replaced[op], strict=True))
         self.outputs = [tensors.get(tensor, tensor) for tensor in self.outputs]
-        self.effects = [
-            successor
-            for op in self.effects
-            for successor in ([t.op for t in replaced[op] if t.op.stateful] if op in replaced else [op])
-        ]
+        successors = ([t.op for t in replaced[op] if t.op.stateful] if op in replaced else [op] for op in self.effects)
+        self.effects = list(dict.fromkeys(chain.from_iterable(successors)))
         return bool(replaced)
+
+    def readers(self) -> dict[Tensor, list[Operation]]:
+        """Return the live nodes that take each tensor, once for each time they do."""
+        readers: dict[Tensor, list[Operation]] = defaultdict(list)
+        for op in self.operations():
+            for tensor in op.input_tensors:
+                readers[tensor].append(op)
+        return readers
+
+    def building(self, origin: Origin) -> AbstractContextManager[None]:
+        """Open the graph for nodes that stand for the user's node `origin`."""
+        return entered(Scope(self.graph, origin=origin))

@@ -1,9 +1,10 @@
 """The node that stands in a plan for an If, a Case or a While."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from ops_registry import Operation, Tensor
-from ops_registry.control_flow import FunctionOp, Loop
+from ops_registry.control_flow import Branching, FunctionOp, Loop
 from ops_registry.core import Spec
 from ops_registry.variables import VariableOp
 
@@ -29,10 +30,20 @@ class Control(Operation, registered=False):
         self.op, self.handles, self.changed, self.written = op, handles, list(changed), written
         self.invariant = op.handed_on() if isinstance(op, Loop) else []
         self.computed = [position for position in range(len(op.output_tensors)) if position not in self.invariant]
+        self.positions = [position for position in range(len(op.input_tensors)) if position not in handles]
         self._join(op.graph, f"{op.name}:control", [*values, *changed.values()], {}, (), op.origin)
 
     def _output_specs(self) -> list[Spec]:
         return [self.op.output_tensors[position].spec for position in self.computed] + [h.content for h in self.written]
+
+    @property
+    def arguments(self) -> dict[int, Tensor]:
+        """The inputs that the functions take, by their position among the inputs of `op`."""
+        return dict(islice(zip(self.positions, self.input_tensors, strict=False), isinstance(self.op, Branching), None))
+
+    @property
+    def changed_values(self) -> dict[str, Tensor]:
+        return dict(zip(self.changed, self.input_tensors[len(self.positions) :], strict=True))
 
     def results(self) -> list[Tensor]:
         """Return what replaces each output of `op`."""

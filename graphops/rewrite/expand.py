@@ -30,12 +30,18 @@ def expand(computation: Computation, lower: Rule) -> None:
         if isinstance(op, FunctionOp):  # An expansion has built it, so it touches no variable.
             return Control(op, {}, op.input_tensors, {}, []).results()
         replacement = lower(op)
-        if replacement is not None and not _fully_checked(op):
-            computation.effects.append(Check(op))
+        if replacement is not None:
+            keep_checks(computation, op)
         return replacement
 
     while computation.rewrite(rule):
         pass
+
+
+def keep_checks(computation: Computation, replaced: Operation) -> None:
+    """See that a node that is being replaced still refuses the shapes that it would have."""
+    if not _fully_checked(replaced):
+        computation.effects.append(Check(replaced))
 
 
 def _fully_checked(op: Operation) -> bool:

@@ -1,6 +1,6 @@
 """Moving work out of the run: what depends on no input, or only on inputs that seldom change."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeAlias
 
 from graphops.rewrite.computation import Computation, Replacement
@@ -41,19 +41,27 @@ def fold_constants(computation: Computation, evaluate: Evaluate) -> None:
     computation.rewrite(rule)
 
 
-def split_invariant(computation: Computation, steady: Collection[Tensor]) -> Computation:
-    """Return the computation of the values that the rest needs and that depend on `steady` alone."""
+def invariant_tensors(
+    operations: Sequence[Operation], steady: Collection[Tensor], admits: Callable[[Operation], bool] | None = None
+) -> set[Tensor]:
+    """Return `steady`, and all that follows from it alone by nodes that are worth moving and that `admits` accepts."""
     invariant = set(steady)
-    needed: dict[Tensor, None] = {}
-    for op in computation.operations():
+    for op in operations:
         # A user's op may yet be edited, and a list of tensors belongs to one call.
         settled = op.built_in and not op.stateful and not any(tensor.dtype.names for tensor in op.output_tensors)
-        if settled and op.output_tensors and invariant.issuperset(op.input_tensors) and not _inflates(op):
+        if settled and invariant.issuperset(op.input_tensors) and not _inflates(op) and (not admits or admits(op)):
             invariant.update(op.output_tensors)
-        else:
-            needed |= dict.fromkeys(op.input_tensors)
-    needed |= dict.fromkeys(computation.outputs)
-    invariant.difference_update(steady)
+    return invariant
+
+
+def split_invariant(
+    computation: Computation, steady: Collection[Tensor], admits: Callable[[Operation], bool] | None = None
+) -> Computation:
+    """Return the computation of the values that the rest needs and that depend on `steady` alone."""
+    operations = computation.operations()
+    invariant = invariant_tensors(operations, steady, admits).difference(steady)
+    rest = (op for op in operations if invariant.isdisjoint(op.output_tensors))
+    needed = dict.fromkeys([*(tensor for op in rest for tensor in op.input_tensors), *computation.outputs])
     outputs = [tensor for tensor in needed if tensor in invariant and not isinstance(tensor.op, ops.Const)]
     return Computation(computation.graph, list(steady), outputs)
 

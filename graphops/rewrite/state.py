@@ -44,6 +44,9 @@ class StateUse:
     streams: dict[Tensor, Random] = field(default_factory=dict)
     written: list[str] = field(default_factory=list)  # Their new values are the last outputs.
 
+    def input_for(self, name: str) -> Tensor | None:
+        return next((tensor for tensor, handle in self.variables.items() if handle.variable_name == name), None)
+
 
 def make_state_explicit(computation: Computation) -> StateUse:
     """Rewrite a freshly pruned computation, whose graph is still in the order it was built.

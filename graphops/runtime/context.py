@@ -1,13 +1,14 @@
 """What planning and running are handed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from graphops.cpu.device import Cpu
 from graphops.cpu.tape import Tape
 from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.state import State
+from ops_registry.core import Array
 from ops_registry.variables import VariableOp
 
 
@@ -19,6 +20,7 @@ class Planning:
     tapes: BoundedCache[Tape]
     optimize: bool
     declared: Callable[[VariableOp], VariableOp]  # the graph's own node for a copy of one
+    has_value: Callable[[VariableOp], bool]  # whether reading a variable that no run has set would succeed
 
 
 class Call(NamedTuple):
@@ -26,3 +28,6 @@ class Call(NamedTuple):
 
     state: State
     deadline: float | None = None
+
+
+Runner: TypeAlias = Callable[[Sequence[Array], Call], list[Array]]

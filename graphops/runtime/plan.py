@@ -7,14 +7,12 @@ from dataclasses import replace
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.control import Control
 from graphops.rewrite.fold import split_invariant
-from graphops.rewrite.pipeline import rewrite
-from graphops.runtime.bounded import BoundedCache
-from graphops.runtime.context import Call, Planning
+from graphops.rewrite.nesting.nodes import Nested
+from graphops.runtime.context import Call, Planning, Runner
 from graphops.runtime.control import ControlRunner
 from graphops.runtime.overwriting import Overwriter
 from graphops.runtime.program import Program
-from graphops.runtime.segments import Runner
-from graphops.runtime.state import State
+from graphops.runtime.rewriting import Rewriter
 from ops_registry import Graph, Operation, Tensor, ops
 from ops_registry.core import Array, dtypes
 
@@ -33,12 +31,8 @@ class Plan:
     def __init__(
         self, computation: Computation, planning: Planning, steady: Collection[Tensor] = (), depth: int = 0
     ) -> None:
-        def evaluate(constants: Computation) -> list[Array]:
-            program = Program(constants, replace(planning, tapes=BoundedCache(0), optimize=False), {}, private=0)
-            return program.run([], Call(State(NotImplemented, None)))  # Constants read no variable.
-
         given, fetched = list(computation.inputs), len(computation.outputs)
-        use = rewrite(computation, planning.device.expand, planning.device.lower, evaluate, planning.optimize)
+        use = Rewriter(planning).rewrite(computation, steady, depth, planning.optimize)
         operations = computation.operations()
         live = {*computation.outputs, *(tensor for op in operations for tensor in op.input_tensors)}
         handles = {tensor: planning.declared(handle) for tensor, handle in use.variables.items()}
@@ -71,7 +65,7 @@ class Plan:
         self.body = Program(body, planning, runners, private=0 if depth else len(body.outputs), fetched=fetched)
         self.nbytes = _weight(computation, operations, prelude)
         self._is_pure = not (use.variables or use.streams or runners or self._prelude or self._keeps_inputs)
-        _forget_constants(computation.graph)
+        _forget_constants(computation.graph, body.operations())
 
     @property
     def run(self) -> Runner:
@@ -126,10 +120,14 @@ class Plan:
         return inputs, call
 
 
-def _forget_constants(graph: Graph) -> None:
-    """Leave the values to the programs. A graph is full of cycles, so only a rare full collection frees it."""
+def _forget_constants(graph: Graph, body: Sequence[Operation]) -> None:
+    """Leave the values to the programs. A graph is full of cycles, so only a rare full collection frees it.
+
+    A body with loops or branches keeps its own, for the programs of its detours.
+    """
+    kept = set(body) if any(isinstance(op, Nested) for op in body) else ()
     for op in graph:
-        if isinstance(op, ops.Const):
+        if isinstance(op, ops.Const) and op not in kept:
             op.attrs = {"dtype": op.dtype}
 
 

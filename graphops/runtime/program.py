@@ -1,13 +1,15 @@
 """A Program: a computation cut into segments, ready to run on arrays."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby, pairwise
+from dataclasses import replace
 
-from graphops.cpu.device import Cpu
 from graphops.rewrite.computation import Computation
-from graphops.runtime.context import Call, Planning
-from graphops.runtime.segments import PythonSegment, Runner, Segment, TapeSegment, constant_value
-from graphops.runtime.staging import Where, assign_places, assign_stages
+from graphops.rewrite.nesting.nodes import Nested
+from graphops.runtime.context import Call, Planning, Runner
+from graphops.runtime.passage import constant_value
+from graphops.runtime.segments import NestingSegment, PythonSegment, Segment, TapeSegment
+from graphops.runtime.staging import Where, arrange, assign_places
+from graphops.runtime.stepping import stepper
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
 
@@ -27,18 +29,22 @@ class Program:
         private: int,
         fetched: int = 0,
     ) -> None:
-        device, tapes = planning.device, planning.tapes
+        def place() -> dict[Operation, Where]:
+            # A fed scalar can join a tape's key. A larger feed would make nearly every call bind anew.
+            keys = [tensor for tensor in computation.inputs if tensor.spec.size == 1]
+            places = assign_places(computation.operations(), keys, planning.device.has_kernel)
+            return places | {op: Where.PYTHON for op in runners if op in places}
+
         if planning.optimize:
-            places = assign_places(computation.operations(), computation.inputs, device.has_kernel)
-            device.fuse(computation, [op for op, place in places.items() if place is Where.TAPE])
+            planning.device.fuse(computation, [op for op, where in place().items() if where is Where.TAPE])
         self._inputs, self._outputs = computation.inputs, computation.outputs
         self._constants = {t: constant_value(t.op) for t in self._outputs if isinstance(t.op, ops.Const)}
-        groups = _groups(computation, device)
+        groups = arrange(computation, place())
         self.segments: list[Segment] = []
         plain = not any(t.dtype.hasobject or t in self._constants or t in self._inputs for t in self._outputs)
         self._is_one_tape = plain and len(groups) == 1 and Where.PYTHON not in groups[0].values()
         if self._is_one_tape:
-            self.segments = [TapeSegment(groups[0], self._inputs, self._outputs, device, tapes)]
+            self.segments = [_tape_segment(groups[0], self._inputs, self._outputs, planning)]
         else:
             self._cut(groups, planning, runners)
             self._results = self._choose_copies(private, fetched)
@@ -60,7 +66,7 @@ class Program:
             if Where.PYTHON in places.values():
                 self.segments.insert(0, PythonSegment(list(places), inputs, outputs, runners))
             else:
-                self.segments.insert(0, TapeSegment(places, inputs, outputs, planning.device, planning.tapes))
+                self.segments.insert(0, _tape_segment(places, inputs, outputs, planning))
             self._last_uses.insert(0, [tensor for tensor in inputs if tensor not in wanted])
             wanted.update(inputs)
 
@@ -85,11 +91,17 @@ class Program:
         return [values[tensor].copy() if copied else values[tensor] for tensor, copied in self._results]
 
 
-def _groups(computation: Computation, device: Cpu) -> list[dict[Operation, Where]]:
-    """Return the nodes of each segment, in the order they run, with their places."""
-    from graphops.runtime.schedule import schedule  # networkx is slow to import, and only planning needs it.
+def _tape_segment(
+    places: Mapping[Operation, Where], inputs: Sequence[Tensor], outputs: Sequence[Tensor], planning: Planning
+) -> TapeSegment:
+    if not any(isinstance(op, Nested) for op in places):
+        return TapeSegment(places, inputs, outputs, planning.device, planning.tapes)
+    as_it_is = replace(planning, optimize=False)
 
-    places = assign_places(computation.operations(), computation.inputs, device.has_kernel)
-    before = {later: earlier for earlier, later in pairwise(op for op in computation.effects if op.stateful)}
-    stages = assign_stages(places, before)
-    return [{op: places[op] for op in group} for _, group in groupby(schedule(stages, before), stages.get)]
+    def detour(op: Nested) -> Runner:
+        effects = [node for node in places if node.stateful or not node.output_tensors]
+        runner = stepper(op, lambda part: Program(part, as_it_is, {}, private=0).run)
+        computation = Computation(op.graph, list(inputs), list(outputs), effects)
+        return Program(computation, as_it_is, {op: runner}, private=len(outputs), fetched=len(outputs)).run
+
+    return NestingSegment(places, inputs, outputs, planning, detour)

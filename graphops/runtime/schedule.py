@@ -1,7 +1,7 @@
 """Ordering nodes so that little memory is alive at once, and stateful nodes keep their order."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 
 import networkx as nx
@@ -12,7 +12,9 @@ from ops_registry.core.traversal import sources_first
 _ASSUMED_SIZE = 64  # of an axis that only a run will tell
 
 
-def schedule(stages: dict[Operation, int], before: dict[Operation, Operation]) -> list[Operation]:
+def schedule(
+    stages: Mapping[Operation, tuple[int, int]], before: Mapping[Operation, Sequence[Operation]]
+) -> list[Operation]:
     """Order the nodes of `stages`, which lists them topologically, stage by stage.
 
     The order is depth first, so a value is computed when it is about to be used. Of a node's
@@ -22,14 +24,14 @@ def schedule(stages: dict[Operation, int], before: dict[Operation, Operation]) -
     graph: nx.DiGraph[Operation] = nx.DiGraph()
     graph.add_nodes_from(stages)
     graph.add_edges_from((tensor.op, op) for op in stages for tensor in op.input_tensors if tensor.op in stages)
-    graph.add_edges_from((earlier, op) for op, earlier in before.items())
+    graph.add_edges_from((earlier, op) for op, others in before.items() for earlier in others)
 
     sizes = {tensor: _estimated_bytes(tensor) for op in stages for tensor in op.output_tensors}
     takes = {op: sum(sizes[tensor] for tensor in op.output_tensors) for op in stages}
     readers = Counter(tensor for op in stages for tensor in set(op.input_tensors))
     turns = _depth_first_turns(graph, takes)
 
-    def priority(op: Operation) -> tuple[int, bool, bool, int]:
+    def priority(op: Operation) -> tuple[tuple[int, int], bool, bool, int]:
         frees = sum(sizes.get(tensor, 0) / readers[tensor] for tensor in set(op.input_tensors))
         return stages[op], bool(op.output_tensors), takes[op] > frees, turns[op]
 

@@ -1,50 +1,31 @@
 """The two kinds of segment: nodes that are bound to a tape, and nodes that run in Python."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import partial
-from typing import TypeAlias
+from functools import cache, partial
 
-import numpy as np
-
-from graphops.cpu.binders.table import Bind
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.device import Cpu
 from graphops.cpu.memory import check_fits_in_memory
 from graphops.cpu.tape import Tape, check_deadline
 from graphops.cpu.writer import TapeWriter
-from graphops.rewrite.expand import Check
+from graphops.rewrite.nesting.nodes import Nested
 from graphops.runtime.bounded import BoundedCache
-from graphops.runtime.context import Call
-from graphops.runtime.staging import Where, values_needed
-from ops_registry import GraphOpsError, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
+from graphops.runtime.context import Call, Planning, Runner
+from graphops.runtime.jumps import IrregularError
+from graphops.runtime.passage import Nodes, Passage
+from graphops.runtime.staging import Where
+from ops_registry import InvalidArgumentError, Operation, Tensor
 from ops_registry.core import Array, Spec, shapes
 from ops_registry.core.assets import assets_in
 from ops_registry.core.inference import evaluate, infer_outputs
 
-
-def constant_value(op: ops.Const) -> Array:
-    """Return a constant's elements in row-major order."""
-    try:
-        return np.asarray(op.value.array, order="C")
-    except MemoryError:
-        raise op.origin.blame(ResourceExhaustedError(f"there is no memory for {op.output.spec}")) from None
-    except GraphOpsError as error:
-        raise op.origin.blame(error) from None
+_IRREGULAR_SHAPES = 256  # that a segment remembers
 
 
-class Segment:
+class Segment(Nodes):
     """Nodes that run together, from arrays for `inputs` to arrays for `outputs`."""
-
-    def __init__(self, operations: Sequence[Operation], inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
-        self.operations, self.inputs, self.outputs = operations, inputs, outputs
-        read = dict.fromkeys(tensor for op in operations for tensor in op.input_tensors)
-        self.constants = {tensor: constant_value(tensor.op) for tensor in read if isinstance(tensor.op, ops.Const)}
 
     def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
         raise NotImplementedError
-
-
-Runner: TypeAlias = Callable[[Sequence[Array], Call], list[Array]]
 
 
 class PythonSegment(Segment):
@@ -107,28 +88,21 @@ def _read_only(array: Array) -> Array:
     return view
 
 
-class TapeSegment(Segment):
-    """Nodes whose shapes all follow from the shapes of the inputs and from the values of a few."""
+class TapeSegment(Passage, Segment):
+    """A passage that is a tape of its own, for each set of shapes."""
 
     def __init__(
         self,
-        places: dict[Operation, Where],
+        places: Mapping[Operation, Where],
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
         device: Cpu,
         tapes: BoundedCache[Tape],
     ) -> None:
-        super().__init__(list(places), inputs, outputs)
+        super().__init__(places, inputs, outputs, device)
         self._device, self._tapes, self._arenas = device, tapes, device.arenas
-        self._places, self._needed = places, set(outputs)
-        self._binds: dict[Operation, Bind] = {}  # A node that is wanted only for its shape gets no kernel.
-        for op, place in reversed(places.items()):
-            if place is Where.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
-                self._binds[op] = device.choose_kernels(op)
-                self._needed.update(op.input_tensors)
-        decisive = {tensor for op, place in places.items() for tensor in values_needed(op, place)}
-        self._keyed = [position for position, tensor in enumerate(inputs) if tensor in decisive]
-        self._editable = {kernel for op in self._binds if (kernel := device.array_kernel(op))}
+        self._engine = device.engine  # Its kernels are compiled along with the nodes'.
+        self._keyed = [position for position, tensor in enumerate(inputs) if tensor in self.decisive]
         self._token = object()  # Stands for this segment in the cache, without keeping it alive.
 
     def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
@@ -140,7 +114,7 @@ class TapeSegment(Segment):
             key.append(array.shape)  # noqa: PERF401 (a comprehension costs a call here)
         for position in self._keyed:
             key.append(arrays[position].tobytes())  # noqa: PERF401
-        for kernel in self._editable:
+        for kernel in self.editable:
             key.append(kernel.version())  # noqa: PERF401
         tape = self._tapes.get(tuple(key))
         if tape is None:
@@ -152,39 +126,35 @@ class TapeSegment(Segment):
     def bind(self, arrays: Sequence[Array]) -> Tape:
         """Write the tape for inputs of these shapes."""
         tape = self._new_tape()
-        buffers = {tensor: tape.constant(array, lasting=True) for tensor, array in self.constants.items()}
-        for position, (tensor, array) in enumerate(zip(self.inputs, arrays, strict=True)):
-            buffers[tensor] = tape.input(array, known=position in self._keyed)
-        for op in self.operations:
-            tape.origin = op.origin
-            outputs = self._bind_node(tape, op, buffers)
-            buffers.update(zip(op.output_tensors, outputs, strict=True))
-        return tape.finish([buffers[tensor] for tensor in self.outputs])
+        inputs = [tape.input(array, known=position in self._keyed) for position, array in enumerate(arrays)]
+        return tape.finish(self.write(tape, inputs))
 
     def _new_tape(self) -> TapeWriter:
         return self._device.new_tape()
 
-    def _place(self, op: Operation, outputs: list[Buffer], buffers: dict[Tensor, Buffer]) -> None:
-        """Choose other memory than the arena's for a node's outputs."""
 
-    def _bind_node(self, tape: TapeWriter, op: Operation, buffers: dict[Tensor, Buffer]) -> list[Buffer]:
-        inputs = [buffers[tensor] for tensor in op.input_tensors]
-        if isinstance(op, Check):
-            infer_outputs(op.checked, inputs)
-            return []
-        specs = infer_outputs(op, inputs)
-        if self._places[op] is Where.BINDING:
-            known = all(spec.has_value for spec in specs)
-            values = [spec.array for spec in specs] if known else evaluate(op, [buffer.array for buffer in inputs])
-            return [tape.constant(value) for value in values]
-        if any(spec.size is None for spec in specs):
-            raise op.origin.blame(InvalidArgumentError("a kernel needs `infer` to give whole shapes for real inputs"))
-        outputs = [
-            tape.allocate(spec.dtype, spec.concrete_shape, tensor in self._needed)
-            for spec, tensor in zip(specs, op.output_tensors, strict=True)
-        ]
-        if op in self._binds:
-            self._place(op, outputs, buffers)
-            tape.begin(op, inputs, outputs)
-            self._binds[op](tape, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
-        return outputs
+class NestingSegment(TapeSegment):
+    """One with loops or branches. Where one of them does not fit the shapes, a detour runs it in Python."""
+
+    def __init__(
+        self,
+        places: Mapping[Operation, Where],
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        planning: Planning,
+        make_detour: Callable[[Nested], Runner],
+    ) -> None:
+        super().__init__(places, inputs, outputs, planning.device, planning.tapes)
+        self._detour = cache(make_detour)
+        self._irregular: BoundedCache[Nested] = BoundedCache(_IRREGULAR_SHAPES)
+
+    def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
+        if not (self._irregular and (op := self._irregular.get(self._shapes(arrays)))):
+            try:
+                return super().run(arrays, call)
+            except IrregularError as error:
+                self._irregular.put(self._shapes(arrays), op := error.op, 1)
+        return self._detour(op)(arrays, call)
+
+    def _shapes(self, arrays: Sequence[Array]) -> Hashable:
+        return *(array.shape for array in arrays), *(hash(arrays[position].tobytes()) for position in self._keyed)

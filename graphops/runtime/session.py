@@ -79,9 +79,9 @@ class Session:
         tapes: BoundedCache[Tape] = BoundedCache(int(cache_bytes * _TAPE_SHARE))
         self._plans: BoundedCache[_Request] = BoundedCache(cache_bytes - tapes.limit)
         self.declarations = Declarations(graph)
-        self.planning = Planning(self._new_device(), tapes, optimize, self.declarations.of)
-        folder = None if assets is None else Path(assets).absolute()
-        self.initializers = Initializers(partial(_run_target, self.planning), folder)
+        self.initializers = Initializers(None if assets is None else Path(assets).absolute())
+        self.planning = Planning(self._new_device(), tapes, optimize, self.declarations.of, self.initializers.has_value)
+        self.initializers.run = partial(_run_target, self.planning)
         self._start({})
 
     def _start(self, values: Mapping[str, Array]) -> None:

@@ -50,11 +50,18 @@ class Initializers:
     `refusals` holds the error for each variable that must not fall back on its initializer.
     """
 
-    def __init__(self, run: Callable[[Operation, State], None], assets: Path | None) -> None:
+    run: Callable[[Operation, State], None]
+
+    def __init__(self, assets: Path | None) -> None:
         self.state = State(self._first_value, assets)
         self.refusals: dict[str, GraphOpsError] = {}
-        self._run = run
         self._started: set[str] = set()
+
+    def has_value(self, handle: VariableOp) -> bool:
+        """Return whether a variable has a first value, or a way to get one."""
+        name = handle.variable_name
+        has_source = handle.initializer is not None or handle.empty_value() is not None
+        return name in self.state.values or (has_source and name not in self.refusals)
 
     def _first_value(self, handle: VariableOp) -> Array:
         name, initializer = handle.variable_name, handle.initializer
@@ -67,7 +74,7 @@ class Initializers:
             raise handle.origin.blame(FailedPreconditionError(f"{name!r} {problem}: assign it a value first"))
         self._started.add(name)
         try:
-            self._run(initializer, self.state)
+            self.run(initializer, self.state)
         finally:
             self._started.remove(name)
         return self.state.values[name]

@@ -60,7 +60,7 @@ class _GuardedCpu(Cpu):
         self._poison, self.array_kernels = poison, kernels
 
     def new_tape(self) -> TapeWriter:
-        writer = _GuardedWriter(self._copy, self._walk)
+        writer = _GuardedWriter(self.engine)
         writer.poison, writer.guarded = self._poison, []
         return writer
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from graphops.runtime.context import Runner
 from graphops.runtime.control import ControlRunner
 from graphops.runtime.plan import Plan
-from graphops.runtime.segments import PythonSegment, Runner, Segment, TapeSegment
+from graphops.runtime.segments import PythonSegment, Segment, TapeSegment
 from ops_registry import Operation, Tensor
 from ops_registry.core.function import Function
 

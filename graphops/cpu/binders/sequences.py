@@ -1,0 +1,45 @@
+"""The rows of a sequence, which a loop reads and writes one at a time."""
+
+from graphops.cpu.binders.movement import clear
+from graphops.cpu.binders.table import Bind, binds, without_kernels
+from graphops.cpu.buffers import Buffer
+from graphops.cpu.loader import load_kernel
+from graphops.cpu.target import Target
+from graphops.cpu.writer import TapeWriter
+from graphops.rewrite.nesting.rows import Extended, Item, Leading
+
+_BYTES_PER_NANOSECOND = 16
+
+
+class RowMover:
+    def __init__(self, target: Target) -> None:
+        self._kernel = load_kernel(target, "sequences.move")
+
+    def get(self, tape: TapeWriter, rows: Buffer, index: Buffer, row: Buffer) -> None:
+        self._move(tape, rows, index, row, source=rows, target=row, writes=False)
+
+    def put(self, tape: TapeWriter, row: Buffer, rows: Buffer, index: Buffer) -> None:
+        self._move(tape, rows, index, row, source=row, target=rows, writes=True)
+
+    def _move(self, tape: TapeWriter, rows: Buffer, index: Buffer, row: Buffer, /, **ends: object) -> None:
+        cost, fault = row.nbytes / _BYTES_PER_NANOSECOND, f"index {{}} is outside [0, {rows.shape[0]})"
+        tape.call(self._kernel, 1, cost, fault, index=index, rows=rows.shape[0], row_bytes=row.nbytes, **ends)
+
+
+@binds(Item)
+def item(op: Item, target: Target) -> Bind:
+    return RowMover(target).get
+
+
+@without_kernels(Leading)
+def leading(op: Leading, tape: TapeWriter, rows: Buffer, count: Buffer, out: Buffer) -> None:
+    out.share(rows)
+
+
+@without_kernels(Extended)
+def extended(op: Extended, tape: TapeWriter, rows: Buffer, count: Buffer, size: Buffer, out: Buffer) -> None:
+    if rows.shape == out.shape:
+        out.share(rows)
+    else:
+        clear(tape, out)
+        tape.copy(rows.view(), out.view().along(0, slice(rows.shape[0])))

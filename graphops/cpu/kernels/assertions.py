@@ -1,0 +1,10 @@
+"""Failing on purpose."""
+
+import numpy as np
+
+from graphops.cpu.convention import DONE, FAULT
+from graphops.cpu.jit import Pointer, Table
+
+
+def require(start: int, stop: int, condition: Pointer[np.uint8], culprit: Table) -> int:
+    return DONE if condition[0] else FAULT

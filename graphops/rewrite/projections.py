@@ -1,0 +1,174 @@
+"""Multiplying a whole sequence by its weights at once, instead of step by step.
+
+A recurrent cell computes `x[t] @ w`, or `concat(x[t], h) @ w`. That is `(x @ w)[t]`, plus `h` times the other rows
+of `w`. The steps may be those of a loop or be unrolled.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable
+from functools import cache
+from typing import NamedTuple
+
+from graphops.rewrite.computation import Computation, Replacement
+from graphops.rewrite.expand import keep_checks
+from graphops.rewrite.fold import invariant_tensors
+from graphops.rewrite.nesting.rows import Item
+from ops_registry import Operation, Tensor, ops
+from ops_registry.core import NotKnown, dtypes
+from ops_registry.elementwise import Elementwise
+
+_MAX_LIFTED = 3  # elementwise ops between a sequence and its product
+
+
+class _Step(NamedTuple):
+    """A tensor that is `cut(whole())[index]`. Steps of one `sequence` differ only in their index."""
+
+    sequence: Hashable
+    whole: Callable[[], Tensor]
+    cut: Callable[[Tensor], Callable[[int], Tensor]]
+    index: int
+    length: int  # the steps that there are; 1 in a loop
+    is_first_axis: bool
+
+
+class _Candidate(NamedTuple):
+    step: _Step
+    others: list[Tensor]  # what the step is concatenated with
+    rows: range  # of the weights, which meet the step
+
+    def key(self, op: ops.MatMul) -> Hashable:
+        return self.step.sequence, op.b, op.transpose_b, self.rows
+
+
+def hoist_projections(
+    computation: Computation, fixed: Collection[Tensor] = (), counters: Collection[Tensor] = ()
+) -> None:
+    """In a loop's body, `fixed` are the inputs that no step changes, and `counters` those that count steps."""
+    operations = computation.operations()
+    invariant = invariant_tensors(operations, fixed) if counters else None
+    found = {op: _candidate(op, invariant, counters) for op in operations if isinstance(op, ops.MatMul)}
+    candidates = {op: candidate for op, candidate in found.items() if candidate}
+    uses = Counter(candidate.key(op) for op, candidate in candidates.items())
+    chosen = {op: c for op, c in candidates.items() if 2 * uses[c.key(op)] > c.step.length >= 2 - bool(counters)}
+    projections: dict[Hashable, tuple[Callable[[int], Tensor], Tensor]] = {}
+
+    def rule(op: Operation) -> Replacement:
+        # Its inputs may have been replaced since it was chosen.
+        if op not in chosen or not isinstance(op, ops.MatMul) or not (now := _candidate(op, invariant, counters)):
+            return None
+        step, others, rows = now
+        if (key := now.key(op)) not in projections:
+            weights = ops.Transpose(op.b, [1, 0]).y if op.transpose_b else op.b
+            projected = ops.BatchMatMulV2(step.whole(), weights[rows.start : rows.stop]).output
+            projections[key] = (
+                step.cut(projected),
+                ops.ConcatV2([weights[: rows.start], weights[rows.stop :]], 0).output,
+            )
+        pick, rest = projections[key]
+        keep_checks(computation, op)
+        if not others:
+            return pick(step.index)
+        return pick(step.index) + ops.MatMul(ops.ConcatV2(others, 1) if others[1:] else others[0], rest)
+
+    if chosen:
+        computation.rewrite(rule, operations)
+
+
+def _candidate(op: ops.MatMul, invariant: set[Tensor] | None, counters: Collection[Tensor]) -> _Candidate | None:
+    if op.transpose_a or op.b.spec.size is None or not dtypes.is_in(op.a.dtype, dtypes.FLOATS):
+        return None
+    if invariant is not None and op.b not in invariant:
+        return None
+    parts, depth = _columns(op.a), op.b.spec.concrete_shape[op.transpose_b]
+    widths = [part.shape[-1] if part.shape else None for part in parts]
+    known = sum(width or 0 for width in widths)
+    if widths.count(None) > 1 or known > depth:
+        return None
+    start = 0
+    for position, width in enumerate(depth - known if width is None else width for width in widths):
+        if step := _step(parts[position], invariant, counters, _MAX_LIFTED):
+            return _Candidate(step, parts[:position] + parts[position + 1 :], range(start, start + width))
+        start += width
+    return None
+
+
+def _columns(matrix: Tensor) -> list[Tensor]:
+    """Return the blocks of columns that a matrix is joined from."""
+    parts, pending = [], [matrix]
+    while pending:
+        op = (tensor := pending.pop()).op
+        if isinstance(op, ops.ConcatV2) and op.axis.spec.has_value and op.axis.spec.integers in ((1,), (-1,)):
+            pending += reversed(op.values)
+        else:
+            parts.append(tensor)
+    return parts
+
+
+def _step(tensor: Tensor, invariant: set[Tensor] | None, counters: Collection[Tensor], lifts: int) -> _Step | None:
+    op = tensor.op
+    if isinstance(op, Elementwise) and op.built_in and lifts and all(t.dtype == tensor.dtype for t in op.input_tensors):
+        steps = [_step(operand, invariant, counters, lifts - 1) for operand in op.input_tensors]
+        return _lifted(op, steps, invariant)
+    if invariant is None:
+        try:
+            return _unrolled(tensor)
+        except NotKnown:
+            return None
+    if isinstance(op, Item) and op.rows in invariant and op.index in counters:
+        return _Step(op, lambda: op.rows, lambda rows: lambda _: Item(rows, op.index).output, 0, 1, True)
+    return None
+
+
+def _lifted(op: Operation, steps: list[_Step | None], invariant: set[Tensor] | None) -> _Step | None:
+    """An elementwise op on one step, such as a dropout mask, can be applied to the whole sequence."""
+    if steps.count(None) != len(steps) - 1:
+        return None
+    step, operands = next(filter(None, steps)), list(zip(op.input_tensors, steps, strict=True))
+    for operand in (operand for operand, found in operands if not found):
+        broadcasts_alike = operand.shape is not None and len(operand.shape) <= 1 + step.is_first_axis
+        if not broadcasts_alike or (invariant is not None and operand not in invariant):
+            return None
+    if any(found and (operand.shape is None or len(operand.shape) != 2) for operand, found in operands):
+        return None
+
+    def whole() -> Tensor:
+        inputs = [step.whole() if found else operand for operand, found in operands]
+        return op.copy(op.graph, op.graph.unique_name(op.type), inputs, ()).as_tensor()
+
+    sequence = op.type, *op.attrs.values(), *(step.sequence if found else operand for operand, found in operands)
+    return step._replace(sequence=sequence, whole=whole)
+
+
+def _unrolled(tensor: Tensor) -> _Step | None:
+    """Recognise a piece of a tensor that is cut along any axis but the last."""
+    op, index = tensor.op, tensor.index
+    if isinstance(op, ops.Unpack) and op.value.spec.rank == 3 and op.axis % 3 != 2:
+
+        def unpack(whole: Tensor) -> Callable[[int], Tensor]:
+            return ops.Unpack(whole, num=op.num, axis=op.axis).output.__getitem__
+
+        return _Step(op, lambda: op.value, unpack, index, op.num, op.axis % 3 == 0)
+    if isinstance(op, ops.Split) and op.value.spec.rank == 2 and op.axis.spec.integers in ((0,), (-2,)):
+
+        def split(whole: Tensor) -> Callable[[int], Tensor]:
+            return ops.Split(op.axis, whole, num_split=op.num_split).output.__getitem__
+
+        return _Step(op, lambda: op.value, split, index, op.num_split, False)
+    if isinstance(op, ops.StridedSlice) and op.input.spec.rank == 3:
+        key = op.key(3, *(bound.spec.integers for bound in (op.begin, op.end, op.strides)))
+        for axis, length in enumerate(op.input.spec.dims[:2]):
+            if length and isinstance(key[axis], int) and key[:axis] + key[axis + 1 :] in _WHOLE_AXES:
+                return _indexed(op.input, axis, key[axis], length)
+    return None
+
+
+_WHOLE_AXES = [
+    [first, second] for first in (slice(None), slice(None, None, 1)) for second in (slice(None), slice(None, None, 1))
+]
+
+
+def _indexed(whole: Tensor, axis: int, index: int, length: int) -> _Step:
+    def cut(projected: Tensor) -> Callable[[int], Tensor]:
+        return cache(lambda index: projected[:, index] if axis else projected[index])
+
+    return _Step((whole, axis), lambda: whole, cut, index, length, not axis)

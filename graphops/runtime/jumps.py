@@ -1,0 +1,147 @@
+"""Writing a loop or a choice of branches on a tape, as jumps around its parts."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from graphops.cpu.binders.movement import clear
+from graphops.cpu.binders.sequences import RowMover
+from graphops.cpu.binders.table import Bind
+from graphops.cpu.buffers import Buffer
+from graphops.cpu.device import Cpu
+from graphops.cpu.writer import TapeWriter
+from graphops.rewrite.fold import invariant_tensors
+from graphops.rewrite.nesting.nodes import Choose, Nested, Repeat
+from ops_registry import GraphOpsError, Operation
+
+if TYPE_CHECKING:
+    from graphops.runtime.passage import Passage
+
+_MAX_SEQUENCE_BYTES = 1 << 30  # Python leaves the rows that a longer one never fills untouched.
+
+
+class IrregularError(Exception):
+    """For these shapes, `op` has to step through Python.
+
+    A loop changes its shapes, or the branches differ in theirs, or a part that may never run refuses them.
+    """
+
+    def __init__(self, op: Nested) -> None:
+        self.op = op
+
+
+def nested_binder(op: Operation, parts: Mapping[str, "Passage"], device: Cpu) -> Bind:
+    """Return a function of a tape, the inputs' buffers, and a list to which it adds the outputs'."""
+    assert isinstance(op, Repeat | Choose)
+    writer = _LoopWriter(op, parts, device) if isinstance(op, Repeat) else _ChoiceWriter(op, parts)
+
+    def bind(tape: TapeWriter, inputs: Sequence[Buffer], outputs: list[Buffer]) -> None:
+        try:
+            outputs += writer.write(tape, inputs)
+        except (GraphOpsError, IrregularError):
+            raise IrregularError(op) from None
+
+    return bind
+
+
+class _LoopWriter:
+    """What no step changes is computed once, after the first test has passed.
+
+    Only the body tells the shapes of the sequences, so the steps that clear them come last, and are jumped to first.
+    """
+
+    def __init__(self, op: Repeat, parts: Mapping[str, "Passage"], device: Cpu) -> None:
+        self._op, self._test, self._body = op, parts["test"], parts["body"]
+        self._mover = RowMover(device.target) if op.filled else None
+        invariant = invariant_tensors(self._body.operations, [*op.fixed_inputs("body"), *self._body.constants])
+        self._each_step = [node for node in self._body.operations if invariant.isdisjoint(node.output_tensors)]
+        self._once = [node for node in self._body.operations if not invariant.isdisjoint(node.output_tensors)]
+
+    def write(self, tape: TapeWriter, inputs: Sequence[Buffer]) -> list[Buffer]:
+        op, body = self._op, self._body
+        carried = _copies(tape, inputs[: op.carried])
+        detour = tape.jump()
+        entry, skip = tape.position, tape.jump(self._goes_on(tape, carried, inputs), when=False)
+        buffers = body.enter(tape, [*carried, *op.captured("body", inputs)])
+        body.write_nodes(tape, buffers, self._once)
+
+        top = tape.position
+        body.write_nodes(tape, buffers, self._each_step)
+        results, tape.origin = [buffers[tensor] for tensor in body.outputs], op.origin
+        writes = zip(op.lengths(inputs), op.writes(results), strict=True)
+        sequences = [self._filled(tape, int(length.array), index, row) for length, (index, row) in writes]
+        self._carry(tape, results[: op.carried], carried)
+        tape.jump(self._goes_on(tape, carried, inputs), to=top)
+        leave = tape.jump()
+        tape.close_loop(top)
+
+        tape.land(detour)
+        for sequence in sequences:
+            clear(tape, sequence)
+        tape.jump(to=entry)
+        tape.hold(*sequences, since=detour)
+        tape.land(skip)
+        tape.land(leave)
+        return [*carried, *sequences]
+
+    def _goes_on(self, tape: TapeWriter, carried: Sequence[Buffer], inputs: Sequence[Buffer]) -> Buffer:
+        (flag,) = self._test.write(tape, [*carried, *self._op.captured("test", inputs)])
+        if flag.shape:
+            raise IrregularError(self._op)
+        return flag
+
+    def _filled(self, tape: TapeWriter, length: int, index: Buffer, row: Buffer) -> Buffer:
+        if length < 0 or index.shape or length * row.nbytes > _MAX_SEQUENCE_BYTES:
+            raise IrregularError(self._op)
+        assert self._mover is not None
+        self._mover.put(tape, row, sequence := tape.allocate(row.dtype, (length, *row.shape)), index)
+        return sequence
+
+    def _carry(self, tape: TapeWriter, following: Sequence[Buffer], carried: Sequence[Buffer]) -> None:
+        """A value that is a view of another carried one is saved before that is overwritten."""
+        if any(new.shape != old.shape for new, old in zip(following, carried, strict=True)):
+            raise IrregularError(self._op)
+        blocks = {buffer.block for buffer in carried}
+        saved = [
+            _copies(tape, [new])[0] if new.block is not old.block and new.block in blocks else new
+            for new, old in zip(following, carried, strict=True)
+        ]
+        for new, old in zip(saved, carried, strict=True):
+            tape.copy(new.view(), old.view())
+
+
+class _ChoiceWriter:
+    """A branch that is known not to be taken is left out."""
+
+    def __init__(self, op: Choose, parts: Mapping[str, "Passage"]) -> None:
+        self._op, self._parts = op, parts
+
+    def write(self, tape: TapeWriter, inputs: Sequence[Buffer]) -> list[Buffer]:
+        op, outputs, exits = self._op, None, []
+        for (name, part), flag in zip(self._parts.items(), [*op.conditions(inputs), None], strict=True):
+            if flag and flag.shape:
+                raise IrregularError(op)
+            if flag and flag.has_value and not flag.array:
+                continue
+            skip = tape.jump(flag, when=False) if flag and not flag.has_value else None
+            results, tape.origin = part.write(tape, op.captured(name, inputs)), op.origin
+            if outputs is None:
+                outputs = [tape.allocate(result.dtype, result.shape) for result in results]
+            for result, output in zip(results, outputs, strict=True):
+                if result.shape != output.shape:
+                    raise IrregularError(op)
+                tape.copy(result.view(), output.view())
+            if skip is None:
+                break
+            exits.append(tape.jump())
+            tape.land(skip)
+        for jump in exits:
+            tape.land(jump)
+        assert outputs is not None
+        return outputs
+
+
+def _copies(tape: TapeWriter, buffers: Sequence[Buffer]) -> list[Buffer]:
+    copies = [tape.allocate(buffer.dtype, buffer.shape) for buffer in buffers]
+    for buffer, copy in zip(buffers, copies, strict=True):
+        tape.copy(buffer.view(), copy.view())
+    return copies

@@ -1,0 +1,124 @@
+"""A Passage: nodes whose kernels are chosen, and which can be written on a tape for any shapes."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from graphops.cpu.binders.table import Bind
+from graphops.cpu.buffers import Buffer
+from graphops.cpu.device import Cpu
+from graphops.cpu.user.kernel import ArrayKernel
+from graphops.cpu.writer import TapeWriter
+from graphops.rewrite.expand import Check
+from graphops.rewrite.nesting.nodes import Nested
+from graphops.runtime.jumps import nested_binder
+from graphops.runtime.staging import Where, is_sequential, values_needed
+from ops_registry import GraphOpsError, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
+from ops_registry.core import Array
+from ops_registry.core.inference import evaluate, infer_outputs
+
+
+def constant_value(op: ops.Const) -> Array:
+    """Return a constant's elements in row-major order."""
+    try:
+        return np.asarray(op.value.array, order="C")
+    except MemoryError:
+        raise op.origin.blame(ResourceExhaustedError(f"there is no memory for {op.output.spec}")) from None
+    except GraphOpsError as error:
+        raise op.origin.blame(error) from None
+
+
+class Nodes:
+    """Nodes in the order they run, from `inputs` to `outputs`."""
+
+    def __init__(self, operations: Sequence[Operation], inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+        self.operations, self.inputs, self.outputs = operations, inputs, outputs
+        read = dict.fromkeys([*(tensor for op in operations for tensor in op.input_tensors), *outputs])
+        self.constants = {tensor: constant_value(tensor.op) for tensor in read if isinstance(tensor.op, ops.Const)}
+
+
+class Passage(Nodes):
+    """Its shapes all follow from those of its inputs, and from the values of the `decisive` ones."""
+
+    def __init__(
+        self, places: Mapping[Operation, Where], inputs: Sequence[Tensor], outputs: Sequence[Tensor], device: Cpu
+    ) -> None:
+        super().__init__(list(places), inputs, outputs)
+        self.inner = {op: cast(dict[str, Passage], op.settled) for op in places if isinstance(op, Nested)}
+        self._places, self._needed = places, set(outputs)
+        self._binds: dict[Operation, Bind] = {}  # A node that is wanted only for its shape gets no kernel.
+        for op, place in reversed(places.items()):
+            if place is Where.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
+                is_nested = isinstance(op, Nested)
+                self._binds[op] = nested_binder(op, self.inner[op], device) if is_nested else device.choose_kernels(op)
+                self._needed.update(op.input_tensors)
+        self.decisive = {t for op, place in places.items() for t in values_needed(op, place)}.intersection(inputs)
+        self.editable: set[ArrayKernel] = {kernel for op in self._binds if (kernel := device.array_kernel(op))}
+        self.editable.update(*(part.editable for parts in self.inner.values() for part in parts.values()))
+
+    def enter(self, tape: TapeWriter, inputs: Iterable[Buffer]) -> dict[Tensor, Buffer]:
+        """Return the buffers that the nodes start from."""
+        constants = {tensor: tape.constant(array, lasting=True) for tensor, array in self.constants.items()}
+        return constants | dict(zip(self.inputs, inputs, strict=True))
+
+    def write(self, tape: TapeWriter, inputs: Iterable[Buffer]) -> list[Buffer]:
+        """Add all the nodes' steps, and return the outputs."""
+        self.write_nodes(tape, buffers := self.enter(tape, inputs), self.operations)
+        return [buffers[tensor] for tensor in self.outputs]
+
+    def write_nodes(self, tape: TapeWriter, buffers: dict[Tensor, Buffer], operations: Iterable[Operation]) -> None:
+        """Add the steps of some of the nodes, and their outputs to `buffers`."""
+        for group in _side_by_side(operations):
+            if len(group) == 1:
+                self._write_node(tape, buffers, group[0])
+            else:
+                tape.origin = group[0].origin
+                tape.fork([partial(self._write_node, tape, buffers, op) for op in group])
+
+    def _place(self, op: Operation, outputs: list[Buffer], buffers: dict[Tensor, Buffer]) -> None:
+        """Choose other memory than the arena's for a node's outputs."""
+
+    def _write_node(self, tape: TapeWriter, buffers: dict[Tensor, Buffer], op: Operation) -> None:
+        tape.origin = op.origin
+        buffers.update(zip(op.output_tensors, self._bind_node(tape, op, buffers), strict=True))
+
+    def _bind_node(self, tape: TapeWriter, op: Operation, buffers: dict[Tensor, Buffer]) -> list[Buffer]:
+        inputs = [buffers[tensor] for tensor in op.input_tensors]
+        if isinstance(op, Check):
+            infer_outputs(op.checked, inputs)
+            return []
+        if op in self.inner:  # Only binding its parts tells its shapes.
+            tape.begin(op, inputs, outputs := [])
+            self._binds[op](tape, inputs, outputs)
+            return outputs
+        specs = infer_outputs(op, inputs)
+        if self._places[op] is Where.BINDING:
+            known = all(spec.has_value for spec in specs)
+            values = [spec.array for spec in specs] if known else evaluate(op, [buffer.array for buffer in inputs])
+            return [tape.constant(value) for value in values]
+        if any(spec.size is None for spec in specs):
+            raise op.origin.blame(InvalidArgumentError("a kernel needs `infer` to give whole shapes for real inputs"))
+        outputs = [
+            tape.allocate(spec.dtype, spec.concrete_shape, tensor in self._needed)
+            for spec, tensor in zip(specs, op.output_tensors, strict=True)
+        ]
+        if op in self._binds:
+            self._place(op, outputs, buffers)
+            tape.begin(op, inputs, outputs)
+            self._binds[op](tape, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
+        return outputs
+
+
+def _side_by_side(operations: Iterable[Operation]) -> Iterator[list[Operation]]:
+    """Group neighbours that each keep a thread busy for long, and do not need each other."""
+    group: list[Operation] = []
+    for op in operations:
+        joins = group and is_sequential(op) and is_sequential(group[0])
+        if group and not (joins and all(tensor.op not in group for tensor in op.input_tensors)):
+            yield group
+            group = []
+        group.append(op)
+    if group:
+        yield group

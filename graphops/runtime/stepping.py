@@ -1,0 +1,87 @@
+"""Running a Repeat or a Choose in Python, for shapes with which it does not fit a tape."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import TypeAlias
+
+import numpy as np
+
+from graphops.cpu.memory import check_fits_in_memory
+from graphops.cpu.tape import check_deadline
+from graphops.rewrite.computation import Computation
+from graphops.rewrite.fold import split_invariant
+from graphops.rewrite.nesting.nodes import Choose, Nested, Repeat
+from graphops.runtime.context import Call, Runner
+from ops_registry import InvalidArgumentError, ResourceExhaustedError
+from ops_registry.control_flow import truth
+from ops_registry.core import Array, Spec, shapes
+
+MakeRunner: TypeAlias = Callable[[Computation], Runner]
+
+
+def stepper(op: Nested, make: MakeRunner) -> Runner:
+    """Return a function from the node's inputs to its outputs. `make` gives one for a part."""
+    if isinstance(op, Repeat):
+        return _LoopStepper(op, make)
+    assert isinstance(op, Choose)
+    branch = cache(lambda name: make(op.parts[name]))
+
+    def choose(inputs: Sequence[Array], call: Call) -> list[Array]:
+        taken = [*map(truth, op.conditions(inputs)), True].index(True)
+        name = list(op.parts)[taken]
+        return branch(name)(op.captured(name, inputs), call)
+
+    return choose
+
+
+class _LoopStepper:
+    def __init__(self, op: Repeat, make: MakeRunner) -> None:
+        body = op.parts["body"]
+        once = split_invariant(body, op.fixed_inputs("body"))
+        self._op, self._test, self._once = op, make(op.parts["test"]), make(once)
+        self._body = make(replace(body, inputs=[*body.inputs, *once.outputs]))
+
+    def __call__(self, inputs: Sequence[Array], call: Call) -> list[Array]:
+        op, fixed = self._op, None
+        carried, lengths = inputs[: op.carried], [int(length) for length in op.lengths(inputs)]
+        sequences: list[Array | None] = [None] * op.filled
+        while truth(self._test([*carried, *op.captured("test", inputs)], call)[0]):
+            check_deadline(call.deadline)
+            if fixed is None:
+                fixed = [*op.captured("body", inputs), *self._once(op.captured("body", inputs), call)]
+            results = self._body([*carried, *fixed], call)
+            carried = results[: op.carried]
+            writes = zip(sequences, lengths, op.writes(results), strict=True)
+            sequences = [self._put(rows, length, index, row) for rows, length, (index, row) in writes]
+        specs = [tensor.spec for tensor in op.output_tensors[op.carried :]]
+        return [*carried, *map(self._finished, sequences, lengths, specs)]
+
+    def _put(self, rows: Array | None, length: int, index: Array, row: Array) -> Array:
+        rows = self._zeros(Spec(row.dtype, (length, *row.shape))) if rows is None else rows
+        if index.ndim or not 0 <= index < length:
+            raise self._op.origin.blame(InvalidArgumentError(f"index {index} is outside [0, {length})"))
+        if row.shape != rows.shape[1:]:
+            differing = f"{shapes.show(rows.shape[1:])} and {shapes.show(row.shape)}"
+            raise self._op.origin.blame(InvalidArgumentError(f"the shapes of the elements differ: {differing}"))
+        rows[index] = row
+        return rows
+
+    def _finished(self, rows: Array | None, length: int, spec: Spec) -> Array:
+        if rows is not None:
+            return rows
+        element = spec.shape and spec.shape[1:]
+        if element is None or None in element:
+            problem = f"no element was written, and their shape {shapes.show(element)} is not complete"
+            raise self._op.origin.blame(InvalidArgumentError(problem))
+        return self._zeros(Spec(spec.dtype, (length, *element)))
+
+    def _zeros(self, spec: Spec) -> Array:
+        origin, shape = self._op.origin, spec.concrete_shape
+        if shape[0] < 0:
+            raise origin.blame(InvalidArgumentError(f"the number of elements must be at least 0, not {shape[0]}"))
+        check_fits_in_memory(spec, origin)
+        try:
+            return np.zeros(shape, spec.dtype)
+        except MemoryError:
+            raise origin.blame(ResourceExhaustedError(f"there is no memory for {spec}")) from None
