@@ -46,7 +46,7 @@ def invariant_tensors(
 ) -> set[Tensor]:
     """Return `steady`, and all that follows from it alone by nodes that are worth moving and that `admits` accepts."""
     invariant = set(steady)
-    for op in operations:
+    for op in (op for op in operations if op.output_tensors):
         # A user's op may yet be edited, and a list of tensors belongs to one call.
         settled = op.built_in and not op.stateful and not any(tensor.dtype.names for tensor in op.output_tensors)
         if settled and invariant.issuperset(op.input_tensors) and not _inflates(op) and (not admits or admits(op)):
