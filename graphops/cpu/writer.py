@@ -145,7 +145,16 @@ class TapeWriter:
             return  # An update in place starts from what is already there.
         layout = layout_table(source.shape, source.strides, target.strides)
         itemsize = source.buffer.dtype.itemsize
-        self.call(self.engine.copy, prod(source.shape), source=source, target=target, layout=layout, itemsize=itemsize)
+        is_dense = source.strides[-1:] == target.strides[-1:] == (1,) and source.shape[-1] * itemsize >= 32
+        self.call(
+            self.engine.copy,
+            prod(source.shape),
+            itemsize / 32 if is_dense else 0.5,
+            source=source,
+            target=target,
+            layout=layout,
+            itemsize=itemsize,
+        )
 
     def assign(self, out: Buffer, view: View) -> None:
         """Make `out` hold the elements of `view`, without a copy if they already lie in order."""

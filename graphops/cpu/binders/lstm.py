@@ -3,6 +3,8 @@
 from dataclasses import KW_ONLY
 from typing import Any
 
+import numpy as np
+
 from graphops.cpu.binders.halves import in_single_precision
 from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.buffers import Buffer
@@ -16,6 +18,9 @@ from ops_registry.recurrent import SequenceLSTM
 
 _ROWS_AHEAD = 96  # The inputs of this many rows, over steps and batch, are projected together.
 _SMALL_BATCH = 16  # Above this, arithmetic and not memory is the limit.
+_CACHED_BYTES = 1 << 16  # Recurrent weights this small are read fast enough.
+_PHASES = 4
+_CURSOR_WORDS = 5  # It starts with the bool that keeps the loop going.
 _MULTIPLIES_PER_NANOSECOND = 32
 
 
@@ -87,33 +92,53 @@ def pack(op: PackGates, target: Target) -> Bind:
 
 @binds(PackedLSTM)
 def lstm(op: PackedLSTM, target: Target) -> Bind:
-    kernel = load_kernel(target, "lstm.run", T=op.x.dtype)
-    lanes = target.lanes(op.x.dtype)
+    dtype, lanes = op.x.dtype, target.lanes(op.x.dtype)
+    run_phase, begin, clear_rest = (
+        load_kernel(target, f"lstm.{n}", T=dtype) for n in ("run_phase", "begin", "clear_rest")
+    )
+    advance = load_kernel(target, "lstm.advance")
     names = [field.name for field in (*op.schema.inputs, *op.schema.outputs)]
 
     def bind(tape: TapeWriter, *buffers: Buffer) -> None:
         ports = dict(zip(names, buffers, strict=True))
-        x, w, _ = ports["x"], ports.pop("w"), ports.pop("b")
-        (steps, batch, inputs), cells, groups = x.shape, ports["h"].shape[-1], ports["panels"].shape[0]
-        ahead = max(1, min(steps, _ROWS_AHEAD // max(batch, 1)))
+        length, cs_prev, w, _ = (ports.pop(name) for name in ("seq_len_max", "cs_prev", "w", "b"))
+        (steps, batch, inputs), cells, groups = ports["x"].shape, cs_prev.shape[1], ports["panels"].shape[0]
+        cursor, state = tape.allocate(np.dtype(np.int64), [_CURSOR_WORDS]), tape.allocate(dtype, (groups, batch, lanes))
+        sizes = {"cursor": cursor, "state": state, "batch": batch, "cells": cells}
+        fault = f"seq_len_max is {{}}, but must be in [0, {steps}]"
+        tape.call(begin, 1, state.count / 4, fault, seq_len_max=length, cs_prev=cs_prev, steps=steps, **sizes)
+        if not (steps and batch and cells):
+            return
+
+        ahead = max(1, min(steps, _ROWS_AHEAD // batch))
         block_rows = ahead * min(batch, _ROWS_AHEAD)
+        reads_once = batch <= _SMALL_BATCH and cells * w.shape[1] * dtype.itemsize > _CACHED_BYTES
+        phase_groups = -(-groups // _PHASES) if reads_once else groups
+        phases, kept = -(-groups // phase_groups), [buffer for buffer in buffers[-7:-1] if buffer.needed] + [ports["h"]]
+        for buffer in kept:
+            size = batch * cells
+            tape.call(clear_rest, steps, size / 100, cursor=cursor, output=buffer, size=size)
+        gates = tape.allocate(dtype, (groups, block_rows, 4 * lanes)) if ahead > 1 else None
+        skip, top = tape.jump(cursor, when=False), tape.position
         tape.call(
-            kernel,
-            max(1, -(-steps // ahead)) if batch and cells else 1,
-            ahead * (batch + 2) * w.count / _MULTIPLIES_PER_NANOSECOND,
-            f"seq_len_max is {{}}, but must be in [0, {steps}]",
+            run_phase,
+            phase_groups * -(-batch // block_rows),
+            (min(batch, block_rows) + 2) * w.count / groups / _MULTIPLIES_PER_NANOSECOND,
             **{name: buffer if buffer.needed or name == "h" else None for name, buffer in ports.items()},
-            gates=tape.allocate(x.dtype, (groups if ahead > 1 else 1, block_rows, 4 * lanes)),
-            state=tape.allocate(x.dtype, (groups, batch, lanes)),
-            steps=steps,
-            batch=batch,
+            **sizes,
+            gates=gates,
             inputs=inputs,
-            cells=cells,
             ahead=ahead,
             block_rows=block_rows,
-            share_weights=batch <= _SMALL_BATCH,
+            phases=phases,
+            phase_groups=phase_groups,
             use_peephole=op.use_peephole,
             clip=op.cell_clip,
         )
+        tape.call(advance, 1, cursor=cursor, phases=phases, ahead=ahead)
+        tape.jump(cursor, to=top)
+        tape.hold(*kept, *([gates] if gates else []), since=skip)
+        tape.close_loop(top)
+        tape.land(skip)
 
     return bind

@@ -3,20 +3,29 @@
 Cells are taken a vector at a time, as a *group*. A group's packed columns are its gates i, f, c and o,
 so the micro-kernel leaves all four in cache for the cell's arithmetic.
 
-A small batch is limited by reading the recurrent weights, so each read serves two steps. When a
-group's turn comes, the groups before it already have their new hidden state. The weights from those
-groups are applied at once to the old state, for this step, and to the new one, for the next. The next
-step takes the groups in the opposite order, and needs only the other triangle of the matrix.
+The steps are a loop on the tape, so that threads can share the groups of each.
+
+A small batch is limited by reading the recurrent weights, so each read serves two steps. A step then takes the
+groups in a few *phases*. When a phase's turn comes, those before it already have their new hidden state. The weights
+from those cells are applied at once to the old state, for this step, and to the new one, for the next. The next
+step takes the phases in the opposite order, and needs only the other triangle of the matrix.
 """
 
 from typing import NamedTuple, TypeAlias
 
 from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Pointer, T, Table, inline, is_null, lanes, load, null, panel_wide, store
+from graphops.cpu.jit import Pointer, T, Table, independent, inline, is_null, lanes, load, null, panel_wide, store
+from graphops.cpu.jit.stack import scratch
 from graphops.cpu.kernels.lstm_cell import FORGET, Block, emit_outputs, update_cells
 from graphops.cpu.kernels.tiles import Numbers, multiply_panel
+from graphops.cpu.target import MOST_BLOCK_ROWS
 
 Span: TypeAlias = tuple[int, int]
+
+_BLOCK_SUMS = MOST_BLOCK_ROWS * 4 * 16  # for the widest vector
+
+# A cursor. LEAD counts the steps since the inputs were last projected.
+GOES_ON, LENGTH, STEP, LEAD, PHASE = range(5)
 
 
 class Weights(NamedTuple):
@@ -26,6 +35,7 @@ class Weights(NamedTuple):
     panel_size: int
 
 
+@independent
 def pack(
     start: int,
     stop: int,
@@ -68,26 +78,63 @@ def _accumulate(
 
 
 @inline
-def _spans(cell: int, end: int, cells: int, rising: bool, shares: bool, was_shared: bool) -> tuple[Span, Span]:
+def _spans(own: Span, cells: int, rising: bool, shares: bool, was_shared: bool) -> tuple[Span, Span]:
     """Return the recurrent weights' rows that serve this step alone, and those that serve the next one too."""
+    cell, end = own
     low_is_apart, high_is_apart = (shares, was_shared) if rising else (was_shared, shares)
     alone = (cell if low_is_apart else 0, end if high_is_apart else cells)
     return alone, ((0, cell) if rising else (end, cells)) if shares else (0, 0)
 
 
-@inline
-def _split_into_groups(cs_prev: Numbers, state: Numbers, batch: int, cells: int) -> None:
-    for cell in range(0, cells, lanes(state)):
-        for row in range(batch):
-            store(state + cell * batch + row * lanes(state), load(cs_prev + row * cells + cell, cells - cell))
-
-
-def run(
+def begin(
     start: int,
     stop: int,
     seq_len_max: Table,
-    x: Pointer[T],
     cs_prev: Pointer[T],
+    state: Pointer[T],
+    cursor: Table,
+    steps: int,
+    batch: int,
+    cells: int,
+    culprit: Table,
+) -> int:
+    """Check the length, put the cursor at the first step, and lay the cell state out by groups."""
+    length = seq_len_max[0]
+    if not 0 <= length <= steps:
+        culprit[0] = length
+        return FAULT
+    cursor[GOES_ON], cursor[LENGTH], cursor[STEP], cursor[LEAD], cursor[PHASE] = length > 0, length, 0, 0, 0
+    for cell in range(0, cells, lanes(state)):
+        for row in range(batch):
+            store(state + cell * batch + row * lanes(state), load(cs_prev + row * cells + cell, cells - cell))
+    return DONE
+
+
+def advance(start: int, stop: int, cursor: Table, phases: int, ahead: int) -> int:
+    cursor[PHASE] += 1
+    if cursor[PHASE] == phases:
+        cursor[STEP], cursor[LEAD], cursor[PHASE] = cursor[STEP] + 1, cursor[LEAD] + 1, 0
+        cursor[GOES_ON] = cursor[STEP] < cursor[LENGTH]
+        if cursor[LEAD] == ahead:
+            cursor[LEAD] = 0
+    return DONE
+
+
+@independent
+def clear_rest(start: int, stop: int, cursor: Table, output: Pointer[T], size: int) -> int:
+    """Make the steps past the length zero. A unit is a step, of `size` elements."""
+    end = stop * size
+    for at in range(max(start, cursor[LENGTH]) * size, end, lanes(output)):
+        store(output + at, 0, end - at)
+    return DONE
+
+
+@independent
+def run_phase(
+    start: int,
+    stop: int,
+    cursor: Table,
+    x: Pointer[T],
     h_prev: Pointer[T],
     wci: Pointer[T],
     wcf: Pointer[T],
@@ -102,69 +149,55 @@ def run(
     h: Pointer[T],
     gates: Pointer[T],
     state: Pointer[T],
-    steps: int,
     batch: int,
     inputs: int,
     cells: int,
     ahead: int,
     block_rows: int,
-    share_weights: bool,
+    phases: int,
+    phase_groups: int,
     use_peephole: bool,
     clip: float,
-    culprit: Table,
 ) -> int:
-    """A unit is `ahead` steps, whose inputs are projected together. Units must run in order.
+    """A unit is one of the phase's groups, for a block of rows. The inputs of `ahead` steps are projected together.
 
     An output that is null is not stored. `gates` and `state`, the cell state, are scratch memory.
     """
-    length = seq_len_max[0]
-    if not 0 <= length <= steps:
-        culprit[0] = length
-        return FAULT
-    if batch == 0 or cells == 0:
-        return DONE
     vector, width = lanes(x), lanes(panel_wide(x))
-    groups, panel_size = -(-cells // vector), (inputs + cells + 1) * width
+    panel_size = (inputs + cells + 1) * width
     group_size = 4 * vector // width * panel_size
-    if start == 0:
-        _split_into_groups(cs_prev, state, batch, cells)
+    length, step, lead = cursor[LENGTH], cursor[STEP], cursor[LEAD]
+    rising = step & 1 == 0
+    was_shared = phases > 1 and step > 1 and lead > 0
+    shares = phases > 1 and step > 0 and lead + 1 < ahead and step + 1 < length
+    first_group = (cursor[PHASE] if rising else phases - 1 - cursor[PHASE]) * phase_groups
+    own = first_group * vector, min((first_group + phase_groups) * vector, cells)
+    alone, shared = _spans(own, cells, rising, shares, was_shared)
+    previous = h + (step - 1) * batch * cells if step else h_prev
 
-    for step in range(start * ahead, min(stop * ahead, length)):
-        lead, rising = step % ahead, step % 2 == 0
-        previous = h + (step - 1) * batch * cells if step else h_prev
-        was_shared = share_weights and step > 1 and lead > 0
-        shares = share_weights and step > 0 and lead + 1 < ahead and step + 1 < length
-        for row in range(0, batch, block_rows):
-            rows, hidden = min(block_rows, batch - row), previous + row * cells
-            for turn in range(groups):
-                group = turn if rising else groups - 1 - turn
-                cell = group * vector
-                for_x = Weights(panels + group * group_size, panel_size)
-                for_h = Weights(for_x.start + inputs * width, panel_size)
-                sums = gates + (group * block_rows * 4 * vector if ahead > 1 else 0)
-                if lead == 0:
-                    projected, source = rows * min(ahead, length - step), x + (step * batch + row) * inputs
-                    _accumulate(
-                        sums, for_h.start + cells * width, projected, source, inputs, for_x, (0, inputs), for_h.start
-                    )
+    for turn in range(stop - start):
+        unit = start + turn if rising else stop - 1 - turn  # What the last step left in cache is read first.
+        block_number, group = divmod(unit, phase_groups) if batch > block_rows else (0, unit)
+        group, row = first_group + group, block_number * block_rows
+        cell, rows, hidden = group * vector, min(block_rows, batch - row), previous + row * cells
+        if cell >= cells:
+            continue
+        for_x = Weights(panels + group * group_size, panel_size)
+        for_h = Weights(for_x.start + inputs * width, panel_size)
+        sums = gates + group * block_rows * 4 * vector if ahead > 1 else scratch(gates, _BLOCK_SUMS)
+        if lead == 0:
+            projected, source = rows * min(ahead, length - step), x + (step * batch + row) * inputs
+            _accumulate(sums, for_h.start + cells * width, projected, source, inputs, for_x, (0, inputs), for_h.start)
 
-                sums += lead * batch * 4 * vector
-                alone, shared = _spans(cell, min(cell + vector, cells), cells, rising, shares, was_shared)
-                following = (for_h.start + shared[0] * width if lead else for_x.start) + (
-                    group_size if rising else -group_size
-                )
-                _accumulate(sums, null(x), rows, hidden, cells, for_h, alone, following)
-                if shared[0] < shared[1]:  # The rows of two steps lie one after the other, in `h` and in `sums`.
-                    _accumulate(sums, null(x), 2 * rows, hidden, cells, for_h, shared, following)
+        sums += lead * batch * 4 * vector
+        following = (for_h.start + shared[0] * width if lead else for_x.start) + (group_size if rising else -group_size)
+        _accumulate(sums, null(x), rows, hidden, cells, for_h, alone, following)
+        if shared[0] < shared[1]:  # The rows of two steps lie one after the other, in `h` and in `sums`.
+            _accumulate(sums, null(x), 2 * rows, hidden, cells, for_h, shared, following)
 
-                block = Block(rows, sums, state + (group * batch + row) * vector, cells, cells - cell)
-                at = (step * batch + row) * cells + cell
-                peepholes = load(wci + cell, block.cells), load(wcf + cell, block.cells), load(wco + cell, block.cells)
-                update_cells(block, use_peephole, peepholes, clip, (i, f, ci, cs), at)
-                emit_outputs(block, use_peephole, peepholes, (o, co, h), at)
-
-    first, end = max(start * ahead, length) * batch * cells, min(stop * ahead, steps) * batch * cells
-    for output in (i, cs, f, o, ci, co, h):
-        for at in range(first, first if is_null(output) else end, vector):
-            store(output + at, 0, end - at)
+        block = Block(rows, sums, state + (group * batch + row) * vector, cells, cells - cell)
+        at = (step * batch + row) * cells + cell
+        peepholes = load(wci + cell, block.cells), load(wcf + cell, block.cells), load(wco + cell, block.cells)
+        update_cells(block, use_peephole, peepholes, clip, (i, f, ci, cs), at)
+        emit_outputs(block, use_peephole, peepholes, (o, co, h), at)
     return DONE

@@ -1,0 +1,206 @@
+"""Loops and branches on the tape give what they give in Python, which is how `optimize=False` runs them."""
+
+import numpy as np
+import pytest
+
+import graphops
+from graphops import functional as F
+from graphops import ops
+from graphops.rewrite.control import Control
+from graphops.rewrite.nesting.nodes import Nested
+
+
+def planned(session):
+    """The nodes of the one plan that a session has made."""
+    ((plan, _), _), *_ = reversed(session._plans._entries.values())
+    return [op for segment in plan.body.segments for op in segment.operations]
+
+
+def agree(graph, fetches, *feeds, on_tape=True):
+    fast, plain = graphops.Session(graph), graphops.Session(graph, optimize=False)
+    for values in feeds:
+        for actual, expected in zip(fast.run(fetches, values), plain.run(fetches, values), strict=True):
+            assert actual.shape == expected.shape
+            np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-6)
+    assert any(isinstance(op, Control) for op in planned(fast)) != on_tape
+    return planned(fast)
+
+
+def scan(step, xs, state, size=None):
+    """Keras's form of a recurrent layer: returns the stacked states and the last."""
+    steps = ops.Shape(xs).output[0]
+    inputs = ops.TensorListFromTensor(xs, [-1, xs.shape[2]]).output_handle
+    outputs = ops.TensorListReserve(
+        [-1, state.shape[1]], steps if size is None else size, element_dtype=xs.dtype
+    ).handle
+
+    def body(t, state, outputs):
+        state = step(ops.TensorListGetItem(inputs, t, [-1, xs.shape[2]], element_dtype=xs.dtype).item, state)
+        return t + 1, state, ops.TensorListSetItem(outputs, t, state).output_handle
+
+    _, last, outputs = graphops.while_loop(lambda t, *_: t < steps, body, (0, state, outputs))
+    return ops.TensorListStack(outputs, [-1, state.shape[1]], element_dtype=xs.dtype).tensor, last
+
+
+@pytest.fixture
+def sequence(graph, rng):
+    xs, h = graphops.placeholder(np.float32, [None, None, 5]), graphops.placeholder(np.float32, [None, 7])
+    sizes = [(4, 3), (1, 1), (9, 2)]
+    return xs, h, [{xs: rng.standard_normal((t, b, 5), "f4"), h: rng.standard_normal((b, 7), "f4")} for t, b in sizes]
+
+
+def joined(weights, order):
+    return lambda x, h: F.tanh(ops.ConcatV2([x, h][::order], order) @ weights)
+
+
+CELLS = {
+    "separate": lambda w, u: lambda x, h: F.tanh(x @ w + h @ u),
+    "joined": lambda w, u: joined(graphops.constant(np.vstack([w, u])), 1),
+    "state first": lambda w, u: joined(graphops.constant(np.vstack([u, w])), -1),
+    "scaled": lambda w, u: lambda x, h: F.tanh((x * np.arange(5, dtype="f4")) @ w + h @ u),
+}
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_a_loop_projects_its_inputs_once(graph, rng, sequence, cell):
+    xs, h, feeds = sequence
+    step = CELLS[cell](rng.standard_normal((5, 7), "f4"), rng.standard_normal((7, 7), "f4") / 3)
+    fetches = list(scan(step, xs, h))
+    agree(graph, fetches, *feeds)
+    products = [step for step in graphops.Session(graph).profile(fetches, feeds[0], runs=1).steps if step.flops]
+    assert sorted(step.calls for step in products) == [1, 4]
+
+
+@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("cut", ["unpack", "index", "split"])
+def test_unrolled_steps_project_their_inputs_once(graph, rng, cell, cut):
+    xs, h = graphops.placeholder(np.float32, [None, 4, 5]), graphops.placeholder(np.float32, [None, 7])
+    steps = {
+        "unpack": lambda: ops.Unpack(xs, num=4, axis=1).output,
+        "index": lambda: [xs[:, t] for t in range(4)],
+        "split": lambda: ops.Split(0, ops.Reshape(ops.Transpose(xs, [1, 0, 2]), [-1, 5]), num_split=4).output,
+    }[cut]()
+    step, state = CELLS[cell](rng.standard_normal((5, 7), "f4"), rng.standard_normal((7, 7), "f4") / 3), h
+    for x in steps:
+        state = step(x, state)
+    feeds = {xs: rng.standard_normal((3, 4, 5), "f4"), h: rng.standard_normal((3, 7), "f4")}
+    agree(graph, [state], feeds)
+    products = [step for step in graphops.Session(graph).profile(state, feeds, runs=1).steps if step.flops]
+    assert sum(step.flops for step in products) == 2 * 4 * 3 * (5 + 7) * 7
+    assert max(step.flops for step in products) >= 2 * 4 * 3 * 5 * 7
+
+
+def test_a_joined_cell_still_refuses_rows_that_differ(graph, rng, sequence):
+    xs, h, _ = sequence
+    outputs, _ = scan(CELLS["joined"](np.ones((5, 7), "f4"), np.ones((7, 7), "f4")), xs, h)
+    with pytest.raises(graphops.InvalidArgumentError, match="ConcatV2"):
+        graphops.Session(graph).run(outputs, {xs: np.ones((2, 1, 5)), h: np.ones((3, 7))})
+
+
+def test_rows_that_no_step_fills_are_zero(graph, sequence):
+    xs, h, feeds = sequence
+    outputs, _ = scan(lambda x, h: h + 1, xs, h, size=11)
+    agree(graph, [outputs], *feeds)
+
+
+def test_an_index_outside_the_list_is_named(graph, sequence):
+    xs, h, feeds = sequence
+    outputs, _ = scan(lambda x, h: h + 1, xs, h, size=2)
+    with pytest.raises(graphops.InvalidArgumentError, match=r"index 2 is outside \[0, 2\)"):
+        graphops.Session(graph).run(outputs, feeds[0])
+
+
+def test_carried_values_may_swap(graph):
+    n, a, b = graphops.placeholder(np.int32, []), *(graphops.placeholder(np.float32, [3]) for _ in "ab")
+    results = graphops.while_loop(lambda i, *_: i < n, lambda i, a, b, c: (i + 1, b, a, a[::-1] + c), (0, a, b, a))
+    agree(graph, list(results), *({n: count, a: [1, 2, 3], b: [4, 5, 6]} for count in range(4)))
+
+
+def test_what_a_loop_reads_outlives_its_temporaries(graph, rng):
+    x = graphops.placeholder(np.float32, [None, 8])
+    early = ops.Softmax(x).softmax
+
+    def body(i, total):
+        return i + 1, ops.Softmax(ops.ReverseV2(ops.Softmax(total + early), [1])).softmax
+
+    agree(graph, list(graphops.while_loop(lambda i, _: i < 5, body, (0, x))), {x: rng.standard_normal((4, 8), "f4")})
+
+
+@pytest.mark.parametrize("shape", [[2], [None]])
+def test_a_loop_whose_shape_grows_takes_a_detour(graph, shape):
+    n, x = graphops.placeholder(np.int32, []), graphops.placeholder(np.float32, shape)
+    _, grown = graphops.while_loop(lambda i, _: i < n, lambda i, v: (i + 1, ops.ConcatV2([v, x * 2], 0).output), (0, x))
+    agree(graph, [grown + 1], *({n: count, x: [1, 2]} for count in (3, 0, 3)))
+
+
+def test_a_body_that_never_runs_may_not_fit_its_inputs(graph):
+    x = graphops.placeholder(np.float32, [None])
+    count = ops.Shape(x).output[0]
+    _, total = graphops.while_loop(lambda i, _: i < count, lambda i, total: (i + 1, total + x[0]), (0, 0.0))
+    agree(graph, [total], {x: []}, {x: [2, 5]})
+
+
+def test_branches_may_differ_in_shape_or_be_invalid(graph):
+    flag, x = graphops.placeholder(bool, []), graphops.placeholder(np.float32, [None])
+    result = graphops.cond(flag, lambda: x[2:] * x[2], lambda: x + 1)
+    agree(graph, [result], {flag: True, x: [1, 2, 3]}, {flag: False, x: [1, 2, 3]}, {flag: False, x: [1]})
+    with pytest.raises(graphops.InvalidArgumentError, match="StridedSlice"):
+        graphops.Session(graph).run(result, {flag: True, x: [1]})
+
+
+def test_an_untaken_branch_reads_no_bad_index_of_the_weights(graph):
+    flag, table = graphops.placeholder(bool, []), graphops.variable(np.ones(3, "f4"))
+    result = graphops.cond(flag, lambda: ops.GatherV2(table, 7, 0).output, lambda: graphops.constant(2.0))
+    assert graphops.Session(graph).run(result, {flag: False}) == 2
+
+
+def test_loops_and_branches_nest(graph):
+    n = graphops.placeholder(np.int32, [])
+
+    def collatz(start):
+        def step(value, count):
+            is_even = ops.Equal(value % 2, 0).z
+            return graphops.cond(is_even, lambda: value // 2, lambda: 3 * value + 1), count + 1
+
+        return graphops.while_loop(lambda value, _: value > 1, step, (start, 0))[1]
+
+    _, total = graphops.while_loop(lambda i, _: i <= n, lambda i, total: (i + 1, total + collatz(i)), (1, 0))
+    assert sum(isinstance(op, Nested) for op in agree(graph, [total], {n: 0}, {n: 7})) == 1
+    assert graphops.Session(graph).run(total, {n: 1000}) == 59542
+
+
+def test_random_numbers_are_drawn_anew_at_each_step(graph):
+    def body(i, total):
+        return i + 1, total * 2 + ops.RandomUniform([4], dtype=np.float32, seed=1, seed2=2).output
+
+    agree(graph, list(graphops.while_loop(lambda i, _: i < 3, body, (0, np.zeros(4, "f4")))), {}, {})
+
+
+def test_an_assert_in_a_loop_shows_the_values_of_its_step(graph):
+    def body(i):
+        with graphops.control_dependencies([ops.Assert(i < 3, ["at step", i * 10], name="limit")]):
+            return (i + 1,)
+
+    (count,) = graphops.while_loop(lambda i: i < 9, body, (0,))
+    session = graphops.Session(graph)
+    with pytest.raises(graphops.InvalidArgumentError, match="assertion failed: at step 30"):
+        session.run(count)
+    assert not any(isinstance(op, Control) for op in planned(session))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_endless_loops_side_by_side_stop_at_the_timeout(graph, threads):
+    x = graphops.placeholder(np.float32, [])
+    loops = [graphops.while_loop(lambda v: v > 0, lambda v, k=k: (v * k,), (x,))[0] for k in (2.0, 3.0)]
+    session = graphops.Session(graph, threads=threads)
+    assert session.run(loops, {x: -1}) == [-1, -1]
+    with pytest.raises(graphops.DeadlineExceededError):
+        session.run(loops, {x: 1}, timeout=0.05)
+    assert session.run(loops, {x: -2}) == [-2, -2]
+
+
+def test_a_loop_over_strings_stays_in_python(graph):
+    _, text = graphops.while_loop(lambda i, _: i < 2, lambda i, s: (i + 1, ops.StringJoin([s, s]).output), (0, "a"))
+    session = graphops.Session(graph)
+    assert session.run(text) == b"aaaa"
+    assert any(isinstance(op, Control) for op in planned(session))
