@@ -54,7 +54,11 @@ def _once(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
 
 
 def _opaque(builder: Any, address: Any) -> Any:
-    """Hide how an address was made. LLVM would step related ones one by one, where all can share an index."""
+    """Hide how an address was made.
+
+    LLVM would step related rows one by one, where all can share an index. And it would keep the totals
+    of all shapes of tile in the same registers, which makes their loops spill.
+    """
     return builder.asm(ir.FunctionType(address.type, [address.type]), "", "=r,0", [address], side_effect=False)
 
 
@@ -86,10 +90,10 @@ class _Tile:
                 taken = splat(builder, builder.trunc(builder.sub(start, last), _INDEX), width)
                 self._step(last, 0, builder.icmp_signed(">=", places, taken))
 
-    def totals(self) -> list[Any]:
-        """Return a vector for each row, which starts with its columns."""
-        builder, width, totals = self.builder, self.vector.lanes, []
-        for first, *others in zip(*self.sums, strict=True):
+    def store(self, target: Any) -> None:
+        """Store a vector for each row, which starts with its columns."""
+        builder, width = self.builder, self.vector.lanes
+        for row, (first, *others) in enumerate(zip(*self.sums, strict=True)):
             total = builder.load(first)
             for other in others:
                 total = builder.fadd(total, builder.load(other))
@@ -99,8 +103,9 @@ class _Tile:
                 pairs = halves if is_one_column else (range(0, count, 2), range(1, count, 2))
                 total = builder.fadd(*(shuffle(builder, total, total, list(picks)) for picks in pairs))
             padding = ir.Constant(total.type, None)
-            totals.append(shuffle(builder, total, padding, [min(lane, count) for lane in range(width)]))
-        return totals
+            total = shuffle(builder, total, padding, [min(lane, count) for lane in range(width)])
+            address = builder.bitcast(builder.gep(target, [_WORD(row * width)]), total.type.as_pointer())
+            builder.store(total, address, align=1)
 
     def _step(self, index: Any, turn: int, mask: Any = None) -> None:
         builder, vector = self.builder, self.vector
@@ -136,22 +141,20 @@ class _Tile:
 
 @primitive
 def multiply_tile(
-    typer: Any, rows: Any, height: Any, runs: Any, length: Any, panel: Any, group: Any, ahead: Any
+    typer: Any, totals: Any, rows: Any, height: Any, runs: Any, length: Any, panel: Any, group: Any, ahead: Any
 ) -> Any:
-    """The products of the first `height` of a tuple of rows with a panel, as a tuple of panel-wide vectors.
+    """Multiply the first `height` of a tuple of rows by a panel, and store a step's width for each in `totals`.
 
     `runs` is a table of the count and the offsets of a row's runs, or None for a single one. `group` is a
-    power of two; unless it is 1, the other rows must be readable too. The memory at `ahead` is prefetched.
+    power of two; unless it is 1, the other rows may be multiplied too. The memory at `ahead` is prefetched.
     """
     width, tallest = panel.lanes * panel.panel_vectors, len(rows)
-    result = types.UniTuple(VectorType(panel.stored, width), tallest)
     is_constant = isinstance(group, types.IntegerLiteral)
     groups = [group.literal_value] if is_constant else [1 << power for power in range(width.bit_length())]
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        starts, given_height, table, run_length, weights, given_group, upcoming = arguments
-        starts = [_opaque(builder, start) for start in cgutils.unpack_tuple(builder, starts)]
-        totals = cgutils.alloca_once_value(builder, ir.Constant(context.get_value_type(result), ir.Undefined))
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target, starts, given_height, table, run_length, weights, given_group, upcoming = arguments
+        target, *starts = (_opaque(builder, address) for address in (target, *cgutils.unpack_tuple(builder, starts)))
         done, impossible = builder.append_basic_block(), builder.append_basic_block()
         choice = builder.switch(builder.add(builder.mul(given_group, _WORD(tallest)), given_height), impossible)
         for size in groups:
@@ -168,12 +171,10 @@ def multiply_tile(
                     with _loop(builder, _WORD(0), builder.load(table), 1) as run:
                         offset = builder.load(builder.gep(table, [builder.add(run, _WORD(1))]))
                         tile.add_run(offset, run_length, unrolled)
-                unused = [ir.Constant(result.dtype.llvm, ir.Undefined)] * (tallest - count)
-                builder.store(context.make_tuple(builder, result, tile.totals() + unused), totals)
+                tile.store(target)
                 builder.branch(done)
         builder.position_at_end(impossible)
         builder.unreachable()
         builder.position_at_end(done)
-        return builder.load(totals)
 
-    return result(rows, types.int64, runs, types.int64, panel, types.int64, ahead), emit
+    return types.none(totals, rows, types.int64, runs, types.int64, panel, types.int64, ahead), emit

@@ -7,7 +7,6 @@ from graphops.cpu.jit import (
     Pointer,
     T,
     Table,
-    Vector,
     full,
     independent,
     inline,
@@ -18,13 +17,13 @@ from graphops.cpu.jit import (
     panel_wide,
     store,
 )
-from graphops.cpu.jit.products import PREFETCH_PARTS, multiply_tile
+from graphops.cpu.jit.products import multiply_tile
 from graphops.cpu.jit.stack import scratch
 from graphops.cpu.kernels.elements import read, write
 from graphops.cpu.kernels.epilogue import finish
 from graphops.cpu.kernels.formulas import complex as complex_formulas
 from graphops.cpu.kernels.layouts import locate, offset_of, row_length, row_start, row_step
-from graphops.cpu.kernels.tiles import tile_height
+from graphops.cpu.kernels.tiles import TILE_SIZE, Numbers, prefetched, tile_height
 from graphops.cpu.target import MOST_BLOCK_ROWS, TILE_ROWS
 
 _LISTED_ROWS = MOST_BLOCK_ROWS + TILE_ROWS
@@ -83,18 +82,9 @@ def _list_rows(offsets: Table, layout: Table, first: int, count: int) -> None:
 
 
 @inline
-def _finish_tile(totals: tuple[Vector, ...], height: int, at: int, stride: int, rest: tuple[Any, ...]) -> None:
-    finish(totals[0], at, *rest)
-    if height > 1:
-        finish(totals[1], at + stride, *rest)
-    if height > 2:
-        finish(totals[2], at + 2 * stride, *rest)
-    if height > 3:
-        finish(totals[3], at + 3 * stride, *rest)
-    if height > 4:
-        finish(totals[4], at + 4 * stride, *rest)
-    if height > 5:
-        finish(totals[5], at + 5 * stride, *rest)
+def _finish_tile(totals: Numbers, height: int, at: int, stride: int, rest: tuple[Any, ...]) -> None:
+    for row in range(height):
+        finish(load(totals + row * lanes(totals)), at + row * stride, *rest)
 
 
 @independent
@@ -127,7 +117,7 @@ def multiply(
     Either can be null.
     """
     offsets, width = scratch(layout, _LISTED_ROWS), lanes(panel_wide(a))
-    breadth, size = width, group
+    totals, breadth, size = panel_wide(scratch(out, TILE_SIZE)), width, group
     while size > 1:  # Dividing would take as long as a small product.
         breadth, size = breadth >> 1, size >> 1
     matrix = first = panel = 0
@@ -148,18 +138,18 @@ def multiply(
             count, weights = min(breadth, columns - column), right + panel * panel_size
             biases = full(panel_wide(a), 0) if is_null(bias) else load(panel_wide(bias) + shift + column, count)
             is_usual = count == width and is_null(residual) and slope == 1
-            row = tile = 0
+            row = 0
             while row < block:
                 height, o = tile_height(block - row), offsets + row
                 starts = left + o[0], left + o[1], left + o[2], left + o[3], left + o[4], left + o[5]
-                ahead = weights + panel_size + min(tile, PREFETCH_PARTS - 1) * (panel_size // PREFETCH_PARTS)
-                totals = multiply_tile(starts, height, runs, length, weights, group, ahead)
+                ahead = prefetched(weights + panel_size, panel_size, row)
+                multiply_tile(totals, starts, height, runs, length, weights, group, ahead)
                 at = corner + (first + row) * out_stride + column
                 if is_usual and height == TILE_ROWS:  # With constants, LLVM drops the tests for each row.
                     _finish_tile(totals, TILE_ROWS, at, out_stride, (out, width, biases, null(out), (1.0, low, high)))
                 else:
                     _finish_tile(totals, height, at, out_stride, (out, count, biases, residual, (slope, low, high)))
-                row, tile = row + height, tile + 1
+                row += height
             start, panel, column = start + 1, panel + 1, column + breadth
         panel, first = 0, first + block_rows
         if first >= rows:

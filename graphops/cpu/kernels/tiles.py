@@ -8,11 +8,13 @@ from typing import Any
 
 from graphops.cpu.jit import Pointer, inline, is_null, lanes, load, outline, panel_wide
 from graphops.cpu.jit.products import PREFETCH_PARTS, multiply_tile
+from graphops.cpu.jit.stack import scratch
 from graphops.cpu.jit.widths import store_front
 from graphops.cpu.target import TILE_ROWS
 
 Numbers = Pointer[Any]
 
+TILE_SIZE = TILE_ROWS * 64  # elements, at the widest
 _BLOCK_DEPTH = 512  # This much of a panel stays in the second-level cache while the tiles pass.
 
 
@@ -23,8 +25,21 @@ def tile_height(rows: int) -> int:
 
 
 @inline
-def _put(total: Any, seed: Numbers, seed_offset: int, c: Numbers, columns: int) -> None:
-    store_front(c, total if is_null(seed) else total + load(panel_wide(seed) + seed_offset, columns), columns)
+def prefetched(panel: Numbers, size: int, row: int) -> Numbers:
+    """Return the part of an upcoming panel that falls to the tile at `row`."""
+    return panel + min(row // TILE_ROWS, PREFETCH_PARTS - 1) * (size // PREFETCH_PARTS)
+
+
+@inline
+def multiply_rows(
+    totals: Numbers, row: int, rows: int, a: Numbers, a_stride: int, panel: Numbers, depth: int, following: Numbers
+) -> int:
+    """Multiply the tile of a matrix that starts at `row` into `totals`, and return its height."""
+    height, first, step = tile_height(rows - row), a + row * a_stride, a_stride
+    starts = first, first + step, first + 2 * step, first + 3 * step, first + 4 * step, first + 5 * step
+    ahead = prefetched(following, depth * lanes(panel_wide(panel)), row)
+    multiply_tile(totals, starts, height, None, depth, panel, 1, ahead)
+    return height
 
 
 @outline
@@ -45,29 +60,19 @@ def multiply_panel(
 
     `following` is the panel that the caller will use next, which is prefetched.
     """
-    width = lanes(panel_wide(panel))
+    width, totals = lanes(panel_wide(panel)), panel_wide(scratch(c, TILE_SIZE))
     while True:
         block = depth if rows <= TILE_ROWS or depth < _BLOCK_DEPTH * 3 // 2 else _BLOCK_DEPTH
         upcoming = panel + block * width if block < depth else following
-        row = tile = 0
+        row = 0
         while row < rows:
-            height, first, step = tile_height(rows - row), a + row * a_stride, a_stride
-            starts = first, first + step, first + 2 * step, first + 3 * step, first + 4 * step, first + 5 * step
-            ahead = upcoming + min(tile, PREFETCH_PARTS - 1) * block * (width // PREFETCH_PARTS)
-            totals = multiply_tile(starts, height, None, block, panel, 1, ahead)
-            at, out = row * seed_stride, c + row * c_stride
-            _put(totals[0], seed, at, out, columns)
-            if height > 1:
-                _put(totals[1], seed, at + seed_stride, out + c_stride, columns)
-            if height > 2:
-                _put(totals[2], seed, at + 2 * seed_stride, out + 2 * c_stride, columns)
-            if height > 3:
-                _put(totals[3], seed, at + 3 * seed_stride, out + 3 * c_stride, columns)
-            if height > 4:
-                _put(totals[4], seed, at + 4 * seed_stride, out + 4 * c_stride, columns)
-            if height > 5:
-                _put(totals[5], seed, at + 5 * seed_stride, out + 5 * c_stride, columns)
-            row, tile = row + height, tile + 1
+            height = multiply_rows(totals, row, rows, a, a_stride, panel, block, upcoming)
+            for i in range(height):
+                total = load(totals + i * width)
+                if not is_null(seed):
+                    total += load(panel_wide(seed) + (row + i) * seed_stride, columns)
+                store_front(c + (row + i) * c_stride, total, columns)
+            row += height
         if block == depth:
             return
         a, panel, depth, seed, seed_stride = a + block, panel + block * width, depth - block, c, c_stride

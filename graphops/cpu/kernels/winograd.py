@@ -21,13 +21,12 @@ from graphops.cpu.jit import (
     is_null,
     lanes,
     load,
-    null,
     panel_wide,
     store,
 )
 from graphops.cpu.jit.stack import scratch
 from graphops.cpu.kernels.epilogue import finish
-from graphops.cpu.kernels.tiles import Numbers, multiply_panel
+from graphops.cpu.kernels.tiles import Numbers, multiply_rows
 from graphops.cpu.kernels.windows import fold_window, read_windows
 from graphops.cpu.target import SCRATCH_ELEMENTS
 from ops_registry.windows import Window
@@ -160,9 +159,9 @@ def convolve(
             for point in range(16):
                 panel, target = panels + (point * matrix_size + column * depth), products + point * product_plane
                 after = panel + matrix_size if point < 15 else panels + (column + width) * depth
-                multiply_panel(
-                    height, pixels + point * plane, depth, panel, depth, null(out), 0, target, width, width, after
-                )
+                left, row = pixels + point * plane, 0
+                while row < height:
+                    row += multiply_rows(target + row * width, row, height, left, depth, panel, depth, after)
             corner, count = first, outputs - column
             biases = full(panel_wide(out), 0) if is_null(bias) else load(panel_wide(bias) + column, count)
             rest = out, count, biases, residual, (slope, low, high)
