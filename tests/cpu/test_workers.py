@@ -23,8 +23,7 @@ def cold(python, tmp_path):
 
 
 def test_a_kernel_that_cannot_compile_raises_where_it_is_used():
-    dtypes = dict.fromkeys("XYZR", "float32")
-    kernel = load_kernel(current_target(), "elementwise.apply", formula="NoSuchFormula", **dtypes)
+    kernel = load_kernel(current_target(), "scattering.accumulate", combine="NoSuchFormula", T="float32")
     finish_compiling()
     with pytest.raises(UnimplementedError, match="NoSuchFormula has no kernel"):
         _ = kernel.address
