@@ -16,6 +16,7 @@ from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from graphops.cpu import cache as disk
+from graphops.cpu.processors import usable_processors
 from graphops.cpu.target import Target
 
 MAX_WORKERS = 4  # Each takes about 120 MB, and as long to start as to compile three kernels.
@@ -77,10 +78,6 @@ class Workers:
                 return self._orders.popleft()
             self._count -= 1
             return None
-
-
-def usable_processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _start() -> "subprocess.Popen[bytes] | None":
