@@ -80,6 +80,30 @@ def test_a_node_in_a_loop_counts_each_call(session, x, loop):
     assert (product.calls, product.flops, product.within) == (7, 7 * 2 * 5 * 3 * 3, loop.op.name)
 
 
+def test_a_branch_within_a_loop_counts_the_steps_that_take_it(session, x):
+    def step(i, h):
+        return i + 1, graphops.cond(i < 2, lambda: ops.Mul(h, h, name="square"), lambda: h, name="choice")
+
+    _, h = graphops.while_loop(lambda i, h: i < 7, step, [0, x], name="loop")
+    profile = session.profile(ops.Mul(h, h, name="after"), {x: X})
+    assert not any(step.in_python for step in profile.steps)
+    found = [named(profile.steps, name) for name in ("square", "after")]
+    assert [(step.calls, step.within) for step in found] == [(2, "choice"), (1, None)]
+    assert [(step.calls, step.within) for step in profile.steps if step.runs_as == "Choose"] == [(7, "loop")]
+
+
+def test_a_loop_that_changes_shapes_is_seen_to_run_in_python(session, graph):
+    start = graphops.placeholder("float32", [None])
+    _, grown = graphops.while_loop(
+        lambda i, y: i < 3, lambda i, y: (i + 1, ops.ConcatV2([y, y], 0, name="join")), [0, start], name="loop"
+    )
+    steps = session.profile(grown, {start: [1]}).steps
+    assert [step.name for step in steps if step.in_python] == ["loop"]
+    assert (named(steps, "join").calls, named(steps, "join").within) == (3, "loop")
+    (node,) = session.explain(grown, {start: [1]}).in_python
+    assert "shapes" in node.reason
+
+
 def test_a_node_in_python_is_a_step_even_in_a_branch(session, graph):
     flag, words = graphops.placeholder("bool", []), graphops.placeholder("string", [2])
     result = graphops.cond(flag, lambda: ops.StringToNumber(words, name="parse"), lambda: np.zeros(2, np.float32))

@@ -1,13 +1,19 @@
 """The parts of a plan. No other module of this package knows how they are stored."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from typing import Any, TypeAlias
 
+from graphops.rewrite.nesting.nodes import Nested
 from graphops.runtime.context import Runner
 from graphops.runtime.control import ControlRunner
+from graphops.runtime.passage import Passage
 from graphops.runtime.plan import Plan
-from graphops.runtime.segments import PythonSegment, Segment, TapeSegment
-from ops_registry import Operation, Tensor
+from graphops.runtime.segments import NestingSegment, PythonSegment, Segment
+from ops_registry import Operation
 from ops_registry.core.function import Function
+
+_Wrap: TypeAlias = Callable[[Operation, Runner], Runner]
 
 
 def phases(plan: Plan) -> dict[str, list[Segment]]:
@@ -19,39 +25,51 @@ def phases(plan: Plan) -> dict[str, list[Segment]]:
     }
 
 
-def decisive_inputs(segment: Segment) -> list[Tensor]:
-    """Return the inputs whose values, and not just shapes, choose a segment's tape."""
-    return [segment.inputs[position] for position in segment._keyed] if isinstance(segment, TapeSegment) else []
-
-
-def parts(segment: Segment, op: Operation) -> Mapping[str, Segment]:
-    """Return the functions of a loop or a branch that is on a tape."""
-    found: Mapping[str, Segment] = getattr(segment, "inner", {}).get(op, {})
-    return found
+def has_kernels(passage: Passage) -> bool:
+    return bool(passage._binds)
 
 
 def encloses(outer: Operation, op: Operation) -> bool:
-    """Return whether `op` lies directly in a function of a loop or a branch that is on a tape."""
-    return any(part.graph is op.graph for part in getattr(outer, "parts", {}).values())
+    """Return whether `op` lies directly in a part of `outer`."""
+    return isinstance(outer, Nested) and any(part.graph is op.graph for part in outer.parts.values())
 
 
-def wrap_python_nodes(plan: Plan, wrap: Callable[[Operation, Runner], Runner]) -> None:
-    """Replace the runner of each node that runs in Python, also in the plans that its functions are yet to get."""
+def wrap_python_nodes(plan: Plan, wrap: _Wrap) -> None:
+    """Replace the runner of each node that runs in Python, also in the plans and detours that are yet to be made."""
 
-    def make_plan(*arguments: object) -> Plan:
-        inner = Plan(*arguments)  # type: ignore[arg-type]
-        wrap_python_nodes(inner, wrap)
+    def make_plan(*arguments: Any) -> Plan:
+        wrap_python_nodes(inner := Plan(*arguments), wrap)
         return inner
 
     for control in controls(plan).values():
         control._make_plan = make_plan
-    for segment in _python_segments(plan):
-        segment._steps = {op: (wrap(op, runner), finished) for op, (runner, finished) in segment._steps.items()}
+    _wrap_segments(_segments(plan), wrap)
+
+
+def _wrap_segments(segments: Iterable[Segment], wrap: _Wrap) -> None:
+    def wrapped_detour(detour: Callable[[Nested], Any], op: Nested) -> Any:
+        _wrap_segments((run := detour(op)).__self__.segments, wrap)  # `run` is a Program's method.
+        return run
+
+    for segment in segments:
+        if isinstance(segment, PythonSegment):
+            segment._steps = {op: (wrap(op, runner), finished) for op, (runner, finished) in segment._steps.items()}
+        elif isinstance(segment, NestingSegment):
+            segment._detour = cache(partial(wrapped_detour, segment._detour))
+
+
+def make_detours(plan: Plan) -> None:
+    """Prepare to step each loop or branch of a tape through Python, as some shapes may require."""
+    for segment in _segments(plan):
+        if isinstance(segment, NestingSegment):
+            for op in segment.inner:
+                segment._detour(op)
 
 
 def controls(plan: Plan) -> dict[Operation, ControlRunner]:
     """Return the loops and branches that step through Python."""
-    runners = ((op, runner) for segment in _python_segments(plan) for op, (runner, _) in segment._steps.items())
+    in_python = (segment for segment in _segments(plan) if isinstance(segment, PythonSegment))
+    runners = ((op, runner) for segment in in_python for op, (runner, _) in segment._steps.items())
     unwrapped = ((op, getattr(runner, "__wrapped__", runner)) for op, runner in runners)
     return {op: runner for op, runner in unwrapped if isinstance(runner, ControlRunner)}
 
@@ -76,5 +94,5 @@ def plan_of(control: ControlRunner, function: Function) -> Plan:
     return control._plan(function)
 
 
-def _python_segments(plan: Plan) -> Iterator[PythonSegment]:
-    return (segment for phase in phases(plan).values() for segment in phase if isinstance(segment, PythonSegment))
+def _segments(plan: Plan) -> list[Segment]:
+    return [segment for phase in phases(plan).values() for segment in phase]

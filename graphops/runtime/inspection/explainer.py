@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 
 from graphops.rewrite.control import Control
 from graphops.rewrite.expand import Check
-from graphops.runtime import segments
+from graphops.rewrite.nesting.nodes import Nested
 from graphops.runtime.context import Call
 from graphops.runtime.inspection import anatomy
 from graphops.runtime.inspection.explanation import Explanation, Node, Segment
 from graphops.runtime.inspection.profiler import planned_type
 from graphops.runtime.inspection.recording import Record, Recording
+from graphops.runtime.passage import Nodes, Passage
 from graphops.runtime.plan import Plan
+from graphops.runtime.segments import PythonSegment, TapeSegment
 from ops_registry import Operation
 from ops_registry.core import Array, dtypes
 
@@ -37,24 +39,29 @@ class _Explainer:
             self._functions[op] = {name: self.plan(inner) if inner else None for name, inner in plans.items()}
         return self._phases(anatomy.phases(plan))
 
-    def _phases(self, phases: Mapping[str, Sequence[segments.Segment]]) -> Explanation:
+    def _phases(self, phases: Mapping[str, Sequence[Nodes]]) -> Explanation:
         parts = [(phase, segment) for phase, members in phases.items() for segment in members]
         constants = {tensor: array for _, segment in parts for tensor, array in segment.constants.items()}
         folded = dict.fromkeys(tensor.op.origin.name for tensor in constants if tensor.op.origin.type != "Const")
         explained = [self._segment(phase, segment) for phase, segment in parts]
         return Explanation(explained, tuple(folded), sum(array.nbytes for array in constants.values()))
 
-    def _segment(self, phase: str, segment: segments.Segment) -> Segment:
-        for op in segment.operations:
-            if parts := anatomy.parts(segment, op):
-                self._functions[op] = {name: self._phases({"body": [part]}) for name, part in parts.items()}
+    def _part(self, part: Passage) -> Explanation | None:
+        """A branch that is known not to be taken is left off the tape."""
+        is_left_out = anatomy.has_kernels(part) and not any(self._records[op] for op in part.operations)
+        return None if is_left_out else self._phases({"part": [part]})
+
+    def _segment(self, phase: str, segment: Nodes) -> Segment:
+        for op, parts in segment.inner.items() if isinstance(segment, Passage) else ():
+            self._functions[op] = {name: self._part(part) for name, part in parts.items()}
+        decisive = [t for t in segment.inputs if t in segment.decisive] if isinstance(segment, TapeSegment) else []
         operations = [op for op in segment.operations if not isinstance(op, Check)]
         return Segment(
             phase,
-            isinstance(segment, segments.PythonSegment),
+            isinstance(segment, PythonSegment),
             list(map(self._node, operations)),
             max((record.arena_bytes for op in operations for record in self._records[op]), default=0),
-            tuple(dict.fromkeys(tensor.op.origin.name for tensor in anatomy.decisive_inputs(segment))),
+            tuple(dict.fromkeys(tensor.op.origin.name for tensor in decisive)),
         )
 
     def _node(self, op: Operation) -> Node:
@@ -66,7 +73,7 @@ class _Explainer:
             absorbed=tuple(other.name for other in origin.absorbed),
             runs_as=planned_type(op),
             runs="binding" if not records else "Python" if in_python else "view" if is_view else "kernel",
-            outputs=records[0].outputs if records else "",
+            outputs=next((record.outputs for record in records if record.outputs), ""),
             reason=_why_in_python(op) if in_python else "",
             functions=self._functions.get(op, {}),
         )
@@ -74,7 +81,9 @@ class _Explainer:
 
 def _why_in_python(op: Operation) -> str:
     if isinstance(op, Control):
-        return "its functions cannot be put on a tape"
+        return "its functions need Python, or have shapes that depend on data"
+    if isinstance(op, Nested):
+        return "its shapes differ between steps or between branches"
     kinds = {tensor.dtype for tensor in (*op.input_tensors, *op.output_tensors) if tensor.dtype.hasobject}
     if dtypes.string in kinds:
         return "it works on strings"

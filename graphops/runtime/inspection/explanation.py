@@ -1,7 +1,8 @@
 """An Explanation: what the plan for a request consists of, and why."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 from graphops.runtime.inspection.text import aligned, counted, listed, printable, size
@@ -28,7 +29,7 @@ class Node:
     runs: Literal["kernel", "view", "binding", "Python"]
     outputs: str  # their dtypes and shapes, when it first ran
     reason: str
-    functions: Mapping[str, "Explanation | None"]  # of a loop or a branch; None for one that has not been planned
+    functions: Mapping[str, "Explanation | None"]  # of a loop or a branch; None for one that did not run
 
     def cells(self) -> tuple[str, ...]:
         notes = ["a view" * (self.runs == "view"), self.reason, self.absorbed and f"fused with {listed(self.absorbed)}"]
@@ -40,27 +41,30 @@ class Node:
 class Segment:
     """Nodes that run together, in Python or as one tape. The values of `shaped_by` decide that tape's shapes."""
 
-    phase: str  # "prelude", "body" or "updates"
+    phase: str  # "prelude", "body", "updates", or "part" for a function on the tape of its loop or branch
     in_python: bool
     nodes: Sequence[Node]
     arena_bytes: int
     shaped_by: tuple[str, ...]
 
     def lines(self) -> Iterator[str]:
-        heading = (
-            "In Python"
-            if self.in_python
-            else "A tape" + f" with an arena of {size(self.arena_bytes)}" * bool(self.arena_bytes)
-        )
-        yield heading + f", bound for each value of {listed(self.shaped_by)}" * bool(self.shaped_by)
+        if self.phase == "part":
+            yield from self._node_lines()
+            return
+        arena = f" with an arena of {size(self.arena_bytes)}" * bool(self.arena_bytes)
+        key = f", bound for each value of {listed(self.shaped_by)}" * bool(self.shaped_by)
+        yield "In Python" if self.in_python else f"A tape{arena}{key}"
+        yield from _indented(self._node_lines())
+
+    def _node_lines(self) -> Iterator[str]:
         if early := [node.name for node in self.nodes if node.runs == "binding"]:
-            yield f"  While binding, for shapes only: {listed(list(dict.fromkeys(early)))}"
+            yield f"While binding, for shapes only: {listed(list(dict.fromkeys(early)))}"
         shown = [node for node in self.nodes if node.runs != "binding"]
         for node, line in zip(shown, aligned(node.cells() for node in shown), strict=True):
-            yield f"  {line}"
+            yield line
             for name, function in node.functions.items():
-                yield f"    {name}:{'' if function else ' did not run'}"
-                yield from (f"      {inner}" for inner in (function.lines() if function else ()))
+                yield f"  {name}:{'' if function else ' did not run'}"
+                yield from _indented(function.lines() if function else (), 2)
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,17 +100,16 @@ class Explanation:
         if self.constant_bytes:
             folded = f", computed once from {listed(self.folded)}" * bool(self.folded)
             yield f"Constants of {size(self.constant_bytes)}{folded}"
-        for phase, heading in _HEADINGS.items():
-            lines = [line for segment in self.segments if segment.phase == phase for line in segment.lines()]
-            if lines and any(segment.phase != "body" for segment in self.segments):
-                yield from (heading, *(f"  {line}" for line in lines))
-            else:
-                yield from lines
+        for phase, segments in groupby(self.segments, lambda segment: segment.phase):
+            lines = (line for segment in segments for line in segment.lines())
+            is_alone = self.segments[0].phase == self.segments[-1].phase
+            yield from lines if is_alone and phase in ("body", "part") else (_HEADINGS[phase], *_indented(lines))
 
     def summary(self) -> str:
+        segments = sum(segment.phase != "part" for segment in self.all_segments())
         kernels = sum(node.runs == "kernel" for node in self.nodes)
         return (
-            f"{counted(len(list(self.all_segments())), 'segment')}, {counted(kernels, 'node')} on kernels,"
+            f"{counted(segments, 'segment')}, {counted(kernels, 'node')} on kernels,"
             f" {len(self.in_python):,} in Python, and an arena of {size(self.arena_bytes)}"
         )
 
@@ -115,3 +118,7 @@ class Explanation:
 
     def __repr__(self) -> str:
         return f"<Explanation of {self.summary()}>"
+
+
+def _indented(lines: Iterable[str], levels: int = 1) -> Iterator[str]:
+    return ("  " * levels + line for line in lines)

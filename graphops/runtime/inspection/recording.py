@@ -14,12 +14,12 @@ from graphops.cpu.tape import Tape
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.control import Control
+from graphops.rewrite.nesting.nodes import Nested
 from graphops.runtime.bounded import BoundedCache
-from graphops.runtime.context import Call, Planning
+from graphops.runtime.context import Call, Planning, Runner
 from graphops.runtime.inspection.anatomy import encloses, wrap_python_nodes
 from graphops.runtime.inspection.work import bytes_touched, flops
 from graphops.runtime.plan import Plan
-from graphops.runtime.segments import Runner
 from ops_registry import Operation
 from ops_registry.core import Array, Spec
 
@@ -37,9 +37,6 @@ class Record:
     nbytes: int = 0
     is_view: bool = False  # It calls no kernel.
     arena_bytes: int = 0  # of its tape
-
-    def describe(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> None:
-        self.outputs, self.flops = ", ".join(map(str, outputs)), flops(self.op, inputs, outputs)
 
 
 class Recording:
@@ -69,10 +66,11 @@ class Recording:
 
     def _recorded(self, op: Operation, runner: Runner) -> Runner:
         by_shapes: dict[object, Record] = {}
+        has_functions = isinstance(op, Control | Nested)  # Then it has one record, which the nodes within it name.
 
         @wraps(runner, assigned=(), updated=())
         def run(inputs: Sequence[Array], call: Call) -> list[Array]:
-            outer, key = self.enclosing, None if isinstance(op, Control) else tuple(array.shape for array in inputs)
+            outer, key = self.enclosing, None if has_functions else tuple(array.shape for array in inputs)
             is_new = key not in by_shapes
             if is_new:
                 by_shapes[key] = self.new_record(op, outer, in_python=True)
@@ -84,8 +82,8 @@ class Recording:
                 self.watch.switch(self.account_of(outer))
                 self.enclosing = outer
             if is_new:
-                record.describe(_specs(inputs), _specs(results))
-                record.nbytes = 0 if isinstance(op, Control) else sum(array.nbytes for array in (*inputs, *results))
+                record.outputs, record.flops = _shown(_specs(results)), flops(op, _specs(inputs), _specs(results))
+                record.nbytes = 0 if has_functions else sum(array.nbytes for array in (*inputs, *results))
             return results
 
         return run
@@ -93,6 +91,10 @@ class Recording:
 
 def _specs(arrays: Sequence[Array]) -> list[Spec]:
     return [Spec(array.dtype, array.shape) for array in arrays]
+
+
+def _shown(specs: Sequence[Spec]) -> str:
+    return ", ".join(map(str, specs))
 
 
 class _RecordingCpu(Cpu):
@@ -110,7 +112,7 @@ class _RecordingCpu(Cpu):
 
         def bind_and_end(tape: _RecordingWriter, *ports: object) -> None:
             bind(tape, *ports)
-            tape.end(op)
+            tape.end()
 
         return bind_and_end
 
@@ -127,10 +129,10 @@ class _RecordingWriter(TapeWriter):
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         super().begin(op, inputs, outputs)
         while self._open and not encloses(self._open[-1][0].op, op):
-            self._open.pop()
+            self._close()
         within = self._open[-1][0] if self._open else self._recording.enclosing
         record = self._recording.new_record(op, within, in_python=False)
-        record.describe(inputs, outputs)
+        record.flops = flops(op, inputs, outputs)
         self._switch(record, calls=1)
         self._open.append((record, outputs, []))
 
@@ -139,20 +141,26 @@ class _RecordingWriter(TapeWriter):
         if self._open and units:
             self._open[-1][2].extend(arguments.values())
 
-    def end(self, op: Operation) -> None:
-        """Say that a node has all its steps."""
-        record, outputs, arguments = self._open.pop()
-        if record is self._recording.records[-1]:  # It has no nodes within it.
-            record.is_view, record.nbytes = not arguments, bytes_touched(op, arguments, outputs)
+    def end(self) -> None:
+        """Say that a kernel's node has all its steps. A loop or a branch ends when a node outside it begins."""
+        record, outputs, arguments = self._open[-1]
+        record.is_view, record.nbytes = not arguments, bytes_touched(record.op, arguments, outputs)
+        self._close()
         if self._open:
             self._switch(record.within)
 
     def finish(self, outputs: Sequence[Buffer]) -> Tape:
+        while self._open:
+            self._close()
         self._switch(self._recording.enclosing)
         tape = super().finish(outputs)
         for record in self._recording.records[self._first_record :]:
             record.arena_bytes = tape.arena_bytes
         return tape
+
+    def _close(self) -> None:
+        record, outputs, _ = self._open.pop()
+        record.outputs = _shown(outputs)  # Those of a loop or a branch are known only now.
 
     def _switch(self, record: Record | None, calls: int = 0) -> None:
         open_nodes, self._open = self._open, []  # The step is no node's own.

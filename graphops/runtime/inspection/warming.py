@@ -11,7 +11,8 @@ def compile_all(plan: Plan, device: Cpu) -> list[GraphOpsError]:
     """Plan every branch and loop body, however deep, and return the errors of those that could never run."""
     pending, errors = [plan], []
     while pending:
-        for control in anatomy.controls(pending.pop()).values():
+        anatomy.make_detours(plan := pending.pop())
+        for control in anatomy.controls(plan).values():
             for function in anatomy.functions(control).values():
                 try:
                     pending.append(anatomy.plan_of(control, function))
