@@ -6,6 +6,7 @@ from typing import Any
 
 from graphops.cpu.buffers import Buffer, View
 from graphops.rewrite.attention import Attention
+from graphops.rewrite.nesting.rows import Item
 from ops_registry import Operation, ops
 from ops_registry.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
 from ops_registry.core import Spec
@@ -65,6 +66,6 @@ def bytes_touched(op: Operation, arguments: Iterable[object], outputs: Sequence[
             count = prod(size for size, stride in zip(view.shape, view.strides, strict=True) if stride)
             start = view.buffer.block, view.buffer.offset + view.start * itemsize
             sizes[start] = max(sizes.get(start, 0), count * itemsize)
-    if isinstance(op, ops.Gather | ops.GatherV2 | ops.GatherNd):  # They read only what they pick.
+    if isinstance(op, ops.Gather | ops.GatherV2 | ops.GatherNd | Item):  # They read only what they pick.
         return sum(min(size, outputs[0].nbytes) for size in sizes.values())
     return sum(sizes.values())
