@@ -45,7 +45,7 @@ class MatrixProduct(Operation, registered=False):
         """Whether each input's matrices are conjugated first."""
         return False, False
 
-    def infer(self, left: Spec, right: Spec) -> Dims:
+    def infer(self, left: Spec, right: Spec, *derived: Spec) -> Dims:
         names = " and ".join(port.name for port in self.schema.inputs[:2])
         if min(left.rank, right.rank) < 2:
             raise InvalidArgumentError(f"{names} must have rank 2 or more")
@@ -138,7 +138,7 @@ class BatchMatMul(StackProduct):
 
     x: Input = port(TypeVariable("T", dtypes.INEXACT | dtypes.INDICES))
 
-    def infer(self, left: Spec, right: Spec) -> Dims:
+    def infer(self, left: Spec, right: Spec, *derived: Spec) -> Dims:
         matrix = super().infer(left, right)[-2:]
         return (*(shapes.merge("the batch axes of x and y", left.dims[:-2], right.dims[:-2]) or ()), *matrix)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -16,11 +17,11 @@ from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.binders.windows import channels_last, deliver, geometry, padder
 from graphops.cpu.binders.winograd import call_winograd, suits_winograd, transformed_panels
 from graphops.cpu.buffers import Buffer, View, layout_table, row_major_strides
-from graphops.cpu.loader import load_kernel
+from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
-from ops_registry import Operation, Tensor, ops
+from ops_registry import InvalidArgumentError, Operation, ops
 from ops_registry.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
 from ops_registry.core import Dims, Input, Operand, Spec, TypeVariable, attr, index_type, output, port
 from ops_registry.core.operation import settings_of
@@ -41,7 +42,7 @@ class PackedConvolution(Packed, Convolution, registered=False):
 
 
 class FusedConvolution(Fused, PackedConvolution, registered=False):
-    pass
+    """A convolution with an epilogue."""
 
 
 class WinogradConvolution(PackedConvolution, registered=False):
@@ -49,27 +50,31 @@ class WinogradConvolution(PackedConvolution, registered=False):
 
 
 class FusedWinograd(Fused, WinogradConvolution, registered=False):
-    pass
+    """A convolution with an epilogue."""
 
 
 class PackFilter(Operation, registered=False):
-    """The panels of each group of a filter, for images with this many `channels`."""
+    """The panels of each group of a filter."""
 
     filter: Input = port(TypeVariable("T"))
-    channels: Input = port(np.int64, rank=0, static=True)
     _: KW_ONLY
+    groups: int
     dilation: int  # along the last spatial axis
     width: int
     panels = output("T")
 
-    def infer(self, filter: Spec, channels: Spec) -> Dims:
-        if filter.size is None or filter.rank < 3 or not channels.has_value:
+    def infer(self, filter: Spec) -> Dims:
+        if filter.shape is not None and len(filter.shape) < 4:
+            raise InvalidArgumentError(f"filter must describe 4 or 5 axes, not {len(filter.shape)}")
+        if filter.size is None:
             return (None,) * 5
-        *_, depth, outputs = shape = filter.concrete_shape
-        groups = max(1, int(channels.array) // max(1, depth))  # The convolution reports what does not fit.
-        taps = _taps_in_a_run(shape, groups, self.dilation)
-        runs = prod(shape[:-2]) // max(1, taps)
-        return (groups, *panel_dims(runs, taps * depth, outputs // groups, self.width, grouped=True))
+        return _panels_dims(filter.concrete_shape, self.groups, self.dilation, self.width)
+
+
+def _panels_dims(filter: Sequence[int], groups: int, dilation: int, width: int) -> Dims:
+    *lengths, depth, outputs = filter
+    taps = _taps_in_a_run(filter, groups, dilation)
+    return (groups, *panel_dims(prod(lengths) // max(1, taps), taps * depth, outputs // groups, width, True))
 
 
 def _taps_in_a_run(filter: Sequence[int], groups: int, dilation: int) -> int:
@@ -96,18 +101,16 @@ def _in_a_float_type(op: Convolutional, target: Target) -> Replacement:
     return ops.Cast(ops.Cast(type(op)(*inputs, **settings_of(op)), DstT=np.int64), DstT=np.int32)
 
 
-def _size(tensor: Tensor, axis: int) -> Tensor:
-    return ops.Shape(tensor, out_type=np.int64).output[axis]
-
-
 @lowers(ops.Conv2D, ops.Conv3D)
 def pack_filter(op: Convolution, target: Target) -> Replacement:
     if (widened := _in_a_float_type(op, target)) is not None:
         return widened
     if suits_winograd(op, target):
         return WinogradConvolution(op.input, op.filter, transformed_panels(op.filter, target), **_packed_settings(op))
-    channels, width = _size(op.input, op.data_format.index("C")), target.panel_width(op.filter.dtype)
-    panels = PackFilter(op.filter, channels, dilation=op.spatial("dilations")[-1], width=width)
+    channels, depth = op.image_dims("input", op.input.spec.shape)[-1], op.ranked("filter", op.filter.spec.shape)[-2]
+    groups = channels // depth if channels and depth else 1  # If this guess is wrong, each call packs the filter anew.
+    dilation, width = op.spatial("dilations")[-1], target.panel_width(op.filter.dtype)
+    panels = PackFilter(op.filter, groups=groups, dilation=dilation, width=width)
     return PackedConvolution(op.input, op.filter, panels, **_packed_settings(op))
 
 
@@ -115,7 +118,7 @@ def pack_filter(op: Convolution, target: Target) -> Replacement:
 def pack_transposed_filter(op: InputBackprop, target: Target) -> Replacement:
     if (widened := _in_a_float_type(op, target)) is not None:
         return widened
-    matrix = ops.Reshape(op.filter, [-1, _size(op.filter, -1)])
+    matrix = ops.Reshape(op.filter, [-1, ops.Shape(op.filter, out_type=np.int64).output[-1]])
     panels = PackPanels(matrix, transposed=True, width=target.panel_width(op.filter.dtype), grouped=False)
     return PackedInputBackprop(op.input_sizes, op.filter, op.out_backprop, panels, **_packed_settings(op))
 
@@ -134,20 +137,17 @@ def _sizes(op: Convolutional, images: Buffer, filter: Buffer) -> dict[str, Any]:
     }
 
 
+def _pack_groups(kernel: Kernel, dilation: int, tape: TapeWriter, filter: Buffer, panels: Buffer) -> None:
+    if panels.count:
+        groups, outputs = panels.shape[0], filter.shape[-1]
+        matrices = View(filter, (groups, filter.count // outputs, outputs // groups), (outputs // groups, outputs, 1))
+        runs = prod(filter.shape[:-2]) // _taps_in_a_run(filter.shape, groups, dilation)
+        call_pack(tape, kernel, matrices, runs, panels)
+
+
 @binds(PackFilter)
 def pack(op: PackFilter, target: Target) -> Bind:
-    kernel = load_kernel(target, "gemm.pack", T=op.filter.dtype)
-
-    def bind(tape: TapeWriter, filter: Buffer, channels: Buffer, panels: Buffer) -> None:
-        if panels.count:
-            groups, outputs = panels.shape[0], filter.shape[-1]
-            matrices = View(
-                filter, (groups, filter.count // outputs, outputs // groups), (outputs // groups, outputs, 1)
-            )
-            runs = prod(filter.shape[:-2]) // _taps_in_a_run(filter.shape, groups, op.dilation)
-            call_pack(tape, kernel, matrices, runs, panels)
-
-    return bind
+    return partial(_pack_groups, load_kernel(target, "gemm.pack", T=op.filter.dtype), op.dilation)
 
 
 def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation: int) -> Rows:
@@ -165,7 +165,8 @@ def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation
 @binds(PackedConvolution)
 def convolution(op: PackedConvolution, target: Target) -> Bind:
     kernel, pad = load_kernel(target, "gemm.multiply", T=op.output.dtype), padder(op, op.filter, target)
-    dilation = op.spatial("dilations")[-1]
+    dilation, width = op.spatial("dilations")[-1], target.panel_width(op.output.dtype)
+    packer = load_kernel(target, "gemm.pack", T=op.output.dtype)
 
     def bind(tape: TapeWriter, input: Buffer, filter: Buffer, panels: Buffer, out: Buffer, epilogue: Epilogue) -> None:
         if not out.count:
@@ -173,7 +174,11 @@ def convolution(op: PackedConvolution, target: Target) -> Bind:
         images = contiguous(tape, channels_last(op, input))
         result = tape.allocate(out.dtype, channels_last(op, out).shape)
         patches = _patches(*pad(tape, images, op.windows(images.shape[1:-1], filter.shape[:-2])), filter, dilation)
-        groups, outputs = panels.shape[0], filter.shape[-1] // panels.shape[0]
+        groups = images.shape[-1] // filter.shape[-2]
+        if groups != panels.shape[0]:
+            shape = Spec(out.dtype, _panels_dims(filter.shape, groups, dilation, width)).concrete_shape
+            _pack_groups(packer, dilation, tape, filter, panels := tape.allocate(out.dtype, shape))
+        outputs = filter.shape[-1] // groups
         stack = Stack(groups, layout_table([groups], [filter.shape[-2]], [panels.count // groups], [outputs]))
         call_multiply(tape, kernel, patches, panels, result, outputs, epilogue, stack)
         deliver(tape, op, result, out)

@@ -52,12 +52,9 @@ class PackedProduct(MatrixProduct, registered=False):
     def transposed(self) -> tuple[bool, bool]:
         return self.transpose_a, self.transpose_b
 
-    def infer(self, left: Spec, right: Spec, *panels: Spec) -> Dims:
-        return super().infer(left, right)
-
 
 class FusedProduct(Fused, PackedProduct, registered=False):
-    pass
+    """A product with an epilogue."""
 
 
 @lowers(MatrixProduct)

@@ -6,8 +6,6 @@ The places of a strip have the same taps on the image, so they share their loops
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from graphops.cpu.jit import Vector, inline, lanes, load
 from graphops.cpu.jit.widths import store_front
 from graphops.cpu.kernels.tiles import Numbers
@@ -108,6 +106,6 @@ def sweep(
             elif places > 1:
                 _fold_strip(step, finish, seed, operands, _Strip(places, *rest), pixels, target, width)
             else:
-                _fold_strip(step, finish, seed, operands, _Strip(np.int64(1), *rest), pixels, target, width)
+                _fold_strip(step, finish, seed, operands, _Strip(1, *rest), pixels, target, width)
             x, start = x + places, start + places
         place = place_after(windows, (image, z, y, x - 1))
