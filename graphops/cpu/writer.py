@@ -1,15 +1,13 @@
 """Writing a tape: binders add calls to it, and finishing it gives every buffer its place."""
 
-import struct
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from math import prod
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from graphops.cpu import convention as c
+from graphops.cpu.assembler import WORD, Assembler, word_of
 from graphops.cpu.buffers import Buffer, View, layout_table
 from graphops.cpu.engine import Engine
 from graphops.cpu.loader import Kernel
@@ -22,45 +20,25 @@ from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
 
-_WORD = np.dtype(np.int64)
-_TRUE, _ZERO = np.array(True), np.array(0, _WORD)
-_JUMP_COST = 10
+_ZERO = np.array(0, WORD)
+_POOL = word_of(Block(0, c.ABSOLUTE, POOL.address), 0)
+_DENSE_BYTES_PER_NANOSECOND = 32
 
 
-def _word_of(block: Block, number: int) -> Buffer:
-    return Buffer(_WORD, (), block=block, offset=8 * number)
-
-
-def _word_count(kernel: Kernel) -> int:
-    return sum(2 if kind == "pointer" else 1 for _, kind in kernel.parameters)
-
-
-_POOL = _word_of(Block(0, c.ABSOLUTE, POOL.address), 0)
-
-
-class TapeWriter:
+class TapeWriter(Assembler):
     """Collects the steps of one tape. `origin` is the node whose steps are being added."""
 
     origin: Origin
     may_pause = may_fork = True
 
     def __init__(self, engine: Engine) -> None:
+        super().__init__()
         self.engine = engine
         self._input_count, self._shares = 0, False
-        self._words: list[int] = []
-        self._tables: list[int] = []
-        self._words_block, self._table_block = Block(0, c.ABSOLUTE), Block(0, c.ABSOLUTE)
         self._frame_block = Block(0, c.ARENA)
-        self._bases = _word_of(self._frame_block, c.BASES)
-        self._culprit = _word_of(self._frame_block, c.CULPRIT)
-        self._pointers: list[tuple[int, Block]] = []
-        self._held: list[Block] = []
+        self._bases = word_of(self._frame_block, c.BASES)
+        self._culprit = word_of(self._frame_block, c.CULPRIT)
         self._blames: dict[int, Blame | Fork] = {}
-
-    @property
-    def position(self) -> int:
-        """Where the next step will be."""
-        return len(self._words)
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         """Say whose steps come next."""
@@ -97,7 +75,8 @@ class TapeWriter:
         if team and pieces > 1:  # A slice must have units for all threads.
             cost = min(cost, c.SLICE_COST / pieces) / team.threads
             words += (team.share.address, 0, units, (int(cost) + 1) * self.may_pause)
-            own_arguments = _word_of(self._words_block, step + c.ARGUMENTS + _word_count(team.share))
+            job_words = sum(2 if kind == "pointer" else 1 for _, kind in team.share.parameters)
+            own_arguments = word_of(self._words_block, step + c.ARGUMENTS + job_words)
             job = {"helpers": team.threads - 1, "pieces": pieces, "kernel": kernel.address, "arguments": own_arguments}
             self._add_arguments(team.share, step, {"pool": _POOL, "bases": self._bases, **job})
             self._shares = True
@@ -107,33 +86,6 @@ class TapeWriter:
             self._blames[step] = Blame(self.origin, fault)
             arguments["culprit"] = self._culprit
         self._add_arguments(kernel, step, arguments)
-
-    def _add_arguments(self, kernel: Kernel, step: int, arguments: dict[str, Any]) -> None:
-        words = self._words
-        if len(arguments) != len(kernel.parameters):
-            raise TypeError(f"the kernel takes {[name for name, _ in kernel.parameters]}, not {list(arguments)}")
-        for name, kind in kernel.parameters:
-            value = arguments[name]
-            if kind == "pointer":
-                self._add_pointer(value, step)
-            else:
-                words.append(struct.unpack("q", struct.pack("d", value))[0] if kind == "float" else int(value))
-        words[step + c.LENGTH] = len(words) - step
-
-    def _add_pointer(self, value: Buffer | View | list[int] | None, step: int) -> None:
-        if value is None:
-            self._words += (c.ABSOLUTE, 0)
-            return
-        if isinstance(value, list):
-            block, offset = self._table_block, 8 * len(self._tables)
-            self._tables += value
-        elif isinstance(value, View):
-            block, offset = value.buffer.block, value.buffer.offset + value.start * value.buffer.dtype.itemsize
-        else:
-            block, offset = value.block, value.offset
-        block.first, block.last = step if block.first < 0 else block.first, step
-        self._pointers.append((len(self._words), block))
-        self._words += (0, offset)
 
     def copy(self, source: View, target: View) -> None:
         """Add a step that copies between two views of one shape and dtype."""
@@ -145,16 +97,9 @@ class TapeWriter:
             return  # An update in place starts from what is already there.
         layout = layout_table(source.shape, source.strides, target.strides)
         itemsize = source.buffer.dtype.itemsize
-        is_dense = source.strides[-1:] == target.strides[-1:] == (1,) and source.shape[-1] * itemsize >= 32
-        self.call(
-            self.engine.copy,
-            prod(source.shape),
-            itemsize / 32 if is_dense else 0.5,
-            source=source,
-            target=target,
-            layout=layout,
-            itemsize=itemsize,
-        )
+        is_dense = source.strides[-1:] == target.strides[-1:] == (1,) and source.shape[-1] >= 8
+        units, cost = prod(source.shape), itemsize / _DENSE_BYTES_PER_NANOSECOND if is_dense else 0.5
+        self.call(self.engine.copy, units, cost, source=source, target=target, layout=layout, itemsize=itemsize)
 
     def assign(self, out: Buffer, view: View) -> None:
         """Make `out` hold the elements of `view`, without a copy if they already lie in order."""
@@ -163,31 +108,6 @@ class TapeWriter:
         elif out.needed:
             self.copy(view, out.view(view.shape))
 
-    def jump(self, flag: Buffer | None = None, when: bool = True, to: int = 0) -> int:
-        """Add a jump that is taken `when` a bool is so, or always. Return its position, for `land` to aim it later."""
-        step = self.position
-        self._words += (c.JUMP, c.WHEN + 1, to - step, _JUMP_COST)
-        self._add_pointer(flag or self.constant(_TRUE, lasting=True), step)
-        self._words.append(when)
-        return step
-
-    def land(self, jump: int) -> None:
-        """Aim a jump at the next step."""
-        self._words[jump + c.DISTANCE] = self.position - jump
-
-    def hold(self, *buffers: Buffer, since: int | None = None) -> None:
-        """Keep buffers alive up to here, and from the position `since`."""
-        for buffer in buffers:
-            block, start = buffer.block, self.position - 1 if since is None else since
-            block.first, block.last = start if block.first < 0 else min(block.first, start), self.position - 1
-            self._held.append(block)
-
-    def close_loop(self, top: int) -> None:
-        """The steps since `top` repeat, so what they read from earlier ones stays alive up to here."""
-        for block in self._blocks_since(top):
-            if block.first < top:
-                block.last = self.position - 1
-
     def fork(self, branches: Sequence[Callable[[], None]]) -> None:
         """Have each function add steps that are independent of the others', and let threads walk them at once."""
         team = self.engine.team
@@ -195,26 +115,21 @@ class TapeWriter:
             for write in branches:
                 write()
             return
-        frames = self.allocate(_WORD, (len(branches), c.BRANCH_FRAME_WORDS))
+        frames = self.allocate(WORD, (len(branches), c.BRANCH_FRAME_WORDS))
         self.copy(self.constant(_ZERO, lasting=True).view().broadcast(frames.shape), frames.view())
-        step, culprit, entries = self.position, self._culprit, np.zeros(len(branches), _WORD)
-        places = {"tape": _word_of(self._words_block, 0), "entries": self.constant(entries), "bases": self._bases}
+        step, culprit, entries = self.position, self._culprit, np.zeros(len(branches), WORD)
+        places = {"tape": word_of(self._words_block, 0), "entries": self.constant(entries), "bases": self._bases}
         self.call(team.fork, len(branches), c.SLICE_COST, walker=self.engine.walker.address, frames=frames, **places)
         self._blames[step], self._words[step + c.COST] = Fork(frames), 0  # Each branch counts its own work.
         for number, write in enumerate(branches):
             entries[number] = self.position
-            self._culprit = _word_of(frames.block, frames.offset // 8 + number * c.BRANCH_FRAME_WORDS + c.CULPRIT)
+            self._culprit = word_of(frames.block, frames.offset // 8 + number * c.BRANCH_FRAME_WORDS + c.CULPRIT)
             write()
             self._words.append(c.END)
         self._culprit, self._words[step + c.LENGTH] = culprit, self.position - step
         for block in self._blocks_since(step):
             block.first, block.last = min(block.first, step), self.position - 1
-        self.land(tally := self.jump())
-        self._words[tally + c.COST] = c.SLICE_COST // 4
-
-    def _blocks_since(self, position: int) -> list[Block]:
-        used = self._pointers[bisect_left(self._pointers, position, key=itemgetter(0)) :]
-        return [block for _, block in used] + [block for block in self._held if block.last >= position]
+        self.land(self.jump(cost=c.SLICE_COST // 4))  # So a run of forks pauses too.
 
     def finish(self, outputs: Sequence[Buffer]) -> Tape:
         """Return the tape whose results are `outputs`."""
@@ -229,18 +144,11 @@ class TapeWriter:
                 constants.append(block.contents)
                 block.start = address_of(block.contents)
 
-        steps = [*self._words, c.END]
-        words = np.empty(len(steps) + len(self._tables), np.int64)
-        self._words_block.start = address_of(words)
-        self._table_block.start = self._words_block.start + 8 * len(steps)
-        for position, block in self._pointers:
-            steps[position] = block.base
-            steps[position + 1] += block.start
-        words[:] = steps + self._tables
         results = [(buffer.shape, buffer.dtype) for buffer in outputs]
         largest = max((block for block in blocks if block.origin), key=lambda block: block.nbytes, default=None)
         hungriest = largest.origin if largest else None
         walk, team = self.engine.walk, self.engine.team if self._shares else None
+        words = self._linked()
         return Tape(words, arena_bytes, self._input_count, results, constants, self._blames, hungriest, walk, team)
 
     def _own_block(self, buffer: Buffer) -> Block:

@@ -21,12 +21,12 @@ _MAX_LIFTED = 3  # elementwise ops between a sequence and its product
 
 
 class _Step(NamedTuple):
-    """A tensor that is `cut(whole())[index]`. Steps of one `sequence` differ only in their index."""
+    """A tensor that is `cut(whole())(number)`. Steps of one `sequence` differ only in their number."""
 
     sequence: Hashable
     whole: Callable[[], Tensor]
     cut: Callable[[Tensor], Callable[[int], Tensor]]
-    index: int
+    number: int
     length: int  # the steps that there are; 1 in a loop
     is_first_axis: bool
 
@@ -67,8 +67,8 @@ def hoist_projections(
         pick, rest = projections[key]
         keep_checks(computation, op)
         if not others:
-            return pick(step.index)
-        return pick(step.index) + ops.MatMul(ops.ConcatV2(others, 1) if others[1:] else others[0], rest)
+            return pick(step.number)
+        return pick(step.number) + ops.MatMul(ops.ConcatV2(others, 1) if others[1:] else others[0], rest)
 
     if chosen:
         computation.rewrite(rule, operations)

@@ -49,7 +49,7 @@ class Passage(Nodes):
         self.inner = {op: cast(dict[str, Passage], op.settled) for op in places if isinstance(op, Nested)}
         self._places, self._needed = places, set(outputs)
         self._binds: dict[Operation, Bind] = {}  # A node that is wanted only for its shape gets no kernel.
-        for op, place in reversed(places.items()):
+        for op, place in reversed([*places.items()]):
             if place is Where.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
                 is_nested = isinstance(op, Nested)
                 self._binds[op] = nested_binder(op, self.inner[op], device) if is_nested else device.choose_kernels(op)
@@ -89,8 +89,9 @@ class Passage(Nodes):
         if isinstance(op, Check):
             infer_outputs(op.checked, inputs)
             return []
+        outputs: list[Buffer] = []
         if op in self.inner:  # Only binding its parts tells its shapes.
-            tape.begin(op, inputs, outputs := [])
+            tape.begin(op, inputs, outputs)
             self._binds[op](tape, inputs, outputs)
             return outputs
         specs = infer_outputs(op, inputs)

@@ -20,7 +20,7 @@ class _Filling(NamedTuple):
     """A list or a TensorArray that starts empty, and in which each step puts one row."""
 
     length: Tensor
-    index: Tensor
+    place: Tensor
     row: Tensor
     array: ops.TensorArrayV3 | None
 
@@ -44,7 +44,7 @@ def as_repeat(control: Control, level: Level, containers: Containers) -> tuple[R
     computation.outputs = [
         *(following[position] for position in carried),
         *computation.outputs[len(following) :],
-        *(tensor for filling in fillings.values() for tensor in (filling.index, filling.row)),
+        *(tensor for filling in fillings.values() for tensor in (filling.place, filling.row)),
     ]
     computation.effects = [op for op in computation.effects if op not in {following[p].op for p in fillings}]
     test = Inner(level, control, op.cond, specs)

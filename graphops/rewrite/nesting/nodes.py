@@ -91,5 +91,15 @@ class Repeat(Nested, registered=False):
 class Choose(Nested, registered=False):
     """Its own inputs are a bool for each part but the last. It runs the first whose bool is true, or else the last."""
 
+    def __init__(
+        self,
+        graph: Graph,
+        origin: Origin,
+        conditions: Sequence[Tensor],
+        parts: Mapping[str, Part],
+        specs: Sequence[Spec],
+    ) -> None:
+        super().__init__(graph, origin, conditions, parts, specs)
+
     def conditions(self, inputs: Sequence[_Item]) -> Sequence[_Item]:
         return inputs[: len(self.parts) - 1]
