@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from graphops.cpu.device import Cpu
+from graphops.cpu.loader import finish_compiling
 from graphops.cpu.tape import Tape
 from graphops.rewrite.prune import prune
 from graphops.runtime.bounded import BoundedCache
@@ -220,6 +221,7 @@ class Session:
         if request is None:
             request = Plan(prune(*key), self.planning), list(map(Feed, feeds))
             self._plans.put(key, request, request[0].nbytes)
+            finish_compiling()
         return request
 
 
