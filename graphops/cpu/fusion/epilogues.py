@@ -16,6 +16,7 @@ from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import Check
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core.scope import Scope, entered
+from ops_registry.normalization import BatchNorm
 from ops_registry.shaping import Reshaping, ShapeQuery
 
 _FUSED: dict[type[Operation], type[Operation]] = {
@@ -134,7 +135,7 @@ def _has_channels_last(op: Operation) -> bool:
 
 
 def _checks_only_columns(op: Operation) -> bool:
-    return isinstance(op, Check) and isinstance(op.checked, ops.BiasAdd) and _has_channels_last(op.checked)
+    return isinstance(op, Check) and isinstance(op.checked, ops.BiasAdd | BatchNorm) and _has_channels_last(op.checked)
 
 
 def _take_leaky_relu(chain: _Chain, uses: _Uses) -> None:
