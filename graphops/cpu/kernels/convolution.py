@@ -4,7 +4,7 @@ Images have `groups * depth` channels, and their convolution has `groups * outpu
 """
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Table, independent, lanes, null, panel_wide
+from graphops.cpu.jit import Pointer, T, Table, lanes, null, panel_wide
 from graphops.cpu.jit.stack import scratch
 from graphops.cpu.kernels.patches import Block, gather_patches, scatter_patches
 from graphops.cpu.kernels.tiles import multiply_panel
@@ -16,7 +16,6 @@ _BLOCK_COLUMNS = 512  # a multiple of every panel width
 _BLOCK_SIZE = _BLOCK_ROWS * _BLOCK_COLUMNS
 
 
-@independent
 def input_gradient(
     start: int,
     stop: int,
