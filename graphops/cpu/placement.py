@@ -1,13 +1,15 @@
 """Laying blocks of memory in one arena, so that those never alive together share space."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphops.cpu.convention import ARENA
 from graphops.cpu.memory import ALIGNMENT
 from ops_registry.core import Array
 from ops_registry.core.scope import Origin
+
+_LARGE = 16 * 1024  # bytes
 
 
 @dataclass(slots=True, eq=False)
@@ -23,8 +25,16 @@ class Block:
     origin: Origin | None = None  # the node that asked for it
 
 
-def place(blocks: Iterable[Block], reserved: int) -> int:
-    """Give each block its `start`, after `reserved` bytes, and return the arena's size."""
+def place(blocks: Sequence[Block], reserved: int) -> int:
+    """Give each block its `start`, after `reserved` bytes, and return the arena's size.
+
+    Small blocks lie apart, where they cannot split a hole that a large one needs.
+    """
+    small = [block for block in blocks if block.nbytes < _LARGE]
+    return _pack([block for block in blocks if block.nbytes >= _LARGE], _pack(small, reserved))
+
+
+def _pack(blocks: Sequence[Block], reserved: int) -> int:
     events = [event for block in blocks for event in ((block.first, False, block), (block.last, True, block))]
     space = _FreeSpace(_rounded(reserved))
     for _, ends, block in sorted(events, key=lambda event: event[:2]):

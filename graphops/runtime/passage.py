@@ -46,13 +46,15 @@ class Passage(Nodes):
         self, places: Mapping[Operation, Where], inputs: Sequence[Tensor], outputs: Sequence[Tensor], device: Cpu
     ) -> None:
         super().__init__(list(places), inputs, outputs)
-        self.inner = {op: cast(dict[str, Passage], op.settled) for op in places if isinstance(op, Nested)}
+        self.inner: dict[Operation, dict[str, Passage]] = {
+            op: cast(dict[str, Passage], op.settled) for op in places if isinstance(op, Nested)
+        }
         self._places, self._needed = places, set(outputs)
         self._binds: dict[Operation, Bind] = {}  # A node that is wanted only for its shape gets no kernel.
         for op, place in reversed([*places.items()]):
             if place is Where.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
-                is_nested = isinstance(op, Nested)
-                self._binds[op] = nested_binder(op, self.inner[op], device) if is_nested else device.choose_kernels(op)
+                parts = self.inner.get(op)
+                self._binds[op] = device.choose_kernels(op) if parts is None else nested_binder(op, parts, device)
                 self._needed.update(op.input_tensors)
         self.decisive = {t for op, place in places.items() for t in values_needed(op, place)}.intersection(inputs)
         self.editable: set[ArrayKernel] = {kernel for op in self._binds if (kernel := device.array_kernel(op))}

@@ -33,7 +33,7 @@ def test_a_second_process_with_new_shapes_compiles_nothing(python, filled):
 
 
 def test_damaged_entries_are_rebuilt(python, filled):
-    truncated, flipped, swapped = filled.iterdir()
+    truncated, flipped, swapped, *_ = filled.iterdir()
     swapped.write_bytes(flipped.read_bytes())
     truncated.write_bytes(truncated.read_bytes()[:500])
     data = bytearray(flipped.read_bytes())

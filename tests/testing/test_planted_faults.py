@@ -110,18 +110,14 @@ def test_a_faulty_kernel_is_caught(kernel, message):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda units, arguments: units - 1, r"y\[4\] was not written"),
-        (lambda units, arguments: arguments["layout"].__setitem__(2, 6) or 6, "wrote out of bounds, past the buffer"),
-        (
-            lambda units, arguments: arguments.update(out=arguments["x"]) or units,
-            "the input x, or the memory around it",
-        ),
+        (lambda arguments: {"count": 4}, r"y\[4\] was not written"),
+        (lambda arguments: {"count": 6, "axes": [6, *arguments["axes"][1:]]}, "wrote out of bounds, past the buffer"),
+        (lambda arguments: {"pointer1": arguments["pointer0"]}, "the input x, or the memory around it"),
     ],
 )
 def test_a_faulty_built_in_kernel_is_caught_by_the_guards(monkeypatch, damage, message):
-    def damaged_call(self, kernel, units, *rest, **arguments):
-        units = damage(units, arguments) if "out" in arguments else units
-        call(self, kernel, units, *rest, **arguments)
+    def damaged_call(self, *rest, **arguments):
+        call(self, *rest, **arguments | (damage(arguments) if "pointer1" in arguments else {}))
 
     call = TapeWriter.call
     monkeypatch.setattr(TapeWriter, "call", damaged_call)

@@ -47,7 +47,7 @@ class Containers:
         elif isinstance(op, _ARRAY_READS | _LIST_READS):
             key, handle = (op.flow_in, op.handle) if isinstance(op, _ARRAY_READS) else (op.input_handle, None)
             if (known := self._contents.get(key)) and known.handle is handle and _can_read(op, known.rows.dtype):
-                return _read(op, known.rows)
+                return None if _may_refuse_to_stack(op, key.op) else _read(op, known.rows)
         return None
 
     def can_be_dense(self, container: Tensor, reads: Sequence[Operation], dtype: DType) -> bool:
@@ -100,6 +100,14 @@ def _can_read(op: Operation, dtype: DType) -> bool:
     if isinstance(op, ops.TensorArrayGatherV3 | ops.TensorListGather) and _count_of(op.indices) is None:
         return False
     return isinstance(op, _ARRAY_READS | _LIST_READS) and op.output_tensors[0].dtype == dtype
+
+
+def _may_refuse_to_stack(op: Operation, maker: Operation) -> bool:
+    """A list that is made of no rows does not remember their shape."""
+    is_round_trip = isinstance(op, ops.TensorListStack | ops.TensorListGather) and isinstance(
+        maker, ops.TensorListFromTensor
+    )
+    return is_round_trip and not (maker.input_tensors[0].shape or [None])[0]
 
 
 def _read(op: Operation, rows: Tensor) -> Tensor:
