@@ -46,15 +46,13 @@ class MatrixProduct(Operation, registered=False):
         return False, False
 
     def infer(self, left: Spec, right: Spec, *derived: Spec) -> Dims:
-        names = " and ".join(port.name for port in self.schema.inputs[:2])
-        if min(left.rank, right.rank) < 2:
+        a, b, (flip_a, flip_b) = left.dims, right.dims, self.transposed
+        names = f"{self.schema.inputs[0].name} and {self.schema.inputs[1].name}"
+        if len(a) < 2 or len(b) < 2:
             raise InvalidArgumentError(f"{names} must have rank 2 or more")
-        (rows, left_depth), (right_depth, columns) = (
-            reversed(spec.dims[-2:]) if transposed else spec.dims[-2:]
-            for spec, transposed in zip((left, right), self.transposed, strict=True)
-        )
-        shapes.merge_size(f"the inner sizes of {names}", left_depth, right_depth)
-        return (*shapes.broadcast(f"the batch axes of {names}", left.dims[:-2], right.dims[:-2]), rows, columns)
+        shapes.merge_size(f"the inner sizes of {names}", a[-2 if flip_a else -1], b[-1 if flip_b else -2])
+        batch = shapes.broadcast(f"the batch axes of {names}", a[:-2], b[:-2])
+        return (*batch, a[-1 if flip_a else -2], b[-2 if flip_b else -1])
 
     def reference(self, *factors: Array) -> Array:
         left, right = (

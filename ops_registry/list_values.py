@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Any, Self, cast
 
 import numpy as np
@@ -141,7 +142,10 @@ class TensorList:
         return shapes.merge("the shapes of the elements", self.element_shape, hint, *dict.fromkeys(seen))
 
     def _rows(self, count: int, found: list[tuple[int, Array]], hint: Shape) -> Array:
-        result = self._zeros((count,), self._merged(hint, (element.shape for _, element in found)))
+        shape = self._merged(hint, (element.shape for _, element in found))
+        if found and len(found) == count:
+            return np.stack([element for _, element in sorted(found, key=itemgetter(0))])
+        result = self._zeros((count,), shape)
         for row, element in found:
             result[row, ...] = element
         return result

@@ -88,7 +88,15 @@ class Equality(Binary, registered=False):
         return () if may_be_scalar and not broadcasts(x.concrete_shape, y.concrete_shape) else super().infer(x, y)
 
     def reference(self, x: Array, y: Array) -> Array:
-        return np.where(broadcasts(x.shape, y.shape) and x == y, not self.if_unequal, self.if_unequal)
+        return np.asarray((broadcasts(x.shape, y.shape) and _equal(x, y)) ^ self.if_unequal)
+
+
+def _equal(x: Array, y: Array) -> Array:
+    """A padded batch of strings is mostly one object, which its address shows ten times as fast."""
+    if x.dtype != dtypes.string or not x.ndim or y.ndim:
+        return np.asarray(x == y)
+    same: Array = np.frombuffer(x.tobytes(), np.uintp).reshape(x.shape) == id(y.item())
+    return np.equal(x, y, out=same, where=~same)
 
 
 def broadcasts(first: tuple[int, ...], second: tuple[int, ...]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY
-from itertools import chain
+from itertools import accumulate, chain
 
 import numpy as np
 
@@ -39,15 +39,17 @@ def check_splits(splits: Array, count: int, what: str) -> None:
 
 def rows_as_ragged(rows: Sequence[Sequence[object]], dtype: dtypes.DType) -> list[Array]:
     """Return the values of all rows, and the splits between them."""
-    splits = np.cumsum([0, *map(len, rows)])
+    splits = np.array([0, *accumulate(map(len, rows))])
     return [np.fromiter(chain.from_iterable(rows), dtype, splits[-1]), splits]
 
 
 def rows_as_sparse(rows: Sequence[Sequence[object]], dtype: dtypes.DType) -> list[Array]:
     """Return the indices, the values and the shape of the sparse matrix whose rows start with these values."""
-    values, splits = rows_as_ragged(rows, dtype)
-    row_ids = row_ids_of(splits)
-    return [np.stack([row_ids, _columns(row_ids)], 1), values, np.array([len(rows), np.diff(splits).max(initial=0)])]
+    (values, splits), lengths = rows_as_ragged(rows, dtype), list(map(len, rows))
+    indices = np.empty((values.size, 2), np.int64)
+    indices[:, 0] = np.arange(len(rows)).repeat(lengths)
+    indices[:, 1] = np.arange(values.size) - splits[:-1].repeat(lengths)
+    return [indices, values, np.array([len(rows), max(lengths, default=0)])]
 
 
 def row_ids_of(splits: Array) -> Array:

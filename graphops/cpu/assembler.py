@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphops.cpu import convention as c
-from graphops.cpu.buffers import Buffer, View
+from graphops.cpu.buffers import Buffer, View, lasting_buffer
 from graphops.cpu.loader import Kernel
 from graphops.cpu.memory import address_of
 from graphops.cpu.placement import Block
@@ -17,7 +17,7 @@ from ops_registry.core import Array
 
 WORD = np.dtype(np.int64)
 
-_TRUE = np.array(True)
+_ALWAYS = lasting_buffer(np.array(True))
 _JUMP_COST = 10
 _FLOAT, _INTEGER = struct.Struct("d"), struct.Struct("q")
 
@@ -45,7 +45,7 @@ class Assembler:
         """Add a jump that is taken `when` a bool is so, or always. Return its position, for `land` to aim it later."""
         step = self.position
         self._words += (c.JUMP, c.WHEN + 1, to - step, cost)
-        self._add_pointer(flag or word_of(Block(0, c.ABSOLUTE, address_of(_TRUE)), 0), step)
+        self._add_pointer(flag or _ALWAYS, step)
         self._words.append(when)
         return step
 

@@ -2,11 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
+from graphops.cpu.convention import ABSOLUTE
+from graphops.cpu.memory import address_of
 from graphops.cpu.placement import Block
-from ops_registry.core import Spec
+from ops_registry.core import Array, Spec
+
+_WHOLE = slice(None)
+_REMEMBERED = 1024  # The nodes of a tape ask about the same few shapes.
 
 
 @dataclass(slots=True, eq=False)
@@ -36,6 +42,11 @@ class Buffer(Spec):
         return View(self, shape, row_major_strides(shape))
 
 
+def lasting_buffer(array: Array) -> Buffer:
+    """Return the buffer of a row-major array that will outlive every tape that names it."""
+    return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, ABSOLUTE, address_of(array)))
+
+
 class View(NamedTuple):
     """Elements of a buffer, as NumPy would pick them. `strides` and `start` count elements."""
 
@@ -46,37 +57,49 @@ class View(NamedTuple):
 
     @property
     def is_contiguous(self) -> bool:
-        dense = row_major_strides(self.shape)
-        return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, dense, strict=True))
+        return _is_dense(self.shape, self.strides)
 
     def indexed(self, key: Sequence[int | slice | None]) -> "View":
         """Apply a key with an entry in range for each axis."""
-        axes, start, result = zip(self.shape, self.strides, strict=True), self.start, []
+        view, axis = self, 0
         for entry in key:
-            size, stride = (1, 0) if entry is None else next(axes)
-            if isinstance(entry, int):
-                start += entry % size * stride
-            else:
-                picked = range(size)[entry or slice(None)]
-                start += picked.start * stride if picked else 0
-                result.append((len(picked), picked.step * stride if len(picked) > 1 else 0))
-        return View(self.buffer, tuple(size for size, _ in result), tuple(stride for _, stride in result), start)
+            if entry is None:
+                buffer, shape, strides, start = view
+                view = View(buffer, (*shape[:axis], 1, *shape[axis:]), (*strides[:axis], 0, *strides[axis:]), start)
+            elif entry != _WHOLE:
+                view = view.along(axis, entry)
+            axis += not isinstance(entry, int)
+        return view
 
     def along(self, axis: int, entry: int | slice) -> "View":
         """Apply `entry` to one axis."""
-        key: list[int | slice] = [slice(None)] * len(self.shape)
-        key[axis] = entry
-        return self.indexed(key)
+        shape, strides, start = list(self.shape), list(self.strides), self.start
+        if isinstance(entry, int):
+            start += entry % shape.pop(axis) * strides.pop(axis)
+        else:
+            picked = range(shape[axis])[entry]
+            start += picked.start * strides[axis] if picked else 0
+            shape[axis], strides[axis] = len(picked), picked.step * strides[axis] if len(picked) > 1 else 0
+        return View(self.buffer, tuple(shape), tuple(strides), start)
 
     def transposed(self, axes: Sequence[int]) -> "View":
-        return self._replace(shape=tuple(self.shape[a] for a in axes), strides=tuple(self.strides[a] for a in axes))
+        buffer, shape, strides, start = self
+        return View(buffer, tuple([shape[axis] for axis in axes]), tuple([strides[axis] for axis in axes]), start)
 
     def broadcast(self, shape: tuple[int, ...]) -> "View":
-        strides = tuple(0 if size == 1 else stride for size, stride in zip(self.shape, self.strides, strict=True))
-        return self._replace(shape=shape, strides=(0,) * (len(shape) - len(strides)) + strides)
+        buffer, own, strides, start = self
+        if 1 in own:
+            strides = tuple([0 if size == 1 else stride for size, stride in zip(own, strides, strict=True)])
+        return View(buffer, shape, (0,) * (len(shape) - len(own)) + strides, start)
 
 
-def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
+@lru_cache(_REMEMBERED)
+def _is_dense(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    return all(size == 1 or a == b for size, a, b in zip(shape, strides, row_major_strides(shape), strict=True))
+
+
+@lru_cache(_REMEMBERED)
+def row_major_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     strides = [1] * len(shape)
     for axis in range(len(shape) - 1, 0, -1):
         strides[axis - 1] = strides[axis] * shape[axis]
@@ -92,6 +115,11 @@ def layout_table(shape: Sequence[int], *strides: Sequence[int]) -> list[int]:
     >>> layout_table((2, 3, 4), (12, 4, 1), (0, 0, 1))
     [2, 3, 4, 1, 1, 6, 4, 0]
     """
+    return list(_layout_table(*map(tuple, (shape, *strides))))
+
+
+@lru_cache(_REMEMBERED)
+def _layout_table(shape: tuple[int, ...], *strides: tuple[int, ...]) -> list[int]:
     axes: list[list[int]] = []
     for size, *steps in reversed(list(zip(shape, *strides, strict=True))):
         if size == 1:

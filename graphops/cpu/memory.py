@@ -1,5 +1,6 @@
 """The CPU's memory: aligned arrays, and the arenas that calls work in."""
 
+from ctypes import addressof, c_char
 from math import prod
 
 import numpy as np
@@ -10,11 +11,11 @@ from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
 
 ALIGNMENT = 64  # a cache line, and the widest vector
-_MAX_BYTES = 1 << 46  # more than any machine has, and far from overflowing an address
+MAX_BYTES = 1 << 46  # more than any machine has, and far from overflowing an address
 
 
 def check_fits_in_memory(spec: Spec, origin: Origin) -> None:
-    if prod(filter(None, spec.shape or ())) * spec.dtype.itemsize > _MAX_BYTES:
+    if prod(filter(None, spec.shape or ())) * spec.dtype.itemsize > MAX_BYTES:
         raise origin.blame(ResourceExhaustedError(f"{spec} is too large for any memory"))
 
 
@@ -28,7 +29,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: DType, nbytes: int) -> Array:
         block = np.empty(nbytes + ALIGNMENT, np.uint8)
     except (MemoryError, ValueError):
         raise ResourceExhaustedError(f"the run needs a block of {nbytes:,} bytes, more than there is") from None
-    return np.ndarray(shape, dtype, block, -address_of(block) % ALIGNMENT)
+    return np.ndarray(shape, dtype, block, -addressof(c_char.from_buffer(block.data)) % ALIGNMENT)
 
 
 class Arena:

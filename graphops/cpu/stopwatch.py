@@ -4,6 +4,7 @@ import ctypes
 
 import numpy as np
 
+from graphops.cpu.buffers import lasting_buffer
 from graphops.cpu.convention import ABSOLUTE
 from graphops.cpu.device import Cpu
 from graphops.cpu.loader import load_kernel
@@ -60,7 +61,7 @@ class Stopwatch:
 
     def write_switch(self, tape: TapeWriter, account: Account, calls: int = 0) -> None:
         """Add a step that does what `switch` does."""
-        watch = tape.constant(self._words, lasting=True)
+        watch = lasting_buffer(self._words)
         tape.call(self._kernel, 1, watch=watch, account=account.address, calls=calls)
 
     def seconds(self, account: Account) -> float:

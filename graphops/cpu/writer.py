@@ -11,12 +11,12 @@ from graphops.cpu.assembler import WORD, Assembler, word_of
 from graphops.cpu.buffers import Buffer, View, layout_table
 from graphops.cpu.engine import Engine
 from graphops.cpu.loader import Kernel
-from graphops.cpu.memory import address_of, check_fits_in_memory
+from graphops.cpu.memory import MAX_BYTES, address_of, check_fits_in_memory
 from graphops.cpu.placement import Block, place
 from graphops.cpu.pool import POOL
 from graphops.cpu.tape import Blame, Fault, Fork, Tape
 from ops_registry import Operation
-from ops_registry.core import Array, Spec
+from ops_registry.core import Array
 from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
 
@@ -50,17 +50,17 @@ class TapeWriter(Assembler):
         block = Block(array.nbytes, c.ARRAYS + self._input_count - 1)
         return Buffer(array.dtype, array.shape, array.copy() if known else None, block=block)
 
-    def constant(self, array: Array, lasting: bool = False) -> Buffer:
-        """Declare a row-major constant. The tape keeps it alive, unless the caller promises it is `lasting`."""
-        if lasting:
-            return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, c.ABSOLUTE, address_of(array)))
+    def constant(self, array: Array) -> Buffer:
+        """Declare a row-major constant, which the tape keeps alive."""
         return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, c.ABSOLUTE, contents=array))
 
     def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
         """Declare a buffer in the arena. It takes space only between the first and last call that use it."""
-        check_fits_in_memory(Spec(dtype, tuple(shape)), self.origin)
-        block = Block(prod(shape) * dtype.itemsize, origin=self.origin)
-        return Buffer(dtype, tuple(shape), block=block, needed=needed)
+        nbytes = prod(shape) * dtype.itemsize
+        buffer = Buffer(dtype, tuple(shape), block=Block(nbytes, origin=self.origin), needed=needed)
+        if not 0 < nbytes < MAX_BYTES:
+            check_fits_in_memory(buffer, self.origin)
+        return buffer
 
     def call(self, kernel: Kernel, units: int, cost: float = 1, fault: Fault = "", /, **arguments: Any) -> None:
         """Add a step that runs `kernel` over `units` pieces of work, of about `cost` nanoseconds each.
@@ -89,14 +89,11 @@ class TapeWriter(Assembler):
 
     def copy(self, source: View, target: View) -> None:
         """Add a step that copies between two views of one shape and dtype."""
-        if (source.buffer.block, source.buffer.offset, *source[1:]) == (
-            target.buffer.block,
-            target.buffer.offset,
-            *target[1:],
-        ):
+        here, there = source.buffer, target.buffer
+        if here.block is there.block and here.offset == there.offset and source[1:] == target[1:]:
             return  # An update in place starts from what is already there.
         layout = layout_table(source.shape, source.strides, target.strides)
-        itemsize = source.buffer.dtype.itemsize
+        itemsize = here.dtype.itemsize
         is_dense = source.strides[-1:] == target.strides[-1:] == (1,) and source.shape[-1] >= 8
         units, cost = prod(source.shape), itemsize / _DENSE_BYTES_PER_NANOSECOND if is_dense else 0.5
         self.call(self.engine.copy, units, cost, source=source, target=target, layout=layout, itemsize=itemsize)
@@ -116,7 +113,7 @@ class TapeWriter(Assembler):
                 write()
             return
         frames = self.allocate(WORD, (len(branches), c.BRANCH_FRAME_WORDS))
-        self.copy(self.constant(_ZERO, lasting=True).view().broadcast(frames.shape), frames.view())
+        self.copy(self.constant(_ZERO).view().broadcast(frames.shape), frames.view())
         step, culprit, entries = self.position, self._culprit, np.zeros(len(branches), WORD)
         places = {"tape": word_of(self._words_block, 0), "entries": self.constant(entries), "bases": self._bases}
         self.call(team.fork, len(branches), c.SLICE_COST, walker=self.engine.walker.address, frames=frames, **places)

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from graphops.rewrite.computation import Computation, Replacement
 from ops_registry import Operation
+from ops_registry.core import dtypes
 from ops_registry.core.literal import Literal
 from ops_registry.core.shapes import product
 from ops_registry.core.spec import MAX_TRACKED_SIZE
@@ -25,6 +26,9 @@ def merge_duplicates(computation: Computation) -> None:
 
 def _identity(value: Hashable) -> Hashable:
     """Small constants are equal by their bytes, and floats by their text, since 0.0 == -0.0."""
-    if isinstance(value, Literal) and not value.dtype.hasobject and (product(value.shape) or 0) <= MAX_TRACKED_SIZE:
-        return value.dtype, value.shape, value.array.tobytes()
+    if isinstance(value, Literal) and (product(value.shape) or 0) <= MAX_TRACKED_SIZE:
+        if value.dtype == dtypes.string:
+            return value.shape, *value.array.flat
+        if not value.dtype.hasobject:
+            return value.dtype, value.shape, value.array.tobytes()
     return value.hex() if isinstance(value, float) else value

@@ -11,6 +11,7 @@ from graphops.cpu.device import Cpu
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.fold import invariant_tensors
 from graphops.rewrite.nesting.nodes import Choose, Nested, Repeat
+from graphops.runtime.staging import side_by_side
 from ops_registry import GraphOpsError, Operation
 
 if TYPE_CHECKING:
@@ -53,15 +54,16 @@ class _LoopWriter:
         self._op, self._test, self._body = op, parts["test"], parts["body"]
         self._mover = RowMover(device.target) if op.filled else None
         invariant = invariant_tensors(self._body.operations, [*op.fixed_inputs("body"), *self._body.constants])
-        self._each_step = [node for node in self._body.operations if invariant.isdisjoint(node.output_tensors)]
-        self._once = [node for node in self._body.operations if not invariant.isdisjoint(node.output_tensors)]
+        nodes = self._body.operations
+        self._each_step = side_by_side(node for node in nodes if invariant.isdisjoint(node.output_tensors))
+        self._once = side_by_side(node for node in nodes if not invariant.isdisjoint(node.output_tensors))
 
     def write(self, tape: TapeWriter, inputs: Sequence[Buffer]) -> list[Buffer]:
         op, body = self._op, self._body
         carried = _copies(tape, inputs[: op.carried])
         detour = tape.jump()
         entry, skip = tape.position, tape.jump(self._goes_on(tape, carried, inputs), when=False)
-        buffers = body.enter(tape, [*carried, *op.captured("body", inputs)])
+        buffers = body.enter([*carried, *op.captured("body", inputs)])
         body.write_nodes(tape, buffers, self._once)
 
         top = tape.position

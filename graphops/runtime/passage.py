@@ -1,22 +1,22 @@
 """A Passage: nodes whose kernels are chosen, and which can be written on a tape for any shapes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import cast
 
 import numpy as np
 
 from graphops.cpu.binders.table import Bind
-from graphops.cpu.buffers import Buffer
+from graphops.cpu.buffers import Buffer, lasting_buffer
 from graphops.cpu.device import Cpu
 from graphops.cpu.user.kernel import ArrayKernel
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.expand import Check
 from graphops.rewrite.nesting.nodes import Nested
 from graphops.runtime.jumps import nested_binder
-from graphops.runtime.staging import Where, is_sequential, values_needed
+from graphops.runtime.staging import Where, side_by_side, values_needed
 from ops_registry import GraphOpsError, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
-from ops_registry.core import Array
+from ops_registry.core import Array, NotKnown
 from ops_registry.core.inference import evaluate, infer_outputs
 
 
@@ -49,7 +49,8 @@ class Passage(Nodes):
         self.inner: dict[Operation, dict[str, Passage]] = {
             op: cast(dict[str, Passage], op.settled) for op in places if isinstance(op, Nested)
         }
-        self._places, self._needed = places, set(outputs)
+        self._places, self._needed, self._groups = places, set(outputs), side_by_side(places)
+        self._constants = {tensor: lasting_buffer(array) for tensor, array in self.constants.items()}
         self._binds: dict[Operation, Bind] = {}  # A node that is wanted only for its shape gets no kernel.
         for op, place in reversed([*places.items()]):
             if place is Where.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
@@ -60,19 +61,20 @@ class Passage(Nodes):
         self.editable: set[ArrayKernel] = {kernel for op in self._binds if (kernel := device.array_kernel(op))}
         self.editable.update(*(part.editable for parts in self.inner.values() for part in parts.values()))
 
-    def enter(self, tape: TapeWriter, inputs: Iterable[Buffer]) -> dict[Tensor, Buffer]:
+    def enter(self, inputs: Iterable[Buffer]) -> dict[Tensor, Buffer]:
         """Return the buffers that the nodes start from."""
-        constants = {tensor: tape.constant(array, lasting=True) for tensor, array in self.constants.items()}
-        return constants | dict(zip(self.inputs, inputs, strict=True))
+        return self._constants | dict(zip(self.inputs, inputs, strict=True))
 
     def write(self, tape: TapeWriter, inputs: Iterable[Buffer]) -> list[Buffer]:
         """Add all the nodes' steps, and return the outputs."""
-        self.write_nodes(tape, buffers := self.enter(tape, inputs), self.operations)
+        self.write_nodes(tape, buffers := self.enter(inputs), self._groups)
         return [buffers[tensor] for tensor in self.outputs]
 
-    def write_nodes(self, tape: TapeWriter, buffers: dict[Tensor, Buffer], operations: Iterable[Operation]) -> None:
-        """Add the steps of some of the nodes, and their outputs to `buffers`."""
-        for group in _side_by_side(operations):
+    def write_nodes(
+        self, tape: TapeWriter, buffers: dict[Tensor, Buffer], groups: Iterable[Sequence[Operation]]
+    ) -> None:
+        """Add the steps of some nodes that `side_by_side` has grouped, and their outputs to `buffers`."""
+        for group in groups:
             if len(group) == 1:
                 self._write_node(tape, buffers, group[0])
             else:
@@ -101,27 +103,14 @@ class Passage(Nodes):
             known = all(spec.has_value for spec in specs)
             values = [spec.array for spec in specs] if known else evaluate(op, [buffer.array for buffer in inputs])
             return [tape.constant(value) for value in values]
-        if any(spec.size is None for spec in specs):
-            raise op.origin.blame(InvalidArgumentError("a kernel needs `infer` to give whole shapes for real inputs"))
-        outputs = [
-            tape.allocate(spec.dtype, spec.concrete_shape, tensor in self._needed)
-            for spec, tensor in zip(specs, op.output_tensors, strict=True)
-        ]
+        try:
+            for spec, tensor in zip(specs, op.output_tensors, strict=True):
+                outputs.append(tape.allocate(spec.dtype, spec.concrete_shape, tensor in self._needed))
+        except NotKnown:
+            error = InvalidArgumentError("a kernel needs `infer` to give whole shapes for real inputs")
+            raise op.origin.blame(error) from None
         if op in self._binds:
             self._place(op, outputs, buffers)
             tape.begin(op, inputs, outputs)
             self._binds[op](tape, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
         return outputs
-
-
-def _side_by_side(operations: Iterable[Operation]) -> Iterator[list[Operation]]:
-    """Group neighbours that each keep a thread busy for long, and do not need each other."""
-    group: list[Operation] = []
-    for op in operations:
-        joins = group and is_sequential(op) and is_sequential(group[0])
-        if group and not (joins and all(tensor.op not in group for tensor in op.input_tensors)):
-            yield group
-            group = []
-        group.append(op)
-    if group:
-        yield group

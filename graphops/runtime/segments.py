@@ -1,10 +1,9 @@
 """The two kinds of segment: nodes that are bound to a tape, and nodes that run in Python."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 
 from graphops.cpu.device import Cpu
-from graphops.cpu.memory import check_fits_in_memory
 from graphops.cpu.tape import Tape, check_deadline
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.nesting.nodes import Nested
@@ -12,11 +11,11 @@ from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.context import Call, Planning, Runner
 from graphops.runtime.jumps import IrregularError
 from graphops.runtime.passage import Nodes, Passage
+from graphops.runtime.references import Reference, check_promise
 from graphops.runtime.staging import Where
-from ops_registry import InvalidArgumentError, Operation, Tensor
-from ops_registry.core import Array, Spec, shapes
+from ops_registry import Operation, Tensor
+from ops_registry.core import Array
 from ops_registry.core.assets import assets_in
-from ops_registry.core.inference import evaluate, infer_outputs
 
 _IRREGULAR_SHAPES = 256  # that a segment remembers
 
@@ -44,7 +43,7 @@ class PythonSegment(Segment):
         super().__init__(operations, inputs, outputs)
         last_readers = {tensor: op for op in operations for tensor in op.input_tensors}
         self._steps: dict[Operation, tuple[Runner, list[Tensor]]] = {
-            op: (runners.get(op) or partial(_run_reference, op), []) for op in operations
+            op: (runners.get(op) or Reference(op), []) for op in operations
         }
         for tensor in last_readers.keys() - set(outputs):
             self._steps[last_readers[tensor]][1].append(tensor)
@@ -56,36 +55,11 @@ class PythonSegment(Segment):
                 check_deadline(call.deadline)
                 results = runner([values[tensor] for tensor in op.input_tensors], call)
                 for tensor, result in zip(op.output_tensors, results, strict=True):
-                    _check_promise(tensor.spec, result, op)
+                    check_promise(tensor.spec, result, op)
                     values[tensor] = result
                 for tensor in finished:
                     del values[tensor]
         return [values[tensor] for tensor in self.outputs]
-
-
-def _run_reference(op: Operation, inputs: Sequence[Array], call: Call) -> list[Array]:
-    specs = infer_outputs(op, [Spec(array.dtype, array.shape, array) for array in inputs])
-    for spec in specs:
-        check_fits_in_memory(spec, op.origin)
-    if op.built_in:
-        return evaluate(op, inputs)
-    results = evaluate(op, list(map(_read_only, inputs)))
-    for spec, result in zip(specs, results, strict=True):
-        _check_promise(spec, result, op)
-    return [result.copy() for result in results]  # The user may still hold them.
-
-
-def _check_promise(spec: Spec, result: Array, op: Operation) -> None:
-    if result.dtype != spec.dtype or not shapes.compatible(spec.shape, result.shape):
-        raise op.origin.blame(
-            InvalidArgumentError(f"infer promised {spec}, but it gave {Spec(result.dtype, result.shape)}")
-        )
-
-
-def _read_only(array: Array) -> Array:
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 class TapeSegment(Passage, Segment):

@@ -1,6 +1,6 @@
 """Deciding when each node runs: while binding, on a tape, or in Python between two tapes."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from itertools import groupby
 
@@ -97,6 +97,18 @@ def assign_stages(
 def is_sequential(op: Operation) -> bool:
     """Return whether a node takes many small steps, so that threads do better to run several such nodes at once."""
     return isinstance(op, Repeat | SequenceLSTM)
+
+
+def side_by_side(operations: Iterable[Operation]) -> list[list[Operation]]:
+    """Group neighbours that are sequential, and do not need each other."""
+    groups: list[list[Operation]] = []
+    for op in operations:
+        is_alike = groups and is_sequential(op) and is_sequential(groups[-1][0])
+        if is_alike and all(tensor.op not in groups[-1] for tensor in op.input_tensors):
+            groups[-1].append(op)
+        else:
+            groups.append([op])
+    return groups
 
 
 def arrange(computation: Computation, places: Mapping[Operation, Where]) -> list[dict[Operation, Where]]:

@@ -74,9 +74,10 @@ def compatible(first: Shape, second: Shape) -> bool:
     """Return whether one array could have both shapes."""
     if first is None or second is None or first == second:
         return True
-    return len(first) == len(second) and all(
-        a == b or a is None or b is None for a, b in zip(first, second, strict=True)
-    )
+    for a, b in zip(first, second, strict=False):
+        if a != b and a is not None and b is not None:
+            return False
+    return len(first) == len(second)
 
 
 def merge_size(what: str, *sizes: Size) -> Size:

@@ -77,3 +77,9 @@ def test_an_einsum_that_is_a_plain_product_is_only_that(fed, feeds, session):
     [segment] = session._plan(Fetches(session.graph, y), tuple(feeds))[0].body.segments
     assert not any("roupAxes" in op.type for op in segment.operations)
     np.testing.assert_allclose(session.run(y.output, feeds), run_reference(y, feeds)[0], rtol=1e-5, atol=1e-5)
+
+
+def test_a_slice_goes_only_if_it_takes_everything_in_order(fed, simplified):
+    x = fed(-3, 4)
+    assert simplified(ops.Tanh(x[0:, ...][:, ::1])) == ["Tanh"]
+    assert simplified([x[1:], x[::-1], x[None], x[:3], x[0]]) == ["StridedSlice"] * 5

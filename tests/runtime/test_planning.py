@@ -115,3 +115,19 @@ def test_running_out_of_memory_names_the_largest_node(session, monkeypatch, use)
     monkeypatch.setattr(np, "empty", limited)
     with pytest.raises(graphops.ResourceExhaustedError, match="Fill node 'large'"):
         session.run(result, {x: 1})
+
+
+def test_equal_strings_are_one_constant_and_others_are_not(segments, session):
+    x = placeholder("string", [None])
+    fetches = [ops.Equal(x, text).z for text in (b"pad", b"pad", b"")]
+    assert types(segments(fetches, [x])[0]) == ["Equal", "Equal"]
+    texts = np.array([b"".join([b"p", b"ad"]), b"", b"other"], object)  # equal to the constant, but not the same
+    assert [found.tolist() for found in session.run(fetches[1:], {x: texts})] == [[1, 0, 0], [0, 1, 0]]
+
+
+def test_a_rule_that_accepted_some_shapes_still_refuses_other_values(session):
+    x, index = placeholder("string", [None]), placeholder("int32", [])
+    run = session.make_callable(x[index], [x, index])
+    assert run([b"a", b"b"], 1) == b"b"
+    with pytest.raises(graphops.InvalidArgumentError, match="index 2 is outside"):
+        run([b"a", b"b"], 2)

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphops.cpu.binders.movement import clear, contiguous
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer
+from graphops.cpu.buffers import Buffer, lasting_buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
@@ -75,7 +75,7 @@ def _tables(half: int) -> dict[str, Array]:
 
 
 def _geometry(tape: TapeWriter, length: int) -> dict[str, Any]:
-    tables = {name: tape.constant(table, lasting=True) for name, table in _tables(length // 2).items()}
+    tables = {name: lasting_buffer(table) for name, table in _tables(length // 2).items()}
     return {"half": length // 2, **tables}
 
 

@@ -40,14 +40,13 @@ class Containers:
     def replace(self, op: Operation) -> Tensor | None:
         """Take note of a node that fills a container, and return what replaces one that reads it."""
         if isinstance(op, ops.TensorListFromTensor) and not op.tensor.dtype.hasobject:
-            shape = with_leading(None, declared_shape(op.element_shape.spec))
-            self._contents[op.output_handle] = Contents(ensured(op.tensor, shape))
+            self._note_list(op)
         elif isinstance(op, ops.TensorArrayScatterV3):
             self._note_scatter(op)
         elif isinstance(op, _ARRAY_READS | _LIST_READS):
             key, handle = (op.flow_in, op.handle) if isinstance(op, _ARRAY_READS) else (op.input_handle, None)
             if (known := self._contents.get(key)) and known.handle is handle and _can_read(op, known.rows.dtype):
-                return None if _may_refuse_to_stack(op, key.op) else _read(op, known.rows)
+                return _read(op, known.rows)
         return None
 
     def can_be_dense(self, container: Tensor, reads: Sequence[Operation], dtype: DType) -> bool:
@@ -63,6 +62,13 @@ class Containers:
         uses = _ARRAY_READS | ops.TensorArrayScatterV3 | Control
         is_plain = handle not in self._computation.outputs and all(isinstance(op, uses) for op in self.readers[handle])
         return array if is_plain else None
+
+    def _note_list(self, op: ops.TensorListFromTensor) -> None:
+        """A list of no rows does not remember their shape, so stacking it again may be an error."""
+        is_stacked = any(isinstance(reader, ops.TensorListStack) for reader in self.readers[op.output_handle])
+        if not is_stacked or (op.tensor.shape and op.tensor.shape[0]):
+            shape = with_leading(None, declared_shape(op.element_shape.spec))
+            self._contents[op.output_handle] = Contents(ensured(op.tensor, shape))
 
     def _note_scatter(self, op: ops.TensorArrayScatterV3) -> None:
         """A loop might write too, so it may use the array only if nothing else does."""
@@ -100,14 +106,6 @@ def _can_read(op: Operation, dtype: DType) -> bool:
     if isinstance(op, ops.TensorArrayGatherV3 | ops.TensorListGather) and _count_of(op.indices) is None:
         return False
     return isinstance(op, _ARRAY_READS | _LIST_READS) and op.output_tensors[0].dtype == dtype
-
-
-def _may_refuse_to_stack(op: Operation, maker: Operation) -> bool:
-    """A list that is made of no rows does not remember their shape."""
-    is_round_trip = isinstance(op, ops.TensorListStack | ops.TensorListGather) and isinstance(
-        maker, ops.TensorListFromTensor
-    )
-    return is_round_trip and not (maker.input_tensors[0].shape or [None])[0]
 
 
 def _read(op: Operation, rows: Tensor) -> Tensor:

@@ -43,6 +43,7 @@ _RULES: list[tuple[_Rule, list[type[Operation]]]] = [
     (transposes.transpose_in_product, [MatrixProduct]),
     (views.drop_idle_reshape, [ops.Reshape]),
     (views.join_reshapes, [Reshaping]),
+    (views.drop_whole_slice, [ops.StridedSlice]),
     (views.drop_empty_border, [ops.PadV2]),
     (views.flatten_concatenations, [ops.ConcatV2]),
     (views.drop_settled_check, [Check]),

@@ -7,6 +7,7 @@ from graphops.rewrite.simplify.sizes import dims_of, elements_of
 from ops_registry import Operation, Tensor, ops
 from ops_registry.shaping import Reshaping
 
+_WHOLE_AXIS = slice(None), slice(None, None, 1), slice(0, None, 1)
 _MAX_JOINED = 64  # A longer chain would take quadratic time to flatten.
 
 
@@ -26,6 +27,14 @@ def join_reshapes(op: Reshaping, context: Context) -> Replacement:
     if source.shape == result.shape:
         return source
     return None if source is x or not result.shape else ops.Reshape(source, result.shape)
+
+
+def drop_whole_slice(op: ops.StridedSlice, context: Context) -> Replacement:
+    bounds = [tensor.spec for tensor in (op.begin, op.end, op.strides)]
+    if op.input.shape is None or not all(spec.has_value and spec.rank == 1 for spec in bounds):
+        return None
+    key = op.key(len(op.input.shape), *(spec.integers for spec in bounds))
+    return op.input if all(entry in _WHOLE_AXIS for entry in key) else None
 
 
 def drop_empty_border(op: ops.PadV2, context: Context) -> Replacement:
