@@ -35,6 +35,7 @@ def network(graph, rng):
     x = graphops.placeholder(np.float32, [None, 24, 24, 8])
     y = ops.Relu(ops.Conv2D(x, weights(3, 3, 8, 40), strides=[1, 1, 1, 1], padding="SAME"))
     y = ops.DepthwiseConv2dNative(y, weights(3, 3, 40, 1), strides=[1, 1, 1, 1], padding="SAME")
+    y = ops.Conv2DBackpropInput(ops.Shape(y), weights(3, 3, 40, 40), y, strides=[1, 1, 1, 1], padding="SAME")
     y = ops.MaxPool(y, ksize=[1, 2, 2, 1], strides=[1, 2, 2, 1], padding="VALID")
     y = ops.Softmax(ops.Reshape(y, [-1, 480]) @ weights(480, 300)).softmax * 100
 

@@ -70,6 +70,14 @@ def test_a_border_of_zeros_becomes_explicit_padding(fed, weights, simplified, co
     assert simplified(convolve(padded, weights(3, 3, 2, 2), strides=[1, 2, 2, 1], padding="VALID")) == [convolve.type]
 
 
+@pytest.mark.parametrize(
+    ("outputs", "strides", "kind"), [(4, (2, 2), "DepthwiseConv2dNative"), (8, (1, 1), "Conv2D"), (4, (1, 2), "Conv2D")]
+)
+def test_groups_of_one_channel_are_depthwise(fed, weights, simplified, outputs, strides, kind):
+    y = ops.Conv2D(fed(-2, 7, 7, 4), weights(3, 3, 1, outputs), strides=[1, *strides, 1], padding="SAME")
+    assert simplified(y) == [kind]
+
+
 def test_the_causal_padding_of_a_sequence_becomes_explicit(fed, weights, simplified):
     padded = ops.ExpandDims(ops.Pad(fed(-1, -5, 2), [[0, 0], [2, 0], [0, 0]]), -3)
     y = ops.Conv2D(padded, weights(1, 3, 2, 2), strides=ONES, padding="VALID")

@@ -28,6 +28,7 @@ from ops_registry.core.operation import settings_of
 from ops_registry.windows import ExplicitlyPadded, Window
 
 _MULTIPLIES_PER_NANOSECOND = 24
+_FEWEST_POSITIONS = 48  # that are worth a pass over the filter
 
 
 class Packed(ExplicitlyPadded, Convolutional, registered=False):
@@ -207,11 +208,12 @@ def input_gradient(op: PackedInputBackprop, target: Target) -> Bind:
     def bind(tape: TapeWriter, sizes: Buffer, filter: Buffer, backprop: Buffer, panels: Buffer, out: Buffer) -> None:
         grads = contiguous(tape, channels_last(op, backprop))
         images = zeros(tape, out.dtype, channels_last(op, out).shape)
-        units, cost = (
-            grads.count and grads.shape[0],
-            prod(grads.shape[1:-1]) * panels.count / _MULTIPLIES_PER_NANOSECOND,
-        )
-        tape.call(kernel, units, cost, grads=grads, panels=panels, images=images, **_sizes(op, images, filter))
+        if grads.count:
+            positions, places = prod(grads.shape[:-1]), prod(grads.shape[1:-1])
+            span = places * max(1, _FEWEST_POSITIONS // places)
+            counts = _sizes(op, images, filter) | {"positions": positions, "span": span}
+            units, cost = -(-positions // span), span * panels.count / _MULTIPLIES_PER_NANOSECOND
+            tape.call(kernel, units, cost, grads=grads, panels=panels, images=images, **counts)
         deliver(tape, op, images, out)
 
     return bind

@@ -4,8 +4,10 @@ from math import prod
 
 import numpy as np
 
+from graphops.cpu.binders.movement import contiguous
 from graphops.cpu.binders.table import Bind, binds
 from graphops.cpu.buffers import Buffer, layout_table, row_major_strides
+from graphops.cpu.fusion.members import FEW_TERMS
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
@@ -53,8 +55,10 @@ def reduce(op: Reduction, target: Target) -> Bind:
     kernel = load_kernel(target, "reductions.reduce", **formulas, T=element, A=identity.dtype)
 
     def bind(tape: TapeWriter, input: Buffer, axis: Buffer, out: Buffer) -> None:
-        shape, strides = input.shape, row_major_strides(input.shape)
         reduced = {position % input.rank for position in axis.integers}
+        if reduced == {input.rank - 1} and 1 < input.shape[-1] <= FEW_TERMS:  # Then a lane takes a row.
+            input, reduced = contiguous(tape, input.view((out.count, input.shape[-1])).transposed([1, 0])), {0}
+        shape, strides = input.shape, row_major_strides(input.shape)
         groups = [[a for a in range(input.rank) if (a in reduced) == side] for side in (False, True)]
         kept, combined = (layout_table([shape[a] for a in group], [strides[a] for a in group]) for group in groups)
         terms = prod(shape[a] for a in reduced)

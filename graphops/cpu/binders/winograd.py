@@ -15,7 +15,7 @@ from ops_registry.convolution import Convolution
 
 _FILTER_TRANSFORM = np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2
 _MOST_SQUARES = 4 * TILE_ROWS  # in a block
-_FEWEST_SQUARES = 2 * TILE_ROWS  # With fewer, reading 16 filters takes longer than the products save.
+_FEWEST_SQUARES = 10  # With fewer, reading 16 filters takes longer than the products save.
 _MULTIPLIES_PER_NANOSECOND = 48
 
 # What a square costs beyond its products, in multiplications

@@ -12,6 +12,9 @@ from ops_registry.reductions import Reduction
 from ops_registry.shaping import ShapeQuery
 from ops_registry.softmax import OverClasses
 
+FEW_TERMS = 4
+"""Combining the lanes of a vector would cost such a short row far more than fusing could save."""
+
 
 def is_pointwise(op: Operation) -> bool:
     """Return whether a node is nothing but a formula on broadcast operands, with no data to check."""
@@ -31,6 +34,8 @@ def is_rowwise(op: Operation) -> bool:
         return False
     if isinstance(op, OverClasses):
         return True
+    if data.shape[-1] is not None and data.shape[-1] <= FEW_TERMS:
+        return False
     return op.axis.spec.has_value and op.axis.spec.integers in ((-1,), (len(data.shape) - 1,))
 
 

@@ -4,11 +4,11 @@ Images have `groups * depth` channels, and their convolution has `groups * outpu
 """
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Table, lanes, null, panel_wide
+from graphops.cpu.jit import Pointer, T, Table, independent, lanes, null, panel_wide
 from graphops.cpu.jit.stack import scratch
 from graphops.cpu.kernels.patches import Block, gather_patches, scatter_patches
 from graphops.cpu.kernels.tiles import multiply_panel
-from graphops.cpu.kernels.windows import places_per_image, read_windows, tap_count
+from graphops.cpu.kernels.windows import read_windows, tap_count
 from graphops.cpu.target import TILE_ROWS
 
 _BLOCK_ROWS = 8 * TILE_ROWS
@@ -16,6 +16,7 @@ _BLOCK_COLUMNS = 512  # a multiple of every panel width
 _BLOCK_SIZE = _BLOCK_ROWS * _BLOCK_COLUMNS
 
 
+@independent
 def input_gradient(
     start: int,
     stop: int,
@@ -26,13 +27,15 @@ def input_gradient(
     groups: int,
     depth: int,
     outputs: int,
+    positions: int,
+    span: int,
 ) -> int:
-    """Add the patches `grads @ filter.T` to the images. Windows overlap, so a unit is a whole image."""
+    """Add the patches `grads @ filter.T` to the images. Windows overlap, so a unit is a `span` of whole images."""
     windows, patches, width = read_windows(geometry), scratch(images, _BLOCK_SIZE), lanes(panel_wide(images))
-    length, end = tap_count(windows) * depth, stop * places_per_image(windows)
-    channels, out_channels = groups * depth, groups * outputs
-    for row in range(start * places_per_image(windows), end, _BLOCK_ROWS):
-        rows = min(_BLOCK_ROWS, end - row)
+    length, channels, out_channels = tap_count(windows) * depth, groups * depth, groups * outputs
+    row = start * span
+    while row < min(positions, stop * span):
+        rows = min(_BLOCK_ROWS, span - row % span, positions - row)
         for group in range(groups):
             left = grads + row * out_channels + group * outputs
             for column in range(0, length, _BLOCK_COLUMNS):
@@ -45,6 +48,7 @@ def input_gradient(
                     )
                 block = Block(row, rows, column, columns, columns)
                 scatter_patches(patches, block, images + group * depth, windows, channels, depth)
+        row += rows
     return DONE
 
 

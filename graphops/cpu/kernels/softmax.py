@@ -1,4 +1,4 @@
-"""The cross entropy of a softmax. A unit is a row, whose weights are summed in double precision."""
+"""The kernels of softmax that no recipe describes: over a few classes, and with a cross entropy."""
 
 import math
 from typing import Any
@@ -6,12 +6,39 @@ from typing import Any
 import numpy as np
 
 from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Pointer, T, Table, Vector, X, convert, full, independent, inline, lanes
+from graphops.cpu.jit import Pointer, T, Table, Vector, X, convert, full, independent, inline, lanes, load, store
 from graphops.cpu.jit.scalars import first_lane
+from graphops.cpu.jit.stack import scratch
 from graphops.cpu.kernels.accumulators import accumulate_first, across_lanes
 from graphops.cpu.kernels.elements import read, write
 from graphops.cpu.kernels.exponentials import decay
 from graphops.cpu.kernels.formulas.arithmetic import add, maximum
+
+_SCRATCH = 32 * 16  # the most classes, times the most lanes
+
+
+@independent
+def over_few_classes(start: int, stop: int, logits: Pointer[T], out: Pointer[T], rows: int, classes: int) -> int:
+    """Each lane takes a row, since going across lanes would cost more than all the rest. A unit is a vector of rows."""
+    width, columns = lanes(logits), scratch(logits, _SCRATCH)
+    for first in range(start * width, stop * width, width):
+        count = min(width, rows - first)
+        for c in range(classes):
+            store(columns + c * width, 0)
+            for row in range(count):
+                columns[c * width + row] = logits[(first + row) * classes + c]
+        largest, total = load(columns), full(columns, 0)
+        for c in range(1, classes):
+            largest = maximum(largest, load(columns + c * width))
+        for c in range(classes):
+            weight = decay(load(columns + c * width) - largest)
+            store(columns + c * width, weight)
+            total += weight
+        for c in range(classes):
+            store(columns + c * width, load(columns + c * width) * (1 / total))
+            for row in range(count):
+                out[(first + row) * classes + c] = columns[c * width + row]
+    return DONE
 
 
 @inline
@@ -47,6 +74,7 @@ def sparse_cross_entropy(
     width: int,
     culprit: Table,
 ) -> int:
+    """A unit is a row, whose weights are summed in double precision."""
     for row in range(start, stop):
         source, target, label = logits + row * width, backprop + row * width, labels[row]
         if not 0 <= label < width:

@@ -32,6 +32,7 @@ _RULES: list[tuple[_Rule, list[type[Operation]]]] = [
     (layers.fold_scale, [ops.Mul, ops.RealDiv]),
     (layers.fold_shift, [ops.Add, ops.AddV2, ops.Sub]),
     (layers.activate_before_views, [Activation, ops.Sigmoid, ops.Tanh]),
+    (convolutions.respell_depthwise, [ops.Conv2D]),
     (convolutions.absorb_padding, [ops.Conv2D, ops.DepthwiseConv2dNative]),
     (convolutions.absorb_blocks, [ops.BatchToSpaceND]),
     (attention.join_attention, [MatrixProduct, ops.Einsum]),

@@ -1,4 +1,4 @@
-"""Paddings and dilations that were spelled as ops of their own, made attrs of their convolution."""
+"""Convolutions in their plainest spelling: paddings and dilations as attrs, and not as ops of their own."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,9 +8,22 @@ from graphops.rewrite.simplify.context import Context
 from graphops.rewrite.simplify.sizes import elements_of
 from ops_registry import Operation, Tensor, ops
 from ops_registry.convolution import Convolution
+from ops_registry.core import dtypes
 from ops_registry.core.operation import settings_of
 
 _LIMIT = 2**15  # of a padding or a dilation, far below what a convolution refuses
+
+
+def respell_depthwise(op: ops.Conv2D, context: Context) -> Replacement:
+    """Groups of one channel each are a depthwise convolution, whose kernel does not need them to be wide."""
+    channels, filter = op.image_dims("input", op.input.shape)[-1], op.filter.spec
+    if not (channels and channels > 1 and filter.size and filter.concrete_shape[2:] == (1, channels)):
+        return None
+    if not dtypes.is_in(filter.dtype, dtypes.FLOATS) or len(set(op.spatial("strides"))) > 1:
+        return None
+    context.keep_checking(op)
+    settings = {name: value for name, value in settings_of(op).items() if name != "use_cudnn_on_gpu"}
+    return ops.DepthwiseConv2dNative(op.input, ops.Reshape(op.filter, [*filter.dims[:2], channels, 1]), **settings)
 
 
 def absorb_padding(op: Convolution, context: Context) -> Replacement:

@@ -16,6 +16,7 @@ def softmax(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(logits=draw.array(5, dtype="float64"))
     yield Sample(logits=draw.array(3, 20, dtype="float16" if op is ops.Softmax else "bfloat16"))
     yield Sample(logits=draw.array(3, 1))
+    yield Sample(logits=draw.array(2, 19, draw.size(2, 32), scale=4))
     yield Sample(logits=_EXTREMES)
     yield Sample(logits=draw.array()).raises()
 
