@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from graphops.binding.buffers import Buffer, View, lasting_buffer
+from graphops.binding.memory import address_of
+from graphops.binding.placement import Block
 from graphops.cpu import convention as c
-from graphops.cpu.buffers import Buffer, View, lasting_buffer
 from graphops.cpu.loader import Kernel
-from graphops.cpu.memory import address_of
-from graphops.cpu.placement import Block
 from ops_registry.core import Array
 
 WORD = np.dtype(np.int64)

@@ -53,10 +53,11 @@ def _checksum(key: str, entry: bytes) -> bytes:
 @cache
 def _toolchain() -> bytes:
     """Hash the compilers' versions and settings, and all source that a kernel may depend on."""
-    here = Path(__file__).parent
+    package = Path(__file__).parent.parent
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_") and "CUDA" not in item[0])
     digest = hashlib.sha256(repr([_numba_version(), llvmlite.__version__, settings]).encode())
-    for source in sorted([*here.glob("*.py"), *here.glob("jit/*.py"), *here.glob("kernels/**/*.py")]):
+    folders = "binding/*.py", "cpu/*.py", "cpu/jit/*.py", "cpu/kernels/**/*.py"
+    for source in sorted(source for pattern in folders for source in package.glob(pattern)):
         digest.update(source.read_bytes())
     return digest.digest()
 

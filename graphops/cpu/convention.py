@@ -8,6 +8,10 @@ A frame is the first words of a call's arena: where the call has got to, and the
 Each branch of a fork has a frame too, which borrows those bases.
 """
 
+from graphops.binding import placement
+
+ABSOLUTE, ARENA, ARRAYS = placement.ABSOLUTE, placement.ARENA, placement.ARRAYS
+
 # A step's header
 KERNEL, LENGTH, UNITS, COST, ARGUMENTS = range(5)
 
@@ -20,9 +24,6 @@ DISTANCE, FLAG, WHEN = UNITS, ARGUMENTS, ARGUMENTS + 2
 # A frame. Its bases start out with the ids of UNRESOLVED arrays, where the walker puts their addresses.
 STEP, UNITS_DONE, STATUS, CULPRIT, UNRESOLVED, BASES_ADDRESS, BASES = range(7)
 BRANCH_FRAME_WORDS = 16  # Two cache lines apart, threads do not disturb each other.
-
-# The bases. The call's arrays follow: its inputs, then its results.
-ABSOLUTE, ARENA, ARRAYS = range(3)
 
 # What a kernel or the walker returns, from best to worst
 DONE, PAUSED, FAULT, CRASHED = range(4)

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from functools import cached_property, partial
 
+from graphops.binding.fusion.elementwise import fuse_elementwise
 from graphops.cpu.binders.table import BINDERS, LOWERINGS, Bind
 from graphops.cpu.engine import Engine
-from graphops.cpu.fusion.elementwise import fuse_elementwise
-from graphops.cpu.fusion.epilogues import fuse_epilogues
+from graphops.cpu.epilogues import fuse_epilogues
 from graphops.cpu.memory import Arena
 from graphops.cpu.pool import MAX_THREADS
 from graphops.cpu.processors import usable_processors

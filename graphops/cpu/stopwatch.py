@@ -4,11 +4,11 @@ import ctypes
 
 import numpy as np
 
-from graphops.cpu.buffers import lasting_buffer
+from graphops.binding.buffers import lasting_buffer
+from graphops.binding.memory import address_of
 from graphops.cpu.convention import ABSOLUTE
 from graphops.cpu.device import Cpu
 from graphops.cpu.loader import load_kernel
-from graphops.cpu.memory import address_of
 from graphops.cpu.writer import TapeWriter
 
 # The words of an account

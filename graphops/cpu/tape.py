@@ -10,10 +10,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from graphops.cpu.buffers import Buffer
+from graphops.binding.buffers import Buffer
+from graphops.binding.memory import address_of
 from graphops.cpu.convention import BASES, BRANCH_FRAME_WORDS, CULPRIT, FAULT, PAUSED, STATUS, STEP
 from graphops.cpu.engine import Team
-from graphops.cpu.memory import Arena, address_of, aligned_empty
+from graphops.cpu.memory import Arena, aligned_empty
 from ops_registry import DeadlineExceededError, InvalidArgumentError, ResourceExhaustedError
 from ops_registry.core import Array
 from ops_registry.core.dtypes import DType

@@ -6,61 +6,35 @@ from typing import Any
 
 import numpy as np
 
+from graphops.binding.buffers import Buffer, View, layout_table
+from graphops.binding.memory import address_of
+from graphops.binding.placement import Block, place
+from graphops.binding.writer import Writer
 from graphops.cpu import convention as c
 from graphops.cpu.assembler import WORD, Assembler, word_of
-from graphops.cpu.buffers import Buffer, View, layout_table
 from graphops.cpu.engine import Engine
 from graphops.cpu.loader import Kernel
-from graphops.cpu.memory import MAX_BYTES, address_of, check_fits_in_memory
-from graphops.cpu.placement import Block, place
 from graphops.cpu.pool import POOL
 from graphops.cpu.tape import Blame, Fault, Fork, Tape
-from ops_registry import Operation
-from ops_registry.core import Array
-from ops_registry.core.dtypes import DType
-from ops_registry.core.scope import Origin
 
 _ZERO = np.array(0, WORD)
 _POOL = word_of(Block(0, c.ABSOLUTE, POOL.address), 0)
 _DENSE_BYTES_PER_NANOSECOND = 32
 
 
-class TapeWriter(Assembler):
-    """Collects the steps of one tape. `origin` is the node whose steps are being added."""
+class TapeWriter(Assembler, Writer):
+    """Collects the steps of a tape that the CPU walks."""
 
-    origin: Origin
     may_pause = may_fork = True
 
     def __init__(self, engine: Engine) -> None:
         super().__init__()
         self.engine = engine
-        self._input_count, self._shares = 0, False
+        self._shares = False
         self._frame_block = Block(0, c.ARENA)
         self._bases = word_of(self._frame_block, c.BASES)
         self._culprit = word_of(self._frame_block, c.CULPRIT)
         self._blames: dict[int, Blame | Fork] = {}
-
-    def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
-        """Say whose steps come next."""
-        self.origin = op.origin
-
-    def input(self, array: Array, known: bool) -> Buffer:
-        """Declare the next input. If it is `known`, the tape is only for this value of it."""
-        self._input_count += 1
-        block = Block(array.nbytes, c.ARRAYS + self._input_count - 1)
-        return Buffer(array.dtype, array.shape, array.copy() if known else None, block=block)
-
-    def constant(self, array: Array) -> Buffer:
-        """Declare a row-major constant, which the tape keeps alive."""
-        return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, c.ABSOLUTE, contents=array))
-
-    def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
-        """Declare a buffer in the arena. It takes space only between the first and last call that use it."""
-        nbytes = prod(shape) * dtype.itemsize
-        buffer = Buffer(dtype, tuple(shape), block=Block(nbytes, origin=self.origin), needed=needed)
-        if not 0 < nbytes < MAX_BYTES:
-            check_fits_in_memory(buffer, self.origin)
-        return buffer
 
     def call(self, kernel: Kernel, units: int, cost: float = 1, fault: Fault = "", /, **arguments: Any) -> None:
         """Add a step that runs `kernel` over `units` pieces of work, of about `cost` nanoseconds each.
@@ -87,30 +61,18 @@ class TapeWriter(Assembler):
             arguments["culprit"] = self._culprit
         self._add_arguments(kernel, step, arguments)
 
-    def copy(self, source: View, target: View) -> None:
-        """Add a step that copies between two views of one shape and dtype."""
-        here, there = source.buffer, target.buffer
-        if here.block is there.block and here.offset == there.offset and source[1:] == target[1:]:
-            return  # An update in place starts from what is already there.
+    def _copy(self, source: View, target: View) -> None:
         layout = layout_table(source.shape, source.strides, target.strides)
-        itemsize = here.dtype.itemsize
+        itemsize = source.buffer.dtype.itemsize
         is_dense = source.strides[-1:] == target.strides[-1:] == (1,) and source.shape[-1] >= 8
         units, cost = prod(source.shape), itemsize / _DENSE_BYTES_PER_NANOSECOND if is_dense else 0.5
         self.call(self.engine.copy, units, cost, source=source, target=target, layout=layout, itemsize=itemsize)
-
-    def assign(self, out: Buffer, view: View) -> None:
-        """Make `out` hold the elements of `view`, without a copy if they already lie in order."""
-        if view.is_contiguous:
-            out.share(view.buffer, view.start)
-        elif out.needed:
-            self.copy(view, out.view(view.shape))
 
     def fork(self, branches: Sequence[Callable[[], None]]) -> None:
         """Have each function add steps that are independent of the others', and let threads walk them at once."""
         team = self.engine.team
         if not (team and self.may_fork and len(branches) > 1):
-            for write in branches:
-                write()
+            super().fork(branches)
             return
         frames = self.allocate(WORD, (len(branches), c.BRANCH_FRAME_WORDS))
         self.copy(self.constant(_ZERO).view().broadcast(frames.shape), frames.view())
@@ -130,8 +92,7 @@ class TapeWriter(Assembler):
 
     def finish(self, outputs: Sequence[Buffer]) -> Tape:
         """Return the tape whose results are `outputs`."""
-        for number, buffer in enumerate(outputs, c.ARRAYS + self._input_count):
-            self._own_block(buffer).base = number
+        self._move_out(outputs)
         blocks = dict.fromkeys(block for block in self._blocks_since(0) if block is not self._frame_block)
         frame_words = c.BASES + c.ARRAYS + self._input_count + len(outputs)
         arena_bytes = place([block for block in blocks if block.base == c.ARENA], 8 * frame_words)
@@ -147,11 +108,3 @@ class TapeWriter(Assembler):
         walk, team = self.engine.walk, self.engine.team if self._shares else None
         words = self._linked()
         return Tape(words, arena_bytes, self._input_count, results, constants, self._blames, hungriest, walk, team)
-
-    def _own_block(self, buffer: Buffer) -> Block:
-        """Return a block that holds just this buffer, and that can be moved out of the arena."""
-        if buffer.block.base == c.ARENA and buffer.block.nbytes == buffer.nbytes:
-            return buffer.block
-        copy = self.allocate(buffer.dtype, buffer.shape)
-        self.copy(buffer.view(), copy.view())
-        return copy.block

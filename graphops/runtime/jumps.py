@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from graphops.cpu.binders.movement import clear
+from graphops.binding.buffers import Buffer
+from graphops.binding.views.movement import clear
 from graphops.cpu.binders.sequences import RowMover
 from graphops.cpu.binders.table import Bind
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.device import Cpu
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.fold import invariant_tensors

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from graphops.cpu.buffers import Buffer
+from graphops.binding.buffers import Buffer
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import Check

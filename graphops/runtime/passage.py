@@ -6,8 +6,8 @@ from typing import cast
 
 import numpy as np
 
+from graphops.binding.buffers import Buffer, lasting_buffer
 from graphops.cpu.binders.table import Bind
-from graphops.cpu.buffers import Buffer, lasting_buffer
 from graphops.cpu.device import Cpu
 from graphops.cpu.user.kernel import ArrayKernel
 from graphops.cpu.writer import TapeWriter

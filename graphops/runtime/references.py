@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from graphops.cpu.memory import check_fits_in_memory
+from graphops.binding.memory import check_fits_in_memory
 from graphops.runtime.context import Call
 from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Array, Spec, shapes

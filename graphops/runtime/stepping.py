@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from graphops.cpu.memory import check_fits_in_memory
+from graphops.binding.memory import check_fits_in_memory
 from graphops.cpu.tape import check_deadline
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.fold import split_invariant

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphops.cpu.buffers import Buffer
+from graphops.binding.buffers import Buffer
 from graphops.cpu.device import Cpu
 from graphops.cpu.memory import Arena
 from graphops.cpu.tape import Tape

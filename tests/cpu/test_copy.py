@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from graphops.cpu.buffers import layout_table
+from graphops.binding.buffers import layout_table
 from graphops.cpu.convention import DONE
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import current_target

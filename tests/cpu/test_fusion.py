@@ -5,9 +5,9 @@ import pytest
 
 import graphops
 from graphops import ops
+from graphops.binding.fusion.clusters import MAX_MEMBERS, MAX_SOURCES
+from graphops.binding.fusion.groups import Fused
 from graphops.cpu import loader
-from graphops.cpu.fusion.clusters import MAX_MEMBERS, MAX_SOURCES
-from graphops.cpu.fusion.groups import Fused
 from graphops.runtime.segments import TapeSegment
 from graphops.testing.guards import POISONS, GuardedSession
 from graphops.testing.interpreter import run_reference

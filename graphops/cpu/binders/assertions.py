@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from graphops.binding.buffers import Buffer
 from graphops.cpu.binders.table import Bind, binds
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

@@ -4,9 +4,9 @@ from math import prod
 
 import numpy as np
 
-from graphops.cpu.binders.movement import clear, contiguous, copy_across
+from graphops.binding.buffers import Buffer, View, layout_table
+from graphops.binding.views.movement import clear, contiguous, copy_across
 from graphops.cpu.binders.table import Bind, binds
-from graphops.cpu.buffers import Buffer, View, layout_table
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

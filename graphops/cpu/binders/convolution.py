@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from graphops.binding.buffers import Buffer, View, layout_table, row_major_strides
+from graphops.binding.halves import widen_halves
+from graphops.binding.views.movement import contiguous, zeros
 from graphops.cpu.binders.epilogues import Fused, with_epilogue
-from graphops.cpu.binders.halves import widen_halves
 from graphops.cpu.binders.matmul import PackPanels
-from graphops.cpu.binders.movement import contiguous, zeros
 from graphops.cpu.binders.panels import Epilogue, Rows, Stack, call_multiply, call_pack, panel_dims
 from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.binders.windows import channels_last, deliver, geometry, padder
 from graphops.cpu.binders.winograd import call_winograd, suits_winograd, transformed_panels
-from graphops.cpu.buffers import Buffer, View, layout_table, row_major_strides
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from graphops.cpu.binders.movement import clear
+from graphops.binding.buffers import Buffer
+from graphops.binding.views.movement import clear
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

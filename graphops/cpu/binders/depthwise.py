@@ -3,13 +3,13 @@
 from math import prod
 from typing import Any
 
+from graphops.binding.buffers import Buffer, View
+from graphops.binding.halves import widen_halves
+from graphops.binding.views.movement import contiguous, zeros
 from graphops.cpu.binders.epilogues import Fused, with_epilogue
-from graphops.cpu.binders.halves import widen_halves
-from graphops.cpu.binders.movement import contiguous, zeros
 from graphops.cpu.binders.panels import Epilogue
 from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.binders.windows import channels_last, deliver, geometry
-from graphops.cpu.buffers import Buffer, View
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

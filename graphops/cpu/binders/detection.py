@@ -4,8 +4,8 @@ from dataclasses import KW_ONLY
 
 import numpy as np
 
+from graphops.binding.buffers import Buffer
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphops.cpu.binders.movement import contiguous
+from graphops.binding.buffers import Buffer, View
+from graphops.binding.fusion.arrangement import Group, Reading, Source, arrange
+from graphops.binding.fusion.groups import Fused, describe, operands_of
+from graphops.binding.views.movement import contiguous
 from graphops.cpu.binders.table import Bind, binds
-from graphops.cpu.buffers import Buffer, View
-from graphops.cpu.fusion.arrangement import Group, Reading, Source, arrange
-from graphops.cpu.fusion.groups import Fused, describe, operands_of
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

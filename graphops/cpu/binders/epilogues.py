@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphops.cpu.binders.movement import contiguous
+from graphops.binding.views.movement import contiguous
 from graphops.cpu.binders.panels import Epilogue, Rows, call_multiply
 from graphops.cpu.binders.table import Bind
 from graphops.cpu.loader import load_kernel

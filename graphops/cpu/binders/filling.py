@@ -2,9 +2,9 @@
 
 from math import prod
 
-from graphops.cpu.binders.movement import spread
+from graphops.binding.buffers import Buffer
+from graphops.binding.views.movement import spread
 from graphops.cpu.binders.table import Bind, binds
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

@@ -4,8 +4,8 @@ from math import prod
 
 import numpy as np
 
+from graphops.binding.buffers import Buffer, row_major_strides
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer, row_major_strides
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

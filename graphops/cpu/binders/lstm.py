@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from graphops.cpu.binders.halves import in_single_precision
+from graphops.binding.buffers import Buffer
+from graphops.binding.halves import in_single_precision
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

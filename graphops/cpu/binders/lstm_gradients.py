@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from graphops.cpu.binders.halves import widen_halves
+from graphops.binding.buffers import Buffer, View
+from graphops.binding.halves import widen_halves
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer, View
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import TILE_ROWS, Target
 from graphops.cpu.writer import TapeWriter

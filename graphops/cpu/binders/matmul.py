@@ -3,12 +3,12 @@
 from dataclasses import KW_ONLY
 from math import prod
 
+from graphops.binding.buffers import Buffer, View, layout_table
+from graphops.binding.halves import in_single_precision
+from graphops.binding.views.movement import contiguous
 from graphops.cpu.binders.epilogues import Fused, with_epilogue
-from graphops.cpu.binders.halves import in_single_precision
-from graphops.cpu.binders.movement import contiguous
 from graphops.cpu.binders.panels import ONE_MATRIX, Epilogue, Rows, Stack, call_multiply, call_pack, panel_dims
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer, View, layout_table
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import TILE_ROWS, Target
 from graphops.cpu.writer import TapeWriter

@@ -3,10 +3,10 @@
 from dataclasses import KW_ONLY
 from math import prod
 
-from graphops.cpu.binders.halves import widen_halves
-from graphops.cpu.binders.movement import zeros
+from graphops.binding.buffers import Buffer
+from graphops.binding.halves import widen_halves
+from graphops.binding.views.movement import zeros
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

@@ -1,61 +1,15 @@
-"""Borders and blocks, which are a few strided copies each."""
+"""The ops on borders and bands that take more than copies."""
 
-from collections.abc import Iterator, Sequence
 from math import prod
 
-from graphops.cpu.binders.movement import block_of, clear, spread
-from graphops.cpu.binders.table import Bind, binds, without_kernels
-from graphops.cpu.buffers import Buffer, View, layout_table
+from graphops.binding.buffers import Buffer, layout_table
+from graphops.binding.views.movement import block_of, clear
+from graphops.binding.views.padding import reflections
+from graphops.cpu.binders.table import Bind, binds
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, ops
-from ops_registry.blocks import DepthBlocks
-from ops_registry.filling import zero_of
-from ops_registry.padding import Mirroring
-
-
-def _layers(outer: Buffer, corner: Sequence[int], inner: Sequence[int]) -> Iterator[tuple[int, View, int, int]]:
-    """Peel the border off a block, axis by axis: yield the axis, what is left, and the block's bounds along it."""
-    view = outer.view()
-    for axis, (start, size) in enumerate(zip(corner, inner, strict=True)):
-        if size != outer.shape[axis]:
-            yield axis, view, start, start + size
-            view = view.along(axis, slice(start, start + size))
-
-
-def _surround(tape: TapeWriter, input: Buffer, corner: Sequence[int], value: Buffer, out: Buffer) -> None:
-    if input.shape == out.shape:
-        out.share(input)
-        return
-    for axis, view, start, stop in _layers(out, corner, input.shape):
-        spread(tape, value, view.along(axis, slice(start)))
-        spread(tape, value, view.along(axis, slice(stop, None)))
-    tape.copy(input.view(), block_of(out, corner, input.shape))
-
-
-@without_kernels(ops.PadV2)
-def pad(op: Operation, tape: TapeWriter, input: Buffer, paddings: Buffer, value: Buffer, out: Buffer) -> None:
-    _surround(tape, input, paddings.integers[::2], value, out)
-
-
-def _reflections(op: Mirroring, outer: Buffer, corner: Sequence[int], inner: Sequence[int]) -> list[tuple[View, View]]:
-    """Return each piece of the border, from the outside in, with the elements that it mirrors."""
-    pairs = []
-    for axis, view, start, stop in _layers(outer, corner, inner):
-        backwards = view.along(axis, slice(None, None, -1))
-        for side, width in ((view, start), (backwards, outer.shape[axis] - stop)):
-            mirrored = side.along(axis, slice(width + op.skipped, 2 * width + op.skipped))
-            pairs.append((side.along(axis, slice(width)), mirrored.along(axis, slice(None, None, -1))))
-    return pairs
-
-
-@without_kernels(ops.MirrorPad)
-def mirror_pad(op: Mirroring, tape: TapeWriter, input: Buffer, paddings: Buffer, out: Buffer) -> None:
-    corner = paddings.integers[::2]
-    tape.copy(input.view(), block_of(out, corner, input.shape))
-    for border, mirrored in reversed(_reflections(op, out, corner, input.shape)):
-        tape.copy(mirrored, border)
 
 
 @binds(ops.MirrorPadGrad)
@@ -65,7 +19,7 @@ def mirror_pad_grad(op: ops.MirrorPadGrad, target: Target) -> Bind:
     def bind(tape: TapeWriter, input: Buffer, paddings: Buffer, out: Buffer) -> None:
         corner, sums = paddings.integers[::2], tape.allocate(input.dtype, input.shape)
         tape.copy(input.view(), sums.view())
-        for border, mirrored in _reflections(op, sums, corner, out.shape):
+        for border, mirrored in reflections(op, sums, corner, out.shape):
             layout = layout_table(border.shape, border.strides, mirrored.strides)
             tape.call(kernel, prod(border.shape), source=border, target=mirrored, layout=layout)
         tape.assign(out, block_of(sums, corner, out.shape))
@@ -95,48 +49,3 @@ def band_part(op: Operation, target: Target) -> Bind:
         )
 
     return bind
-
-
-@without_kernels(DepthBlocks)
-def depth_blocks(op: DepthBlocks, tape: TapeWriter, input: Buffer, out: Buffer) -> None:
-    """Each letter is an axis: `y` and `x` are the row and the column within a block."""
-    wide, deep = ("NHyWxC", "NHWyxC") if op.data_format == "NHWC" else ("NCHyWx", "NyxCHW")
-    deepens = isinstance(op, ops.SpaceToDepth)
-    sizes = dict(zip(op.data_format, (out if deepens else input).shape, strict=True))
-    sizes |= {"y": op.block_size, "x": op.block_size, "C": sizes["C"] // op.block_size**2}
-    before, after = (wide, deep) if deepens else (deep, wide)
-    view = input.view([sizes[letter] for letter in before])
-    tape.assign(out, view.transposed([before.index(letter) for letter in after]))
-
-
-def _as_batches(buffer: Buffer, block: Sequence[int]) -> View:
-    """Return the elements in SpaceToBatchND's order: the position within a block, the batch, then the block."""
-    count = len(block)
-    split = [part for size, side in zip(buffer.shape[1:], block, strict=False) for part in (size // side, side)]
-    view = buffer.view([buffer.shape[0], *split, prod(buffer.shape[1 + count :])])
-    return view.transposed([*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count + 2, 2)])
-
-
-def _with_margins(tape: TapeWriter, inner: Buffer, margins: Buffer) -> tuple[Buffer, list[int]]:
-    """Allocate room for `inner` and margins along the axes after its first. Return it, and where `inner` starts."""
-    widths = [0, 0, *margins.integers]
-    widths += [0] * (2 * inner.rank - len(widths))
-    shape = [sum(parts) for parts in zip(widths[::2], inner.shape, widths[1::2], strict=True)]
-    return tape.allocate(inner.dtype, shape), widths[::2]
-
-
-@without_kernels(ops.SpaceToBatchND)
-def space_to_batch(
-    op: Operation, tape: TapeWriter, input: Buffer, block: Buffer, paddings: Buffer, out: Buffer
-) -> None:
-    padded, corner = _with_margins(tape, input, paddings)
-    _surround(tape, input, corner, tape.constant(zero_of(input.dtype)), padded)
-    tape.assign(out, _as_batches(padded, block.integers))
-
-
-@without_kernels(ops.BatchToSpaceND)
-def batch_to_space(op: Operation, tape: TapeWriter, input: Buffer, block: Buffer, crops: Buffer, out: Buffer) -> None:
-    whole, corner = _with_margins(tape, out, crops)
-    batches = _as_batches(whole, block.integers)
-    tape.copy(input.view(batches.shape), batches)
-    tape.assign(out, block_of(whole, corner, out.shape))

@@ -5,7 +5,7 @@ from functools import lru_cache
 from math import inf, prod
 from typing import NamedTuple
 
-from graphops.cpu.buffers import Buffer, View, layout_table
+from graphops.binding.buffers import Buffer, View, layout_table
 from graphops.cpu.loader import Kernel
 from graphops.cpu.target import MOST_BLOCK_ROWS, TILE_ROWS
 from graphops.cpu.writer import TapeWriter

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from graphops.cpu.binders.halves import widen_halves
-from graphops.cpu.binders.movement import contiguous, zeros
+from graphops.binding.buffers import Buffer
+from graphops.binding.halves import widen_halves
+from graphops.binding.views.movement import contiguous, zeros
 from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.binders.windows import channels_last, deliver, geometry
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

@@ -4,10 +4,10 @@ from math import prod
 
 import numpy as np
 
-from graphops.cpu.binders.movement import contiguous
+from graphops.binding.buffers import Buffer, layout_table, row_major_strides
+from graphops.binding.fusion.members import FEW_TERMS
+from graphops.binding.views.movement import contiguous
 from graphops.cpu.binders.table import Bind, binds
-from graphops.cpu.buffers import Buffer, layout_table, row_major_strides
-from graphops.cpu.fusion.members import FEW_TERMS
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from graphops.cpu.binders.halves import widen_halves
-from graphops.cpu.binders.movement import clear
+from graphops.binding.buffers import Buffer, row_major_strides
+from graphops.binding.halves import widen_halves
+from graphops.binding.views.movement import clear
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer, row_major_strides
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

@@ -4,10 +4,10 @@ from math import prod
 
 import numpy as np
 
+from graphops.binding.buffers import Buffer
+from graphops.binding.views.movement import clear
 from graphops.cpu.binders.gathering import outside
-from graphops.cpu.binders.movement import clear
 from graphops.cpu.binders.table import Bind, binds
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

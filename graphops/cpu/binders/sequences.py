@@ -1,12 +1,11 @@
 """The rows of a sequence, which a loop reads and writes one at a time."""
 
-from graphops.cpu.binders.movement import clear
-from graphops.cpu.binders.table import Bind, binds, without_kernels
-from graphops.cpu.buffers import Buffer
+from graphops.binding.buffers import Buffer
+from graphops.cpu.binders.table import Bind, binds
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
-from graphops.rewrite.nesting.rows import Extended, Item, Leading
+from graphops.rewrite.nesting.rows import Item
 
 _BYTES_PER_NANOSECOND = 16
 
@@ -29,17 +28,3 @@ class RowMover:
 @binds(Item)
 def item(op: Item, target: Target) -> Bind:
     return RowMover(target).get
-
-
-@without_kernels(Leading)
-def leading(op: Leading, tape: TapeWriter, rows: Buffer, count: Buffer, out: Buffer) -> None:
-    out.share(rows)
-
-
-@without_kernels(Extended)
-def extended(op: Extended, tape: TapeWriter, rows: Buffer, count: Buffer, size: Buffer, out: Buffer) -> None:
-    if rows.shape == out.shape:
-        out.share(rows)
-    else:
-        clear(tape, out)
-        tape.copy(rows.view(), out.view().along(0, slice(rows.shape[0])))

@@ -6,9 +6,9 @@ from math import prod
 
 import numpy as np
 
+from graphops.binding.buffers import Buffer
 from graphops.cpu.binders.reductions import as_number
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

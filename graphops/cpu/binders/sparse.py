@@ -4,11 +4,11 @@ from math import prod
 
 import numpy as np
 
+from graphops.binding.buffers import Buffer
+from graphops.binding.halves import in_single_precision
+from graphops.binding.views.movement import clear
 from graphops.cpu.binders.gathering import outside
-from graphops.cpu.binders.halves import in_single_precision
-from graphops.cpu.binders.movement import clear
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

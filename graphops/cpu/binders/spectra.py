@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from graphops.cpu.binders.movement import clear, contiguous
+from graphops.binding.buffers import Buffer, lasting_buffer
+from graphops.binding.views.movement import clear, contiguous
 from graphops.cpu.binders.table import Bind, binds, lowers
-from graphops.cpu.buffers import Buffer, lasting_buffer
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter

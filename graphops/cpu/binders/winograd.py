@@ -4,9 +4,9 @@ from math import prod
 
 import numpy as np
 
+from graphops.binding.buffers import Buffer
 from graphops.cpu.binders.matmul import PackPanels
 from graphops.cpu.binders.panels import Epilogue
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.loader import Kernel
 from graphops.cpu.target import SCRATCH_ELEMENTS, TILE_ROWS, Target
 from graphops.cpu.writer import TapeWriter

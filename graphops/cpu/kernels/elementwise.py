@@ -6,6 +6,7 @@ from typing import Any
 
 from numba import types
 
+from graphops.binding.recipe import Recipe
 from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.jit import Formula, Pointer, Table, X, any_lane, independent, inline, iota, lanes
 from graphops.cpu.jit.annotations import primitive
@@ -13,7 +14,6 @@ from graphops.cpu.jit.emitting import Emitter, Value, generated
 from graphops.cpu.jit.types import PointerType, compute_bytes
 from graphops.cpu.kernels.elements import read
 from graphops.cpu.kernels.rows import RowWriter
-from graphops.cpu.recipe import Recipe
 from graphops.cpu.target import Target
 from ops_registry.core.dtypes import INEXACT
 

@@ -5,13 +5,13 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from graphops.binding.recipe import REDUCTIONS, Recipe, weight_of
 from graphops.cpu.jit import Pointer, Vector, full, inline
 from graphops.cpu.jit.emitting import Emitter, Value
 from graphops.cpu.jit.types import PointerType
 from graphops.cpu.kernels.accumulators import accumulate, accumulate_first, across_lanes
 from graphops.cpu.kernels.elements import read, rounded, write
 from graphops.cpu.kernels.formulas import find_formula
-from graphops.cpu.recipe import REDUCTIONS, Recipe, weight_of
 from ops_registry.core.dtypes import HALVES
 from ops_registry.core.traversal import sources_first
 

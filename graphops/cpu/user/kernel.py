@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from graphops.cpu.buffers import Buffer
+from graphops.binding.buffers import Buffer
 from graphops.cpu.convention import SLICE_COST
 from graphops.cpu.loader import Kernel
 from graphops.cpu.user.errors import BrokenKernel

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any
 
+from graphops.binding.buffers import Buffer
 from graphops.cpu.binders.table import Bind
-from graphops.cpu.buffers import Buffer
 from graphops.cpu.device import Cpu
 from graphops.cpu.loader import Kernel
 from graphops.cpu.stopwatch import Account, Stopwatch

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from math import prod
 from typing import Any
 
-from graphops.cpu.buffers import Buffer, View
+from graphops.binding.buffers import Buffer, View
 from graphops.rewrite.attention import Attention
 from graphops.rewrite.nesting.rows import Item
 from ops_registry import Operation, ops

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
-from graphops.cpu.binders.movement import clear
-from graphops.cpu.binders.table import lowers, without_kernels
-from graphops.cpu.buffers import Buffer, View
-from graphops.cpu.target import Target
-from graphops.cpu.writer import TapeWriter
+from graphops.binding.buffers import Buffer, View
+from graphops.binding.table import COMMON_LOWERINGS, without_kernels
+from graphops.binding.views.movement import clear
+from graphops.binding.writer import Writer
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import (
     Array,
@@ -63,8 +62,8 @@ class UngroupAxes(Operation, registered=False):
         return equation._replace(inputs=(layout,)).evaluate(values.reshape(Spec(values.dtype, dims).concrete_shape))
 
 
-@lowers(ops.Einsum)
-def as_matrix_product(op: ops.Einsum, target: Target) -> Operand:
+@COMMON_LOWERINGS.add(ops.Einsum)
+def as_matrix_product(op: ops.Einsum, target: object) -> Operand:
     equation = Equation.parse(op.equation)
     if len(op.inputs) == 1:
         groups = list(labels_of(equation.output))
@@ -111,12 +110,12 @@ def _by_labels(buffer: Buffer, subscripts: str, labels: str) -> View:
 
 
 @without_kernels(GroupAxes)
-def group(op: GroupAxes, tape: TapeWriter, x: Buffer, y: Buffer) -> None:
+def group(op: GroupAxes, tape: Writer, x: Buffer, y: Buffer) -> None:
     tape.assign(y, _by_labels(x, op.subscripts, "".join(op.groups)))
 
 
 @without_kernels(UngroupAxes)
-def ungroup(op: UngroupAxes, tape: TapeWriter, values: Buffer, inputs: tuple[Buffer, ...], y: Buffer) -> None:
+def ungroup(op: UngroupAxes, tape: Writer, values: Buffer, inputs: tuple[Buffer, ...], y: Buffer) -> None:
     subscripts = Equation.parse(op.equation).output
     target = _by_labels(y, subscripts, op.labels)
     if len(target.shape) < y.rank:  # Only a diagonal gets values.

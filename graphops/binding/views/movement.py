@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from graphops.cpu.binders.table import without_kernels
-from graphops.cpu.buffers import Buffer, View
-from graphops.cpu.writer import TapeWriter
+from graphops.binding.buffers import Buffer, View
+from graphops.binding.table import without_kernels
+from graphops.binding.writer import Writer
 from ops_registry import Operation, ops
 from ops_registry.core.dtypes import DType
 from ops_registry.filling import zero_of
@@ -12,23 +12,23 @@ from ops_registry.shaping import Reshaping
 from ops_registry.slicing import Strided
 
 
-def spread(tape: TapeWriter, value: Buffer, target: View) -> None:
+def spread(tape: Writer, value: Buffer, target: View) -> None:
     """Add a step that broadcasts `value` over `target`."""
     tape.copy(value.view().broadcast(target.shape), target)
 
 
-def clear(tape: TapeWriter, buffer: Buffer) -> None:
+def clear(tape: Writer, buffer: Buffer) -> None:
     """Add a step that fills a buffer with zeros."""
     spread(tape, tape.constant(zero_of(buffer.dtype)), buffer.view())
 
 
-def zeros(tape: TapeWriter, dtype: DType, shape: Sequence[int]) -> Buffer:
+def zeros(tape: Writer, dtype: DType, shape: Sequence[int]) -> Buffer:
     """Return a new buffer of zeros."""
     clear(tape, buffer := tape.allocate(dtype, shape))
     return buffer
 
 
-def copy_across(tape: TapeWriter, source: View, target: View) -> None:
+def copy_across(tape: Writer, source: View, target: View) -> None:
     """Add a step that copies. The axis along which the source is dense goes next to the last, so that tiles form."""
     adjacent = [axis for axis, size in enumerate(source.shape[:-1]) if size > 1 and source.strides[axis] == 1]
     if adjacent:
@@ -37,7 +37,7 @@ def copy_across(tape: TapeWriter, source: View, target: View) -> None:
     tape.copy(source, target)
 
 
-def contiguous(tape: TapeWriter, view: View) -> Buffer:
+def contiguous(tape: Writer, view: View) -> Buffer:
     """Return the elements of a view in row-major order."""
     tape.assign(buffer := tape.allocate(view.buffer.dtype, view.shape), view)
     return buffer
@@ -49,29 +49,29 @@ def block_of(buffer: Buffer, corner: Sequence[int], shape: Sequence[int]) -> Vie
 
 
 @without_kernels(Reshaping)
-def reshape(op: Operation, tape: TapeWriter, data: Buffer, *rest: Buffer) -> None:
+def reshape(op: Operation, tape: Writer, data: Buffer, *rest: Buffer) -> None:
     rest[-1].share(data)
 
 
 @without_kernels(ops.Fill)
-def fill(op: Operation, tape: TapeWriter, dims: Buffer, value: Buffer, out: Buffer) -> None:
+def fill(op: Operation, tape: Writer, dims: Buffer, value: Buffer, out: Buffer) -> None:
     tape.assign(out, value.view(()).broadcast(out.shape))
 
 
 @without_kernels(ops.BroadcastTo)
-def broadcast_to(op: Operation, tape: TapeWriter, input: Buffer, shape: Buffer, out: Buffer) -> None:
+def broadcast_to(op: Operation, tape: Writer, input: Buffer, shape: Buffer, out: Buffer) -> None:
     tape.assign(out, input.view().broadcast(out.shape))
 
 
 @without_kernels(ops.Tile)
-def tile(op: Operation, tape: TapeWriter, input: Buffer, multiples: Buffer, out: Buffer) -> None:
+def tile(op: Operation, tape: Writer, input: Buffer, multiples: Buffer, out: Buffer) -> None:
     spaced = [length for size in input.shape for length in (1, size)]
     repeated = tuple(length for pair in zip(multiples.integers, input.shape, strict=True) for length in pair)
     tape.assign(out, input.view(spaced).broadcast(repeated))
 
 
 @without_kernels(ops.Transpose)
-def transpose(op: Operation, tape: TapeWriter, x: Buffer, perm: Buffer, y: Buffer) -> None:
+def transpose(op: Operation, tape: Writer, x: Buffer, perm: Buffer, y: Buffer) -> None:
     view = x.view().transposed(perm.integers)
     if view.is_contiguous:
         y.share(x)
@@ -80,7 +80,7 @@ def transpose(op: Operation, tape: TapeWriter, x: Buffer, perm: Buffer, y: Buffe
 
 
 @without_kernels(ops.ReverseV2)
-def reverse(op: Operation, tape: TapeWriter, tensor: Buffer, axis: Buffer, out: Buffer) -> None:
+def reverse(op: Operation, tape: Writer, tensor: Buffer, axis: Buffer, out: Buffer) -> None:
     view = tensor.view()
     for position in axis.integers:
         view = view.along(position, slice(None, None, -1))
@@ -88,7 +88,7 @@ def reverse(op: Operation, tape: TapeWriter, tensor: Buffer, axis: Buffer, out: 
 
 
 @without_kernels(ops.Slice)
-def block(op: Operation, tape: TapeWriter, input: Buffer, begin: Buffer, size: Buffer, out: Buffer) -> None:
+def block(op: Operation, tape: Writer, input: Buffer, begin: Buffer, size: Buffer, out: Buffer) -> None:
     tape.assign(out, block_of(input, begin.integers, out.shape))
 
 
@@ -97,20 +97,20 @@ def _part(op: Strided, whole: Buffer, bounds: Sequence[Buffer]) -> View:
 
 
 @without_kernels(ops.StridedSlice)
-def strided_slice(op: Strided, tape: TapeWriter, *buffers: Buffer) -> None:
+def strided_slice(op: Strided, tape: Writer, *buffers: Buffer) -> None:
     input, *bounds, out = buffers
     tape.assign(out, _part(op, input, bounds))
 
 
 @without_kernels(ops.StridedSliceGrad)
-def strided_slice_grad(op: Strided, tape: TapeWriter, *buffers: Buffer) -> None:
+def strided_slice_grad(op: Strided, tape: Writer, *buffers: Buffer) -> None:
     _, *bounds, dy, out = buffers
     clear(tape, out)
     tape.copy(dy.view(), _part(op, out, bounds))
 
 
 @without_kernels(ops.TensorStridedSliceUpdate)
-def strided_update(op: Strided, tape: TapeWriter, *buffers: Buffer) -> None:
+def strided_update(op: Strided, tape: Writer, *buffers: Buffer) -> None:
     input, *bounds, value, out = buffers
     tape.copy(input.view(), out.view())
     part = _part(op, out, bounds)
@@ -127,33 +127,33 @@ def _sections(whole: Buffer, parts: Sequence[Buffer], axis: Buffer) -> Iterator[
 
 
 @without_kernels(ops.ConcatV2)
-def concat(op: Operation, tape: TapeWriter, values: tuple[Buffer, ...], axis: Buffer, out: Buffer) -> None:
+def concat(op: Operation, tape: Writer, values: tuple[Buffer, ...], axis: Buffer, out: Buffer) -> None:
     for value, section in _sections(out, values, axis):
         tape.copy(value.view(), section)
 
 
 @without_kernels(ops.Pack)
-def pack(op: ops.Pack, tape: TapeWriter, values: tuple[Buffer, ...], out: Buffer) -> None:
+def pack(op: ops.Pack, tape: Writer, values: tuple[Buffer, ...], out: Buffer) -> None:
     whole = out.view()
     for index, value in enumerate(values):
         tape.copy(value.view(), whole.along(op.axis, index))
 
 
 @without_kernels(ops.Unpack)
-def unpack(op: ops.Unpack, tape: TapeWriter, value: Buffer, parts: tuple[Buffer, ...]) -> None:
+def unpack(op: ops.Unpack, tape: Writer, value: Buffer, parts: tuple[Buffer, ...]) -> None:
     whole = value.view()
     for index, part in enumerate(parts):
         tape.assign(part, whole.along(op.axis, index))
 
 
 @without_kernels(ops.Split)
-def split(op: Operation, tape: TapeWriter, axis: Buffer, value: Buffer, parts: tuple[Buffer, ...]) -> None:
+def split(op: Operation, tape: Writer, axis: Buffer, value: Buffer, parts: tuple[Buffer, ...]) -> None:
     for part, section in _sections(value, parts, axis):
         tape.assign(part, section)
 
 
 @without_kernels(ops.SplitV)
 def split_unevenly(
-    op: Operation, tape: TapeWriter, value: Buffer, sizes: Buffer, axis: Buffer, parts: tuple[Buffer, ...]
+    op: Operation, tape: Writer, value: Buffer, sizes: Buffer, axis: Buffer, parts: tuple[Buffer, ...]
 ) -> None:
     split(op, tape, axis, value, parts)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from graphops.cpu.target import Target
 from graphops.rewrite.computation import Replacement
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Operand, dtypes
@@ -23,7 +22,7 @@ def in_single_precision(op: Operation, build: Callable[..., Operation]) -> list[
     ]
 
 
-def widen_halves(op: Operation, target: Target) -> Replacement:
+def widen_halves(op: Operation, target: object) -> Replacement:
     """A lowering: the same op in float32, if it is on half types."""
     if not any(dtypes.is_in(tensor.dtype, dtypes.HALVES) for tensor in op.input_tensors):
         return None

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
-from graphops.cpu.fusion.arrangement import Group, Output, Source, arrange, operand_views
-from graphops.cpu.fusion.members import data_of, drops_axis, is_rowwise
-from graphops.cpu.recipe import Operand, Recipe, Step
+from graphops.binding.fusion.arrangement import Group, Output, Source, arrange, operand_views
+from graphops.binding.fusion.members import data_of, drops_axis, is_rowwise
+from graphops.binding.recipe import Operand, Recipe, Step
 from ops_registry import GraphOpsError, Operation, Tensor, ops
 from ops_registry.core import Dims, Inputs, Spec, TypeList, dtypes, outputs, port
 from ops_registry.core.inference import infer_outputs

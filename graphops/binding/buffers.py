@@ -6,9 +6,8 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-from graphops.cpu.convention import ABSOLUTE
-from graphops.cpu.memory import address_of
-from graphops.cpu.placement import Block
+from graphops.binding.memory import address_of
+from graphops.binding.placement import ABSOLUTE, Block
 from ops_registry.core import Array, Spec
 
 _WHOLE = slice(None)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeAlias
 
-from graphops.cpu.buffers import View
+from graphops.binding.buffers import View
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Dims, NotKnown, Spec
 

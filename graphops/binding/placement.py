@@ -4,10 +4,12 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from graphops.cpu.convention import ARENA
-from graphops.cpu.memory import ALIGNMENT
+from graphops.binding.memory import ALIGNMENT
 from ops_registry.core import Array
 from ops_registry.core.scope import Origin
+
+ABSOLUTE, ARENA, ARRAYS = range(3)
+"""The bases that a block may lie at. A call's arrays follow: its inputs, then its results."""
 
 _LARGE = 16 * 1024  # bytes
 

@@ -9,8 +9,8 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
-from graphops.cpu.fusion.members import is_pointwise, values_read
-from graphops.cpu.fusion.windows import WHOLE, Window, Windowing, along, windows_of
+from graphops.binding.fusion.members import is_pointwise, values_read
+from graphops.binding.fusion.windows import WHOLE, Window, Windowing, along, windows_of
 from graphops.rewrite.computation import Computation, Replacement
 from ops_registry import Operation, Tensor
 from ops_registry.core import shapes

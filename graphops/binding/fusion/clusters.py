@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from itertools import dropwhile, pairwise
 from typing import TypeAlias
 
-from graphops.cpu.fusion.members import data_of, drops_axis, is_rowwise
-from graphops.cpu.recipe import weight_of
+from graphops.binding.fusion.members import data_of, drops_axis, is_rowwise
+from graphops.binding.recipe import weight_of
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import Check
 from ops_registry import Operation, Tensor, ops

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from graphops.cpu.fusion.arrangement import Source
-from graphops.cpu.fusion.clusters import find_clusters
-from graphops.cpu.fusion.groups import Fused, describe, operands_of
-from graphops.cpu.fusion.members import is_pointwise, is_rowwise, values_read
-from graphops.cpu.fusion.sections import split_operands
-from graphops.cpu.fusion.windows import Window, Windowing, windows_of
+from graphops.binding.fusion.arrangement import Source
+from graphops.binding.fusion.clusters import find_clusters
+from graphops.binding.fusion.groups import Fused, describe, operands_of
+from graphops.binding.fusion.members import is_pointwise, is_rowwise, values_read
+from graphops.binding.fusion.sections import split_operands
+from graphops.binding.fusion.windows import Window, Windowing, windows_of
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import Check
 from ops_registry import Operation, Tensor, ops

@@ -6,9 +6,9 @@ from functools import cached_property, lru_cache
 from math import prod
 from typing import NamedTuple, TypeAlias, cast
 
-from graphops.cpu.buffers import Buffer, View, layout_table, row_major_strides
-from graphops.cpu.fusion.windows import Window
-from graphops.cpu.recipe import Recipe
+from graphops.binding.buffers import Buffer, View, layout_table, row_major_strides
+from graphops.binding.fusion.windows import Window
+from graphops.binding.recipe import Recipe
 from ops_registry.core import shapes
 
 GRAIN = 512  # the elements in a unit of work

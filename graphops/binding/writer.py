@@ -1,0 +1,71 @@
+"""What a binder can ask of a tape on any device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from math import prod
+
+from graphops.binding.buffers import Buffer, View
+from graphops.binding.memory import MAX_BYTES, check_fits_in_memory
+from graphops.binding.placement import ABSOLUTE, ARENA, ARRAYS, Block
+from ops_registry import Operation
+from ops_registry.core import Array
+from ops_registry.core.dtypes import DType
+from ops_registry.core.scope import Origin
+
+
+class Writer(ABC):
+    """Collects the steps of one tape. `origin` is the node whose steps are being added."""
+
+    origin: Origin
+    _input_count = 0
+
+    def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
+        """Say whose steps come next."""
+        self.origin = op.origin
+
+    def input(self, array: Array, known: bool) -> Buffer:
+        """Declare the next input. If it is `known`, the tape is only for this value of it."""
+        self._input_count += 1
+        block = Block(array.nbytes, ARRAYS + self._input_count - 1)
+        return Buffer(array.dtype, array.shape, array.copy() if known else None, block=block)
+
+    def constant(self, array: Array) -> Buffer:
+        """Declare a row-major constant, which the tape keeps alive."""
+        return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, ABSOLUTE, contents=array))
+
+    def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
+        """Declare a buffer in the arena. It takes space only between the first and last call that use it."""
+        nbytes = prod(shape) * dtype.itemsize
+        buffer = Buffer(dtype, tuple(shape), block=Block(nbytes, origin=self.origin), needed=needed)
+        if not 0 < nbytes < MAX_BYTES:
+            check_fits_in_memory(buffer, self.origin)
+        return buffer
+
+    def copy(self, source: View, target: View) -> None:
+        """Add a step that copies between two views of one shape and dtype."""
+        here, there = source.buffer, target.buffer
+        if here.block is not there.block or here.offset != there.offset or source[1:] != target[1:]:
+            self._copy(source, target)  # Otherwise an update in place starts from what is already there.
+
+    def assign(self, out: Buffer, view: View) -> None:
+        """Make `out` hold the elements of `view`, without a copy if they already lie in order."""
+        if view.is_contiguous:
+            out.share(view.buffer, view.start)
+        elif out.needed:
+            self.copy(view, out.view(view.shape))
+
+    def fork(self, branches: Sequence[Callable[[], None]]) -> None:
+        """Have each function add steps that are independent of the others'."""
+        for write in branches:
+            write()
+
+    @abstractmethod
+    def _copy(self, source: View, target: View) -> None: ...
+
+    def _move_out(self, outputs: Sequence[Buffer]) -> None:
+        """Give each result a block of its own, at the bases that follow those of the inputs."""
+        for base, buffer in enumerate(outputs, ARRAYS + self._input_count):
+            if buffer.block.base != ARENA or buffer.block.nbytes != buffer.nbytes:
+                source, buffer = buffer, self.allocate(buffer.dtype, buffer.shape)
+                self.copy(source.view(), buffer.view())
+            buffer.block.base = base
