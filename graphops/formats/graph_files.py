@@ -24,8 +24,11 @@ def write_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
     """Write a GraphDef, as text if the name ends in `.pbtxt`. A failed write leaves the old file."""
     if not isinstance(graph, Graph):
         raise InvalidArgumentError(f"write_graph takes a Graph and then a path, not {graph!r}")
-    file = Path(path)
-    data = (as_text if file.suffix.lower() in _TEXT_SUFFIXES else as_binary)(encode_graph(graph))
+    write_model_file(encode_graph(graph), Path(path))
+
+
+def write_model_file(message: Message, file: Path) -> None:
+    data = (as_text if file.suffix.lower() in _TEXT_SUFFIXES else as_binary)(message)
     with replacing(file) as stream:
         stream.write(data)
 

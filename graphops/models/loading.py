@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from graphops.formats import meta_graph
-from graphops.formats.checkpoints import find_checkpoint, read_checkpoint
-from graphops.formats.decoding import decode_graph
-from graphops.formats.graph_files import choose_meta_graph, graph_def_of, model_file, read_model_file
-from graphops.formats.messages import Message, message_class
-from graphops.formats.tensors import decode_tensor
-from graphops.models.model import DEFAULT_SIGNATURE, Model, Signature, Signatures, likely_inputs, likely_outputs
+from graphops.formats.checkpoints import read_checkpoint
+from graphops.formats.messages import Message
+from graphops.models.model import Model
 from graphops.models.restoring import restore_by_name, run_at_start
+from graphops.models.stored import StoredModel
 from graphops.runtime.session import Session
 from ops_registry import FailedPreconditionError, Operation, Tensor
 from ops_registry.core.assets import check_inside
@@ -30,35 +28,20 @@ def load(
     not the model's own. A model without signatures gets "serving_default", from its placeholders
     and its unused outputs.
     """
-    file = model_file(Path(path))
-    message = read_model_file(file)
-    chosen = choose_meta_graph(message, tags, file)
-    graph = decode_graph(graph_def_of(chosen), str(file))
-    session = Session(graph, device, threads, assets=file.parent / "assets")
-    has_meta = isinstance(chosen, message_class("MetaGraphDef"))
-    meta = chosen if has_meta else message_class("MetaGraphDef")()
+    stored = StoredModel(path, tags)
+    model, meta = stored.unrestored(device, threads), stored.meta
+    graph, session = model.graph, model.session
 
     if checkpoint is not None:
         _restore(session, meta, Path(checkpoint), None)
-    elif has_meta and session.declarations.all() and (own := _own_checkpoint(file, chosen is not message)):
-        _restore(session, meta, own, file)
-    assets = {name: os.fsencode(file.parent / "assets" / asset) for name, asset in meta_graph.asset_files(meta).items()}
+    elif session.declarations.all() and (own := stored.own_checkpoint()):
+        _restore(session, meta, own, stored.file)
     if init_ops := [_node(session, name) for name in meta_graph.init_op_names(meta)]:
-        run_at_start(session, init_ops, {graph[name].as_tensor(): value for name, value in assets.items()})
-    if has_meta:
-        _refuse_unrestored(session, meta_graph.local_variable_names(meta), file)
+        run_at_start(session, init_ops, {graph[name].as_tensor(): value for name, value in stored.assets().items()})
+    if stored.has_meta:
+        _refuse_unrestored(session, meta_graph.local_variable_names(meta), stored.file)
         _mark_untrainable(session, meta_graph.untrainable_variables(meta))
-
-    signatures = {name: _signature(session, definition) for name, definition in meta_graph.signatures(meta).items()}
-    signatures = signatures or {DEFAULT_SIGNATURE: Signature(session, likely_inputs(graph), likely_outputs(graph))}
-    return Model(graph, session, Signatures(signatures))
-
-
-def _own_checkpoint(file: Path, is_saved_model: bool) -> Path | None:
-    if not is_saved_model:
-        return find_checkpoint(file)
-    variables = file.parent / "variables"
-    return variables if any(variables.glob("variables*")) else None
+    return model
 
 
 def _restore(session: Session, meta: Message, path: Path, owner: Path | None) -> None:
@@ -96,14 +79,3 @@ def _mark_untrainable(session: Session, names: set[str]) -> None:
 def _node(session: Session, name: str) -> Operation:
     found: Operation | Tensor = session.graph[name]
     return found.op if isinstance(found, Tensor) else found
-
-
-def _signature(session: Session, definition: Message) -> Signature:
-    def resolved(name: str) -> Tensor | Operation:
-        found: Tensor | Operation = session.graph[name]
-        return found.output_tensors[0] if isinstance(found, Operation) and found.output_tensors else found
-
-    inputs = {key: resolved(name).as_tensor() for key, name in meta_graph.tensor_names(definition.inputs).items()}
-    outputs = {key: resolved(name) for key, name in meta_graph.tensor_names(definition.outputs).items()}
-    defaults = {key: decode_tensor(tensor).array for key, tensor in definition.defaults.items() if key in inputs}
-    return Signature(session, inputs, outputs, defaults)
