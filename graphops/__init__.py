@@ -67,9 +67,10 @@ __all__ = [
 ]
 
 _DEFERRED = {"freeze": "models.freezing", "gradients": "autodiff", "save": "models.saving"}
-_DEFERRED_MODULES = ("extend", "functional", "nn", "testing")
+_DEFERRED_MODULES = ("debugging", "extend", "functional", "nn", "testing")
 
 if TYPE_CHECKING:  # To a type checker, `__getattr__` would make every misspelt name valid.
+    from graphops import debugging as debugging
     from graphops import extend as extend
     from graphops import functional, nn
     from graphops import testing as testing

@@ -1,7 +1,9 @@
 """Arrays in .npy and .npz files. Nothing is ever pickled or unpickled."""
 
 import zipfile
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
 
@@ -10,14 +12,44 @@ import numpy as np
 from graphops.atomic import replacing
 from ops_registry import DataLossError, InvalidArgumentError
 from ops_registry.core import Array, dtypes
+from ops_registry.core.errors import not_found
+
+_BAD_ARRAY = (ValueError, TypeError, SyntaxError, TokenError, EOFError, OverflowError, MemoryError)
+_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, RuntimeError)
 
 
 def read_array(path: Path) -> Array:
-    with path.open("rb") as file:
-        try:
+    with _reading(path), path.open("rb") as file:
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+class Archive(Mapping[str, Array]):
+    """The arrays of an .npz file, each read when it is asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with _reading(path), zipfile.ZipFile(path) as archive:
+            self._members = {member.removesuffix(".npy"): member for member in archive.namelist()}
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._members:
+            raise not_found(f"array in {self._path}", name, self._members)
+        with _reading(self._path), zipfile.ZipFile(self._path) as archive, archive.open(self._members[name]) as file:
             return np.lib.format.read_array(file, allow_pickle=False)
-        except (ValueError, TypeError, SyntaxError, TokenError, EOFError, OverflowError, MemoryError) as error:
-            raise DataLossError(f"{path} cannot be read as a .npy file: {error}") from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*_BAD_ARRAY, *_BAD_ARCHIVE) as error:
+        raise DataLossError(f"{path} cannot be read as a {path.suffix} file: {error}") from None
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:

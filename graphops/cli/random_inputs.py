@@ -1,29 +1,92 @@
 """Making up values for the inputs that a command was not given."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 
+import click
 import numpy as np
 
-from graphops.models.model import Signature
-from graphops.runtime.requests import Fetches
+from graphops.cli.options import assignments, gathered
+from graphops.cli.request import Request, input_names, input_tensors, unfed_inputs
+from graphops.cli.terminal import say
 from ops_registry import InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
 from ops_registry.core import Array, Spec, dtypes
-from ops_registry.core.function import Region
-
-DEFAULT_SIZE = 32
 
 
-def unfed_inputs(
-    signature: Signature, wanted: Mapping[str, Tensor | Operation], fed: Collection[Tensor]
-) -> list[Tensor]:
-    """Return the placeholders and the signature's inputs that `wanted` needs, but for those with a default."""
-    graph = signature.session.graph
-    declared = [tensor for tensor in signature.inputs.values() if not isinstance(tensor.op, ops.PlaceholderWithDefault)]
-    inputs = dict.fromkeys([*declared, *(op.output for op in graph if isinstance(op, ops.Placeholder))])
-    fetches = Fetches(graph, wanted)
-    reached = Region.of([*inputs, *fed], fetches.tensors, fetches.targets).operations()
-    read = {*fetches.tensors, *(tensor for op in reached for tensor in op.input_tensors)}
-    return [tensor for tensor in inputs if tensor in read and tensor not in fed]
+@dataclass(frozen=True)
+class RandomInputs:
+    shapes: dict[str, tuple[int, ...]]
+    size: int
+    seed: int
+
+    @contextmanager
+    def completing(
+        self, request: Request, all_missing: bool = True
+    ) -> Iterator[tuple[dict[str, Tensor | Operation], dict[Tensor, Array]]]:
+        """Yield the fetches and all feeds. Say which are made up, since a failure may be due to them."""
+        signature = request.signature()
+        feeds, wanted = request.feeds(signature), request.wanted(signature)
+        named = input_tensors(signature, [*self.shapes, *request.inputs])  # None may be named by both.
+        chosen = dict(zip(named, self.shapes.values(), strict=False))
+        missing = unfed_inputs(signature, wanted, {*feeds, *chosen})
+        if all_missing:
+            chosen |= {tensor: likely_shape(tensor, self.size) for tensor in missing}
+        else:
+            _refuse_placeholders(input_names(signature, missing))
+        for name, tensor in input_names(signature, chosen).items():
+            doubt = ", though its rank is unknown" * (tensor.shape is None and not chosen[tensor])
+            say(f"Random input {name}: {Spec(tensor.dtype, chosen[tensor])}{doubt}", err=True)
+        feeds |= random_feeds(chosen, self.seed)
+        try:
+            yield wanted, feeds
+        except InvalidArgumentError as error:
+            if not chosen:
+                raise
+            raise InvalidArgumentError(
+                f"{error}\nThe random inputs may not suit the model: use --input or --shape."
+            ) from None
+
+
+def _refuse_placeholders(missing: Mapping[str, Tensor]) -> None:
+    if needed := [f"{name} ({t.spec})" for name, t in missing.items() if isinstance(t.op, ops.Placeholder)]:
+        raise InvalidArgumentError(f"the run needs {', '.join(needed)}: use --input NAME=VALUE or --random")
+
+
+def _shapes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
+    shapes = {}
+    for name, text in assignments(texts, "NAME=N,N,...").items():
+        if not all(size.strip().isdecimal() for size in text.split(",")):
+            raise click.BadParameter(f"{text!r} is not a list of sizes, such as 1,224,224,3")
+        shapes[name] = tuple(map(int, text.split(",")))
+    return shapes
+
+
+takes_random_inputs = gathered(
+    "random",
+    RandomInputs,
+    [
+        click.option(
+            "--shape",
+            "shapes",
+            multiple=True,
+            metavar="NAME=N,N,...",
+            callback=_shapes,
+            help="Feed random values of this shape. Can be repeated.",
+        ),
+        click.option(
+            "--size",
+            type=click.IntRange(0),
+            default=32,
+            metavar="N",
+            show_default=True,
+            help="For the unknown sizes of other random inputs, but the first, which is 1.",
+        ),
+        click.option(
+            "--seed", type=click.IntRange(0), default=0, metavar="N", show_default=True, help="Of the random inputs."
+        ),
+    ],
+)
 
 
 def likely_shape(tensor: Tensor, size: int) -> tuple[int, ...]:
@@ -31,9 +94,9 @@ def likely_shape(tensor: Tensor, size: int) -> tuple[int, ...]:
     return tuple((size if axis else 1) if known is None else known for axis, known in enumerate(tensor.shape or ()))
 
 
-def random_feeds(shapes: Mapping[Tensor, tuple[int, ...]]) -> dict[Tensor, Array]:
-    """Return the same values every time. They are small and not negative, which most models accept."""
-    rng, feeds = np.random.default_rng(0), {}
+def random_feeds(shapes: Mapping[Tensor, tuple[int, ...]], seed: int = 0) -> dict[Tensor, Array]:
+    """Return the same values for the same seed. They are small and not negative, which most models accept."""
+    rng, feeds = np.random.default_rng(seed), {}
     for tensor, shape in shapes.items():
         if not dtypes.is_in(tensor.dtype, dtypes.VALUES):
             raise InvalidArgumentError(f"no value can be made up for {tensor!r}")

@@ -1,55 +1,22 @@
 """The options by which a command names a model, its inputs and what to fetch."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from functools import cached_property, wraps
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import click
 
 import graphops
-from graphops.cli.arrays import read_array
+from graphops.cli.arrays import Archive
+from graphops.cli.options import assignments, gathered, model_argument, tag_option
+from graphops.cli.values import read_value
 from graphops.models.model import DEFAULT_SIGNATURE, Signature
-from graphops.runtime.requests import resolve_feeds
-from ops_registry import Graph, InvalidArgumentError, Operation, Tensor
+from graphops.runtime.requests import Fetches, resolve_feeds
+from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, ops
 from ops_registry.core import Array
 from ops_registry.core.errors import not_found
-
-
-def assignments(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
-    """Read the uses of an option of the form NAME=VALUE."""
-    values = {}
-    for text in texts:
-        name, _, value = text.partition("=")
-        if not name or not value:
-            raise click.BadParameter(f"{text!r} is not of the form {option.metavar}")
-        if name in values:
-            raise click.BadParameter(f"{name!r} is given twice")
-        values[name] = value
-    return values
-
-
-_OPTIONS = [
-    click.argument("path", metavar="MODEL", type=click.Path(path_type=Path)),
-    click.option(
-        "--input",
-        "inputs",
-        multiple=True,
-        metavar="NAME=FILE.npy",
-        callback=assignments,
-        help="Feed a tensor. Can be repeated.",
-    ),
-    click.option(
-        "--fetch", "fetches", multiple=True, metavar="NAME", help="Can be repeated. [default: the signature's outputs]"
-    ),
-    click.option("--signature", "signature_name", metavar="NAME", help="Choose among a model's signatures."),
-    click.option("--tag", "tags", multiple=True, help="Choose among a SavedModel's graphs. Can be repeated."),
-    click.option(
-        "--checkpoint", type=click.Path(path_type=Path), help="The variables' values, if not the model's own."
-    ),
-    click.option("--threads", type=click.IntRange(1), metavar="N", help="The most to use. [default: the CPUs allowed]"),
-]
+from ops_registry.core.function import Region
 
 
 @dataclass(frozen=True)
@@ -57,31 +24,34 @@ class Request:
     """What those options say. A name is a signature's key, or a node or a tensor."""
 
     path: Path
-    inputs: dict[str, str]
-    fetches: tuple[str, ...]
-    signature_name: str | None
-    tags: tuple[str, ...]
-    checkpoint: Path | None
-    threads: int | None
+    inputs: dict[str, str] = field(default_factory=dict)
+    fetches: tuple[str, ...] = ()
+    signature_name: str | None = None
+    tags: tuple[str, ...] = ()
+    checkpoint: Path | None = None
+    device: str = "cpu"
+    threads: int | None = None
 
     @cached_property
     def model(self) -> graphops.Model:
-        return graphops.load(self.path, self.tags or None, self.checkpoint, threads=self.threads)
+        return graphops.load(self.path, self.tags or None, self.checkpoint, self.device, self.threads)
 
     def signature(self) -> Signature:
         """Return the named signature, the only one, or the default one. With `fetches`, an empty one will do."""
         signatures = self.model.signatures
-        if self.signature_name is None and len(signatures) == 1:
+        if self.signature_name is not None or DEFAULT_SIGNATURE in signatures:
+            return signatures[self.signature_name or DEFAULT_SIGNATURE]
+        if len(signatures) == 1:
             return next(iter(signatures.values()))
-        if self.signature_name is None and self.fetches and DEFAULT_SIGNATURE not in signatures:
+        if self.fetches:
             return Signature(self.model.session, {}, {})
-        return signatures[self.signature_name or DEFAULT_SIGNATURE]
+        raise InvalidArgumentError(f"choose one of {', '.join(map(repr, signatures))} with --signature")
 
     def feeds(self, signature: Signature) -> dict[Tensor, Array]:
         """An input replaces the signature's default for its tensor, by whichever name it is given."""
-        arrays = [read_array(Path(file).expanduser()) for file in self.inputs.values()]
+        given = zip(input_tensors(signature, list(self.inputs)), self.inputs.items(), strict=True)
         defaults = {signature.inputs[name]: array for name, array in signature.defaults.items()}
-        return defaults | dict(zip(input_tensors(signature, list(self.inputs)), arrays, strict=True))
+        return defaults | {tensor: read_value(name, text, tensor) for tensor, (name, text) in given}
 
     def wanted(self, signature: Signature) -> dict[str, Tensor | Operation]:
         wanted = dict({} if self.fetches else signature.outputs)
@@ -92,17 +62,45 @@ class Request:
         return wanted
 
 
-def takes_request(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command those options, and call it with a Request as its first argument."""
+def _inputs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    """An .npz file without a name stands for all of its arrays, but for those that are given by name."""
+    archives = [text for text in texts if "=" not in text and text.endswith(".npz")]
+    members = {name: f"{file}:{name}" for file in archives for name in Archive(Path(file).expanduser())}
+    return members | assignments([text for text in texts if text not in archives], "NAME=VALUE or FILE.npz")
 
-    @wraps(command)
-    def with_request(**options: Any) -> None:
-        command(Request(*(options.pop(field.name) for field in fields(Request))), **options)
 
-    decorated: Callable[..., None] = with_request
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+_CHOICES = [
+    click.option(
+        "--fetch", "fetches", multiple=True, metavar="NAME", help="Can be repeated. [default: the signature's outputs]"
+    ),
+    click.option("--signature", "signature_name", metavar="NAME", help="Choose among a model's signatures."),
+    tag_option,
+    click.option(
+        "--checkpoint", type=click.Path(path_type=Path), help="The variables' values, if not the model's own."
+    ),
+]
+
+takes_request = gathered(
+    "request",
+    Request,
+    [
+        model_argument,
+        click.option(
+            "--input",
+            "inputs",
+            multiple=True,
+            metavar="NAME=VALUE",
+            callback=_inputs,
+            help="Feed a number, a list, a text, FILE.npy, FILE.npz:KEY or the bytes of @FILE. Can be repeated."
+            " FILE.npz without a NAME feeds all its arrays.",
+        ),
+        *_CHOICES,
+        click.option("--device", default="cpu", metavar="DEVICE", show_default=True, help="cpu, cuda or cuda:N."),
+        click.option(
+            "--threads", type=click.IntRange(1), metavar="N", help="The most to use. [default: the CPUs allowed]"
+        ),
+    ],
+)
 
 
 def input_tensors(signature: Signature, names: list[str]) -> tuple[Tensor, ...]:
@@ -111,6 +109,25 @@ def input_tensors(signature: Signature, names: list[str]) -> tuple[Tensor, ...]:
         if name not in signature.inputs and name not in graph:
             raise not_found("input", name, dict.fromkeys([*signature.inputs, *(op.name for op in graph)]))
     return resolve_feeds(graph, [signature.inputs.get(name, name) for name in names])
+
+
+def unfed_inputs(
+    signature: Signature, wanted: Mapping[str, Tensor | Operation], fed: Collection[Tensor]
+) -> list[Tensor]:
+    """Return the placeholders and the signature's inputs that `wanted` needs, but for those with a default."""
+    graph = signature.session.graph
+    declared = [tensor for tensor in signature.inputs.values() if not isinstance(tensor.op, ops.PlaceholderWithDefault)]
+    inputs = dict.fromkeys([*declared, *(op.output for op in graph if isinstance(op, ops.Placeholder))])
+    fetches = Fetches(graph, wanted)
+    reached = Region.of([*inputs, *fed], fetches.tensors, fetches.targets).operations()
+    read = {*fetches.tensors, *(tensor for op in reached for tensor in op.input_tensors)}
+    return [tensor for tensor in inputs if tensor in read and tensor not in fed]
+
+
+def input_names(signature: Signature, tensors: Collection[Tensor]) -> dict[str, Tensor]:
+    """Return the tensors under the names that a user would give them."""
+    keys = {tensor: name for name, tensor in signature.inputs.items()}
+    return {keys.get(tensor, tensor.name.removesuffix(":0")): tensor for tensor in tensors}
 
 
 def _named(graph: Graph, name: str) -> dict[str, Tensor | Operation]:

@@ -1,28 +1,74 @@
 """`graphops run`."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 
 from graphops.cli.arrays import write_arrays
+from graphops.cli.options import OUTPUT_FILE, json_option
+from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
 from graphops.cli.request import Request, takes_request
-from graphops.runtime.inspection.text import printable
-from ops_registry.core import Spec
+from graphops.cli.terminal import FINDING, escaped, print_json, say, spec_as_dict
+from graphops.debugging import FirstNan, first_nan
+from ops_registry.core import Array, Spec, dtypes
 
 
 @click.command()
 @takes_request
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), metavar="OUT.npz", help="Save the results.")
-def run(request: Request, output: Path | None) -> None:
-    """Run a model, and print its results or save them. A NAME is a signature's key, or a node or tensor."""
-    signature = request.signature()
-    feeds = request.feeds(signature)
-    fetched = signature.session.run(request.wanted(signature), feeds)
+@click.option("--random", "is_random", is_flag=True, help="Feed random values to the inputs that are not given.")
+@takes_random_inputs
+@click.option("-o", "--output", type=OUTPUT_FILE, metavar="OUT.npz", help="Save the results.")
+@click.option("--find-nan", is_flag=True, help="Name the first node that gives a NaN, if any does, and exit with 3.")
+@click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Fail if the run takes longer.")
+@json_option
+def run(
+    request: Request,
+    is_random: bool,
+    random: RandomInputs,
+    output: Path | None,
+    find_nan: bool,
+    timeout: float | None,
+    as_json: bool,
+) -> None:
+    """Run a model, and print its results or save them.
+
+    A NAME is a signature's key, or a node or tensor.
+    """
+    with random.completing(request, is_random) as (wanted, feeds):
+        session = request.model.session
+        if find_nan and (found := first_nan(session, wanted, feeds, timeout=timeout)):
+            _print_nan(found, as_json)
+            raise SystemExit(FINDING)
+        fetched = session.run(wanted, feeds, timeout=timeout)
+    if find_nan:
+        say("No node gives a NaN.", err=True)
     results = {name: value for name, value in fetched.items() if value is not None}
     if output:
         write_arrays(output, results)
-    for name, value in results.items():
-        click.echo(printable(f"{name}: {Spec(value.dtype, value.shape)}"))
-        if not output:
-            click.echo(np.array2string(value))
+    print_results(results, with_values=not output, as_json=as_json)
+
+
+def print_results(results: Mapping[str, Array], with_values: bool, as_json: bool) -> None:
+    if as_json:
+        print_json({"outputs": {name: _as_dict(array, with_values) for name, array in results.items()}})
+        return
+    for name, array in results.items():
+        say(f"{name}: {Spec(array.dtype, array.shape)}")
+        if with_values:
+            click.echo(escaped(np.array2string(array)))
+
+
+def _as_dict(array: Array, with_values: bool) -> dict[str, Any]:
+    has_values = with_values and dtypes.is_in(array.dtype, dtypes.VALUES)
+    return spec_as_dict(Spec(array.dtype, array.shape)) | ({"values": array.tolist()} if has_values else {})
+
+
+def _print_nan(found: FirstNan, as_json: bool) -> None:
+    if as_json:
+        details = {"step": found.step, "count": found.count, "index": found.index}
+        print_json({"first_nan": found.place._asdict() | details | _as_dict(found.value, with_values=False)})
+    else:
+        say(found)

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import click
 
-from graphops.cli.random_inputs import unfed_inputs
-from graphops.cli.request import Request, takes_request
+from graphops.cli.request import Request, takes_request, unfed_inputs
+from graphops.cli.terminal import escaped
 from graphops.cpu.cache import cache_folder
 from graphops.cpu.loader import kernel_counts
 from graphops.models.model import Signature
@@ -26,7 +26,7 @@ def warmup(request: Request) -> None:
     for threads in [request.threads] if request.threads else [1, 2]:  # An image may get more CPUs than its build had.
         problems += map(str, _warm_model(replace(request, threads=threads)))
     for problem in dict.fromkeys(problems):
-        click.echo("\n".join(map(printable, f"Skipped a function that cannot run: {problem}".split("\n"))), err=True)
+        click.echo(escaped(f"Skipped a function that cannot run: {problem}"), err=True)
     compiled, loaded = kernel_counts()
     click.echo(
         f"Compiled {counted(compiled - compiled_before, 'kernel')} and found {loaded - loaded_before:,}"

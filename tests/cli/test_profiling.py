@@ -3,18 +3,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import graphops
 from graphops import ops
-from graphops.cli import main
 from graphops.cli.random_inputs import likely_shape, random_feeds
 from ops_registry.core import dtypes
 
 
 @pytest.fixture(autouse=True)
-def model(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def model(cli):
     with graphops.Graph() as graph:
         x = graphops.placeholder("float32", [None, None, 3], name="x")
         graphops.placeholder(dtypes.variant, name="unused")
@@ -23,34 +20,30 @@ def model(tmp_path, monkeypatch):
     graphops.write_graph(graph, "model.pb")
 
 
-def graphops_command(*arguments):
-    return CliRunner().invoke(main, arguments, catch_exceptions=False)
-
-
 @pytest.mark.parametrize(
     ("options", "rows"),
     [([], 32), (["--size", "6"], 6), (["--shape", "x=5,2,3", "--threads", "1"], 10), (["--input", "x=x.npy"], 8)],
 )
-def test_inputs_are_given_or_made_up(options, rows):
+def test_inputs_are_given_or_made_up(cli, options, rows):
     np.save("x.npy", np.ones((2, 4, 3)))
-    result = graphops_command("profile", "model.pb", "--json", *options)
+    result = cli("profile", "model.pb", "--json", *options)
     assert json.loads(result.stdout)["by_type"]["BatchMatMulV2"]["flops"] == 2 * rows * 3 * 2
     assert ("Random input x" in result.stderr) == ("--input" not in options)
 
 
-def test_profile_prints_tables_and_writes_a_trace():
-    output = graphops_command("profile", "model.pb", "--trace", "trace.json").stdout
+def test_profile_prints_tables_and_writes_a_trace(cli):
+    output = cli("profile", "model.pb", "--trace", "trace.json").stdout
     assert all(text in output for text in ("GFLOP/s", "product", "By op type", "A run takes"))
     assert [event["name"] for event in json.loads(Path("trace.json").read_text())["traceEvents"]] == ["product"]
 
 
 @pytest.mark.parametrize("command", ["profile", "explain"])
-def test_names_stay_text(command):
+def test_names_stay_text(cli, command):
     Path("odd.pbtxt").write_text(r"""
         node { name: "[b]" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
         node { name: "[/red]\033[2J" op: "AddV2" input: ["[b]", "[b]"] attr { key: "T" value { type: DT_FLOAT } } }
     """)
-    output = graphops_command(command, "odd.pbtxt").output
+    output = cli(command, "odd.pbtxt").output
     assert r"[/red]\x1b[2J" in output
     assert "\033" not in output
 
@@ -69,8 +62,8 @@ def test_names_stay_text(command):
         (["--trace", "absent/trace.json"], "absent/trace.json"),
     ],
 )
-def test_a_mistake_gets_a_message(options, message):
-    result = graphops_command("profile", "model.pb", *options)
+def test_a_mistake_gets_a_message(cli, options, message):
+    result = cli("profile", "model.pb", *options)
     assert result.exit_code != 0
     assert message in result.stderr
 

@@ -1,0 +1,50 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+Command: TypeAlias = Callable[..., None]
+Decorator: TypeAlias = Callable[[Command], Command]
+
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
+model_argument = click.argument("path", metavar="MODEL", type=click.Path(path_type=Path))
+tag_option = click.option(
+    "--tag", "tags", multiple=True, metavar="TAG", help="Choose among a SavedModel's graphs. Can be repeated."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def gathered(name: str, record: Any, options: Sequence[Decorator]) -> Decorator:
+    """Return a decorator that gives a command `options`, and their values as one dataclass, its argument `name`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_record(**values: Any) -> None:
+            own = {field.name: values.pop(field.name) for field in fields(record) if field.name in values}
+            command(**{name: record(**own)}, **values)
+
+        decorated: Command = with_record
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def assignments(texts: Sequence[str], form: str) -> dict[str, str]:
+    """Read the uses of an option of the form NAME=VALUE."""
+    values = {}
+    for text in texts:
+        name, _, value = text.partition("=")
+        if not name or not value:
+            raise click.BadParameter(f"{text!r} is not of the form {form}")
+        if name in values:
+            raise click.BadParameter(f"{name!r} is given twice")
+        values[name] = value
+    return values

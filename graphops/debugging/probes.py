@@ -1,0 +1,114 @@
+"""Copying a request with a probe on each tensor of interest, also inside calls, branches and loops."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+from graphops.models.extracting import empty_like, extract
+from graphops.rewrite.prune import MAX_NODES, Site
+from ops_registry import Graph, Operation, ResourceExhaustedError, Tensor, ops
+from ops_registry.control_flow import FunctionOp
+from ops_registry.core import dtypes
+from ops_registry.core.copying import copy_nodes
+from ops_registry.core.function import Function, Region
+from ops_registry.random import Random
+from ops_registry.variables import VariableOp, VariableWrite
+
+
+class Place(NamedTuple):
+    """An output of a node. Inside a function, the name starts with that of the node that runs it."""
+
+    name: str
+    type: str
+    port: str
+
+    def __str__(self) -> str:
+        return f"{self.type} node {self.name!r}"
+
+
+Choose: TypeAlias = Callable[[Tensor], bool]
+"""Says whether a tensor is of interest."""
+
+
+class Probed:
+    """What a region needs, as a `graph` of its own that holds the same variables.
+
+    `probes` lists the Identity nodes that have been put after the chosen tensors, each with its place.
+    So that any two runs can be compared, loops take one step at a time and every random op has a seed.
+    """
+
+    def __init__(self, graph: Graph, region: Region, choose: Choose, probe_class: type[Operation] = ops.Identity):
+        self.graph = empty_like(graph)
+        self.probes: list[tuple[Operation, Place]] = []
+        self._choose, self._probe_class = choose, probe_class
+        self._probed: dict[Tensor, Tensor] = {}
+        self._count = 0
+        self._copies = extract(self.graph, [region], partial(self._copy, self.graph, Site(), _used(region)))
+        self.fetches = [*map(self._result, (self._copies[item] for item in (*region.outputs, *region.targets)))]
+
+    def feeds(self, feeds: Mapping[Tensor, object]) -> dict[Tensor, object]:
+        """Return the feeds of the original graph as those of the copy."""
+        return {self._copies[tensor]: value for tensor, value in feeds.items()}
+
+    def _result(self, copy: Any) -> Any:
+        return self._probed.get(copy, copy)
+
+    def _copy(
+        self,
+        graph: Graph,
+        site: Site,
+        used: set[Tensor],
+        op: Operation,
+        inputs: Sequence[Tensor],
+        controls: Sequence[Operation],
+    ) -> Operation:
+        self._count += 1
+        if self._count > MAX_NODES:
+            raise op.origin.blame(ResourceExhaustedError(f"its functions lead to more than {MAX_NODES:,} nodes"))
+        node = op.copy(graph, op.name, list(map(self._result, inputs)), controls, self._attrs(op, site))
+        ports = [port.name for port in op.schema.outputs for _ in range(port.length(op.attrs))]
+        for port, tensor, copy in zip(ports, op.output_tensors, node.output_tensors, strict=False):
+            if tensor in used and _holds_a_value(tensor, port) and self._choose(tensor):
+                name = f"graphops_probe_{len(self.probes)}"
+                probe = self._probe_class.restore(graph, name, [copy], {"T": copy.dtype}, (), op.origin)
+                self.probes.append((probe, Place(site.prefix + op.name, op.type, port)))
+                self._probed[copy] = probe.as_tensor()
+        return node
+
+    def _attrs(self, op: Operation, site: Site) -> dict[str, Any]:
+        def probed(value: object) -> object:
+            if isinstance(value, Function):
+                return self._function(value, site.inside(site.prefix + op.name, op.origin))
+            return tuple(map(probed, value)) if isinstance(value, tuple) else value
+
+        attrs = {name: probed(value) for name, value in op.attrs.items()}
+        if "parallel_iterations" in attrs:
+            attrs["parallel_iterations"] = 1
+        if is_unseeded(op):
+            attrs["seed"] = self._count
+        return attrs
+
+    def _function(self, function: Function, site: Site) -> Function:
+        graph, region = Graph(), function.region
+        given = {tensor: tensor.op.copy(graph, tensor.op.name, (), ()).as_tensor() for tensor in region.inputs}
+        copies = copy_nodes(region.operations(), given, partial(self._copy, graph, site, _used(region)))
+        outputs, targets = [self._result(copies[t]) for t in region.outputs], [copies[op] for op in region.targets]
+        return Function.of(f"{function.name}_probed", Region.of(given.values(), outputs, targets))
+
+
+def is_unseeded(op: Operation) -> bool:
+    return isinstance(op, Random) and not (op.seed or op.seed2)
+
+
+def _used(region: Region) -> set[Tensor]:
+    """An output that nothing reads may hold anything in TensorFlow, as BlockLSTM's gates do."""
+    read = (tensor for op in region.operations() for tensor in op.input_tensors)
+    return {*region.outputs, *read} - region.inputs.keys()
+
+
+def _holds_a_value(tensor: Tensor, port: str) -> bool:
+    """A probe must not come between the parts of a loop, nor copy a reference or the flow of a TensorArray."""
+    op = tensor.op
+    is_plumbing = op.structural or isinstance(op, FunctionOp | VariableOp | VariableWrite)
+    is_flow = op.type.startswith("TensorArray") and port.startswith("flow")
+    return dtypes.is_in(tensor.dtype, dtypes.VALUES) and not is_plumbing and not is_flow

@@ -1,0 +1,84 @@
+"""Seeing each tensor of a run as it is computed."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import Any, NamedTuple, TypeAlias
+
+from graphops.debugging.probes import Choose, Place, Probed
+from graphops.runtime.feeds import Feed
+from graphops.runtime.requests import Fetches, resolve_feeds
+from graphops.runtime.session import Session
+from ops_registry import Graph, Operation, Tensor
+from ops_registry.core import Array, Input, Spec, TypeVariable, dtypes, nest, output, port, shapes
+from ops_registry.core.function import Region
+
+
+class Sighting(NamedTuple):
+    """A value on its way. `probe` tells its tensor from all others, and `step` counts a loop's earlier values."""
+
+    probe: int
+    step: int
+    place: Place
+    value: Array
+
+
+Observer: TypeAlias = Callable[[Sighting], None]
+
+
+class Found(Exception):
+    """An observer raises this to end the run."""
+
+
+class Probe(Operation, registered=False):
+    """Its input, which it shows to the function in its attr `_show`."""
+
+    input: Input = port(TypeVariable("T", dtypes.VALUES))
+    output = output("T")
+
+    stateful = True
+
+    def infer(self, input: Spec) -> shapes.Shape:
+        return input.shape
+
+    def reference(self, input: Array) -> Array:
+        self.attrs["_show"](input)
+        return input
+
+
+def request_of(graph: Graph, fetches: Any, feeds: Mapping[Any, object] | None) -> tuple[Region, dict[Tensor, Array]]:
+    """Return the part of a graph that `Session.run` would compute, and the feeds as it would convert them."""
+    keys, values = list(feeds or {}), list((feeds or {}).values())
+    wanted, tensors = Fetches(graph, fetches), resolve_feeds(graph, nest.leaves(keys))
+    arrays = {t: Feed(t).accept(value) for t, value in zip(tensors, nest.at_leaves(keys, values), strict=True)}
+    return Region.of(tensors, wanted.tensors, wanted.targets), arrays
+
+
+def reporters(probed: Probed, observe: Observer) -> dict[Operation, Callable[[Array], None]]:
+    """Return the function that each probe is to call with its values."""
+
+    def report(number: int, steps: "count[int]", place: Place, value: Array) -> None:
+        observe(Sighting(number, next(steps), place, value))
+
+    return {op: partial(report, number, count(), place) for number, (op, place) in enumerate(probed.probes)}
+
+
+def watch(
+    session: Session,
+    region: Region,
+    feeds: Mapping[Tensor, Array],
+    choose: Choose,
+    observe: Observer,
+    timeout: float | None = None,
+) -> None:
+    """Run a region on a clone, and show `observe` each chosen tensor before any node reads it.
+
+    Nothing is fused or folded across a probe. A value is only lent: copy it to keep it.
+    """
+    probed, clone = Probed(session.graph, region, choose, Probe), session.clone()
+    for op, report in reporters(probed, observe).items():
+        op.attrs["_show"] = report
+    clone.graph = probed.graph  # A session knows its variables by name, so they serve the copy too.
+    with suppress(Found):
+        clone.run(probed.fetches, probed.feeds(feeds), timeout=timeout)
