@@ -1,12 +1,15 @@
 """Turning what users pass into arrays, without changing what it means."""
 
 import reprlib
+from typing import Any
 
 import numpy as np
 
 from ops_registry.core import dtypes
 from ops_registry.core.dtypes import Array, DType, is_in, name_of
 from ops_registry.core.errors import InvalidArgumentError
+
+_NUMPYS_PROTOCOLS = ("__array__", "__array_interface__")
 
 
 def as_array(value: object, dtype: DType | None = None) -> Array:
@@ -21,6 +24,8 @@ def as_array(value: object, dtype: DType | None = None) -> Array:
     Traceback (most recent call last):
     ops_registry.core.errors.InvalidArgumentError: 2.5 cannot be held by int32
     """
+    if not isinstance(value, np.ndarray | np.generic) and _is_array(value):
+        value = _as_ndarray(value)
     if dtype is None:
         dtype = natural_dtype(value)
     if dtype == dtypes.string:
@@ -36,7 +41,7 @@ def as_array(value: object, dtype: DType | None = None) -> Array:
 def natural_dtype(value: object) -> DType:
     """Return the dtype that `value` takes when nothing asks for another."""
     array = _as_ndarray(value)
-    if not hasattr(value, "dtype") and not _holds_arrays(value):
+    if not _holds_arrays(value):
         if array.dtype.kind == "f":
             return np.dtype(np.float32)
         if array.dtype.kind == "i" and np.array_equal(array, array.astype(np.int32)):
@@ -56,21 +61,31 @@ def precise(array: Array) -> Array:
 def _holds_arrays(value: object) -> bool:
     while isinstance(value, list | tuple) and value:
         value = value[0]
-    return hasattr(value, "dtype")
+    return _is_array(value)
 
 
-def _as_ndarray(value: object) -> Array:
+def _is_array(value: object) -> bool:
+    """Return whether `value` is some library's array, whose dtype was chosen, rather than Python's numbers."""
+    return isinstance(value, memoryview) or _offers(value, *_NUMPYS_PROTOCOLS, "__dlpack__")
+
+
+def _offers(value: object, *protocols: str) -> bool:
+    return any(hasattr(value, protocol) for protocol in protocols)
+
+
+def _as_ndarray(value: Any) -> Array:
     if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
         raise InvalidArgumentError("a masked array's mask would be lost: fill it first")
     try:
-        return np.asarray(value)
-    except (ValueError, TypeError) as error:
+        only_dlpack = _offers(value, "__dlpack__") and not _offers(value, *_NUMPYS_PROTOCOLS)
+        return np.from_dlpack(value) if only_dlpack else np.asarray(value)
+    except (ValueError, TypeError, RuntimeError, BufferError) as error:
         raise InvalidArgumentError(f"{reprlib.repr(value)} is not an array: {error}") from None
 
 
 def _as_numbers(value: object, dtype: DType) -> Array:
     array = _as_ndarray(value)
-    if is_in(dtype, dtypes.INTEGERS) and array.dtype.kind == "f" and not hasattr(value, "dtype"):
+    if is_in(dtype, dtypes.INTEGERS) and array.dtype.kind == "f" and not _is_array(value):
         exact = np.array(value, object)  # NumPy rounds a list of integers from both sides of 2**63.
         if all(type(item) is int and 0 <= item < 2**64 for item in exact.flat):
             return exact.astype(np.uint64)
