@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
+import graphops.formats.pickling  # noqa: F401 (it teaches pickle the messages that a graph holds)
 from graphops.formats.attrs import decode_attrs, function_references
 from graphops.formats.messages import Message
 from graphops.formats.tensors import decode_dtype
@@ -11,6 +13,7 @@ from ops_registry import DataLossError, Graph, GraphOpsError, Operation, Tensor,
 from ops_registry.core import InvalidArgumentError, Spec, dtypes
 from ops_registry.core.function import Function, Region
 from ops_registry.core.opaque import Opaque, Undecoded
+from ops_registry.core.pickling import FlatNodes
 from ops_registry.core.registry import find_op
 from ops_registry.core.scope import Origin
 
@@ -22,16 +25,39 @@ def decode_graph(message: Message, place: str) -> Graph:
 
     Only broken wiring is refused here. A node that is unknown or invalid becomes an Opaque.
     """
-    graph = Graph()
-    graph.source = message
+    graph = FileGraph(message, place)
     _Nodes(_Library(message, place), graph, place).decode(wire(message.node, place), [])
     return graph
+
+
+class FileGraph(Graph):
+    """A graph that starts with the nodes of a GraphDef. Its pickle holds that, so each constant travels once."""
+
+    def __init__(self, source: Message, place: str) -> None:
+        super().__init__()
+        self.source, self._place = source, place
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        nodes, count = list(self), len(self.source.node)
+        flags = {op.name: op.attrs["_trainable"] for op in nodes[:count] if "_trainable" in op.attrs}
+        return decode_graph, (self.source, self._place), (flags, FlatNodes(nodes[count:]))
+
+    def __setstate__(self, state: tuple[dict[str, bool], FlatNodes]) -> None:
+        flags, added = state
+        for name, is_trainable in flags.items():  # A MetaGraph tells them outside its GraphDef.
+            self.node(name).attrs["_trainable"] = is_trainable
+        added.add_to(self)
 
 
 class LibraryFunction(Function):
     """A function of a file, which `owner` is the GraphDef of."""
 
-    owner: Message
+    def __init__(self, name: str, library: "_Library") -> None:
+        super().__init__(name, partial(library.decode_function, name))
+        self.owner, self._library = library.message, library
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._library.function, (self.name,)
 
 
 class _Library:
@@ -42,13 +68,15 @@ class _Library:
         self.definitions = {definition.signature.name: definition for definition in message.library.function}
         self._functions: dict[str, LibraryFunction] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Library, (self.message, self.place)
+
     def function(self, name: str) -> Function:
         if name not in self._functions:
-            self._functions[name] = LibraryFunction(name, partial(self._decode_function, name))
-            self._functions[name].owner = self.message
+            self._functions[name] = LibraryFunction(name, self)
         return self._functions[name]
 
-    def _decode_function(self, name: str) -> Region:
+    def decode_function(self, name: str) -> Region:
         if name not in self.definitions:
             raise DataLossError(f"{self.place} uses the function {name!r}, which it does not hold")
         definition, place = self.definitions[name], f"the function {name!r} of {self.place}"

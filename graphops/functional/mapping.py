@@ -29,18 +29,48 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.arrays import as_array
+from ops_registry.core.attrs import CallableAttr
 from ops_registry.core.dtypes import DTypeLike
 
 __all__ = ["apply_along_axis", "vectorize"]
 
 
 class _Calling(Operation, registered=False):
-    """An op that calls a Python function. No attr can hold one, so each function gets a subclass."""
+    """An op that calls a Python function."""
 
+    function: CallableAttr = attr()
     dtype: DTypeAttr = attr()
     output = output("dtype")
 
     no_gradient = "it calls a Python function"
+
+
+class Vectorize(_Calling, registered=False):
+    inputs: Inputs = port(TypeVariable("T"), count="N")
+
+    def infer(self, inputs: tuple[Spec, ...]) -> Dims:
+        return shapes.broadcast("the inputs", *(spec.dims for spec in inputs))
+
+    def reference(self, inputs: tuple[Array, ...]) -> Array:
+        elements = np.broadcast(*inputs)
+        results = as_array([self.function(*each) for each in elements], self.dtype)
+        if results.ndim != 1:
+            raise InvalidArgumentError(f"the function must return a scalar, not {shapes.show(results.shape[1:])}")
+        return results.reshape(elements.shape)
+
+
+class ApplyAlongAxis(_Calling, registered=False):
+    rows: Input = port(TypeVariable("T"))
+    result_shape: ShapeAttr = attr()
+
+    def infer(self, rows: Spec) -> Dims:
+        return rows.dims[:-1] + (self.result_shape or ())
+
+    def reference(self, rows: Array) -> Array:
+        places = rows.shape[:-1]
+        results = [as_array(self.function(rows[place].copy()), self.dtype) for place in np.ndindex(places)]
+        each = shapes.merge("shape and those of the results", self.result_shape, *(r.shape for r in results))
+        return np.array(results, self.dtype).reshape(places + tuple(size or 0 for size in each or ()))
 
 
 def vectorize(function: Callable[..., Any], *, dtype: DTypeLike | None = None) -> Callable[..., Tensor]:
@@ -49,23 +79,10 @@ def vectorize(function: Callable[..., Any], *, dtype: DTypeLike | None = None) -
     The results have `dtype`, by default that of the tensors.
     """
 
-    class Vectorize(_Calling, registered=False):
-        inputs: Inputs = port(TypeVariable("T"), count="N")
-
-        def infer(self, inputs: tuple[Spec, ...]) -> Dims:
-            return shapes.broadcast("the inputs", *(spec.dims for spec in inputs))
-
-        def reference(self, inputs: tuple[Array, ...]) -> Array:
-            elements = np.broadcast(*inputs)
-            results = as_array([function(*each) for each in elements], self.dtype)
-            if results.ndim != 1:
-                raise InvalidArgumentError(f"the function must return a scalar, not {shapes.show(results.shape[1:])}")
-            return results.reshape(elements.shape)
-
     @composite
     def vectorized(first: TensorLike, *others: TensorLike) -> Tensor:
         inputs = alike(first, *others)
-        return Vectorize(inputs=inputs, dtype=inputs[0].dtype if dtype is None else dtype).output
+        return Vectorize(inputs=inputs, function=function, dtype=inputs[0].dtype if dtype is None else dtype).output
 
     return vectorized
 
@@ -84,21 +101,8 @@ def apply_along_axis(
     Each result has `dtype`, by default that of `x`, and `shape`, in which None is a size that only
     a run will tell. The axes of the results stand where the first of `axis` stood.
     """
-
-    class ApplyAlongAxis(_Calling, registered=False):
-        rows: Input = port(TypeVariable("T"))
-        result_shape: ShapeAttr = attr()
-
-        def infer(self, rows: Spec) -> Dims:
-            return rows.dims[:-1] + (self.result_shape or ())
-
-        def reference(self, rows: Array) -> Array:
-            places = rows.shape[:-1]
-            results = [as_array(function(rows[place].copy()), self.dtype) for place in np.ndindex(places)]
-            each = shapes.merge("shape and those of the results", self.result_shape, *(r.shape for r in results))
-            return np.array(results, self.dtype).reshape(places + tuple(size or 0 for size in each or ()))
-
     x = as_tensor(x)
     rows, first = as_rows(x, axis), min(axes_of(x, axis), default=rank_of(x))
-    mapped = ApplyAlongAxis(rows=rows, dtype=x.dtype if dtype is None else dtype, result_shape=shape)
+    dtype = x.dtype if dtype is None else dtype
+    mapped = ApplyAlongAxis(rows=rows, function=function, dtype=dtype, result_shape=shape)
     return moveaxis(mapped, range(-len(shape), 0), range(first, first + len(shape)))

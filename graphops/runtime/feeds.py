@@ -14,7 +14,8 @@ class Feed:
 
     def __init__(self, tensor: Tensor) -> None:
         self._tensor = tensor
-        self._dtype = None if tensor.dtype.hasobject else tensor.dtype  # Objects are always checked.
+        # Objects are always checked. A dtype that was unpickled is equal to that of new arrays, but not the same.
+        self._dtype = None if tensor.dtype.hasobject else np.dtype(tensor.dtype.type)
         self._accepted_shape: tuple[int, ...] | None = None
 
     def accept(self, value: object) -> Array:

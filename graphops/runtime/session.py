@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -21,6 +20,7 @@ from graphops.runtime.inspection.profile import Profile
 from graphops.runtime.inspection.profiler import measure
 from graphops.runtime.inspection.recording import Recording
 from graphops.runtime.inspection.warming import compile_all
+from graphops.runtime.pickling import Belongings
 from graphops.runtime.plan import Plan
 from graphops.runtime.requests import Fetches, holds_nests, resolve_feeds
 from graphops.runtime.state import State
@@ -166,7 +166,8 @@ class Session:
         The two share plans, and each value until one of them updates it. Random streams start anew.
         """
         self._check_open()
-        clone = copy(self)
+        clone = object.__new__(type(self))
+        vars(clone).update(vars(self))
         clone._start(self.state.snapshot())
         return clone
 
@@ -189,6 +190,18 @@ class Session:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A session arrives in another process as a clone would start, and plans anew there."""
+        self._check_open()
+        cache_bytes = self._plans.limit + self.planning.tapes.limit
+        make = partial(type(self), cache_bytes=cache_bytes, optimize=self.planning.optimize)
+        belongings = Belongings.of(self.state, self.declarations, self.initializers)
+        return make, (self.graph, self.device, self.threads), belongings
+
+    def __setstate__(self, belongings: Belongings) -> None:
+        belongings.give_first_values(self.initializers)
+        self._start(belongings.values)
 
     def __repr__(self) -> str:
         return f"<Session of {self.graph!r} on {self.device}{', closed' * self._closed}>"

@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Callable, Collection, Mapping
-from pathlib import Path
 
 from ops_registry.core import Array
+from ops_registry.core.assets import Assets
 from ops_registry.random import Random
 from ops_registry.variables import VariableOp
 
@@ -19,7 +19,7 @@ class State:
     def __init__(
         self,
         first_value: Callable[[VariableOp], Array],
-        assets: Path | None,
+        assets: Assets | None,
         values: Mapping[str, Array] | None = None,
         streams: dict[str, Array] | None = None,
     ) -> None:

@@ -1,18 +1,22 @@
 """The only files that a graph can read: those of its own assets folder."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from os import fsdecode
 from pathlib import Path, PureWindowsPath
+from typing import TypeAlias
 
-from ops_registry.core.errors import FailedPreconditionError, NotFoundError
+from ops_registry.core.errors import FailedPreconditionError, GraphOpsError, NotFoundError, not_found
 
-_FOLDER: ContextVar[Path | None] = ContextVar("assets", default=None)
+Assets: TypeAlias = Path | Mapping[str, bytes]
+"""A folder, or the contents of its files by name, as they reach another process."""
+
+_FOLDER: ContextVar[Assets | None] = ContextVar("assets", default=None)
 
 
 @contextmanager
-def assets_in(folder: Path | None) -> Iterator[None]:
+def assets_in(folder: Assets | None) -> Iterator[None]:
     """Let the references that run in a block read the files of `folder`."""
     token = _FOLDER.set(folder)
     try:
@@ -26,6 +30,25 @@ def read_asset(path: bytes) -> bytes:
     folder, name = _FOLDER.get(), PureWindowsPath(fsdecode(path)).name  # That class splits at both slashes.
     if folder is None:
         raise FailedPreconditionError(f"it reads {name!r}, but the session has no assets folder")
+    if isinstance(folder, Path):
+        return _read_file(folder, name)
+    if name not in folder:
+        raise not_found("asset", name, folder)
+    return folder[name]
+
+
+def read_assets(folder: Assets) -> Mapping[str, bytes]:
+    """Return the contents of every file that a graph could read."""
+    if not isinstance(folder, Path):
+        return folder
+    contents = {}
+    for file in sorted(folder.glob("*")):
+        with suppress(GraphOpsError):
+            contents[file.name] = _read_file(folder, file.name)
+    return contents
+
+
+def _read_file(folder: Path, name: str) -> bytes:
     file = folder / name
     if "\0" in name or not file.is_file():
         raise NotFoundError(f"there is no asset {name!r} in {folder}")

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -25,6 +26,7 @@ from ops_registry.core.literal import Literal, as_literal
 TensorAttr: TypeAlias = Attr[object, Literal]
 FunctionAttr: TypeAlias = Attr[Function, Function]
 FunctionsAttr: TypeAlias = Attr[Sequence[Function], tuple[Function, ...]]
+CallableAttr: TypeAlias = Attr[Callable[..., Any], Callable[..., Any]]  # No file can hold one.
 
 
 def _function(value: Any) -> Function:
@@ -68,6 +70,7 @@ KINDS: dict[object, tuple[str, Callable[[Any], Any]]] = {
     FunctionAttr: ("func", _function),
     FunctionsAttr: ("list(func)", lambda values: tuple(map(_function, values))),
     StringsAttr: ("list(string)", lambda values: tuple(map(_text, values))),
+    CallableAttr: ("callable", partial),  # That can be hashed, whatever it calls.
 }
 
 

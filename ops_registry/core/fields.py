@@ -92,7 +92,7 @@ class InputPort(Port[Given, Held]):
         held: Held = (
             cast(Held, self)
             if op is None
-            else op.schema.by_input(op.input_tensors, op.attrs)[op.schema.positions[self]]
+            else op.schema.by_input(op.input_tensors, op.attrs)[op.schema.positions[self.name]]
         )
         return held
 
@@ -102,7 +102,7 @@ class OutputPort(Port[Any, Held]):
         held: Held = (
             cast(Held, self)
             if op is None
-            else op.schema.by_output(op.output_tensors, op.attrs)[op.schema.positions[self]]
+            else op.schema.by_output(op.output_tensors, op.attrs)[op.schema.positions[self.name]]
         )
         return held
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ops_registry.core.tensor import Tensor
 from ops_registry.core.traversal import sources_first
@@ -66,6 +66,9 @@ class Function:
     @cached_property
     def region(self) -> Region:
         return self._load()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Function.of, (self.name, self.region)
 
     def __repr__(self) -> str:
         return f"<Function {self.name!r}>"

@@ -15,6 +15,7 @@ from ops_registry.core.errors import (
     not_found,
 )
 from ops_registry.core.operand import Operand
+from ops_registry.core.pickling import FlatNodes
 from ops_registry.core.scope import Scope, close_scope, current_scope, entered, open_scope
 from ops_registry.core.tensor import Tensor
 
@@ -69,9 +70,7 @@ class Graph:
     def __getitem__(self, name: str) -> Any:
         """Return the Operation for "node" and the Tensor for "node:0"."""
         node, index = split_name(name)
-        if node not in self._operations:
-            raise not_found("node", node, self._operations)
-        op = self._operations[node]
+        op = self.node(node)
         if index is None:
             return op
         if (tensor := op.output_at(index)) is None:
@@ -80,6 +79,20 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self)} nodes>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A function's graph is finished by now, so it too becomes a plain one, with no parent."""
+        return Graph, (), (self.source, FlatNodes(list(self)))
+
+    def __setstate__(self, state: tuple[Any, FlatNodes]) -> None:
+        self.source, nodes = state
+        nodes.add_to(self)
+
+    def node(self, name: str) -> "Operation":
+        """Return the node that has exactly this name."""
+        if name not in self._operations:
+            raise not_found("node", name, self._operations)
+        return self._operations[name]
 
     def consumers(self, tensor: Tensor) -> tuple["Operation", ...]:
         """Return the nodes that take `tensor` as an input."""

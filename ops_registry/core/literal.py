@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,9 @@ class Literal:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.array, dtype, copy=copy)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Literal, (self.dtype, self.shape, self._load)
 
     def __repr__(self) -> str:
         return f"<Literal {name_of(self.dtype)}{shapes.show(self.shape)}>"

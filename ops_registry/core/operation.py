@@ -137,6 +137,15 @@ class Operation(_Node):
         op._join(graph, name, inputs, attrs, control_inputs, origin)
         return op
 
+    @classmethod
+    def unlinked(cls, graph: Graph, fields: Mapping[str, Any], outputs: Iterable[Spec]) -> Self:
+        """Add a node that was pickled, as yet without inputs."""
+        op = cls.__new__(cls)
+        vars(op).update(fields, graph=graph, serial=next(_SERIALS), input_tensors=(), control_inputs=())
+        op.output_tensors = tuple(map(op.tensor_class, repeat(op), count(), outputs))
+        graph.add(op)
+        return op
+
     def _join(
         self,
         graph: Graph,
@@ -199,6 +208,9 @@ class Operation(_Node):
     def __iter__(self) -> Iterator[Tensor]:
         """Yield the outputs in order, for unpacking."""
         return iter(self.output_tensors)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph.node, (self.graph, self.name)
 
     def __repr__(self) -> str:
         groups = self.schema.by_output([tensor.spec for tensor in self.output_tensors], self.attrs)

@@ -39,7 +39,7 @@ class Schema:
         self._defaults = {field.name: field.default for field in self.attrs if field.default is not MISSING}
 
         ports: list[Port[Any, Any]] = [*self.inputs, *self.outputs]
-        self.positions = {port: position for side in (self.inputs, self.outputs) for position, port in enumerate(side)}
+        self.positions = {port.name: place for side in (self.inputs, self.outputs) for place, port in enumerate(side)}
         deciding = {name for port in ports for name in (port.type_attr, port.count) if name}
         self._layout_key = itemgetter(*deciding) if deciding else lambda attrs: None
         self._layouts: dict[Hashable, Layout] | None = None if any(port.mixed for port in ports) else {}

@@ -1,7 +1,7 @@
 """A Tensor: one output of one node."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ops_registry.core.dtypes import DType
 from ops_registry.core.indexing import index
@@ -68,5 +68,15 @@ class Tensor(Operand):
     def __bool__(self) -> NoReturn:
         raise TypeError(f"{self!r} is neither true nor false until a Session runs it")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return output_of, (self.op, self.index)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r} {self.spec}>"
+
+
+def output_of(op: "Operation", index: int) -> Tensor:
+    """Return an output that is known to exist. An unknown op has it only once it is asked for."""
+    tensor = op.output_at(index)
+    assert tensor is not None
+    return tensor
