@@ -85,7 +85,7 @@ class _Library:
         if missing := [result.name for result in definition.signature.output_arg if result.name not in definition.ret]:
             raise DataLossError(f"{place} gives no value for its result {missing[0]!r}")
         results = [parse_input(definition.ret[result.name]) for result in definition.signature.output_arg]
-        effects: list[tuple[str, Key]] = [(node, None) for node in definition.control_ret.values()]
+        effects: list[tuple[str, Key]] = [(node, None) for node in sorted(definition.control_ret.values())]
         nodes.decode(wire(definition.node_def, place), [*results, *effects])
         outputs = [nodes.tensor("", *result) for result in results]
         for tensor, declared in zip(outputs, definition.signature.output_arg, strict=True):
