@@ -8,6 +8,7 @@ import pytest
 
 import graphops
 from graphops import InvalidArgumentError, constant, placeholder
+from ops_registry.core.arrays import as_array
 
 VALUES = np.arange(6.0).reshape(2, 3)
 
@@ -44,6 +45,11 @@ def check(session):
 @pytest.mark.parametrize("values", [VALUES, np.float32(VALUES), np.int64(VALUES).T[::2]], ids=["wide", "fit", "view"])
 def test_each_protocol_alone_is_enough(check, wrap, values):
     check(wrap(values), values)
+
+
+@pytest.mark.parametrize("wrap", [WithArray, WithInterface, WithDLPack, memoryview])
+def test_an_array_that_fits_is_not_copied(wrap):
+    assert np.shares_memory(as_array(wrap(VALUES), VALUES.dtype), VALUES)
 
 
 def test_a_buffer_is_fed(session):
