@@ -71,6 +71,7 @@ _DEFERRED_MODULES = ("debugging", "extend", "functional", "nn", "testing")
 
 if TYPE_CHECKING:  # To a type checker, `__getattr__` would make every misspelt name valid.
     from graphops import debugging as debugging
+    from graphops import distributed as distributed
     from graphops import extend as extend
     from graphops import functional, nn
     from graphops import testing as testing
@@ -81,7 +82,7 @@ else:
 
     def __getattr__(name: str) -> object:
         """Import what running a model does not need when it is first named."""
-        if name in _DEFERRED_MODULES:
+        if name in (*_DEFERRED_MODULES, "distributed"):  # That one needs an extra, so `help` must not come upon it.
             return import_module(f"graphops.{name}")
         if name in _DEFERRED:
             return getattr(import_module(f"graphops.{_DEFERRED[name]}"), name)

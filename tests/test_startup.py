@@ -6,7 +6,7 @@ import graphops
 def test_importing_graphops_leaves_out_what_few_programs_need(python):
     program = """
         import sys, graphops
-        slow = "numba networkx rich click ml_dtypes importlib.metadata numpy.random"
+        slow = "numba dask networkx rich click ml_dtypes importlib.metadata numpy.random"
         ours = [f"graphops.{name}" for name in ("nn", "functional", "autodiff", "testing")]
         print([name for name in [*slow.split(), *ours] if name in sys.modules])
     """

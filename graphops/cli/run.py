@@ -1,6 +1,6 @@
 """`graphops run`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import click
 import numpy as np
 
 from graphops.cli.arrays import write_arrays
+from graphops.cli.cluster import result_files, run_files
 from graphops.cli.options import OUTPUT_FILE, json_option
 from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
 from graphops.cli.request import Request, takes_request
@@ -18,25 +19,39 @@ from ops_registry.core import Array, Spec, dtypes
 
 @click.command()
 @takes_request
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(readable=False, path_type=Path))
 @click.option("--random", "is_random", is_flag=True, help="Feed random values to the inputs that are not given.")
 @takes_random_inputs
 @click.option("-o", "--output", type=OUTPUT_FILE, metavar="OUT.npz", help="Save the results.")
 @click.option("--find-nan", is_flag=True, help="Name the first node that gives a NaN, if any does, and exit with 3.")
 @click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Fail if the run takes longer.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the model on each FILE, on this Dask cluster.")
+@click.option("--output-dir", type=click.Path(file_okay=False, path_type=Path), help="Save each FILE's results here.")
 @json_option
 def run(
     request: Request,
+    files: Sequence[Path],
     is_random: bool,
     random: RandomInputs,
     output: Path | None,
     find_nan: bool,
     timeout: float | None,
+    scheduler: str | None,
+    output_dir: Path | None,
     as_json: bool,
 ) -> None:
     """Run a model, and print its results or save them.
 
-    A NAME is a signature's key, or a node or tensor.
+    A NAME is a signature's key, or a node or tensor. A FILE is an .npz file of inputs, or else the array or the
+    bytes of the one input that --input does not give.
     """
+    if files or scheduler or output_dir:
+        if not (files and scheduler):
+            raise click.UsageError("runs on a cluster need both --scheduler and a FILE; for one run here, use --input")
+        if is_random or random.shapes or output or find_nan or timeout is not None:
+            raise click.UsageError("--random, --shape, --output, --find-nan and --timeout do not go with --scheduler")
+        _run_each(request, files, scheduler, output_dir, as_json)
+        return
     with random.completing(request, is_random) as (wanted, feeds):
         session = request.model.session
         if find_nan and (found := first_nan(session, wanted, feeds, timeout=timeout)):
@@ -49,6 +64,21 @@ def run(
     if output:
         write_arrays(output, results)
     print_results(results, with_values=not output, as_json=as_json)
+
+
+def _run_each(request: Request, files: Sequence[Path], scheduler: str, folder: Path | None, as_json: bool) -> None:
+    targets, documents = result_files(files, folder) if folder else [], []
+    for position, results in enumerate(run_files(request, files, scheduler)):
+        if folder:
+            write_arrays(targets[position], results)
+        if as_json:
+            outputs = {name: _as_dict(array, with_values=not folder) for name, array in results.items()}
+            documents.append({"file": str(files[position]), "outputs": outputs})
+        else:
+            say(files[position])
+            print_results(results, with_values=not folder, as_json=False)
+    if as_json:
+        print_json({"files": documents})
 
 
 def print_results(results: Mapping[str, Array], with_values: bool, as_json: bool) -> None:

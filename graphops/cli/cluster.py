@@ -1,0 +1,65 @@
+"""`graphops run MODEL FILE... --scheduler ADDRESS`: a run for each file, on a Dask cluster."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from functools import partial
+from pathlib import Path
+
+import click
+
+from graphops.cli.arrays import Archive, read_array
+from graphops.cli.request import Request, input_names, unfed_inputs
+from graphops.cli.values import read_value
+from graphops.models.model import Signature
+from ops_registry import Graph, InvalidArgumentError, Tensor, placeholder
+from ops_registry.core import Array
+
+
+def run_files(request: Request, files: Sequence[Path], scheduler: str) -> Iterator[dict[str, Array]]:
+    """Yield the results of each file. What `--input` gives is fed along with each."""
+    try:
+        from distributed import Client, KilledWorker
+
+        from graphops.distributed import map_files
+    except ModuleNotFoundError as error:
+        raise click.ClickException(f"--scheduler needs graphops's `dask` extra: {error}") from None
+
+    signature = request.signature()
+    feeds, wanted = request.feeds(signature), request.wanted(signature)
+    fed, unfed = input_names(signature, feeds), input_names(signature, unfed_inputs(signature, wanted, feeds))
+    defaults = {name: feeds[tensor] for name, tensor in fed.items()}
+    signature = Signature(signature.session, {**signature.inputs, **fed, **unfed}, wanted, defaults)
+    with Graph():  # A tensor of the model would take its whole graph along with each file.
+        alike = {name: placeholder(tensor.dtype, tensor.shape) for name, tensor in unfed.items()}
+
+    try:
+        client = Client(scheduler, set_as_default=False)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--scheduler") from None
+    try:
+        with client:
+            yield from map_files(signature, files, partial(_read_inputs, alike), client)
+    except (CancelledError, KilledWorker) as error:
+        raise click.ClickException(f"the cluster gave up: {error}") from None
+
+
+def _read_inputs(unfed: Mapping[str, Tensor], file: Path) -> Mapping[str, Array]:
+    if file.suffix == ".npz":
+        return Archive(file)
+    if len(unfed) != 1:
+        raise InvalidArgumentError(f"only an .npz file can feed {list(unfed)}: leave one that --input does not give")
+    [(name, tensor)] = unfed.items()
+    return {name: read_array(file) if file.suffix == ".npy" else read_value(name, f"@{file}", tensor)}
+
+
+def result_files(files: Sequence[Path], folder: Path) -> list[Path]:
+    """Return where the results of each file go. No two may share a place, and none may replace an input."""
+    targets = [folder / f"{file.name}.npz" for file in files]
+    [(name, count)] = Counter(file.name for file in files).most_common(1)
+    if count > 1:
+        raise InvalidArgumentError(f"{count} files are named {name}, so their results would overwrite each other")
+    for target in set(map(Path.resolve, targets)).intersection(map(Path.resolve, files)):
+        raise InvalidArgumentError(f"the input {target} would be overwritten: choose another --output-dir")
+    folder.mkdir(parents=True, exist_ok=True)
+    return targets
