@@ -3,7 +3,7 @@
 PYTHON ?= python3
 SCHEMA := graphops/formats/schema
 
-.PHONY: demo test lint oracle bench schema clean
+.PHONY: demo test lint oracle package bench schema clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/block_lstm.py
@@ -21,6 +21,10 @@ lint: .venv-lint/ready
 
 oracle: .venv-oracle/ready
 	.venv-oracle/bin/python -m pytest -q -n auto --dist worksteal -m oracle
+
+# Other interpreters: make package PYTHONS="python3.12 /opt/bin/python3.13"
+package: .venv-test/ready
+	.venv-test/bin/python -m pytest -q -m package tests/test_installing.py
 
 bench: .venv-bench/openvino
 	.venv-bench/bin/python benchmarks/models.py
