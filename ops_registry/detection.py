@@ -45,7 +45,7 @@ def selection_limit(max_output_size: Spec) -> shapes.Size:
     return limit
 
 
-def _overlaps(box: Array, others: Array) -> Array:
+def overlaps_of(box: Array, others: Array) -> Array:
     """Return intersection over union. A box whose area is zero or not finite overlaps nothing."""
     corners = np.sort(precise(np.vstack([box, others])).reshape(-1, 2, 2), axis=1)
     lows, highs = corners[:, 0], corners[:, 1]
@@ -78,7 +78,7 @@ class Suppression(Operation, registered=False):
         taken: dict[int, float] = {}
         while queue and len(taken) < limit:
             negated, index, compared = heapq.heappop(queue)
-            overlaps = _overlaps(boxes[index], boxes[list(taken)[compared:]])
+            overlaps = overlaps_of(boxes[index], boxes[list(taken)[compared:]])
             if not sigma and (overlaps.astype(scores.dtype) > iou_threshold).any():
                 continue
             score = -negated * (np.exp(-0.5 * (overlaps @ overlaps) / sigma) if sigma else 1)

@@ -26,7 +26,8 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.operation import settings_of
-from ops_registry.windows import ExplicitlyPadded, Key, Volumetric, Windowed, placements
+from ops_registry.footprints import at_maxima
+from ops_registry.windows import ExplicitlyPadded, Key, Sliding, Volumetric, Windowed, placements
 
 __all__ = [
     "AvgPool",
@@ -43,7 +44,7 @@ T = TypeVariable("T", dtypes.FLOATS)
 _SINGLES = dtypes.FLOATS - {"float64"}
 
 
-class Pooling(Windowed, registered=False):
+class PoolWindows(Sliding, registered=False):
     """An op over windows whose length along each axis is in `ksize`."""
 
     _: KW_ONLY
@@ -63,6 +64,10 @@ class Pooling(Windowed, registered=False):
         """Yield the key of each place in the output, and a view of the pixels that it pools."""
         for place, pixels, _ in placements(self.windows(images.shape[1:-1], self.spatial("ksize"))):
             yield place, images[pixels]
+
+
+class Pooling(Windowed, PoolWindows, registered=False):
+    """A pool or its gradient, in either data format."""
 
 
 def _flat(region: Array) -> Array:
@@ -173,8 +178,6 @@ class MaximumPoolGrad(Pooling, registered=False):
     orig_output: Input = port("T")
     grad: Input = port("T")
 
-    no_gradient = "it would need MaxPoolGradGrad, which graphops lacks"
-
     def infer(self, orig_input: Spec, orig_output: Spec, grad: Spec) -> Dims:
         images = self.image_dims("orig_input", orig_input.shape)
         pooled = self.pooled_dims(images)
@@ -190,6 +193,9 @@ class MaximumPoolGrad(Pooling, registered=False):
             chosen = np.arange(pixels.shape[1])[:, None] == pixels.argmax(1, keepdims=True)
             total += np.where(chosen, grads[place][:, None], 0).reshape(total.shape)
         return result.transpose(self.channels_back)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"grad": ops.Cast(at_maxima(self, self.orig_input, grad), DstT=self.grad.dtype)}
 
 
 class MaxPoolGrad(ExplicitlyPadded, MaximumPoolGrad):

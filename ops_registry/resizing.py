@@ -44,34 +44,50 @@ class Resizing(Operation, registered=False):
 
     def nearest(self, original: int, resized: int) -> Array:
         """Return the original pixel that each resized one copies, along one axis."""
-        coordinates = self._coordinates(original, resized).astype(np.float64)
+        coordinates = self.coordinates(original, resized).astype(np.float64)
         return np.minimum((coordinates + 0.5 * self.align_corners).astype(np.int64), original - 1)
 
     def neighbors(self, original: int, resized: int) -> tuple[Array, Array, Array]:
         """Return the two original pixels around each resized one along one axis, and the weight of the second."""
-        coordinates = self._coordinates(original, resized) - _HALF * self.half_pixel_centers
+        coordinates = self.coordinates(original, resized) - _HALF * self.half_pixel_centers
         low, high = (np.clip(side(coordinates).astype(np.int64), 0, original - 1) for side in (np.floor, np.ceil))
         return low, high, coordinates - np.floor(coordinates)
 
-    def _coordinates(self, original: int, resized: int) -> Array:
-        ends = int(self.align_corners and resized > 1)
-        scale = np.float32(original - ends) / np.float32(resized - ends)
+    def coordinates(self, original: int, resized: int) -> Array:
+        """Return where each resized pixel lies along one axis of the original."""
+        scale = spacing(original, resized, self.align_corners)
         return np.asarray((np.arange(resized).astype(np.float32) + _HALF * self.half_pixel_centers) * scale)
 
     def _with_sides(self, images: Dims, sides: Dims) -> Dims:
         if self.align_corners and self.half_pixel_centers:
             raise InvalidArgumentError("align_corners and half_pixel_centers exclude each other")
-        if any(side is not None and not 0 < side <= _MAX_SIDE for side in (*images[1:3], *sides)):
-            given = f"{shapes.show(images[1:3])} and {shapes.show(sides)}"
-            raise InvalidArgumentError(f"heights and widths must be in [1, {_MAX_SIDE}], but are {given}")
-        return images[0], *sides, images[3]
+        return with_sides(images, sides)
 
     def infer(self, images: Spec, size: Spec) -> Dims:
-        shapes.merge_size("the length of size and the number of spatial axes", size.dims[0], 2)
-        return self._with_sides(images.dims, (None, None) if size.size is None else size.sizes)
+        return self._with_sides(images.dims, sides_in(size))
 
 
-def _sides(images: Tensor) -> Operand:
+def spacing(original: int, resized: int, align_corners: bool) -> np.float32:
+    """Return the distance between resized pixels, in original ones."""
+    ends = int(align_corners and min(original, resized) > 1)
+    return np.float32(original - ends) / np.float32(resized - ends)
+
+
+def sides_in(size: Spec) -> Dims:
+    """Return the height and the width that an input holds."""
+    shapes.merge_size("the length of size and the number of spatial axes", size.dims[0], 2)
+    return (None, None) if size.size is None else size.sizes
+
+
+def with_sides(images: Dims, sides: Dims) -> Dims:
+    """Return the shape of `images` with another height and width."""
+    if any(side is not None and not 0 < side <= _MAX_SIDE for side in (*images[1:3], *sides)):
+        given = f"{shapes.show(images[1:3])} and {shapes.show(sides)}"
+        raise InvalidArgumentError(f"heights and widths must be in [1, {_MAX_SIDE}], but are {given}")
+    return images[0], *sides, images[3]
+
+
+def sides_of(images: Tensor) -> Operand:
     return ops.Shape(images).output[1:3]
 
 
@@ -127,7 +143,7 @@ class ResizeBilinearGrad(Resizing):
         return grads
 
     def gradient(self, grad: Tensor) -> Gradients:
-        return {"grads": ResizeBilinear(grad, _sides(self.grads), **settings_of(self))}
+        return {"grads": ResizeBilinear(grad, sides_of(self.grads), **settings_of(self))}
 
 
 class ResizeNearestNeighbor(Resizing):
@@ -142,7 +158,7 @@ class ResizeNearestNeighbor(Resizing):
         return images.take(rows, 1).take(columns, 2)
 
     def gradient(self, grad: Tensor) -> Gradients:
-        return {"images": ResizeNearestNeighborGrad(grad, _sides(self.images), **settings_of(self))}
+        return {"images": ResizeNearestNeighborGrad(grad, sides_of(self.images), **settings_of(self))}
 
 
 class ResizeNearestNeighborGrad(Resizing):
@@ -157,4 +173,4 @@ class ResizeNearestNeighborGrad(Resizing):
         return _spread(_spread(precise(grads), 1, rows, size[0]), 2, columns, size[1])
 
     def gradient(self, grad: Tensor) -> Gradients:
-        return {"grads": ResizeNearestNeighbor(grad, _sides(self.grads), **settings_of(self))}
+        return {"grads": ResizeNearestNeighbor(grad, sides_of(self.grads), **settings_of(self))}

@@ -45,8 +45,8 @@ def placements(windows: Sequence[Window]) -> Iterator[tuple[Key, Key, Key]]:
         yield (slice(None), *place), (slice(None), *pixels), taps
 
 
-class Windowed(Operation, registered=False):
-    """An op on a batch of images, whose `data_format` names each axis.
+class Sliding(Operation, registered=False):
+    """An op on a batch of images, whose `axes` names each axis.
 
     Its methods work on shapes and arrays with the channels last, and convert at the edges.
     """
@@ -54,16 +54,19 @@ class Windowed(Operation, registered=False):
     _: KW_ONLY
     strides: IntsAttr = attr()
     padding: str = attr(allowed=frozenset({"SAME", "VALID"}))
-    data_format: str = attr(default="NHWC", allowed=frozenset({"NHWC", "NCHW"}))
+
+    @property
+    def axes(self) -> str:
+        return "NHWC"
 
     @property
     def rank(self) -> int:
-        return len(self.data_format)
+        return len(self.axes)
 
     @property
     def channels_last(self) -> list[int]:
         """The order of the axes that puts the channels last."""
-        return sorted(range(self.rank), key=self.data_format.index("C").__eq__)
+        return sorted(range(self.rank), key=self.axes.index("C").__eq__)
 
     @property
     def channels_back(self) -> list[int]:
@@ -113,21 +116,22 @@ class Windowed(Operation, registered=False):
 
     def windows(self, sizes: Sequence[int], lengths: Sequence[int]) -> list[Window]:
         """Return how a window with these lengths slides along spatial axes with these sizes."""
-        return [self._window(*axis) for axis in zip(sizes, lengths, *self._steps(), strict=True)]
+        return [self._window(*axis) for axis in zip(sizes, lengths, *self.steps(), strict=True)]
 
     def places(self, sizes: Dims, lengths: Dims) -> Dims:
         """Return the spatial sizes of the output, as far as they are known."""
         return tuple(
             None if size is None or length is None else self._window(size, length, *steps).places
-            for size, length, *steps in zip(sizes, lengths, *self._steps(), strict=True)
+            for size, length, *steps in zip(sizes, lengths, *self.steps(), strict=True)
         )
 
     def check_images(self, port: str, spec: Spec, dims: Dims) -> None:
         """Hold a port to the output's shape, given with the channels last."""
         shapes.merge(f"the shapes of {port} and of the forward op's output", spec.shape, self.formatted(dims))
 
-    def _steps(self) -> tuple[Sequence[Any], ...]:
-        return self.spatial("strides"), self.spatial("dilations"), self.paddings()
+    def steps(self) -> tuple[Sequence[Any], ...]:
+        """Return the strides, the dilations and the explicit paddings of the spatial axes."""
+        return self.spatial("strides"), self.spatial("rates" if "rates" in self.attrs else "dilations"), self.paddings()
 
     def _window(self, size: int, length: int, stride: int, dilation: int, padding: tuple[int, int]) -> Window:
         span = (length - 1) * dilation + 1
@@ -140,6 +144,17 @@ class Windowed(Operation, registered=False):
         if span - size - sum(padding) >= 2 * stride:  # Short of this, TensorFlow gives an empty output.
             raise InvalidArgumentError(f"a window that spans {span} pixels does not fit an axis of size {size}")
         return Window(size, max(places, 0), length, stride, dilation, padding[0])
+
+
+class Windowed(Sliding, registered=False):
+    """A sliding op whose channels may come first."""
+
+    _: KW_ONLY
+    data_format: str = attr(default="NHWC", allowed=frozenset({"NHWC", "NCHW"}))
+
+    @property
+    def axes(self) -> str:
+        return self.data_format
 
 
 class ExplicitlyPadded(Windowed, registered=False):

@@ -21,6 +21,7 @@ from ops_registry.core.tensor import Tensor
 
 Gradients: TypeAlias = Mapping[str, Operand | Sequence[Operand]]
 _Error = TypeVar("_Error", bound=GraphOpsError)
+_Op = TypeVar("_Op", bound="Operation")
 _SERIALS = count()
 
 
@@ -226,6 +227,13 @@ def as_tensors(built: Operand | Sequence[Operand]) -> list[Tensor]:
     if isinstance(built, Operation):
         return list(built.output_tensors)
     return [item.as_tensor() for item in ([built] if isinstance(built, Operand) else built)]
+
+
+def detached(op_class: type[_Op], **attrs: Any) -> _Op:
+    """Return a node with no inputs and in no graph, whose shape rule and reference another op can borrow."""
+    op = op_class.__new__(op_class)
+    op.attrs = {field.name: field.default for field in op_class.schema.attrs} | attrs
+    return op
 
 
 def settings_of(op: Operation) -> dict[str, Any]:

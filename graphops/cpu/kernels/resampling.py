@@ -1,0 +1,32 @@
+"""Weighted sums of the lines along one axis of a tensor. Vectors run along the axes that follow it."""
+
+from graphops.cpu.convention import DONE
+from graphops.cpu.jit import Pointer, T, Table, lanes, load, store
+
+
+def weighted_sums(
+    start: int,
+    stop: int,
+    source: Pointer[T],
+    out: Pointer[T],
+    bounds: Table,
+    offsets: Table,
+    weights: Pointer[T],
+    factor: Pointer[T],
+    size: int,
+    inner: int,
+    block: int,
+) -> int:
+    """A unit is a line of `inner` results, and `size` of them read each `block` of the source.
+
+    Line `i` sums the taps from `bounds[i]` to `bounds[i + 1]`, and rounds after each step as TensorFlow does.
+    """
+    for unit in range(start, stop):
+        outer, line = divmod(unit, size)
+        lines = source + outer * block
+        for c in range(0, inner, lanes(out)):
+            total = load(lines, 0)  # zeros
+            for tap in range(bounds[line], bounds[line + 1]):
+                total = total + load(lines + offsets[tap] + c, inner - c) * weights[tap]
+            store(out + unit * inner + c, total * factor[0], inner - c)
+    return DONE

@@ -1,0 +1,74 @@
+"""Samples of resizing by weighted sums, and of warping."""
+
+from collections.abc import Iterator
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from graphops.testing.sampling import Draw, Sample, samples_for
+from ops_registry import Operation, ops
+from ops_registry.resampling import Resampling
+from ops_registry.taps import KERNELS
+
+
+def _sample(
+    op: type[Resampling], draw: Draw, shape: tuple[int, ...], size: list[int], dtype: str = "float32", **others: Any
+) -> Sample:
+    images = draw.array(*shape, dtype=dtype, scale=0.3)
+    if op.backward:
+        return Sample(grads=draw.array(shape[0], *size, shape[3], scale=0.3), original_image=images, **others)
+    return Sample(images=images, size=size, **others)
+
+
+@samples_for(ops.ResizeArea, ops.ResizeBicubic, ops.ResizeBicubicGrad)
+def resizing(op: type[Resampling], draw: Draw) -> Iterator[Sample]:
+    for attr in ("align_corners", "half_pixel_centers"):
+        if hasattr(op, attr):
+            yield _sample(op, draw, (2, draw.size(), draw.size(7, 12), 3), [draw.size(7, 12), 4]).with_arguments(
+                **{attr: True}
+            )
+    yield _sample(op, draw, (2, 11, 3, 19), [3, 7])
+    yield _sample(op, draw, (1, 1, 4, 2), [3, 1], align_corners=True)
+    if not op.backward:
+        yield _sample(op, draw, (1, 4, 5, 1), [6, 3], "uint8")
+        yield _sample(op, draw, (1, 4, 5, 1), [6, 3], "float64")
+    yield _sample(op, draw, (1, 2, 2, 1), [0, 3]).raises()
+    yield _sample(op, draw, (1, 0, 2, 1), [3, 3]).raises()
+
+
+@samples_for(ops.ScaleAndTranslate, ops.ScaleAndTranslateGrad)
+def scaling(op: type[Resampling], draw: Draw) -> Iterator[Sample]:
+    plain = _sample(op, draw, (2, 9, 4, 3), [4, 10], scale=[0.4, 2.25], translation=[0.3, -0.75])
+    for kernel_type in KERNELS if op is ops.ScaleAndTranslate else ["lanczos3"]:
+        yield plain.with_arguments(kernel_type=kernel_type)
+    yield plain.with_arguments(scale=[0.5, 1], translation=[0, 2], kernel_type="box", antialias=False)
+    yield plain.with_arguments(translation=[99, 0])
+    yield plain.with_arguments(scale=[0, 1]).raises()
+    yield plain.with_arguments(scale=[1, 1, 1]).raises()
+    yield plain.with_arguments(kernel_type="sharp").raises()
+
+
+@samples_for(ops.ImageProjectiveTransformV2, ops.ImageProjectiveTransformV3)
+def warping(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    transforms = draw.array(2, 8) * np.array([2, 2, 6, 2, 2, 6, 0.01, 0.01], np.float32)
+    plain = Sample(images=draw.array(2, 5, 6, 3, scale=0.3), transforms=transforms, output_shape=[7, 4])
+    plain = plain.with_arguments(interpolation="BILINEAR", **{"fill_value": 2.5} if hasattr(op, "fill_value") else {})
+    for fill_mode, interpolation in zip(("CONSTANT", "NEAREST", "REFLECT", "WRAP"), cycle(["BILINEAR", "NEAREST"])):
+        yield plain.with_arguments(fill_mode=fill_mode, interpolation=interpolation)
+    halfway = [[1, 0, -0.5, 0, 1, 0.5, 0, -0.25]]  # and one row is infinitely far
+    for interpolation in ("BILINEAR", "NEAREST"):
+        whole = draw.array(2, 5, 6, 1, dtype="uint8")
+        yield plain.with_arguments(images=whole, transforms=halfway, interpolation=interpolation)
+    yield plain.with_arguments(transforms=transforms[:, :6]).raises()
+    yield plain.with_arguments(output_shape=[0, 4]).raises()
+
+
+@samples_for(ops.ExtractGlimpse, ops.ExtractGlimpseV2)
+def glimpses(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    plain = Sample(input=draw.array(5, 7, 9, 2), size=[3, 4], noise="zero", uniform_noise=False)
+    for centered, normalized in np.ndindex(2, 2):
+        offsets = draw.within(-centered, 1, 5, 2) * (1 if normalized else 7)
+        yield plain.with_arguments(offsets=offsets, centered=bool(centered), normalized=bool(normalized))
+    yield plain.with_arguments(offsets=draw.array(4, 2)).raises()
+    yield plain.with_arguments(offsets=draw.array(5, 2), uniform_noise=True).raises()
