@@ -19,6 +19,7 @@ from ops_registry.core import (
     port,
     precise,
 )
+from ops_registry.core.memory import require_array
 from ops_registry.wav import read_wav
 
 __all__ = ["AudioSpectrogram", "DecodeWav", "Mfcc"]
@@ -61,6 +62,7 @@ class DecodeWav(Operation):
         kept = stored[:samples, :channels] * np.float32(2**-15)
         if kept.shape == (samples, channels):
             return kept, rate
+        require_array(Spec(kept.dtype, (samples, channels)))
         audio = np.zeros((samples, channels), np.float32)
         audio[: len(kept), : kept.shape[1]] = kept
         audio[: len(kept), kept.shape[1] :] = kept[:, -1:]
@@ -166,6 +168,7 @@ class Mfcc(Operation):
 @lru_cache(maxsize=4)
 def _mel_filters(bins: range, bin_width: float, low: float, high: float, count: int) -> Array:
     """Return each bin's weight in each of `count` triangles that overlap by half, evenly spaced in mels."""
+    require_array(Spec(np.dtype(np.float64), (len(bins) + 1, count)))
     mels, bottom, top = (np.log1p(hertz / 700) for hertz in (np.array(bins) * bin_width, low, high))
     positions = (mels - bottom) / (top - bottom) * (count + 1)
     weights: Array = np.maximum(0, 1 - abs(positions[:, None] - np.arange(1, count + 1)))
@@ -175,6 +178,7 @@ def _mel_filters(bins: range, bin_width: float, low: float, high: float, count: 
 @lru_cache(maxsize=4)
 def _cosines(length: int, count: int) -> Array:
     """Return the first `count` columns of the type II cosine transform, all scaled alike."""
+    require_array(Spec(np.dtype(np.float64), (length, count)))
     angles = np.outer(np.arange(length) + 0.5, np.arange(count)) * (np.pi / length)
     columns: Array = np.sqrt(2 / length) * np.cos(angles)
     return columns

@@ -8,10 +8,12 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from ops_registry.core import Array, InvalidArgumentError, dtypes, shapes
+from ops_registry.core import Array, InvalidArgumentError, Spec, dtypes, shapes
+from ops_registry.core.memory import require_array, require_memory
 from ops_registry.core.shapes import Shape
 
 MAX_SIZE = 2**31 - 1
+_BYTES_PER_ELEMENT = 150  # for its array object, even if that is empty
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,7 @@ class TensorList:
             raise InvalidArgumentError("scalars cannot be joined")
         known = [self.element_shape, *{element.shape for element in found.values()}]
         row = shapes.merge("the elements' shapes past the first axis", row_hint, *(s[1:] for s in known if s))
+        require_memory(16 * self.size, "the list of lengths")  # and their running sum
         lengths = np.zeros(self.size, np.int64)
         if len(found) < self.size:
             lengths[:] = self._unwritten_lengths(lengths_hint, {len(element) for element in found.values()})
@@ -154,10 +157,8 @@ class TensorList:
         if shape is None or None in shape:
             raise InvalidArgumentError(f"no element was written, and their shape {shapes.show(shape)} is not complete")
         whole = cast(tuple[int, ...], shapes.checked(leading + shape))
-        try:
-            return np.full(whole, b"", object) if self.dtype == dtypes.string else np.zeros(whole, self.dtype)
-        except ValueError:
-            raise MemoryError(f"no array can have the shape {shapes.show(whole)}") from None
+        require_array(Spec(self.dtype, whole))
+        return np.full(whole, b"", object) if self.dtype == dtypes.string else np.zeros(whole, self.dtype)
 
 
 def _check_indices(indices: list[int], size: int) -> None:
@@ -167,6 +168,7 @@ def _check_indices(indices: list[int], size: int) -> None:
 
 
 def rows_of(tensor: Array) -> list[Array]:
+    require_memory(_BYTES_PER_ELEMENT * len(tensor), f"a list of {len(tensor)} tensors")
     return [tensor[row, ...] for row in range(len(tensor))]
 
 

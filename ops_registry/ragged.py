@@ -25,6 +25,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.memory import require_array
 
 __all__ = ["RaggedTensorToTensor"]
 
@@ -113,10 +114,8 @@ class RaggedTensorToTensor(Operation):
         coordinates, needed = self._locate(partitions, len(values))
         given = shape.tolist() if shape.ndim else [-1] * len(needed)
         sizes = [need if size == -1 else size for need, size in zip(needed, given, strict=False)]
-        try:
-            result = np.full([*sizes, *values.shape[1:]], default_value, values.dtype)
-        except ValueError:
-            raise InvalidArgumentError(f"no tensor can start with the sizes {sizes}") from None
+        require_array(Spec(values.dtype, shapes.checked((*sizes, *values.shape[1:]))))
+        result = np.full([*sizes, *values.shape[1:]], default_value, values.dtype)
         inside = np.logical_and.reduce([axis < size for axis, size in zip(coordinates, sizes, strict=True)])
         result[tuple(axis[inside] for axis in coordinates)] = values[inside]
         return result

@@ -23,6 +23,7 @@ from ops_registry.core import (
     port,
     precise,
 )
+from ops_registry.core.memory import require_memory
 
 __all__ = [
     "AsString",
@@ -147,6 +148,7 @@ class AsString(Operation):
         return input.dims
 
     def reference(self, input: Array) -> Array:
+        require_memory(input.size * max(self.width, self.precision), "the text")
         if input.dtype.kind == "b":
             return each(lambda truth: b"true" if truth else b"false", input)
         if input.dtype.kind == "c":

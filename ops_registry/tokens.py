@@ -23,6 +23,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.memory import require_memory
 from ops_registry.ragged import check_splits, rows_as_ragged, rows_as_sparse
 from ops_registry.strings import as_bytes
 
@@ -170,6 +171,10 @@ class StringNGrams(Operation):
 
     def _runs(self, tokens: list[bytes], width: int) -> list[bytes]:
         padding = width - 1 if self.pad_width < 0 else min(self.pad_width, width - 1)
+        count, longest_pad = len(tokens) + 2 * padding, max(len(self.left_pad), len(self.right_pad))
+        require_memory(
+            8 * count + max(count - width + 1, 0) * width * (len(self.separator) + longest_pad), "the n-grams"
+        )
         padded = [as_bytes(self.left_pad)] * padding + tokens + [as_bytes(self.right_pad)] * padding
         join = as_bytes(self.separator).join
         return [join(padded[start : start + width]) for start in range(len(padded) - width + 1)]

@@ -18,6 +18,7 @@ class Writer(ABC):
 
     origin: Origin
     _input_count = 0
+    _unchecked_bytes = MAX_BYTES  # A larger buffer is held to the host's memory.
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         """Say whose steps come next."""
@@ -37,8 +38,8 @@ class Writer(ABC):
         """Declare a buffer in the arena. It takes space only between the first and last call that use it."""
         nbytes = prod(shape) * dtype.itemsize
         buffer = Buffer(dtype, tuple(shape), block=Block(nbytes, origin=self.origin), needed=needed)
-        if not 0 < nbytes < MAX_BYTES:
-            check_fits_in_memory(buffer, self.origin)
+        if not 0 < nbytes <= self._unchecked_bytes:
+            check_fits_in_memory(buffer, self.origin, now=False)  # An idle arena may hold it.
         return buffer
 
     def copy(self, source: View, target: View) -> None:

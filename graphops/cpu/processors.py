@@ -6,6 +6,8 @@ from contextlib import suppress
 from math import ceil
 from pathlib import Path
 
+from ops_registry.core.control_groups import group_folders
+
 
 def usable_processors(root: Path = Path("/")) -> int:
     """Count those of its affinity mask, or fewer if a control group allows it less time than that."""
@@ -15,16 +17,9 @@ def usable_processors(root: Path = Path("/")) -> int:
 
 def _quotas(root: Path) -> Iterator[float]:
     """Yield the quota, in processors, of each group that the process is in or under."""
-    try:
-        memberships = [line.split(":", 2) for line in (root / "proc/self/cgroup").read_text().splitlines()]
-    except OSError:
-        return
-    for _, controllers, path in memberships:
-        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-        group = Path(path.lstrip("/"))
-        for level in (group, *group.parents):
+    for folder in group_folders(root):
+        for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # in version 2, and in version 1
             with suppress(OSError):
-                folder = root / "sys/fs/cgroup" / controllers / level
                 quota, period = " ".join((folder / name).read_text() for name in files).split()
                 if quota.isdecimal():  # and not "max" or -1
                     yield int(quota) / int(period)

@@ -18,6 +18,7 @@ from graphops.cpu.memory import Arena, aligned_empty
 from ops_registry import DeadlineExceededError, InvalidArgumentError, ResourceExhaustedError
 from ops_registry.core import Array
 from ops_registry.core.dtypes import DType
+from ops_registry.core.memory import LARGE_BYTES, require_memory
 from ops_registry.core.scope import Origin
 
 _WORTH_ALIGNING = 1024  # bytes; aligning a smaller result would cost more than it gains
@@ -59,6 +60,8 @@ class Tape:
         self._hungriest = hungriest  # the node with the largest buffer
         self._start = address_of(words)
         self._allocators = [_allocator(shape, dtype) for shape, dtype in results]
+        self._result_bytes = sum(prod(shape) * dtype.itemsize for shape, dtype in results)
+        self._is_large = self._result_bytes + arena_bytes >= LARGE_BYTES
         self._array_count = input_count + len(results)
         self._write_frame = struct.Struct(f"{BASES + 2 + self._array_count}q").pack_into
 
@@ -77,8 +80,12 @@ class Tape:
         except IndexError:
             arena = None
         try:
+            if arena is not None and arena.nbytes < self.arena_bytes:
+                arena = None
+            if self._is_large:  # All at once, since memory counts as free until it is touched.
+                require_memory(self._result_bytes + (0 if arena else self.arena_bytes), "the run")
             results = [allocate() for allocate in self._allocators]
-            if arena is None or arena.nbytes < self.arena_bytes:
+            if arena is None:
                 arena = Arena(self.arena_bytes)
         except ResourceExhaustedError as error:
             raise (self._hungriest.blame(error) if self._hungriest else error) from None

@@ -16,6 +16,7 @@ from graphops.cpu.engine import Engine
 from graphops.cpu.loader import Kernel
 from graphops.cpu.pool import POOL
 from graphops.cpu.tape import Blame, Fault, Fork, Tape
+from ops_registry.core.memory import LARGE_BYTES
 
 _ZERO = np.array(0, WORD)
 _POOL = word_of(Block(0, c.ABSOLUTE, POOL.address), 0)
@@ -26,6 +27,7 @@ class TapeWriter(Assembler, Writer):
     """Collects the steps of a tape that the CPU walks."""
 
     may_pause = may_fork = True
+    _unchecked_bytes = LARGE_BYTES
 
     def __init__(self, engine: Engine) -> None:
         super().__init__()

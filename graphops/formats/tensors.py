@@ -7,10 +7,11 @@ from math import prod
 import numpy as np
 
 from graphops.formats.messages import DataType, Message
-from ops_registry.core import Array, dtypes, shapes
+from ops_registry.core import Array, Spec, dtypes, shapes
 from ops_registry.core.dtypes import DType
-from ops_registry.core.errors import DataLossError, ResourceExhaustedError
+from ops_registry.core.errors import DataLossError
 from ops_registry.core.literal import Literal
+from ops_registry.core.memory import require_array
 
 _REFERENCE_OFFSET = 100
 _NUMPY_NAMES = {"half": "float16", "float": "float32", "double": "float64"}
@@ -74,8 +75,7 @@ def encode_tensor(literal: Literal, message: Message) -> None:
 
 def _decode_elements(message: Message, dtype: DType, shape: tuple[int, ...]) -> Array:
     size = prod(shape)
-    if prod(filter(None, shape)) * dtype.itemsize >= 2**63:
-        raise ResourceExhaustedError(f"no array can have shape {shapes.show(shape)}")
+    require_array(Spec(dtype, shape))
     if content := message.tensor_content:
         return _from_content(content, dtype, size).reshape(shape)
     listed = _from_list(message, dtype)[:size]

@@ -12,6 +12,7 @@ from graphops.runtime.staging import Where, arrange, assign_places
 from graphops.runtime.stepping import stepper
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
+from ops_registry.core.memory import checked_copy
 
 
 class Program:
@@ -88,7 +89,7 @@ class Program:
             values.update(zip(segment.outputs, results, strict=True))
             for tensor in finished:
                 del values[tensor]
-        return [values[tensor].copy() if copied else values[tensor] for tensor, copied in self._results]
+        return [checked_copy(values[tensor]) if copied else values[tensor] for tensor, copied in self._results]
 
 
 def _tape_segment(

@@ -8,6 +8,7 @@ import numpy as np
 from ops_registry.core import dtypes
 from ops_registry.core.dtypes import Array, DType, is_in, name_of
 from ops_registry.core.errors import InvalidArgumentError
+from ops_registry.core.memory import require_memory
 
 _NUMPYS_PROTOCOLS = ("__array__", "__array_interface__")
 
@@ -28,6 +29,8 @@ def as_array(value: object, dtype: DType | None = None) -> Array:
         value = _as_ndarray(value)
     if dtype is None:
         dtype = natural_dtype(value)
+    if isinstance(value, np.ndarray) and not (value.dtype == dtype and value.flags.c_contiguous):
+        require_memory(value.size * dtype.itemsize, "a copy of the array")
     if dtype == dtypes.string:
         return _as_strings(value)
     if not is_in(dtype, dtypes.VALUES):
