@@ -31,6 +31,9 @@ DONE, PAUSED, FAULT, CRASHED = range(4)
 SLICE_COST = 4_000_000
 """The work after which the walker pauses, so that Python sees Ctrl-C; a cost of 1 is about 1 ns."""
 
+CALL_COST = 40
+"""What any step is charged besides its units, or a loop of tiny steps would go far too long without a pause."""
+
 # The pool is MAX_JOBS jobs, and then a record for each worker.
 MAX_JOBS, JOB_WORDS, WORKER_WORDS = 4, 32, 48
 WORKERS = MAX_JOBS * JOB_WORDS

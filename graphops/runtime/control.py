@@ -33,7 +33,8 @@ class ControlRunner:
         else:
             assert isinstance(self._op, Branching)
             results = self._plan(self._op.chosen(inputs[0])).run(inputs[1:count], call)
-        return [*results, *(call.state.value(self._planning.declared(handle)) for handle in control.written)]
+        written = map(self._planning.declared, control.written)
+        return [*results, *(call.state.value(handle, call.deadline) for handle in written)]
 
     def _loop(self, op: Loop, inputs: Sequence[Array], call: Call) -> list[Array]:
         # A prelude knows arrays by identity, and a caller may refill one between two runs.

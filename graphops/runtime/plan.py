@@ -108,7 +108,8 @@ class Plan:
             inputs = [*arrays, *map(values.__getitem__, self._names)]
         except KeyError:
             with state.lock:
-                inputs, values = [*arrays, *map(state.value, self._variables)], state.snapshot()
+                inputs = [*arrays, *(state.value(handle, call.deadline) for handle in self._variables)]
+                values = state.snapshot()
         if self._has_control:  # Its functions read variables later, and must see the same moment.
             call = Call(state.draft(values), call.deadline)
         if self._prelude:

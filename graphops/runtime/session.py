@@ -238,5 +238,5 @@ class Session:
         return request
 
 
-def _run_target(planning: Planning, target: Operation, state: State) -> None:
-    Plan(prune((), (), [target]), planning).run([], Call(state))
+def _run_target(planning: Planning, target: Operation, state: State, deadline: float | None) -> None:
+    Plan(prune((), (), [target]), planning).run([], Call(state, deadline))

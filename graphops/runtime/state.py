@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from ops_registry.core import Array
 from ops_registry.core.assets import Assets
+from ops_registry.core.memory import checked_copy
 from ops_registry.random import Random
 from ops_registry.variables import VariableOp
 
@@ -18,7 +19,7 @@ class State:
 
     def __init__(
         self,
-        first_value: Callable[[VariableOp], Array],
+        first_value: Callable[[VariableOp, float | None], Array],
         assets: Assets | None,
         values: Mapping[str, Array] | None = None,
         streams: dict[str, Array] | None = None,
@@ -54,24 +55,25 @@ class State:
         """`_owned` is set before the values that it is about, and read after them."""
         return bool(self._owned) or values is not self.values
 
-    def value(self, handle: VariableOp) -> Array:
-        """Return one value, to keep."""
+    def value(self, handle: VariableOp, deadline: float | None = None) -> Array:
+        """Return one value, to keep. `deadline` is for its initializer, if that has yet to run."""
         with self.lock:
             self._owned -= {handle.variable_name}
-            return self._current(handle)
+            return self._current(handle, deadline)
 
     def copy_of(self, handle: VariableOp) -> Array:
         with self.lock:
-            return self._current(handle).copy()
+            return checked_copy(self._current(handle))
 
-    def _current(self, handle: VariableOp) -> Array:
+    def _current(self, handle: VariableOp, deadline: float | None = None) -> Array:
         if (name := handle.variable_name) not in self.values:
-            self.update({name: self.first_value(handle)})
+            self.update({name: self.first_value(handle, deadline)})
         return self.values[name]
 
     def writable(self, name: str) -> Array:
         """Return a value that the holder of the lock may overwrite. It is a new object, for caches to notice."""
-        return self.values[name].view() if name in self._owned and not self._loans else self.values[name].copy()
+        value = self.values[name]
+        return value.view() if name in self._owned and not self._loans else checked_copy(value)
 
     def update(self, values: Mapping[str, Array], owned: Collection[str] = ()) -> None:
         with self.lock:

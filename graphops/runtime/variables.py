@@ -16,6 +16,7 @@ from ops_registry import (
 from ops_registry.core import Array, dtypes, shapes
 from ops_registry.core.arrays import as_array
 from ops_registry.core.errors import not_found
+from ops_registry.core.function import MAX_NESTING
 from ops_registry.variables import VariableOp
 
 
@@ -50,7 +51,7 @@ class Initializers:
     `refusals` holds the error for each variable that must not fall back on its initializer.
     """
 
-    run: Callable[[Operation, State], None]
+    run: Callable[[Operation, State, float | None], None]
 
     def __init__(self, assets: Path | None) -> None:
         self.state = State(self._first_value, assets)
@@ -63,7 +64,7 @@ class Initializers:
         has_source = handle.initializer is not None or handle.empty_value() is not None
         return name in self.state.values or (has_source and name not in self.refusals)
 
-    def _first_value(self, handle: VariableOp) -> Array:
+    def _first_value(self, handle: VariableOp, deadline: float | None) -> Array:
         name, initializer = handle.variable_name, handle.initializer
         if name in self.refusals:
             raise handle.origin.blame(self.refusals[name])
@@ -72,9 +73,12 @@ class Initializers:
         if initializer is None or name in self._started:
             problem = "has no initializer" if initializer is None else "has an initializer that reads it"
             raise handle.origin.blame(FailedPreconditionError(f"{name!r} {problem}: assign it a value first"))
+        if len(self._started) >= MAX_NESTING:
+            problem = f"more than {MAX_NESTING} initializers wait for each other: read the earlier variables first"
+            raise handle.origin.blame(FailedPreconditionError(problem))
         self._started.add(name)
         try:
-            self.run(initializer, self.state)
+            self.run(initializer, self.state, deadline)
         finally:
             self._started.remove(name)
         return self.state.values[name]
