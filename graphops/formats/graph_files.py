@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from graphops.atomic import replacing
+from graphops.formats.checkpoints.table import is_table
 from graphops.formats.decoding import decode_graph
 from graphops.formats.encoding import encode_graph
 from graphops.formats.messages import Message, message_class
 from graphops.formats.protobuf_files import as_binary, as_text, read_message
-from ops_registry import Graph, InvalidArgumentError, NotFoundError
+from ops_registry import DataLossError, Graph, InvalidArgumentError, NotFoundError
 
 _TEXT_SUFFIXES = (".pbtxt", ".txt", ".textproto", ".txtpb")
+_BESIDE_A_SAVED_MODEL = ("fingerprint.pb", "keras_metadata.pb")
 
 
 def read_graph(path: str | os.PathLike[str], tags: Iterable[str] | None = None) -> Graph:
@@ -52,6 +54,10 @@ def model_file(path: Path) -> Path:
 
 def read_model_file(file: Path) -> Message:
     """Return a GraphDef, a MetaGraphDef or a SavedModel. The file's name only says which to try first."""
+    if is_table(file) or ".data-" in file.suffix or (not file.exists() and Path(f"{file}.index").is_file()):
+        raise DataLossError(f"{file} is a checkpoint, which has no graph: name the model, with this as its checkpoint")
+    if file.name in _BESIDE_A_SAVED_MODEL:
+        raise DataLossError(f"{file} has no graph: name the SavedModel's folder")
     kinds = {
         "GraphDef": _is_graph,
         "MetaGraphDef": lambda meta: _is_graph(meta.graph_def),

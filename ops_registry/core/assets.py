@@ -1,18 +1,21 @@
 """The only files that a graph can read: those of its own assets folder."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from os import fsdecode
+from os.path import isfile
 from pathlib import Path, PureWindowsPath
 from typing import TypeAlias
 
-from ops_registry.core.errors import FailedPreconditionError, GraphOpsError, NotFoundError, not_found
+from ops_registry.core.errors import DataLossError, FailedPreconditionError, GraphOpsError, NotFoundError, not_found
 
 Assets: TypeAlias = Path | Mapping[str, bytes]
 """A folder, or the contents of its files by name, as they reach another process."""
 
 _FOLDER: ContextVar[Assets | None] = ContextVar("assets", default=None)
+_LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\n")
 
 
 @contextmanager
@@ -50,13 +53,20 @@ def read_assets(folder: Assets) -> Mapping[str, bytes]:
 
 def _read_file(folder: Path, name: str) -> bytes:
     file = folder / name
-    if "\0" in name or not file.is_file():
+    if not isfile(file):  # noqa: PTH113 (Path.is_file raises if the name is too long)
         raise NotFoundError(f"there is no asset {name!r} in {folder}")
     # Any file beside the folder may be the one that the graph came from.
     check_inside(
         file, folder.parent.resolve() / folder.name, [entry for entry in folder.parent.iterdir() if not entry.is_dir()]
     )
-    return file.read_bytes()
+    refuse_lfs_pointer(file, contents := file.read_bytes())
+    return contents
+
+
+def refuse_lfs_pointer(file: Path, head: bytes) -> None:
+    """Refuse what a clone without Git LFS has in the place of a large file, given how the file starts."""
+    if _LFS_POINTER.match(head):
+        raise DataLossError(f"{file} is a Git LFS pointer; `git lfs pull` fetches the real file") from None
 
 
 def check_inside(file: Path, folder: Path, graph_files: Sequence[Path]) -> None:

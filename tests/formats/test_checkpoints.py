@@ -235,7 +235,7 @@ def test_a_state_file_that_names_no_checkpoint_here_is_refused(run, latest):
         read_checkpoint(run)
 
 
-@pytest.mark.parametrize("text", [b"\xff\xfe", b"model_checkpoint_path: {"])
+@pytest.mark.parametrize("text", [b"\xff\xff", b"model_checkpoint_path: {"])
 def test_a_damaged_state_file_is_refused(run, text):
     (run / "checkpoint").write_bytes(text)
     with pytest.raises(DataLossError, match="not a list of checkpoints"):

@@ -149,7 +149,7 @@ def test_text_is_read_as_people_save_it(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "holds no nodes"),
+        ("# nothing", "holds no nodes"),
         ("hello", "in binary or in text"),
         (X + X, "2 nodes named 'x'"),
         ('node { name: "y" op: "Neg" input: "x" }', "input 'x', which does not exist"),

@@ -11,7 +11,9 @@ from google.protobuf import text_format
 
 from graphops.formats.checkpoints.bundle import index_path
 from graphops.formats.checkpoints.table import is_table
+from graphops.formats.foreign import refuse_foreign
 from graphops.formats.messages import message_class
+from graphops.formats.protobuf_files import decode_text
 from ops_registry.core.errors import DataLossError, NotFoundError
 
 _BUNDLE_FILE = re.compile(r"(.*)\.(?:index|data-\d{5}-of-\d{5})")
@@ -92,8 +94,9 @@ def _latest(state: Path) -> str:
         raise DataLossError(f"{state} is too large to be a list of checkpoints")
     message = message_class("CheckpointState")()
     try:
-        text_format.Parse(state.read_text("utf-8-sig"), message)
-    except (text_format.ParseError, UnicodeDecodeError) as error:
+        text_format.Parse(decode_text(state.read_bytes()), message)
+    except text_format.ParseError as error:
+        refuse_foreign(state)
         raise DataLossError(f"{state} is not a list of checkpoints: {str(error)[:200]!r}") from None
     name = PureWindowsPath(message.model_checkpoint_path).name  # It splits at both kinds of slash.
     is_itself = name == state.name and not is_bundle(state)

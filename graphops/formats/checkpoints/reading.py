@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from math import prod
 from pathlib import Path
 from types import MappingProxyType
 from typing import Self
@@ -10,9 +11,12 @@ from graphops.formats.checkpoints.bundle import read_bundle
 from graphops.formats.checkpoints.locating import is_bundle, locate, v1_shards
 from graphops.formats.checkpoints.slices import assemble
 from graphops.formats.checkpoints.source import Source, blaming
+from graphops.formats.checkpoints.table import is_table
 from graphops.formats.checkpoints.v1 import read_v1
+from graphops.formats.foreign import refuse_foreign
 from ops_registry.core import Array, Spec, dtypes
 from ops_registry.core.errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError, not_found
+from ops_registry.core.memory import require_memory
 
 
 class Checkpoint(Mapping[str, Array]):
@@ -25,6 +29,8 @@ class Checkpoint(Mapping[str, Array]):
     def __init__(self, path: Path) -> None:
         self.path = path
         self._sources: list[Source] = []
+        if not is_bundle(path) and path.is_file() and not is_table(path):
+            refuse_foreign(path)
         try:
             if is_bundle(path):
                 self._tensors = read_bundle(path, self._open)
@@ -52,6 +58,7 @@ class Checkpoint(Mapping[str, Array]):
         box = (*(axis[part] for axis, part in zip(tensor.whole, key, strict=False)), *tensor.whole[len(key) :])
         with blaming(self.path, name):
             slices = tensor.slices_in(box) if all(box) else []
+        require_memory(prod(map(len, box)) * tensor.dtype.itemsize, f"{name!r} in {self.path}, {tensor.spec},")
         try:
             return assemble(tensor.dtype, box, slices)
         except MemoryError:

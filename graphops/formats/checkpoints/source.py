@@ -1,7 +1,6 @@
 """An open file of a checkpoint, and errors that name it."""
 
 import os
-import re
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from ops_registry.core.assets import refuse_lfs_pointer
 from ops_registry.core.errors import DataLossError, FailedPreconditionError, InvalidArgumentError, NotFoundError
-
-_LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\n")
+from ops_registry.core.memory import require_memory
 
 
 class Source:
@@ -25,9 +24,8 @@ class Source:
         self._file = path.open("rb", buffering=0)
         self.close = weakref.finalize(self, self._file.close)
         self.size = os.fstat(self._file.fileno()).st_size
-        if self.size < 1024 and _LFS_POINTER.match(self._file.read(1024)):
-            self.close()
-            raise DataLossError(f"{path} is a Git LFS pointer; `git lfs pull` fetches the real file")
+        if self.size < 1024:
+            refuse_lfs_pointer(path, self._file.read(1024))
 
     def require(self, offset: int, size: int) -> None:
         """Refuse a range of bytes that the file does not have."""
@@ -36,6 +34,7 @@ class Source:
 
     def read(self, offset: int, size: int) -> memoryview:
         self.require(offset, size)
+        require_memory(size, f"a part of {self.path}")
         data = np.empty(size, np.uint8).data
         self.read_into(offset, data)
         return data
