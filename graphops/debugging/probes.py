@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from graphops.models.extracting import empty_like, extract
-from graphops.rewrite.prune import MAX_NODES, Site
+from graphops.rewrite.limits import MAX_NODES
+from graphops.rewrite.prune import Site
 from ops_registry import Graph, Operation, ResourceExhaustedError, Tensor, ops
 from ops_registry.control_flow import FunctionOp
 from ops_registry.core import dtypes

@@ -169,9 +169,9 @@ class _Nodes:
         controls = [self.ops[source] for source in wiring.control if source in self.ops]
         decode = partial(_decode_node, self.library, wiring.node, origin)
         problem = None
-        if op_class := self.library.op_class(origin.type):
+        if self.library.op_class(origin.type):
             try:
-                self.ops[name], outputs = decode(keys, op_class, self.graph, name, inputs, controls)
+                self.ops[name], outputs = decode(keys, self.graph, name, inputs, controls)
             except GraphOpsError as error:
                 problem = error.with_traceback(None)
         if name not in self.ops:
@@ -197,7 +197,6 @@ def _decode_node(
     node: Message,
     origin: Origin,
     keys: list[int | tuple[str, int]],
-    op_class: type[Operation],
     graph: Graph,
     name: str,
     inputs: list[Tensor],
@@ -205,6 +204,8 @@ def _decode_node(
 ) -> tuple[Operation, list[Tensor | None]]:
     """Return the node, and the output for each of `keys`, or None where it has no such output."""
     try:
+        if (op_class := library.op_class(node.op)) is None:
+            raise UnimplementedError("graphops does not have this op")
         attrs = library.attrs(op_class, node, inputs)
         input_dtypes = op_class.schema.layout(attrs).input_dtypes
     except GraphOpsError as error:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from graphops.formats.checkpoints import Checkpoint
+from graphops.rewrite.limits import refuse_oversized
 from graphops.rewrite.prune import Copier
 from graphops.runtime.context import Call
 from graphops.runtime.plan import Plan
@@ -27,10 +28,11 @@ def run_at_start(
 
     What needs an op that graphops lacks is left out, and fails only a run that needs its result.
     """
-    copier = _Restorer(checkpoint)
+    region, copier = Region.of(paths, [], targets), _Restorer(checkpoint)
+    refuse_oversized(region)
     with copier.graph:
         arguments = [constant(path) for path in paths.values()]
-    computation = copier.computation(Region.of(paths, [], targets), arguments, [])
+    computation = copier.computation(region, arguments, [])
     Plan(computation, session.planning).run([], Call(session.initializers.state))
     for cause, inputs in copier.left_out:
         for handle in filter(lambda op: isinstance(op, VariableOp), map(_source, inputs)):

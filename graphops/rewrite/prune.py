@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphops.rewrite.computation import Computation
+from graphops.rewrite.limits import MAX_NODES, TOO_DEEP, TOO_LARGE, refuse_oversized
 from graphops.rewrite.missing import is_unknown, refuse_missing_ops
 from graphops.rewrite.tf1 import units_of
 from graphops.rewrite.units import Raised, Unit, nodes_of
@@ -12,17 +13,14 @@ from ops_registry.control_flow import Branching, Call
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.function import MAX_NESTING, Function, Region
 from ops_registry.core.opaque import Opaque
-from ops_registry.core.registry import find_op
 from ops_registry.core.scope import Origin, Scope, entered
-
-MAX_NODES = 2_000_000
-"""The most nodes that inlining may lead to."""
 
 
 def prune(feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Operation]) -> Computation:
     """Copy what `fetches` and `targets` reach, with a placeholder for each feed."""
     region, copier = Region.of(feeds, fetches, targets), Copier()
     refuse_missing_ops(region)
+    refuse_oversized(region)
     inputs = [copier.placeholder(feed.name, feed.spec, feed.op.origin) for feed in feeds]
     return copier.computation(region, inputs, inputs)
 
@@ -37,8 +35,7 @@ class Site:
 
     def inside(self, name: str, origin: Origin, after: tuple[Operation, ...] = ()) -> "Site":
         if self.depth >= MAX_NESTING:
-            problem = f"functions are nested more than {MAX_NESTING} deep, or one calls itself"
-            raise origin.blame(InvalidArgumentError(problem))
+            raise origin.blame(InvalidArgumentError(TOO_DEEP))
         return Site(f"{name}/", self.depth + 1, after)
 
 
@@ -84,7 +81,7 @@ class Copier:
         self, unit: Unit, name: str, inputs: list[Tensor], controls: tuple[Operation, ...], site: Site
     ) -> tuple[Operation, Sequence[Tensor]]:
         if len(self.graph) > MAX_NODES:
-            raise unit.origin.blame(ResourceExhaustedError(f"inlining leads to more than {MAX_NODES:,} nodes"))
+            raise unit.origin.blame(ResourceExhaustedError(TOO_LARGE))
         while name in self.graph:
             name += "'"
         if self._lenient and not isinstance(unit, Call) and (cause := self._cause(unit, inputs)):
@@ -149,7 +146,7 @@ class Copier:
     def _decoded(
         self, op: Opaque, name: str, inputs: list[Tensor], controls: Sequence[Operation]
     ) -> tuple[Operation, list[Tensor]]:
-        node, outputs = op.undecoded.decode(op.undecoded.outputs, find_op(op.type), self.graph, name, inputs, controls)
+        node, outputs = op.undecoded.decode(op.undecoded.outputs, self.graph, name, inputs, controls)
         if op.undecoded.outputs != [0] and None in outputs:
             raise op.origin.blame(InvalidArgumentError("the file uses an output that the op does not have"))
         return node, outputs

@@ -23,7 +23,7 @@ class Undecoded:
     outputs: Sequence[int | tuple[str, int]]  # those in use: by index, or in a function by port and position
     functions: Sequence[Function]
     decode: Callable[..., tuple[Operation, list[Any]]]
-    """Given `outputs`, an op class, a graph, a name, inputs and control inputs, builds the node and finds them."""
+    """Given `outputs`, a graph, a name, inputs and control inputs, builds the node and finds them."""
 
 
 class Opaque(Operation, registered=False):
