@@ -33,7 +33,7 @@ class _Uses:
     """Who reads each tensor. `free` holds the nodes that may still be absorbed."""
 
     def __init__(self, computation: Computation, operations: Sequence[Operation], free: Collection[Operation]) -> None:
-        self.free, self._fetched = set(free), set(computation.outputs)
+        self.free, self._fetched, self._given = set(free), set(computation.outputs), set(computation.inputs)
         self.of_shape: dict[Tensor, list[Operation]] = defaultdict(list)
         self._of_value: dict[Tensor, list[Operation]] = defaultdict(list)
         for op in operations:
@@ -44,6 +44,9 @@ class _Uses:
         """Return the nodes that read a tensor's value, if it is theirs alone and they are all free."""
         readers = self._of_value[tensor]
         return readers if tensor not in self._fetched and self.free.issuperset(readers) else []
+
+    def is_computed(self, tensor: Tensor) -> bool:
+        return tensor not in self._given and not isinstance(tensor.op, ops.Const)
 
 
 @dataclass
@@ -111,17 +114,16 @@ def _take_addend(chain: _Chain, op: Operation, uses: _Uses) -> bool:
     own, shape, added = chain.tensors[0].spec.shape, tensor.spec.shape, addend.spec.shape
     if not (own and shape and added) or chain.residual is not None or not _has_channels_last(chain.head):
         return False
+    watchers = [watcher for seen in chain.tensors for watcher in uses.of_shape[seen]]
+    if uses.is_computed(addend) and any(isinstance(watcher, ShapeQuery) for watcher in watchers):
+        return False  # It may have been computed from the shape of the product, which would make a cycle.
     is_row = own[-1] is not None and own[-1] == shape[-1] == added[-1] == addend.spec.size
     if is_row and len(added) <= len(shape) and chain.bias is None:
         chain.bias = addend
         return True
     if added != shape or isinstance(chain.head, ops.DepthwiseConv2dNative):
         return False
-    # A residual may have been computed from the shape of the product, which would make a cycle. And where
-    # sizes are unknown it may enlarge the result, which must then matter to no node that saw the smaller one.
-    watchers = [watcher for seen in chain.tensors for watcher in uses.of_shape[seen]]
-    if not all(isinstance(watcher, Check) for watcher in watchers):
-        return False
+    # Where sizes are unknown a residual may enlarge the result, which must matter to no node that saw the smaller one.
     if chain.tensors[0].spec.size is None or tensor.spec.size is None:
         is_reshaped = len(chain.tensors) > len(chain.absorbed) + 1
         if is_reshaped or shape[-1] is None or not all(map(_checks_only_columns, watchers)):

@@ -115,6 +115,14 @@ def test_a_residual_that_depends_on_the_shape_of_the_product_is_not_absorbed(ses
     assert "PackedProduct" in planned(session, y, {x: whole(2, 3)})
 
 
+def test_a_bias_that_depends_on_the_shape_of_the_product_is_not_absorbed(session, whole):
+    x = placeholder("float32", [None, 3])
+    product = x @ whole(3, 4)
+    rows = ops.Cast(ops.Shape(product).output[0], DstT="float32")
+    assert "PackedProduct" in planned(session, product + rows * whole(4), {x: whole(2, 3)})
+    assert "FusedProduct" in planned(session, [product + whole(4), rows.y], {x: whole(2, 3)})
+
+
 def test_a_row_is_no_bias_once_the_columns_are_reshaped(session, whole):
     x = placeholder("float32", [2, 3])
     assert "PackedProduct" in planned(session, ops.Reshape(x @ whole(3, 4), [4, 2]) + whole(2), {x: whole(2, 3)})
