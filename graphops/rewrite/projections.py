@@ -10,7 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from graphops.rewrite.computation import Computation, Replacement
-from graphops.rewrite.expand import keep_checks
+from graphops.rewrite.expand import Check
 from graphops.rewrite.fold import invariant_tensors
 from graphops.rewrite.nesting.rows import Item
 from ops_registry import Operation, Tensor, ops
@@ -65,7 +65,8 @@ def hoist_projections(
                 ops.ConcatV2([weights[: rows.start], weights[rows.stop :]], 0).output,
             )
         pick, rest = projections[key]
-        keep_checks(computation, op)
+        if any(part.spec.size is None for part in _columns(op.a)):  # Their rows must agree, but a sum would broadcast.
+            computation.effects.append(Check(op))
         if not others:
             return pick(step.number)
         return pick(step.number) + ops.MatMul(ops.ConcatV2(others, 1) if others[1:] else others[0], rest)

@@ -97,6 +97,13 @@ def test_a_joined_cell_still_refuses_rows_that_differ(graph, rng, sequence):
         graphops.Session(graph).run(outputs, {xs: np.ones((2, 1, 5)), h: np.ones((3, 7))})
 
 
+def test_a_joined_cell_refuses_rows_that_differ_from_those_of_a_known_state(graph):
+    xs, state = graphops.placeholder(np.float32, [2, None, 5]), np.ones((3, 7), "f4")
+    step = CELLS["joined"](np.ones((5, 7), "f4"), np.ones((7, 7), "f4"))
+    with pytest.raises(graphops.InvalidArgumentError, match="ConcatV2"):
+        graphops.Session(graph).run(step(xs[1], step(xs[0], state)), {xs: np.ones((2, 1, 5))})
+
+
 def test_rows_that_no_step_fills_are_zero(graph, sequence):
     xs, h, feeds = sequence
     outputs, _ = scan(lambda x, h: h + 1, xs, h, size=11)
