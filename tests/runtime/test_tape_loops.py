@@ -110,6 +110,24 @@ def test_rows_that_no_step_fills_are_zero(graph, sequence):
     agree(graph, [outputs], *feeds)
 
 
+@pytest.mark.parametrize("container", ["list", "array"])
+def test_rows_that_nothing_reads_may_differ_in_shape(graph, container):
+    n, x = graphops.placeholder(np.int32, []), graphops.placeholder(np.float32, [None])
+    array = ops.TensorArrayV3(3, dtype=np.float32)
+    empty, put = {
+        "list": (ops.TensorListReserve(-1, 3, element_dtype=np.float32).handle, ops.TensorListSetItem),
+        "array": (array.flow, lambda flow, i, row: ops.TensorArrayWriteV3(array.handle, i, row, flow)),
+    }[container]
+
+    def body(i, row, rows):
+        return i + 1, ops.ConcatV2([row, x], 0).output, put(rows, i, row).as_tensor()
+
+    _, grown, _ = graphops.while_loop(lambda i, *_: i < n, body, (0, x, empty))
+    agree(graph, [grown], *({n: count, x: [1, 2]} for count in (3, 0)))
+    with pytest.raises(graphops.InvalidArgumentError, match=r"index 3 is outside \[0, 3\)"):
+        graphops.Session(graph).run(grown, {n: 4, x: [1, 2]})
+
+
 def test_an_index_outside_the_list_is_named(graph, sequence):
     xs, h, feeds = sequence
     outputs, _ = scan(lambda x, h: h + 1, xs, h, size=2)

@@ -115,8 +115,9 @@ def _list_filling(write: ops.TensorListSetItem, source: Operation, result: Tenso
     if not isinstance(source, ops.TensorListReserve) or write.resize_if_index_out_of_bounds:
         raise UnfitError
     declared = declared_shape(source.element_shape.spec)
-    _check_reads(result, containers.readers[result], write.item, source.element_dtype, declared, containers)
-    return _Filling(source.num_elements, write.index, ensured(write.item, declared), None)
+    reads = containers.readers[result]
+    _check_reads(result, reads, write.item, source.element_dtype, declared, containers)
+    return _Filling(source.num_elements, write.index, _kept(write.item, declared, reads), None)
 
 
 def _array_filling(
@@ -135,7 +136,12 @@ def _array_filling(
         raise UnfitError
     declared = () if array.identical_element_shapes else array.element_shape
     _check_reads(result, reads, write.value, array.dtype, declared, containers)
-    return _Filling(array.size, write.index, ensured(write.value, array.element_shape), array)
+    return _Filling(array.size, write.index, _kept(write.value, array.element_shape, reads), array)
+
+
+def _kept(row: Tensor, declared: shapes.Shape, reads: Sequence[Operation]) -> Tensor:
+    """Rows that nothing reads may differ in shape, so empty ones stand for them. Their places are still checked."""
+    return ensured(row, declared) if reads else constant(np.zeros(0, row.dtype))
 
 
 def _check_reads(
