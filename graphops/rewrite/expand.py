@@ -1,12 +1,15 @@
 """Replacing ops with the simpler ops that they are made of."""
 
+from collections.abc import Sequence
+
 from graphops.rewrite.computation import Computation, Replacement, Rule
 from graphops.rewrite.control import Control
-from ops_registry import Operation
+from ops_registry import Operation, Tensor
 from ops_registry.control_flow import FunctionOp
 from ops_registry.core import Spec
 from ops_registry.core.inference import infer_outputs
 from ops_registry.forwarding import Forwarding, IdentityN
+from ops_registry.shaping import ShapeQuery
 
 
 class Check(Operation, registered=False):
@@ -21,6 +24,14 @@ class Check(Operation, registered=False):
 
     def _output_specs(self) -> list[Spec]:
         return []
+
+
+def values_read(op: Operation) -> Sequence[Tensor]:
+    """Return the inputs of any node but those of which it needs only the shape."""
+    if isinstance(op, Check):
+        ports = op.checked.schema.each_input(op.checked.attrs)
+        return [tensor for port, tensor in zip(ports, op.input_tensors, strict=True) if port.static]
+    return () if isinstance(op, ShapeQuery) else op.input_tensors
 
 
 def expand(computation: Computation, lower: Rule) -> None:

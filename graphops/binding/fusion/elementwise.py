@@ -7,12 +7,12 @@ from typing import NamedTuple
 from graphops.binding.fusion.arrangement import Source
 from graphops.binding.fusion.clusters import find_clusters
 from graphops.binding.fusion.groups import Fused, describe, operands_of
-from graphops.binding.fusion.members import is_pointwise, is_rowwise, values_read
+from graphops.binding.fusion.members import is_pointwise, is_rowwise
 from graphops.binding.fusion.sections import split_operands
 from graphops.binding.fusion.windows import Window, Windowing, windows_of
 from graphops.rewrite.computation import Computation
-from graphops.rewrite.expand import Check
-from ops_registry import Operation, Tensor, ops
+from graphops.rewrite.expand import values_read
+from ops_registry import Operation, Tensor
 from ops_registry.core.traversal import sources_first
 from ops_registry.reductions import Reduction
 
@@ -29,7 +29,6 @@ class _Seen(NamedTuple):
 
 def fuse_elementwise(computation: Computation, on_tape: Collection[Operation]) -> None:
     """Only nodes that are `on_tape` are joined."""
-    computation.effects = [op for op in computation.effects if not _is_idle_check(op)]
     on_tape = {*on_tape, *split_operands(computation, on_tape)}
     operations, given = computation.operations(), set(computation.inputs)
     ours = [op for op in operations if op in on_tape and given.isdisjoint(op.output_tensors)]
@@ -58,14 +57,6 @@ def fuse_elementwise(computation: Computation, on_tape: Collection[Operation]) -
         if op not in members and not new.keys().isdisjoint(op.input_tensors):
             computation.graph.rewire(op, [new.get(tensor, tensor) for tensor in op.input_tensors])
     computation.outputs = [new.get(tensor, tensor) for tensor in computation.outputs]
-
-
-def _is_idle_check(op: Operation) -> bool:
-    """BiasAdd's rule looks only at ranks and channels, which are usually known when the batch is not."""
-    if not (isinstance(op, Check) and isinstance(op.checked, ops.BiasAdd) and op.checked.data_format == "NHWC"):
-        return False
-    value, bias = (tensor.shape for tensor in op.input_tensors)
-    return value is not None and len(value) > 1 and value[-1] is not None and bias == value[-1:]
 
 
 def _through_windows(operations: Sequence[Operation]) -> dict[Tensor, _Seen]:

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-from graphops.rewrite.expand import Check
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import dtypes
 from ops_registry.division import Division
 from ops_registry.elementwise import Elementwise
 from ops_registry.logic import Equality
 from ops_registry.reductions import Reduction
-from ops_registry.shaping import ShapeQuery
 from ops_registry.softmax import OverClasses
 
 FEW_TERMS = 4
@@ -46,11 +44,3 @@ def drops_axis(op: Operation) -> bool:
 def data_of(member: Operation) -> Sequence[Tensor]:
     """Return the inputs that the kernel reads."""
     return member.input_tensors[:1] if isinstance(member, Reduction) else member.input_tensors
-
-
-def values_read(op: Operation) -> Sequence[Tensor]:
-    """Return the inputs of any node but those of which it needs only the shape."""
-    if isinstance(op, Check):
-        ports = op.checked.schema.each_input(op.checked.attrs)
-        return [tensor for port, tensor in zip(ports, op.input_tensors, strict=True) if port.static]
-    return () if isinstance(op, ShapeQuery) else op.input_tensors

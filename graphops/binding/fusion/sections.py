@@ -9,9 +9,10 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
-from graphops.binding.fusion.members import is_pointwise, values_read
+from graphops.binding.fusion.members import is_pointwise
 from graphops.binding.fusion.windows import WHOLE, Window, Windowing, along, windows_of
 from graphops.rewrite.computation import Computation, Replacement
+from graphops.rewrite.expand import values_read
 from ops_registry import Operation, Tensor
 from ops_registry.core import shapes
 

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from graphops.rewrite.computation import Computation
-from graphops.rewrite.expand import Check
+from graphops.rewrite.expand import Check, values_read
 from ops_registry import Operation, Tensor
 from ops_registry.core.traversal import sources_first
-from ops_registry.shaping import ShapeQuery
 
 
 class Context:
@@ -43,7 +42,7 @@ class Context:
 
     def replace(self, op: Operation, tensors: Sequence[Tensor]) -> None:
         """Note that the readers of a node's outputs will read `tensors` instead."""
-        self._readers.subtract(_values_read(op))
+        self._readers.subtract(values_read(op))
         for old, new in zip(op.output_tensors, tensors, strict=True):
             self._add_readers(new, self._readers[old])
 
@@ -57,14 +56,7 @@ class Context:
 
     def _learn(self, op: Operation) -> None:
         self._known.add(op)
-        for tensor in _values_read(op):
+        for tensor in values_read(op):
             self._readers[tensor] += 1
         if op.built_in and not op.stateful and self._steady.issuperset(op.input_tensors):
             self._steady.update(op.output_tensors)
-
-
-def _values_read(op: Operation) -> Sequence[Tensor]:
-    if isinstance(op, Check):
-        ports = op.checked.schema.each_input(op.checked.attrs)
-        return [tensor for port, tensor in zip(ports, op.input_tensors, strict=True) if port.static]
-    return () if isinstance(op, ShapeQuery) else op.input_tensors
