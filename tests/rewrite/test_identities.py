@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphops import constant, ops
+from graphops import InvalidArgumentError, constant, ops, placeholder
 from graphops.runtime.requests import Fetches
 from graphops.testing import run_reference
 
@@ -14,6 +14,32 @@ def test_factors_of_one_and_double_negations_go(fed, simplified):
 
 def test_a_one_that_broadcasts_or_is_divided_stays(fed, simplified):
     assert sorted(simplified([fed(3) * np.ones((1, 1), "f4"), 1 / fed(3)])) == ["Mul", "RealDiv"]
+
+
+def test_an_operand_is_not_stretched_to_the_shape_of_another(fed, simplified):
+    x = fed(-2, -3)
+    masked = ops.SelectV2(fed(-2, 1, dtype="bool"), x, ops.ZerosLike(x))
+    scaled = ops.BroadcastTo(fed(-2, 1), ops.Shape(x)) * x
+    rows = ops.Fill([ops.Shape(x).output[0], 1], fed()) - x
+    assert sorted(simplified([masked, scaled, rows])) == ["Mul", "SelectV2", "Sub"]
+
+
+def test_an_operand_is_stretched_if_the_shape_of_the_result_may_need_it(fed, simplified):
+    x, value = fed(-1, 3), fed()
+    filled = [ops.Fill(sizes, value) + x for sizes in ([2, 3], [1, 1, 3], ops.Shape(fed(-2, 3)))]
+    assert simplified([*filled, ops.TanhGrad(x, ops.Fill(ops.Shape(x), value))]).count("Fill") == 4
+
+
+def test_an_operand_that_cannot_be_stretched_is_still_refused(session):
+    x, y = placeholder("float32"), placeholder("float32")
+    total = ops.BroadcastTo(y, ops.Shape(x), name="stretch") + x
+    with pytest.raises(InvalidArgumentError, match="BroadcastTo node 'stretch'"):
+        session.run(total, {x: np.ones((1, 3)), y: np.ones((2, 3))})
+
+
+def test_a_mask_that_is_true_all_over_goes(fed, simplified):
+    mask = fed(-2, 3, dtype="bool")
+    assert simplified(ops.LogicalNot(ops.LogicalAnd(ops.OnesLike(mask), mask))) == ["LogicalNot"]
 
 
 def test_a_negation_moves_to_a_steady_factor(fed, simplified):

@@ -23,11 +23,13 @@ _Rule: TypeAlias = Callable[[Any, Context], Replacement]
 _MAX_PASSES = 4  # A pass does not visit the nodes that it builds.
 _RULES: list[tuple[_Rule, list[type[Operation]]]] = [
     (arithmetic.drop_factor_of_one, [ops.Mul, ops.RealDiv]),
+    (arithmetic.drop_true_conjunct, [ops.LogicalAnd]),
     (arithmetic.drop_zero_subtrahend, [ops.Sub]),
     (arithmetic.drop_double_negation, [ops.Neg]),
     (arithmetic.move_negation_to_factor, [ops.Mul]),
     (arithmetic.expand_small_power, [ops.Pow]),
     (arithmetic.drop_true_mask, [ops.SelectV2]),
+    (arithmetic.drop_idle_broadcast, [Elementwise]),
     (dropout.drop_idle_dropout, [ops.Mul]),
     (layers.fold_scale, [ops.Mul, ops.RealDiv]),
     (layers.fold_shift, [ops.Add, ops.AddV2, ops.Sub]),

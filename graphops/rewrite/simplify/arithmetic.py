@@ -1,12 +1,13 @@
-"""Arithmetic with a constant that makes it trivial. NaN, infinity and the sign of zero all stay as they were."""
+"""Arithmetic with an operand that makes it trivial. NaN, infinity and the sign of zero all stay as they were."""
 
 import numpy as np
 
 from graphops.rewrite.computation import Replacement
 from graphops.rewrite.simplify.context import Context
+from graphops.rewrite.simplify.sizes import is_shape_of, is_within_shape_of
 from ops_registry import Tensor, ops
 from ops_registry.core import Operand, dtypes
-from ops_registry.elementwise import Binary
+from ops_registry.elementwise import Binary, Elementwise
 
 FULL_FLOATS = dtypes.FLOATS - dtypes.HALVES
 """The dtypes in which one more or one less rounding does not matter."""
@@ -28,6 +29,29 @@ def drop_factor_of_one(op: Binary, context: Context) -> Replacement:
     if scalar_beside(op.x, op.y) == 1:
         return op.x
     return op.y if isinstance(op, ops.Mul) and scalar_beside(op.y, op.x) == 1 else None
+
+
+def drop_true_conjunct(op: ops.LogicalAnd, context: Context) -> Replacement:
+    return next((x for x, y in ((op.x, op.y), (op.y, op.x)) if scalar_beside(x, y) is True), None)
+
+
+def drop_idle_broadcast(op: Elementwise, context: Context) -> Replacement:
+    """An operand need not be stretched to a shape that another gives the result anyway."""
+    if type(op).infer is not Elementwise.infer:  # It does not simply broadcast.
+        return None
+    for position, stretch in enumerate(operand.op for operand in op.input_tensors):
+        if type(stretch) is ops.Fill and stretch.value.shape == ():
+            source, sizes = stretch.value, stretch.dims
+        elif type(stretch) is ops.BroadcastTo:
+            source, sizes = stretch.input, stretch.shape
+        else:
+            continue
+        before, after = op.input_tensors[:position], op.input_tensors[position + 1 :]
+        if any(is_within_shape_of(sizes, other) for other in (*before, *after)):
+            if type(stretch) is ops.BroadcastTo:
+                context.keep_checking(stretch)
+            return op.copy(op.graph, op.graph.unique_name(op.type), [*before, source, *after], ())
+    return None
 
 
 def drop_zero_subtrahend(op: ops.Sub, context: Context) -> Replacement:
@@ -81,10 +105,3 @@ def drop_true_mask(op: ops.SelectV2, context: Context) -> Replacement:
         if type(filled.op) is ops.Fill and scalar_beside(x, filled.op.value) is True and is_shape_of(filled.op.dims, x):
             return ops.SelectV2(mask, x, y)
     return None
-
-
-def is_shape_of(sizes: Tensor, x: Tensor) -> bool:
-    """Return whether `sizes` are sure to be those of `x`."""
-    if sizes.spec.has_value:
-        return sizes.spec.integers == x.shape
-    return type(sizes.op) is ops.Shape and sizes.op.input is x

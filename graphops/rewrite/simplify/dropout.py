@@ -1,8 +1,9 @@
 """Dropout that keeps everything, as a frozen model's often does. Its stream still advances."""
 
 from graphops.rewrite.computation import Replacement
-from graphops.rewrite.simplify.arithmetic import FULL_FLOATS, is_shape_of, scalar_beside
+from graphops.rewrite.simplify.arithmetic import FULL_FLOATS, scalar_beside
 from graphops.rewrite.simplify.context import Context
+from graphops.rewrite.simplify.sizes import is_shape_of
 from graphops.rewrite.state import Draw
 from ops_registry import Tensor, ops
 from ops_registry.core import dtypes

@@ -74,6 +74,21 @@ def elements_of(tensor: Tensor) -> list[Polynomial] | None:
     return list(_evaluate(tensor, _DEPTH, {}).flat) if _is_small(tensor) else None
 
 
+def is_shape_of(sizes: Tensor, x: Tensor) -> bool:
+    """Return whether `sizes` are sure to be those of `x`."""
+    if sizes.spec.has_value:
+        return sizes.spec.integers == x.shape
+    return type(sizes.op) is ops.Shape and sizes.op.input is x
+
+
+def is_within_shape_of(sizes: Tensor, x: Tensor) -> bool:
+    """Return whether the shape `sizes` is sure to broadcast to that of `x`."""
+    elements = elements_of(sizes)
+    if elements is None or x.shape is None or len(elements) > len(x.shape):
+        return is_shape_of(sizes, x)
+    return all(size in (1, own) for size, own in zip(reversed(elements), reversed(dims_of(x)), strict=False))
+
+
 def _is_small(tensor: Tensor) -> bool:
     return dtypes.is_in(tensor.dtype, dtypes.INDICES) and 0 < (tensor.spec.size or 0) <= MAX_TRACKED_SIZE
 
