@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 from graphops.binding.fusion.elementwise import fuse_elementwise
 from graphops.cpu.binders.table import BINDERS, LOWERINGS, Bind
+from graphops.cpu.borders import fuse_borders
 from graphops.cpu.engine import Engine
 from graphops.cpu.epilogues import fuse_epilogues
 from graphops.cpu.memory import Arena
@@ -48,6 +49,7 @@ class Cpu:
         """Join nodes that are `on_tape`, unless a user's kernel runs them."""
         ours = {op for op in on_tape if not self.array_kernel(op)}
         fuse_epilogues(computation, ours)
+        fuse_borders(computation, ours)
         fuse_elementwise(computation, ours)
 
     def has_kernel(self, op: Operation) -> bool:

@@ -75,6 +75,29 @@ def test_strips_of_every_length(whole, channels, padding, stride):
         assert_matches_reference(ops.AvgPool, [images], ksize=[1, 3, 3, 1], **attrs)
 
 
+@pytest.mark.parametrize("pool", [ops.MaxPool, ops.AvgPool])
+@pytest.mark.parametrize(("data_format", "axes"), [("NHWC", [0, 1, 2, 3]), ("NCHW", [0, 3, 1, 2])])
+def test_a_pool_absorbs_a_border_of_zeros(session, whole, pool, data_format, axes):
+    attrs = {"ksize": np.take([1, 3, 2, 1], axes), "strides": np.take([1, 2, 1, 1], axes), "data_format": data_format}
+    x, widths = placeholder("float32", [None] * 4), np.take([[0, 0], [1, 2], [0, 1], [0, 0]], axes, 0)
+    y = pool(ops.Pad(x, widths), padding="VALID", **attrs).output
+    for shape in [(2, 6, 13, 35), (1, 1, 1, 3), (2, 0, 4, 3)]:
+        images = whole(*shape) - 3
+        images.flat[::50], images.flat[1::7] = np.nan, -np.inf
+        assert planned(session, y, {x: images.transpose(axes)}) == ["BorderedPool"]
+
+
+@pytest.mark.parametrize(
+    ("axis", "width", "value", "padding"),
+    [(0, 1, 0, "VALID"), (3, 1, 0, "VALID"), (1, 2, 0, "VALID"), (1, 1, 9, "VALID"), (1, 1, 0, "SAME")],
+)
+def test_a_pool_leaves_other_borders(session, whole, axis, width, value, padding):
+    x = placeholder("float32", [1, 4, 4, 2])
+    padded = ops.PadV2(x, [[width * (axis == other)] * 2 for other in range(4)], np.float32(value))
+    y = ops.AvgPool(padded, ksize=[1, 2, 2, 1], strides=[1] * 4, padding=padding).output
+    assert planned(session, y, {x: whole(1, 4, 4, 2)}) == ["PadV2", "AvgPool"]
+
+
 @pytest.mark.parametrize("activation", [ops.Relu, ops.Relu6, ops.LeakyRelu])
 @pytest.mark.parametrize(("rows", "depth"), [(1, 9), (13, 2100)])
 def test_a_product_absorbs_a_bias_a_residual_and_an_activation(session, whole, activation, rows, depth):

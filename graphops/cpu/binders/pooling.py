@@ -1,5 +1,6 @@
 """Pools and their gradients."""
 
+from dataclasses import KW_ONLY
 from math import prod
 from typing import Any
 
@@ -13,12 +14,26 @@ from graphops.cpu.binders.windows import channels_last, deliver, geometry
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
+from ops_registry.core import Dims, Input, Spec, TypeVariable, port
 from ops_registry.core.dtypes import DType
 from ops_registry.pooling import AveragePoolGrad, MaximumPool, MaximumPoolGrad, Pool, Pooling
+from ops_registry.windows import ExplicitlyPadded
 
 _ELEMENTS_PER_NANOSECOND = 4
 
 lowers(Pooling)(widen_halves)
+
+
+class BorderedPool(ExplicitlyPadded, Pooling, registered=False):
+    """A maximum or a mean, in which the padding counts as pixels that are zero. It is narrower than a window."""
+
+    input: Input = port(TypeVariable("T"))
+    _: KW_ONLY
+    is_maximum: bool
+
+    def infer(self, input: Spec) -> Dims:
+        images = self.image_dims("input", input.shape)
+        return self.formatted((images[0], *self.places(images[1:-1], self.spatial("ksize")), images[-1]))
 
 
 def _lowest(tape: TapeWriter, dtype: DType) -> Buffer:
@@ -35,15 +50,18 @@ def _call(
         tape.call(kernel, units, cost, geometry=geometry(op, whole, lengths), channels=whole.shape[-1], **arguments)
 
 
-@binds(Pool)
-def pool(op: Pool, target: Target) -> Bind:
-    is_maximum = isinstance(op, MaximumPool)
+@binds(Pool, BorderedPool)
+def pool(op: Pool | BorderedPool, target: Target) -> Bind:
+    if isinstance(op, BorderedPool):
+        is_maximum, counted = op.is_maximum, prod(op.ksize)
+    else:
+        is_maximum, counted = isinstance(op, MaximumPool), 0
     kernel = load_kernel(target, "pooling.maxima" if is_maximum else "pooling.means", T=op.output.dtype)
 
     def bind(tape: TapeWriter, input: Buffer, out: Buffer) -> None:
         images = contiguous(tape, channels_last(op, input))
         pooled = tape.allocate(out.dtype, channels_last(op, out).shape)
-        extra = {"lowest": _lowest(tape, out.dtype)} if is_maximum else {}
+        extra = {"counted": counted} | ({"lowest": _lowest(tape, out.dtype)} if is_maximum else {})
         _call(tape, op, kernel, prod(pooled.shape[:-1]), images, pooled, images=images, out=pooled, **extra)
         deliver(tape, op, pooled, out)
 

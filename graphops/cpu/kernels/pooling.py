@@ -1,4 +1,7 @@
-"""Pools and their gradients. Vectors run along the channels, and every window holds a pixel."""
+"""Pools and their gradients. Vectors run along the channels.
+
+A window that holds fewer pixels than are `counted` is made up with zeros. Any other holds one at least.
+"""
 
 from graphops.cpu.convention import DONE
 from graphops.cpu.jit import Pointer, T, Table, Vector, full, independent, inline, lanes, load, repeat, store, where
@@ -42,40 +45,49 @@ def _route(
 
 
 @inline
-def _take_larger(largest: Vector, pixel: Vector, at: int, count: int, operands: tuple[()]) -> Vector:
+def _take_larger(largest: Vector, pixel: Vector, at: int, count: int, counted: int) -> Vector:
     return maximum(largest, pixel)
 
 
 @inline
-def _add(total: Vector, pixel: Vector, at: int, count: int, operands: tuple[()]) -> Vector:
+def _add(total: Vector, pixel: Vector, at: int, count: int, counted: int) -> Vector:
     return total + pixel
 
 
 @inline
-def _keep(largest: Vector, taps: int, channel: int, count: int, operands: tuple[()]) -> Vector:
-    return largest
+def _keep(largest: Vector, taps: int, channel: int, count: int, counted: int) -> Vector:
+    return maximum(largest, full(largest, 0)) if taps < counted else largest
 
 
 @inline
-def _average(total: Vector, taps: int, channel: int, count: int, operands: tuple[()]) -> Vector:
-    return total / taps
+def _average(total: Vector, taps: int, channel: int, count: int, counted: int) -> Vector:
+    return total / max(taps, counted)
 
 
 @independent
 def maxima(
-    start: int, stop: int, images: Pointer[T], out: Pointer[T], lowest: Pointer[T], geometry: Table, channels: int
+    start: int,
+    stop: int,
+    images: Pointer[T],
+    out: Pointer[T],
+    lowest: Pointer[T],
+    geometry: Table,
+    channels: int,
+    counted: int,
 ) -> int:
     """A unit is a position."""
     source, seed = twice_as_wide(images), repeat(twice_as_wide(lowest))
-    sweep(_take_larger, _keep, seed, (), start, stop, source, out, read_windows(geometry), channels)
+    sweep(_take_larger, _keep, seed, counted, start, stop, source, out, read_windows(geometry), channels)
     return DONE
 
 
 @independent
-def means(start: int, stop: int, images: Pointer[T], out: Pointer[T], geometry: Table, channels: int) -> int:
+def means(
+    start: int, stop: int, images: Pointer[T], out: Pointer[T], geometry: Table, channels: int, counted: int
+) -> int:
     """A unit is a position."""
     source = twice_as_wide(images)
-    sweep(_add, _average, full(source, 0), (), start, stop, source, out, read_windows(geometry), channels)
+    sweep(_add, _average, full(source, 0), counted, start, stop, source, out, read_windows(geometry), channels)
     return DONE
 
 

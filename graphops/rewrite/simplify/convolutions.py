@@ -26,13 +26,19 @@ def respell_depthwise(op: ops.Conv2D, context: Context) -> Replacement:
     return ops.DepthwiseConv2dNative(op.input, ops.Reshape(op.filter, [*filter.dims[:2], channels, 1]), **settings)
 
 
+def zero_border(padded: Tensor) -> ops.PadV2 | None:
+    """Return the node that has put zeros around a tensor, if its rank and their widths are known."""
+    pad = padded.op
+    if type(pad) is not ops.PadV2 or pad.input.shape is None:
+        return None
+    value = pad.constant_values.spec
+    return pad if pad.paddings.spec.has_value and value.has_value and value.array == 0 else None
+
+
 def absorb_padding(op: Convolution, context: Context) -> Replacement:
     """A border of zeros becomes explicit padding."""
     padded, axis = _before_new_axis(op.input)
-    pad = padded.op
-    if type(pad) is not ops.PadV2 or op.padding == "SAME" or pad.input.shape is None:
-        return None
-    if not (pad.paddings.spec.has_value and pad.constant_values.spec.has_value) or pad.constant_values.spec.array != 0:
+    if not (pad := zero_border(padded)) or op.padding == "SAME":
         return None
     widths = _inserted(pad.paddings.spec.integers, axis, (0, 0))
     widths = [new + old for new, old in zip(widths, op.attrs["explicit_paddings"] or [0] * 8, strict=True)]
