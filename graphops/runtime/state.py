@@ -1,7 +1,7 @@
 """What a Session keeps between runs: the values of variables and tables, and random streams."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 
 from ops_registry.core import Array
 from ops_registry.core.assets import Assets
@@ -22,7 +22,7 @@ class State:
         first_value: Callable[[VariableOp, float | None], Array],
         assets: Assets | None,
         values: Mapping[str, Array] | None = None,
-        streams: dict[str, Array] | None = None,
+        streams: dict[Hashable, Array] | None = None,
     ) -> None:
         self.first_value, self.assets = first_value, assets
         self.values = values or {}
@@ -85,9 +85,10 @@ class State:
             self.values, self.streams, self._owned = {}, {}, frozenset()
 
     def stream(self, op: Random) -> Array:
-        if op.name not in self.streams:
-            self.streams.setdefault(op.name, op.new_stream())
-        return self.streams[op.name]
+        key = op.name, op.seed, op.seed2  # The nodes of two branches may have one name.
+        if key not in self.streams:
+            self.streams.setdefault(key, op.new_stream())
+        return self.streams[key]
 
     def draft(self, values: Mapping[str, Array] | None = None) -> "State":
         """Return a state that starts from these values, or from a snapshot. It draws from the same streams."""

@@ -117,6 +117,16 @@ def test_concurrent_updates_are_not_lost(session):
     assert session.run(count) == 1000
 
 
+def test_each_branch_draws_by_its_own_seed(graph, session):
+    def draw(seed):
+        return ops.RandomUniform([4], dtype="float32", seed=seed).output
+
+    flag = placeholder(bool, [])
+    chosen = graphops.cond(flag, lambda: draw(1), lambda: draw(2))
+    drawn = [session.run(chosen, {flag: value}) for value in (True, False)]
+    np.testing.assert_array_equal(drawn, session.run([draw(1), draw(2)]))
+
+
 def test_random_ops_are_neither_folded_nor_merged(graph, session):
     seeded, *unseeded = (ops.RandomUniform([50], dtype="float32", seed=seed) for seed in (7, 0, 0))
     first, second = session.run([seeded, *unseeded]), session.run([seeded, *unseeded])
