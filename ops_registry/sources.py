@@ -28,7 +28,7 @@ class Const(Operation):
 
     _: KW_ONLY
     value: TensorAttr = attr()
-    dtype: DTypeAttr = attr()
+    dtype: DTypeAttr = attr(allowed=dtypes.VALUES | dtypes.QUANTIZED)
     output = output("dtype")
 
     def infer(self) -> Spec:

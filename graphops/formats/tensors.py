@@ -31,6 +31,7 @@ _LISTS = {
     "uint64": ("uint64_val", "uint64"),
     "string": ("string_val", "object"),
 } | {name: ("int_val", name) for name in ("int8", "int16", "int32", "uint8", "uint16")}
+_LISTS |= {name: ("int_val", name.removeprefix("q")) for name in dtypes.QUANTIZED}
 
 
 @cache
@@ -39,7 +40,7 @@ def decode_dtype(number: int) -> DType:
     value = DataType.values_by_number.get(number - _REFERENCE_OFFSET * (number > _REFERENCE_OFFSET))
     name = value.name.removeprefix("DT_").lower() if value else f"dtype {number}"
     name = _NUMPY_NAMES.get(name, name)
-    return dtypes.as_dtype(name) if name in dtypes.VALUES else dtypes.opaque(name)
+    return dtypes.as_dtype(name) if name in _LISTS else dtypes.opaque(name)
 
 
 def encode_dtype(dtype: DType) -> int:

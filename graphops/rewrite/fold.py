@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from graphops.rewrite.computation import Computation, Replacement
 from ops_registry import Operation, Tensor, ops
-from ops_registry.core import Array
+from ops_registry.core import Array, dtypes
 from ops_registry.core.literal import Literal
 
 Evaluate: TypeAlias = Callable[[Computation], list[Array]]
@@ -48,7 +48,7 @@ def invariant_tensors(
     invariant = set(steady)
     for op in (op for op in operations if op.output_tensors):
         # A user's op may yet be edited, and a list of tensors belongs to one call.
-        settled = op.built_in and not op.stateful and not any(tensor.dtype.names for tensor in op.output_tensors)
+        settled = op.built_in and not op.stateful and not any(dtypes.is_opaque(t.dtype) for t in op.output_tensors)
         if settled and invariant.issuperset(op.input_tensors) and not _inflates(op) and (not admits or admits(op)):
             invariant.update(op.output_tensors)
     return invariant

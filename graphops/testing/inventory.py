@@ -64,7 +64,7 @@ def _may_hold_floats(op_class: type[Operation], ports: Iterable[Any]) -> bool:
     def allowed(port: Any) -> frozenset[str]:
         if port.fixed_dtype is not None:
             return frozenset([dtypes.name_of(port.fixed_dtype)])
-        field = op_class.schema.type_variables.get(port.type_attr) or getattr(op_class, port.type_attr)
-        return frozenset(field.allowed or dtypes.VALUES)
+        fields: dict[str, Any] = {field.name: field for field in op_class.schema.attrs} | op_class.schema.type_variables
+        return frozenset(fields[port.type_attr].allowed or dtypes.VALUES)
 
     return any(allowed(port) & dtypes.FLOATS for port in ports)

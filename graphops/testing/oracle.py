@@ -34,7 +34,9 @@ def run_in_tensorflow(call: Call, fetch: bool = True) -> list[Array]:
         if "No OpKernel was registered" in str(error):
             raise NotInTensorFlow from None
         raise InvalidArgumentError(f"TensorFlow refuses it: {getattr(error, 'message', str(error))[-400:]}") from None
-    return [np.array(value, object) if isinstance(value, bytes) else np.asarray(value) for value in results]
+    arrays = [np.array(value, object) if isinstance(value, bytes) else np.asarray(value) for value in results]
+    quantized = {i: y.dtype.as_numpy_dtype for i, y in enumerate(fetches) if tf.is_tensor(y) and y.dtype.is_quantized}
+    return [array.view(quantized[i]) if i in quantized else array for i, array in enumerate(arrays)]
 
 
 def _stands_alone(call: Call) -> bool:

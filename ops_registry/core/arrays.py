@@ -33,6 +33,9 @@ def as_array(value: object, dtype: DType | None = None) -> Array:
         require_memory(value.size * dtype.itemsize, "a copy of the array")
     if dtype == dtypes.string:
         return _as_strings(value)
+    if is_in(dtype, dtypes.QUANTIZED):
+        array = _as_ndarray(value)
+        return as_array(array.view(dtype[0]) if array.dtype == dtype else value, dtype[0]).view(dtype)
     if not is_in(dtype, dtypes.VALUES):
         raise InvalidArgumentError(f"no array can be given for dtype {name_of(dtype)}")
     array = _as_numbers(value, dtype)

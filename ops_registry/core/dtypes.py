@@ -1,5 +1,6 @@
 """Element types. They are NumPy dtypes; a string is an object that holds bytes.
 
+A quantised dtype is, as in TensorFlow, a record whose one field has its name and holds an integer.
 Sets of dtypes hold names, so that nothing imports ml_dtypes until a bfloat16 tensor exists.
 """
 
@@ -28,7 +29,8 @@ INEXACT = FLOATS | COMPLEX
 REALS = INTEGERS | FLOATS
 NUMBERS = REALS | COMPLEX
 VALUES = NUMBERS | BOOL | STRING
-ANY = VALUES | {"resource", "variant"}
+QUANTIZED = frozenset({"qint8", "quint8", "qint16", "quint16", "qint32"})
+ANY = VALUES | QUANTIZED | {"resource", "variant"}
 
 
 def opaque(name: str) -> DType:
@@ -54,6 +56,8 @@ def as_dtype(like: DTypeLike) -> DType:
         like = ml_dtypes.bfloat16
     if isinstance(like, str) and like == "string":
         return string
+    if isinstance(like, str) and like in QUANTIZED:
+        return np.dtype([(like, like.removeprefix("q"))])
     if like is None:  # NumPy would take it for float64.
         raise InvalidArgumentError("None is not a dtype")
     try:
@@ -74,6 +78,11 @@ def name_of(dtype: DType) -> str:
 def is_in(dtype: DType, names: frozenset[str]) -> bool:
     """Return whether `dtype` belongs to one of the sets above."""
     return name_of(dtype) in names
+
+
+def is_opaque(dtype: DType) -> bool:
+    """Return whether `dtype` is only a name, as those of a resource and of a variant are."""
+    return dtype.hasobject and dtype != string
 
 
 def boxed(thing: object, dtype: DType) -> Array:
