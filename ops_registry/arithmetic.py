@@ -1,5 +1,6 @@
 """Elementwise arithmetic. Integers wrap around, as in TensorFlow."""
 
+from dataclasses import KW_ONLY
 from functools import reduce
 
 import numpy as np
@@ -13,9 +14,11 @@ from ops_registry.core import (
     InvalidArgumentError,
     Operand,
     Operation,
+    ShapeAttr,
     Spec,
     Tensor,
     TypeVariable,
+    attr,
     dtypes,
     output,
     port,
@@ -26,6 +29,7 @@ from ops_registry.elementwise import Binary, Unary
 
 __all__ = [
     "Abs",
+    "AccumulateNV2",
     "Add",
     "AddN",
     "AddV2",
@@ -246,3 +250,13 @@ class AddN(Operation):
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"inputs": [grad] * len(self.inputs)}
+
+
+class AccumulateNV2(AddN):
+    """AddN of tensors that must have the given `shape`."""
+
+    _: KW_ONLY
+    shape: ShapeAttr = attr()
+
+    def infer(self, inputs: tuple[Spec, ...]) -> shapes.Shape:
+        return shapes.merge("the shape of inputs and the attr shape", super().infer(inputs), self.shape)

@@ -1,6 +1,9 @@
 """Conversion between dtypes."""
 
 from dataclasses import KW_ONLY
+from typing import Any
+
+import numpy as np
 
 from ops_registry.core import (
     Array,
@@ -8,6 +11,8 @@ from ops_registry.core import (
     DTypeAttr,
     Gradients,
     Input,
+    InvalidArgumentError,
+    Operation,
     Spec,
     Tensor,
     TypeVariable,
@@ -16,12 +21,14 @@ from ops_registry.core import (
     dtypes,
     output,
     port,
+    shapes,
 )
 from ops_registry.elementwise import Elementwise
 
-__all__ = ["Cast"]
+__all__ = ["Bitcast", "Cast"]
 
 _CASTABLE = dtypes.NUMBERS | dtypes.BOOL
+_PLAIN_BITS = dtypes.NUMBERS | dtypes.QUANTIZED
 
 
 class Cast(Elementwise):
@@ -51,3 +58,29 @@ class Cast(Elementwise):
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"x": Cast(grad, DstT=self.x.dtype)}
+
+
+class Bitcast(Operation):
+    """The bytes of `input` read as another `type`. A narrower one adds a last axis, and a wider one takes it.
+
+    As on any node, the attribute `type` is the op's name. The attr of that name is the dtype of `output`.
+    """
+
+    input: Input = port(TypeVariable("T", _PLAIN_BITS))
+    _: KW_ONLY
+    type: DTypeAttr = attr(allowed=_PLAIN_BITS)  # type: ignore[assignment]
+    output = output("type")
+
+    no_gradient = "bits have no slope"
+
+    def infer(self, input: Spec) -> Dims:
+        given, wanted = input.dtype.itemsize, self.attrs["type"].itemsize
+        if given >= wanted:
+            return input.dims if given == wanted else (*input.dims, given // wanted)
+        if not shapes.compatible(input.dims[-1:], (wanted // given,)):
+            raise InvalidArgumentError(f"input must have a last axis of size {wanted // given}")
+        return input.dims[:-1]
+
+    def reference(self, input: Array) -> Array:
+        shape: Any = self.infer(Spec(input.dtype, input.shape))
+        return np.reshape(input.ravel().view(self.attrs["type"]), shape)

@@ -22,6 +22,7 @@ __all__ = [
     "DivNoNan",
     "FloorDiv",
     "FloorMod",
+    "Inv",
     "Mod",
     "RealDiv",
     "Reciprocal",
@@ -38,6 +39,13 @@ class Reciprocal(Unary):
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"x": ops.ReciprocalGrad(self.y, grad)}
+
+
+class Inv(Reciprocal):
+    """The first name of Reciprocal."""
+
+    def expand(self) -> Operand:
+        return Reciprocal(self.x)
 
 
 class RealDiv(Binary):
@@ -98,7 +106,7 @@ class Div(Division):
     x: Input = port(TypeVariable("T", dtypes.NUMBERS))
 
     def divided(self, x: Array, y: Array) -> Array:
-        return _toward_zero(x, y) if self.on_integers else x / y
+        return toward_zero(x, y) if self.on_integers else x / y
 
     def expand(self) -> Operand:
         return TruncateDiv(self.x, self.y) if self.on_integers else RealDiv(self.x, self.y)
@@ -121,7 +129,7 @@ class TruncateDiv(Division):
     """`x / y`, rounded toward zero."""
 
     def divided(self, x: Array, y: Array) -> Array:
-        return _toward_zero(x, y) if self.on_integers else np.trunc(x / y)
+        return toward_zero(x, y) if self.on_integers else np.trunc(x / y)
 
     def expand(self) -> Operand | None:
         if self.on_integers:
@@ -159,5 +167,5 @@ class Mod(TruncateMod):
     """The older name of TruncateMod."""
 
 
-def _toward_zero(x: Array, y: Array) -> Array:
+def toward_zero(x: Array, y: Array) -> Array:
     return np.asarray((x - np.fmod(x, y)) // y)

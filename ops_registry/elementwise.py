@@ -17,8 +17,8 @@ from ops_registry.core import (
 )
 
 
-class Elementwise(Operation, registered=False):
-    """An op that applies one scalar formula at each position of its broadcast inputs."""
+class Broadcasting(Operation, registered=False):
+    """An op that applies one scalar function at each position of its broadcast inputs."""
 
     def infer(self, *inputs: Spec) -> Dims:
         names = " and ".join(port.name for port in self.schema.inputs)
@@ -27,6 +27,10 @@ class Elementwise(Operation, registered=False):
     def unbroadcast(self, **grads: Operand) -> Gradients:
         """Given gradients in the output's shape by port name, sum each down to its input's shape."""
         return {name: sum_to_shape_of(getattr(self, name), grad.as_tensor()) for name, grad in grads.items()}
+
+
+class Elementwise(Broadcasting, registered=False):
+    """One whose function is a formula that a kernel can fuse with its neighbours, or an expansion."""
 
 
 class Unary(Elementwise, registered=False):

@@ -10,6 +10,7 @@ from ops_registry.core import (
     Operation,
     ShapeAttr,
     Spec,
+    StringsAttr,
     Tensor,
     TypeList,
     TypeVariable,
@@ -21,7 +22,18 @@ from ops_registry.core import (
     shapes,
 )
 
-__all__ = ["EnsureShape", "Identity", "IdentityN", "NoOp", "PlaceholderWithDefault", "StopGradient"]
+__all__ = [
+    "Copy",
+    "CopyHost",
+    "DeepCopy",
+    "EnsureShape",
+    "GuaranteeConst",
+    "Identity",
+    "IdentityN",
+    "NoOp",
+    "PlaceholderWithDefault",
+    "StopGradient",
+]
 
 T = TypeVariable("T", dtypes.ANY)
 
@@ -106,3 +118,35 @@ class PlaceholderWithDefault(Forwarding):
     def infer(self, input: Spec) -> shapes.Shape:
         shapes.merge("the shape of input and the attr shape", input.shape, self.shape)
         return self.shape
+
+
+class GuaranteeConst(Forwarding):
+    """Its input, which the graph's author promises never changes."""
+
+
+class Copy(Forwarding):
+    """Its input. TensorFlow's debugger adds such nodes."""
+
+    _: KW_ONLY
+    tensor_name: str = ""
+    debug_ops_spec: StringsAttr = attr(default=())
+
+
+class CopyHost(Copy):
+    """Copy, for a tensor that TensorFlow keeps off its accelerator."""
+
+
+class DeepCopy(Operation):
+    """Its input. No op overwrites another's, so nothing need be copied."""
+
+    x: Input = port(TypeVariable("T"))
+    y = output("T")
+
+    def infer(self, x: Spec) -> Spec:
+        return x
+
+    def reference(self, x: Array) -> Array:
+        return x
+
+    def expand(self) -> Tensor:
+        return self.x

@@ -24,6 +24,7 @@ from ops_registry.core import (
 from ops_registry.elementwise import Binary, Elementwise, Unary
 
 __all__ = [
+    "ApproximateEqual",
     "Equal",
     "Greater",
     "GreaterEqual",
@@ -211,3 +212,22 @@ class Select(Operation):
     def gradient(self, grad: Tensor) -> Gradients:
         zeros = ops.ZerosLike(grad)
         return {"x": Select(self.condition, grad, zeros), "y": Select(self.condition, zeros, grad)}
+
+
+class ApproximateEqual(Operation):
+    """Whether tensors of one shape differ by less than `tolerance`."""
+
+    x: Input = port(TypeVariable("T", dtypes.FLOATS))
+    y: Input = port("T")
+    _: KW_ONLY
+    tolerance: float = 1e-5
+    z = output(np.bool_)
+
+    def infer(self, x: Spec, y: Spec) -> shapes.Shape:
+        return shapes.merge("the shapes of x and y", x.shape, y.shape)
+
+    def reference(self, x: Array, y: Array) -> Array:
+        return np.asarray(abs(x - y) < self.tolerance)
+
+    def expand(self) -> Operand:
+        return abs(self.x - self.y) < self.tolerance

@@ -23,7 +23,7 @@ from ops_registry.core import (
 )
 from ops_registry.gathering import check_indices
 
-__all__ = ["InvertPermutation", "ReverseSequence", "ReverseV2", "Transpose"]
+__all__ = ["InvertPermutation", "ReverseSequence", "ReverseV2", "Roll", "Transpose"]
 
 T = TypeVariable("T")
 
@@ -115,3 +115,27 @@ class ReverseSequence(Operation):
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"input": ReverseSequence(grad, self.seq_lengths, seq_dim=self.seq_dim, batch_dim=self.batch_dim)}
+
+
+class Roll(Operation):
+    """`input` moved by each `shift` along its `axis`. What leaves at one end comes back in at the other."""
+
+    input: Input = port(T)
+    shift: Input = port(TypeVariable("Tshift", dtypes.INDICES), static=True)
+    axis: Input = port(TypeVariable("Taxis", dtypes.INDICES), static=True)
+    output = output(T)
+
+    def infer(self, input: Spec, shift: Spec, axis: Spec) -> Dims:
+        if len(shapes.merge("the shapes of shift and axis", shift.shape, axis.shape) or ()) > 1:
+            raise InvalidArgumentError("shift and axis must be scalars or vectors")
+        if not input.rank:
+            raise InvalidArgumentError("input must have at least one axis")
+        for position in axis.integers if axis.has_value else ():
+            shapes.axis_of(position, input.rank)
+        return input.dims
+
+    def reference(self, input: Array, shift: Array, axis: Array) -> Array:
+        return np.roll(input, shift.ravel().tolist(), axis.ravel().tolist())
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"input": Roll(grad, -self.shift, self.axis)}

@@ -20,7 +20,7 @@ from ops_registry.core import (
 )
 from ops_registry.forwarding import Forwarding
 
-__all__ = ["CheckNumerics", "PreventGradient", "Snapshot"]
+__all__ = ["CheckNumerics", "CheckNumericsV2", "PreventGradient", "Snapshot"]
 
 
 class CheckNumerics(Operation):
@@ -44,6 +44,10 @@ class CheckNumerics(Operation):
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"tensor": CheckNumerics(grad, message=f"in the gradient of {self.message}")}
+
+
+class CheckNumericsV2(CheckNumerics):
+    """CheckNumerics, under a later name."""
 
 
 class PreventGradient(Forwarding):

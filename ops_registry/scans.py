@@ -23,7 +23,7 @@ from ops_registry.core import (
     shapes,
 )
 
-__all__ = ["Cumprod", "Cumsum"]
+__all__ = ["Cumprod", "Cumsum", "CumulativeLogsumexp"]
 
 
 class Scan(Operation, registered=False):
@@ -86,3 +86,21 @@ class Cumprod(Scan):
             others = Cumprod(ops.SelectV2(chosen, 1, self.x), self.axis, exclusive=self.exclusive, reverse=self.reverse)
             slope = ops.SelectV2(chosen, self._sum_over_dependents(grad * others), slope)
         return {"x": slope}
+
+
+class CumulativeLogsumexp(Scan):
+    """The logarithm of the running sum of exponentials, which do not overflow."""
+
+    x: Input = port(TypeVariable("T", dtypes.FLOATS))
+
+    ufunc = np.logaddexp
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        """The sum of `grad * exp(x - out)` over the dependents is itself such a scan, for each sign of `grad`."""
+
+        def part(signed: Tensor) -> Operand:
+            logs = ops.SelectV2(signed > 0, ops.Log(signed) - self.out, -np.inf)
+            totals = CumulativeLogsumexp(logs, self.axis, exclusive=self.exclusive, reverse=not self.reverse)
+            return ops.Exp(totals + self.x)
+
+        return {"x": part(grad) - part(-grad)}

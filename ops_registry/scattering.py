@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ops_registry.core import (
     Gradients,
     Input,
     NotKnown,
+    Operand,
     Spec,
     Tensor,
     TypeVariable,
@@ -20,11 +22,19 @@ from ops_registry.core import (
     port,
     precise,
 )
+from ops_registry.division import toward_zero
 from ops_registry.filling import zero_of
 from ops_registry.gathering import ByCoordinates, Tindices, check_indices
 from ops_registry.shaping import as_int64, sizes_of, with_shape
 
-__all__ = ["ScatterNd", "TensorScatterAdd", "TensorScatterUpdate"]
+__all__ = [
+    "ScatterNd",
+    "TensorScatterAdd",
+    "TensorScatterMax",
+    "TensorScatterMin",
+    "TensorScatterSub",
+    "TensorScatterUpdate",
+]
 
 T = TypeVariable("T")
 
@@ -45,12 +55,8 @@ def _written(tensor: Array, indices: Array, updates: Array, combine: Callable[[A
         check_indices(indices, tensor.shape[: indices.shape[-1]])
         for point in np.ndindex(indices.shape[:-1]):
             place = result[*indices[point], ...]
-            place[...] = combine(place, precise(updates[*point, ...]))
+            place[...] = np.asarray(combine(place, precise(updates[*point, ...])), place.dtype)
     return result
-
-
-def _added(tensor: Array, indices: Array, updates: Array) -> Array:
-    return _written(tensor, indices, updates, lambda old, new: np.asarray(old + new, old.dtype))
 
 
 class ScatterNd(Scatter):
@@ -65,7 +71,7 @@ class ScatterNd(Scatter):
         return self.checked(shape.sizes, indices, updates)
 
     def reference(self, indices: Array, updates: Array, shape: Array) -> Array:
-        return _added(np.full(shape, zero_of(updates.dtype), updates.dtype), indices, updates)
+        return _written(np.full(shape, zero_of(updates.dtype), updates.dtype), indices, updates, np.add)
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"updates": ops.GatherNd(grad, self.indices)}
@@ -79,14 +85,20 @@ class TensorScatter(Scatter, registered=False):
     updates: Input = port(T)
     output = output(T)
 
+    combine: ClassVar[Callable[..., Any]]  # of a slice and its update
+
     def infer(self, tensor: Spec, indices: Spec, updates: Spec) -> Dims:
         return self.checked(tensor.dims, indices, updates)
+
+    @classmethod
+    def reference(cls, tensor: Array, indices: Array, updates: Array) -> Array:
+        return _written(tensor, indices, updates, cls.combine)
 
 
 class TensorScatterAdd(TensorScatter):
     """`tensor`, to which `updates` are added."""
 
-    reference = staticmethod(_added)
+    combine = np.add
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"tensor": grad, "updates": ops.GatherNd(grad, self.indices)}
@@ -97,8 +109,7 @@ class TensorScatterUpdate(TensorScatter):
 
     indices: Input = port(TypeVariable("Tindices", dtypes.INDICES | {"int16", "uint16"}))
 
-    def reference(self, tensor: Array, indices: Array, updates: Array) -> Array:
-        return _written(tensor, indices, updates, lambda old, new: new)
+    combine = staticmethod(lambda old, new: new)
 
     def gradient(self, grad: Tensor) -> Gradients:
         """An update that a later one overwrites has no effect, which TensorFlow's gradient overlooks."""
@@ -110,3 +121,53 @@ class TensorScatterUpdate(TensorScatter):
             "tensor": TensorScatterUpdate(grad, indices, ops.ZerosLike(self.updates)),
             "updates": ops.SelectV2(overwritten, 0, ops.GatherNd(grad, indices)),
         }
+
+
+class TensorScatterSub(TensorScatter):
+    """`tensor`, from which `updates` are subtracted."""
+
+    tensor: Input = port(TypeVariable("T", dtypes.NUMBERS))
+    updates: Input = port("T")
+
+    combine = np.subtract
+
+    def expand(self) -> Operand:
+        return TensorScatterAdd(self.tensor, self.indices, 0 - self.updates)
+
+
+class TensorScatterExtreme(TensorScatter, registered=False):
+    tensor: Input = port(TypeVariable("T", dtypes.REALS))
+    updates: Input = port("T")
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        """Equal extremes share their gradient."""
+        kept = ops.Cast(ops.Equal(self.tensor, self.output), DstT=grad.dtype)
+        picked = ops.Cast(ops.Equal(self.updates, ops.GatherNd(self.output, self.indices)), DstT=grad.dtype)
+        share = grad / TensorScatterAdd(kept, self.indices, picked)
+        return {"tensor": kept * share, "updates": picked * ops.GatherNd(share, self.indices)}
+
+
+class TensorScatterMax(TensorScatterExtreme):
+    """`tensor`, raised to `updates` where they are larger."""
+
+    combine = np.maximum
+
+
+class TensorScatterMin(TensorScatterExtreme):
+    """`tensor`, lowered to `updates` where they are smaller."""
+
+    combine = np.minimum
+
+
+class TensorScatterMul(TensorScatter, registered=False):
+    """`tensor`, multiplied by `updates`. Only variables have a public op for it."""
+
+    combine = np.multiply
+
+
+class TensorScatterDiv(TensorScatter, registered=False):
+    """`tensor`, divided by `updates` as Div does it. Its builder must refuse an integer zero."""
+
+    @staticmethod
+    def combine(old: Array, new: Array) -> Array:
+        return toward_zero(old, new) if dtypes.is_in(old.dtype, dtypes.INTEGERS) else old / new

@@ -26,18 +26,12 @@ from ops_registry.core import (
 )
 from ops_registry.gathering import check_indices
 from ops_registry.ragged import check_splits, row_ids_of
+from ops_registry.segments import count_segments, segment_sizes
 
 __all__ = ["Bincount", "DenseBincount", "RaggedBincount", "SparseSegmentMean", "SparseSegmentSqrtN", "SparseSegmentSum"]
 
 Tweights = TypeVariable("T", dtypes.INDICES | {"float32", "float64"})
 Tidx = TypeVariable("Tidx", dtypes.INDICES)
-
-
-def count_segments(segment_ids: Array) -> int:
-    """Return one more than the last id, once the ids are known to be in order."""
-    if (wrong := segment_ids[segment_ids < np.append(0, segment_ids)[:-1]]).size:
-        raise InvalidArgumentError(f"segment_ids holds {wrong[0]}, which is negative or out of order")
-    return int(segment_ids[-1]) + 1 if segment_ids.size else 0
 
 
 class SparseSegmentReduction(Operation, registered=False):
@@ -71,10 +65,7 @@ class SparseSegmentReduction(Operation, registered=False):
 
     def sizes_like(self, totals: Tensor) -> Operand:
         """Build the second result of `sums`."""
-        shape = ops.Shape(totals, out_type=np.int64).output
-        sizes = ops.UnsortedSegmentSum(ops.OnesLike(self.segment_ids), self.segment_ids, shape[0])
-        column = ops.Reshape(ops.Maximum(sizes, 1), ops.ConcatV2([shape[:1], ops.OnesLike(shape[1:])], 0))
-        return ops.Cast(column, DstT=totals.dtype)
+        return ops.Cast(ops.Maximum(segment_sizes(self.segment_ids, totals), 1), DstT=totals.dtype)
 
     def gradient(self, grad: Tensor) -> Gradients:
         rows = ops.GatherV2(self.scaled(grad), self.segment_ids, 0)

@@ -9,6 +9,7 @@ from ops_registry.core import (
     Array,
     Gradients,
     Input,
+    Operand,
     Tensor,
     TypeVariable,
     dtypes,
@@ -37,6 +38,7 @@ __all__ = [
     "Sin",
     "Sinh",
     "Tan",
+    "Xlog1py",
     "Xlogy",
 ]
 
@@ -87,6 +89,21 @@ class Xlogy(Binary):
 
     def gradient(self, grad: Tensor) -> Gradients:
         return self.unbroadcast(x=grad * Log(self.y), y=grad * ops.Xdivy(self.x, self.y))
+
+
+class Xlog1py(Binary):
+    """`x * log(1 + y)`, or 0 where `x` is."""
+
+    x: Input = port(TypeVariable("T", dtypes.INEXACT))
+
+    def reference(self, x: Array, y: Array) -> Array:
+        return np.where(x == 0, 0, precise(x) * np.log1p(precise(y)))
+
+    def expand(self) -> Operand:
+        return ops.MulNoNan(Log1p(self.y), self.x)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return self.unbroadcast(x=grad * Log1p(self.y), y=grad * ops.Xdivy(self.x, 1 + self.y))
 
 
 class Sin(Unary):

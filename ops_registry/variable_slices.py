@@ -1,7 +1,6 @@
-"""Ops that read or update some rows of a variable, or ask for its shape."""
+"""Ops that read some slices of a variable, or ask for its shape."""
 
 from dataclasses import KW_ONLY
-from typing import ClassVar
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from ops_registry.core import (
     InvalidArgumentError,
     NotKnown,
     Operand,
-    Operation,
     Spec,
     Tensor,
     TypeVariable,
@@ -24,22 +22,10 @@ from ops_registry.core import (
     port,
     shapes,
 )
-from ops_registry.gathering import at_coordinates, check_indices
-from ops_registry.reference_variables import ReferenceWrite
-from ops_registry.shaping import sizes_of, with_shape
-from ops_registry.variables import VariableRead, VariableWrite, content_of
+from ops_registry.gathering import at_coordinates
+from ops_registry.variables import VariableRead, content_of
 
-__all__ = [
-    "ResourceGather",
-    "ResourceGatherNd",
-    "ResourceScatterAdd",
-    "ResourceScatterSub",
-    "ResourceScatterUpdate",
-    "ScatterAdd",
-    "ScatterSub",
-    "ScatterUpdate",
-    "VariableShape",
-]
+__all__ = ["ResourceGather", "ResourceGatherNd", "VariableShape"]
 
 Tindices = TypeVariable("Tindices", dtypes.INDICES)
 
@@ -108,112 +94,3 @@ class ResourceGatherNd(IndexedRead):
 
     def using(self, current: Tensor, *inputs: Tensor) -> Operand:
         return ops.GatherNd(current, inputs[0])
-
-
-def _check_rows(whole: Spec, indices: Spec, updates: Spec) -> shapes.Shape:
-    if whole.shape == ():
-        raise InvalidArgumentError("the variable must have at least one axis")
-    if updates.shape and whole.shape and indices.shape is not None:
-        with_shape(updates, indices.shape + whole.shape[1:], "updates")
-    return whole.shape
-
-
-class Scattered(Operation, registered=False):
-    """`tensor` after a RowWrite of the given `sign`."""
-
-    tensor: Input = port(TypeVariable("T"))
-    indices: Input = port(Tindices)
-    updates: Input = port("T")
-    _: KW_ONLY
-    sign: int
-    output = output("T")
-
-    infer = staticmethod(_check_rows)
-
-    def expand(self) -> Operand:
-        shape = ops.ConcatV2([sizes_of(self.indices), sizes_of(self.tensor)[1:]], 0)
-        rows = ops.BroadcastTo(0 - self.updates if self.sign < 0 else self.updates, shape)
-        scatter = ops.TensorScatterAdd if self.sign else ops.TensorScatterUpdate
-        return scatter(self.tensor, ops.ExpandDims(self.indices, -1), rows)
-
-
-class RowWrite(VariableWrite, registered=False):
-    """An update of the rows at `indices`, in order. `updates` holds a row for each, or is a scalar."""
-
-    sign: ClassVar[int]  # with which updates are added; with 0 they replace the rows
-
-    def write(self, variable: Array, indices: Array, updates: Array) -> None:
-        rows = np.broadcast_to(updates, indices.shape + variable.shape[1:])
-        if rows.size:
-            check_indices(indices, len(variable))
-            for point in np.ndindex(indices.shape):
-                old, new = variable[indices[point], ...], rows[*point, ...]
-                old[...] = new if not self.sign else old + new if self.sign > 0 else old - new
-
-    def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
-        return Scattered(current, *inputs, sign=self.sign)
-
-
-class ResourceScatter(RowWrite, registered=False):
-    resource: Input = port(dtypes.resource)
-    indices: Input = port(Tindices)
-    updates: Input = port(TypeVariable("dtype", dtypes.NUMBERS))
-
-    def infer(self, resource: Spec, indices: Spec, updates: Spec) -> None:
-        _check_rows(content_of(resource, updates.dtype), indices, updates)
-
-    reference = RowWrite.write
-
-
-class ResourceScatterUpdate(ResourceScatter):
-    """Replaces rows of a resource variable."""
-
-    updates: Input = port(TypeVariable("dtype"))
-
-    sign = 0
-
-
-class ResourceScatterAdd(ResourceScatter):
-    """Adds to rows of a resource variable."""
-
-    sign = 1
-
-
-class ResourceScatterSub(ResourceScatter):
-    """Subtracts from rows of a resource variable."""
-
-    sign = -1
-
-
-class ReferenceScatter(RowWrite, ReferenceWrite, registered=False):
-    ref: Input = port(TypeVariable("T", dtypes.NUMBERS))
-    indices: Input = port(Tindices)
-    updates: Input = port("T")
-
-    infer = staticmethod(_check_rows)
-
-    def reference(self, ref: Array, indices: Array, updates: Array) -> Array:
-        self.write(ref, indices, updates)
-        return ref
-
-
-class ScatterUpdate(ReferenceScatter):
-    """Replaces rows of a reference variable."""
-
-    ref: Input = port(TypeVariable("T"))
-    _: KW_ONLY
-    use_locking: bool = True
-
-    sign = 0
-
-
-class ScatterAdd(ReferenceScatter):
-    """Adds to rows of a reference variable."""
-
-    sign = 1
-
-
-class ScatterSub(ReferenceScatter):
-    """Subtracts from rows of a reference variable."""
-
-    sign = -1

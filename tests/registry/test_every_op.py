@@ -10,8 +10,11 @@ from graphops.extend import Input, output, port
 from graphops.testing import check_op, samples_of
 from graphops.testing.inventory import gradient_of, runs_on
 from ops_registry.core.registry import built_in_ops
+from ops_registry.fake_quantization import FakeQuant
+from ops_registry.round_trips import RoundTrip
 
 DOCS = Path(__file__).parents[2] / "docs"
+NOT_TRUE_DERIVATIVES = (ops.StopGradient, FakeQuant, RoundTrip)  # test_quantization.py holds the last two.
 pytestmark = pytest.mark.graphops_ops(*built_in_ops())
 
 
@@ -26,7 +29,7 @@ def test_it_is_complete(graphops_op):
 
 def test_it_passes_check_op(graphops_op, graphops_device, graphops_seed):
     report = check_op(graphops_op, device=graphops_device, seed=graphops_seed)
-    if gradient_of(graphops_op) == "yes" and graphops_op is not ops.StopGradient:
+    if gradient_of(graphops_op) == "yes" and not issubclass(graphops_op, NOT_TRUE_DERIVATIVES):
         assert report.gradient_elements
 
 

@@ -1,4 +1,4 @@
-"""Reductions, scans, and sums by segment."""
+"""Reductions, scans, and reductions by segment."""
 
 from math import prod
 
@@ -16,12 +16,14 @@ from ops_registry.core import dtypes
 from ops_registry.core.dtypes import DType
 from ops_registry.reductions import Extreme, Reduction
 from ops_registry.scans import Scan
+from ops_registry.segments import UnsortedSegmentReduction
 
 _FORMULAS: dict[np.ufunc, str] = {
     np.add: "AddV2",
     np.multiply: "Mul",
     np.maximum: "Maximum",
     np.minimum: "Minimum",
+    np.logaddexp: "LogAddExp",
     np.logical_or: "Maximum",
     np.logical_and: "Minimum",
 }
@@ -103,11 +105,17 @@ def scan(op: Scan, target: Target) -> Bind:
     return bind
 
 
-@binds(ops.UnsortedSegmentSum)
-def sum_segments(op: ops.UnsortedSegmentSum, target: Target) -> Bind:
+@binds(UnsortedSegmentReduction)
+def reduce_segments(op: UnsortedSegmentReduction, target: Target) -> Bind:
     wide = _in_double_precision(op.data.dtype)
+    identity = np.array(op.identity, wide)
     kernel = load_kernel(
-        target, "reductions.sum_segments", add="AddV2", T=op.data.dtype, A=wide, X=op.segment_ids.dtype
+        target,
+        "reductions.reduce_segments",
+        combine=_FORMULAS[op.ufunc],
+        T=op.data.dtype,
+        A=wide,
+        X=op.segment_ids.dtype,
     )
 
     def bind(tape: TapeWriter, data: Buffer, ids: Buffer, num_segments: Buffer, out: Buffer) -> None:
@@ -121,6 +129,7 @@ def sum_segments(op: ops.UnsortedSegmentSum, target: Target) -> Bind:
             ids=ids,
             totals=out if wide == out.dtype else tape.allocate(wide, out.shape),
             out=out,
+            identity=tape.constant(identity),
             rows=ids.count,
             width=width,
             segments=segments,

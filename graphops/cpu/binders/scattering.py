@@ -11,17 +11,28 @@ from graphops.cpu.binders.table import Bind, binds
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
-from ops_registry import ops
+from ops_registry import Operation, ops
 from ops_registry.core.dtypes import DType
-from ops_registry.scattering import TensorScatter
+from ops_registry.scattering import TensorScatter, TensorScatterDiv, TensorScatterMul
+
+_FORMULAS: dict[type[Operation], str] = {
+    ops.TensorScatterMax: "Maximum",
+    ops.TensorScatterMin: "Minimum",
+    TensorScatterMul: "Mul",
+}
 
 
-def _scatter(target: Target, index_dtype: DType, dtype: DType, adds: bool) -> Bind:
-    locate = load_kernel(target, "scattering.find_rows", T=index_dtype)
-    if adds:
-        write = load_kernel(
-            target, "scattering.add_rows", combine="LogicalOr" if dtype.kind == "b" else "AddV2", T=dtype
-        )
+def _formula(op: Operation, dtype: DType) -> str:
+    """Return the formula that combines a slice with its update."""
+    if isinstance(op, TensorScatterDiv):
+        return "TruncateDiv" if dtype.kind in "iu" else "RealDiv"
+    return _FORMULAS.get(type(op), "LogicalOr" if dtype.kind == "b" else "AddV2")
+
+
+def _scatter(op: ops.ScatterNd | TensorScatter, target: Target) -> Bind:
+    locate, dtype = load_kernel(target, "scattering.find_rows", T=op.indices.dtype), op.updates.dtype
+    if adds := not isinstance(op, ops.TensorScatterUpdate):
+        write = load_kernel(target, "scattering.add_rows", combine=_formula(op, dtype), T=dtype)
     else:
         write = load_kernel(target, "scattering.replace_rows")
 
@@ -39,7 +50,7 @@ def _scatter(target: Target, index_dtype: DType, dtype: DType, adds: bool) -> Bi
 
 @binds(ops.ScatterNd)
 def scatter_nd(op: ops.ScatterNd, target: Target) -> Bind:
-    scatter = _scatter(target, op.indices.dtype, op.updates.dtype, adds=True)
+    scatter = _scatter(op, target)
 
     def bind(tape: TapeWriter, indices: Buffer, updates: Buffer, shape: Buffer, out: Buffer) -> None:
         clear(tape, out)
@@ -50,7 +61,7 @@ def scatter_nd(op: ops.ScatterNd, target: Target) -> Bind:
 
 @binds(TensorScatter)
 def tensor_scatter(op: TensorScatter, target: Target) -> Bind:
-    scatter = _scatter(target, op.indices.dtype, op.updates.dtype, adds=isinstance(op, ops.TensorScatterAdd))
+    scatter = _scatter(op, target)
 
     def bind(tape: TapeWriter, tensor: Buffer, indices: Buffer, updates: Buffer, out: Buffer) -> None:
         tape.copy(tensor.view(), out.view())

@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import A, Formula, Pointer, T, Table, Vector, X, independent, inline, lanes, panel_wide, store
+from graphops.cpu.jit import A, Formula, Pointer, T, Table, Vector, X, independent, inline, lanes, panel_wide
 from graphops.cpu.jit.annotations import primitive
 from graphops.cpu.jit.scalars import one_wide
 from graphops.cpu.jit.types import PointerType
@@ -126,25 +126,26 @@ def scan(
 
 
 @independent
-def sum_segments(
+def reduce_segments(
     start: int,
     stop: int,
-    add: Formula,
+    combine: Formula,
     data: Pointer[T],
     ids: Pointer[X],
     totals: Pointer[A],
     out: Pointer[T],
+    identity: Pointer[A],
     rows: int,
     width: int,
     segments: int,
     block: int,
     culprit: Table,
 ) -> int:
-    """Add each row of `data` to the row of `out` that `ids` names. A unit is `block` columns."""
+    """Combine each row of `data` into the row of `out` that `ids` names. A unit is `block` columns."""
     first, last = start * block, min(stop * block, width)
     for segment in range(segments):
         for i in range(first, last, lanes(out)):
-            store(totals + segment * width + i, 0, last - i)
+            write(totals + segment * width + i, read(identity, 1, 0), last - i)
     for row in range(rows):
         if ids[row] >= segments:
             culprit[0] = ids[row]
@@ -153,10 +154,10 @@ def sum_segments(
             continue
         source, target = data + row * width, totals + ids[row] * width
         if width == 1:  # A masked load would stall behind the masked store before it.
-            write(one_wide(target), accumulate(add, read(one_wide(target), 1), read(one_wide(source), 1)), 1)
+            write(one_wide(target), accumulate(combine, read(one_wide(target), 1), read(one_wide(source), 1)), 1)
         else:
             for i in range(first, last, lanes(out)):
-                write(target + i, accumulate(add, read(target + i, last - i), read(source + i, last - i)), last - i)
+                write(target + i, accumulate(combine, read(target + i, last - i), read(source + i, last - i)), last - i)
     for segment in range(segments):
         for i in range(first, last, lanes(out)):
             write(out + segment * width + i, read(totals + segment * width + i, last - i), last - i)

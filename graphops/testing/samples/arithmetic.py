@@ -80,3 +80,10 @@ def add_n(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 @samples_for(*_OTHER_DTYPES)
 def other_dtypes(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     return typical(op, draw, *_OTHER_DTYPES[op].split())
+
+
+@samples_for(ops.AccumulateNV2)
+def accumulate(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for dtype in ("float32", "int32"):
+        yield Sample(inputs=[draw.array(2, 5, dtype=dtype) for _ in range(3)], shape=[2, 5])
+    yield Sample(inputs=[draw.array(2), draw.array(3)], shape=[2]).raises()

@@ -53,3 +53,8 @@ def integers(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     lowest = np.array([np.iinfo(signed).min], signed)
     yield Sample(x=lowest, y=-1).unlike_tensorflow("the quotient overflows, which C++ leaves undefined")
     yield Sample(x=np.array([4, 5], signed), y=[2, 0]).raises()
+
+
+@samples_for(ops.Inv)
+def inverse(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    yield Sample(x=draw.within(0.5, 4, 3, 19))

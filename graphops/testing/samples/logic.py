@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from graphops.testing.samples.elementwise import SPECIAL, binary, row, sample, typical, unary
 from graphops.testing.sampling import Draw, Sample, samples_for
 from ops_registry import Operation, ops
@@ -75,3 +77,10 @@ def rows(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield shaped([3], [2, 3], [2, 3]).raises()
     yield shaped([2, 1], [2, 3], [2, 3]).raises()
     yield shaped([2], [2, 3], [2, 1]).raises()
+
+
+@samples_for(ops.ApproximateEqual)
+def approximately_equal(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    yield Sample(x=draw.array(3, 19), y=draw.array(3, 19), tolerance=0.5)
+    yield Sample(x=[1, 1, np.inf, np.nan], y=[1.000001, 1.0001, np.inf, np.nan])
+    yield Sample(x=draw.array(3), y=draw.array(1)).raises()

@@ -48,3 +48,15 @@ def reverse_sequence(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         yield typical.with_arguments(seq_lengths=lengths).raises()
     for seq_dim in (0, 2):
         yield typical.with_arguments(seq_dim=seq_dim).raises()
+
+
+@samples_for(ops.Roll)
+def roll(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for dtype in ("float32", "int8", "string"):
+        yield Sample(input=draw.array(3, 4, 19, dtype=dtype), shift=[1, -23, 6, 2], axis=[0, 2, 1, -1])
+    yield Sample(input=draw.array(5), shift=np.int64(-2), axis=0)
+    yield Sample(input=draw.array(5, 2), shift=5, axis=0)
+    yield Sample(input=draw.array(2), shift=np.zeros(0, np.int32), axis=np.zeros(0, np.int32))
+    for shift, axis in (1, 1), ([1], 0), ([[1]], [[0]]):
+        yield Sample(input=draw.array(3), shift=shift, axis=axis).raises()
+    yield Sample(input=draw.array(), shift=1, axis=0).raises()

@@ -31,3 +31,12 @@ def millions(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 def zeros(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for direction in _DIRECTIONS:
         yield Sample(x=np.array([[2, 0, 3, 4], [3, 0, 5, 0], [0, 0, 2, 3]], np.float64), axis=1, **direction)
+
+
+@samples_for(ops.CumulativeLogsumexp)
+def log_of_running_sum(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    yield Sample(x=draw.array(5, 19, scale=3) + 200, axis=0)
+    yield Sample(x=draw.array(3, 7, dtype="float64"), axis=-1, reverse=True)
+    yield Sample(x=draw.array(3, 7), axis=1, exclusive=True)
+    yield Sample(x=np.array([-np.inf, -np.inf, 1, np.inf], np.float32), axis=0)
+    yield Sample(x=draw.array(3), axis=1).raises()

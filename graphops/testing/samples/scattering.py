@@ -23,3 +23,13 @@ def scatter(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield into([3, 4, 5], [2, 1], (5,)).unlike_tensorflow("it takes no lone point")
     for indices in ([[4]], [[-1]], [[2**31 - 1]], [[0], [1]], [[0, 0]], [[0, 0, 0]]):
         yield into([4, 2], indices, (1, 2)).raises()
+
+
+@samples_for(ops.TensorScatterSub, ops.TensorScatterMax, ops.TensorScatterMin)
+def combine(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for dtype in ("int32", "float32"):
+        indices = draw.within(0, 3, 6, 1, dtype="int32")
+        yield Sample(tensor=draw.array(4, 19, dtype=dtype), indices=indices, updates=draw.array(6, 19, dtype=dtype))
+    yield Sample(tensor=draw.array(3, 4), indices=draw.within(0, 3, 2, 5, 2, dtype="int64"), updates=draw.array(2, 5))
+    for wrong in ([[4]], [[-1]], [[0], [1]]):
+        yield Sample(tensor=draw.array(4, 2), indices=wrong, updates=draw.array(1, 2)).raises()

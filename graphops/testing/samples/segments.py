@@ -1,4 +1,4 @@
-"""Samples of the ops that put elements in groups."""
+"""Samples of the ops that combine slices by id."""
 
 from collections.abc import Iterator
 
@@ -24,12 +24,26 @@ def segment_sum(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(data=draw.array(2, 3), segment_ids=[-1, -1], num_segments=-1).raises()
 
 
-@samples_for(ops.Unique, ops.UniqueWithCounts)
-def unique(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    for dtype in ("int32", "uint64", "bool", "bfloat16", "string"):
-        yield Sample(x=draw.array(draw.size(20, 70), dtype=dtype))
-    yield Sample(x=draw.array(40, dtype="float64").round(), out_idx="int64")
-    yield Sample(x=np.array([np.nan, -0.0, np.inf, 0, np.nan, np.inf, -np.inf], np.float32))
-    yield Sample(x=np.array([2**63 - 1, -(2**63), 2**63 - 1], np.int64))
-    yield Sample(x=draw.within(0, 200_000, 200_000, dtype="int64") << 40)  # Quadratic time would show.
-    yield Sample(x=draw.array(2, 2)).raises()
+_EXTREMES = np.array([1, np.nan, 3, np.inf, -np.inf, 2, 2], np.float32)
+
+
+@samples_for(ops.UnsortedSegmentProd, ops.UnsortedSegmentMax, ops.UnsortedSegmentMin)
+def unsorted(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    ids = draw.within(-2, 4, 8, dtype="int32")
+    for dtype in ("float32", "bfloat16", "int32"):
+        yield Sample(data=draw.array(8, 11, dtype=dtype), segment_ids=ids, num_segments=5)
+    yield Sample(data=draw.array(2, 4), segment_ids=ids.reshape(2, 4), num_segments=np.int64(4))
+    yield Sample(data=[0.0, 2, 3, 0, 0, 4], segment_ids=[0, 0, 0, 1, 1, 1], num_segments=2)
+    yield Sample(data=_EXTREMES, segment_ids=[0, 0, 0, 2, 3, 5, 5], num_segments=7)
+    yield Sample(data=draw.array(2, 3), segment_ids=[0, 5], num_segments=5).raises()
+
+
+@samples_for(ops.SegmentSum, ops.SegmentMean, ops.SegmentProd, ops.SegmentMax, ops.SegmentMin)
+def in_order(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    ids = [1, 1, 1, 2, 5, 5]
+    for dtype in ("float32", "float16", "int32"):
+        yield Sample(data=draw.array(6, 2, 11, dtype=dtype), segment_ids=ids)
+    yield Sample(data=_EXTREMES, segment_ids=[0, 0, 0, 2, 3, 5, 5])
+    for wrong in ([1, 0], [-1, 0], [0], [[0, 1]]):
+        yield Sample(data=draw.array(2, 3), segment_ids=wrong).raises()
+    yield Sample(data=draw.array(), segment_ids=[0]).raises()

@@ -26,7 +26,7 @@ def real(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(x=draw.array(3, dtype="int32")).raises()
 
 
-@samples_for(ops.Xlogy, ops.Atan2)
+@samples_for(ops.Xlogy, ops.Xlog1py, ops.Atan2)
 def of_two(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield from binary(op, draw, 0.2, 4)
     yield Sample(x=np.array([[-2], [0], [1]], np.float32), y=draw.within(0.5, 3, 4))

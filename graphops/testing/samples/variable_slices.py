@@ -1,4 +1,4 @@
-"""Samples of the ops on rows of a variable. The array for the first port is the variable's value."""
+"""Samples of the ops that read slices of a variable. The array for the first port is the variable's value."""
 
 from collections.abc import Iterator
 
@@ -32,15 +32,3 @@ def gather_nd(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         yield (sample := Sample(resource=draw.array(5, 4, 6), indices=indices, dtype="float32"))
     for indices in (np.array([[5]]), np.array([[0, 0, 0, 0]]), np.array(0)):
         yield sample.with_arguments(indices=indices).raises()
-
-
-@samples_for(ops.ResourceScatterUpdate, ops.ResourceScatterAdd, ops.ResourceScatterSub)
-@samples_for(ops.ScatterUpdate, ops.ScatterAdd, ops.ScatterSub)
-def scatter(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    for dtype in ("int32", "float32"):
-        variable = {op.schema.inputs[0].name: draw.array(5, 19, dtype=dtype)}
-        yield (sample := Sample(**variable, indices=[[4, 0], [2, 4]], updates=draw.array(2, 2, 19, dtype=dtype)))
-    yield sample.with_arguments(updates=draw.array())
-    yield sample.with_arguments(indices=np.int64(3), updates=draw.array(19))
-    for indices in ([5], [-1], [0, 1]):
-        yield sample.with_arguments(indices=indices, updates=draw.array(1, 19)).raises()

@@ -1,6 +1,7 @@
 """What only reductions need, such as the last step, from the combination of some terms to the result."""
 
 from graphops.cpu.jit import Vector, quotient, where
+from graphops.cpu.kernels.exponentials import exp, log1p
 from graphops.cpu.kernels.formulas.complex import Complex
 from graphops.cpu.kernels.formulas.table import formula
 from ops_registry.core.dtypes import COMPLEX, FLOATS, INTEGERS, NUMBERS
@@ -9,6 +10,12 @@ from ops_registry.core.dtypes import COMPLEX, FLOATS, INTEGERS, NUMBERS
 @formula("Larger", on=FLOATS)
 def larger(total: Vector, x: Vector) -> Vector:
     return where(x > total, x, total)
+
+
+@formula("LogAddExp", on=FLOATS)
+def log_add_exp(x: Vector, y: Vector) -> Vector:
+    """Equal infinities have no difference."""
+    return where(x > y, x, y) + log1p(exp(-abs(where(x == y, 0, x - y))))
 
 
 @formula("Total", on=NUMBERS)

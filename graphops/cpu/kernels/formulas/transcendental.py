@@ -105,3 +105,8 @@ def acosh(x: Vector) -> Vector:
 @formula("Atanh", on=FLOATS)
 def atanh(x: Vector) -> Vector:
     return libm("atanh", (x,))
+
+
+@formula("Lgamma", on=FLOATS)
+def lgamma(x: Vector) -> Vector:
+    return libm("lgamma", (x,))

@@ -1,0 +1,67 @@
+"""Ops that find the distinct elements."""
+
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    Input,
+    Operation,
+    Spec,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    precise,
+)
+from ops_registry.sorting import check_positions_fit
+
+__all__ = ["Unique", "UniqueWithCounts"]
+
+
+def number_distinct(x: Array) -> tuple[Array, Array]:
+    """Number the distinct elements as they appear. Return each element's number, and where each number first is."""
+    seen: dict[object, int] = {}
+    numbers = np.array([seen.setdefault(item, len(seen)) for item in precise(x).tolist()], np.int64)
+    return numbers, np.unique(numbers, return_index=True)[1]
+
+
+class Deduplication(Operation, registered=False):
+    """`y` holds the distinct elements of `x` as they first appear, and `y[idx]` is `x`. NaN equals nothing."""
+
+    x: Input = port(TypeVariable("T", dtypes.VALUES - dtypes.COMPLEX), rank=1)
+    _: KW_ONLY
+    out_idx: DTypeAttr = attr(default=np.int32, allowed=dtypes.INDICES)
+    y = output("T")
+    idx = output("out_idx")
+
+    no_gradient = "the smallest change to a repeated element changes the number of outputs"
+
+    def infer(self, x: Spec) -> list[Dims]:
+        check_positions_fit(x.size, self.out_idx, "out_idx")
+        return [(None,), x.dims]
+
+    def reference(self, x: Array) -> list[Array]:
+        idx, firsts = number_distinct(x)
+        return [x[firsts], idx]
+
+
+class Unique(Deduplication):
+    """The distinct elements, and which of them each element is."""
+
+
+class UniqueWithCounts(Deduplication):
+    """The distinct elements, which of them each element is, and how often each appears."""
+
+    count = output("out_idx")
+
+    def infer(self, x: Spec) -> list[Dims]:
+        return [*super().infer(x), (None,)]
+
+    def reference(self, x: Array) -> list[Array]:
+        y, idx = super().reference(x)
+        return [y, idx, np.bincount(idx)]

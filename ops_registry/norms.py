@@ -1,0 +1,57 @@
+"""Sums of squares."""
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.core import (
+    Array,
+    Dims,
+    Input,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    dtypes,
+    output,
+    port,
+    precise,
+)
+from ops_registry.filling import sum_of_all
+from ops_registry.reductions import Reduction
+
+__all__ = ["EuclideanNorm", "L2Loss"]
+
+
+def _widened(x: Tensor) -> Tensor:
+    """A square soon overflows float16."""
+    return ops.Cast(x, DstT=np.float32).y if dtypes.is_in(x.dtype, dtypes.HALVES) else x
+
+
+class L2Loss(Operation):
+    """Half the sum of the squares of all elements."""
+
+    t: Input = port(TypeVariable("T", dtypes.FLOATS))
+    output = output("T")
+
+    def infer(self, t: Spec) -> Dims:
+        return ()
+
+    def reference(self, t: Array) -> Array:
+        return np.asarray(np.square(precise(t)).sum() / 2)
+
+    def expand(self) -> Operand:
+        return ops.Cast(sum_of_all(ops.Square(_widened(self.t))) / 2, DstT=self.t.dtype)
+
+
+class EuclideanNorm(Reduction):
+    """The square root of the sum of squared magnitudes. That of integers rounds down."""
+
+    def _combine_rows(self, rows: Array) -> Array:
+        return np.asarray(np.linalg.norm(rows, axis=-1))
+
+    def expand(self) -> Operand:
+        is_whole = dtypes.is_in(self.input.dtype, dtypes.INTEGERS)
+        sizes = abs(ops.Cast(self.input, DstT=np.float64) if is_whole else _widened(self.input))
+        total = ops.Sum(ops.Square(sizes), self.axis, keep_dims=self.keep_dims)
+        return ops.Cast(ops.Sqrt(total), DstT=self.input.dtype)

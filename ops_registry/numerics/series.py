@@ -1,0 +1,35 @@
+"""Series and continued fractions, evaluated from the tail so that rounding errors shrink."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ops_registry.core import Array
+
+BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+"""The Bernoulli numbers 2, 4, 6 and so on."""
+
+
+def series(ratio: Callable[[int], Any], terms: int) -> Array:
+    """Return the sum of a series that starts with 1, where term `k` is `ratio(k)` times the one before.
+
+    >>> round(float(series(lambda k: 1 / k, 20)), 12)
+    2.718281828459
+    """
+    total = 1
+    for k in range(terms, 0, -1):
+        total = 1 + ratio(k) * total
+    return np.asarray(total)
+
+
+def continued_fraction(numerator: Callable[[int], Any], denominator: Callable[[int], Any], depth: int) -> Array:
+    """Return `d(0) + n(1) / (d(1) + n(2) / (d(2) + ...))`.
+
+    >>> round(float(continued_fraction(lambda k: 1, lambda k: 1, 40)), 12)
+    1.61803398875
+    """
+    value = denominator(depth)
+    for k in range(depth, 0, -1):
+        value = denominator(k - 1) + numerator(k) / value
+    return np.asarray(value)

@@ -1,0 +1,47 @@
+"""The arithmetic of quantisation, which takes arrays and Tensors alike.
+
+A last bit decides which way a value rounds, and that is a whole step. So references and expansions share these
+formulas, each of which rounds where TensorFlow's does.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ops_registry.core import Operand
+from ops_registry.core.registry import build
+
+Numbers: TypeAlias = Any
+"""An array or a Tensor."""
+
+
+def _on_either(function: Callable[..., Any], op_type: str) -> Callable[..., Numbers]:
+    return lambda *xs: build(op_type, *xs) if any(isinstance(x, Operand) for x in xs) else function(*xs)
+
+
+equal, where = _on_either(np.equal, "Equal"), _on_either(np.where, "SelectV2")
+floor, rint = _on_either(np.floor, "Floor"), _on_either(np.rint, "Rint")
+maximum, minimum = _on_either(np.maximum, "Maximum"), _on_either(np.minimum, "Minimum")
+
+
+def clip(x: Numbers, low: Numbers, high: Numbers) -> Numbers:
+    return maximum(minimum(x, high), low)
+
+
+def round_away(x: Numbers) -> Numbers:
+    """The nearest integer; a half goes away from zero."""
+    return where(equal(x - floor(x), 0.5), where(x < 0, x - 0.5, x + 0.5), rint(x))
+
+
+def nudged(low: Numbers, high: Numbers, first: int, last: int) -> tuple[Numbers, Numbers, Numbers]:
+    """Move a range so that zero is one of the levels from `first` to `last`. Return its ends, and its step."""
+    step = (high - low) / (last - first)
+    zero = round_away(clip(first - low / step, first, last))
+    return (first - zero) * step, (last - zero) * step, step
+
+
+def symmetric_scale(low: Numbers, high: Numbers, first: Numbers, last: Numbers, most: float) -> tuple[Numbers, Numbers]:
+    """Return the largest factor that keeps a range within the levels, or else `most`, and whether `low` decides it."""
+    by_low, by_high = where(first * low > 0, first / low, most), where(last * high > 0, last / high, most)
+    return minimum(by_low, by_high), by_low < by_high

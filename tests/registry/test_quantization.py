@@ -1,0 +1,77 @@
+"""Quantised weights in files, and the gradients that finite differences cannot judge."""
+
+import numpy as np
+import pytest
+
+import graphops
+from graphops import InvalidArgumentError, Session, UnimplementedError, ops, placeholder
+from graphops.testing import samples_of
+from ops_registry.core import dtypes
+
+EIGHT_BIT_GRAPH = """
+node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+node { name: "levels" op: "Const" attr { key: "dtype" value { type: DT_QUINT8 } }
+       attr { key: "value" value { tensor { dtype: DT_QUINT8 tensor_shape { dim { size: 4 } } ELEMENTS } } } }
+node { name: "min" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+       attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: -10.1 } } } }
+node { name: "max" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+       attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: 117.4 } } } }
+node { name: "w" op: "Dequantize" input: "levels" input: "min" input: "max"
+       attr { key: "T" value { type: DT_QUINT8 } } attr { key: "mode" value { s: "MIN_FIRST" } } }
+node { name: "y" op: "Mul" input: "x" input: "w" attr { key: "T" value { type: DT_FLOAT } } }
+"""
+ESTIMATING = [name for name in dir(ops) if name.startswith(("FakeQuant", "QuantizeAnd")) and "Gradient" not in name]
+
+
+@pytest.fixture(params=[r'tensor_content: "\000\024\377\377"', "int_val: [0, 20, 255]"])
+def model(request, tmp_path):
+    (path := tmp_path / "model.pbtxt").write_text(EIGHT_BIT_GRAPH.replace("ELEMENTS", request.param))
+    return graphops.load(path)
+
+
+def test_eight_bit_weights_run_and_survive_freezing(model, tmp_path):
+    graphops.write_graph(graphops.freeze(model.session, ["y"]), tmp_path / "frozen.pb")
+    for session in (model.session, graphops.load(tmp_path / "frozen.pb").session):
+        assert session.run("y", {"x": 2}).tolist() == [-20, 0, 235, 235]
+        assert session.run("levels")["quint8"].tolist() == [0, 20, 255, 255]
+
+
+def test_eight_bit_weights_are_unpacked_before_the_run(model):
+    text = str(model.session.explain("y", {"x": 2}))
+    assert "Mul" in text
+    assert "Cast" not in text
+
+
+def test_a_quantised_feed_takes_integers_that_fit(session):
+    levels = placeholder("qint8")
+    floats = ops.Dequantize(levels, -127.0, 127.0, mode="SCALED")
+    for given in ([-3, 127], np.int8([-3, 127]).view(dtypes.as_dtype("qint8"))):
+        assert session.run(floats, {levels: given}).tolist() == [-3, 127]
+    with pytest.raises(InvalidArgumentError, match="128 cannot be held"):
+        session.run(floats, {levels: [128]})
+    with pytest.raises(UnimplementedError, match="qint8"):
+        levels + levels
+
+
+def test_gradients_pass_inside_the_range_and_go_to_its_ends_outside(session):
+    xs = [graphops.constant(value) for value in ([-3.0, -2.0, 0.3, 5.0], -1.0, 1.0)]
+    grads = graphops.gradients(ops.FakeQuantWithMinMaxVars(*xs), xs, graphops.constant([1.0, 2.0, 4.0, 8.0]))
+    assert [grad.tolist() for grad in session.run(grads)] == [[0, 0, 4, 0], 3, 8]
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize("name", ESTIMATING)
+def test_estimated_gradients_are_tensorflows(tf, name, rng):
+    arguments = samples_of(name)[0].arguments
+    ports = [port.name for port in getattr(ops, name).schema.inputs if not port.static]
+    values = {port: np.float32(arguments[port]) for port in ports}
+    seed = rng.normal(size=values[ports[0]].shape).astype(np.float32)
+    with graphops.Graph() as graph:
+        xs = {port: graphops.constant(value) for port, value in values.items()}
+        grads = graphops.gradients(getattr(ops, name)(**arguments | xs), list(xs.values()), graphops.constant(seed))
+    with tf.GradientTape() as tape:
+        tape.watch(theirs := {port: tf.constant(value) for port, value in values.items()})
+        y = getattr(tf.raw_ops, name)(**arguments | theirs)
+    expected = tape.gradient(y, list(theirs.values()), tf.constant(seed), unconnected_gradients="zero")
+    for grad, wanted in zip(grads, expected, strict=True):
+        np.testing.assert_allclose(0 if grad is None else Session(graph).run(grad), wanted, atol=1e-5)
