@@ -10,12 +10,14 @@ import numpy as np
 
 from graphops.rewrite.computation import Computation, Replacement
 from graphops.rewrite.control import Control
-from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, ops, placeholder
+from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops, placeholder
 from ops_registry.control_flow import FunctionOp, Loop
 from ops_registry.core import Dims, DTypeAttr, Input, Operand, Spec, TypeVariable, attr, dtypes, output, port
 from ops_registry.core.function import nested_operations
 from ops_registry.core.operation import as_tensors
+from ops_registry.core.scope import Origin
 from ops_registry.forwarding import Forwarding
+from ops_registry.initialization import InitializationQuery
 from ops_registry.random import Random
 from ops_registry.variables import VariableOp, VariableRead, VariableWrite
 
@@ -34,6 +36,21 @@ class Draw(Operation, registered=False):
 
     def infer(self, stream: Spec, shape: Spec) -> Dims:
         return shape.sizes
+
+
+class HasValue(Operation, registered=False):
+    """Whether the variable of `handle` can be read when the run starts. Only the runtime knows."""
+
+    answer = output(np.bool_)
+
+    stateful = True
+
+    def __init__(self, handle: VariableOp, origin: Origin) -> None:
+        self.handle = handle
+        self._join(handle.graph, handle.graph.unique_name(self.type), (), {}, (), origin)
+
+    def infer(self) -> Dims:
+        return ()
 
 
 @dataclass
@@ -141,6 +158,8 @@ class _Threader:
                 InvalidArgumentError(f"{op.input_names()[0]} comes from {alias.op.origin.name!r}, not from a variable")
             )
         current = self.value_of(alias, self.moments[op])
+        if isinstance(op, InitializationQuery):
+            return HasValue(self._aliases[alias], op.origin) if current in self.use.variables else constant(True)
         if isinstance(op, VariableRead):
             results = zip(as_tensors(op.using(current, *inputs)), op.output_tensors, strict=True)
             return [self._checked(op, result, tensor.dtype) for result, tensor in results]

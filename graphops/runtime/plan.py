@@ -4,10 +4,13 @@ import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.control import Control
 from graphops.rewrite.fold import split_invariant
 from graphops.rewrite.nesting.nodes import Nested
+from graphops.rewrite.state import HasValue
 from graphops.runtime.context import Call, Planning, Runner
 from graphops.runtime.control import ControlRunner
 from graphops.runtime.overwriting import Overwriter
@@ -15,6 +18,7 @@ from graphops.runtime.program import Program
 from graphops.runtime.rewriting import Rewriter
 from ops_registry import Graph, Operation, Tensor, ops
 from ops_registry.core import Array, dtypes
+from ops_registry.variables import VariableOp
 
 _BYTES_PER_NODE = 1500
 
@@ -42,6 +46,9 @@ class Plan:
         inputs = [*given, *variables]
         runners: dict[Operation, Runner] = {
             op: ControlRunner(op, planning, Plan, depth) for op in operations if isinstance(op, Control)
+        }
+        runners |= {
+            op: _asking(planning, planning.declared(op.handle)) for op in operations if isinstance(op, HasValue)
         }
 
         self._variables, self._names = list(variables.values()), [handle.variable_name for handle in variables.values()]
@@ -119,6 +126,11 @@ class Plan:
             inputs += prepared[1]
         inputs += map(state.stream, self._streams)
         return inputs, call
+
+
+def _asking(planning: Planning, handle: VariableOp) -> Runner:
+    """Return what says whether a variable has a value."""
+    return lambda inputs, call: [np.array(handle.variable_name in call.state.values or planning.has_value(handle))]
 
 
 def _forget_constants(graph: Graph, body: Sequence[Operation]) -> None:

@@ -132,3 +132,29 @@ def test_random_ops_are_neither_folded_nor_merged(graph, session):
     first, second = session.run([seeded, *unseeded]), session.run([seeded, *unseeded])
     assert len({array.tobytes() for array in first + second}) == 6
     np.testing.assert_array_equal(Session(graph).run(seeded), first[0])
+
+
+@pytest.mark.parametrize(
+    ("declare", "ask"), [(ops.VarHandleOp, ops.VarIsInitializedOp), (ops.VariableV2, ops.IsVariableInitialized)]
+)
+def test_a_variable_is_initialised_once_it_has_a_value_or_an_initializer(graph, session, declare, ask):
+    bare, prepared = (declare(dtype="float32", shape=[], name=name) for name in ("bare", "prepared"))
+    prepared.assignment(1.0, name="prepared/Assign")
+    questions = [ask(bare), ask(prepared)]
+    with graphops.control_dependencies([bare.assignment(2.0, name="set")]):
+        afterwards = ask(bare)
+    assert session.run(questions) == [False, True]
+    assert session.run([questions[0], afterwards]) == [False, True]
+    assert session.run(questions) == [True, True]
+    assert Session(graph).run(questions) == [False, True]
+
+
+def test_a_branch_can_give_a_variable_its_first_value(session):
+    handle = ops.VarHandleOp(dtype="int32", shape=[]).resource
+
+    def start():
+        with graphops.control_dependencies([ops.AssignVariableOp(handle, 5)]):
+            return ops.Identity(0).output
+
+    seen = graphops.cond(ops.VarIsInitializedOp(handle), lambda: ops.ReadVariableOp(handle, dtype="int32").value, start)
+    assert [session.run(seen), session.run(seen)] == [0, 5]
