@@ -17,7 +17,7 @@ def update_rows(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         updates[updates == 0] = 1
         yield (sample := Sample(**variable, indices=[[4, 0], [2, 4]], updates=updates))
         if op in (ops.ScatterDiv, ops.ResourceScatterDiv) and dtype == "int32":
-            yield sample.with_arguments(updates=0 * updates).raises()
+            yield sample.with_arguments(updates=0 * updates).raises().unlike_tensorflow("its ScatterDiv crashes")
     yield sample.with_arguments(updates=draw.array())
     yield sample.with_arguments(indices=np.int64(3), updates=draw.array(19))
     for indices in ([5], [-1], [0, 1]):
