@@ -44,9 +44,13 @@ def _with_own_placeholders(region: Region) -> Region:
     return Region.of(region.inputs.keys() - own, [*own, *region.outputs], region.targets)
 
 
+def placeholder_name(tensor: Tensor) -> str:
+    """Return the name of the node that takes an input's place."""
+    return f"{tensor.op.name}/output_{tensor.index}" if tensor.index else tensor.op.name
+
+
 def _placeholder(graph: Graph, tensor: Tensor) -> Tensor:
     if tensor.dtype == dtypes.unknown:
         raise InvalidArgumentError(f"{tensor.name!r} cannot be an input, since no known op tells its dtype")
-    name = f"{tensor.op.name}/output_{tensor.index}" if tensor.index else tensor.op.name
     attrs = {"dtype": tensor.dtype, "shape": tensor.shape}
-    return ops.Placeholder.restore(graph, name, (), attrs, (), tensor.op.origin).output
+    return ops.Placeholder.restore(graph, placeholder_name(tensor), (), attrs, (), tensor.op.origin).output

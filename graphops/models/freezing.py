@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from graphops.models.extracting import empty_like, extract
-from graphops.runtime.requests import Fetches
+from graphops.runtime.requests import Fetches, resolve_feeds
 from graphops.runtime.session import Session
 from ops_registry import (
     FailedPreconditionError,
@@ -33,14 +33,16 @@ _WITHOUT_REFERENCES: dict[type[Operation], type[Operation]] = {
 }
 
 
-def freeze(session: Session, fetches: Any) -> Graph:
+def freeze(session: Session, fetches: Any, feeds: Sequence[Any] = ()) -> Graph:
     """Return what `fetches` need, under the same names, with today's values of the variables as constants.
 
+    Each of `feeds` becomes a placeholder, and what only they need is left out.
     A table keeps its contents through the node `init_all_tables`, which TensorFlow must run first.
     A graph that updates a variable or a table on the way to `fetches` cannot be frozen.
     """
     wanted, graph, freezer = Fetches(session.graph, fetches), empty_like(session.graph), _Freezer(session)
-    copies = extract(graph, [Region.of((), wanted.tensors, wanted.targets)], partial(freezer.copy, graph))
+    region = Region.of(resolve_feeds(session.graph, feeds), wanted.tensors, wanted.targets)
+    copies = extract(graph, [region], partial(freezer.copy, graph))
     if tables := list(filter(_is_table, copies)):
         with entered(Scope(graph)):
             imports = [copies[table].assignment(freezer.value(table)) for table in tables]

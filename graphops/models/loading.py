@@ -29,9 +29,14 @@ def load(
     and its unused outputs.
     """
     stored = StoredModel(path, tags)
-    model, meta = stored.unrestored(device, threads), stored.meta
-    graph, session = model.graph, model.session
+    model = stored.unrestored(device, threads)
+    restore(model.session, stored, checkpoint)
+    return model
 
+
+def restore(session: Session, stored: StoredModel, checkpoint: str | os.PathLike[str] | None) -> None:
+    """Give the session of an unrestored model its variables and tables."""
+    graph, meta = session.graph, stored.meta
     if checkpoint is not None:
         _restore(session, meta, Path(checkpoint), None)
     elif session.declarations.all() and (own := stored.own_checkpoint()):
@@ -41,7 +46,6 @@ def load(
     if stored.has_meta:
         _refuse_unrestored(session, meta_graph.local_variable_names(meta), stored.file)
         _mark_untrainable(session, meta_graph.untrainable_variables(meta))
-    return model
 
 
 def _restore(session: Session, meta: Message, path: Path, owner: Path | None) -> None:
