@@ -50,6 +50,7 @@ __all__ = [
     "cond",
     "constant",
     "control_dependencies",
+    "draw",
     "freeze",
     "functional",
     "gradients",
@@ -66,7 +67,7 @@ __all__ = [
     "write_graph",
 ]
 
-_DEFERRED = {"freeze": "models.freezing", "gradients": "autodiff", "save": "models.saving"}
+_DEFERRED = {"draw": "drawing", "freeze": "models.freezing", "gradients": "autodiff", "save": "models.saving"}
 _DEFERRED_MODULES = ("debugging", "extend", "functional", "nn", "testing")
 
 if TYPE_CHECKING:  # To a type checker, `__getattr__` would make every misspelt name valid.
@@ -76,6 +77,7 @@ if TYPE_CHECKING:  # To a type checker, `__getattr__` would make every misspelt 
     from graphops import functional, nn
     from graphops import testing as testing
     from graphops.autodiff import gradients
+    from graphops.drawing import draw
     from graphops.models.freezing import freeze
     from graphops.models.saving import save
 else:

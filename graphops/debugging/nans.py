@@ -56,7 +56,7 @@ def first_nan(
     region, arrays = request_of(session.graph, fetches, feeds)
     for tensor, array in arrays.items():
         if _holds_nan(array):
-            return FirstNan(Place(tensor.op.name, tensor.op.type, "feed"), 0, array)
+            return FirstNan(Place(tensor.op.name, tensor.op.type, tensor.index), 0, array)
     found: list[FirstNan] = []
 
     def observe(sighting: Sighting) -> None:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
+from zlib import crc32
 
 from graphops.models.extracting import empty_like, extract
 from graphops.rewrite.limits import MAX_NODES
 from graphops.rewrite.prune import Site
 from ops_registry import Graph, Operation, ResourceExhaustedError, Tensor, ops
-from ops_registry.control_flow import FunctionOp
+from ops_registry.control_flow import Call, FunctionOp
 from ops_registry.core import dtypes
 from ops_registry.core.copying import copy_nodes
 from ops_registry.core.function import Function, Region
@@ -17,14 +18,14 @@ from ops_registry.variables import VariableOp, VariableWrite
 
 
 class Place(NamedTuple):
-    """An output of a node. Inside a function, the name starts with that of the node that runs it."""
+    """An output of a node. Inside a function, the name has the caller's before it, as in while/body/add."""
 
     name: str
     type: str
-    port: str
+    output: int
 
     def __str__(self) -> str:
-        return f"{self.type} node {self.name!r}"
+        return f"{self.type} node {self.name!r}{f' (output {self.output})' * bool(self.output)}"
 
 
 Choose: TypeAlias = Callable[[Tensor], bool]
@@ -34,7 +35,7 @@ Choose: TypeAlias = Callable[[Tensor], bool]
 class Probed:
     """What a region needs, as a `graph` of its own that holds the same variables.
 
-    `probes` lists the Identity nodes that have been put after the chosen tensors, each with its place.
+    `probes` lists the nodes of `probe_class` that have been put after the chosen tensors, each with its place.
     So that any two runs can be compared, loops take one step at a time and every random op has a seed.
     """
 
@@ -72,21 +73,24 @@ class Probed:
             if tensor in used and _holds_a_value(tensor, port) and self._choose(tensor):
                 name = f"graphops_probe_{len(self.probes)}"
                 probe = self._probe_class.restore(graph, name, [copy], {"T": copy.dtype}, (), op.origin)
-                self.probes.append((probe, Place(site.prefix + op.name, op.type, port)))
+                self.probes.append((probe, Place(site.prefix + op.name, op.type, tensor.index)))
                 self._probed[copy] = probe.as_tensor()
         return node
 
     def _attrs(self, op: Operation, site: Site) -> dict[str, Any]:
-        def probed(value: object) -> object:
+        def probed(attr: str, value: object) -> object:
             if isinstance(value, Function):
-                return self._function(value, site.inside(site.prefix + op.name, op.origin))
-            return tuple(map(probed, value)) if isinstance(value, tuple) else value
+                scope = site.prefix + (op.name if isinstance(op, Call) else f"{op.name}/{attr}")
+                return self._function(value, site.inside(scope, op.origin))
+            if isinstance(value, tuple):
+                return tuple(probed(f"{attr}_{position}", item) for position, item in enumerate(value))
+            return value
 
-        attrs = {name: probed(value) for name, value in op.attrs.items()}
+        attrs = {name: probed(name, value) for name, value in op.attrs.items()}
         if "parallel_iterations" in attrs:
             attrs["parallel_iterations"] = 1
         if is_unseeded(op):
-            attrs["seed"] = self._count
+            attrs["seed"] = 1 + crc32(f"{site.prefix}{op.name}".encode())
         return attrs
 
     def _function(self, function: Function, site: Site) -> Function:

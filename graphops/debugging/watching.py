@@ -1,6 +1,6 @@
 """Seeing each tensor of a run as it is computed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -16,12 +16,16 @@ from ops_registry.core.function import Region
 
 
 class Sighting(NamedTuple):
-    """A value on its way. `probe` tells its tensor from all others, and `step` counts a loop's earlier values."""
+    """A value on its way. `step` says how often its node has run before, in a loop."""
 
-    probe: int
-    step: int
     place: Place
+    step: int
     value: Array
+
+    @property
+    def key(self) -> tuple[str, int, int]:
+        """What it has in common with its counterpart in another run."""
+        return self.place.name, self.place.output, self.step
 
 
 Observer: TypeAlias = Callable[[Sighting], None]
@@ -58,10 +62,10 @@ def request_of(graph: Graph, fetches: Any, feeds: Mapping[Any, object] | None) -
 def reporters(probed: Probed, observe: Observer) -> dict[Operation, Callable[[Array], None]]:
     """Return the function that each probe is to call with its values."""
 
-    def report(number: int, steps: "count[int]", place: Place, value: Array) -> None:
-        observe(Sighting(number, next(steps), place, value))
+    def report(place: Place, steps: Iterator[int], value: Array) -> None:
+        observe(Sighting(place, next(steps), value))
 
-    return {op: partial(report, number, count(), place) for number, (op, place) in enumerate(probed.probes)}
+    return {op: partial(report, place, count()) for op, place in probed.probes}
 
 
 def watch(

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -5,13 +8,15 @@ import graphops
 from graphops import ops
 from graphops.debugging import first_nan
 
+MODELS = Path(__file__).parents[1] / "data/models"
+
 
 def test_the_source_is_named_and_not_what_follows_it(session):
     x = graphops.placeholder("float32", [None, 2])
     y = ops.Sqrt(ops.Sub(x, x, name="difference") + 1) * 2
     assert first_nan(session, y, {x: [[1, 2]]}) is None
     found = first_nan(session, y, {x: [[1, 2], [3, np.inf]]})
-    assert (found.place, found.count, found.index) == (("difference", "Sub", "z"), 1, (1, 1))
+    assert (found.place, found.count, found.index) == (("difference", "Sub", 0), 1, (1, 1))
 
 
 def test_a_nan_that_the_results_hide_is_found(session):
@@ -45,3 +50,14 @@ def test_the_session_and_its_graph_stay_as_they_were(graph, session):
     nodes = len(graph)
     assert first_nan(session, update) is None
     assert (session.variables["total"], len(graph)) == (1, nodes)
+
+
+@pytest.mark.parametrize("name", sorted(folder.name for folder in MODELS.iterdir()))
+def test_every_form_of_model_can_be_watched(name):
+    record = json.loads((MODELS / name / "calls.json").read_text())
+    model, call = graphops.load(MODELS / name / record["model"]), record["calls"][0]
+    fetches, feeds = list(call["results"]), call["feeds"]
+    if "signature" in record:
+        signature = model.signatures[record["signature"]]
+        fetches, feeds = signature.outputs, {signature.inputs[key]: value for key, value in feeds.items()}
+    assert first_nan(model.session, fetches, feeds) is None

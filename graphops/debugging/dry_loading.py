@@ -1,0 +1,42 @@
+"""Loading a model that is only to be checked, which must not cost a compilation."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+
+from graphops.cpu.device import Cpu
+from graphops.models.loading import restore
+from graphops.models.model import Model
+from graphops.models.stored import StoredModel
+from graphops.rewrite.computation import Replacement
+from ops_registry import Operation
+
+
+class _References(Cpu):
+    """Runs each op that has a NumPy reference on that."""
+
+    def has_kernel(self, op: Operation) -> bool:
+        return not _has_reference(op) and super().has_kernel(op)
+
+    def expand(self, op: Operation) -> Replacement:
+        return None if _has_reference(op) else super().expand(op)
+
+    def lower(self, op: Operation) -> Replacement:
+        return None if _has_reference(op) else super().lower(op)
+
+
+def _has_reference(op: Operation) -> bool:
+    return type(op).reference is not Operation.reference
+
+
+def load_dry(
+    path: str | os.PathLike[str], tags: Iterable[str] | None = None, checkpoint: str | os.PathLike[str] | None = None
+) -> Model:
+    """As `graphops.load`, but the ops that restore variables and fill tables run in NumPy."""
+    stored = StoredModel(path, tags)
+    model = stored.unrestored()
+    session, planning = model.session, model.session.planning
+    session.planning = replace(planning, device=_References())
+    restore(session, stored, checkpoint)
+    session.planning = planning
+    return model
