@@ -6,6 +6,11 @@ from typing import Any
 
 import click
 
+from graphops.cli.bench import bench
+from graphops.cli.check import check
+from graphops.cli.compare import compare
+from graphops.cli.draw import draw
+from graphops.cli.export import convert, extract, freeze
 from graphops.cli.inspect import inspect
 from graphops.cli.op_check import op_check
 from graphops.cli.profile import explain, profile
@@ -19,6 +24,9 @@ _INTERRUPTED, _CLOSED_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 class _Commands(click.Group):
     """Reports a user's mistake as a message, with no traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order that a user needs them
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -34,7 +42,14 @@ class _Commands(click.Group):
             raise click.ClickException(escaped(error)) from None
 
 
-@click.group(cls=_Commands, commands=[explain, inspect, op_check, profile, run, warmup])
+@click.group(
+    cls=_Commands,
+    commands=[inspect, check, draw, run, compare, bench, profile, explain, warmup, freeze, extract, convert, op_check],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
 @click.version_option(package_name="graphops")
 def main() -> None:
-    """Run, inspect and profile TensorFlow graphs without TensorFlow."""
+    """Inspect, run and convert TensorFlow models without TensorFlow.
+
+    The exit status is 1 for an error, 2 for a wrong command line, and 3 if a check finds a fault.
+    """

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from graphops.cli.terminal import FINDING
 from graphops.testing import CheckError, check_op
 from ops_registry.core.registry import as_op_class
 
@@ -17,7 +18,10 @@ from ops_registry.core.registry import as_op_class
 @click.option("--device", default="cpu", show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 def op_check(names: tuple[str, ...], modules: tuple[str, ...], oracle: str | None, device: str, seed: int) -> None:
-    """Run every check of `check_op` on the named ops. Exits with 1 if any fails."""
+    """Run every check of `check_op` on the named ops.
+
+    Exits with 3 if any fails.
+    """
     if modules:
         sys.path.append(str(Path.cwd()))  # Unlike `python -m`, an installed command does not look there.
     for module in modules:
@@ -40,4 +44,4 @@ def op_check(names: tuple[str, ...], modules: tuple[str, ...], oracle: str | Non
                 f"{report.op} passes: {report.samples} samples ({report.errors} of errors{judged}),"
                 f" {report.gradient_elements} gradient elements"
             )
-    raise SystemExit(1 if failures else 0)
+    raise SystemExit(FINDING if failures else 0)

@@ -17,6 +17,9 @@ model_argument = click.argument("path", metavar="MODEL", type=click.Path(path_ty
 tag_option = click.option(
     "--tag", "tags", multiple=True, metavar="TAG", help="Choose among a SavedModel's graphs. Can be repeated."
 )
+checkpoint_option = click.option(
+    "--checkpoint", type=click.Path(path_type=Path), help="The variables' values, if not the model's own."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

@@ -9,7 +9,7 @@ import click
 
 import graphops
 from graphops.cli.arrays import Archive
-from graphops.cli.options import assignments, gathered, model_argument, tag_option
+from graphops.cli.options import Decorator, assignments, checkpoint_option, gathered, model_argument, tag_option
 from graphops.cli.values import read_value
 from graphops.models.model import DEFAULT_SIGNATURE, Signature
 from graphops.runtime.requests import Fetches, resolve_feeds
@@ -34,6 +34,9 @@ class Request:
 
     @cached_property
     def model(self) -> graphops.Model:
+        return self.load()
+
+    def load(self) -> graphops.Model:
         return graphops.load(self.path, self.tags or None, self.checkpoint, self.device, self.threads)
 
     def signature(self) -> Signature:
@@ -75,9 +78,6 @@ _CHOICES = [
     ),
     click.option("--signature", "signature_name", metavar="NAME", help="Choose among a model's signatures."),
     tag_option,
-    click.option(
-        "--checkpoint", type=click.Path(path_type=Path), help="The variables' values, if not the model's own."
-    ),
 ]
 
 takes_request = gathered(
@@ -95,12 +95,26 @@ takes_request = gathered(
             " FILE.npz without a NAME feeds all its arrays.",
         ),
         *_CHOICES,
+        checkpoint_option,
         click.option("--device", default="cpu", metavar="DEVICE", show_default=True, help="cpu, cuda or cuda:N."),
         click.option(
             "--threads", type=click.IntRange(1), metavar="N", help="The most to use. [default: the CPUs allowed]"
         ),
     ],
 )
+
+
+def takes_part(request_class: type[Request], *options: Decorator) -> Decorator:
+    """For a command that does not run the model, so that its inputs are only names."""
+    cuts = click.option(
+        "--input",
+        "inputs",
+        multiple=True,
+        metavar="NAME",
+        callback=lambda context, option, texts: {text.partition("=")[0]: "" for text in texts},
+        help="Make a tensor an input, leaving out what only it needs. Can be repeated.",
+    )
+    return gathered("request", request_class, [model_argument, cuts, *_CHOICES, *options])
 
 
 def input_tensors(signature: Signature, names: list[str]) -> tuple[Tensor, ...]:
@@ -112,11 +126,15 @@ def input_tensors(signature: Signature, names: list[str]) -> tuple[Tensor, ...]:
 
 
 def unfed_inputs(
-    signature: Signature, wanted: Mapping[str, Tensor | Operation], fed: Collection[Tensor]
+    signature: Signature, wanted: Mapping[str, Tensor | Operation], fed: Collection[Tensor], with_defaults: bool = False
 ) -> list[Tensor]:
-    """Return the placeholders and the signature's inputs that `wanted` needs, but for those with a default."""
+    """Return the placeholders and the signature's inputs that `wanted` needs; those with a default only if asked."""
     graph = signature.session.graph
-    declared = [tensor for tensor in signature.inputs.values() if not isinstance(tensor.op, ops.PlaceholderWithDefault)]
+    declared = [
+        tensor
+        for tensor in signature.inputs.values()
+        if with_defaults or not isinstance(tensor.op, ops.PlaceholderWithDefault)
+    ]
     inputs = dict.fromkeys([*declared, *(op.output for op in graph if isinstance(op, ops.Placeholder))])
     fetches = Fetches(graph, wanted)
     reached = Region.of([*inputs, *fed], fetches.tensors, fetches.targets).operations()

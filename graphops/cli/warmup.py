@@ -19,7 +19,10 @@ from ops_registry import GraphOpsError
 @click.command()
 @takes_request
 def warmup(request: Request) -> None:
-    """Fill the kernel cache, so that later processes compile nothing. By default, for every signature."""
+    """Fill the kernel cache, so that later processes compile nothing.
+
+    By default, for every signature.
+    """
     _check_cache()
     compiled_before, loaded_before = kernel_counts()
     problems: list[str] = []

@@ -63,7 +63,7 @@ samples_for(Shrinks)(lambda op, draw: [Sample(x=[1, 2])])
 """)
     monkeypatch.syspath_prepend(tmp_path)
     result = CliRunner().invoke(main, ["test-op", "--import", "faulty_ops", "Shrinks", "NoOp"])
-    assert result.exit_code == 1
+    assert result.exit_code == 3
     assert "Shrinks fails on sample 0" in result.stderr
     assert "NoOp passes" in result.stdout
 

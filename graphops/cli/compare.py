@@ -1,0 +1,102 @@
+"""`graphops compare`."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from graphops import debugging
+from graphops.cli.arrays import Archive
+from graphops.cli.options import json_option
+from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
+from graphops.cli.request import Request, takes_request
+from graphops.cli.terminal import FINDING, print_json, print_table, say, spec_as_dict
+from graphops.debugging import Comparison, Difference
+from graphops.runtime.session import Session
+from ops_registry import GraphOpsError, InvalidArgumentError, Tensor
+
+
+def _against(context: click.Context, option: click.Parameter, text: str) -> str:
+    if text.partition(":")[0] not in ("tensorflow", "cpu", "cuda") and not text.endswith(".npz"):
+        raise click.BadParameter(f"{text!r} is not tensorflow, a device or an .npz file")
+    return text
+
+
+@click.command()
+@takes_request
+@takes_random_inputs
+@click.option(
+    "--against",
+    default="tensorflow",
+    show_default=True,
+    callback=_against,
+    metavar="WHAT",
+    help="tensorflow, a device, or an .npz file of saved outputs.",
+)
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0),
+    metavar="X",
+    help="The error allowed, times one plus an element's size. [default: 1e-4 for float32]",
+)
+@json_option
+def compare(request: Request, random: RandomInputs, against: str, tolerance: float | None, as_json: bool) -> None:
+    """Compare with TensorFlow, another device or saved outputs.
+
+    Inputs that are not given get random values. If the results differ, it names the first node that does,
+    and exits with 3.
+    """
+    saved = Archive(Path(against).expanduser()) if against.endswith(".npz") else None
+    if saved is not None:
+        if not saved:
+            raise InvalidArgumentError(f"{against} holds no arrays")
+        request = replace(request, fetches=request.fetches or tuple(saved))
+    session = request.model.session
+    with random.completing(request) as (wanted, feeds):
+        tensors = {name: item for name, item in wanted.items() if isinstance(item, Tensor)}
+        if saved is not None:
+            values = {tensor: saved[name] for name, tensor in tensors.items()}
+            result = debugging.compare_with_saved(session, values, feeds, tolerance=tolerance)
+        else:
+            result = debugging.compare(session, _other(request, against), wanted, feeds, tolerance=tolerance)
+    outputs = {name: result.outputs[tensor.name] for name, tensor in tensors.items()}
+    if as_json:
+        print_json(_as_dict(result, outputs))
+    else:
+        rows = [
+            (name, gap.spec, "" if gap.largest is None else f"{gap.largest:.2g}", gap.problem or "none")
+            for name, gap in outputs.items()
+        ]
+        columns = ["output", "type", "largest error", "beyond the tolerance"]
+        print_table(f"{request.device} against {against}", columns, rows, ["largest error"])
+        say(result.cause or "The results agree.")
+    raise SystemExit(0 if result.agrees else FINDING)
+
+
+def _other(request: Request, against: str) -> Session | debugging.TensorFlow:
+    session = request.model.session
+    if against == "tensorflow":
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        return debugging.TensorFlow(session, request.path, request.tags or None, request.checkpoint)
+    other = replace(request, device=against).model.session
+    for name in other.variables:  # An initializer may be random.
+        with suppress(GraphOpsError):
+            other.variables[name] = session.variables[name]
+    return other
+
+
+def _as_dict(result: Comparison, outputs: Mapping[str, Difference]) -> dict[str, Any]:
+    def described(gap: Difference) -> dict[str, Any]:
+        return spec_as_dict(gap.spec) | {"largest_error": gap.largest, "problem": gap.problem}
+
+    first = result.first
+    return {
+        "agrees": result.agrees,
+        "outputs": {name: described(gap) for name, gap in outputs.items()},
+        "first_difference": first and first.place._asdict() | {"step": first.step} | described(first.difference),
+        "cause": result.cause,
+    }

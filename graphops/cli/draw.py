@@ -1,0 +1,38 @@
+"""`graphops draw`."""
+
+from pathlib import Path
+
+import click
+
+import graphops
+from graphops.cli.options import OUTPUT_FILE
+from graphops.cli.request import Request, input_tensors, takes_part
+from graphops.cli.terminal import say
+from graphops.models.stored import StoredModel
+
+
+class _Unrestored(Request):
+    """A picture needs no weights."""
+
+    def load(self) -> graphops.Model:
+        return StoredModel(self.path, self.tags or None).unrestored()
+
+
+@click.command()
+@takes_part(_Unrestored)
+@click.option("--depth", type=click.IntRange(1), metavar="N", help="Follow names to this many parts.")
+@click.option("--expand", multiple=True, metavar="SCOPE", help="Also open this name scope. Can be repeated.")
+@click.option("-o", "--output", type=OUTPUT_FILE, help="An .svg, .png, .pdf or .dot file. [default: print DOT]")
+def draw(request: Request, depth: int | None, expand: tuple[str, ...], output: Path | None) -> None:
+    """Draw a model through Graphviz, with a box for each name scope."""
+    if request.signature_name or request.fetches or request.inputs:
+        signature = request.signature()
+        cuts = input_tensors(signature, list(request.inputs))
+        drawing = graphops.draw(signature, request.wanted(signature), cuts, depth=depth, expand=expand)
+    else:
+        drawing = graphops.draw(request.model, depth=depth, expand=expand)
+    if output:
+        drawing.save(output)
+        say(f"Wrote {output}, with {drawing.boxes:,} {'box' if drawing.boxes == 1 else 'boxes'}")
+    else:
+        click.echo(drawing.source.encode(), nl=False)

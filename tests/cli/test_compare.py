@@ -1,0 +1,88 @@
+"""`graphops compare` and `graphops bench`."""
+
+import sys
+from itertools import count
+
+import numpy as np
+import pytest
+
+import graphops
+from graphops import ops
+
+
+@pytest.fixture(autouse=True)
+def model(cli):
+    with graphops.Graph() as graph:
+        x = graphops.placeholder("float32", [2], name="x")
+        ops.Neg(ops.Square(ops.Abs(x, name="size"), name="square"), name="y")
+    graphops.write_graph(graph, "model.pb")
+
+
+def test_what_run_saved_agrees(cli):
+    cli("run", "model.pb", "--random", "-o", "saved.npz")
+    result = cli("compare", "model.pb", "--against", "saved.npz")
+    assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "The results agree.")
+    assert cli("compare", "model.pb", "--against", "saved.npz", "--seed", 1).exit_code == 3
+
+
+def test_the_first_saved_tensor_that_differs_is_named(cli, cli_json):
+    np.savez("saved.npz", **{"y": [-1, -4.5], "square:0": [1, 4.5], "size": [1, 2]})
+    words = ["compare", "model.pb", "--input", "x=[1, -2]", "--against", "saved.npz"]
+    report = cli_json(*words, status=3)
+    assert {name: gap["largest_error"] for name, gap in report["outputs"].items()} == {
+        "y": 0.5,
+        "square:0": 0.5,
+        "size": 0,
+    }
+    assert (report["agrees"], report["first_difference"]["name"]) == (False, "square")
+    assert "Square node 'square', in 1 of 2 elements: at [1], 4.0 against 4.5" in cli(*words).stdout
+    assert cli_json(*words, "--tolerance", 0.1)["agrees"]
+    assert cli_json(*words, "--fetch", "size")["agrees"]
+
+
+def test_another_device_starts_from_the_same_random_weights(cli_json, graph):
+    ops.Neg(graphops.variable(ops.RandomUniform([9], dtype="float32").output), name="y")
+    graphops.write_graph(graph, "untrained.pb")
+    assert cli_json("compare", "untrained.pb", "--against", "cpu")["agrees"]
+
+
+def test_against_a_device_the_other_side_is_loaded_on_it(cli, cli_json, monkeypatch, tmp_path):
+    graphops.write_graph(graphops.read_graph("model.pb"), faulty := tmp_path / "faulty.pbtxt")
+    faulty.write_text(faulty.read_text().replace('op: "Square"', 'op: "Sqrt"'))
+    load = graphops.load
+    monkeypatch.setattr(graphops, "load", lambda path, _, __, device, ___: load(path if device == "cpu" else faulty))
+    assert cli_json("compare", "model.pb", "--against", "cuda:1", status=3)["first_difference"]["name"] == "square"
+
+
+@pytest.mark.parametrize(
+    ("against", "status", "message"),
+    [
+        ("onnx", 2, "is not tensorflow, a device or an .npz file"),
+        ("absent.npz", 1, "absent.npz"),
+        ("empty.npz", 1, "holds no arrays"),
+        ("other.npz", 1, "no node named 'z'"),
+        ("tensorflow", 1, "pip install tensorflow-cpu"),
+    ],
+)
+def test_a_mistake_gets_a_message(cli, monkeypatch, against, status, message):
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+    np.savez("empty.npz")
+    np.savez("other.npz", z=1)
+    result = cli("compare", "model.pb", "--against", against)
+    assert result.exit_code == status
+    assert message in result.stderr
+
+
+@pytest.mark.oracle
+def test_tensorflow_is_the_default(cli):
+    result = cli("compare", "model.pb")
+    assert (result.exit_code, result.stdout.splitlines()[0]) == (0, "cpu against tensorflow")
+
+
+def test_bench_reports_the_calls_that_it_makes(cli, cli_json, monkeypatch):
+    monkeypatch.setattr(sys.modules["graphops.cli.bench"], "perf_counter", count(step=0.25).__next__)
+    report = cli_json("bench", "model.pb", "--runs", 7)
+    assert (report["runs"], report["calls_per_second"], report["seconds"]["median"]) == (7, 4, 0.25)
+    assert cli_json("bench", "model.pb", "--seconds", 0)["runs"] == 1
+    assert 1 < cli_json("bench", "model.pb", "--seconds", 3)["runs"] <= 12
+    assert "250 ms" in cli("bench", "model.pb").stdout

@@ -1,0 +1,37 @@
+"""The manual's commands run as written, but for those that need another program or a GPU."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+
+import graphops
+from graphops import ops
+from graphops.cli import main
+
+PAGE = (Path(__file__).parents[2] / "docs/command-line.md").read_text()
+
+
+def test_each_command_has_a_section_and_each_option_is_named():
+    headings = " ".join(re.findall(r"^## (.*)", PAGE, re.MULTILINE))
+    for name, command in main.commands.items():
+        assert f"`{name}`" in headings
+        for option in command.params:
+            assert option.param_type_name == "argument" or any(spelling in PAGE for spelling in option.opts)
+
+
+def test_the_examples_succeed(cli, session):
+    x, keep_prob = graphops.placeholder("float32", [None, 4]), graphops.placeholder("float32", [])
+    with graphops.name_scope("encoder"):
+        encoded = ops.Mul(x, graphops.variable(2.0), name="out")
+    graphops.save(
+        session, "model", {"serving_default": ({"x": x, "keep_prob": keep_prob}, {"scores": encoded * keep_prob})}
+    )
+    np.save("batch.npy", np.ones((3, 4)))
+    lines = re.findall(r"^graphops (.*)", PAGE, re.MULTILINE)
+    assert len(lines) > 10
+    for line in lines:
+        if not re.search(r"tensorflow|cuda|\.svg", line):
+            result = cli(*shlex.split(line))
+            assert result.exit_code == 0, f"{line}\n{result.output}"
