@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -15,6 +14,7 @@ from graphops.cli.options import json_option
 from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
 from graphops.cli.request import Request, takes_request
 from graphops.cli.terminal import FINDING, print_json, print_table, say, spec_as_dict
+from graphops.cli.values import user_path
 from graphops.debugging import Comparison, Difference
 from graphops.runtime.session import Session
 from ops_registry import GraphOpsError, InvalidArgumentError, Tensor
@@ -50,7 +50,7 @@ def compare(request: Request, random: RandomInputs, against: str, tolerance: flo
     Inputs that are not given get random values. If the results differ, it names the first node that does,
     and exits with 3.
     """
-    saved = Archive(Path(against).expanduser()) if against.endswith(".npz") else None
+    saved = Archive(user_path(against)) if against.endswith(".npz") else None
     if saved is not None:
         if not saved:
             raise InvalidArgumentError(f"{against} holds no arrays")

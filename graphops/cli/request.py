@@ -10,7 +10,7 @@ import click
 import graphops
 from graphops.cli.arrays import Archive
 from graphops.cli.options import Decorator, assignments, checkpoint_option, gathered, model_argument, tag_option
-from graphops.cli.values import read_value
+from graphops.cli.values import read_value, user_path
 from graphops.models.model import DEFAULT_SIGNATURE, Signature
 from graphops.runtime.requests import Fetches, resolve_feeds
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, ops
@@ -68,7 +68,7 @@ class Request:
 def _inputs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
     """An .npz file without a name stands for all of its arrays, but for those that are given by name."""
     archives = [text for text in texts if "=" not in text and text.endswith(".npz")]
-    members = {name: f"{file}:{name}" for file in archives for name in Archive(Path(file).expanduser())}
+    members = {name: f"{file}:{name}" for file in archives for name in Archive(user_path(file))}
     return members | assignments([text for text in texts if text not in archives], "NAME=VALUE or FILE.npz")
 
 

@@ -87,7 +87,7 @@ def print_results(results: Mapping[str, Array], with_values: bool, as_json: bool
         return
     for name, array in results.items():
         say(f"{name}: {Spec(array.dtype, array.shape)}")
-        if with_values:
+        if with_values and dtypes.is_in(array.dtype, dtypes.VALUES):
             click.echo(escaped(np.array2string(array)))
 
 

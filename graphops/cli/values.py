@@ -18,14 +18,19 @@ from ops_registry.core.arrays import as_array
 def read_value(name: str, text: str, tensor: Tensor) -> Array:
     """Return the array that `text` gives for `tensor`, which the user calls `name`."""
     if text.startswith("@"):
-        return _spread(_raw(name, Path(text[1:]).expanduser(), tensor), tensor)
+        return _spread(_raw(name, user_path(text[1:]), tensor), tensor)
     if text.endswith(".npy"):
-        return read_array(Path(text).expanduser())
+        return read_array(user_path(text))
     file, suffix, key = text.partition(".npz:")
     if suffix or text.endswith(".npz"):
-        archive = Archive(Path(f"{file}.npz" if suffix else text).expanduser())
+        archive = Archive(user_path(f"{file}.npz" if suffix else text))
         return archive[key or (next(iter(archive)) if len(archive) == 1 else name)]
     return _spread(_text(name, text) if tensor.dtype == dtypes.string else _numbers(name, text), tensor)
+
+
+def user_path(text: str) -> Path:
+    """A shell leaves `~` as it is in the middle of a word."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
 
 def _raw(name: str, file: Path, tensor: Tensor) -> bytes | Array:

@@ -40,6 +40,14 @@ def test_the_first_saved_tensor_that_differs_is_named(cli, cli_json):
     assert cli_json(*words, "--fetch", "size")["agrees"]
 
 
+def test_results_that_are_fed_do_not_pass_for_agreement(cli):
+    np.savez("both.npz", x=[1, 2], y=[7, 7])
+    result = cli("compare", "model.pb", "--input", "both.npz", "--against", "both.npz")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "not also fed" in result.stderr
+    assert cli("compare", "model.pb", "--input", "x=both.npz", "--against", "both.npz").exit_code == 3
+
+
 def test_another_device_starts_from_the_same_random_weights(cli_json, graph):
     ops.Neg(graphops.variable(ops.RandomUniform([9], dtype="float32").output), name="y")
     graphops.write_graph(graph, "untrained.pb")

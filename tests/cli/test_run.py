@@ -106,6 +106,7 @@ def test_random_inputs_follow_the_seed(cli_json, echo):
         ("int32", None, "x=@echo.pb", "can only be a string or uint8"),
         ("string", None, "x=echo.pb", "give x=@echo.pb for its bytes"),
         ("string", None, "x=@absent.wav", "absent.wav"),
+        ("int32", None, "x=~no such user/a.npy", "~no such user/a.npy"),
         ("int32", None, "x=two.npz", "there is only 'a', 'b'"),
         ("int32", None, "two.npz", "no input named 'a'"),
         ("int32", None, "cut.npz", "cannot be read as a .npz file"),
