@@ -10,6 +10,7 @@ from tokenize import TokenError
 import numpy as np
 
 from graphops.atomic import replacing
+from graphops.debugging.differences import as_stored
 from ops_registry import DataLossError, InvalidArgumentError
 from ops_registry.core import Array, dtypes
 from ops_registry.core.errors import not_found
@@ -57,7 +58,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, _storable(name, array), allow_pickle=False)
+                np.lib.format.write_array(member, _storable(name, as_stored(array)), allow_pickle=False)
 
 
 def _storable(name: str, array: Array) -> Array:

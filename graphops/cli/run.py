@@ -14,6 +14,7 @@ from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
 from graphops.cli.request import Request, takes_request
 from graphops.cli.terminal import FINDING, escaped, print_json, say, spec_as_dict
 from graphops.debugging import FirstNan, first_nan
+from graphops.debugging.differences import as_stored
 from ops_registry.core import Array, Spec, dtypes
 
 
@@ -87,13 +88,13 @@ def print_results(results: Mapping[str, Array], with_values: bool, as_json: bool
         return
     for name, array in results.items():
         say(f"{name}: {Spec(array.dtype, array.shape)}")
-        if with_values and dtypes.is_in(array.dtype, dtypes.VALUES):
-            click.echo(escaped(np.array2string(array)))
+        if with_values and not dtypes.is_opaque(array.dtype):
+            click.echo(escaped(np.array2string(as_stored(array))))
 
 
 def _as_dict(array: Array, with_values: bool) -> dict[str, Any]:
-    has_values = with_values and dtypes.is_in(array.dtype, dtypes.VALUES)
-    return spec_as_dict(Spec(array.dtype, array.shape)) | ({"values": array.tolist()} if has_values else {})
+    has_values = with_values and not dtypes.is_opaque(array.dtype)
+    return spec_as_dict(Spec(array.dtype, array.shape)) | ({"values": as_stored(array).tolist()} if has_values else {})
 
 
 def _print_nan(found: FirstNan, as_json: bool) -> None:

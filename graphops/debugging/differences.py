@@ -38,6 +38,7 @@ def difference(actual: Array, expected: Array, tolerance: float | None = None) -
     spec, is_text = Spec(actual.dtype, actual.shape), actual.dtype == dtypes.string
     if actual.shape != expected.shape or is_text != (expected.dtype == dtypes.string):
         return Difference(spec, None, f"{spec} against {Spec(expected.dtype, expected.shape)}")
+    actual, expected = as_stored(actual), as_stored(expected)
     if is_text:
         largest, excess = None, np.asarray(actual != expected, float)
     else:
@@ -49,6 +50,11 @@ def difference(actual: Array, expected: Array, tolerance: float | None = None) -
     return Difference(
         spec, largest, f"{count}: at {list(worst)}, {actual[worst]!s:.80} against {expected[worst]!s:.80}"
     )
+
+
+def as_stored(array: Array) -> Array:
+    """Return a quantised array as its integers, and any other as it is."""
+    return array[dtypes.name_of(array.dtype)] if dtypes.is_in(array.dtype, dtypes.QUANTIZED) else array
 
 
 def _distances(actual: Array, expected: Array, tolerance: float | None) -> tuple[float, Array]:

@@ -40,6 +40,14 @@ def test_the_first_saved_tensor_that_differs_is_named(cli, cli_json):
     assert cli_json(*words, "--fetch", "size")["agrees"]
 
 
+def test_quantised_results_are_saved_and_compared_as_integers(cli, cli_json, graph):
+    ops.QuantizeV2(graphops.placeholder("float32", [1], name="x"), 0.0, 255.0, T="quint8", name="q")
+    graphops.write_graph(graph, "quantised.pb")
+    assert cli("run", "quantised.pb", "--input", "x=7", "-o", "saved.npz").exit_code == 0
+    report = cli_json("compare", "quantised.pb", "--input", "x=4", "--against", "saved.npz", status=3)
+    assert report["outputs"]["q:0"]["largest_error"] == 3
+
+
 def test_results_that_are_fed_do_not_pass_for_agreement(cli):
     np.savez("both.npz", x=[1, 2], y=[7, 7])
     result = cli("compare", "model.pb", "--input", "both.npz", "--against", "both.npz")

@@ -35,6 +35,7 @@ def echo(cli):
         ("bfloat16", None, "1.5", 1.5),
         ("complex64", None, "1+2j", [1.0, 2.0]),
         ("int64", None, f"[[{2**62 + 1}]]", [[2**62 + 1]]),
+        ("quint8", None, "[3, 255]", [3, 255]),
         ("bool", None, "false", False),
         ("bool", None, "True", True),
         ("string", [None], "naïve = 1", ["naïve = 1"]),
