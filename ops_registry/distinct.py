@@ -9,6 +9,7 @@ from ops_registry.core import (
     Dims,
     DTypeAttr,
     Input,
+    InvalidArgumentError,
     Operation,
     Spec,
     TypeVariable,
@@ -17,10 +18,11 @@ from ops_registry.core import (
     output,
     port,
     precise,
+    shapes,
 )
 from ops_registry.sorting import check_positions_fit
 
-__all__ = ["Unique", "UniqueWithCounts"]
+__all__ = ["Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2"]
 
 
 def number_distinct(x: Array) -> tuple[Array, Array]:
@@ -64,4 +66,48 @@ class UniqueWithCounts(Deduplication):
 
     def reference(self, x: Array) -> list[Array]:
         y, idx = super().reference(x)
+        return [y, idx, np.bincount(idx)]
+
+
+class DeduplicationAlongAxis(Operation, registered=False):
+    """`y` holds the distinct slices of `x` along `axis` as they first appear. A vector needs no axis."""
+
+    x: Input = port(TypeVariable("T", dtypes.VALUES - dtypes.COMPLEX))
+    axis: Input = port(TypeVariable("Taxis", dtypes.INDICES, np.int64), rank=1, static=True)
+    _: KW_ONLY
+    out_idx: DTypeAttr = attr(default=np.int32, allowed=dtypes.INDICES)
+    y = output("T")
+    idx = output("out_idx")
+
+    no_gradient = Deduplication.no_gradient
+    runs_in_numpy = "slices are compared whole, in a dict"
+
+    def infer(self, x: Spec, axis: Spec) -> list[Dims]:
+        if len(axis.integers) > 1 or (not axis.integers and x.rank != 1):
+            raise InvalidArgumentError("axis must hold one axis, or none if x is a vector")
+        position = shapes.axis_of(sum(axis.integers), x.rank)
+        check_positions_fit(x.dims[position], self.out_idx, "out_idx")
+        return [shapes.with_size(x.dims, position, None), (x.dims[position],)]
+
+    def reference(self, x: Array, axis: Array) -> list[Array]:
+        slices = np.moveaxis(precise(x), axis.sum(), 0)
+        keys = (tuple(slices[i, ...].ravel().tolist()) for i in range(len(slices)))
+        idx, firsts = number_distinct(np.fromiter(keys, object))
+        return [x.take(firsts, axis.sum()), idx]
+
+
+class UniqueV2(DeduplicationAlongAxis):
+    """The distinct slices along an axis, and which of them each slice is."""
+
+
+class UniqueWithCountsV2(DeduplicationAlongAxis):
+    """The distinct slices along an axis, which of them each slice is, and how often each appears."""
+
+    count = output("out_idx")
+
+    def infer(self, x: Spec, axis: Spec) -> list[Dims]:
+        return [*super().infer(x, axis), (None,)]
+
+    def reference(self, x: Array, axis: Array) -> list[Array]:
+        y, idx = super().reference(x, axis)
         return [y, idx, np.bincount(idx)]

@@ -22,6 +22,7 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.elementwise import Binary, Elementwise, Unary
+from ops_registry.filling import zero_of
 
 __all__ = [
     "ApproximateEqual",
@@ -39,6 +40,7 @@ __all__ = [
     "NotEqual",
     "Select",
     "SelectV2",
+    "ToBool",
 ]
 
 
@@ -231,3 +233,20 @@ class ApproximateEqual(Operation):
 
     def expand(self) -> Operand:
         return abs(self.x - self.y) < self.tolerance
+
+
+class ToBool(Operation):
+    """Whether a scalar is neither zero nor empty, or whether anything larger has elements."""
+
+    input: Input = port(TypeVariable("T"))
+    output = output(np.bool_)
+
+    def infer(self, input: Spec) -> Dims:
+        return ()
+
+    def reference(self, input: Array) -> bool:
+        return bool(input.item() if input.ndim == 0 else input.size)
+
+    def expand(self) -> Operand:
+        is_set = NotEqual(ops.Reshape(self.input, [-1]), zero_of(self.input.dtype))
+        return ops.Any(is_set | (ops.Rank(self.input) > 0), 0)

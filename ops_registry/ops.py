@@ -14,6 +14,7 @@ from ops_registry.complex_numbers import *
 from ops_registry.control_flow import *
 from ops_registry.convolution import *
 from ops_registry.convolution_forms import *
+from ops_registry.counting import *
 from ops_registry.cropping import *
 from ops_registry.ctc import *
 from ops_registry.cudnn import *
@@ -46,6 +47,7 @@ from ops_registry.matrix_functions import *
 from ops_registry.morphology import *
 from ops_registry.normalization import *
 from ops_registry.norms import *
+from ops_registry.older_forms import *
 from ops_registry.padding import *
 from ops_registry.parsing import *
 from ops_registry.partitioning import *
@@ -82,8 +84,10 @@ from ops_registry.solving import *
 from ops_registry.sorting import *
 from ops_registry.sources import *
 from ops_registry.sparse import *
+from ops_registry.sparse_products import *
 from ops_registry.sparse_segments import *
 from ops_registry.special import *
+from ops_registry.strided_updates import *
 from ops_registry.strings import *
 from ops_registry.tables import *
 from ops_registry.tensor_arrays import *

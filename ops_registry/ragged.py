@@ -1,9 +1,10 @@
-"""Rows of different lengths: the forms that hold them, and the op that pads them."""
+"""Rows of different lengths: the forms that hold them, and the ops that pad and pick them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY
 from itertools import accumulate, chain
+from math import prod
 
 import numpy as np
 
@@ -22,12 +23,14 @@ from ops_registry.core import (
     attr,
     dtypes,
     output,
+    outputs,
     port,
     shapes,
 )
 from ops_registry.core.memory import require_array
+from ops_registry.gathering import check_indices
 
-__all__ = ["RaggedTensorToTensor"]
+__all__ = ["RaggedGather", "RaggedTensorToTensor"]
 
 T = TypeVariable("T")
 
@@ -141,3 +144,37 @@ class RaggedTensorToTensor(Operation):
         if rows != count:
             raise InvalidArgumentError(f"the rows hold {rows} values, but there are {count}")
         return coordinates, sizes
+
+
+class RaggedGather(Operation):
+    """The rows of a ragged tensor at `indices`, each of whose later axes adds a level of splits."""
+
+    params_nested_splits: Inputs = port(TypeVariable("Tsplits", dtypes.INDICES, np.int64), count="PARAMS_RAGGED_RANK")
+    params_dense_values: Input = port(TypeVariable("Tvalues"))
+    indices: Input = port(TypeVariable("Tindices", dtypes.INDICES))
+    _: KW_ONLY
+    OUTPUT_RAGGED_RANK: int
+    output_nested_splits = outputs("Tsplits", count="OUTPUT_RAGGED_RANK")
+    output_dense_values = output("Tvalues")
+
+    no_gradient = RaggedTensorToTensor.no_gradient
+    runs_in_numpy = "the data decides its shapes, and NumPy does each level in one repeat"
+
+    def infer(self, nested_splits: tuple[Spec, ...], values: Spec, indices: Spec) -> list[Dims]:
+        if any(splits.rank != 1 for splits in nested_splits) or not values.rank or not indices.rank:
+            raise InvalidArgumentError("splits must be vectors, and values and indices must have at least one axis")
+        levels = len(nested_splits) + indices.rank - 1
+        shapes.merge_size("OUTPUT_RAGGED_RANK and the number of levels", self.OUTPUT_RAGGED_RANK, levels)
+        return [*[(None,)] * levels, (None, *values.dims[1:])]
+
+    def reference(self, nested_splits: tuple[Array, ...], values: Array, indices: Array) -> list[Array]:
+        counts = [*(splits.size - 1 for splits in nested_splits), len(values)]
+        for splits, count in zip(nested_splits, counts[1:], strict=True):
+            check_splits(splits, count, "params_nested_splits")
+        check_indices(indices, counts[0])
+        levels = [np.arange(prod(indices.shape[:axis]) + 1) * indices.shape[axis] for axis in range(1, indices.ndim)]
+        chosen = indices.ravel()
+        for splits in nested_splits:
+            levels.append(new := np.append(0, np.diff(splits)[chosen].cumsum()))
+            chosen = np.arange(new[-1]) + (splits[chosen] - new[:-1])[row_ids_of(new)]
+        return [*levels, values[chosen]]

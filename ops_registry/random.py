@@ -22,7 +22,7 @@ from ops_registry.core import (
 )
 from ops_registry.core.dtypes import DType
 
-__all__ = ["RandomStandardNormal", "RandomUniform", "StatelessRandomUniform"]
+__all__ = ["RandomStandardNormal", "RandomUniform", "StatelessRandomUniform", "TruncatedNormal"]
 
 MANTISSA_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
 SCRAMBLING_KEY = 0x02461E29_3EC8F720  # under which a stateless op's seed becomes its stream
@@ -68,6 +68,12 @@ def _fractions(stream: Array, count: int, bits: int) -> Array:
     return np.asarray(words % 2**bits / 2**bits)
 
 
+def _normals(fractions: Array) -> Array:
+    first, second = fractions.reshape(-1, 2).T
+    radius, angle = np.sqrt(-2 * np.log(np.maximum(first, _SMALLEST_FRACTION))), 2 * np.pi * second
+    return np.stack([radius * np.sin(angle), radius * np.cos(angle)], 1).ravel()
+
+
 class RandomFloats(Random, registered=False):
     """An op that fills a shape with floats, which it makes from uniform fractions. `reference` is the first draw."""
 
@@ -104,9 +110,23 @@ class RandomStandardNormal(RandomFloats):
 
     def reference(self, shape: Array) -> Array:
         count = prod(shape.tolist())
-        first, second = self._fractions(count + count % 2).reshape(-1, 2).T
-        radius, angle = np.sqrt(-2 * np.log(np.maximum(first, _SMALLEST_FRACTION))), 2 * np.pi * second
-        return np.stack([radius * np.sin(angle), radius * np.cos(angle)], 1).ravel()[:count].reshape(shape)
+        return _normals(self._fractions(count + count % 2))[:count].reshape(shape)
+
+
+class TruncatedNormal(RandomStandardNormal):
+    """The numbers of RandomStandardNormal that lie between -2 and 2.
+
+    Each four, or two in float64, start at their own place in the stream, 64 blocks a number apart.
+    """
+
+    def reference(self, shape: Array) -> Array:
+        count, bits, stream = prod(shape.tolist()), self.fraction_bits(self.dtype), self.new_stream()
+        group, numbers = 2 if bits > 32 else 4, np.empty(count + 3)
+        for start in range(0, count, group):
+            stream[2] = 64 * start
+            candidates = _normals(_fractions(stream, 128, bits))
+            numbers[start : start + group] = candidates[abs(candidates) < 2][:group]
+        return numbers[:count].reshape(shape)
 
 
 class StatelessRandomUniform(Operation):

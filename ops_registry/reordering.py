@@ -11,6 +11,7 @@ from ops_registry.core import (
     Gradients,
     Input,
     InvalidArgumentError,
+    Operand,
     Operation,
     Spec,
     Tensor,
@@ -23,7 +24,7 @@ from ops_registry.core import (
 )
 from ops_registry.gathering import check_indices
 
-__all__ = ["InvertPermutation", "ReverseSequence", "ReverseV2", "Roll", "Transpose"]
+__all__ = ["ConjugateTranspose", "InvertPermutation", "ReverseSequence", "ReverseV2", "Roll", "Transpose"]
 
 T = TypeVariable("T")
 
@@ -48,6 +49,19 @@ class Transpose(Operation):
     def gradient(self, grad: Tensor) -> Gradients:
         from_the_front = self.perm % ops.Size(self.perm, out_type=self.perm.dtype)
         return {"x": Transpose(grad, InvertPermutation(from_the_front))}
+
+
+class ConjugateTranspose(Transpose):
+    """Transpose, which also conjugates complex numbers."""
+
+    def reference(self, x: Array, perm: Array) -> Array:
+        return super().reference(x.conj() if x.dtype.kind == "c" else x, perm)
+
+    def expand(self) -> Operand:
+        return Transpose(ops.Conj(self.x) if self.x.dtype.kind == "c" else self.x, self.perm)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return super().gradient(ops.Conj(grad).output if grad.dtype.kind == "c" else grad)
 
 
 class InvertPermutation(Operation):

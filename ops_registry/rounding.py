@@ -1,4 +1,4 @@
-"""Rounding to whole numbers."""
+"""Rounding to whole numbers, and stepping to the next float."""
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from ops_registry.core import (
     Tensor,
     TypeVariable,
     dtypes,
+    output,
     port,
     precise,
 )
-from ops_registry.elementwise import Unary
+from ops_registry.elementwise import Broadcasting, Unary
 
-__all__ = ["Ceil", "Floor", "Rint", "Round"]
+__all__ = ["Ceil", "Floor", "NextAfter", "Rint", "Round"]
 
 
 class Rounding(Unary, registered=False):
@@ -56,3 +57,18 @@ class Round(Rounding):
 
     def expand(self) -> Operand:
         return Rint(self.x) if dtypes.is_in(self.x.dtype, dtypes.FLOATS) else self.x
+
+
+class NextAfter(Broadcasting):
+    """The float next to `x1` in the direction of `x2`."""
+
+    x1: Input = port(TypeVariable("T", dtypes.FLOATS - dtypes.HALVES, np.float32))
+    x2: Input = port("T")
+    output = output("T")
+
+    runs_in_numpy = "it mostly nudges a constant bound, and kernels would flush its denormal results"
+
+    reference = staticmethod(np.nextafter)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return self.unbroadcast(x1=grad)

@@ -26,7 +26,7 @@ from ops_registry.core import (
 )
 from ops_registry.gathering import check_indices
 
-__all__ = ["SparseFillEmptyRows", "SparseReshape", "SparseTensorDenseAdd", "SparseToDense"]
+__all__ = ["SparseFillEmptyRows", "SparseReshape", "SparseToDense"]
 
 T = TypeVariable("T")
 Tindices = TypeVariable("Tindices", dtypes.INDICES)
@@ -176,25 +176,3 @@ class SparseToDense(Operation):
         sources = SparseToDense(self.sparse_indices, self.output_shape, numbers, count, validate_indices=False)
         totals = ops.UnsortedSegmentSum(grad, sources, count + 1).output
         return {"sparse_values": ops.Reshape(totals[:-1], shape), "default_value": totals[-1]}
-
-
-class SparseTensorDenseAdd(Operation):
-    """The sum of a sparse tensor and the dense `b`, which has the same shape."""
-
-    a_indices: Input = port(Tindices, rank=2)
-    a_values: Input = port(TypeVariable("T", dtypes.NUMBERS), rank=1)
-    a_shape: Input = port(Tindices, rank=1, static=True)
-    b: Input = port("T")
-    output = output("T")
-
-    def infer(self, indices: Spec, values: Spec, shape: Spec, b: Spec) -> shapes.Shape:
-        shapes.merge(
-            "the shape of a_indices and the sizes of a_values and a_shape", indices.dims, (values.size, shape.size)
-        )
-        return shapes.merge("a_shape and the shape of b", shape.sizes, b.shape)
-
-    def reference(self, indices: Array, values: Array, shape: Array, b: Array) -> Array:
-        return ops.TensorScatterAdd.reference(b, indices, values)
-
-    def expand(self) -> Operand:
-        return ops.TensorScatterAdd(self.b, self.a_indices, self.a_values)

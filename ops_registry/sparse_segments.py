@@ -1,7 +1,7 @@
-"""Ops that combine chosen rows in runs, as a bag of embeddings does, and ops that count ids."""
+"""Ops that combine chosen rows in runs, as a bag of embeddings does."""
 
 from dataclasses import KW_ONLY
-from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -25,13 +25,17 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.gathering import check_indices
-from ops_registry.ragged import check_splits, row_ids_of
 from ops_registry.segments import count_segments, segment_sizes
+from ops_registry.shaping import as_int64, sizes_of
 
-__all__ = ["Bincount", "DenseBincount", "RaggedBincount", "SparseSegmentMean", "SparseSegmentSqrtN", "SparseSegmentSum"]
-
-Tweights = TypeVariable("T", dtypes.INDICES | {"float32", "float64"})
-Tidx = TypeVariable("Tidx", dtypes.INDICES)
+__all__ = [
+    "SparseSegmentMean",
+    "SparseSegmentMeanWithNumSegments",
+    "SparseSegmentSqrtN",
+    "SparseSegmentSqrtNWithNumSegments",
+    "SparseSegmentSum",
+    "SparseSegmentSumWithNumSegments",
+]
 
 
 class SparseSegmentReduction(Operation, registered=False):
@@ -103,79 +107,38 @@ class SparseSegmentSqrtN(SparseSegmentReduction):
         return totals / ops.Sqrt(self.sizes_like(totals))
 
 
-class Counting(Operation, registered=False):
-    """Adds up the weights of each id below `size`, or counts it if `weights` is empty. No id may be negative."""
+class WithNumSegments(SparseSegmentReduction, registered=False):
+    """The op that follows this class among the bases, with rows of zeros added up to `num_segments`."""
 
-    no_gradient = "it prepares data, and TensorFlow does not differentiate it either"
+    num_segments: Input = port(index_type("Tnumsegments"), rank=0, static=True)
 
-    def bins_shape(self, rows: Dims, ids: Spec, size: Spec, weights: Spec) -> Dims:
-        if weights.size:
-            shapes.merge("the shapes of the ids and of weights", ids.shape, weights.shape)
-        return (*rows, size.sizes[0])
+    @property
+    def _plain(self) -> Any:
+        return type(self).__bases__[1]
 
-    def counted(self, splits: Array, ids: Array, size: Array, weights: Array, binary: bool = False) -> Array:
-        """Return a row of bins for each ragged row of the flattened `ids`."""
-        ids = ids.ravel()
-        if (negative := ids[ids < 0]).size:
-            raise InvalidArgumentError(f"the id {negative[0]} is negative")
-        bins, inside = np.zeros((splits.size - 1, size.item()), precise(weights).dtype), ids < size
-        amounts = weights.ravel()[inside] if weights.size and not binary else 1
-        np.add.at(bins, (row_ids_of(splits)[inside], ids[inside]), amounts)
-        return bins > 0 if binary else bins
+    def infer(self, data: Spec, indices: Spec, segment_ids: Spec, *num_segments: Spec) -> Dims:
+        return num_segments[0].sizes + super().infer(data, indices, segment_ids)[1:]
 
+    def reference(self, data: Array, indices: Array, segment_ids: Array, *num_segments: Array) -> Array:
+        rows, count = self._plain.reference(self, data, indices, segment_ids), num_segments[0].item()
+        if len(rows) > count:
+            raise InvalidArgumentError(f"segment_ids holds {len(rows) - 1}, which is not below {count}")
+        return np.concatenate([rows, np.zeros((count - len(rows), *rows.shape[1:]), rows.dtype)])
 
-class Bincount(Counting):
-    """How often, or with what weight, each id appears anywhere in `arr`."""
-
-    arr: Input = port(np.int32)
-    size: Input = port(np.int32, rank=0, static=True)
-    weights: Input = port(Tweights)
-    bins = output(Tweights)
-
-    def infer(self, arr: Spec, size: Spec, weights: Spec) -> Dims:
-        return self.bins_shape((), arr, size, weights)
-
-    def reference(self, arr: Array, size: Array, weights: Array) -> Array:
-        return self.counted(np.array([0, arr.size]), arr, size, weights).ravel()
+    def expand(self) -> Operand:
+        rows = self._plain(self.data, self.indices, self.segment_ids).output
+        count = as_int64(self.num_segments)
+        zeros = ops.Fill(ops.ConcatV2([[count - sizes_of(rows)[0]], sizes_of(rows)[1:]], 0), np.zeros((), rows.dtype))
+        return ops.ConcatV2([rows, zeros], 0)
 
 
-class DenseBincount(Counting):
-    """Bincount of a vector, or of each row of a matrix. With `binary_output`, 1 for each id that appears."""
-
-    input: Input = port(Tidx)
-    size: Input = port(Tidx, rank=0, static=True)
-    weights: Input = port(Tweights)
-    _: KW_ONLY
-    binary_output: bool = False
-    output = output(Tweights)
-
-    def infer(self, input: Spec, size: Spec, weights: Spec) -> Dims:
-        if input.rank > 2:
-            raise InvalidArgumentError("input must have at most two axes")
-        return self.bins_shape(input.dims[:-1], input, size, weights)
-
-    def reference(self, input: Array, size: Array, weights: Array) -> Array:
-        rows = input.shape[:-1]
-        splits = np.arange(prod(rows) + 1) * prod(input.shape[-1:])
-        return self.counted(splits, input, size, weights, self.binary_output).reshape(*rows, size.item())
+class SparseSegmentSumWithNumSegments(WithNumSegments, SparseSegmentSum):
+    """SparseSegmentSum, with `num_segments` rows."""
 
 
-class RaggedBincount(Counting):
-    """DenseBincount of each of the rows into which `splits` divides `values`."""
+class SparseSegmentMeanWithNumSegments(WithNumSegments, SparseSegmentMean):
+    """SparseSegmentMean, with `num_segments` rows."""
 
-    splits: Input = port(np.int64, rank=1)
-    values: Input = port(Tidx, rank=1)
-    size: Input = port(Tidx, rank=0, static=True)
-    weights: Input = port(Tweights)
-    _: KW_ONLY
-    binary_output: bool = False
-    output = output(Tweights)
 
-    def infer(self, splits: Spec, values: Spec, size: Spec, weights: Spec) -> Dims:
-        if splits.size == 0:
-            raise InvalidArgumentError("splits must not be empty")
-        return self.bins_shape((shapes.total([splits.size, -1]),), values, size, weights)
-
-    def reference(self, splits: Array, values: Array, size: Array, weights: Array) -> Array:
-        check_splits(splits, values.size, "splits")
-        return self.counted(splits, values, size, weights, self.binary_output)
+class SparseSegmentSqrtNWithNumSegments(WithNumSegments, SparseSegmentSqrtN):
+    """SparseSegmentSqrtN, with `num_segments` rows."""

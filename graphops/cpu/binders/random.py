@@ -15,6 +15,7 @@ from ops_registry.random import (
     RandomStandardNormal,
     RandomUniform,
     StatelessRandomUniform,
+    TruncatedNormal,
 )
 
 _BLOCKS_RESERVED_PER_NUMBER = 256  # as in TensorFlow, so that later draws agree too
@@ -23,6 +24,7 @@ _BLOCKS_RESERVED_PER_NUMBER = 256  # as in TensorFlow, so that later draws agree
 _DISTRIBUTIONS: dict[str, tuple[type[RandomFloats], str, int]] = {
     RandomUniform.type: (RandomUniform, "random.uniform", 4),
     RandomStandardNormal.type: (RandomStandardNormal, "random.normal", 30),
+    TruncatedNormal.type: (TruncatedNormal, "random.truncated_normal", 150),
 }
 
 

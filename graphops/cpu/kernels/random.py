@@ -7,6 +7,7 @@ from graphops.cpu.jit import (
     Pointer,
     T,
     Vector,
+    any_lane,
     atomic_add,
     convert,
     full,
@@ -76,13 +77,33 @@ def uniform(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) -
     return DONE
 
 
+@inline
+def _normal(stream: Stream, index: Vector, bits: int) -> Vector:
+    """The second of a pair takes the cosine, which is the sine a quarter turn on."""
+    first, turns = _fraction(stream, index >> 1 << 1, bits), _fraction(stream, index | 1, bits)
+    radius = sqrt(-2 * log(where(first < _SMALLEST, _SMALLEST, first)))
+    return radius * libm("sin", (2 * np.pi * where(index & 1 == 0, turns, turns + 0.25),))
+
+
 @independent
 def normal(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) -> int:
-    """A unit is an element. The second of a pair takes the cosine, which is the sine a quarter turn on."""
+    """A unit is an element."""
     for i in range(start, stop, lanes(out)):
-        index = convert(iota(out), np.uint64) + i
-        first, turns = _fraction(stream, index >> 1 << 1, bits), _fraction(stream, index | 1, bits)
-        radius = sqrt(-2 * log(where(first < _SMALLEST, _SMALLEST, first)))
-        angle = 2 * np.pi * where(index & 1 == 0, turns, turns + 0.25)
-        write(out + i, radius * libm("sin", (angle,)), stop - i)
+        write(out + i, _normal(stream, convert(iota(out), np.uint64) + i, bits), stop - i)
+    return DONE
+
+
+@independent
+def truncated_normal(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) -> int:
+    """A unit is an element. It goes through its group's candidates until it has seen as many fit as its place asks."""
+    group = 2 if bits > 32 else 4  # numbers, and also the fractions in a block
+    for i in range(start, stop, lanes(out)):
+        position = convert(iota(out), np.uint64) + i
+        place = position & group - 1
+        index, wanted, number = (position - place) * 64 * group, place + 1, convert(place, np.float64)
+        while any_lane(wanted > 0):
+            candidate = _normal(stream, index, bits)
+            fits = (wanted > 0) & (abs(candidate) < 2)
+            index, wanted, number = index + 1, where(fits, wanted - 1, wanted), where(fits, candidate, number)
+        write(out + i, number, stop - i)
     return DONE

@@ -84,3 +84,9 @@ def approximately_equal(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(x=draw.array(3, 19), y=draw.array(3, 19), tolerance=0.5)
     yield Sample(x=[1, 1, np.inf, np.nan], y=[1.000001, 1.0001, np.inf, np.nan])
     yield Sample(x=draw.array(3), y=draw.array(1)).raises()
+
+
+@samples_for(ops.ToBool)
+def to_bool(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for value in (0.0, -2.5, 3, False, "", "a", [0, 0], np.zeros((2, 0), np.float32)):
+        yield Sample(input=value)

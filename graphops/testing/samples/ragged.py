@@ -50,3 +50,14 @@ def to_tensor(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         .unlike_tensorflow(unchecked)
     )
     yield by_ids.with_arguments(row_partition_tensors=[3, row_ids]).raises().unlike_tensorflow(unchecked)
+
+
+@samples_for(ops.RaggedGather)
+def gather(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    splits = [np.array([0, 2, 2, 3]), np.array([0, 1, 4, 6])]
+    for dtype in ("string", "float32"):
+        params = {"params_nested_splits": splits, "params_dense_values": draw.array(6, 5, dtype=dtype)}
+        yield (rows := Sample(**params, indices=[2, 1, 0, 2, 2, 0, 1], OUTPUT_RAGGED_RANK=2))
+    yield rows.with_arguments(indices=[[2, 1], [0, 0]], params_nested_splits=splits[1:])
+    for wrong in ({"indices": [3]}, {"indices": [-1]}, {"params_dense_values": draw.array(5)}):
+        yield rows.with_arguments(**wrong).raises()

@@ -9,7 +9,7 @@ from ops_registry import Operation, ops
 from ops_registry.core import dtypes
 
 
-@samples_for(ops.RandomUniform, ops.RandomStandardNormal)
+@samples_for(ops.RandomUniform, ops.RandomStandardNormal, ops.TruncatedNormal)
 def distribution(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for dtype in sorted(dtypes.FLOATS):
         yield Sample(shape=[draw.size(), 37], dtype=dtype, seed=draw.size(1, 2**62), seed2=-draw.size())

@@ -60,3 +60,10 @@ def roll(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for shift, axis in (1, 1), ([1], 0), ([[1]], [[0]]):
         yield Sample(input=draw.array(3), shift=shift, axis=axis).raises()
     yield Sample(input=draw.array(), shift=1, axis=0).raises()
+
+
+@samples_for(ops.ConjugateTranspose)
+def conjugate_transpose(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for dtype in ("float32", "complex64"):
+        yield Sample(x=draw.array(2, 4, 5, dtype=dtype), perm=[2, 0, 1])
+    yield Sample(x=draw.array(2, 4), perm=[0, 0]).raises()

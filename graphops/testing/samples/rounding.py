@@ -20,3 +20,10 @@ def floats(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 @samples_for(ops.Round)
 def integers(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(x=np.array([0, -3, 2**62 + 1]))
+
+
+@samples_for(ops.NextAfter)
+def next_after(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for dtype in ("float32", "float64"):
+        yield Sample(x1=draw.array(3, 1, dtype=dtype), x2=draw.array(5, dtype=dtype))
+    yield Sample(x1=[float("inf"), 1, 1], x2=[0, 1, float("nan")])

@@ -60,13 +60,3 @@ def to_dense(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for indices in ([3, 1], [1, 1], [6], [-1], [[1, 2]]):
         yield line.with_arguments(sparse_indices=indices).raises()
     yield line.with_arguments(sparse_values=draw.array(2)).raises()
-
-
-@samples_for(ops.SparseTensorDenseAdd)
-def add_to_dense(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    indices = [[2, 1], [0, 3], [2, 1]]
-    for dtype in ("int32", "float32"):
-        values, dense = draw.array(3, dtype=dtype), draw.array(3, 4, dtype=dtype)
-        yield (sample := Sample(a_indices=indices, a_values=values, a_shape=[3, 4], b=dense))
-    for wrong in ({"a_shape": [3, 5]}, {"a_indices": [[0, 0], [0, 1], [3, 0]]}, {"a_indices": indices[:2]}):
-        yield sample.with_arguments(**wrong).raises()
