@@ -7,6 +7,7 @@ from graphops.rewrite.computation import Computation, Replacement
 from graphops.rewrite.expand import expand
 from graphops.rewrite.fold import fold_constants, fold_known_values
 from graphops.rewrite.merge import merge_duplicates
+from graphops.rewrite.nesting.indexing import gather_at_indices
 from graphops.rewrite.nesting.levels import Level
 from graphops.rewrite.nesting.nest import nest
 from graphops.rewrite.nesting.nodes import Settled
@@ -39,6 +40,9 @@ class Pipeline(ABC):
         merge_duplicates(computation)
         if nest(level):
             expand(computation, self.expansion)
+            fold_known_values(computation)
+            merge_duplicates(computation)
+        if level.depth and computation.rewrite(gather_at_indices):
             fold_known_values(computation)
             merge_duplicates(computation)
         simplify(computation, level.steady.intersection(computation.inputs))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from graphops.rewrite.computation import Computation, Replacement
 from graphops.rewrite.expand import Check
 from graphops.rewrite.fold import invariant_tensors
+from graphops.rewrite.nesting.indexing import index_as_given
 from graphops.rewrite.nesting.rows import Item
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import NotKnown, dtypes
@@ -117,7 +118,20 @@ def _step(tensor: Tensor, invariant: set[Tensor] | None, counters: Collection[Te
             return None
     if isinstance(op, Item) and op.rows in invariant and op.index in counters:
         return _Step(op, lambda: op.rows, lambda rows: lambda _: Item(rows, op.index).output, 0, 1, True)
+    if type(op) is ops.GatherV2 and op.params in invariant and index_as_given(op.indices) in counters:
+        return _gathered(op)
     return None
+
+
+def _gathered(op: ops.GatherV2) -> _Step | None:
+    if len(op.params.shape or ()) != 3 or op.indices.shape != () or not op.axis.spec.has_value:
+        return None
+    axis = op.axis.spec.integer("axis") % 3
+
+    def cut(projected: Tensor) -> Callable[[int], Tensor]:
+        return lambda _: ops.GatherV2(projected, op.indices, axis).output
+
+    return None if axis == 2 else _Step(op, lambda: op.params, cut, 0, 1, not axis)
 
 
 def _lifted(op: Operation, steps: list[_Step | None], invariant: set[Tensor] | None) -> _Step | None:

@@ -72,6 +72,50 @@ def test_a_loop_projects_its_inputs_once(graph, rng, sequence, cell):
 
 
 @pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_loop_that_indexes_its_inputs_projects_them_once(graph, rng, cell, axis):
+    xs, h = graphops.placeholder(np.float32, [None, None, 5]), graphops.placeholder(np.float32, [None, 7])
+    step = CELLS[cell](rng.standard_normal((5, 7), "f4"), rng.standard_normal((7, 7), "f4") / 3)
+    _, last = graphops.while_loop(
+        lambda t, _: t < 4, lambda t, h: (t + 1, step(xs[:, t] if axis else xs[t], h)), (0, h)
+    )
+    feeds = {xs: rng.standard_normal((4, 3, 5), "f4").swapaxes(0, axis), h: rng.standard_normal((3, 7), "f4")}
+    agree(graph, [last], feeds)
+    products = [step for step in graphops.Session(graph).profile(last, feeds, runs=1).steps if step.flops]
+    assert sorted(step.calls for step in products) == [1, 4]
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        lambda t: t,
+        lambda t: np.s_[1:, t, ::-2],
+        lambda t: np.s_[-1, None, t],
+        lambda t: np.s_[t, :, -t],
+        lambda t: np.s_[..., t, 2],
+        lambda t: np.s_[t, ..., t, None, -t],
+    ],
+)
+@pytest.mark.parametrize("shape", [None, [5, 6, 7]])
+def test_a_loop_on_the_tape_indexes_with_its_counter(graph, session, rng, key, shape):
+    x, stop = graphops.placeholder(np.int32, shape), graphops.placeholder(np.int32, [])
+    values = rng.integers(-9, 9, (5, 6, 7), np.int32)
+    first = np.zeros_like(values[key(0)])
+    _, total = graphops.while_loop(lambda t, _: t < stop, lambda t, v: (t + 1, 2 * v + x[key(t)]), (-3, first))
+    expected = sum(values[key(t)] << (3 - t) for t in range(-3, 4))
+    np.testing.assert_array_equal(session.run(total, {x: values, stop: 4}), expected)
+    assert not session.explain(total, {x: values, stop: 4}).in_python
+    with pytest.raises(graphops.InvalidArgumentError, match="StridedSlice"):
+        session.run(total, {x: values, stop: 8})
+
+
+def test_a_range_that_a_loop_changes_is_no_index(graph):
+    x = graphops.placeholder(np.float32, [4, 4])
+    _, total = graphops.while_loop(lambda t, _: t < 4, lambda t, v: (t + 1, v + F.sum(x[t, :t])), (0, 0.0))
+    agree(graph, [total], {x: np.arange(16).reshape(4, 4)}, on_tape=False)
+
+
+@pytest.mark.parametrize("cell", CELLS)
 @pytest.mark.parametrize("cut", ["unpack", "index", "split"])
 def test_unrolled_steps_project_their_inputs_once(graph, rng, cell, cut):
     xs, h = graphops.placeholder(np.float32, [None, 4, 5]), graphops.placeholder(np.float32, [None, 7])
