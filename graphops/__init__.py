@@ -3,9 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from graphops.formats.checkpoints import read_checkpoint
-from graphops.formats.graph_files import read_graph, write_graph
-from graphops.models.loading import load
 from graphops.models.model import Model, Signature
 from graphops.runtime.session import Session
 from ops_registry import (
@@ -67,7 +64,16 @@ __all__ = [
     "write_graph",
 ]
 
-_DEFERRED = {"draw": "drawing", "freeze": "models.freezing", "gradients": "autodiff", "save": "models.saving"}
+_DEFERRED = {
+    "draw": "drawing",
+    "freeze": "models.freezing",
+    "gradients": "autodiff",
+    "load": "models.loading",
+    "read_checkpoint": "formats.checkpoints",
+    "read_graph": "formats.graph_files",
+    "save": "models.saving",
+    "write_graph": "formats.graph_files",
+}
 _DEFERRED_MODULES = ("debugging", "extend", "functional", "nn", "testing")
 
 if TYPE_CHECKING:  # To a type checker, `__getattr__` would make every misspelt name valid.
@@ -78,12 +84,15 @@ if TYPE_CHECKING:  # To a type checker, `__getattr__` would make every misspelt 
     from graphops import testing as testing
     from graphops.autodiff import gradients
     from graphops.drawing import draw
+    from graphops.formats.checkpoints import read_checkpoint
+    from graphops.formats.graph_files import read_graph, write_graph
     from graphops.models.freezing import freeze
+    from graphops.models.loading import load
     from graphops.models.saving import save
 else:
 
     def __getattr__(name: str) -> object:
-        """Import what running a model does not need when it is first named."""
+        """Import what running a graph does not need when it is first named."""
         if name in (*_DEFERRED_MODULES, "distributed"):  # That one needs an extra, so `help` must not come upon it.
             return import_module(f"graphops.{name}")
         if name in _DEFERRED:

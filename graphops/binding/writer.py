@@ -1,34 +1,70 @@
 """What a binder can ask of a tape on any device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from math import prod
+from typing import Protocol
+
+import numpy as np
 
 from graphops.binding.buffers import Buffer, View
 from graphops.binding.memory import MAX_BYTES, check_fits_in_memory
 from graphops.binding.placement import ABSOLUTE, ARENA, ARRAYS, Block
+from graphops.binding.tape import BoundTape
 from ops_registry import Operation
-from ops_registry.core import Array
+from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
+from ops_registry.core.spec import MAX_TRACKED_SIZE
+
+
+class Listener(Protocol):
+    """Is told what is written on a tape."""
+
+    def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None: ...
+
+    def note(self, arguments: Iterable[object]) -> None:
+        """A step has been given these."""
+
+    def end(self) -> None: ...
+
+    def finish(self, finish: Callable[[], BoundTape]) -> BoundTape: ...
+
+
+def is_bookkeeping(specs: Iterable[Spec]) -> bool:
+    """Return whether tensors are a few integers or bools each, such as sizes, counters and conditions."""
+    return all(spec.dtype.kind in "bi" and spec.size is not None and spec.size <= MAX_TRACKED_SIZE for spec in specs)
 
 
 class Writer(ABC):
-    """Collects the steps of one tape. `origin` is the node whose steps are being added."""
+    """Collects the steps of one tape. `origin` is the node whose steps are being added.
+
+    If it `folds_integers`, bookkeeping whose operands are known is computed at once, and takes no step.
+    """
 
     origin: Origin
-    _input_count = 0
+    listener: Listener | None = None
+    folds_integers, may_pause, may_fork = False, True, True
+    node_count = _input_count = 0
     _unchecked_bytes = MAX_BYTES  # A larger buffer is held to the host's memory.
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         """Say whose steps come next."""
-        self.origin = op.origin
+        self.origin, self.node_count = op.origin, self.node_count + 1
+        if self.listener:
+            self.listener.begin(op, inputs, outputs)
+
+    def end(self) -> None:
+        """Say that a kernel's node has all its steps. A loop or a branch ends when a node outside it begins."""
+        if self.listener:
+            self.listener.end()
 
     def input(self, array: Array, known: bool) -> Buffer:
         """Declare the next input. If it is `known`, the tape is only for this value of it."""
         self._input_count += 1
         block = Block(array.nbytes, ARRAYS + self._input_count - 1)
-        return Buffer(array.dtype, array.shape, array.copy() if known else None, block=block)
+        return Buffer(array.dtype, array.shape, np.array(array) if known else None, block=block)
 
     def constant(self, array: Array) -> Buffer:
         """Declare a row-major constant, which the tape keeps alive."""
@@ -59,6 +95,13 @@ class Writer(ABC):
         """Have each function add steps that are independent of the others'."""
         for write in branches:
             write()
+
+    def finish(self, outputs: Sequence[Buffer]) -> BoundTape:
+        """Return the tape whose results are `outputs`."""
+        return self.listener.finish(partial(self._finish, outputs)) if self.listener else self._finish(outputs)
+
+    @abstractmethod
+    def _finish(self, outputs: Sequence[Buffer]) -> BoundTape: ...
 
     @abstractmethod
     def _copy(self, source: View, target: View) -> None: ...

@@ -12,7 +12,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import llvmlite
-import platformdirs
 
 from graphops.atomic import replacing
 
@@ -21,7 +20,11 @@ _DIGEST_BYTES = 32
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("GRAPHOPS_CACHE_DIR") or platformdirs.user_cache_path("graphops"))
+    if folder := os.environ.get("GRAPHOPS_CACHE_DIR"):
+        return Path(folder)
+    from platformdirs import user_cache_path
+
+    return user_cache_path("graphops")
 
 
 def key_for(description: str) -> str:

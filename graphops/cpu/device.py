@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from functools import cached_property, partial
 
+from graphops.binding.device import Device
 from graphops.binding.fusion.elementwise import fuse_elementwise
 from graphops.cpu.binders.table import BINDERS, LOWERINGS, Bind
 from graphops.cpu.borders import fuse_borders
 from graphops.cpu.engine import Engine
 from graphops.cpu.epilogues import fuse_epilogues
-from graphops.cpu.memory import Arena
 from graphops.cpu.pool import MAX_THREADS
 from graphops.cpu.processors import usable_processors
 from graphops.cpu.target import current_target
@@ -19,26 +19,28 @@ from ops_registry import Operation
 from ops_registry.core.registry import OP_TYPES
 
 
-class Cpu:
+class Cpu(Device):
     """One session's use of the processor: an instruction set, threads, and the arenas of finished calls."""
 
     def __init__(self, threads: int | None = None) -> None:
+        super().__init__()
         self.target, self.threads = current_target(), min(threads or usable_processors(), MAX_THREADS)
-        self.arenas: list[Arena] = []
         self.array_kernels = KERNELS
 
-    def array_kernel(self, op: Operation) -> ArrayKernel | None:
+    @property
+    def host(self) -> "Cpu":
+        return self
+
+    def editable_kernel(self, op: Operation) -> ArrayKernel | None:
         """Return the user's kernel that runs `op`, if there is one."""
         kernel = self.array_kernels.get(type(op))
         return kernel if kernel and kernel.accepts(op) else None
 
     def expand(self, op: Operation) -> Replacement:
-        """Replace an op with its expansion, unless a user's kernel runs it."""
-        return None if self.array_kernel(op) else op.expand()
+        return None if self.editable_kernel(op) else op.expand()
 
     def lower(self, op: Operation) -> Replacement:
-        """Replace an op with its expansion, or with the form that its kernel needs, such as packed weights."""
-        if self.array_kernel(op):
+        if self.editable_kernel(op):
             return None
         if (expansion := op.expand()) is not None:
             return expansion
@@ -46,24 +48,25 @@ class Cpu:
         return lowering(op, self.target) if lowering else None
 
     def fuse(self, computation: Computation, on_tape: Collection[Operation]) -> None:
-        """Join nodes that are `on_tape`, unless a user's kernel runs them."""
-        ours = {op for op in on_tape if not self.array_kernel(op)}
+        ours = {op for op in on_tape if not self.editable_kernel(op)}
         fuse_epilogues(computation, ours)
         fuse_borders(computation, ours)
         fuse_elementwise(computation, ours)
 
     def has_kernel(self, op: Operation) -> bool:
-        return bool(self.array_kernel(op) or BINDERS.find(op))
+        return bool(self.editable_kernel(op) or BINDERS.find(op))
 
     def choose_kernels(self, op: Operation) -> Bind:
-        """Load all that an op may need for any shape, and return what writes its calls on a tape."""
-        if kernel := self.array_kernel(op):
+        if kernel := self.editable_kernel(op):
             return partial(kernel.bind, op)
         binder = BINDERS.find(op)
         assert binder is not None
         return binder(op, self.target)
 
-    def new_tape(self) -> TapeWriter:
+    def prepare(self) -> None:
+        self.engine  # noqa: B018
+
+    def _new_writer(self) -> TapeWriter:
         return TapeWriter(self.engine)
 
     @cached_property

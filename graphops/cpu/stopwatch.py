@@ -82,7 +82,7 @@ class Stopwatch:
 
     def _measure_switch(self, device: Cpu) -> float:
         """Return the nanoseconds that a switch on a tape adds to an account."""
-        writer, account = device.new_tape(), self.new_account()
+        writer, account = TapeWriter(device.engine), self.new_account()
         for _ in range(_SWITCHES_PER_TRIAL):
             self.write_switch(writer, account)
         self.write_switch(writer, self.idle)

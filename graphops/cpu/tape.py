@@ -2,36 +2,26 @@
 
 import ctypes
 import struct
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from graphops.binding.buffers import Buffer
 from graphops.binding.memory import address_of
+from graphops.binding.tape import Blame, check_deadline
 from graphops.cpu.convention import BASES, BRANCH_FRAME_WORDS, CULPRIT, FAULT, PAUSED, STATUS, STEP
 from graphops.cpu.engine import Team
 from graphops.cpu.memory import Arena, aligned_empty
-from ops_registry import DeadlineExceededError, InvalidArgumentError, ResourceExhaustedError
+from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array
 from ops_registry.core.dtypes import DType
 from ops_registry.core.memory import LARGE_BYTES, require_memory
 from ops_registry.core.scope import Origin
 
 _WORTH_ALIGNING = 1024  # bytes; aligning a smaller result would cost more than it gains
-
-Fault: TypeAlias = str | Callable[[Callable[[Buffer], Array]], str]
-"""A message in which `{}` stands for the culprit, or a function that writes one, given a way to see buffers."""
-
-
-class Blame(NamedTuple):
-    """What to say if a step's kernel reports a fault."""
-
-    origin: Origin
-    fault: Fault
 
 
 class Fork(NamedTuple):
@@ -115,15 +105,7 @@ class Tape:
         frame = np.asarray(arena.words)
         while isinstance(blame := self._blames[(frame[STEP] - self._start) // 8], Fork):
             frame = next(row for row in view(blame.frames).reshape(-1, BRANCH_FRAME_WORDS) if row[STATUS] == FAULT)
-        origin, fault = blame
-        message = fault.format(frame[CULPRIT]) if isinstance(fault, str) else fault(view)
-        return origin.blame(InvalidArgumentError(message))
-
-
-def check_deadline(deadline: float | None) -> None:
-    """Raise once `time.monotonic()` has passed `deadline`."""
-    if deadline is not None and time.monotonic() > deadline:
-        raise DeadlineExceededError("the run took longer than its timeout")
+        return blame.error(frame[CULPRIT], view)
 
 
 def _allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:

@@ -9,13 +9,14 @@ import numpy as np
 from graphops.binding.buffers import Buffer, View, layout_table
 from graphops.binding.memory import address_of
 from graphops.binding.placement import Block, place
+from graphops.binding.tape import Blame, Fault
 from graphops.binding.writer import Writer
 from graphops.cpu import convention as c
 from graphops.cpu.assembler import WORD, Assembler, word_of
 from graphops.cpu.engine import Engine
 from graphops.cpu.loader import Kernel
 from graphops.cpu.pool import POOL
-from graphops.cpu.tape import Blame, Fault, Fork, Tape
+from graphops.cpu.tape import Fork, Tape
 from ops_registry.core.memory import LARGE_BYTES
 
 _ZERO = np.array(0, WORD)
@@ -26,7 +27,6 @@ _DENSE_BYTES_PER_NANOSECOND = 32
 class TapeWriter(Assembler, Writer):
     """Collects the steps of a tape that the CPU walks."""
 
-    may_pause = may_fork = True
     _unchecked_bytes = LARGE_BYTES
 
     def __init__(self, engine: Engine) -> None:
@@ -46,6 +46,8 @@ class TapeWriter(Assembler, Writer):
         """
         if not units:
             return
+        if self.listener:
+            self.listener.note(arguments.values())
         words, step, team = self._words, len(self._words), self.engine.team
         pieces = team.pieces(units, cost) if team and kernel.independent and not fault else 1
         if team and pieces > 1:  # A slice must have units for all threads.
@@ -92,8 +94,7 @@ class TapeWriter(Assembler, Writer):
             block.first, block.last = min(block.first, step), self.position - 1
         self.land(self.jump(cost=c.SLICE_COST // 4))  # So a run of forks pauses too.
 
-    def finish(self, outputs: Sequence[Buffer]) -> Tape:
-        """Return the tape whose results are `outputs`."""
+    def _finish(self, outputs: Sequence[Buffer]) -> Tape:
         self._move_out(outputs)
         blocks = dict.fromkeys(block for block in self._blocks_since(0) if block is not self._frame_block)
         frame_words = c.BASES + c.ARRAYS + self._input_count + len(outputs)

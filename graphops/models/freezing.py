@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from graphops.models.extracting import empty_like, extract
 from graphops.runtime.requests import Fetches, resolve_feeds
 from graphops.runtime.session import Session
@@ -63,7 +65,7 @@ class _Freezer:
         self._functions: dict[tuple[Function, tuple[dtypes.DType, ...]], Function] = {}
 
     def value(self, handle: VariableOp) -> Any:
-        return self._state.value(self._declared(handle))
+        return np.asarray(self._state.value(self._declared(handle)))
 
     def copy(self, graph: Graph, op: Operation, inputs: Sequence[Tensor], controls: Sequence[Operation]) -> Operation:
         if isinstance(op, VariableOp):

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from graphops.atomic import replacing, replacing_folder
 from graphops.formats import meta_graph
 from graphops.formats.checkpoints import write_checkpoint
@@ -51,7 +53,7 @@ def save(
 
     state = session.state.draft()
     handles = {op.variable_name: op for op in reversed(copies) if isinstance(op, VariableOp)}
-    values = {copies[op]: state.value(session.declarations.of(op)) for op in handles.values()}
+    values = {copies[op]: np.asarray(state.value(session.declarations.of(op))) for op in handles.values()}
     variables = {op: value for op, value in values.items() if value.dtype != dtypes.variant}
 
     model = message_class("SavedModel")(saved_model_schema_version=1)

@@ -5,7 +5,7 @@ after everything else has succeeded, so a run still changes all of its variables
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from graphops.rewrite.computation import Computation
@@ -28,7 +28,9 @@ class Overwriting:
     inputs: list[Tensor]
 
 
-def split_overwriting(computation: Computation, updates: Mapping[Tensor, Tensor]) -> Overwriting:
+def split_overwriting(
+    computation: Computation, updates: Mapping[Tensor, Tensor], has_kernel: Callable[[Operation], bool]
+) -> Overwriting:
     """Take what can be done in place out of `computation`, given the next value of each variable among its outputs.
 
     Those values leave its outputs. What the split-off nodes need of it is appended to them.
@@ -36,7 +38,7 @@ def split_overwriting(computation: Computation, updates: Mapping[Tensor, Tensor]
     operations, uses = computation.operations(), Counter(computation.outputs)
     updates = {old: new for old, new in updates.items() if uses[new] == 1 and _could_overwrite(new, old)}
     while True:
-        moved = _leading_only_to(updates, operations, uses.keys() - updates.values())
+        moved = _leading_only_to(updates, operations, uses.keys() - updates.values(), has_kernel)
         readers = _readers(moved)
         unfit = [
             old for old, new in updates.items() if new.op not in moved or not _all_before(readers[old], new.op, moved)
@@ -80,13 +82,17 @@ def _is_plain_check(op: Operation) -> bool:
 
 
 def _leading_only_to(
-    updates: Mapping[Tensor, Tensor], operations: Sequence[Operation], kept: Collection[Tensor]
+    updates: Mapping[Tensor, Tensor],
+    operations: Sequence[Operation],
+    kept: Collection[Tensor],
+    has_kernel: Callable[[Operation], bool],
 ) -> set[Operation]:
     ends, moved = set(updates.values()), set()
     wanted, staying = set(ends), set(kept)
     for op in reversed(operations):
         outputs = op.output_tensors
-        if wanted.intersection(outputs) and staying.isdisjoint(outputs) and (outputs[0] in ends or _cannot_fail(op)):
+        leads_only_there = wanted.intersection(outputs) and staying.isdisjoint(outputs)
+        if leads_only_there and (outputs[0] in ends or _cannot_fail(op)) and has_kernel(op):
             moved.add(op)
             wanted.update(op.input_tensors)
             staying.update([op.indices] if isinstance(op, TensorScatter) else [])

@@ -1,5 +1,6 @@
 """A cache that is bounded in bytes."""
 
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -9,10 +10,10 @@ Value = TypeVar("Value")
 
 
 class BoundedCache(Generic[Value]):
-    """Drops the least recently used entries beyond `limit`, but always keeps the newest."""
+    """Drops the least recently used entries beyond `limit` or `most_entries`, but always keeps the newest."""
 
-    def __init__(self, limit: int) -> None:
-        self.limit, self.nbytes = limit, 0
+    def __init__(self, limit: int, most_entries: float = math.inf) -> None:
+        self.limit, self.nbytes, self._most_entries = limit, 0, most_entries
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -30,7 +31,7 @@ class BoundedCache(Generic[Value]):
         with self._lock:
             self.nbytes += nbytes - self._entries.pop(key, (value, 0))[1]
             self._entries[key] = value, nbytes
-            while self.nbytes > self.limit and len(self._entries) > 1:
+            while (self.nbytes > self.limit and len(self) > 1) or len(self) > self._most_entries:
                 self.nbytes -= self._entries.popitem(last=False)[1][1]
 
     def clear(self) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from graphops.cpu.device import Cpu
-from graphops.cpu.tape import Tape
+from graphops.binding.device import Device
+from graphops.binding.tape import BoundTape
 from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.state import State
 from ops_registry.core import Array
@@ -16,8 +16,8 @@ from ops_registry.variables import VariableOp
 class Planning:
     """What all the plans of a session and of its clones share."""
 
-    device: Cpu
-    tapes: BoundedCache[Tape]
+    device: Device
+    tapes: BoundedCache[BoundTape]
     optimize: bool
     declared: Callable[[VariableOp], VariableOp]  # the graph's own node for a copy of one
     has_value: Callable[[VariableOp], bool]  # whether reading a variable that no run has set would succeed

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from graphops.cpu.tape import check_deadline
+import numpy as np
+
+from graphops.binding.tape import check_deadline
 from graphops.rewrite.control import Control
 from graphops.rewrite.functions import copy_function
 from graphops.runtime.context import Call, Planning
@@ -32,15 +34,15 @@ class ControlRunner:
             results = self._loop(self._op, inputs[:count], call)
         else:
             assert isinstance(self._op, Branching)
-            results = self._plan(self._op.chosen(inputs[0])).run(inputs[1:count], call)
+            results = self._plan(self._op.chosen(np.asarray(inputs[0]))).run(inputs[1:count], call)
         written = map(self._planning.declared, control.written)
         return [*results, *(call.state.value(handle, call.deadline) for handle in written)]
 
     def _loop(self, op: Loop, inputs: Sequence[Array], call: Call) -> list[Array]:
         # A prelude knows arrays by identity, and a caller may refill one between two runs.
-        values = [array.view() for array in inputs]
+        values = [self._planning.device.keep(array.view()) for array in inputs]
         goes_on = self._plan(op.cond).run
-        while truth(goes_on(values, call)[0]):
+        while truth(np.asarray(goes_on(values, call)[0])):
             check_deadline(call.deadline)
             for place, result in zip(self._carried, self._plan(op.body).run(values, call), strict=True):
                 values[place] = result

@@ -6,45 +6,16 @@ from typing import TYPE_CHECKING
 from graphops.binding.buffers import Buffer
 from graphops.binding.views.movement import clear
 from graphops.cpu.binders.sequences import RowMover
-from graphops.cpu.binders.table import Bind
 from graphops.cpu.device import Cpu
 from graphops.cpu.writer import TapeWriter
-from graphops.rewrite.fold import invariant_tensors
-from graphops.rewrite.nesting.nodes import Choose, Nested, Repeat
-from graphops.runtime.staging import side_by_side
-from ops_registry import GraphOpsError, Operation
+from graphops.rewrite.nesting.nodes import Choose, Repeat
+from graphops.runtime.parts import MAX_SEQUENCE_BYTES, IrregularError, split_body
 
 if TYPE_CHECKING:
     from graphops.runtime.passage import Passage
 
-_MAX_SEQUENCE_BYTES = 1 << 30  # Python leaves the rows that a longer one never fills untouched.
 
-
-class IrregularError(Exception):
-    """For these shapes, `op` has to step through Python.
-
-    A loop changes its shapes, or the branches differ in theirs, or a part that may never run refuses them.
-    """
-
-    def __init__(self, op: Nested) -> None:
-        self.op = op
-
-
-def nested_binder(op: Operation, parts: Mapping[str, "Passage"], device: Cpu) -> Bind:
-    """Return a function of a tape, the inputs' buffers, and a list to which it adds the outputs'."""
-    assert isinstance(op, Repeat | Choose)
-    writer = _LoopWriter(op, parts, device) if isinstance(op, Repeat) else _ChoiceWriter(op, parts)
-
-    def bind(tape: TapeWriter, inputs: Sequence[Buffer], outputs: list[Buffer]) -> None:
-        try:
-            outputs += writer.write(tape, inputs)
-        except (GraphOpsError, IrregularError):
-            raise IrregularError(op) from None
-
-    return bind
-
-
-class _LoopWriter:
+class JumpingLoop:
     """What no step changes is computed once, after the first test has passed.
 
     Only the body tells the shapes of the sequences, so the steps that clear them come last, and are jumped to first.
@@ -53,10 +24,7 @@ class _LoopWriter:
     def __init__(self, op: Repeat, parts: Mapping[str, "Passage"], device: Cpu) -> None:
         self._op, self._test, self._body = op, parts["test"], parts["body"]
         self._mover = RowMover(device.target) if op.filled else None
-        invariant = invariant_tensors(self._body.operations, [*op.fixed_inputs("body"), *self._body.constants])
-        nodes = self._body.operations
-        self._each_step = side_by_side(node for node in nodes if invariant.isdisjoint(node.output_tensors))
-        self._once = side_by_side(node for node in nodes if not invariant.isdisjoint(node.output_tensors))
+        self._once, self._each_step = split_body(op, self._body)
 
     def write(self, tape: TapeWriter, inputs: Sequence[Buffer]) -> list[Buffer]:
         op, body = self._op, self._body
@@ -92,7 +60,7 @@ class _LoopWriter:
         return flag
 
     def _filled(self, tape: TapeWriter, length: int, index: Buffer, row: Buffer) -> Buffer:
-        if length < 0 or index.shape or length * row.nbytes > _MAX_SEQUENCE_BYTES:
+        if length < 0 or index.shape or length * row.nbytes > MAX_SEQUENCE_BYTES:
             raise IrregularError(self._op)
         assert self._mover is not None
         self._mover.put(tape, row, sequence := tape.allocate(row.dtype, (length, *row.shape)), index)
@@ -111,7 +79,7 @@ class _LoopWriter:
             tape.copy(new.view(), old.view())
 
 
-class _ChoiceWriter:
+class JumpingChoice:
     """A branch that is known not to be taken is left out."""
 
     def __init__(self, op: Choose, parts: Mapping[str, "Passage"]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from graphops.binding.buffers import Buffer
-from graphops.cpu.writer import TapeWriter
+from graphops.binding.writer import Writer
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import Check
 from graphops.rewrite.in_place import Overwriting, split_overwriting
@@ -24,7 +24,7 @@ class Overwriter(TapeSegment):
     ) -> "Overwriter | None":
         """Take over the updates that `body` would make and that can be made in place, if there are any."""
         updates = {variables[name]: value for name, value in next_values.items() if name in variables}
-        overwriting = split_overwriting(body, updates)
+        overwriting = split_overwriting(body, updates, planning.device.has_kernel)
         own = {name: old for name, old in variables.items() if old in overwriting.variables.values()}
         return cls(overwriting, own, [*body.inputs, *body.outputs], planning) if own else None
 
@@ -53,9 +53,9 @@ class Overwriter(TapeSegment):
         state.update({**replacements, **own}, owned=own)
         tape.run(arrays, self._arenas, None)
 
-    def _new_tape(self) -> TapeWriter:
+    def _new_tape(self) -> Writer:
         tape = super()._new_tape()
-        tape.may_pause = False
+        tape.may_pause = tape.folds_integers = False
         return tape
 
     def _place(self, op: Operation, outputs: list[Buffer], buffers: dict[Tensor, Buffer]) -> None:

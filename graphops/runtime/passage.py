@@ -2,22 +2,25 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
-from graphops.binding.buffers import Buffer, lasting_buffer
-from graphops.cpu.binders.table import Bind
+from graphops.binding.buffers import Buffer
+from graphops.binding.device import Device, Editable
+from graphops.binding.table import Bind
+from graphops.binding.writer import Writer, is_bookkeeping
 from graphops.cpu.device import Cpu
-from graphops.cpu.user.kernel import ArrayKernel
-from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.expand import Check
-from graphops.rewrite.nesting.nodes import Nested
-from graphops.runtime.jumps import nested_binder
+from graphops.rewrite.nesting.nodes import Choose, Nested, Repeat
+from graphops.runtime.jumps import JumpingChoice, JumpingLoop
+from graphops.runtime.parts import IrregularError
 from graphops.runtime.staging import Where, side_by_side, values_needed
+from graphops.runtime.unrolling import KnownChoice, UnrolledLoop
 from ops_registry import GraphOpsError, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
-from ops_registry.core import Array, NotKnown
+from ops_registry.core import Array, NotKnown, Spec
 from ops_registry.core.inference import evaluate, infer_outputs
+from ops_registry.core.registry import OP_TYPES
 
 
 def constant_value(op: ops.Const) -> Array:
@@ -43,36 +46,34 @@ class Passage(Nodes):
     """Its shapes all follow from those of its inputs, and from the values of the `decisive` ones."""
 
     def __init__(
-        self, places: Mapping[Operation, Where], inputs: Sequence[Tensor], outputs: Sequence[Tensor], device: Cpu
+        self, places: Mapping[Operation, Where], inputs: Sequence[Tensor], outputs: Sequence[Tensor], device: Device
     ) -> None:
         super().__init__(list(places), inputs, outputs)
         self.inner: dict[Operation, dict[str, Passage]] = {
             op: cast(dict[str, Passage], op.settled) for op in places if isinstance(op, Nested)
         }
         self._places, self._needed, self._groups = places, set(outputs), side_by_side(places)
-        self._constants = {tensor: lasting_buffer(array) for tensor, array in self.constants.items()}
+        self._constants = {tensor: device.constant(array) for tensor, array in self.constants.items()}
         self._binds: dict[Operation, Bind] = {}  # A node that is wanted only for its shape gets no kernel.
         for op, place in reversed([*places.items()]):
             if place is Where.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
                 parts = self.inner.get(op)
-                self._binds[op] = device.choose_kernels(op) if parts is None else nested_binder(op, parts, device)
+                self._binds[op] = device.choose_kernels(op) if parts is None else _nested_binder(op, parts, device)
                 self._needed.update(op.input_tensors)
         self.decisive = {t for op, place in places.items() for t in values_needed(op, place)}.intersection(inputs)
-        self.editable: set[ArrayKernel] = {kernel for op in self._binds if (kernel := device.array_kernel(op))}
+        self.editable: set[Editable] = {kernel for op in self._binds if (kernel := device.editable_kernel(op))}
         self.editable.update(*(part.editable for parts in self.inner.values() for part in parts.values()))
 
     def enter(self, inputs: Iterable[Buffer]) -> dict[Tensor, Buffer]:
         """Return the buffers that the nodes start from."""
         return self._constants | dict(zip(self.inputs, inputs, strict=True))
 
-    def write(self, tape: TapeWriter, inputs: Iterable[Buffer]) -> list[Buffer]:
+    def write(self, tape: Writer, inputs: Iterable[Buffer]) -> list[Buffer]:
         """Add all the nodes' steps, and return the outputs."""
         self.write_nodes(tape, buffers := self.enter(inputs), self._groups)
         return [buffers[tensor] for tensor in self.outputs]
 
-    def write_nodes(
-        self, tape: TapeWriter, buffers: dict[Tensor, Buffer], groups: Iterable[Sequence[Operation]]
-    ) -> None:
+    def write_nodes(self, tape: Writer, buffers: dict[Tensor, Buffer], groups: Iterable[Sequence[Operation]]) -> None:
         """Add the steps of some nodes that `side_by_side` has grouped, and their outputs to `buffers`."""
         for group in groups:
             if len(group) == 1:
@@ -84,11 +85,11 @@ class Passage(Nodes):
     def _place(self, op: Operation, outputs: list[Buffer], buffers: dict[Tensor, Buffer]) -> None:
         """Choose other memory than the arena's for a node's outputs."""
 
-    def _write_node(self, tape: TapeWriter, buffers: dict[Tensor, Buffer], op: Operation) -> None:
+    def _write_node(self, tape: Writer, buffers: dict[Tensor, Buffer], op: Operation) -> None:
         tape.origin = op.origin
         buffers.update(zip(op.output_tensors, self._bind_node(tape, op, buffers), strict=True))
 
-    def _bind_node(self, tape: TapeWriter, op: Operation, buffers: dict[Tensor, Buffer]) -> list[Buffer]:
+    def _bind_node(self, tape: Writer, op: Operation, buffers: dict[Tensor, Buffer]) -> list[Buffer]:
         inputs = [buffers[tensor] for tensor in op.input_tensors]
         if isinstance(op, Check):
             infer_outputs(op.checked, inputs)
@@ -99,7 +100,7 @@ class Passage(Nodes):
             self._binds[op](tape, inputs, outputs)
             return outputs
         specs = infer_outputs(op, inputs)
-        if self._places[op] is Where.BINDING:
+        if self._places[op] is Where.BINDING or (tape.folds_integers and _is_foldable(op, inputs, specs)):
             known = all(spec.has_value for spec in specs)
             values = [spec.array for spec in specs] if known else evaluate(op, [buffer.array for buffer in inputs])
             return [tape.constant(value) for value in values]
@@ -113,4 +114,28 @@ class Passage(Nodes):
             self._place(op, outputs, buffers)
             tape.begin(op, inputs, outputs)
             self._binds[op](tape, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
+            tape.end()
         return outputs
+
+
+def _nested_binder(op: Operation, parts: Mapping[str, Passage], device: Device) -> Bind:
+    """Return a function of a tape, the inputs' buffers, and a list to which it adds the outputs'."""
+    assert isinstance(op, Repeat | Choose)
+    writer: Any
+    if isinstance(device, Cpu):
+        writer = JumpingLoop(op, parts, device) if isinstance(op, Repeat) else JumpingChoice(op, parts)
+    else:
+        writer = UnrolledLoop(op, parts, device) if isinstance(op, Repeat) else KnownChoice(op, parts)
+
+    def bind(tape: Writer, inputs: Sequence[Buffer], outputs: list[Buffer]) -> None:
+        try:
+            outputs += writer.write(tape, inputs)
+        except (GraphOpsError, IrregularError):
+            raise IrregularError(op) from None
+
+    return bind
+
+
+def _is_foldable(op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Spec]) -> bool:
+    is_pure = op.built_in and op.type in OP_TYPES and not op.stateful
+    return is_pure and is_bookkeeping([*inputs, *outputs]) and all(buffer.has_value for buffer in inputs)

@@ -56,6 +56,7 @@ class Plan:
         self._has_control, self._is_nested = bool(runners), depth > 0
         self._steady = [inputs.index(tensor) for tensor in steady]
         self._prelude = Program(prelude, replace(planning, optimize=False), {}, private=0) if prelude.outputs else None
+        self._keep = planning.device.keep
         self._prepared: tuple[list[Array], list[Array]] | None = None
         body = replace(computation, inputs=[*inputs, *prelude.outputs, *use.streams])
         self._fetched, self._updates = fetched, bool(use.written)
@@ -122,7 +123,7 @@ class Plan:
         if self._prelude:
             steady, prepared = list(map(inputs.__getitem__, self._steady)), self._prepared
             if prepared is None or not all(map(operator.is_, prepared[0], steady)):
-                prepared = self._prepared = steady, self._prelude.run(steady, call)
+                prepared = self._prepared = steady, list(map(self._keep, self._prelude.run(steady, call)))
             inputs += prepared[1]
         inputs += map(state.stream, self._streams)
         return inputs, call

@@ -6,6 +6,7 @@ from dataclasses import replace
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.nesting.nodes import Nested
 from graphops.runtime.context import Call, Planning, Runner
+from graphops.runtime.fallback import on_host
 from graphops.runtime.passage import constant_value
 from graphops.runtime.segments import NestingSegment, PythonSegment, Segment, TapeSegment
 from graphops.runtime.staging import Where, arrange, assign_places
@@ -65,7 +66,9 @@ class Program:
             read = dict.fromkeys(t for op in places for t in op.input_tensors if not isinstance(t.op, ops.Const))
             inputs, outputs = [t for t in read if t.op not in places], [t for t in made if t in wanted]
             if Where.PYTHON in places.values():
-                self.segments.insert(0, PythonSegment(list(places), inputs, outputs, runners))
+                is_away = planning.device is not planning.device.host
+                hosted = {op: runners.get(op) or on_host(op, planning) for op in places} if is_away else runners
+                self.segments.insert(0, PythonSegment(list(places), inputs, outputs, hosted))
             else:
                 self.segments.insert(0, _tape_segment(places, inputs, outputs, planning))
             self._last_uses.insert(0, [tensor for tensor in inputs if tensor not in wanted])
@@ -101,7 +104,7 @@ def _tape_segment(
 
     def detour(op: Nested) -> Runner:
         effects = [node for node in places if node.stateful or not node.output_tensors]
-        runner = stepper(op, lambda part: Program(part, as_it_is, {}, private=0).run)
+        runner = stepper(op, lambda part: Program(part, as_it_is, {}, private=0).run, planning.device)
         computation = Computation(op.graph, list(inputs), list(outputs), effects)
         return Program(computation, as_it_is, {op: runner}, private=len(outputs), fetched=len(outputs)).run
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from graphops.rewrite.computation import Computation, Replacement
 from graphops.rewrite.fold import invariant_tensors
 from graphops.rewrite.pipeline import Pipeline
@@ -30,7 +32,7 @@ class Rewriter(Pipeline):
 
     def evaluate(self, constants: Computation) -> list[Array]:
         program = Program(constants, replace(self._planning, tapes=BoundedCache(0), optimize=False), {}, private=0)
-        return program.run([], Call(State(NotImplemented, None)))  # Constants read no variable.
+        return list(map(np.asarray, program.run([], Call(State(NotImplemented, None)))))  # They read no variable.
 
     def settle(self, computation: Computation, fixed: Sequence[Tensor]) -> Passage | None:
         """What a loop computes only once is not fused with what it repeats."""

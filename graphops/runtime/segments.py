@@ -3,13 +3,13 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 
-from graphops.cpu.device import Cpu
-from graphops.cpu.tape import Tape, check_deadline
-from graphops.cpu.writer import TapeWriter
+from graphops.binding.device import Device
+from graphops.binding.tape import BoundTape, check_deadline
+from graphops.binding.writer import Writer
 from graphops.rewrite.nesting.nodes import Nested
 from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.context import Call, Planning, Runner
-from graphops.runtime.jumps import IrregularError
+from graphops.runtime.parts import IrregularError
 from graphops.runtime.passage import Nodes, Passage
 from graphops.runtime.references import Reference, check_promise
 from graphops.runtime.staging import Where
@@ -70,19 +70,19 @@ class TapeSegment(Passage, Segment):
         places: Mapping[Operation, Where],
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
-        device: Cpu,
-        tapes: BoundedCache[Tape],
+        device: Device,
+        tapes: BoundedCache[BoundTape],
     ) -> None:
         super().__init__(places, inputs, outputs, device)
         self._device, self._tapes, self._arenas = device, tapes, device.arenas
-        self._engine = device.engine  # Its kernels are compiled along with the nodes'.
+        device.prepare()
         self._keyed = [position for position, tensor in enumerate(inputs) if tensor in self.decisive]
         self._token = object()  # Stands for this segment in the cache, without keeping it alive.
 
     def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
         return self.tape_for(arrays).run(arrays, self._arenas, call.deadline)
 
-    def tape_for(self, arrays: Sequence[Array]) -> Tape:
+    def tape_for(self, arrays: Sequence[Array]) -> BoundTape:
         key: list[Hashable] = [self._token]
         for array in arrays:
             key.append(array.shape)  # noqa: PERF401 (a comprehension costs a call here)
@@ -97,13 +97,13 @@ class TapeSegment(Passage, Segment):
             self._tapes.put(tuple(key), tape, tape.nbytes + key_bytes)
         return tape
 
-    def bind(self, arrays: Sequence[Array]) -> Tape:
+    def bind(self, arrays: Sequence[Array]) -> BoundTape:
         """Write the tape for inputs of these shapes."""
         tape = self._new_tape()
         inputs = [tape.input(array, known=position in self._keyed) for position, array in enumerate(arrays)]
         return tape.finish(self.write(tape, inputs))
 
-    def _new_tape(self) -> TapeWriter:
+    def _new_tape(self) -> Writer:
         return self._device.new_tape()
 
 

@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from graphops.binding.device import Device
+from graphops.binding.tape import BoundTape
 from graphops.cpu.device import Cpu
 from graphops.cpu.loader import finish_compiling
-from graphops.cpu.tape import Tape
 from graphops.rewrite.prune import prune
 from graphops.runtime.bounded import BoundedCache
-from graphops.runtime.context import Call, Planning
+from graphops.runtime.context import Call, Planning, Runner
+from graphops.runtime.devices import open_device
 from graphops.runtime.feeds import Feed
 from graphops.runtime.inspection.explainer import explain
 from graphops.runtime.inspection.explanation import Explanation
@@ -32,12 +34,12 @@ from ops_registry import (
     InvalidArgumentError,
     Operation,
     Tensor,
-    UnimplementedError,
 )
 from ops_registry.core import Array, nest
 
 _Request: TypeAlias = tuple[Plan, list[Feed]]
 _TAPE_SHARE = 1 / 16  # of the cache; tapes have their own part so that they never evict a plan
+_MOST_TAPES = 1024
 
 
 class Session:
@@ -51,6 +53,7 @@ class Session:
     ...     session.run({"y": y}, {"x": [1, 2]})
     {'y': array([2., 5.], dtype=float32)}
 
+    `device` is "cpu", or a GPU: "cuda", "cuda:1" and so on.
     `threads` is the most that one call uses; by default, the CPUs that affinity and cgroup limits allow.
     Results do not depend on it. `cache_bytes` bounds the memory that is kept for later calls: plans
     with their packed weights, and tapes. Without `optimize` nothing is folded, merged or fused, which
@@ -70,48 +73,65 @@ class Session:
     ) -> None:
         if not isinstance(graph, Graph):
             raise InvalidArgumentError(f"a Session needs a Graph, not {graph!r}")
-        if str(device).partition(":")[0] == "cuda":
-            raise UnimplementedError(f"graphops has no kernels for the device {device!r}")
-        if device != "cpu":
-            raise InvalidArgumentError(f"device must be 'cpu', not {device!r}")
         if threads is not None and threads < 1:
             raise InvalidArgumentError(f"threads must be at least 1, not {threads}")
         self.graph, self.device, self.threads = graph, device, threads
-        tapes: BoundedCache[Tape] = BoundedCache(int(cache_bytes * _TAPE_SHARE))
+        tapes: BoundedCache[BoundTape] = BoundedCache(int(cache_bytes * _TAPE_SHARE), _MOST_TAPES)
         self._plans: BoundedCache[_Request] = BoundedCache(cache_bytes - tapes.limit)
         self.declarations = Declarations(graph)
-        self.initializers = Initializers(None if assets is None else Path(assets).absolute())
-        self.planning = Planning(self._new_device(), tapes, optimize, self.declarations.of, self.initializers.has_value)
+        processor = self._new_device()
+        self._keep = None if processor is processor.host else processor.keep
+        self.initializers = Initializers(None if assets is None else Path(assets).absolute(), self._keep)
+        self.planning = Planning(processor, tapes, optimize, self.declarations.of, self.initializers.has_value)
         self.initializers.run = partial(_run_target, self.planning)
         self._start({})
 
     def _start(self, values: Mapping[str, Array]) -> None:
-        self.state = State(self.initializers.state.value, self.initializers.state.assets, values)
+        self.state = State(self.initializers.state.value, self.initializers.state.assets, keep=self._keep)
+        self.state.update(values)
         self.variables = Variables(self.declarations, self.state)
         self._closed = False
 
-    def run(self, fetches: Any, feeds: Mapping[Any, object] | None = None, *, timeout: float | None = None) -> Any:
+    def run(
+        self,
+        fetches: Any,
+        feeds: Mapping[Any, object] | None = None,
+        *,
+        timeout: float | None = None,
+        keep_on_device: bool = False,
+    ) -> Any:
         """Return the values of `fetches`: tensors, ops or their names, in any nest of lists and dicts.
 
         An op gives its one output, a named tuple of several, or None. Feeds are never written, and
         results are the caller's to keep. A run makes all of its updates or, if it fails, none.
         A key of `feeds` may be a tuple or a record of tensors, such as an LstmState, with a value of its form.
+        With `keep_on_device`, a GPU's results are DeviceArrays, which stay there.
         """
         call = Call(self.state, None if timeout is None else time.monotonic() + timeout)
         wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
         plan, fed = self._plan(wanted, tensors)
-        return wanted.assemble(plan.run(list(map(Feed.accept, fed, values)), call))
+        return wanted.assemble(self._runner(plan, keep_on_device)(list(map(Feed.accept, fed, values)), call))
 
-    def make_callable(self, fetches: Any, feeds: Sequence[Any] = ()) -> Callable[..., Any]:
+    def make_callable(
+        self, fetches: Any, feeds: Sequence[Any] = (), *, keep_on_device: bool = False
+    ) -> Callable[..., Any]:
         """Return a function from a value for each of `feeds` to `fetches`, with little overhead."""
         if not isinstance(feeds, list | tuple):
             raise InvalidArgumentError(f"feeds must be a list of tensors or names, not {feeds!r}")
         if holds_nests(feeds):
-            flat, form = self.make_callable(fetches, list(nest.leaves(feeds))), tuple(feeds)
+            flat, form = (
+                self.make_callable(fetches, list(nest.leaves(feeds)), keep_on_device=keep_on_device),
+                tuple(feeds),
+            )
             return lambda *values, timeout=None: flat(*nest.at_leaves(form, values), timeout=timeout)
         wanted, tensors = Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds)
         plan, fed = self._plan(wanted, tensors)
-        run, assemble, accept, untimed = plan.run, wanted.assemble, Feed.accept, Call(self.state)
+        run, assemble, accept, untimed = (
+            self._runner(plan, keep_on_device),
+            wanted.assemble,
+            Feed.accept,
+            Call(self.state),
+        )
 
         def function(*values: object, timeout: float | None = None) -> Any:
             if len(values) != len(fed) or self._closed:
@@ -183,7 +203,7 @@ class Session:
     def close(self) -> None:
         """Let go of plans and working memory, which clones may still use. The variables can still be read."""
         self._closed, self._plans = True, BoundedCache(0)
-        self.planning.device.arenas.clear()
+        self.planning.device.release()
 
     def __enter__(self) -> Self:
         return self
@@ -206,8 +226,14 @@ class Session:
     def __repr__(self) -> str:
         return f"<Session of {self.graph!r} on {self.device}{', closed' * self._closed}>"
 
-    def _new_device(self) -> Cpu:
-        return Cpu(self.threads)
+    def _new_device(self) -> Device:
+        return open_device(self.device, Cpu(self.threads))
+
+    def _runner(self, plan: Plan, keep_on_device: bool) -> Runner:
+        if self._keep is None:
+            return plan.run
+        run, deliver = plan.run, self.planning.device.deliver
+        return lambda arrays, call: deliver(run(arrays, call), keep_on_device)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -224,7 +250,10 @@ class Session:
     ) -> tuple[Recording, list[Array], Call]:
         call = Call(self.clone().state, None if timeout is None else time.monotonic() + timeout)
         wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
-        arrays = [Feed(tensor).accept(value) for tensor, value in zip(tensors, values, strict=True)]
+        arrays = [
+            Feed(tensor, self.planning.device.accept).accept(value)
+            for tensor, value in zip(tensors, values, strict=True)
+        ]
         return Recording(prune(tensors, wanted.tensors, wanted.targets), self.planning), arrays, call
 
     def _plan(self, fetches: Fetches, feeds: tuple[Tensor, ...]) -> _Request:
@@ -232,7 +261,7 @@ class Session:
         key = (feeds, tuple(fetches.tensors), tuple(fetches.targets))
         request = self._plans.get(key)
         if request is None:
-            request = Plan(prune(*key), self.planning), list(map(Feed, feeds))
+            request = Plan(prune(*key), self.planning), [Feed(tensor, self.planning.device.accept) for tensor in feeds]
             self._plans.put(key, request, request[0].nbytes)
             finish_compiling()
         return request

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping
 
+import numpy as np
+
 from ops_registry.core import Array
 from ops_registry.core.assets import Assets
 from ops_registry.core.memory import checked_copy
@@ -15,6 +17,7 @@ class State:
 
     Arrays are shared freely, with clones too, and then never change. Only those that are `_owned`, which
     nobody has kept since they were copied, are overwritten, and only while none is on loan.
+    On a GPU, `keep` turns each new value into an array there.
     """
 
     def __init__(
@@ -23,7 +26,9 @@ class State:
         assets: Assets | None,
         values: Mapping[str, Array] | None = None,
         streams: dict[Hashable, Array] | None = None,
+        keep: Callable[[Array], Array] | None = None,
     ) -> None:
+        self._keep = keep
         self.first_value, self.assets = first_value, assets
         self.values = values or {}
         self.streams = {} if streams is None else streams
@@ -63,7 +68,7 @@ class State:
 
     def copy_of(self, handle: VariableOp) -> Array:
         with self.lock:
-            return checked_copy(self._current(handle))
+            return checked_copy(np.asarray(self._current(handle)))
 
     def _current(self, handle: VariableOp, deadline: float | None = None) -> Array:
         if (name := handle.variable_name) not in self.values:
@@ -76,6 +81,8 @@ class State:
         return value.view() if name in self._owned and not self._loans else checked_copy(value)
 
     def update(self, values: Mapping[str, Array], owned: Collection[str] = ()) -> None:
+        if self._keep:
+            values = {name: self._keep(value) for name, value in values.items()}
         with self.lock:
             self._owned = self._owned.difference(values).union(owned)
             self.values = {**self.values, **values}
@@ -92,4 +99,4 @@ class State:
 
     def draft(self, values: Mapping[str, Array] | None = None) -> "State":
         """Return a state that starts from these values, or from a snapshot. It draws from the same streams."""
-        return State(self.value, self.assets, self.snapshot() if values is None else values, self.streams)
+        return State(self.value, self.assets, self.snapshot() if values is None else values, self.streams, self._keep)

@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from graphops.binding.device import Device
 from graphops.binding.memory import check_fits_in_memory
-from graphops.cpu.tape import check_deadline
+from graphops.binding.tape import check_deadline
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.fold import split_invariant
 from graphops.rewrite.nesting.nodes import Choose, Nested, Repeat
@@ -20,15 +21,15 @@ from ops_registry.core import Array, Spec, shapes
 MakeRunner: TypeAlias = Callable[[Computation], Runner]
 
 
-def stepper(op: Nested, make: MakeRunner) -> Runner:
+def stepper(op: Nested, make: MakeRunner, device: Device) -> Runner:
     """Return a function from the node's inputs to its outputs. `make` gives one for a part."""
     if isinstance(op, Repeat):
-        return _LoopStepper(op, make)
+        return _LoopStepper(op, make, device)
     assert isinstance(op, Choose)
     branch = cache(lambda name: make(op.parts[name]))
 
     def choose(inputs: Sequence[Array], call: Call) -> list[Array]:
-        taken = [*map(truth, op.conditions(inputs)), True].index(True)
+        taken = [*(truth(np.asarray(flag)) for flag in op.conditions(inputs)), True].index(True)
         name = list(op.parts)[taken]
         return branch(name)(op.captured(name, inputs), call)
 
@@ -36,24 +37,25 @@ def stepper(op: Nested, make: MakeRunner) -> Runner:
 
 
 class _LoopStepper:
-    def __init__(self, op: Repeat, make: MakeRunner) -> None:
-        body = op.parts["body"]
+    def __init__(self, op: Repeat, make: MakeRunner, device: Device) -> None:
+        self._keep, body = device.keep, op.parts["body"]
         once = split_invariant(body, op.fixed_inputs("body"))
         self._op, self._test, self._once = op, make(op.parts["test"]), make(once)
         self._body = make(replace(body, inputs=[*body.inputs, *once.outputs]))
 
     def __call__(self, inputs: Sequence[Array], call: Call) -> list[Array]:
         op, fixed = self._op, None
-        carried, lengths = inputs[: op.carried], [int(length) for length in op.lengths(inputs)]
+        carried, lengths = inputs[: op.carried], [int(np.asarray(length)) for length in op.lengths(inputs)]
         sequences: list[Array | None] = [None] * op.filled
-        while truth(self._test([*carried, *op.captured("test", inputs)], call)[0]):
+        while truth(np.asarray(self._test([*carried, *op.captured("test", inputs)], call)[0])):
             check_deadline(call.deadline)
             if fixed is None:
-                fixed = [*op.captured("body", inputs), *self._once(op.captured("body", inputs), call)]
+                captured = list(map(self._keep, op.captured("body", inputs)))
+                fixed = [*captured, *self._once(captured, call)]
             results = self._body([*carried, *fixed], call)
             carried = results[: op.carried]
             writes = zip(sequences, lengths, op.writes(results), strict=True)
-            sequences = [self._put(rows, length, index, row) for rows, length, (index, row) in writes]
+            sequences = [self._put(rows, length, *map(np.asarray, write)) for rows, length, write in writes]
         specs = [tensor.spec for tensor in op.output_tensors[op.carried :]]
         return [*carried, *map(self._finished, sequences, lengths, specs)]
 

@@ -53,8 +53,8 @@ class Initializers:
 
     run: Callable[[Operation, State, float | None], None]
 
-    def __init__(self, assets: Path | None) -> None:
-        self.state = State(self._first_value, assets)
+    def __init__(self, assets: Path | None, keep: Callable[[Array], Array] | None) -> None:
+        self.state = State(self._first_value, assets, keep=keep)
         self.refusals: dict[str, GraphOpsError] = {}
         self._started: set[str] = set()
 

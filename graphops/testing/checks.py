@@ -9,9 +9,6 @@ import numpy as np
 
 from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.user.kernel import ArrayKernel
-from graphops.formats.decoding import decode_graph
-from graphops.formats.encoding import encode_graph
-from graphops.formats.messages import GraphDef
 from graphops.runtime.session import Session
 from graphops.testing import trial as wirings
 from graphops.testing.comparison import CheckError, compare, element
@@ -97,10 +94,9 @@ class SampleChecks:
         trial = Trial(call, wirings.unknown_data_sizes)
         with during("strided, read-only inputs"):
             _compare_all(trial.run(self._session(trial.graph), list(map(_strided, _arrays(call)))), expected)
-        if OP_TYPES.get(self.op_class.type) is self.op_class:
+        if OP_TYPES.get(self.op_class.type) is self.op_class and self.device == "cpu":
             with during("a GraphDef round trip"):
-                graph = decode_graph(GraphDef.FromString(encode_graph(trial.graph).SerializeToString()), "a copy")
-                _compare_all(trial.run(self._session(graph), _arrays(call)), expected)
+                _compare_all(trial.run(self._session(_written_and_read(trial.graph)), _arrays(call)), expected)
         for emptied in _emptied(call):
             with during(f"the inputs emptied to {[array.shape for array in _arrays(emptied)]}"):
                 self._check_emptied(emptied)
@@ -180,6 +176,15 @@ class SampleChecks:
         kernels = self.kernels | ({self.op_class: self.candidate} if self.candidate else {})
         assets = assets_for(self.sample.arguments.values())
         return GuardedSession(graph, self.device, poison, kernels, optimize=optimize, assets=assets)
+
+
+def _written_and_read(graph: Graph) -> Graph:
+    """Only this needs protobuf, so a GPU can be checked on a machine that lacks it."""
+    from graphops.formats import decoding, encoding, messages
+
+    return decoding.decode_graph(
+        messages.GraphDef.FromString(encoding.encode_graph(graph).SerializeToString()), "a copy"
+    )
 
 
 def _arrays(call: Call) -> list[Array]:

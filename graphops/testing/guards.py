@@ -1,21 +1,27 @@
 """Running with poison in all memory and around every buffer, so that stray reads and writes show."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from graphops.binding.buffers import Buffer
+from graphops.binding.device import Device
+from graphops.binding.placement import Block
+from graphops.binding.writer import Writer
 from graphops.cpu.device import Cpu
 from graphops.cpu.memory import Arena
 from graphops.cpu.tape import Tape
 from graphops.cpu.user.kernel import ArrayKernel
 from graphops.cpu.writer import TapeWriter
+from graphops.runtime.devices import open_device
 from graphops.runtime.session import Session
 from graphops.testing.comparison import CheckError
 from ops_registry import Graph, Operation
 from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
+from ops_registry.core.scope import Origin
 
 POISONS = (0xFF, 0x55)  # The first is NaN as a float; the second is huge, and its lowest bit differs.
 _GUARD_BYTES = 512
@@ -47,11 +53,47 @@ class GuardedSession(Session):
     def __init__(
         self, graph: Graph, device: str, poison: int, kernels: dict[type[Operation], ArrayKernel], **options: Any
     ) -> None:
-        self._guarded_device = _GuardedCpu(poison, kernels)
+        self._poison, self._kernels = poison, kernels
         super().__init__(graph, device, **options)
 
-    def _new_device(self) -> Cpu:
-        return self._guarded_device
+    def _new_device(self) -> Device:
+        host = _GuardedCpu(self._poison, self._kernels)
+        if (device := open_device(self.device, host)) is host:
+            return host
+        from graphops.testing.gpu_guards import GuardedGpu
+
+        return GuardedGpu(device, self._poison)
+
+
+class Guards:
+    """The margins around the buffers of one tape."""
+
+    def __init__(self, poison: int) -> None:
+        self.poison = poison
+        self._blocks: list[tuple[Block, str]] = []
+
+    def surround(self, buffer: Buffer, origin: Origin) -> Buffer:
+        buffer.block.nbytes += 2 * _GUARD_BYTES
+        buffer.offset = _GUARD_BYTES
+        self._blocks.append((buffer.block, f"{Spec(buffer.dtype, buffer.shape)} of the {origin.type} node"))
+        return buffer
+
+    def close(self, tape: Writer, outputs: Sequence[Buffer]) -> list[Buffer]:
+        """Return copies of the outputs without margins, and keep all other buffers alive throughout."""
+        copies = [Writer.allocate(tape, buffer.dtype, buffer.shape) for buffer in outputs]
+        for buffer, copy in zip(outputs, copies, strict=True):
+            tape.copy(buffer.view(), copy.view())
+        self._blocks = [(block, name) for block, name in self._blocks if block.first >= 0]
+        for block, _ in self._blocks:
+            block.first, block.last = 0, sys.maxsize
+        return copies
+
+    def check(self, arena: Array) -> None:
+        for block, name in self._blocks:
+            memory = arena[block.start :][: block.nbytes]
+            for side, guard in (("before", memory[:_GUARD_BYTES]), ("past", memory[-_GUARD_BYTES:])):
+                if (guard != self.poison).any():
+                    raise CheckError(f"a kernel wrote out of bounds, {side} the buffer {name}")
 
 
 class _GuardedCpu(Cpu):
@@ -59,47 +101,31 @@ class _GuardedCpu(Cpu):
         super().__init__()
         self._poison, self.array_kernels = poison, kernels
 
-    def new_tape(self) -> TapeWriter:
+    def _new_writer(self) -> TapeWriter:
         writer = _GuardedWriter(self.engine)
-        writer.poison, writer.guarded = self._poison, []
+        writer.guards = Guards(self._poison)
         return writer
 
 
 class _GuardedWriter(TapeWriter):
-    poison: int
-    guarded: list[tuple[Buffer, str]]
+    guards: Guards
 
     def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
-        buffer = super().allocate(dtype, shape, needed)
-        buffer.block.nbytes += 2 * _GUARD_BYTES
-        buffer.offset = _GUARD_BYTES
-        original = Buffer(dtype, buffer.shape, block=buffer.block)  # `buffer` may yet become a view.
-        self.guarded.append((original, f"{Spec(dtype, buffer.shape)} of the {self.origin.type} node"))
-        return buffer
+        return self.guards.surround(super().allocate(dtype, shape, needed), self.origin)
 
-    def finish(self, outputs: Sequence[Buffer]) -> Tape:
-        copies = [TapeWriter.allocate(self, buffer.dtype, buffer.shape) for buffer in outputs]
-        for buffer, copy in zip(outputs, copies, strict=True):
-            self.copy(buffer.view(), copy.view())
-        used = [(buffer, name) for buffer, name in self.guarded if buffer.block.first >= 0]
-        for buffer, _ in used:
-            buffer.block.first, buffer.block.last = 0, len(self._words)
-        return _GuardedTape(super().finish(copies), self.poison, used)
+    def _finish(self, outputs: Sequence[Buffer]) -> Tape:
+        return _GuardedTape(super()._finish(self.guards.close(self, outputs)), self.guards)
 
 
 class _GuardedTape(Tape):
-    def __init__(self, tape: Tape, poison: int, guarded: list[tuple[Buffer, str]]) -> None:
+    def __init__(self, tape: Tape, guards: Guards) -> None:
         vars(self).update(vars(tape))
-        self._poison, self._guarded = poison, guarded
+        self._guards = guards
 
     def run(self, inputs: Sequence[Array], arenas: list[Arena], deadline: float | None) -> list[Array]:
         arena = Arena(self.arena_bytes)
         memory = np.frombuffer(arena.words, np.uint8)
-        memory[:] = self._poison
+        memory[:] = self._guards.poison
         results = super().run(inputs, [arena], deadline)
-        for buffer, name in self._guarded:
-            block = memory[buffer.block.start :][: buffer.block.nbytes]
-            for side, guard in (("before", block[:_GUARD_BYTES]), ("past", block[-_GUARD_BYTES:])):
-                if (guard != self._poison).any():
-                    raise CheckError(f"a kernel wrote out of bounds, {side} the buffer {name}")
+        self._guards.check(memory)
         return results

@@ -8,6 +8,7 @@ from graphops.cpu.binders.table import BINDERS, LOWERINGS
 from ops_registry import Operation, ops
 from ops_registry.control_flow import Branching, Call, Loop
 from ops_registry.core import dtypes
+from ops_registry.core.registry import built_in_ops
 from ops_registry.random import Random
 from ops_registry.shaping import ShapeArithmetic, ShapeQuery
 from ops_registry.tables import OnTable
@@ -38,6 +39,14 @@ def runs_on(op_class: type[Operation]) -> str | None:
     if any(port.fixed_dtype is not None and port.fixed_dtype.hasobject for port in ports):
         return "Python"
     return f"NumPy: {op_class.runs_in_numpy}" if op_class.runs_in_numpy else None
+
+
+def gpu_ops() -> list[type[Operation]]:
+    """Return the built-in ops that have a GPU kernel for some dtypes, or are lowered to ops that do."""
+    from graphops.cuda.binders import table
+
+    nodes = (op_class.__new__(op_class) for op_class in built_in_ops().values())
+    return [type(node) for node in nodes if table.BINDERS.find(node) or table.LOWERINGS.find(node)]
 
 
 def gradient_of(op_class: type[Operation]) -> str | None:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from graphops.formats.encoding import encode_graph
 from graphops.testing.trial import Call, Trial, unknown_ranks
 from ops_registry import FailedPreconditionError, InvalidArgumentError
 from ops_registry.core import Array, dtypes
@@ -73,6 +72,8 @@ def _built(tf: Any, call: Call) -> tuple[Any, list[Any], dict[Any, Array]]:
 
 def _imported(tf: Any, call: Call) -> tuple[Any, list[Any], dict[Any, Array]]:
     """Import the graph of a Trial."""
+    from graphops.formats.encoding import encode_graph  # It needs protobuf, which no other check on a GPU does.
+
     try:
         trial = Trial(call, unknown_ranks)
     except InvalidArgumentError:

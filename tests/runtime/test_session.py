@@ -193,7 +193,7 @@ def test_a_closed_session_refuses_to_run(session):
 
 
 def test_an_unknown_device_never_falls_back(graph):
-    with pytest.raises(graphops.UnimplementedError, match="cuda"):
-        Session(graph, device="cuda")
+    with pytest.raises(graphops.FailedPreconditionError, match=r"numba-cuda|no NVIDIA driver|no GPU 99"):
+        Session(graph, device="cuda:99")
     with pytest.raises(InvalidArgumentError, match="tpu"):
         Session(graph, device="tpu")

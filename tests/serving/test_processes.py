@@ -83,7 +83,7 @@ def work():
 
 def test_memory_stays_flat_over_5_000_shapes(python):
     program = """
-session = graphops.Session(graph, cache_bytes=16 << 20)
+session = graphops.Session(graph)
 def settle(rows=range(130, 100, -1)):
     assert all(answer(session, row, column) == 96 * row * column + 1 for row in rows for column in range(50, 0, -1))
 def work():

@@ -18,7 +18,7 @@ from ops_registry.reductions import Extreme, Reduction
 from ops_registry.scans import Scan
 from ops_registry.segments import UnsortedSegmentReduction
 
-_FORMULAS: dict[np.ufunc, str] = {
+FORMULAS: dict[np.ufunc, str] = {
     np.add: "AddV2",
     np.multiply: "Mul",
     np.maximum: "Maximum",
@@ -53,7 +53,7 @@ def _accumulator(op: Reduction, element: DType) -> DType:
 def reduce(op: Reduction, target: Target) -> Bind:
     element = as_number(op.input.dtype)
     identity = np.array(op.identity, _accumulator(op, element))
-    formulas = {"combine": _FORMULAS[op.ufunc], "finish": "Mean" if isinstance(op, ops.Mean) else "Total"}
+    formulas = {"combine": FORMULAS[op.ufunc], "finish": "Mean" if isinstance(op, ops.Mean) else "Total"}
     kernel = load_kernel(target, "reductions.reduce", **formulas, T=element, A=identity.dtype)
 
     def bind(tape: TapeWriter, input: Buffer, axis: Buffer, out: Buffer) -> None:
@@ -85,7 +85,7 @@ def reduce(op: Reduction, target: Target) -> Bind:
 @binds(Scan)
 def scan(op: Scan, target: Target) -> Bind:
     identity = np.array(op.ufunc.identity, _in_double_precision(op.x.dtype))
-    kernel = load_kernel(target, "reductions.scan", combine=_FORMULAS[op.ufunc], T=op.x.dtype, A=identity.dtype)
+    kernel = load_kernel(target, "reductions.scan", combine=FORMULAS[op.ufunc], T=op.x.dtype, A=identity.dtype)
 
     def bind(tape: TapeWriter, x: Buffer, axis: Buffer, out: Buffer) -> None:
         length, *inner = x.shape[axis.integer("axis") :]
@@ -112,7 +112,7 @@ def reduce_segments(op: UnsortedSegmentReduction, target: Target) -> Bind:
     kernel = load_kernel(
         target,
         "reductions.reduce_segments",
-        combine=_FORMULAS[op.ufunc],
+        combine=FORMULAS[op.ufunc],
         T=op.data.dtype,
         A=wide,
         X=op.segment_ids.dtype,

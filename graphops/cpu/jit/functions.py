@@ -5,7 +5,9 @@ helper is typed when a call of it is, and lowered only if that call is.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from itertools import count
 from typing import Any, TypeAlias
@@ -21,7 +23,20 @@ from graphops.cpu.jit.bytecode import untyped_ir
 Definition: TypeAlias = tuple[Any, Callable[..., Any]]
 """A signature, and a function `(context, builder, signature, arguments)` that emits a call with it."""
 
+_Interpreter: TypeAlias = Callable[["KernelFunction", tuple[Any, ...]], Any]
+
 _serial_numbers = count()
+_interpreter: ContextVar[_Interpreter | None] = ContextVar("interpreter", default=None)
+
+
+@contextmanager
+def interpreted_by(interpret: _Interpreter) -> Iterator[None]:
+    """Hand Python's calls of kernels' functions to `interpret`, which may write them for another device."""
+    token = _interpreter.set(interpret)
+    try:
+        yield
+    finally:
+        _interpreter.reset(token)
 
 
 class KernelFunction:
@@ -33,7 +48,9 @@ class KernelFunction:
         self._signatures: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        raise NotImplementedError(f"{self.__name__} exists only inside kernels")
+        if (interpret := _interpreter.get()) is None:
+            raise NotImplementedError(f"{self.__name__} exists only inside kernels")
+        return interpret(self, arguments)
 
     @cached_property
     def _numba_type_(self) -> "FunctionType":
@@ -88,10 +105,10 @@ class Helper(KernelFunction):
 
     def __init__(self, py_func: Callable[..., Any], *, inline: bool = True, chooses: bool = False) -> None:
         super().__init__(py_func)
-        self._inline, self._chooses = inline, chooses
+        self._inline, self.chooses = inline, chooses
 
     def define(self, typer: Any, arguments: tuple[Any, ...]) -> Definition | None:
-        body = self.py_func(*arguments) if self._chooses else self.py_func
+        body = self.py_func(*arguments) if self.chooses else self.py_func
         if body is None:
             return None
         typed = TypedFunction(typer, body, arguments, inline=self._inline)

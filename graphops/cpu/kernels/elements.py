@@ -51,8 +51,8 @@ def _decode(pointer: Any, stored: Any) -> Any:
         return lambda pointer, stored: deinterleave(stored)
     return {
         "bool": lambda pointer, stored: stored != 0,
-        "float16": lambda pointer, stored: _from_float16(convert(stored, np.uint32)),
-        "bfloat16": lambda pointer, stored: from_bits(convert(stored, np.uint32) << 16),
+        "float16": lambda pointer, stored: from_float16(convert(stored, np.uint32)),
+        "bfloat16": lambda pointer, stored: from_bfloat16(convert(stored, np.uint32)),
     }.get(pointer.dtype, lambda pointer, stored: stored)
 
 
@@ -66,8 +66,8 @@ def _encode(pointer: Any, value: Any) -> Any:
         return lambda pointer, value: interleave(value, full(value, 0))
     return {
         "bool": lambda pointer, value: value != 0,
-        "float16": lambda pointer, value: _to_float16(convert(value, np.float32)),
-        "bfloat16": lambda pointer, value: _to_bfloat16(convert(value, np.float32)),
+        "float16": lambda pointer, value: to_float16(convert(value, np.float32)),
+        "bfloat16": lambda pointer, value: to_bfloat16(convert(value, np.float32)),
     }.get(pointer.dtype, lambda pointer, value: value)
 
 
@@ -75,7 +75,7 @@ _REBIAS = (127 - 15) << 23  # the difference between the exponent fields of floa
 
 
 @inline
-def _from_float16(half: Vector) -> Vector:
+def from_float16(half: Vector) -> Vector:
     magnitude = half & 0x7FFF
     normal = (magnitude << 13) + _REBIAS
     subnormal = bits(convert(magnitude, np.float32) * 2.0**-24)
@@ -84,7 +84,7 @@ def _from_float16(half: Vector) -> Vector:
 
 
 @inline
-def _to_float16(x: Vector) -> Vector:
+def to_float16(x: Vector) -> Vector:
     size = abs(x)
     normal = _rounded_shift(bits(size) - _REBIAS, 13)
     subnormal = bits(size + 0.5) & 0x7FF  # Near 0.5, float32 has the spacing of float16's subnormals.
@@ -93,7 +93,12 @@ def _to_float16(x: Vector) -> Vector:
 
 
 @inline
-def _to_bfloat16(x: Vector) -> Vector:
+def from_bfloat16(half: Vector) -> Vector:
+    return from_bits(half << 16)
+
+
+@inline
+def to_bfloat16(x: Vector) -> Vector:
     return where(x != x, 0x7FC0, _rounded_shift(bits(x), 16))
 
 

@@ -52,6 +52,9 @@ class ArrayKernel:
     def accepts(op: Operation) -> bool:
         return all(dtypes.is_in(tensor.dtype, _DTYPES) for tensor in (*op.input_tensors, *op.output_tensors))
 
+    def attrs_of(self, op: Operation) -> list[Any]:
+        return [op.attrs[name] for name in self._attr_names]
+
     def version(self) -> "Snapshot":
         """Return the code as it is now: another object after each edit."""
         snapshot = self._snapshot
@@ -65,7 +68,7 @@ class ArrayKernel:
         from graphops.cpu.user.adapter import compile_adapter
 
         snapshot, input_count = self.version(), len(op.schema.inputs)
-        arguments = (*ports, *(op.attrs[name] for name in self._attr_names))
+        arguments = (*ports, *self.attrs_of(op))
         key, self.was_bound = _mapped(arguments, _specialization), True
         if key not in snapshot.adapters:
             try:
@@ -95,20 +98,27 @@ class ArrayKernel:
 
 
 KERNELS: dict[type[Operation], ArrayKernel] = {}
+GPU_KERNELS: dict[type[Operation], ArrayKernel] = {}
 
 
-def kernel_for(op_class: type[Operation]) -> Callable[[_Function], _Function]:
+def kernel_for(op_class: type[Operation], device: str = "cpu") -> Callable[[_Function], _Function]:
     """Make a Numba function the kernel of your op, which then runs on the tape.
 
     It takes a read-only array for each input, an array to fill for each output, and then any attrs
-    by name. An exception that it raises becomes an InvalidArgumentError.
+    by name. An exception that it raises becomes an InvalidArgumentError. For the device "cuda" it is
+    a `@cuda.jit` kernel, which is launched with at least a thread for each element of the largest output.
     """
     op_class = as_op_class(op_class)
+    if device not in ("cpu", "cuda"):
+        raise InvalidArgumentError(f"device must be 'cpu' or 'cuda', not {device!r}")
     if op_class.built_in:
         raise InvalidArgumentError(f"{op_class.type} is built in: try another kernel for it with check_op(kernel=...)")
 
     def register(function: _Function) -> _Function:
-        KERNELS.setdefault(op_class, ArrayKernel(op_class, function)).replace(function)
+        if device == "cuda" and not hasattr(function, "forall"):
+            raise InvalidArgumentError(f"a kernel for a GPU must be made by @cuda.jit, but this is {function!r}")
+        kernels = KERNELS if device == "cpu" else GPU_KERNELS
+        kernels.setdefault(op_class, ArrayKernel(op_class, function)).replace(function)
         return function
 
     return register

@@ -1,7 +1,8 @@
 """Explaining a plan from its parts and from the records of one run."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from graphops.rewrite.control import Control
 from graphops.rewrite.expand import Check
@@ -23,11 +24,12 @@ _Functions = Mapping[str, Explanation | None]
 def explain(recording: Recording, arrays: Sequence[Array], call: Call) -> Explanation:
     """Run once, since only that shows the shapes that depend on data, and which functions are needed."""
     recording.run(arrays, call)
-    return _Explainer(recording.records).plan(recording.plan)
+    return _Explainer(recording.records, recording.has_gpu).plan(recording.plan)
 
 
 class _Explainer:
-    def __init__(self, records: Sequence[Record]) -> None:
+    def __init__(self, records: Sequence[Record], has_gpu: bool) -> None:
+        self._has_gpu = has_gpu
         self._records: dict[Operation, list[Record]] = defaultdict(list)
         for record in records:
             self._records[record.op].append(record)
@@ -44,7 +46,20 @@ class _Explainer:
         constants = {tensor: array for _, segment in parts for tensor, array in segment.constants.items()}
         folded = dict.fromkeys(tensor.op.origin.name for tensor in constants if tensor.op.origin.type != "Const")
         explained = [self._segment(phase, segment) for phase, segment in parts]
+        if self._has_gpu:
+            pairs = zip(explained, self._copies([segment for _, segment in parts]), strict=True)
+            explained = [replace(segment, beside_gpu=True, copied=copied) for segment, copied in pairs]
         return Explanation(explained, tuple(folded), sum(array.nbytes for array in constants.values()))
+
+    def _copies(self, segments: Sequence[Nodes]) -> Iterator[tuple[str, ...]]:
+        """Yield for each segment the nodes whose results come to it from the other side. Loops take either."""
+        in_python: dict[Operation, bool] = {}
+        for segment in segments:
+            is_python = isinstance(segment, PythonSegment)
+            working = [op for op in segment.operations if self._records[op] and not isinstance(op, Control | Nested)]
+            sources = (tensor.op for op in working for tensor in op.input_tensors)
+            yield tuple(dict.fromkeys(op.origin.name for op in sources if in_python.get(op, is_python) != is_python))
+            in_python |= dict.fromkeys(working, is_python)
 
     def _part(self, part: Passage) -> Explanation | None:
         """A branch that is known not to be taken is left off the tape."""
@@ -74,19 +89,21 @@ class _Explainer:
             runs_as=planned_type(op),
             runs="binding" if not records else "Python" if in_python else "view" if is_view else "kernel",
             outputs=next((record.outputs for record in records if record.outputs), ""),
-            reason=_why_in_python(op) if in_python else "",
+            reason=_why_in_python(op, self._has_gpu) if in_python else "",
             functions=self._functions.get(op, {}),
         )
 
 
-def _why_in_python(op: Operation) -> str:
+def _why_in_python(op: Operation, has_gpu: bool) -> str:
     if isinstance(op, Control):
         return "its functions need Python, or have shapes that depend on data"
     if isinstance(op, Nested):
-        return "its shapes differ between steps or between branches"
+        return "a condition depends on data" if has_gpu else "its shapes differ between steps or between branches"
     kinds = {tensor.dtype for tensor in (*op.input_tensors, *op.output_tensors) if tensor.dtype.hasobject}
     if dtypes.string in kinds:
         return "it works on strings"
     if kinds:
         return "it works on a list, a table or another object"
+    if has_gpu:
+        return "it has no GPU kernel"
     return "it runs on NumPy, having no kernel" if op.built_in else "it has only a reference: see `kernel_for`"

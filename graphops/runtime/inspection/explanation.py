@@ -39,13 +39,18 @@ class Node:
 
 @dataclass(frozen=True)
 class Segment:
-    """Nodes that run together, in Python or as one tape. The values of `shaped_by` decide that tape's shapes."""
+    """Nodes that run together, in Python or as one tape. The values of `shaped_by` decide that tape's shapes.
+
+    `beside_gpu`, a tape runs on the GPU and Python on the CPU, and the results of `copied` must first cross over.
+    """
 
     phase: str  # "prelude", "body", "updates", or "part" for a function on the tape of its loop or branch
     in_python: bool
     nodes: Sequence[Node]
     arena_bytes: int
     shaped_by: tuple[str, ...]
+    beside_gpu: bool = False
+    copied: tuple[str, ...] = ()
 
     def lines(self) -> Iterator[str]:
         if self.phase == "part":
@@ -53,7 +58,10 @@ class Segment:
             return
         arena = f" with an arena of {size(self.arena_bytes)}" * bool(self.arena_bytes)
         key = f", bound for each value of {listed(self.shaped_by)}" * bool(self.shaped_by)
-        yield "In Python" if self.in_python else f"A tape{arena}{key}"
+        host, tape = ("On the CPU", "A tape on the GPU") if self.beside_gpu else ("In Python", "A tape")
+        if self.copied:
+            yield f"Copied to the {'CPU' if self.in_python else 'GPU'}: {listed(self.copied)}"
+        yield host if self.in_python else f"{tape}{arena}{key}"
         yield from _indented(self._node_lines())
 
     def _node_lines(self) -> Iterator[str]:

@@ -1,16 +1,16 @@
 """A plan of its own for a request, which records what each node does and how long that takes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import wraps
-from typing import Any
+from functools import partial, wraps
+from typing import TYPE_CHECKING, cast
 
 from graphops.binding.buffers import Buffer
-from graphops.cpu.binders.table import Bind
+from graphops.binding.tape import BoundTape
+from graphops.binding.writer import Writer
 from graphops.cpu.device import Cpu
-from graphops.cpu.loader import Kernel
 from graphops.cpu.stopwatch import Account, Stopwatch
-from graphops.cpu.tape import Tape
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.control import Control
@@ -22,6 +22,9 @@ from graphops.runtime.inspection.work import bytes_touched, flops
 from graphops.runtime.plan import Plan
 from ops_registry import Operation
 from ops_registry.core import Array, Spec
+
+if TYPE_CHECKING:
+    from graphops.cuda.writer import GpuWriter
 
 
 @dataclass(eq=False)
@@ -43,11 +46,12 @@ class Recording:
     """`run` adds to the `records`. A node's account holds none of the time of the nodes within it."""
 
     def __init__(self, computation: Computation, planning: Planning) -> None:
-        self.watch = Stopwatch(planning.device)
+        self.watch = Stopwatch(cast(Cpu, planning.device.host))
         self.between_nodes = self.watch.new_account()
         self.records: list[Record] = []
         self.enclosing: Record | None = None  # the innermost node that Python is running
-        device, tapes = _RecordingCpu(planning.device, self), BoundedCache[Tape](planning.tapes.limit)
+        device, tapes = copy(planning.device), BoundedCache[BoundTape](planning.tapes.limit)
+        device.listen, self.has_gpu = partial(_Recorder, self), device is not device.host
         self.plan = Plan(computation, replace(planning, device=device, tapes=tapes))
         wrap_python_nodes(self.plan, self._recorded)
 
@@ -97,37 +101,15 @@ def _shown(specs: Sequence[Spec]) -> str:
     return ", ".join(map(str, specs))
 
 
-class _RecordingCpu(Cpu):
-    """It shares the kernels, the arenas and the threads of `device`."""
-
-    def __init__(self, device: Cpu, recording: Recording) -> None:
-        vars(self).update(vars(device))
-        self._recording = recording
-
-    def new_tape(self) -> TapeWriter:
-        return _RecordingWriter(super().new_tape(), self._recording)
-
-    def choose_kernels(self, op: Operation) -> Bind:
-        bind = super().choose_kernels(op)
-
-        def bind_and_end(tape: _RecordingWriter, *ports: object) -> None:
-            bind(tape, *ports)
-            tape.end()
-
-        return bind_and_end
-
-
-class _RecordingWriter(TapeWriter):
+class _Recorder:
     """Switches the stopwatch before each node's steps, and back after those of a node within another."""
 
-    def __init__(self, writer: TapeWriter, recording: Recording) -> None:
-        vars(self).update(vars(writer))
-        self.may_fork = False  # The stopwatch charges one account at a time.
-        self._recording, self._first_record = recording, len(recording.records)
+    def __init__(self, recording: Recording, tape: Writer) -> None:
+        tape.may_fork = False  # The stopwatch charges one account at a time.
+        self._recording, self._tape, self._first_record = recording, tape, len(recording.records)
         self._open: list[tuple[Record, Sequence[Buffer], list[object]]] = []  # with its outputs and its arguments
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
-        super().begin(op, inputs, outputs)
         while self._open and not encloses(self._open[-1][0].op, op):
             self._close()
         within = self._open[-1][0] if self._open else self._recording.enclosing
@@ -136,24 +118,22 @@ class _RecordingWriter(TapeWriter):
         self._switch(record, calls=1)
         self._open.append((record, outputs, []))
 
-    def call(self, kernel: Kernel, units: int, /, *options: Any, **arguments: Any) -> None:
-        super().call(kernel, units, *options, **arguments)
-        if self._open and units:
-            self._open[-1][2].extend(arguments.values())
+    def note(self, arguments: Iterable[object]) -> None:
+        if self._open:
+            self._open[-1][2].extend(arguments)
 
     def end(self) -> None:
-        """Say that a kernel's node has all its steps. A loop or a branch ends when a node outside it begins."""
         record, outputs, arguments = self._open[-1]
         record.is_view, record.nbytes = not arguments, bytes_touched(record.op, arguments, outputs)
         self._close()
         if self._open:
             self._switch(record.within)
 
-    def finish(self, outputs: Sequence[Buffer]) -> Tape:
+    def finish(self, finish: Callable[[], BoundTape]) -> BoundTape:
         while self._open:
             self._close()
         self._switch(self._recording.enclosing)
-        tape = super().finish(outputs)
+        tape = finish()
         for record in self._recording.records[self._first_record :]:
             record.arena_bytes = tape.arena_bytes
         return tape
@@ -164,5 +144,9 @@ class _RecordingWriter(TapeWriter):
 
     def _switch(self, record: Record | None, calls: int = 0) -> None:
         open_nodes, self._open = self._open, []  # The step is no node's own.
-        self._recording.watch.write_switch(self, self._recording.account_of(record), calls)
+        watch, account, tape = self._recording.watch, self._recording.account_of(record), self._tape
+        if isinstance(tape, TapeWriter):
+            watch.write_switch(tape, account, calls)
+        else:
+            cast("GpuWriter", tape).interrupt(partial(watch.switch, account, calls))
         self._open = open_nodes

@@ -1,13 +1,13 @@
 """Compiling every kernel that a plan may need, without running it."""
 
-from graphops.cpu.device import Cpu
+from graphops.binding.device import Device
 from graphops.cpu.loader import finish_compiling
 from graphops.runtime.inspection import anatomy
 from graphops.runtime.plan import Plan
 from ops_registry import GraphOpsError
 
 
-def compile_all(plan: Plan, device: Cpu) -> list[GraphOpsError]:
+def compile_all(plan: Plan, device: Device) -> list[GraphOpsError]:
     """Plan every branch and loop body, however deep, and return the errors of those that could never run."""
     pending, errors = [plan], []
     while pending:
@@ -18,6 +18,6 @@ def compile_all(plan: Plan, device: Cpu) -> list[GraphOpsError]:
                     pending.append(anatomy.plan_of(control, function))
                 except GraphOpsError as error:
                     errors.append(error)
-    device.new_tape()  # Every tape needs a few kernels of its own.
+    device.prepare()
     finish_compiling()
     return errors

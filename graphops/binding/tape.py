@@ -1,0 +1,42 @@
+"""What a bound tape is to the runtime, and how it fails."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from graphops.binding.buffers import Buffer
+from ops_registry import DeadlineExceededError, InvalidArgumentError
+from ops_registry.core import Array
+from ops_registry.core.scope import Origin
+
+
+class BoundTape(Protocol):
+    arena_bytes: int
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate of the memory that this tape alone keeps alive."""
+
+    def run(self, inputs: Sequence[Array], arenas: list[Any], deadline: float | None) -> list[Array]:
+        """Return new result arrays. `inputs` are row-major, with the shapes that were bound."""
+
+
+Fault: TypeAlias = str | Callable[[Callable[[Buffer], Array]], str]
+"""A message in which `{}` stands for the culprit, or a function that writes one, given a way to see buffers."""
+
+
+class Blame(NamedTuple):
+    """What to say if a step's kernel reports a fault."""
+
+    origin: Origin
+    fault: Fault
+
+    def error(self, culprit: int, view: Callable[[Buffer], Array]) -> Exception:
+        message = self.fault.format(culprit) if isinstance(self.fault, str) else self.fault(view)
+        return self.origin.blame(InvalidArgumentError(message))
+
+
+def check_deadline(deadline: float | None) -> None:
+    """Raise once `time.monotonic()` has passed `deadline`."""
+    if deadline is not None and time.monotonic() > deadline:
+        raise DeadlineExceededError("the run took longer than its timeout")

@@ -1,0 +1,116 @@
+"""A GPU, as the runtime sees it."""
+
+from collections.abc import Collection, Sequence
+from functools import cache, partial
+from threading import Lock
+from typing import cast
+
+import numpy as np
+
+from graphops.binding.buffers import Buffer
+from graphops.binding.device import Device
+from graphops.binding.fusion.elementwise import fuse_elementwise
+from graphops.binding.placement import ABSOLUTE, Block
+from graphops.binding.table import Bind
+from graphops.binding.writer import is_bookkeeping
+from graphops.cpu.device import Cpu
+from graphops.cpu.user.kernel import GPU_KERNELS, ArrayKernel
+from graphops.cuda import feeds
+from graphops.cuda.arrays import DeviceArray
+from graphops.cuda.binders.table import BINDERS, LOWERINGS, has_binder
+from graphops.cuda.dialect import IS_SIMULATED
+from graphops.cuda.driver import Driver
+from graphops.cuda.user import bind_jitted
+from graphops.cuda.writer import GpuWriter
+from graphops.rewrite.computation import Computation, Replacement
+from ops_registry import Operation
+from ops_registry.core import Array
+from ops_registry.core.dtypes import DType
+
+_opening = Lock()
+
+
+@cache
+def _driver(number: int) -> Driver:
+    if IS_SIMULATED:
+        from graphops.cuda.simulator import Simulator
+
+        return Simulator(number)
+    from graphops.cuda.hardware import Hardware
+
+    return Hardware(number)
+
+
+class Gpu(Device):
+    """One session's use of a GPU. What has no kernel there runs on the `host`.
+
+    Between segments, a value may be a DeviceArray in place of a NumPy array.
+    """
+
+    def __init__(self, number: int, host: Cpu) -> None:
+        super().__init__()
+        with _opening:
+            self.driver = _driver(number)
+        self._host, self.array_kernels = host, GPU_KERNELS
+
+    @property
+    def host(self) -> Cpu:
+        return self._host
+
+    def _users_kernel(self, op: Operation) -> ArrayKernel | None:
+        """Numba never compiles a `@cuda.jit` function again, so there are no edits to watch for."""
+        kernel = self.array_kernels.get(type(op))
+        return kernel if kernel and kernel.accepts(op) else None
+
+    def expand(self, op: Operation) -> Replacement:
+        return None if self._users_kernel(op) else self.host.expand(op)
+
+    def lower(self, op: Operation) -> Replacement:
+        if (expansion := self.expand(op)) is not None:
+            return expansion
+        if (lowering := LOWERINGS.find(op)) and (lowered := lowering(op, self.driver)) is not None:
+            return lowered
+        return None if self.has_kernel(op) else self.host.lower(op)
+
+    def fuse(self, computation: Computation, on_tape: Collection[Operation]) -> None:
+        """Binding may know the values of a few integers, and then computes with them on the host."""
+        ours = [op for op in on_tape if op.built_in and not is_bookkeeping(t.spec for t in op.output_tensors)]
+        fuse_elementwise(computation, set(ours))
+
+    def has_kernel(self, op: Operation) -> bool:
+        return bool(self._users_kernel(op)) or has_binder(op)
+
+    def choose_kernels(self, op: Operation) -> Bind:
+        if kernel := self._users_kernel(op):
+            return partial(bind_jitted, kernel, op)
+        binder = BINDERS.find(op)
+        assert binder is not None
+        return binder(op, self.driver)
+
+    def _new_writer(self) -> GpuWriter:
+        return GpuWriter(self.driver)
+
+    def constant(self, array: Array) -> Buffer:
+        return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, ABSOLUTE, contents=self.keep(array)))
+
+    def keep(self, array: Array) -> Array:
+        if array.dtype.hasobject or not isinstance(array, np.ndarray):
+            return array
+        return cast(Array, DeviceArray.mirroring(self.driver, array))
+
+    def accept(self, value: object, dtype: DType | None) -> Array:
+        return cast(Array, feeds.accept(self.driver, value, dtype))
+
+    def deliver(self, results: Sequence[Array], keep_on_device: bool) -> list[Array]:
+        with self.driver.in_use():
+            delivered = [self._own(result) if keep_on_device else np.asarray(result) for result in results]
+            self.driver.wait()
+        return delivered
+
+    def _own(self, result: Array) -> Array:
+        return self.keep(result).copy() if isinstance(result, np.ndarray) and not result.dtype.hasobject else result
+
+    def release(self) -> None:
+        self.host.release()
+        with self.driver.in_use():
+            self.driver.pool.release()

@@ -1,0 +1,45 @@
+"""Taking a feed that is on a GPU already."""
+
+import numpy as np
+
+from graphops.binding.memory import address_of
+from graphops.cuda import dlpack
+from graphops.cuda.arrays import DeviceArray
+from graphops.cuda.driver import Driver
+from ops_registry import InvalidArgumentError
+from ops_registry.core import Array
+from ops_registry.core.arrays import as_array
+from ops_registry.core.dtypes import DType
+
+
+def accept(driver: Driver, value: object, dtype: DType | None) -> Array | DeviceArray:
+    """An array on the GPU is read where it lies. If its dtype or its layout is another, the host converts it."""
+    with driver.in_use():
+        if (phantom := _described(driver, value)) is None:
+            return as_array(value, dtype)
+        if not phantom.size:
+            return as_array(np.empty(phantom.shape, phantom.dtype), dtype)
+        if not driver.holds(address := address_of(phantom)):
+            raise InvalidArgumentError(f"it is not in the memory of cuda:{driver.number}")
+        if phantom.flags.c_contiguous and phantom.flags.aligned and (dtype is None or phantom.dtype == dtype):
+            return DeviceArray.at(driver, phantom.shape, phantom.dtype, address, phantom)
+        low, high = np.lib.array_utils.byte_bounds(phantom)
+        driver.download(span := np.empty(high - low, np.uint8), low)
+    return as_array(np.ndarray(phantom.shape, phantom.dtype, span, address - low, phantom.strides), dtype)
+
+
+def _described(driver: Driver, value: object) -> Array | None:
+    if hasattr(value, "__dlpack_device__"):
+        if value.__dlpack_device__()[0] != dlpack.CUDA:
+            return None
+        try:
+            return dlpack.phantom_of(value)
+        except (BufferError, RuntimeError) as error:
+            raise InvalidArgumentError(f"DLPack cannot pass it: {error}") from None
+    if (interface := getattr(value, "__cuda_array_interface__", None)) is None:
+        return None
+    if interface.get("mask") is not None:
+        raise InvalidArgumentError("it has a mask")
+    if interface.get("stream") is not None:
+        driver.wait(interface["stream"])
+    return dlpack.phantom(value, interface)

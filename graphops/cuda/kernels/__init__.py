@@ -1,0 +1,5 @@
+"""The kernels. Each function here takes the side of a block and some options, and returns a kernel.
+
+`Pointer[T]` and `T` take their dtype from the option "dtype", and `Pointer[X]` from "index". A kernel is never
+specialised on a size. It checks each index that comes from data, and reports a bad one in its slot `fault`.
+"""

@@ -1,0 +1,32 @@
+"""A user's `@cuda.jit` kernel for an op."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from graphops.binding.buffers import Buffer
+from graphops.cpu.user.kernel import ArrayKernel
+from graphops.cuda.writer import GpuWriter
+from ops_registry import Operation
+from ops_registry.core import Spec
+
+
+def bind_jitted(kernel: ArrayKernel, op: Operation, tape: GpuWriter, *ports: Buffer | tuple[Buffer, ...]) -> None:
+    """Launch it with at least a thread for each element of the largest output."""
+    driver, attrs, function = tape.driver, kernel.attrs_of(op), kernel.function
+    buffers = list(_flattened(ports))
+    specs = [Spec(buffer.dtype, buffer.shape) for buffer in buffers]
+    lengths = [len(port) if isinstance(port, tuple) else None for port in ports]
+    blocks = -(-max((buffer.count for buffer in buffers[len(op.input_tensors) :]), default=1) // driver.threads)
+
+    def launch(*addresses: int) -> None:
+        arrays = map(driver.as_jitted_array, addresses, specs)
+        grouped = [next(arrays) if count is None else tuple(next(arrays) for _ in range(count)) for count in lengths]
+        driver.launch_jitted(function, blocks, [*grouped, *attrs])
+
+    if blocks:
+        tape.add(launch, *buffers)
+
+
+def _flattened(ports: tuple[Any, ...]) -> Iterator[Buffer]:
+    for port in ports:
+        yield from port if isinstance(port, tuple) else [port]

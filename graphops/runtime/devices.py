@@ -1,0 +1,17 @@
+"""The devices, by name."""
+
+import re
+
+from graphops.binding.device import Device
+from graphops.cpu.device import Cpu
+from ops_registry import InvalidArgumentError
+
+
+def open_device(name: str, host: Cpu) -> Device:
+    if name == "cpu":
+        return host
+    if not (gpu := re.fullmatch(r"cuda(?::([0-9]{1,4}))?", str(name))):
+        raise InvalidArgumentError(f"device must be 'cpu', 'cuda' or one such as 'cuda:1', not {name!r}")
+    from graphops.cuda.device import Gpu
+
+    return Gpu(int(gpu[1] or 0), host)

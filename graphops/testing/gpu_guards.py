@@ -1,0 +1,53 @@
+"""The guards of `guards.py`, in a GPU's memory."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphops.binding.buffers import Buffer
+from graphops.binding.device import Device
+from graphops.binding.placement import ARENA
+from graphops.cuda.arrays import DeviceArray
+from graphops.cuda.device import Gpu
+from graphops.cuda.memory import Allocation
+from graphops.cuda.tape import GpuTape
+from graphops.cuda.writer import GpuWriter
+from graphops.testing.guards import Guards
+from ops_registry.core.dtypes import DType
+
+
+class GuardedGpu(Gpu):
+    def __init__(self, device: Device, poison: int) -> None:
+        vars(self).update(vars(device))
+        self._poison = poison
+
+    def _new_writer(self) -> GpuWriter:
+        writer = _GuardedWriter(self.driver)
+        writer.guards = Guards(self._poison)
+        return writer
+
+
+class _GuardedWriter(GpuWriter):
+    guards: Guards
+
+    def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
+        return self.guards.surround(super().allocate(dtype, shape, needed), self.origin)
+
+    def _finish(self, outputs: Sequence[Buffer]) -> GpuTape:
+        return _GuardedTape(super()._finish(self.guards.close(self, outputs)), self.guards)
+
+
+class _GuardedTape(GpuTape):
+    def __init__(self, tape: GpuTape, guards: Guards) -> None:
+        vars(self).update(vars(tape))
+        self._guards = guards
+
+    def _new_arena(self) -> Allocation:
+        arena = super()._new_arena()
+        self.driver.fill(arena.address, self._guards.poison, self.arena_bytes)
+        return arena
+
+    def _check(self, bases: Sequence[int], inputs: Sequence[DeviceArray]) -> None:
+        self.driver.download(arena := np.empty(self.arena_bytes, np.uint8), bases[ARENA])
+        self._guards.check(arena)
+        super()._check(bases, inputs)
