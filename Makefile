@@ -3,7 +3,7 @@
 PYTHON ?= python3
 SCHEMA := graphops/formats/schema
 
-.PHONY: demo test lint oracle package bench schema clean
+.PHONY: demo test lint oracle cuda package bench schema clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/block_lstm.py
@@ -21,6 +21,11 @@ lint: .venv-lint/ready
 
 oracle: .venv-oracle/ready
 	.venv-oracle/bin/python -m pytest -q -n auto --dist worksteal -m oracle
+
+# First in Numba's simulator; then on a GPU, or else on a stand-in for its driver.
+cuda: .venv-cuda/ready
+	NUMBA_ENABLE_CUDASIM=1 .venv-cuda/bin/python -m pytest -q -n auto --dist worksteal tests/cuda graphops/cuda/memory.py
+	.venv-cuda/bin/python -m pytest -q -n auto --dist worksteal tests/cuda
 
 # Other interpreters: make package PYTHONS="python3.12 /opt/bin/python3.13"
 package: .venv-test/ready
@@ -46,6 +51,7 @@ PROTOC := python -m grpc_tools.protoc -I$(SCHEMA) --include_imports $(sort $(not
 EXTRAS_test := [test]
 EXTRAS_lint := [test,lint]
 EXTRAS_oracle := [test,oracle]
+EXTRAS_cuda := [test,cuda]
 EXTRAS_bench := [bench]
 
 .venv-%/ready: setup.cfg

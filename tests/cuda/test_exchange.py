@@ -1,0 +1,76 @@
+"""Feeds and results that stay on the GPU."""
+
+import gc
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import graphops
+from graphops import placeholder
+from graphops.cuda.arrays import DeviceArray
+
+VALUES = np.arange(6, dtype="f4").reshape(2, 3)
+
+
+def by_dlpack(array):
+    return SimpleNamespace(__dlpack__=array.__dlpack__, __dlpack_device__=array.__dlpack_device__)
+
+
+def by_interface(array, **changes):
+    return SimpleNamespace(__cuda_array_interface__=array.__cuda_array_interface__ | changes, owner=array)
+
+
+@pytest.fixture
+def negate(session):
+    x = placeholder("float32")
+    return session.make_callable(-x, [x], keep_on_device=True)
+
+
+@pytest.mark.parametrize("protocol", [by_dlpack, by_interface])
+def test_a_result_is_fed_again_without_a_copy(negate, driver, monkeypatch, protocol):
+    result = negate(VALUES)
+    assert isinstance(result, DeviceArray)
+    with monkeypatch.context() as patch:
+        patch.setattr(driver, "download", None)
+        patch.setattr(driver, "upload", None)
+        again = negate(protocol(result))
+    np.testing.assert_array_equal(again, VALUES, strict=True)
+    np.testing.assert_array_equal(result, -VALUES, strict=True)
+    assert negate(protocol(negate(np.zeros((0, 2))))).shape == (0, 2)
+
+
+def test_other_layouts_and_dtypes_are_converted(session, negate):
+    transposed = by_interface(negate(VALUES), shape=(3, 2), strides=(4, 12), stream=1)
+    np.testing.assert_array_equal(negate(transposed), VALUES.T)
+    wide = placeholder("float64")
+    np.testing.assert_array_equal(session.run(wide + 0, {wide: negate(VALUES)}), -VALUES.astype(float), strict=True)
+
+
+def test_bfloat16_travels_by_dlpack(session):
+    x = placeholder("bfloat16")
+    run = session.make_callable(x + x, [x], keep_on_device=True)
+    assert np.asarray(run(by_dlpack(run([1.5])))).tolist() == [6]
+
+
+def test_a_fetched_feed_or_constant_is_the_callers_own(session, negate):
+    x, given = placeholder("float32"), negate(VALUES)
+    fed, known = session.run([x, graphops.constant([1, 2])], {x: given}, keep_on_device=True)
+    assert fed.address != given.address
+    assert (np.asarray(fed).sum(), np.asarray(known).tolist(), type(known)) == (-15, [1, 2], DeviceArray)
+
+
+def test_a_capsule_keeps_its_memory_until_it_is_dropped(negate):
+    address, capsule = (result := negate(VALUES)).address, result.__dlpack__()
+    del result
+    assert address not in {array.address for array in [negate(VALUES) for _ in range(30)]}
+    del capsule
+    gc.collect()
+    assert address in {
+        array.address for array in [DeviceArray.empty(negate(0).driver, (1,), VALUES.dtype) for _ in range(200)]
+    }
+
+
+def test_memory_of_another_device_is_refused(negate):
+    with pytest.raises(graphops.InvalidArgumentError, match="not in the memory of cuda:0"):
+        negate(SimpleNamespace(__cuda_array_interface__=VALUES.__array_interface__))

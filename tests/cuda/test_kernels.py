@@ -1,0 +1,80 @@
+"""The paths of kernels that only certain sizes and values take."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import graphops
+from graphops import ops, placeholder
+from graphops.cuda.binders import lstm, products
+from graphops.cuda.blas import Blas
+from graphops.cuda.dialect import IS_SIMULATED
+from graphops.testing import check_op, run_op, samples_of
+
+
+def test_a_product_of_several_tiles_with_ragged_edges(driver, rng):
+    tile = 4 * driver.side
+    a, b = rng.normal(size=(2, tile + 3, driver.side + 1)), rng.normal(size=(2 * tile - 1, driver.side + 1))
+    (result,) = run_op("BatchMatMulV2", device="cuda", x=a.astype("f4"), y=b.astype("f4"), adj_y=True)
+    np.testing.assert_allclose(result, a @ b.T, atol=1e-4)
+    assert any(design.name == "gemm.multiply" for design in driver.kernels)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_long_sum_takes_several_passes(driver, rng, axis):
+    x = np.moveaxis(rng.uniform(size=(2, 150 * driver.threads)).astype("f4"), 1, axis)
+    np.testing.assert_allclose(run_op("Mean", device="cuda", input=x, axis=axis).output, x.mean(axis, float), rtol=1e-6)
+
+
+@pytest.mark.parametrize("op", ["BlockLSTMV2", "BlockLSTMExactGrad"])
+def test_large_cells_take_a_launch_for_each_step(monkeypatch, op):
+    monkeypatch.setattr(lstm, "MOST_CELLS", 2)
+    samples = [sample.without_gradient("the other op is checked") for sample in samples_of(op)[1:3]]
+    assert check_op(op, samples, device="cuda").samples == 2
+
+
+@pytest.mark.parametrize(("op", "function"), [("Sin", np.sin), ("Cos", np.cos), ("Tan", np.tan)])
+def test_angles_of_any_size_are_reduced_exactly(rng, op, function):
+    x = (rng.choice([-1, 1], 130) * rng.uniform(1, 2, 130) * 2.0 ** np.arange(-3, 127)).astype("f4")
+    x = np.append(x, np.float32([0, 1e-20, np.pi, np.pi / 2, np.inf, np.nan]))
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(run_op(op, device="cuda", x=x).y, function(x.astype(float)), rtol=4 * 2**-23)
+
+
+def test_the_last_of_repeated_indices_wins():
+    indices, updates = np.int32([[1], [0], [1]] * 9), np.arange(27.0)
+    (result,) = run_op("TensorScatterUpdate", device="cuda", tensor=np.zeros(3), indices=indices, updates=updates)
+    assert result.tolist() == [25, 26, 0]
+
+
+@pytest.mark.skipif(not IS_SIMULATED, reason="only the simulator lets Python stand in for cuBLAS")
+@pytest.mark.parametrize("adj_x", [False, True])
+@pytest.mark.parametrize("adj_y", [False, True])
+@pytest.mark.parametrize("stack", [(), (2,)])
+def test_cublas_is_told_the_layouts_by_columns(monkeypatch, driver, graph, rng, adj_x, adj_y, stack):
+    calls = []
+
+    def matrices(address, count, rows, columns, pitch, stride, is_transposed=False):
+        shape = (count, columns, rows) if is_transposed else (count, rows, columns)
+        assert pitch >= shape[1]
+        stored = np.ndarray(shape, "f4", *driver._located(address), (4 * stride, 4, 4 * pitch))
+        return stored.swapaxes(1, 2) if is_transposed else stored
+
+    def multiply(handle, flip_a, flip_b, m, n, k, one, a, lda, step_a, b, ldb, step_b, zero, c, ldc, step_c, count):
+        left, right = matrices(a, count, m, k, lda, step_a, flip_a), matrices(b, count, k, n, ldb, step_b, flip_b)
+        calls.append(np.matmul(left, right, out=matrices(c, count, m, n, ldc, step_c)))
+
+    ignored = dict.fromkeys(["create", "set_math_mode", "set_stream", "set_workspace"], lambda *_: 0)
+    monkeypatch.setattr(
+        driver, "blas", Blas(SimpleNamespace(**ignored, sgemm_strided_batched=multiply), driver.pool, int)
+    )
+    monkeypatch.setattr(products, "_WORTH_BLAS", 1)
+    x, y = rng.normal(size=(2, 3, 4)).astype("f4"), rng.normal(size=(*stack, 4, 5)).astype("f4")
+    given = [each.swapaxes(-1, -2) if flips else each for each, flips in ((x, adj_x), (y, adj_y))]
+    fed = [placeholder("float32", each.shape) for each in given]
+    result = graphops.Session(graph, "cuda").run(
+        ops.BatchMatMulV2(*fed, adj_x=adj_x, adj_y=adj_y), dict(zip(fed, given, strict=True))
+    )
+    np.testing.assert_allclose(result, x @ y, atol=1e-5)
+    assert len(calls) == bool(stack or not adj_x)  # Transposed matrices do not make one tall matrix.

@@ -1,0 +1,22 @@
+"""Every op that a GPU runs, on its samples."""
+
+import numpy as np
+import pytest
+
+from graphops.cuda.dialect import IS_SIMULATED
+from graphops.testing import check_op, samples_of
+from graphops.testing.inventory import gpu_ops
+
+MOST_ELEMENTS = 200 if IS_SIMULATED else 20_000
+
+
+def size_of(value):
+    if isinstance(value, list):
+        return max(map(size_of, value), default=0)
+    return value.size if isinstance(value, np.ndarray) else 0
+
+
+@pytest.mark.parametrize("op", gpu_ops(), ids=lambda op: op.type)
+def test_it_passes_check_op(op, graphops_seed):
+    samples = [each for each in samples_of(op, graphops_seed) if size_of([*each.arguments.values()]) <= MOST_ELEMENTS]
+    assert check_op(op, samples, device="cuda", seed=graphops_seed).samples == len(samples) > 0
