@@ -184,7 +184,8 @@ class Pow(Binary):
     def reference(self, x: Array, y: Array) -> Array:
         if dtypes.is_in(y.dtype, dtypes.INTEGERS) and x.size and (y < 0).any():
             raise InvalidArgumentError(f"y holds {y.min()}, and integers cannot be raised to a negative power")
-        return precise(x) ** precise(y)
+        # NumPy's `power` would take a square root for a scalar 0.5, which differs at -inf.
+        return np.asarray(x**y if dtypes.is_in(y.dtype, dtypes.INTEGERS) else np.float_power(precise(x), precise(y)))
 
     def gradient(self, grad: Tensor) -> Gradients:
         x, y = self.x, self.y

@@ -55,6 +55,7 @@ def power(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(x=draw.within(-3, -0.5, 4, 1), y=np.array([-2, 0, 1, 3], np.float32))
     yield Sample(x=np.zeros(3, np.float32), y=np.array([1, 2, 3], np.float32))
     yield Sample(x=draw.array(row(draw), 1, dtype="int32"), y=np.array([0, 1, 2, 7, 40], np.int32))
+    yield Sample(x=SPECIAL, y=0.5)
     yield Sample(x=[2, 3], y=[1, -1]).raises()
 
 
