@@ -1,5 +1,6 @@
 """Running one op in real TensorFlow, which the `oracle` extra installs."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ class NotInTensorFlow(Exception):
 
 def run_in_tensorflow(call: Call, fetch: bool = True) -> list[Array]:
     """Run the op and, if asked to `fetch`, return the results of its Trial. A refusal is an InvalidArgumentError."""
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # On some CPUs, oneDNN would stand in with other answers.
     try:
         import tensorflow as tf
     except ImportError:
