@@ -3,7 +3,6 @@
 A pooling sequence holds the edges of the cells along one axis. Cells that overlap include both their edges.
 """
 
-import secrets
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from itertools import pairwise, product
@@ -11,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ops_registry import philox
 from ops_registry.core import (
     Array,
     Dims,
@@ -29,7 +29,6 @@ from ops_registry.core import (
     precise,
     shapes,
 )
-from ops_registry.random import philox_words
 from ops_registry.shaping import sizes_of
 
 __all__ = ["FractionalAvgPool", "FractionalAvgPoolGrad", "FractionalMaxPool", "FractionalMaxPoolGrad"]
@@ -37,18 +36,14 @@ __all__ = ["FractionalAvgPool", "FractionalAvgPoolGrad", "FractionalMaxPool", "F
 T = TypeVariable("T", dtypes.INDICES | {"float32", "float64"})
 
 
-def _shuffled_edges(size: int, count: int, words: list[int]) -> Array:
-    lengths = [size // count + (cell < size % count) for cell in range(count)]
-    for cell, word in enumerate(words[: count - 1]):
-        other = cell + word % (count - cell)
-        lengths[cell], lengths[other] = lengths[other], lengths[cell]
-    return np.cumsum([0, *lengths])
+def _shuffled_edges(size: int, count: int, stream: Array) -> Array:
+    return np.cumsum([0, *(size // count + (cell < size % count) for cell in philox.permutation(stream, count))])
 
 
-def _regular_edges(size: int, count: int, words: list[int]) -> Array:
+def _regular_edges(size: int, count: int, stream: Array) -> Array:
     """Evenly spaced edges, all shifted by a fraction so small that the cells at both ends keep a usual length."""
     ratio, least = size / count, size // count
-    fraction = (words[0] << 32 | words[1]) % 2**52 / 2**52
+    fraction = philox.fractions(stream, 1, bits=52).item()
     shift = fraction * min((least + 2) / ratio - 1, (size + 1 - least) / ratio - (count - 1))
     return np.array([0, *(np.ceil(ratio * (np.arange(1, count) + shift)) - 1), size], np.int64)
 
@@ -102,11 +97,11 @@ class FractionalPool(Fractional, registered=False):
 
     def reference(self, value: Array) -> list[Array]:
         pooled = np.empty(np.array(self.infer(Spec(value.dtype, value.shape))[0]), value.dtype)
-        seeds = (self.seed, self.seed2) if self.deterministic else (secrets.randbits(64), secrets.randbits(64))
-        stream, sequences = np.array([*(seed % 2**64 for seed in seeds), 0], np.uint64), []
+        stream = philox.seeded_stream(self.seed, self.seed2) if self.deterministic else philox.unseeded_stream()
+        sequences = []
         for size, count in zip(value.shape[1:3], pooled.shape[1:3], strict=True):
             cut, drawn = (_regular_edges, 2) if self.pseudo_random else (_shuffled_edges, count)
-            sequences.append(cut(size, count, philox_words(stream, drawn).tolist()))
+            sequences.append(cut(size, count, stream))
             stream[2] += -(-drawn // 4)
         for place, pixels in self.cells(precise(value), *sequences):
             pooled[place] = self.combine(pixels)

@@ -40,6 +40,7 @@ from ops_registry.gru import *
 from ops_registry.initialization import *
 from ops_registry.inverses import *
 from ops_registry.joining import *
+from ops_registry.keyed_random import *
 from ops_registry.linalg import *
 from ops_registry.logic import *
 from ops_registry.lstm_gradients import *
@@ -75,6 +76,7 @@ from ops_registry.row_updates import *
 from ops_registry.safeguards import *
 from ops_registry.scans import *
 from ops_registry.scattering import *
+from ops_registry.seeded_random import *
 from ops_registry.segments import *
 from ops_registry.shaping import *
 from ops_registry.slice_updates import *

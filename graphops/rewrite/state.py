@@ -12,7 +12,7 @@ from graphops.rewrite.computation import Computation, Replacement
 from graphops.rewrite.control import Control
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops, placeholder
 from ops_registry.control_flow import FunctionOp, Loop
-from ops_registry.core import Dims, DTypeAttr, Input, Operand, Spec, TypeVariable, attr, dtypes, output, port
+from ops_registry.core import Dims, Input, Operand, Spec, TypeVariable, dtypes, output, port
 from ops_registry.core.function import nested_operations
 from ops_registry.core.operation import as_tensors
 from ops_registry.core.scope import Origin
@@ -22,20 +22,19 @@ from ops_registry.random import Random
 from ops_registry.variables import VariableOp, VariableRead, VariableWrite
 
 
-class Draw(Operation, registered=False):
-    """A random op with its stream as an input, which it advances in place."""
+class Claim(Operation, registered=False):
+    """Where a random op's stream stands. It moves the stream on, in place, by words for each element of `shape`."""
 
     stream: Input = port(np.uint64)
     shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
     _: KW_ONLY
-    distribution: str
-    dtype: DTypeAttr = attr()
-    output = output("dtype")
+    words_per_element: int
+    claimed = output(np.uint64)
 
     stateful = True
 
     def infer(self, stream: Spec, shape: Spec) -> Dims:
-        return shape.sizes
+        return stream.dims
 
 
 class HasValue(Operation, registered=False):
@@ -122,10 +121,9 @@ class _Threader:
         if isinstance(op, Random):
             stream = placeholder(np.uint64, [3])
             self.use.streams[stream] = op
-            self.successors[op] = Draw(
-                stream, op.input_tensors[0], distribution=op.type, dtype=op.output_tensors[0].dtype
-            )
-            return self.successors[op]
+            shape, words = op.reserved()
+            self.successors[op] = claim = Claim(stream, shape, words_per_element=words)
+            return op.drawn_from(claim.claimed)
         return None
 
     def value_of(self, tensor: Tensor, moment: int) -> Tensor:

@@ -9,7 +9,7 @@ from ops_registry import Operation, ops
 from ops_registry.control_flow import Branching, Call, Loop
 from ops_registry.core import dtypes
 from ops_registry.core.registry import built_in_ops
-from ops_registry.random import Random
+from ops_registry.distributions import Drawing
 from ops_registry.shaping import ShapeArithmetic, ShapeQuery
 from ops_registry.tables import OnTable
 from ops_registry.variables import VariableOp, VariableRead, VariableWrite
@@ -28,11 +28,13 @@ def runs_on(op_class: type[Operation]) -> str | None:
     ('kernel', 'expansion', 'the plan', 'Python')
     """
     node, ports = op_class.__new__(op_class), (*op_class.schema.inputs, *op_class.schema.outputs)
+    if issubclass(op_class, Drawing):
+        return runs_on(op_class.draw)
     if issubclass(op_class, OnTable):
         return "Python"
     if issubclass(op_class, _RESOLVED_BEFORE_THE_TAPE):
         return "the plan"
-    if BINDERS.find(node) or LOWERINGS.find(node) or issubclass(op_class, Random):
+    if BINDERS.find(node) or LOWERINGS.find(node):
         return "kernel"
     if op_class.expand is not Operation.expand:
         return "expansion"

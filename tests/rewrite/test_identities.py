@@ -95,7 +95,7 @@ def test_dropout_that_keeps_everything_reads_no_random_numbers(fed, feeds, sessi
     x = ops.Tanh(fed(-2, 3)).y
     fractions = ops.RandomUniform(ops.Shape(x), dtype="float32") * (constant(1.0) - 0.0) + 0.0
     [segment] = session._plan(Fetches(session.graph, x / keep * mask(fractions, keep)), tuple(feeds))[0].body.segments
-    assert any(tensor.op.type == "Draw" for op in segment.operations for tensor in op.input_tensors) == (keep < 1)
+    assert any(op.type == "UniformFloats" for op in segment.operations) == (keep < 1)
 
 
 def test_an_einsum_that_is_a_plain_product_is_only_that(fed, feeds, session):

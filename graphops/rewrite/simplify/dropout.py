@@ -4,9 +4,9 @@ from graphops.rewrite.computation import Replacement
 from graphops.rewrite.simplify.arithmetic import FULL_FLOATS, scalar_beside
 from graphops.rewrite.simplify.context import Context
 from graphops.rewrite.simplify.sizes import is_shape_of
-from graphops.rewrite.state import Draw
 from ops_registry import Tensor, ops
 from ops_registry.core import dtypes
+from ops_registry.distributions import UniformFloats
 
 
 def drop_idle_dropout(op: ops.Mul, context: Context) -> Replacement:
@@ -24,8 +24,7 @@ def drop_idle_dropout(op: ops.Mul, context: Context) -> Replacement:
         return None
     unshifted = _less(fractions, 0)
     draw = (fractions if unshifted is None else unshifted).op
-    is_uniform = isinstance(draw, Draw) and draw.distribution == ops.RandomUniform.type
-    return x if is_uniform and is_shape_of(draw.input_tensors[1], x) else None
+    return x if isinstance(draw, UniformFloats) and is_shape_of(draw.shape, x) else None
 
 
 def _less(total: Tensor, constant: int) -> Tensor | None:
