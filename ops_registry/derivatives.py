@@ -83,30 +83,30 @@ class TanhGrad(FromResult):
 
 
 class SqrtGrad(FromResult):
-    """`dy / (2 * y)`."""
+    """`dy / (2 * y)`, or 0 where `dy` is."""
 
     def reference(self, y: Array, dy: Array) -> Array:
-        return np.asarray(precise(dy) / (2 * precise(y)))
+        return np.where(dy == 0, 0, precise(dy) / (2 * precise(y)))
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"y": -grad * (self.z / self.y), "dy": SqrtGrad(self.y, grad)}
 
 
 class RsqrtGrad(FromResult):
-    """`-dy * y**3 / 2`."""
+    """`-dy * y**3 / 2`, or 0 where `dy` is."""
 
     def reference(self, y: Array, dy: Array) -> Array:
-        return np.asarray(-precise(dy) * precise(y) ** 3 / 2)
+        return np.where(dy == 0, 0, -precise(dy) * precise(y) ** 3 / 2)
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"y": grad * self.dy * (-1.5 * ops.Square(self.y)), "dy": RsqrtGrad(self.y, grad)}
 
 
 class ReciprocalGrad(FromResult):
-    """`-dy * y**2`."""
+    """`-dy * y**2`, or 0 where `dy` is."""
 
     def reference(self, y: Array, dy: Array) -> Array:
-        return np.asarray(-precise(dy) * precise(y) ** 2)
+        return np.where(dy == 0, 0, -precise(dy) * precise(y) ** 2)
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"y": grad * self.dy * (-2 * self.y), "dy": ReciprocalGrad(self.y, grad)}

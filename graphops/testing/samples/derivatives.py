@@ -24,7 +24,8 @@ _OF_ACTIVATIONS = (
 def from_result(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for dtype, shape in ("float32", [3, row(draw)]), ("float32", []), ("float64", [row(draw)]), ("float16", [9]):
         yield Sample(y=draw.within(0.1, 0.9, *shape, dtype=dtype), dy=draw.array(*shape, dtype=dtype))
-    yield Sample(y=SPECIAL, dy=np.full_like(SPECIAL, 2))
+    for dy in (2, 0):
+        yield Sample(y=SPECIAL, dy=np.full_like(SPECIAL, dy))
 
 
 @samples_for(*_OF_ACTIVATIONS)

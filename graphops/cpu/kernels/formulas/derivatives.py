@@ -19,17 +19,17 @@ def tanh_grad(y: Vector, dy: Vector) -> Vector:
 
 @formula("SqrtGrad", on=FLOATS)
 def sqrt_grad(y: Vector, dy: Vector) -> Vector:
-    return 0.5 * dy / y
+    return where(dy == 0, 0, 0.5 * dy / y)
 
 
 @formula("RsqrtGrad", on=FLOATS)
 def rsqrt_grad(y: Vector, dy: Vector) -> Vector:
-    return -0.5 * (dy * y) * (y * y)
+    return where(dy == 0, 0, -0.5 * (dy * y) * (y * y))
 
 
 @formula("ReciprocalGrad", on=FLOATS)
 def reciprocal_grad(y: Vector, dy: Vector) -> Vector:
-    return -dy * y * y
+    return where(dy == 0, 0, -dy * y * y)
 
 
 @formula("ReluGrad")
