@@ -217,7 +217,7 @@ class Select(Operation):
 
 
 class ApproximateEqual(Operation):
-    """Whether tensors of one shape differ by less than `tolerance`."""
+    """Whether tensors of one shape differ by at most `tolerance`."""
 
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
     y: Input = port("T")
@@ -229,10 +229,10 @@ class ApproximateEqual(Operation):
         return shapes.merge("the shapes of x and y", x.shape, y.shape)
 
     def reference(self, x: Array, y: Array) -> Array:
-        return np.asarray(abs(x - y) < self.tolerance)
+        return np.asarray(abs(x - y) <= self.tolerance)
 
     def expand(self) -> Operand:
-        return abs(self.x - self.y) < self.tolerance
+        return abs(self.x - self.y) <= self.tolerance
 
 
 class ToBool(Operation):

@@ -35,7 +35,8 @@ class BatchNorm(Operation, registered=False):
 
     In training, the mean and the variance are the batch's own. `batch_mean` and `batch_variance`
     are then the given ones moved toward the batch's, unbiased, by `exponential_avg_factor`.
-    The first two reserve spaces hold the statistics that `y` was computed with.
+    The first two reserve spaces hold the statistics that `y` was computed with. Without pixels, the
+    batch's statistics are NaN in inference too.
     """
 
     x: Input = port(TypeVariable("T", _SINGLE_OR_HALF))
@@ -79,6 +80,8 @@ class BatchNorm(Operation, registered=False):
             variance = np.square(x - mean).sum(axes) / count
             batch = [mean, variance * count / max(count - 1, 1)]
             running = batch if rate == 1 else [a * (1 - rate) + b * rate for a, b in zip(running, batch, strict=True)]
+        elif not x.size:
+            running = [np.full_like(mean, np.nan)] * 2
         y = (x - mean) / np.sqrt(variance + self.epsilon) * scale + offset
         return [np.moveaxis(y, -1, self._channel_axis), *running, mean, variance]
 
@@ -94,6 +97,8 @@ class BatchNorm(Operation, registered=False):
             variance = ops.Sum(x * x, axes) / count
             batch = [mean, variance * (count / ops.Maximum(count - 1, 1))]
             running = batch if rate == 1 else [a * (1 - rate) + b * rate for a, b in zip(running, batch, strict=True)]
+        else:
+            running = [ops.SelectV2(ops.Size(x, out_type=np.int64) > 0, given, np.nan).output for given in running]
         factor = scale * ops.Rsqrt(variance + self.epsilon)
         shift = offset if self.is_training else offset - mean * factor
         results = [x * self._per_channel(factor) + self._per_channel(shift), *running, mean, variance]

@@ -23,12 +23,12 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.memory import require_memory
 from ops_registry.ragged import row_ids_of
 
 __all__ = ["LinSpace", "RaggedRange", "UnravelIndex"]
 
-
-_MOST_VALUES = 1 << 46  # more than any memory holds
+_BYTES_PER_VALUE = 40  # for the arrays of int64 that RaggedRange works with
 
 
 class LinSpace(Operation):
@@ -88,8 +88,9 @@ class RaggedRange(Operation):
         else:
             counts = np.ceil(precise((limits - starts) / deltas))
         counts = np.maximum(counts, 0)
-        if not counts.sum() < min(np.iinfo(self.Tsplits).max, _MOST_VALUES):
+        if not counts.sum() < np.iinfo(self.Tsplits).max:
             raise InvalidArgumentError(f"the rows would hold {counts.sum()} values, which are too many")
+        require_memory(_BYTES_PER_VALUE * int(counts.sum()), "the rows")
         splits = np.append(0, counts.astype(np.int64).cumsum())
         rows = row_ids_of(splits)
         return [splits, starts[rows] + (np.arange(rows.size) - splits[rows]) * deltas[rows]]

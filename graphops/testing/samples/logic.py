@@ -83,6 +83,7 @@ def rows(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 def approximately_equal(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(x=draw.array(3, 19), y=draw.array(3, 19), tolerance=0.5)
     yield Sample(x=[1, 1, np.inf, np.nan], y=[1.000001, 1.0001, np.inf, np.nan])
+    yield Sample(x=[1.0, 1.0], y=[1.0, 1.5], tolerance=0.5)
     yield Sample(x=draw.array(3), y=draw.array(1)).raises()
 
 

@@ -25,6 +25,7 @@ def batch_norm(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield (inference := _batch(draw, 2, draw.size(), 3, 19, is_training=False))
     yield (training := _batch(draw, 2, draw.size(), 3, 5).with_arguments(mean=none, variance=none))
     yield _batch(draw, 3, 2, 4, 5, exponential_avg_factor=0.25, epsilon=0.01)
+    yield _batch(draw, 0, 2, 3, 5, is_training=False)
     yield _batch(draw, 1, 1, 1, 2, epsilon=0.5)
     for is_training in (False, True):
         yield _batch(draw, 2, 3, 4, 5, axis=1, data_format="NCHW", is_training=is_training)

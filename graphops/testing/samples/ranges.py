@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphops.testing.sampling import Draw, Sample, samples_for
-from ops_registry import Operation, ops
+from ops_registry import Operation, ResourceExhaustedError, ops
 
 
 @samples_for(ops.LinSpace)
@@ -26,6 +26,8 @@ def ragged_range(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(starts=[0], limits=[3], deltas=0).raises()
     yield Sample(starts=[0], limits=[3, 4], deltas=1).raises()
     yield Sample(starts=0.0, limits=1e30, deltas=1.0).raises()
+    huge = Sample(starts=0, limits=np.int64(2**45), deltas=1).raises(ResourceExhaustedError)
+    yield huge.unlike_tensorflow("it would try to allocate them")
 
 
 @samples_for(ops.UnravelIndex)
