@@ -9,6 +9,7 @@ from ops_registry.bands import ALIGNMENTS, Band, Packing, ends_of, picked
 from ops_registry.core import (
     Array,
     Dims,
+    Gradients,
     Input,
     InvalidArgumentError,
     Operand,
@@ -18,6 +19,7 @@ from ops_registry.core import (
     TensorLike,
     TypeVariable,
     attr,
+    dtypes,
     output,
     port,
     shapes,
@@ -27,6 +29,7 @@ from ops_registry.matrices import matrix_dims
 from ops_registry.shaping import as_int64, sizes_of, with_shape
 
 __all__ = [
+    "MatrixBandPart",
     "MatrixDiag",
     "MatrixDiagPart",
     "MatrixDiagPartV2",
@@ -193,3 +196,31 @@ class MatrixSetDiagV2(MatrixSetDiag):
 
 class MatrixSetDiagV3(Aligned, MatrixSetDiagV2):
     """MatrixSetDiagV2, with a choice of where the shorter diagonals lie in their rows."""
+
+
+class MatrixBandPart(Operation):
+    """Each matrix with zeros beyond `num_lower` diagonals below the main one and `num_upper` above it.
+
+    A negative count keeps its whole triangle.
+    """
+
+    input: Input = port(T)
+    num_lower: Input = port(TypeVariable("Tindex", dtypes.INDICES, np.int64), rank=0, static=True)
+    num_upper: Input = port("Tindex", rank=0, static=True)
+    band = output(T)
+
+    def infer(self, input: Spec, num_lower: Spec, num_upper: Spec) -> Dims:
+        _, *sides = matrix_dims(input, "input")
+        counts = {"num_lower": num_lower.sizes[0], "num_upper": num_upper.sizes[0]}
+        for (name, count), size in zip(counts.items(), sides, strict=True):
+            if count is not None and size is not None and count > size:
+                raise InvalidArgumentError(f"{name} must be at most {size}, not {count}")
+        return input.dims
+
+    def reference(self, input: Array, num_lower: Array, num_upper: Array) -> Array:
+        above = np.arange(input.shape[-1]) - np.arange(input.shape[-2])[:, None]
+        kept = ((num_lower < 0) | (-above <= num_lower)) & ((num_upper < 0) | (above <= num_upper))
+        return np.where(kept, input, zero_of(input.dtype))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"input": MatrixBandPart(grad, self.num_lower, self.num_upper)}

@@ -7,6 +7,7 @@ from ops_registry.banded import *
 from ops_registry.bessel import *
 from ops_registry.bitwise import *
 from ops_registry.blocks import *
+from ops_registry.bounding_boxes import *
 from ops_registry.buffers import *
 from ops_registry.casting import *
 from ops_registry.colors import *
@@ -24,7 +25,6 @@ from ops_registry.detection_forms import *
 from ops_registry.diagonals import *
 from ops_registry.distinct import *
 from ops_registry.division import *
-from ops_registry.drawing import *
 from ops_registry.eigenvalues import *
 from ops_registry.einsum import *
 from ops_registry.factorizations import *
@@ -42,6 +42,7 @@ from ops_registry.inverses import *
 from ops_registry.joining import *
 from ops_registry.keyed_random import *
 from ops_registry.linalg import *
+from ops_registry.local_response import *
 from ops_registry.logic import *
 from ops_registry.lstm_gradients import *
 from ops_registry.matrix_functions import *
@@ -60,6 +61,7 @@ from ops_registry.pooling_positions import *
 from ops_registry.printing import *
 from ops_registry.products import *
 from ops_registry.quantization import *
+from ops_registry.quantization_round_trips import *
 from ops_registry.ragged import *
 from ops_registry.random import *
 from ops_registry.ranges import *
@@ -70,7 +72,6 @@ from ops_registry.reference_variables import *
 from ops_registry.reordering import *
 from ops_registry.resampling import *
 from ops_registry.resizing import *
-from ops_registry.round_trips import *
 from ops_registry.rounding import *
 from ops_registry.row_updates import *
 from ops_registry.safeguards import *

@@ -1,4 +1,4 @@
-"""Ops that put a border around a tensor, or around a band of it."""
+"""Ops that put a border around a tensor."""
 
 from dataclasses import KW_ONLY
 from typing import Any, TypeAlias
@@ -28,7 +28,7 @@ from ops_registry.core import (
 from ops_registry.filling import sum_of_all, zero_of
 from ops_registry.shaping import as_int64, sizes_of, with_shape
 
-__all__ = ["MatrixBandPart", "MirrorPad", "MirrorPadGrad", "Pad", "PadV2"]
+__all__ = ["MirrorPad", "MirrorPadGrad", "Pad", "PadV2"]
 
 T = TypeVariable("T")
 
@@ -161,32 +161,3 @@ class MirrorPadGrad(Mirroring):
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"input": MirrorPad(grad, self.paddings, mode=self.mode)}
-
-
-class MatrixBandPart(Operation):
-    """Each matrix with zeros beyond `num_lower` diagonals below the main one and `num_upper` above it.
-
-    A negative count keeps its whole triangle.
-    """
-
-    input: Input = port(T)
-    num_lower: Input = port(TypeVariable("Tindex", dtypes.INDICES, np.int64), rank=0, static=True)
-    num_upper: Input = port("Tindex", rank=0, static=True)
-    band = output(T)
-
-    def infer(self, input: Spec, num_lower: Spec, num_upper: Spec) -> Dims:
-        if input.rank < 2:
-            raise InvalidArgumentError(f"input must have at least two axes, not {input.rank}")
-        counts = {"num_lower": num_lower.sizes[0], "num_upper": num_upper.sizes[0]}
-        for (name, count), size in zip(counts.items(), input.dims[-2:], strict=True):
-            if count is not None and size is not None and count > size:
-                raise InvalidArgumentError(f"{name} must be at most {size}, not {count}")
-        return input.dims
-
-    def reference(self, input: Array, num_lower: Array, num_upper: Array) -> Array:
-        above = np.arange(input.shape[-1]) - np.arange(input.shape[-2])[:, None]
-        kept = ((num_lower < 0) | (-above <= num_lower)) & ((num_upper < 0) | (above <= num_upper))
-        return np.where(kept, input, zero_of(input.dtype))
-
-    def gradient(self, grad: Tensor) -> Gradients:
-        return {"input": MatrixBandPart(grad, self.num_lower, self.num_upper)}

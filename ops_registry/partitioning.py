@@ -8,7 +8,6 @@ from ops_registry import ops
 from ops_registry.core import (
     Array,
     Dims,
-    FloatsAttr,
     Input,
     Inputs,
     InvalidArgumentError,
@@ -17,7 +16,6 @@ from ops_registry.core import (
     Spec,
     Tensor,
     TypeVariable,
-    attr,
     output,
     outputs,
     port,
@@ -25,7 +23,7 @@ from ops_registry.core import (
 )
 from ops_registry.filling import zero_of
 
-__all__ = ["Bucketize", "DynamicPartition", "DynamicStitch", "ParallelDynamicStitch"]
+__all__ = ["DynamicPartition", "DynamicStitch", "ParallelDynamicStitch"]
 
 T = TypeVariable("T")
 
@@ -105,31 +103,3 @@ def _joined(parts: list[Operand]) -> Operand:
 
 class ParallelDynamicStitch(DynamicStitch):
     """DynamicStitch, for indices that do not repeat."""
-
-
-class Bucketize(Operation):
-    """The number of `boundaries` that each element is not below."""
-
-    input: Input = port(TypeVariable("T", frozenset({"int32", "int64", "float32", "float64"})))
-    _: KW_ONLY
-    boundaries: FloatsAttr = attr()
-    output = output(np.int32)
-
-    def infer(self, input: Spec) -> shapes.Shape:
-        if list(self.boundaries) != sorted(self.boundaries):
-            raise InvalidArgumentError("boundaries must be sorted")
-        return input.shape
-
-    @property
-    def _edges(self) -> Array:
-        """The boundaries, in the dtype in which the input is compared with them."""
-        return np.array(self.boundaries, np.float32).astype(
-            np.float64 if self.input.dtype == np.float64 else np.float32
-        )
-
-    def reference(self, input: Array) -> Array:
-        return np.searchsorted(self._edges, input.astype(self._edges.dtype), side="right")
-
-    def expand(self) -> Operand:
-        is_below = ops.Less(ops.ExpandDims(ops.Cast(self.input, DstT=self._edges.dtype), -1), self._edges)
-        return ops.Sum(ops.Cast(ops.LogicalNot(is_below), DstT=np.int32), [-1])

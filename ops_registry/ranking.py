@@ -10,6 +10,7 @@ from ops_registry.core import (
     Array,
     Dims,
     DTypeAttr,
+    FloatsAttr,
     Input,
     InvalidArgumentError,
     Operand,
@@ -28,7 +29,7 @@ from ops_registry.core import (
 from ops_registry.shaping import as_int64, sizes_of
 from ops_registry.sorting import check_positions_fit
 
-__all__ = ["HistogramFixedWidth", "InTopK", "InTopKV2", "LowerBound", "NthElement", "UpperBound"]
+__all__ = ["Bucketize", "HistogramFixedWidth", "InTopK", "InTopKV2", "LowerBound", "NthElement", "UpperBound"]
 
 
 class NthElement(Operation):
@@ -166,3 +167,31 @@ class HistogramFixedWidth(Operation):
             raise InvalidArgumentError("values must not hold NaN")
         bins = (values.astype(np.float64) - low) / (high / count - low / count)
         return np.bincount(np.clip(bins, 0, count - 1).astype(np.int64).ravel(), minlength=count)
+
+
+class Bucketize(Operation):
+    """The number of `boundaries` that each element is not below."""
+
+    input: Input = port(TypeVariable("T", frozenset({"int32", "int64", "float32", "float64"})))
+    _: KW_ONLY
+    boundaries: FloatsAttr = attr()
+    output = output(np.int32)
+
+    def infer(self, input: Spec) -> shapes.Shape:
+        if list(self.boundaries) != sorted(self.boundaries):
+            raise InvalidArgumentError("boundaries must be sorted")
+        return input.shape
+
+    @property
+    def _edges(self) -> Array:
+        """The boundaries, in the dtype in which the input is compared with them."""
+        return np.array(self.boundaries, np.float32).astype(
+            np.float64 if self.input.dtype == np.float64 else np.float32
+        )
+
+    def reference(self, input: Array) -> Array:
+        return np.searchsorted(self._edges, input.astype(self._edges.dtype), side="right")
+
+    def expand(self) -> Operand:
+        is_below = ops.Less(ops.ExpandDims(ops.Cast(self.input, DstT=self._edges.dtype), -1), self._edges)
+        return ops.Sum(ops.Cast(ops.LogicalNot(is_below), DstT=np.int32), [-1])

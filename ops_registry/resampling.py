@@ -1,4 +1,4 @@
-"""Resizing by weighted sums along one axis and then along the other, in float32, and the gradients of that."""
+"""Resizing by area, cubics or a named kernel: weighted sums along one axis and then along the other, in float32."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY

@@ -1,4 +1,4 @@
-"""Resampling a batch of images to another height and width, and the gradients of that."""
+"""Bilinear and nearest-neighbour resizing, their gradients, and the coordinates that `resampling` shares."""
 
 from dataclasses import KW_ONLY
 

@@ -1,4 +1,4 @@
-"""The samples of the built-in ops, in a module for each family of `ops_registry`."""
+"""The samples of the built-in ops, in a module for each family of `ops_registry`, or for a few that share inputs."""
 
 from importlib import import_module
 from pkgutil import iter_modules

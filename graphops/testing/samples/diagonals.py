@@ -73,3 +73,14 @@ def from_diagonal(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(input=draw.array(4, 4, dtype="int32"))
     yield Sample(input=draw.array(2, 3)).raises()
     yield Sample(input=draw.array(2, 2, 2)).raises()
+
+
+@samples_for(ops.MatrixBandPart)
+def band_part(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for lower, upper in ((0, -1), (-1, 0), (0, 0), (2, 1), (5, 6), (-3, -3)):
+        yield Sample(input=draw.array(2, 5, 6), num_lower=lower, num_upper=upper)
+    for dtype in ("float64", "bool", "complex128", "string"):
+        yield Sample(input=draw.array(7, 3, dtype=dtype), num_lower=np.int64(1), num_upper=np.int64(1))
+    for lower, upper in ((3, 0), (0, 4)):
+        yield Sample(input=draw.array(2, 3), num_lower=lower, num_upper=upper).raises()
+    yield Sample(input=draw.array(3), num_lower=0, num_upper=0).raises()

@@ -1,4 +1,4 @@
-"""Samples of batch normalisation and of local response normalisation."""
+"""Samples of batch normalisation."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -37,17 +37,3 @@ def batch_norm(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield inference.with_arguments(scale=draw.array(1)).raises()
     yield training.with_arguments(is_training=False).raises()
     yield training.with_arguments(x=draw.array(2, 3, 5)).raises()
-
-
-@samples_for(ops.LRN, ops.LRNGrad)
-def local_response(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    def sample(*shape: int, dtype: str = "float32", **attrs: float) -> Sample:
-        return Sample(**{port.name: draw.array(*shape, dtype=dtype, scale=0.5) for port in op.schema.inputs}, **attrs)
-
-    yield sample(2, 2, draw.size(), 19)
-    yield sample(1, 3, 2, draw.size(5, 40), depth_radius=2, bias=2.0, alpha=0.1, beta=0.75)
-    yield sample(2, 1, 2, 3, depth_radius=0, beta=1.0)
-    yield sample(2, 1, 2, 3, depth_radius=100)
-    yield sample(2, 2, 2, 7, dtype="float16", depth_radius=1)
-    yield sample(2, 2, 3).raises()
-    yield sample(2, 1, 2, 3, depth_radius=-1).raises()

@@ -1,4 +1,4 @@
-"""Samples of the ops that put a border around a tensor, or around a band of it."""
+"""Samples of the ops that put a border around a tensor."""
 
 from collections.abc import Iterator
 
@@ -40,14 +40,3 @@ def mirror(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield mirrored([], np.zeros((0, 2), np.int32), "REFLECT")
     yield mirrored([3], [[-1, 0]], "REFLECT").raises()
     yield mirrored([3], [[1, 1]], "CONSTANT").raises()
-
-
-@samples_for(ops.MatrixBandPart)
-def band_part(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    for lower, upper in ((0, -1), (-1, 0), (0, 0), (2, 1), (5, 6), (-3, -3)):
-        yield Sample(input=draw.array(2, 5, 6), num_lower=lower, num_upper=upper)
-    for dtype in ("float64", "bool", "complex128", "string"):
-        yield Sample(input=draw.array(7, 3, dtype=dtype), num_lower=np.int64(1), num_upper=np.int64(1))
-    for lower, upper in ((3, 0), (0, 4)):
-        yield Sample(input=draw.array(2, 3), num_lower=lower, num_upper=upper).raises()
-    yield Sample(input=draw.array(3), num_lower=0, num_upper=0).raises()

@@ -31,12 +31,3 @@ def stitch(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         yield Sample(indices=[np.array([1, 0], np.int32)] * 2, data=[draw.array(2), draw.array(2)])
     yield Sample(indices=[np.array([1, -1], np.int32)], data=[draw.array(2)]).raises()
     yield Sample(indices=places[:2], data=[draw.array(3), draw.array(2, 4)]).raises()
-
-
-@samples_for(ops.Bucketize)
-def bucketize(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    for dtype in ("float32", "float64", "int64"):
-        yield Sample(input=draw.array(3, 11, dtype=dtype), boundaries=[-1, 0, 0, 0.5, 3])
-    yield Sample(input=np.array([np.nan, -np.inf, np.inf, 0.1, 0], np.float32), boundaries=[0, 0.1])
-    yield Sample(input=draw.array(), boundaries=[])
-    yield Sample(input=draw.array(2), boundaries=[1, 0]).raises()

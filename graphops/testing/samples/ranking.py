@@ -45,3 +45,12 @@ def histogram(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield (sample := Sample(values=0.5, value_range=[0, 1], nbins=2))
     for wrong in ({"values": np.nan}, {"value_range": [1, 1]}, {"value_range": [1]}, {"nbins": 0}):
         yield sample.with_arguments(**wrong).raises()
+
+
+@samples_for(ops.Bucketize)
+def bucketize(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    for dtype in ("float32", "float64", "int64"):
+        yield Sample(input=draw.array(3, 11, dtype=dtype), boundaries=[-1, 0, 0, 0.5, 3])
+    yield Sample(input=np.array([np.nan, -np.inf, np.inf, 0.1, 0], np.float32), boundaries=[0, 0.1])
+    yield Sample(input=draw.array(), boundaries=[])
+    yield Sample(input=draw.array(2), boundaries=[1, 0]).raises()

@@ -1,13 +1,10 @@
-"""Samples of resizing by weighted sums, and of warping."""
+"""Samples of resizing by weighted sums."""
 
 from collections.abc import Iterator
-from itertools import cycle
 from typing import Any
 
-import numpy as np
-
 from graphops.testing.sampling import Draw, Sample, samples_for
-from ops_registry import Operation, ops
+from ops_registry import ops
 from ops_registry.resampling import Resampling
 from ops_registry.taps import KERNELS
 
@@ -47,28 +44,3 @@ def scaling(op: type[Resampling], draw: Draw) -> Iterator[Sample]:
     yield plain.with_arguments(scale=[0, 1]).raises()
     yield plain.with_arguments(scale=[1, 1, 1]).raises()
     yield plain.with_arguments(kernel_type="sharp").raises()
-
-
-@samples_for(ops.ImageProjectiveTransformV2, ops.ImageProjectiveTransformV3)
-def warping(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    transforms = draw.array(2, 8) * np.array([2, 2, 6, 2, 2, 6, 0.01, 0.01], np.float32)
-    plain = Sample(images=draw.array(2, 5, 6, 3, scale=0.3), transforms=transforms, output_shape=[7, 4])
-    plain = plain.with_arguments(interpolation="BILINEAR", **{"fill_value": 2.5} if hasattr(op, "fill_value") else {})
-    for fill_mode, interpolation in zip(("CONSTANT", "NEAREST", "REFLECT", "WRAP"), cycle(["BILINEAR", "NEAREST"])):
-        yield plain.with_arguments(fill_mode=fill_mode, interpolation=interpolation)
-    halfway = [[1, 0, -0.5, 0, 1, 0.5, 0, -0.25]]  # and one row is infinitely far
-    for interpolation in ("BILINEAR", "NEAREST"):
-        whole = draw.array(2, 5, 6, 1, dtype="uint8")
-        yield plain.with_arguments(images=whole, transforms=halfway, interpolation=interpolation)
-    yield plain.with_arguments(transforms=transforms[:, :6]).raises()
-    yield plain.with_arguments(output_shape=[0, 4]).raises()
-
-
-@samples_for(ops.ExtractGlimpse, ops.ExtractGlimpseV2)
-def glimpses(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    plain = Sample(input=draw.array(5, 7, 9, 2), size=[3, 4], noise="zero", uniform_noise=False)
-    for centered, normalized in np.ndindex(2, 2):
-        offsets = draw.within(-centered, 1, 5, 2) * (1 if normalized else 7)
-        yield plain.with_arguments(offsets=offsets, centered=bool(centered), normalized=bool(normalized))
-    yield plain.with_arguments(offsets=draw.array(4, 2)).raises()
-    yield plain.with_arguments(offsets=draw.array(5, 2), uniform_noise=True).raises()

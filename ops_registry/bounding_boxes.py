@@ -1,4 +1,4 @@
-"""Drawing on images."""
+"""Drawing the outlines of boxes on images."""
 
 from itertools import cycle
 
