@@ -60,6 +60,11 @@ class Cast(Elementwise):
         return {"x": Cast(grad, DstT=self.x.dtype)}
 
 
+def widened(tensor: Tensor) -> Tensor:
+    """Return a half type as float32, for sums that would overflow or drift, and any other tensor as it is."""
+    return Cast(tensor, DstT=np.float32).y if dtypes.is_in(tensor.dtype, dtypes.HALVES) else tensor
+
+
 class Bitcast(Operation):
     """The bytes of `input` read as another `type`. A narrower one adds a last axis, and a wider one takes it.
 

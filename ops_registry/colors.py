@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ops_registry import ops
+from ops_registry.casting import widened
 from ops_registry.core import (
     Array,
     Dims,
@@ -77,9 +78,7 @@ class OnImages(Operation, registered=False):
         return images.dims
 
     def expand(self) -> Operand:
-        if not dtypes.is_in(self.images.dtype, dtypes.HALVES):
-            return self.built(self.images)
-        return ops.Cast(self.built(ops.Cast(self.images, DstT=np.float32).y), DstT=self.images.dtype)
+        return ops.Cast(self.built(widened(self.images)), DstT=self.images.dtype)
 
 
 class OnColors(OnImages, registered=False):

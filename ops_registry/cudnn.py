@@ -8,6 +8,7 @@ import numpy as np
 
 from ops_registry import ops
 from ops_registry.activations import sigmoid
+from ops_registry.casting import widened
 from ops_registry.core import (
     Array,
     Dims,
@@ -141,8 +142,8 @@ class CudnnNetwork(Operation, registered=False):
 
     def expand(self) -> list[Operand]:
         is_lstm, time, dtype = self.rnn_mode == "lstm", self._time_axis, self.input.dtype
-        x, params = _time_first(_widened(self.input, 3), time), _widened(self.params, 1)
-        given = [_widened(state, 3) for state in ([self.input_h, self.input_c] if is_lstm else [self.input_h])]
+        x, params = _time_first(_working(self.input, 3), time), _working(self.params, 1)
+        given = [_working(state, 3) for state in ([self.input_h, self.input_c] if is_lstm else [self.input_h])]
         (steps, batch, _), state_shape = sizes(x), sizes(given[0])
         states = [ops.Reshape(state, [state_shape[time], batch, state_shape[2]]).output for state in given]
         ends = self.sequence_lengths if isinstance(self, CudnnRNNV3) else ops.Fill([batch], steps)
@@ -180,10 +181,9 @@ class CudnnRNNV3(CudnnNetwork):
     host_reserved = output(np.int8)
 
 
-def _widened(tensor: Tensor, rank: int) -> Tensor:
-    """Return `tensor` with a known rank, and in float32 if it is a half, whose rounding would add up over steps."""
-    dtype = np.float32 if dtypes.is_in(tensor.dtype, dtypes.HALVES) else tensor.dtype
-    return ops.Cast(ops.EnsureShape(tensor, shape=[None] * rank), DstT=dtype).y
+def _working(tensor: Tensor, rank: int) -> Tensor:
+    """Return `tensor` with a known rank, and in a dtype whose rounding does not add up over steps."""
+    return widened(ops.EnsureShape(tensor, shape=[None] * rank).output)
 
 
 def _time_first(sequence: Tensor, time_axis: int) -> Tensor:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ops_registry import ops
+from ops_registry.casting import widened
 from ops_registry.core import (
     Array,
     Dims,
@@ -10,7 +11,6 @@ from ops_registry.core import (
     Operand,
     Operation,
     Spec,
-    Tensor,
     TypeVariable,
     dtypes,
     output,
@@ -21,11 +21,6 @@ from ops_registry.filling import sum_of_all
 from ops_registry.reductions import Reduction
 
 __all__ = ["EuclideanNorm", "L2Loss"]
-
-
-def _widened(x: Tensor) -> Tensor:
-    """A square soon overflows float16."""
-    return ops.Cast(x, DstT=np.float32).y if dtypes.is_in(x.dtype, dtypes.HALVES) else x
 
 
 class L2Loss(Operation):
@@ -41,7 +36,7 @@ class L2Loss(Operation):
         return np.asarray(np.square(precise(t)).sum() / 2)
 
     def expand(self) -> Operand:
-        return ops.Cast(sum_of_all(ops.Square(_widened(self.t))) / 2, DstT=self.t.dtype)
+        return ops.Cast(sum_of_all(ops.Square(widened(self.t))) / 2, DstT=self.t.dtype)
 
 
 class EuclideanNorm(Reduction):
@@ -52,6 +47,6 @@ class EuclideanNorm(Reduction):
 
     def expand(self) -> Operand:
         is_whole = dtypes.is_in(self.input.dtype, dtypes.INTEGERS)
-        sizes = abs(ops.Cast(self.input, DstT=np.float64) if is_whole else _widened(self.input))
+        sizes = abs(ops.Cast(self.input, DstT=np.float64) if is_whole else widened(self.input))
         total = ops.Sum(ops.Square(sizes), self.axis, keep_dims=self.keep_dims)
         return ops.Cast(ops.Sqrt(total), DstT=self.input.dtype)

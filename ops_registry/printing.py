@@ -26,6 +26,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.strings import as_bytes
 
 __all__ = ["Print", "PrintV2", "StringFormat"]
 
@@ -106,7 +107,7 @@ class PrintV2(Operation):
         return []
 
     def reference(self, input: Array) -> list[Array]:
-        _write(input.item() + self.end.encode(errors="surrogateescape"), self.output_stream)
+        _write(input.item() + as_bytes(self.end), self.output_stream)
         return []
 
 
@@ -137,7 +138,7 @@ class Print(Operation):
     def reference(self, input: Array, data: tuple[Array, ...]) -> Array:
         if self.first_n < 0 or next(self._turns) < self.first_n:
             line = self.message + "".join(_by_start(array, self.summarize) for array in data) + "\n"
-            _write(line.encode(errors="surrogateescape"), "stderr")
+            _write(as_bytes(line), "stderr")
         return input
 
     def gradient(self, grad: Tensor) -> Gradients:

@@ -24,6 +24,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.filling import sum_of_all
 from ops_registry.gathering import check_indices
 
 __all__ = ["SparseFillEmptyRows", "SparseReshape", "SparseToDense"]
@@ -31,10 +32,6 @@ __all__ = ["SparseFillEmptyRows", "SparseReshape", "SparseToDense"]
 T = TypeVariable("T")
 Tindices = TypeVariable("Tindices", dtypes.INDICES)
 _LARGEST = np.int64(2**63 - 1)
-
-
-def _total(x: Operand) -> Operand:
-    return ops.Sum(ops.Reshape(x, [-1]), 0)
 
 
 def _resolved(old: tuple[int, ...], new: tuple[int, ...]) -> tuple[int, ...]:
@@ -123,7 +120,7 @@ class SparseFillEmptyRows(Operation):
 
     def gradient(self, indices: None, values: Tensor, empty: None, reverse_index_map: None) -> Gradients:
         given = ops.GatherV2(values, self.reverse_index_map, 0)
-        return {"values": given, "default_value": _total(values) - _total(given)}
+        return {"values": given, "default_value": sum_of_all(values) - sum_of_all(given)}
 
 
 def points_shape(indices: Dims) -> Dims:

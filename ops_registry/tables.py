@@ -29,6 +29,7 @@ from ops_registry.core import (
 )
 from ops_registry.core.assets import read_asset
 from ops_registry.core.operation import settings_of
+from ops_registry.strings import as_bytes
 from ops_registry.table_values import Table, Vocabulary
 from ops_registry.variables import VariableOp, VariableRead, VariableWrite
 
@@ -299,7 +300,7 @@ class WithFile(OnTable, registered=False):
         return ()
 
     def filled(self, table_handle: Array, filename: Array) -> Array:
-        delimiter, path = self.delimiter.encode(errors="surrogateescape"), filename.item()
+        delimiter, path = as_bytes(self.delimiter), filename.item()
         vocabulary = Vocabulary(self.key_index, self.value_index, self.vocab_size, delimiter, self.offset)
         return _boxed(_unboxed(table_handle).with_vocabulary(vocabulary, read_asset(path), fsdecode(path)))
 
