@@ -6,6 +6,8 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
+from graphops.runtime.forking import renew_in_children
+
 Value = TypeVar("Value")
 
 
@@ -16,6 +18,10 @@ class BoundedCache(Generic[Value]):
         self.limit, self.nbytes, self._most_entries = limit, 0, most_entries
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._lock = threading.Lock()
+        renew_in_children(self)
+
+    def forget_other_threads(self) -> None:
+        self._lock, self.nbytes = threading.Lock(), sum(nbytes for _, nbytes in self._entries.values())
 
     def __len__(self) -> int:
         return len(self._entries)

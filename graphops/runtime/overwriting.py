@@ -8,6 +8,7 @@ from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import Check
 from graphops.rewrite.in_place import Overwriting, split_overwriting
 from graphops.runtime.context import Planning
+from graphops.runtime.forking import without_a_fork
 from graphops.runtime.segments import TapeSegment
 from graphops.runtime.staging import Where
 from graphops.runtime.state import State
@@ -50,8 +51,12 @@ class Overwriter(TapeSegment):
         own = {name: state.writable(name) for name in self.names}
         arrays = [*own.values(), *map(available.__getitem__, self._positions)]
         tape = self.tape_for(arrays)  # the last thing that can fail
-        state.update({**replacements, **own}, owned=own)
-        tape.run(arrays, self._arenas, None)
+
+        def overwrite() -> None:
+            state.update({**replacements, **own}, owned=own)
+            tape.run(arrays, self._arenas, None)
+
+        without_a_fork(overwrite)
 
     def _new_tape(self) -> Writer:
         tape = super()._new_tape()

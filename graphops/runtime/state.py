@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping
 
 import numpy as np
 
+from graphops.runtime.forking import renew_in_children
 from ops_registry.core import Array
 from ops_registry.core.assets import Assets
 from ops_registry.core.memory import checked_copy
@@ -32,8 +33,12 @@ class State:
         self.first_value, self.assets = first_value, assets
         self.values = values or {}
         self.streams = {} if streams is None else streams
-        self.lock = threading.RLock()
         self._owned: frozenset[str] = frozenset()
+        self.forget_other_threads()
+        renew_in_children(self)
+
+    def forget_other_threads(self) -> None:
+        self.lock = threading.RLock()
         self._loans: set[object] = set()
 
     def snapshot(self) -> Mapping[str, Array]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+from graphops.runtime.forking import renew_in_children
 from graphops.runtime.state import State
 from ops_registry import (
     FailedPreconditionError,
@@ -57,6 +58,10 @@ class Initializers:
         self.state = State(self._first_value, assets, keep=keep)
         self.refusals: dict[str, GraphOpsError] = {}
         self._started: set[str] = set()
+        renew_in_children(self)
+
+    def forget_other_threads(self) -> None:
+        self._started.clear()
 
     def has_value(self, handle: VariableOp) -> bool:
         """Return whether a variable has a first value, or a way to get one."""
@@ -80,7 +85,7 @@ class Initializers:
         try:
             self.run(initializer, self.state, deadline)
         finally:
-            self._started.remove(name)
+            self._started.discard(name)
         return self.state.values[name]
 
 

@@ -55,6 +55,63 @@ print(answer(session, 1, 1), session.variables[calls])
     assert python(MODEL + program).splitlines() == ["960001.0 -2.0", "67201.0 -2.0", "97.0 2.0"]
 
 
+BESIDE_A_THREAD = """
+import os, signal, threading, numpy as np, graphops
+
+def in_a_child(work):
+    if not (child := os.fork()):
+        signal.alarm(60)
+        print(work(), flush=True)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+"""
+
+
+@pytest.mark.parametrize(("first", "step"), [("1.0", "slowly(1.0)"), ("slowly(1.0)", "1.0")], ids=["update", "start"])
+def test_a_child_does_not_wait_for_a_run_of_another_thread(python, first, step):
+    program = f"""
+parent, midway, forked = os.getpid(), threading.Event(), threading.Event()
+
+def stall(x):
+    if os.getpid() == parent:
+        midway.set()
+        forked.wait()
+    return x
+
+def slowly(x):
+    return graphops.functional.vectorize(stall)(x + 0 * graphops.ops.RandomUniform(np.int32([]), dtype="float32"))
+
+with graphops.Graph() as graph:
+    total = graphops.variable({first})
+    step = total.assign_add({step})
+session = graphops.Session(graph)
+(thread := threading.Thread(target=session.run, args=[step], daemon=True)).start()
+assert midway.wait(60)
+in_a_child(lambda: (session.run(step), session.variables[total])[1])
+forked.set()
+thread.join()
+print(session.variables[total])
+"""
+    assert python(BESIDE_A_THREAD + program).split() == ["2.0", "2.0"]
+
+
+def test_a_child_never_inherits_half_an_update_in_place(python):
+    program = """
+with graphops.Graph() as graph:
+    counts = graphops.variable(np.zeros(1 << 23, "f4"))
+    step = counts.assign_add(graphops.functional.ones_like(counts))
+session = graphops.Session(graph, threads=1)
+advance, done = session.make_callable(step), threading.Event()
+advance()
+(thread := threading.Thread(target=lambda: [advance() for _ in iter(done.is_set, True)], daemon=True)).start()
+for _ in range(10):
+    in_a_child(lambda: np.ptp(session.variables[counts]))
+done.set()
+thread.join()
+"""
+    assert python(BESIDE_A_THREAD + program).split() == ["0.0"] * 10
+
+
 def growth(python, program):
     """Return by how many bytes the process grows during `work()`, after `settle()`."""
     measure = """
