@@ -4,14 +4,18 @@ import ctypes
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 from ops_registry import FailedPreconditionError
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_DRAFT = ".graphops-{}.tmp"
+_ABANDONED_SECONDS = 24 * 60 * 60
 
 
 @contextmanager
@@ -70,7 +74,17 @@ def replacing_folder(path: Path, replaced: Collection[str]) -> Iterator[Path]:
 
 
 def _beside(path: Path) -> Path:
-    return path.with_name(f".{secrets.token_hex(8)}.tmp")
+    _remove_abandoned_drafts(path.parent)
+    return path.with_name(_DRAFT.format(secrets.token_hex(8)))
+
+
+@lru_cache
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A process that is killed leaves its draft behind. Each later one looks once, since a folder may be large."""
+    for draft in folder.glob(_DRAFT.format("[0-9a-f]" * 16)):
+        with suppress(OSError):
+            if time.time() - draft.lstat().st_ctime > _ABANDONED_SECONDS:
+                (shutil.rmtree if draft.is_dir() else os.unlink)(draft)
 
 
 def _sync_folder(folder: Path) -> None:
