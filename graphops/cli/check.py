@@ -28,7 +28,7 @@ def check(request: Request, as_json: bool) -> None:
 
     By default, for every signature. Exits with 3 if anything is in the way.
     """
-    if request.signature_name or request.fetches or request.inputs:
+    if request.names_a_part:
         chosen = {", ".join(request.fetches) or request.signature_name or "The model": request.signature()}
     else:
         chosen = {name: signature for name, signature in request.model.signatures.items() if signature.outputs}

@@ -25,7 +25,7 @@ class _Unrestored(Request):
 @click.option("-o", "--output", type=OUTPUT_FILE, help="An .svg, .png, .pdf or .dot file. [default: print DOT]")
 def draw(request: Request, depth: int | None, expand: tuple[str, ...], output: Path | None) -> None:
     """Draw a model through Graphviz, with a box for each name scope."""
-    if request.signature_name or request.fetches or request.inputs:
+    if request.names_a_part:
         signature = request.signature()
         cuts = input_tensors(signature, list(request.inputs))
         drawing = graphops.draw(signature, request.wanted(signature), cuts, depth=depth, expand=expand)

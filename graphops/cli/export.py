@@ -91,8 +91,7 @@ def _part(request: Request) -> Signature:
     wanted, cuts = request.wanted(whole), input_tensors(whole, list(request.inputs))
     tensors = [*cuts, *unfed_inputs(whole, wanted, cuts, with_defaults=True)]
     fetches = Fetches(whole.session.graph, wanted)
-    reached = Region.of(tensors, fetches.tensors, fetches.targets).operations()
-    needed = {*fetches.tensors, *(tensor for op in reached for tensor in op.input_tensors)}
+    needed = Region.of(tensors, fetches.tensors, fetches.targets).used_tensors()
     if idle := [name for name, tensor in zip(request.inputs, cuts, strict=True) if tensor not in needed]:
         raise InvalidArgumentError(f"the outputs do not depend on the input {idle[0]!r}")
     inputs = input_names(whole, tensors)

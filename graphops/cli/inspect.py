@@ -16,7 +16,7 @@ from graphops.formats.checkpoints.table import is_table
 from graphops.formats.graph_files import model_file
 from graphops.formats.messages import Message
 from graphops.formats.tensors import decode_shape
-from graphops.models.model import likely_inputs, likely_outputs
+from graphops.models.guessing import likely_inputs, likely_outputs
 from graphops.models.stored import StoredModel
 from graphops.runtime.inspection.text import counted, size
 from ops_registry import Operation, Tensor

@@ -36,6 +36,11 @@ class Request:
     def model(self) -> graphops.Model:
         return self.load()
 
+    @property
+    def names_a_part(self) -> bool:
+        """If not, some commands take the whole model, with every signature."""
+        return bool(self.signature_name or self.fetches or self.inputs)
+
     def load(self) -> graphops.Model:
         return graphops.load(self.path, self.tags or None, self.checkpoint, self.device, self.threads)
 
@@ -137,9 +142,8 @@ def unfed_inputs(
     ]
     inputs = dict.fromkeys([*declared, *(op.output for op in graph if isinstance(op, ops.Placeholder))])
     fetches = Fetches(graph, wanted)
-    reached = Region.of([*inputs, *fed], fetches.tensors, fetches.targets).operations()
-    read = {*fetches.tensors, *(tensor for op in reached for tensor in op.input_tensors)}
-    return [tensor for tensor in inputs if tensor in read and tensor not in fed]
+    used = Region.of([*inputs, *fed], fetches.tensors, fetches.targets).used_tensors()
+    return [tensor for tensor in inputs if tensor in used and tensor not in fed]
 
 
 def input_names(signature: Signature, tensors: Collection[Tensor]) -> dict[str, Tensor]:

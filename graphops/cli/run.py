@@ -64,7 +64,7 @@ def run(
     results = {name: value for name, value in fetched.items() if value is not None}
     if output:
         write_arrays(output, results)
-    print_results(results, with_values=not output, as_json=as_json)
+    _print_results(results, with_values=not output, as_json=as_json)
 
 
 def _run_each(request: Request, files: Sequence[Path], scheduler: str, folder: Path | None, as_json: bool) -> None:
@@ -77,12 +77,12 @@ def _run_each(request: Request, files: Sequence[Path], scheduler: str, folder: P
             documents.append({"file": str(files[position]), "outputs": outputs})
         else:
             say(files[position])
-            print_results(results, with_values=not folder, as_json=False)
+            _print_results(results, with_values=not folder, as_json=False)
     if as_json:
         print_json({"files": documents})
 
 
-def print_results(results: Mapping[str, Array], with_values: bool, as_json: bool) -> None:
+def _print_results(results: Mapping[str, Array], with_values: bool, as_json: bool) -> None:
     if as_json:
         print_json({"outputs": {name: _as_dict(array, with_values) for name, array in results.items()}})
         return

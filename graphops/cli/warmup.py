@@ -47,8 +47,10 @@ def _check_cache() -> None:
 
 
 def _warm_model(request: Request) -> Iterator[GraphOpsError]:
-    model, is_chosen = request.model, request.signature_name or request.fetches or request.inputs
-    signatures = [] if is_chosen else [signature for signature in model.signatures.values() if signature.outputs]
+    model = request.model
+    signatures = (
+        [] if request.names_a_part else [signature for signature in model.signatures.values() if signature.outputs]
+    )
     for signature in signatures or [request.signature()]:
         yield from _warm_signature(request, signature)
     for name in model.session.variables:

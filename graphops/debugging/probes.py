@@ -107,8 +107,7 @@ def is_unseeded(op: Operation) -> bool:
 
 def _used(region: Region) -> set[Tensor]:
     """An output that nothing reads may hold anything in TensorFlow, as BlockLSTM's gates do."""
-    read = (tensor for op in region.operations() for tensor in op.input_tensors)
-    return {*region.outputs, *read} - region.inputs.keys()
+    return region.used_tensors() - region.inputs.keys()
 
 
 def _holds_a_value(tensor: Tensor, port: str) -> bool:

@@ -11,7 +11,8 @@ from graphops.atomic import replacing
 from graphops.drawing.dot import dot_source
 from graphops.drawing.flow import Flow
 from graphops.drawing.scopes import MAX_BOXES, boxes_of
-from graphops.models.model import DEFAULT_SIGNATURE, Model, Signature, likely_outputs
+from graphops.models.guessing import likely_outputs
+from graphops.models.model import DEFAULT_SIGNATURE, Model, Signature
 from graphops.runtime.requests import Fetches, resolve, resolve_feeds
 from ops_registry import (
     FailedPreconditionError,
@@ -97,8 +98,8 @@ def draw(
 
     keys = {tensor: name for name, tensor in inputs.items()}
     cuts = resolve_feeds(graph, feeds)
-    read = {t for op in Region.of([*keys, *cuts], [*results.values()], targets).operations() for t in op.input_tensors}
-    given = [tensor for tensor in dict.fromkeys([*keys, *cuts]) if tensor in read or tensor in results.values()]
+    used = Region.of([*keys, *cuts], list(results.values()), targets).used_tensors()
+    given = [tensor for tensor in dict.fromkeys([*keys, *cuts]) if tensor in used]
     flow = Flow(Region.of(given, list(results.values()), targets))
 
     sources: dict[Operation, str] = {op: name for op, name in flow.shown.items() if isinstance(op, ops.Placeholder)}

@@ -15,7 +15,8 @@ from graphops.formats.messages import Message, message_class
 from graphops.formats.protobuf_files import as_binary
 from graphops.formats.tensors import encode_tensor
 from graphops.models.extracting import empty_like, extract
-from graphops.models.model import DEFAULT_SIGNATURE, Signature, likely_inputs, likely_outputs
+from graphops.models.guessing import likely_inputs, likely_outputs
+from graphops.models.model import DEFAULT_SIGNATURE, Signature
 from graphops.runtime.requests import resolve
 from graphops.runtime.session import Session
 from ops_registry import FailedPreconditionError, Graph, InvalidArgumentError, Operation, Tensor, constant, ops

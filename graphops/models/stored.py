@@ -10,7 +10,8 @@ from graphops.formats.decoding import decode_graph
 from graphops.formats.graph_files import choose_meta_graph, graph_def_of, model_file, read_model_file
 from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import decode_tensor
-from graphops.models.model import DEFAULT_SIGNATURE, Model, Signature, Signatures, likely_inputs, likely_outputs
+from graphops.models.guessing import likely_inputs, likely_outputs
+from graphops.models.model import DEFAULT_SIGNATURE, Model, Signature, Signatures
 from graphops.runtime.session import Session
 from ops_registry import Graph, Operation, Tensor
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from graphops.cpu.user.kernel import KERNELS, ArrayKernel
 from graphops.runtime.session import Session
-from graphops.testing.checks import SampleChecks
 from graphops.testing.comparison import CheckError
 from graphops.testing.reproduction import reproduction
+from graphops.testing.sample_checks import SampleChecks
 from graphops.testing.sampling import Sample, samples_of
 from ops_registry import FailedPreconditionError, Graph, InvalidArgumentError, Operation
 from ops_registry.core.registry import as_op_class

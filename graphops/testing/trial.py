@@ -3,14 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from graphops.runtime.requests import outputs_class
 from graphops.runtime.session import Session
 from graphops.testing.containers import Container, contents_of_output
-from ops_registry import Graph, Operation, Tensor, constant, ops, placeholder
+from graphops.testing.wirings import Wiring, static_shapes
+from ops_registry import Graph, Operation, Tensor, ops
 from ops_registry.core import Array, Spec, dtypes
 from ops_registry.core.arguments import input_arrays
 from ops_registry.core.fields import InputPort
@@ -19,29 +20,6 @@ from ops_registry.core.inference import evaluate_region
 from ops_registry.core.registry import as_op_class
 from ops_registry.tables import TableSpec
 from ops_registry.variables import VariableOp, VariableRead, VariableWrite
-
-Wiring: TypeAlias = Callable[[InputPort[Any, Any], Array], Tensor]
-"""Makes the tensor that stands for an input's array."""
-
-
-def constants(port: InputPort[Any, Any], array: Array) -> Tensor:
-    return constant(array)
-
-
-def static_shapes(port: InputPort[Any, Any], array: Array) -> Tensor:
-    return constant(array) if port.static else placeholder(array.dtype, array.shape)
-
-
-def unknown_data_sizes(port: InputPort[Any, Any], array: Array) -> Tensor:
-    return constant(array) if port.static else unknown_sizes(port, array)
-
-
-def unknown_sizes(port: InputPort[Any, Any], array: Array) -> Tensor:
-    return placeholder(array.dtype, [None] * array.ndim)
-
-
-def unknown_ranks(port: InputPort[Any, Any], array: Array) -> Tensor:
-    return placeholder(array.dtype)
 
 
 class Call:

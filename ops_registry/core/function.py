@@ -46,6 +46,10 @@ class Region:
         reached = sources_first(roots, lambda op: self.producers(op.input_tensors, op.control_inputs))
         return sorted(reached, key=lambda op: op.serial)
 
+    def used_tensors(self) -> set[Tensor]:
+        """Return the outputs, and all that the nodes which have to run take as inputs."""
+        return {*self.outputs, *(tensor for op in self.operations() for tensor in op.input_tensors)}
+
     @cached_property
     def _boundary(self) -> set["Operation"]:
         """A node whose outputs are all given has nothing left to do."""

@@ -53,6 +53,16 @@ def test_the_likely_output_of_a_training_graph_is_its_loss(cli, cli_json, graph)
     assert cli("check", path).exit_code == 0
 
 
+def test_the_likely_output_of_a_conditional_is_its_value_alone(cli_json):
+    Path("model.pbtxt").write_text("""
+        node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_BOOL } } }
+        node { name: "switch" op: "Switch" input: ["x", "x"] attr { key: "T" value { type: DT_BOOL } } }
+        node { name: "y" op: "Merge" input: ["switch:0", "switch:1"]
+               attr { key: "T" value { type: DT_BOOL } } attr { key: "N" value { i: 2 } } }
+    """)
+    assert list(cli_json("inspect", "model.pbtxt")["likely"]["outputs"]) == ["y"]
+
+
 @pytest.mark.parametrize(
     "name",
     ["plain", "plain/model", "plain/model.index", "objects/checkpoint", "sliced", "v1/model.ckpt", "v1_sliced"],

@@ -9,7 +9,7 @@ from graphops.formats.attrs import _decode, derived_attrs
 from graphops.formats.messages import GraphDef
 from graphops.formats.tensors import decode_dtype
 from graphops.testing import samples_of
-from graphops.testing.checks import SampleChecks, during
+from graphops.testing.sample_checks import SampleChecks, during
 from ops_registry.core import dtypes
 from ops_registry.core.registry import built_in_ops
 

@@ -10,7 +10,7 @@ import numpy as np
 from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.user.kernel import ArrayKernel
 from graphops.runtime.session import Session
-from graphops.testing import trial as wirings
+from graphops.testing import wirings
 from graphops.testing.comparison import CheckError, compare, element
 from graphops.testing.containers import assets_for
 from graphops.testing.derivatives import compare_gradients
@@ -18,13 +18,13 @@ from graphops.testing.guards import POISONS, Fenced, GuardedSession
 from graphops.testing.inventory import has_gradient
 from graphops.testing.oracle import NotInTensorFlow, run_in_tensorflow
 from graphops.testing.sampling import Sample
-from graphops.testing.trial import Call, Trial, Wiring
+from graphops.testing.trial import Call, Trial
 from ops_registry import Graph, InvalidArgumentError, Operation
 from ops_registry.core import Array, dtypes, shapes
 from ops_registry.core.assets import assets_in
 from ops_registry.core.registry import OP_TYPES
 
-_WAYS: dict[str, tuple[Wiring, bool]] = {
+_WAYS: dict[str, tuple[wirings.Wiring, bool]] = {
     "static shapes": (wirings.static_shapes, True),
     "unknown sizes": (wirings.unknown_sizes, True),
     "unknown ranks": (wirings.unknown_ranks, True),
