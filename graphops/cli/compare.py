@@ -56,13 +56,15 @@ def compare(request: Request, random: RandomInputs, against: str, tolerance: flo
             raise InvalidArgumentError(f"{against} holds no arrays")
         request = replace(request, fetches=request.fetches or tuple(saved))
     session = request.model.session
+    other = _other(request, against) if saved is None else saved
     with random.completing(request) as (wanted, feeds):
-        tensors = {name: item for name, item in wanted.items() if isinstance(item, Tensor)}
-        if saved is not None:
-            values = {tensor: saved[name] for name, tensor in tensors.items()}
-            result = debugging.compare_with_saved(session, values, feeds, tolerance=tolerance)
-        else:
-            result = debugging.compare(session, _other(request, against), wanted, feeds, tolerance=tolerance)
+        session.clone().run(wanted, feeds)  # Only a failure of this may be due to the random inputs.
+    tensors = {name: item for name, item in wanted.items() if isinstance(item, Tensor)}
+    if isinstance(other, Archive):
+        values = {tensor: other[name] for name, tensor in tensors.items()}
+        result = debugging.compare_with_saved(session, values, feeds, tolerance=tolerance)
+    else:
+        result = debugging.compare(session, other, wanted, feeds, tolerance=tolerance)
     outputs = {name: result.outputs[tensor.name] for name, tensor in tensors.items()}
     if as_json:
         print_json(_as_dict(result, outputs))

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 import graphops
-from graphops.cli.options import OUTPUT_FILE
 from graphops.cli.request import Request, input_tensors, takes_part
 from graphops.cli.terminal import say
 from graphops.models.stored import StoredModel
@@ -22,7 +21,12 @@ class _Unrestored(Request):
 @takes_part(_Unrestored)
 @click.option("--depth", type=click.IntRange(1), metavar="N", help="Follow names to this many parts.")
 @click.option("--expand", multiple=True, metavar="SCOPE", help="Also open this name scope. Can be repeated.")
-@click.option("-o", "--output", type=OUTPUT_FILE, help="An .svg, .png, .pdf or .dot file. [default: print DOT]")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="An .svg, .png, .pdf or .dot file. [default: print DOT]",
+)
 def draw(request: Request, depth: int | None, expand: tuple[str, ...], output: Path | None) -> None:
     """Draw a model through Graphviz, with a box for each name scope."""
     if request.names_a_part:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import graphops
-from graphops.cli.options import OUTPUT_FILE, checkpoint_option, json_option, model_argument
+from graphops.cli.options import OutputFile, checkpoint_option, json_option, model_argument
 from graphops.cli.request import Request, input_names, input_tensors, takes_part, unfed_inputs
 from graphops.cli.terminal import print_json, print_table, say, spec_as_dict
 from graphops.formats.graph_files import model_file, read_model_file, write_model_file
@@ -23,7 +23,7 @@ _GRAPH_SUFFIXES = (".pb", ".pbtxt")
 
 @click.command()
 @takes_part(Request, checkpoint_option)
-@click.option("-o", "--output", type=OUTPUT_FILE, required=True, help="A .pb or .pbtxt file.")
+@click.option("-o", "--output", type=OutputFile(*_GRAPH_SUFFIXES), required=True, help="A .pb or .pbtxt file.")
 @json_option
 def freeze(request: Request, output: Path, as_json: bool) -> None:
     """Write one GraphDef, with the variables as constants."""
@@ -47,15 +47,19 @@ def extract(request: Request, output: Path, as_json: bool) -> None:
 
 @click.command()
 @model_argument
-@click.argument("output", type=OUTPUT_FILE)
-def convert(path: Path, output: Path) -> None:
+@click.argument("output", type=OutputFile(*_GRAPH_SUFFIXES, ".meta"))
+@json_option
+def convert(path: Path, output: Path, as_json: bool) -> None:
     """Convert between .pb and .pbtxt.
 
     OUTPUT is text if its name ends in .pbtxt. A MetaGraph or a SavedModel's file stays what it is.
     """
     _check_apart(path, output)
     write_model_file(read_model_file(model_file(path)), output)
-    say(f"Wrote {output}, of {size(output.stat().st_size)}")
+    if as_json:
+        print_json({"file": str(output), "bytes": output.stat().st_size})
+    else:
+        say(f"Wrote {output}, of {size(output.stat().st_size)}")
 
 
 def _write(request: Request, output: Path, as_json: bool, frozen: bool) -> None:

@@ -1,13 +1,16 @@
 """`graphops test-op`."""
 
 import sys
+from collections.abc import Sequence
+from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 
 import click
 
-from graphops.cli.terminal import FINDING
-from graphops.testing import CheckError, check_op
+from graphops.cli.options import device_option, json_option
+from graphops.cli.terminal import FINDING, print_json
+from graphops.testing import CheckError, Report, check_op
 from ops_registry.core.registry import as_op_class
 
 
@@ -15,13 +18,35 @@ from ops_registry.core.registry import as_op_class
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
 @click.option("--import", "modules", multiple=True, metavar="MODULE", help="Import a module that defines ops.")
 @click.option("--oracle", type=click.Choice(["tensorflow"]), help="Also compare with real TensorFlow.")
-@click.option("--device", default="cpu", show_default=True)
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-def op_check(names: tuple[str, ...], modules: tuple[str, ...], oracle: str | None, device: str, seed: int) -> None:
-    """Run every check of `check_op` on the named ops.
+@device_option
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", show_default=True, help="Of the samples.")
+@json_option
+def op_check(
+    names: Sequence[str], modules: Sequence[str], oracle: str | None, device: str, seed: int, as_json: bool
+) -> None:
+    """Test ops against their references and finite differences.
 
     Exits with 3 if any fails.
     """
+    _import(modules)
+    passed, failed = [], []
+    for op_class in [as_op_class(name) for name in names]:
+        try:
+            report = check_op(op_class, device=device, oracle=oracle, seed=seed)
+        except CheckError as error:
+            failed.append({"op": op_class.type, "problem": str(error)})
+            if not as_json:
+                click.echo(error, err=True)
+        else:
+            passed.append(asdict(report))
+            if not as_json:
+                click.echo(_summary(report, oracle))
+    if as_json:
+        print_json({"passed": passed, "failed": failed})
+    raise SystemExit(FINDING if failed else 0)
+
+
+def _import(modules: Sequence[str]) -> None:
     if modules:
         sys.path.append(str(Path.cwd()))  # Unlike `python -m`, an installed command does not look there.
     for module in modules:
@@ -31,17 +56,11 @@ def op_check(names: tuple[str, ...], modules: tuple[str, ...], oracle: str | Non
             import_module(module)
         except ModuleNotFoundError as error:
             raise click.BadParameter(str(error), param_hint="--import") from None
-    failures = 0
-    for op_class in [as_op_class(name) for name in names]:
-        try:
-            report = check_op(op_class, device=device, oracle=oracle, seed=seed)
-        except CheckError as error:
-            failures += 1
-            click.echo(error, err=True)
-        else:
-            judged = f", {report.tensorflow_samples} judged by TensorFlow" if oracle else ""
-            click.echo(
-                f"{report.op} passes: {report.samples} samples ({report.errors} of errors{judged}),"
-                f" {report.gradient_elements} gradient elements"
-            )
-    raise SystemExit(FINDING if failures else 0)
+
+
+def _summary(report: Report, oracle: str | None) -> str:
+    judged = f", {report.tensorflow_samples} judged by TensorFlow" if oracle else ""
+    return (
+        f"{report.op} passes: {report.samples} samples ({report.errors} of errors{judged}),"
+        f" {report.gradient_elements} gradient elements"
+    )

@@ -11,7 +11,19 @@ import click
 Command: TypeAlias = Callable[..., None]
 Decorator: TypeAlias = Callable[[Command], Command]
 
-OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
+class OutputFile(click.Path):
+    """A file to write. A name that promises another format than one of `suffixes` is refused."""
+
+    def __init__(self, *suffixes: str) -> None:
+        super().__init__(dir_okay=False, path_type=Path)
+        self._suffixes = suffixes
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if (suffix := Path(value).suffix) and suffix.lower() not in self._suffixes:
+            self.fail(f"this writes {' or '.join(self._suffixes)}, not {suffix!r}", param, ctx)
+        return super().convert(value, param, ctx)
+
 
 model_argument = click.argument("path", metavar="MODEL", type=click.Path(path_type=Path))
 tag_option = click.option(
@@ -19,6 +31,9 @@ tag_option = click.option(
 )
 checkpoint_option = click.option(
     "--checkpoint", type=click.Path(path_type=Path), help="The variables' values, if not the model's own."
+)
+device_option = click.option(
+    "--device", default="cpu", metavar="DEVICE", show_default=True, help="cpu, cuda or cuda:N."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

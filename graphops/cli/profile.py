@@ -1,10 +1,11 @@
 """`graphops profile` and `graphops explain`."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from graphops.cli.options import OUTPUT_FILE, json_option
+from graphops.cli.options import OutputFile, json_option
 from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
 from graphops.cli.request import Request, takes_request
 from graphops.cli.terminal import print_json, print_table, width
@@ -20,7 +21,7 @@ _WIDE_TERMINAL = 160  # In fewer columns, shapes and fused nodes would leave no 
 @click.option(
     "--top", type=click.IntRange(0), default=25, metavar="N", show_default=True, help="Steps to show; 0 is all."
 )
-@click.option("--trace", type=OUTPUT_FILE, metavar="FILE.json", help="Write a Chrome trace.")
+@click.option("--trace", type=OutputFile(".json"), metavar="FILE.json", help="Write a Chrome trace.")
 @json_option
 def profile(request: Request, random: RandomInputs, runs: int, top: int, trace: Path | None, as_json: bool) -> None:
     """Show where a model's time goes.
@@ -40,13 +41,18 @@ def profile(request: Request, random: RandomInputs, runs: int, top: int, trace: 
 @click.command()
 @takes_request
 @takes_random_inputs
-def explain(request: Request, random: RandomInputs) -> None:
+@json_option
+def explain(request: Request, random: RandomInputs, as_json: bool) -> None:
     """Show what is fused, and what runs in Python.
 
     Inputs that are not given get random values.
     """
     with random.completing(request) as (wanted, feeds):
-        click.echo(request.model.session.explain(wanted, feeds))
+        result = request.model.session.explain(wanted, feeds)
+    if as_json:
+        print_json(asdict(result) | {"arena_bytes": result.arena_bytes})
+    else:
+        click.echo(result)
 
 
 def _print_profile(result: Profile, top: int) -> None:

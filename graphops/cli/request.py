@@ -9,7 +9,15 @@ import click
 
 import graphops
 from graphops.cli.arrays import Archive
-from graphops.cli.options import Decorator, assignments, checkpoint_option, gathered, model_argument, tag_option
+from graphops.cli.options import (
+    Decorator,
+    assignments,
+    checkpoint_option,
+    device_option,
+    gathered,
+    model_argument,
+    tag_option,
+)
 from graphops.cli.values import read_value, user_path
 from graphops.models.model import DEFAULT_SIGNATURE, Signature
 from graphops.runtime.requests import Fetches, resolve_feeds
@@ -101,7 +109,7 @@ takes_request = gathered(
         ),
         *_CHOICES,
         checkpoint_option,
-        click.option("--device", default="cpu", metavar="DEVICE", show_default=True, help="cpu, cuda or cuda:N."),
+        device_option,
         click.option(
             "--threads", type=click.IntRange(1), metavar="N", help="The most to use. [default: the CPUs allowed]"
         ),

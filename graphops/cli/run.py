@@ -9,7 +9,7 @@ import numpy as np
 
 from graphops.cli.arrays import write_arrays
 from graphops.cli.cluster import result_files, run_files
-from graphops.cli.options import OUTPUT_FILE, json_option
+from graphops.cli.options import OutputFile, json_option
 from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
 from graphops.cli.request import Request, takes_request
 from graphops.cli.terminal import FINDING, escaped, print_json, say, spec_as_dict
@@ -23,7 +23,7 @@ from ops_registry.core import Array, Spec, dtypes
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(readable=False, path_type=Path))
 @click.option("--random", "is_random", is_flag=True, help="Feed random values to the inputs that are not given.")
 @takes_random_inputs
-@click.option("-o", "--output", type=OUTPUT_FILE, metavar="OUT.npz", help="Save the results.")
+@click.option("-o", "--output", type=OutputFile(".npz"), metavar="OUT.npz", help="Save the results.")
 @click.option("--find-nan", is_flag=True, help="Name the first node that gives a NaN, if any does, and exit with 3.")
 @click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Fail if the run takes longer.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the model on each FILE, on this Dask cluster.")

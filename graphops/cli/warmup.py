@@ -7,34 +7,37 @@ from dataclasses import replace
 
 import click
 
+from graphops.cli.options import json_option
 from graphops.cli.request import Request, takes_request, unfed_inputs
-from graphops.cli.terminal import escaped
+from graphops.cli.terminal import escaped, print_json, say
 from graphops.cpu.cache import cache_folder
 from graphops.cpu.loader import kernel_counts
 from graphops.models.model import Signature
-from graphops.runtime.inspection.text import counted, printable
+from graphops.runtime.inspection.text import counted
 from ops_registry import GraphOpsError
 
 
 @click.command()
 @takes_request
-def warmup(request: Request) -> None:
+@json_option
+def warmup(request: Request, as_json: bool) -> None:
     """Fill the kernel cache, so that later processes compile nothing.
 
     By default, for every signature.
     """
     _check_cache()
-    compiled_before, loaded_before = kernel_counts()
+    compiled_before, found_before = kernel_counts()
     problems: list[str] = []
     for threads in [request.threads] if request.threads else [1, 2]:  # An image may get more CPUs than its build had.
         problems += map(str, _warm_model(replace(request, threads=threads)))
-    for problem in dict.fromkeys(problems):
+    compiled_after, found_after = kernel_counts()
+    compiled, found, skipped = compiled_after - compiled_before, found_after - found_before, [*dict.fromkeys(problems)]
+    if as_json:
+        print_json({"compiled": compiled, "found": found, "cache": str(cache_folder()), "skipped": skipped})
+        return
+    for problem in skipped:
         click.echo(escaped(f"Skipped a function that cannot run: {problem}"), err=True)
-    compiled, loaded = kernel_counts()
-    click.echo(
-        f"Compiled {counted(compiled - compiled_before, 'kernel')} and found {loaded - loaded_before:,}"
-        f" already in {printable(str(cache_folder()))}"
-    )
+    say(f"Compiled {counted(compiled, 'kernel')} and found {found:,} already in {cache_folder()}")
 
 
 def _check_cache() -> None:

@@ -74,6 +74,7 @@ def test_against_a_device_the_other_side_is_loaded_on_it(cli, cli_json, monkeypa
     ("against", "status", "message"),
     [
         ("onnx", 2, "is not tensorflow, a device or an .npz file"),
+        ("cpu:x", 1, "not 'cpu:x'"),
         ("absent.npz", 1, "absent.npz"),
         ("empty.npz", 1, "holds no arrays"),
         ("other.npz", 1, "no node named 'z'"),
@@ -87,6 +88,13 @@ def test_a_mistake_gets_a_message(cli, monkeypatch, against, status, message):
     result = cli("compare", "model.pb", "--against", against)
     assert result.exit_code == status
     assert message in result.stderr
+    assert "may not suit" not in result.stderr
+
+
+def test_random_inputs_are_suspected_only_of_what_they_may_cause(cli):
+    words = ["compare", "model.pb", "--against", "cpu"]
+    assert "may not suit" in cli(*words, "--shape", "x=3").stderr
+    assert cli(*words, "--fetch", "x").stderr.endswith("not also fed\n")
 
 
 @pytest.mark.oracle

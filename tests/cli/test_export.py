@@ -103,5 +103,6 @@ def test_converting_to_text_and_back_loses_nothing(cli, name):
 
 def test_a_saved_model_runs_from_its_text(cli, cli_json):
     shutil.copytree("export/variables", "text/variables")
-    cli("convert", "export", "text/saved_model.pbtxt")
+    file = Path("text/saved_model.pbtxt")
+    assert cli_json("convert", "export", file) == {"file": str(file), "bytes": file.stat().st_size}
     assert values(cli_json("run", "text", "--input", "pair=[1, 2]"))["answer"] == 35

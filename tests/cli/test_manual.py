@@ -1,4 +1,4 @@
-"""The manual's commands run as written, but for those that need another program or a GPU."""
+"""The manual's commands run as written, but for those that need another program, a cluster or a GPU."""
 
 import re
 import shlex
@@ -10,7 +10,8 @@ import graphops
 from graphops import ops
 from graphops.cli import main
 
-PAGE = (Path(__file__).parents[2] / "docs/command-line.md").read_text()
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/command-line.md").read_text()
 
 
 def test_each_command_has_a_section_and_each_option_is_named():
@@ -32,6 +33,13 @@ def test_the_examples_succeed(cli, session):
     lines = re.findall(r"^graphops (.*)", PAGE, re.MULTILINE)
     assert len(lines) > 10
     for line in lines:
-        if not re.search(r"tensorflow|cuda|\.svg", line):
+        if not re.search(r"tensorflow|cuda|scheduler|\.svg", line):
             result = cli(*shlex.split(line))
             assert result.exit_code == 0, f"{line}\n{result.output}"
+
+
+def test_the_readmes_commands_succeed_on_the_model_that_it_builds(cli):
+    readme = (ROOT / "README.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], {})
+    lines = re.findall(r"^graphops (\w+ export.*)", readme, re.MULTILINE)
+    assert [cli(*shlex.split(line, comments=True)).exit_code for line in lines] == [0, 0, 0]

@@ -50,6 +50,30 @@ def test_a_wrong_file_is_an_error_and_a_wrong_option_a_usage_error(cli, tmp_path
     assert [file.name for file in tmp_path.iterdir()] == ["notes.pb"]
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run model.pb -o result.npy",
+        "run model.pb -o model.pb",
+        "profile model.pb --trace model.pb",
+        "freeze model.pb -o model.tflite",
+        "convert model.pb model.onnx",
+    ],
+)
+def test_no_file_is_written_under_the_name_of_another_format(cli, graph, tmp_path, words):
+    graphops.constant(1.0) + 1
+    graphops.write_graph(graph, model := tmp_path / "model.pb")
+    before, result = model.read_bytes(), cli(*words.split())
+    assert result.exit_code == 2
+    assert "this writes" in result.stderr
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == {model: before}
+
+
+def test_each_command_that_reports_has_json():
+    plain = [name for name, command in main.commands.items() if all("--json" not in p.opts for p in command.params)]
+    assert plain == ["draw"]
+
+
 @pytest.mark.parametrize("name", ["run", "compare", "bench", "profile", "explain", "warmup"])
 def test_the_device_is_handed_to_load(cli, graph, name):
     graphops.constant(1.0) + 1

@@ -37,6 +37,19 @@ def test_profile_prints_tables_and_writes_a_trace(cli):
     assert [event["name"] for event in json.loads(Path("trace.json").read_text())["traceEvents"]] == ["product"]
 
 
+def test_explain_gives_its_segments_as_json(cli_json):
+    [segment] = cli_json("explain", "model.pb")["segments"]
+    assert [(node["name"], node["runs"]) for node in segment["nodes"]] == [("product", "kernel"), ("y", "view")]
+
+
+def test_explain_nests_the_functions_of_a_loop(cli_json, graph):
+    graphops.while_loop(lambda x: x < 3, lambda x: [x + 1], [graphops.placeholder("float32", [])])
+    graphops.write_graph(graph, "loop.pb")
+    nodes = [node for segment in cli_json("explain", "loop.pb")["segments"] for node in segment["nodes"]]
+    [functions] = [node["functions"] for node in nodes if node["functions"]]
+    assert "AddV2" in [node["type"] for segment in functions["body"]["segments"] for node in segment["nodes"]]
+
+
 @pytest.mark.parametrize("command", ["profile", "explain"])
 def test_names_stay_text(cli, command):
     Path("odd.pbtxt").write_text(r"""

@@ -54,6 +54,12 @@ def test_a_branch_that_cannot_run_is_skipped(half_broken):
     assert "Vendor" in result.stderr
 
 
+def test_the_report_as_json(half_broken, cli_json):
+    report = cli_json("warmup", half_broken)
+    assert list(report) == ["compiled", "found", "cache", "skipped"]
+    assert "Vendor" in report["skipped"][0]
+
+
 def test_a_cache_that_cannot_be_written_is_an_error(half_broken):
     result = CliRunner(env={"GRAPHOPS_CACHE_DIR": f"{half_broken}/cache"}).invoke(main, ["warmup", half_broken])
     assert result.exit_code == 1

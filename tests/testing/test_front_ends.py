@@ -1,5 +1,7 @@
 """run_op, the strategies, the pytest plugin and the command."""
 
+import json
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -66,6 +68,8 @@ samples_for(Shrinks)(lambda op, draw: [Sample(x=[1, 2])])
     assert result.exit_code == 3
     assert "Shrinks fails on sample 0" in result.stderr
     assert "NoOp passes" in result.stdout
+    report = json.loads(CliRunner().invoke(main, ["test-op", "Shrinks", "NoOp", "--json"]).stdout)
+    assert [[entry["op"] for entry in report[side]] for side in ("passed", "failed")] == [["NoOp"], ["Shrinks"]]
 
 
 def test_the_package_imports_testing_when_it_is_first_named(python):
