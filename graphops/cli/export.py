@@ -52,7 +52,8 @@ def extract(request: Request, output: Path, as_json: bool) -> None:
 def convert(path: Path, output: Path, as_json: bool) -> None:
     """Convert between .pb and .pbtxt.
 
-    OUTPUT is text if its name ends in .pbtxt. A MetaGraph or a SavedModel's file stays what it is.
+    OUTPUT is text if its name ends in .pbtxt. A MetaGraph or a SavedModel's file stays what it is,
+    without its variables: `freeze` gives one file that runs by itself.
     """
     _check_apart(path, output)
     write_model_file(read_model_file(model_file(path)), output)
