@@ -44,12 +44,12 @@ def model_file(path: Path) -> Path:
         if (path / name).is_file():
             return path / name
     candidates = sorted([*path.glob("*.meta"), *path.glob("*.pb"), *path.glob("*/saved_model.pb")])
-    if not candidates:
-        raise NotFoundError(f"the folder {path} has no saved_model.pb, nor another .pb or .meta file")
-    if len(candidates) > 1:
-        listed = ", ".join(str(file.relative_to(path)) for file in candidates)
+    if len(candidates) == 1:
+        return candidates[0]
+    # A text file is never taken unasked: it may be a label map, or a training run's graph without its weights.
+    if listed := ", ".join(str(file.relative_to(path)) for file in candidates or sorted(path.glob("*.pbtxt"))):
         raise NotFoundError(f"the folder {path} has no saved_model.pb; name one of {listed}")
-    return candidates[0]
+    raise NotFoundError(f"the folder {path} has no saved_model.pb, nor another .pb or .meta file")
 
 
 def read_model_file(file: Path) -> Message:

@@ -87,6 +87,11 @@ def test_inspect_does_not_pass_over_a_damaged_file(cli, source, damaged):
     assert str(file.with_suffix("")) in result.stderr
 
 
+def test_a_folder_with_only_a_text_graph_points_to_it(cli, graph):
+    write_with_replaced_ops(graph)
+    assert "name one of model.pbtxt" in cli("inspect", ".").stderr
+
+
 def test_a_long_table_is_cut_unless_all_is_asked_for(cli, graph):
     for number in range(50):
         graphops.variable(0.0, name=f"v{number}")
