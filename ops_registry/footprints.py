@@ -28,7 +28,8 @@ class Footprints:
             size, span = sizes[1 + axis], (length - 1) * dilation + 1
             if op.padding == "SAME":
                 places = (size + (stride - 1)) // stride
-                before = ops.Maximum((places - 1) * stride + span - size, 0) // 2
+                excess = (places - 1) * stride + span - size
+                before = ops.TruncateDiv(excess, 2).z if op.centers_windows else ops.Maximum(excess, 0) // 2
             else:
                 places, before = ops.Maximum((size + sum(padding) - span) // stride + 1, 0).z, padding[0]
             along = _count(places, 2 * count - axis) * stride - before + _count(length, count - axis) * dilation

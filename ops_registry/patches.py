@@ -67,6 +67,8 @@ class ExtractVolumePatches(Patches):
 
     input: Input = port(TypeVariable("T", dtypes.REALS), rank=5)
 
+    centers_windows = True
+
     @property
     def axes(self) -> str:
         return "NDHWC"

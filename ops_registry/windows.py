@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY
 from itertools import product
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from ops_registry.core import Array, Dims, IntsAttr, InvalidArgumentError, Operation, Spec, attr, precise, shapes
 
@@ -54,6 +54,9 @@ class Sliding(Operation, registered=False):
     _: KW_ONLY
     strides: IntsAttr = attr()
     padding: str = attr(allowed=frozenset({"SAME", "VALID"}))
+
+    centers_windows: ClassVar[bool] = False
+    """Whether SAME windows that fall short of the image leave pixels out at both ends, rather than at the far one."""
 
     @property
     def axes(self) -> str:
@@ -139,7 +142,9 @@ class Sliding(Operation, registered=False):
             raise InvalidArgumentError(f"a window must span fewer than {_LIMIT} pixels, not {span}")
         if self.padding == "SAME":
             places = -(-size // stride)
-            return Window(size, places, length, stride, dilation, max((places - 1) * stride + span - size, 0) // 2)
+            excess = (places - 1) * stride + span - size
+            before = int(excess / 2) if self.centers_windows else max(excess, 0) // 2
+            return Window(size, places, length, stride, dilation, before)
         places = (size + sum(padding) - span) // stride + 1
         if span - size - sum(padding) >= 2 * stride:  # Short of this, TensorFlow gives an empty output.
             raise InvalidArgumentError(f"a window that spans {span} pixels does not fit an axis of size {size}")

@@ -20,4 +20,5 @@ def volume_patches(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     window = {"ksizes": [1, 2, 3, 2, 1], "strides": [1, 1, 2, 3, 1]}
     yield (padded := Sample(input=draw.array(2, 3, 4, 4, 2), padding="SAME", **window))
     yield Sample(input=draw.array(1, 3, 5, 5, 1, dtype="int32"), padding="VALID", **window)
+    yield padded.with_arguments(ksizes=[1, 1, 1, 3, 1], strides=[1, 3, 4, 4, 1])
     yield padded.with_arguments(strides=[2, 1, 1, 1, 1]).raises()
