@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 
+import numpy as np
+
 from graphops.binding.memory import check_fits_in_memory
 from graphops.runtime.context import Call
 from ops_registry import InvalidArgumentError, Operation
@@ -23,11 +25,18 @@ class Reference:
     def __call__(self, inputs: Sequence[Array], call: Call) -> list[Array]:
         op, specs = self._op, self._output_specs(inputs)
         if op.built_in:
+            if inputs and not inputs[0].size and self._is_idle(inputs, specs):
+                return [np.empty(spec.concrete_shape, spec.dtype) for spec in specs]
             return evaluate(op, inputs)
         results = evaluate(op, list(map(_read_only, inputs)))
         for spec, result in zip(specs, results, strict=True):
             check_promise(spec, result, op)
         return [result.copy() for result in results]  # The user may still hold them.
+
+    def _is_idle(self, inputs: Sequence[Array], specs: Sequence[Spec]) -> bool:
+        """Return whether there is nothing to read or write. NumPy would still walk an empty array's other axes."""
+        data = (array for position, array in enumerate(inputs) if position not in self._static)
+        return not self._op.stateful and {spec.size for spec in specs} == {0} and not any(x.size for x in data)
 
     def _output_specs(self, inputs: Sequence[Array]) -> list[Spec]:
         key: list[Hashable] = [array.shape for array in inputs]

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Before: TypeAlias = "Operation | Tensor | Iterable[Operation | Tensor] | None"
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")  # what TensorFlow accepts
+_INDEX = re.compile(r"[0-9]{1,18}")
 
 
 class Graph:
@@ -227,7 +228,7 @@ def split_name(name: str) -> tuple[str, int | None]:
     if not isinstance(name, str):
         raise InvalidArgumentError(f"a graph finds nodes and tensors by name, not by {name!r}")
     node, _, index = name.rpartition(":")
-    return (node, int(index)) if node and index.isdecimal() else (name, None)
+    return (node, int(index)) if node and _INDEX.fullmatch(index) else (name, None)
 
 
 def current_graph() -> Graph:

@@ -108,7 +108,7 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
             rows, stack = prod(batch) * rows, ONE_MATRIX
         else:
             stack = Stack(prod(batch), _batch_layout(batch, (left.view(), 2), (panels.view(), 4), (product.view(), 2)))
-        passes = max(1, depth // _BLOCK_DEPTH) if rows > TILE_ROWS else 1
+        passes = max(1, depth // _BLOCK_DEPTH) if rows > TILE_ROWS and product.count else 1
         for number, part in enumerate(epilogue.in_passes(passes, product)):
             first = number * _BLOCK_DEPTH
             length = depth - first if number == passes - 1 else _BLOCK_DEPTH

@@ -123,7 +123,7 @@ def spectrogram(op: KernelSpectrogram, target: Target) -> Bind:
 
     def bind(tape: TapeWriter, input: Buffer, out: Buffer) -> None:
         channels = contiguous(tape, input.view().transposed([1, 0])).view()
-        for channel in range(out.shape[0]):
+        for channel in range(out.shape[0] if out.count else 0):
             tape.call(
                 kernel,
                 out.shape[1],

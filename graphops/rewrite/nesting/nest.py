@@ -9,7 +9,7 @@ from graphops.rewrite.nesting.levels import Level, UnfitError
 from graphops.rewrite.nesting.loops import as_repeat
 from ops_registry import GraphOpsError, Operation, Tensor, ops
 from ops_registry.control_flow import Loop
-from ops_registry.core import Spec, shapes
+from ops_registry.core import NotKnown, Spec, shapes
 
 _WORTH_A_PASS = Control | ops.TensorListFromTensor | ops.TensorArrayScatterV3
 _MAX_DEPTH = 8  # A loop's body may be rewritten twice, so deeper ones could take very long.
@@ -49,7 +49,7 @@ def _nested(control: Control, level: Level, containers: Containers) -> list[Tens
             as_repeat(control, level, containers) if isinstance(control.op, Loop) else as_choice(control, level)
         )
         results = [ensured(new, old.shape) for new, old in zip(results, control.output_tensors, strict=True)]
-    except (UnfitError, GraphOpsError):
+    except (UnfitError, NotKnown, GraphOpsError):
         return None
     level.computation.effects = [node if op is control else op for op in level.computation.effects]
     return results

@@ -1,0 +1,144 @@
+"""The kinds of case. Each takes a `random.Random` and an empty folder, and raises whatever graphops raises."""
+
+import shutil
+from functools import cache
+
+import numpy as np
+from google.protobuf import text_format
+
+import graphops
+from fuzz import mutations, seeds
+from fuzz.mutations import repeatedly
+from graphops.formats.checkpoints.bundle import Entry, Header
+from graphops.formats.checkpoints.source import Source
+from graphops.formats.checkpoints.table import Table, is_table, write_table
+from graphops.formats.decoding import decode_graph
+from graphops.formats.messages import message_class
+from graphops.testing import CheckError, trial
+from graphops.testing.guards import POISONS, Fenced, GuardedSession
+
+_TIMEOUT = 0.1  # seconds, for the loops that a mutation has made endless
+_IN_FILES = (trial.constants, trial.static_shapes, trial.unknown_data_sizes)
+
+
+def feeds(random, folder):
+    """Changed arrays for a valid graph whose shapes are left open, so that only the binder stands in their way."""
+    seed = seeds.op_seed(random, [trial.unknown_ranks])
+    fed = repeatedly(random, mutations.mutated_feeds, seed.feeds) if seed.feeds else {}
+    if fed and random.random() < 0.03:
+        name = random.choice(list(fed))
+        fed[name] = mutations.mistaken_feed(random, seed.feeds[name])
+    for session in (sessions := _lasting_sessions(seed)):
+        session.reset()
+    _run_guarded(sessions, seed.fetches, fed)
+
+
+def binary_op(random, folder):
+    seed = seeds.op_seed(random, _IN_FILES)
+    _run_file(seed, folder / "graph.pb", _as_binary(random, seed.message))
+
+
+def text_op(random, folder):
+    seed = seeds.op_seed(random, _IN_FILES)
+    text = repeatedly(random, mutations.mutated_text, text_format.MessageToString(seed.message, indent=0))
+    _run_file(seed, folder / "graph.pbtxt", text.encode())
+
+
+def network(random, folder):
+    """Several ops in a row, which the rewrites fold and fuse."""
+    seed = seeds.network_seed(random)
+    if random.random() < 0.3:
+        _run_guarded(_lasting_sessions(seed), seed.fetches, repeatedly(random, mutations.mutated_feeds, seed.feeds))
+    else:
+        _run_file(seed, folder / "graph.pb", _as_binary(random, seed.message))
+
+
+def control_flow(random, folder):
+    seed = random.choice(seeds.model_seeds(bare=True))
+    _run_file(seed, folder / "graph.pb", _as_binary(random, seed.message))
+
+
+def saved_model(random, folder):
+    """A change to the graph's file, to the checkpoint or to an asset."""
+    seed = random.choice(seeds.model_seeds(bare=False))
+    shutil.copytree(seed.file.parent, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.json"))
+    others = sorted(file for file in folder.rglob("*") if file.is_file() and file.name != seed.file.name)
+    if random.random() < 0.8:
+        (folder / seed.file.name).write_bytes(_as_binary(random, seed.message))
+    else:
+        (folder / seed.file.name).write_bytes(seed.message.SerializeToString())  # Text is slow to parse.
+        _damage(random, random.choice(others))
+    graphops.load(folder / seed.file.name, threads=1).session.run(seed.fetches, seed.feeds, timeout=_TIMEOUT)
+
+
+def checkpoint(random, folder):
+    shutil.copytree(random.choice(seeds.CHECKPOINTS), folder, dirs_exist_ok=True)
+    files = sorted(folder.iterdir())
+    _damage(random, random.choice(files + [file for file in files if is_table(file)]))
+    with graphops.read_checkpoint(folder) as tensors:
+        dict(tensors)
+
+
+SHARES = {feeds: 40, binary_op: 28, text_op: 5, network: 7, control_flow: 5, saved_model: 3, checkpoint: 12}
+
+
+def _as_binary(random, message):
+    """Most changes keep the encoding valid, or few would get past the parser."""
+    if random.random() < 0.15:
+        return repeatedly(random, mutations.mutated_bytes, message.SerializeToString(deterministic=True))
+    copy = type(message)()
+    copy.CopyFrom(message)
+    return repeatedly(random, mutations.mutated_message, copy).SerializeToString(deterministic=True)
+
+
+def _damage(random, file):
+    """Most changes to a table get valid checksums, for the same reason."""
+    if not is_table(file) or random.random() < 0.2:
+        file.write_bytes(repeatedly(random, mutations.mutated_bytes, file.read_bytes()))
+        return
+    records = {key: bytes(value) for key, value in Table(Source(file)).items()}
+    key = random.choice(list(records))
+    kind = message_class("SavedTensorSlices") if file.suffix != ".index" else Entry if key else Header
+    if random.random() < 0.1:
+        records[mutations.mutated_bytes(random, key)] = records.pop(key)
+    else:
+        records[key] = _as_binary(random, kind.FromString(records[key]))
+    with file.open("wb") as stream:
+        write_table(stream, records, entries_per_block=3)
+
+
+def _run_file(seed, file, contents):
+    file.write_bytes(contents)
+    _run_guarded(_sessions(graphops.read_graph(file), seed), seed.fetches, seed.feeds)
+
+
+def _sessions(graph, seed):
+    return [GuardedSession(graph, "cpu", poison, {}, assets=seed.assets) for poison in POISONS]
+
+
+@cache
+def _lasting_sessions(seed):
+    return _sessions(decode_graph(seed.message, seed.name), seed)
+
+
+def _run_guarded(sessions, fetches, feeds):
+    """A result that changes with the poison in memory was never written, or was read from outside a buffer."""
+    runs = []
+    for session, poison in zip(sessions, POISONS, strict=True):
+        fenced = {name: Fenced(value, poison) for name, value in feeds.items() if _is_dense(value)}
+        run = session.make_callable(fetches, list(feeds))
+        runs.append(run(*(feeds | {name: each.array for name, each in fenced.items()}).values(), timeout=_TIMEOUT))
+        for name, each in fenced.items():
+            each.check(name)
+    if not _has_drawn_random_numbers(sessions[0]):
+        for fetch, first, second in zip(fetches, *runs, strict=True):
+            if _is_dense(first) and first.tobytes() != second.tobytes():
+                raise CheckError(f"{fetch} was not written, or comes from memory outside the inputs")
+
+
+def _has_drawn_random_numbers(session):
+    return session.state.streams or any(op.stateful and op.runs_in_numpy for op in session.graph)
+
+
+def _is_dense(value):
+    return isinstance(value, np.ndarray) and value.flags.c_contiguous and not value.dtype.hasobject
