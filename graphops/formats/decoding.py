@@ -11,6 +11,8 @@ from graphops.formats.tensors import decode_dtype
 from graphops.formats.wiring import Key, Wiring, dangling, inputs_first, parse_input, wire
 from ops_registry import DataLossError, Graph, GraphOpsError, Operation, Tensor, UnimplementedError, ops
 from ops_registry.core import InvalidArgumentError, Spec, dtypes
+from ops_registry.core.errors import ResourceExhaustedError
+from ops_registry.core.fields import MAX_LIST_LENGTH
 from ops_registry.core.function import Function, Region
 from ops_registry.core.opaque import Opaque, Undecoded
 from ops_registry.core.pickling import FlatNodes
@@ -18,6 +20,7 @@ from ops_registry.core.registry import find_op
 from ops_registry.core.scope import Origin
 
 _FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # Before this version, an empty shape meant an unknown one.
+_FEW_OUTPUTS = 64
 
 
 def decode_graph(message: Message, place: str) -> Graph:
@@ -67,6 +70,7 @@ class _Library:
         self.message, self.place = message, place
         self.definitions = {definition.signature.name: definition for definition in message.library.function}
         self._functions: dict[str, LibraryFunction] = {}
+        self._listed_outputs = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Library, (self.message, self.place)
@@ -92,6 +96,14 @@ class _Library:
             if declared.type:
                 _settle_dtype(tensor, decode_dtype(declared.type))
         return Region.of(inputs, outputs, [nodes.ops[node] for node, _ in effects])
+
+    def count_outputs(self, op: Operation) -> None:
+        """A few bytes can ask for a long list of tensors, so a small file could fill all memory with them."""
+        if len(op.output_tensors) > _FEW_OUTPUTS:
+            self._listed_outputs += len(op.output_tensors)
+            if self._listed_outputs > MAX_LIST_LENGTH:
+                problem = f"the file's long lists of outputs have more than {MAX_LIST_LENGTH:,} tensors in all"
+                raise op.origin.blame(ResourceExhaustedError(problem))
 
     def op_class(self, op_type: str) -> type[Operation] | None:
         """Older files call a function by giving its name as the op."""
@@ -181,6 +193,7 @@ class _Nodes:
             undecoded = Undecoded(wiring.node, keys, functions, decode)
             self.ops[name] = Opaque(self.graph, name, inputs, controls, origin, undecoded, problem)
             outputs = list(self.ops[name].output_tensors)
+        self.library.count_outputs(self.ops[name])
         for key, tensor in zip(keys, outputs, strict=True):
             if tensor is not None:
                 self._tensors[name, key] = tensor

@@ -13,7 +13,7 @@ TOO_DEEP = f"calls, branches and loops are nested more than {MAX_NESTING} deep"
 
 
 class _Extent(NamedTuple):
-    nodes: int  # with each function counted as often as it is used
+    nodes: int  # each counted once for each of its outputs, and each time that its function is used
     depth: int
 
 
@@ -23,7 +23,7 @@ def refuse_oversized(region: Region) -> None:
 
     def of_region(region: Region, callers: tuple[Function, ...]) -> _Extent:
         operations = region.operations()
-        nodes, depth = len(operations), 0
+        nodes, depth = sum(len(op.output_tensors) or 1 for op in operations), 0
         for op in operations:
             for function in op.functions():
                 inner = of_function(function, op, callers)

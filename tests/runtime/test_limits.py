@@ -79,6 +79,18 @@ class TestRefusedAtOnce:
             chain(kind, 3, times=2, last="f2").run("y:0", {"x": 5})
 
 
+@pytest.mark.parametrize("op", ['op: "Unpack" attr { key: "num" value { i: 600 } }', 'op: "Unknown"'])
+def test_a_small_file_with_many_long_lists_of_outputs(tmp_path, monkeypatch, op):
+    monkeypatch.setattr("graphops.formats.decoding.MAX_LIST_LENGTH", 1000)
+    (tmp_path / "lists.pbtxt").write_text(
+        'node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_INT32 } } }'
+        f'node {{ name: "a" input: "x" {op} }} node {{ name: "b" input: "a:599" {op} }}'
+        'node { name: "c" op: "Neg" input: "b:599" }'
+    )
+    with pytest.raises(ResourceExhaustedError, match=r"node 'b': .* more than 1,000 tensors in all"):
+        graphops.load(tmp_path / "lists.pbtxt")
+
+
 def test_initializers_that_wait_for_each_other(graph, session):
     variables = [graphops.variable(0)]
     for _ in range(MAX_NESTING):
