@@ -15,6 +15,8 @@ import tempfile
 import traceback
 import warnings
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
 from random import Random
 
@@ -36,7 +38,8 @@ def draw(seed, number):
 def outcome_of(seed, number, folder):
     target, random = draw(seed, number)
     try:
-        target(random, folder)
+        with redirect_stdout(StringIO()), redirect_stderr(StringIO()):  # Some ops print.
+            target(random, folder)
     except Exception as error:
         if isinstance(error, GraphOpsError) and not _ran_out_of_memory(error):
             return "refused"

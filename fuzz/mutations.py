@@ -96,7 +96,8 @@ def mutated_message(random, message):
     if field is None or random.random() < 0.05:
         field = random.choice(holder.DESCRIPTOR.fields)
     if field.type == FieldDescriptor.TYPE_STRING:
-        strings = [getattr(each, other.name) for each, other in places if other.name in ("name", "op")]
+        names = (getattr(each, other.name) for each, other in places if other.name in ("name", "op"))
+        strings = [name for name in names if isinstance(name, str)]
     held = getattr(holder, field.name)
     if random.random() < 0.05:
         holder.ClearField(field.name)

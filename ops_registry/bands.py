@@ -25,7 +25,9 @@ class Band(NamedTuple):
 
     @classmethod
     def of(cls, k: Array) -> "Band":
-        if k.ndim > 1 or k.size not in (1, 2) or k.flat[0] > k.flat[-1]:
+        if k.ndim > 1 or k.size not in (1, 2):
+            raise InvalidArgumentError(f"k must hold one diagonal or two, but has shape {shapes.show(k.shape)}")
+        if k.flat[0] > k.flat[-1]:
             raise InvalidArgumentError(f"k must be one diagonal, or the lowest and the highest, not {k.tolist()}")
         return cls(int(k.flat[0]), int(k.flat[-1]))
 

@@ -86,6 +86,27 @@ def test_numpy_is_not_asked_to_walk_an_empty_stack(session):
     assert session.run(ops.MatrixInverse(stack), {stack: np.empty((2**40, 0, 0), "f4")}).shape == (2**40, 0, 0)
 
 
+def test_a_message_does_not_list_an_empty_arrays_rows(session):
+    k = placeholder("int32")
+    with pytest.raises(InvalidArgumentError, match=r"has shape \[1099511627776, 0\]"):
+        session.run(ops.MatrixDiagPartV2(np.eye(2), k, 0.0), {k: np.empty((2**40, 0), "i4")})
+
+
+def test_one_function_as_a_loops_condition_and_body(tmp_path):
+    (tmp_path / "graph.pbtxt").write_text("""
+        node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_INT32 } } }
+        node { name: "y" op: "While" input: ["x", "x"] attr { key: "T" value { list { type: [DT_INT32, DT_INT32] } } }
+               attr { key: "cond" value { func { name: "f" } } } attr { key: "body" value { func { name: "f" } } } }
+        library { function {
+            signature { name: "f" input_arg [{ name: "a" type: DT_INT32 }, { name: "b" type: DT_INT32 }]
+                        output_arg { name: "c" type: DT_INT32 } }
+            node_def { name: "n" op: "Neg" input: "a" } ret { key: "c" value: "n:y:0" }
+        } }
+    """)
+    with pytest.raises(InvalidArgumentError, match="its outputs do not fit <Function 'f'>"):
+        graphops.load(tmp_path / "graph.pbtxt").session.run("y", {"x": 2})
+
+
 def test_a_size_that_no_integer_holds(graph):
     with pytest.raises(InvalidArgumentError, match="does not fit in int64"):
         ops.Size(placeholder("float32", [2**62, 4]), out_type="int64")

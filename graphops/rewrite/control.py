@@ -6,6 +6,7 @@ from itertools import islice
 from ops_registry import Operation, Tensor
 from ops_registry.control_flow import Branching, FunctionOp, Loop
 from ops_registry.core import Spec
+from ops_registry.core.function import Function
 from ops_registry.variables import VariableOp
 
 
@@ -27,6 +28,8 @@ class Control(Operation, registered=False):
         changed: Mapping[str, Tensor],
         written: Sequence[VariableOp],
     ) -> None:
+        if isinstance(op, Loop) and op.body is op.cond:  # The two are told apart by identity.
+            op.attrs = op.attrs | {"body": Function.of(op.body.name, op.body.region)}
         self.op, self.handles, self.changed, self.written = op, handles, list(changed), written
         self.invariant = op.handed_on() if isinstance(op, Loop) else []
         self.computed = [position for position in range(len(op.output_tensors)) if position not in self.invariant]

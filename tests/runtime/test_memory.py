@@ -93,13 +93,14 @@ def test_ops_whose_sizes_no_shape_rule_can_tell(capped):
             ops.DecodeWav(wav, desired_channels=most),
             ops.Mfcc(np.ones((1, 1, 257), "f4"), 16000, filterbank_channel_count=most),
             ops.RaggedTensorToTensor(-1, [1.0], 0.0, [np.int64(most), ids], row_partition_types=kinds),
+            ops.RaggedRange(0, most - 1, 1),
             ops.StringNGrams(["a"], splits, ngram_widths=[10**6], **grams),
             ops.TensorListLength(ops.TensorListResize(ops.TensorListFromTensor(np.zeros((most, 0), "f4"), -1), 1)),
             ops.TensorListConcatV2(reserved, -1, ids[:0], element_dtype="float32"),
         ]:
             print(refusal(session.run, op))
     """)
-    assert len(messages) == 7
+    assert len(messages) == 8
     assert all("the process's limit" in message for message in messages), messages
 
 
