@@ -56,9 +56,9 @@ def _calls(op_class):
     return small[:: -(-len(small) // _SAMPLES_PER_OP) or 1]
 
 
-def op_seed(random, wirings):
-    """Return a graph of one op, whose inputs are made by one of `wirings`."""
-    return _op_seed(random.choice(_calls(random.choice(op_classes()))), random.choice(wirings))
+def op_seed(random, choices):
+    """Return a graph of one op, whose inputs are made by one of the wirings `choices`."""
+    return _op_seed(random.choice(_calls(random.choice(op_classes()))), random.choice(choices))
 
 
 @cache

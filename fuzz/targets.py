@@ -14,16 +14,16 @@ from graphops.formats.checkpoints.source import Source
 from graphops.formats.checkpoints.table import Table, is_table, write_table
 from graphops.formats.decoding import decode_graph
 from graphops.formats.messages import message_class
-from graphops.testing import CheckError, trial
+from graphops.testing import CheckError, wirings
 from graphops.testing.guards import POISONS, Fenced, GuardedSession
 
 _TIMEOUT = 0.1  # seconds, for the loops that a mutation has made endless
-_IN_FILES = (trial.constants, trial.static_shapes, trial.unknown_data_sizes)
+_IN_FILES = (wirings.constants, wirings.static_shapes, wirings.unknown_data_sizes)
 
 
 def feeds(random, folder):
     """Changed arrays for a valid graph whose shapes are left open, so that only the binder stands in their way."""
-    seed = seeds.op_seed(random, [trial.unknown_ranks])
+    seed = seeds.op_seed(random, [wirings.unknown_ranks])
     fed = repeatedly(random, mutations.mutated_feeds, seed.feeds) if seed.feeds else {}
     if fed and random.random() < 0.03:
         name = random.choice(list(fed))
