@@ -84,7 +84,7 @@ class CombinedNonMaxSuppression(Operation):
             raise InvalidArgumentError(f"iou_threshold must be within [0, 1], but is {iou}")
         room = self._room(scores.shape[2], int(per_class), int(total)) or 0
         rows, counts = np.zeros((len(scores), room, 6), np.float32), np.zeros(len(scores), np.int32)
-        for image, corners in enumerate(np.broadcast_to(boxes, (*scores.shape, 4))):
+        for image, corners in enumerate(np.broadcast_to(boxes, (*scores.shape, 4)) if scores.size else ()):
             taken = _best(corners, scores[image], int(per_class), room, iou, lowest)
             counts[image] = len(taken)
             for row, (box, kind) in zip(rows[image], taken, strict=False):

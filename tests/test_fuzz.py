@@ -86,6 +86,12 @@ def test_numpy_is_not_asked_to_walk_an_empty_stack(session):
     assert session.run(ops.MatrixInverse(stack), {stack: np.empty((2**40, 0, 0), "f4")}).shape == (2**40, 0, 0)
 
 
+def test_no_boxes_of_countless_classes(session):
+    boxes, scores = np.empty((1, 0, 1, 4), "f4"), placeholder("float32")
+    best = ops.CombinedNonMaxSuppression(boxes, scores, 2, 2, 0.5, 0.0)
+    assert session.run(best.valid_detections, {scores: np.empty((1, 0, 2**40), "f4")}) == [0]
+
+
 def test_a_message_does_not_list_an_empty_arrays_rows(session):
     k = placeholder("int32")
     with pytest.raises(InvalidArgumentError, match=r"has shape \[1099511627776, 0\]"):
