@@ -29,6 +29,18 @@ SHAPES = ["100,1,64,128", "100,1,256,512", "100,16,128,256", "50,64,256,512", "2
 SECONDS_PER_OP = 180
 
 
+def check(name, driver):
+    """The samples are too small for the tiled product and for a launch at each step, so a second pass forces those."""
+    from graphops.cuda.binders import lstm
+
+    if not find_spec("ml_dtypes"):
+        sys.modules["ml_dtypes"] = SimpleNamespace(bfloat16=np.float16)
+    print(check_op(name, device="cuda"))
+    if any(dict(design.options).get("weighs") for design in driver.kernels):
+        driver.processors, driver.blas, lstm.MOST_CELLS = 1, None, 2
+        print(check_op(name, device="cuda"))
+
+
 def failure_of(name):
     """Check an op in a process of its own, since a kernel that strays spoils its context."""
     try:
@@ -106,15 +118,14 @@ def main():
     parser.add_argument("--processes", type=positive, default=min(16, len(os.sched_getaffinity(0))))
     parser.add_argument("--op", help="only check this op")
     options = parser.parse_args()
-    if not find_spec("ml_dtypes"):
-        print("Without ml_dtypes, the samples in bfloat16 are checked in float16.")
-        sys.modules["ml_dtypes"] = SimpleNamespace(bfloat16=np.float16)
     with tempfile.TemporaryDirectory() as cache:
         os.environ.setdefault("GRAPHOPS_CACHE_DIR", cache)
         driver = graphops.Session(graphops.Graph(), "cuda").planning.device.driver
         if options.op:
-            print(check_op(options.op, device="cuda"))
+            check(options.op, driver)
             return 0
+        if not find_spec("ml_dtypes"):
+            print("Without ml_dtypes, the samples in bfloat16 are checked in float16.")
         print(f"A GPU with {driver.processors} processors, {'with' if driver.blas else 'without'} cuBLAS")
         return int(check_kernels(options.processes) + time_lstms(options.rounds) > 0)
 

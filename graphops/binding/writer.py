@@ -46,12 +46,12 @@ class Writer(ABC):
     origin: Origin
     listener: Listener | None = None
     folds_integers, may_pause, may_fork = False, True, True
-    node_count = _input_count = 0
+    unrolled_nodes = _input_count = 0
     _unchecked_bytes = MAX_BYTES  # A larger buffer is held to the host's memory.
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         """Say whose steps come next."""
-        self.origin, self.node_count = op.origin, self.node_count + 1
+        self.origin = op.origin
         if self.listener:
             self.listener.begin(op, inputs, outputs)
 

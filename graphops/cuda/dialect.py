@@ -28,6 +28,9 @@ _OLDEST = (7, 5)  # The PTX for this compute capability is linked for each GPU's
 
 IS_SIMULATED = bool(cuda.config.ENABLE_CUDASIM)
 
+if not hasattr(np, "row_stack"):  # NumPy 2.5 has dropped it, and numba-cuda overloads it to compile any kernel.
+    vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
+
 
 def _primitive(function: _Function) -> _Function:
     options = {} if IS_SIMULATED else {"forceinline": True}
@@ -121,7 +124,9 @@ def _library() -> dict[str, Callable[..., Any]]:
     inverses = [f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")]
     plain = ["copysign", "cos", "cosh", "exp", "expm1", "floor", "fmod", "log", "log1p", "pow", "sin", "sinh", "sqrt"]
     source = np if IS_SIMULATED else math
-    shared = {"erf": math.erf, "erfc": math.erfc}
+    shared: dict[str, Callable[..., Any]] = {"erf": math.erf, "erfc": math.erfc}
+    for name, own in (("multiply_float32", "fmul_rn"), ("multiply_float64", "dmul_rn")):
+        shared[name] = np.multiply if IS_SIMULATED else getattr(cuda.libdevice, own)
     return shared | {name: getattr(source, name) for name in (*inverses, *plain, "tan", "tanh")}
 
 
@@ -130,8 +135,6 @@ LIBRARY = _library()
 
 def as_ptx(kernel: Callable[..., None], parameters: list[tuple[str, bool]]) -> str:
     """Compile a kernel, given the dtype of each parameter and whether it is a pointer. This needs no GPU."""
-    if not hasattr(np, "row_stack"):  # NumPy 2.5 has dropped a function that numba-cuda still overloads.
-        vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
     scalars = [(getattr(types, dtype), is_pointer) for dtype, is_pointer in parameters]
     signature = tuple(types.CPointer(scalar) if is_pointer else scalar for scalar, is_pointer in scalars)
     with _assuming_the_oldest_gpu():

@@ -13,7 +13,7 @@ import numpy as np
 from ops_registry.core import Array, dtypes
 from ops_registry.core.dtypes import DType
 
-CPU, CUDA = 1, 2
+CPU, CUDA, CUDA_MANAGED = 1, 2, 13
 DEFAULT_STREAM = 1
 _UNSIGNED, _BFLOAT = 1, 4
 
@@ -34,6 +34,15 @@ class _Tensor(ctypes.Structure):
     )
 
 
+class _Phantom(np.ndarray[Any, Any]):
+    """A debugger or an error report prints local variables, and to read these elements would end the process."""
+
+    def __repr__(self) -> str:
+        return f"<{self.dtype}{list(self.shape)} on a GPU>"
+
+    __str__ = __repr__
+
+
 def _tensor_in(capsule: object) -> _Tensor:
     return _Tensor.from_address(_pointer_in(capsule, b"dltensor"))
 
@@ -42,9 +51,8 @@ def phantom(owner: object, interface: dict[str, Any]) -> Array:
     """Return an array that describes a GPU's memory, and keeps its `owner` alive. Its elements must not be touched."""
     address = interface["data"][0] or 1  # NumPy takes no null, which an empty array may have.
     fields = {"shape": interface["shape"], "typestr": interface["typestr"], "strides": interface.get("strides")}
-    return np.asarray(
-        SimpleNamespace(owner=owner, __array_interface__=fields | {"data": (address, False), "version": 3})
-    )
+    described = SimpleNamespace(owner=owner, __array_interface__=fields | {"data": (address, False), "version": 3})
+    return np.asarray(described).view(_Phantom)
 
 
 def capsule_for(owner: object, address: int, shape: tuple[int, ...], dtype: DType, number: int) -> object:
@@ -61,7 +69,7 @@ def phantom_of(array: Any) -> Array:
     own = tensor.device_type, tensor.device_id, tensor.code
     tensor.device_type, tensor.device_id, tensor.code = CPU, 0, _UNSIGNED if own[2] == _BFLOAT else own[2]
     try:
-        result = np.from_dlpack(SimpleNamespace(__dlpack__=lambda **options: capsule))
+        result = np.from_dlpack(SimpleNamespace(__dlpack__=lambda **options: capsule)).view(_Phantom)
     finally:
         tensor.device_type, tensor.device_id, tensor.code = own
     return result.view(dtypes.as_dtype("bfloat16")) if own[2] == _BFLOAT else result

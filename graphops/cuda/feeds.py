@@ -21,7 +21,8 @@ def accept(driver: Driver, value: object, dtype: DType | None) -> Array | Device
             return as_array(np.empty(phantom.shape, phantom.dtype), dtype)
         if not driver.holds(address := address_of(phantom)):
             raise InvalidArgumentError(f"it is not in the memory of cuda:{driver.number}")
-        if phantom.flags.c_contiguous and phantom.flags.aligned and (dtype is None or phantom.dtype == dtype):
+        is_aligned = address % phantom.itemsize == 0  # A kernel moves both parts of a complex number as one word.
+        if phantom.flags.c_contiguous and is_aligned and (dtype is None or phantom.dtype == dtype):
             return DeviceArray.at(driver, phantom.shape, phantom.dtype, address, phantom)
         low, high = np.lib.array_utils.byte_bounds(phantom)
         driver.download(span := np.empty(high - low, np.uint8), low)
@@ -30,7 +31,7 @@ def accept(driver: Driver, value: object, dtype: DType | None) -> Array | Device
 
 def _described(driver: Driver, value: object) -> Array | None:
     if hasattr(value, "__dlpack_device__"):
-        if value.__dlpack_device__()[0] != dlpack.CUDA:
+        if value.__dlpack_device__()[0] not in (dlpack.CUDA, dlpack.CUDA_MANAGED):
             return None
         try:
             return dlpack.phantom_of(value)

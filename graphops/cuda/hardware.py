@@ -22,6 +22,7 @@ from ops_registry.core import Array, Spec
 
 _Result, _Attribute = api.CUresult, api.CUdevice_attribute
 _RELAXED = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+_FEWEST_BLOCKS = 128  # Numba would warn of a smaller grid, which the user has no say in.
 
 
 def _checked(returned: tuple[Any, ...]) -> Any:
@@ -42,6 +43,8 @@ def _count_gpus() -> int:
     if started[0] == _Result.CUDA_ERROR_NO_DEVICE:
         return 0
     _checked(started)
+    if (newest := _checked(api.cuDriverGetVersion()) // 1000) < (needed := api.CUDA_VERSION // 1000):
+        raise FailedPreconditionError(f"the NVIDIA driver is for CUDA {newest}, but numba-cuda is set up for {needed}")
     return int(_checked(api.cuDeviceGetCount()))
 
 
@@ -100,7 +103,7 @@ class Hardware(Driver):
         return launch
 
     def launch_jitted(self, kernel: Any, blocks: int, arguments: Sequence[Any]) -> None:
-        kernel[blocks, self.threads, cuda.external_stream(int(self.stream))](*arguments)
+        kernel[max(blocks, _FEWEST_BLOCKS), self.threads, cuda.external_stream(int(self.stream))](*arguments)
 
     def as_jitted_array(self, address: int, spec: Spec) -> Any:
         interface = {"shape": spec.shape, "typestr": spec.dtype.str, "data": (address, False), "version": 3}

@@ -15,6 +15,9 @@ from graphops.cpu import cache as disk
 from graphops.cuda.dialect import as_ptx
 from ops_registry.core import dtypes
 
+MOST_THREADS = 512
+"""Of a block. They share 65,536 registers, and a kernel that wants more than its share cannot be launched."""
+
 _OPTIONS = {"T": "dtype", "X": "index"}  # that the type variables of a kernel's annotations stand for
 _STORED_AS = {"bool": "uint8", "float16": "uint16", "bfloat16": "uint16"}
 
@@ -79,7 +82,8 @@ def _linked(ptx: bytes, architecture: str) -> bytes:
     """A driver refuses PTX from a newer toolkit, but runs its cubins."""
     from cuda.bindings import nvjitlink
 
-    linker = nvjitlink.create(1, [f"-arch={architecture}"])
+    options = [f"-arch={architecture}", f"-maxrregcount={65_536 // MOST_THREADS}"]
+    linker = nvjitlink.create(len(options), options)
     try:
         nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernel")
         nvjitlink.complete(linker)

@@ -38,6 +38,12 @@ class Scalar:
     def apply(self, template: str, *others: Any, dtype: str = "") -> "Scalar":
         return self.trace.assign(template.format(self, *map(self.like, others)), dtype or self.dtype.name)
 
+    def __mul__(self, other: Any) -> "Scalar":
+        """The compiler would add a plain product to a sum unrounded, so that `x * x - y * y` is not 0 if `x == y`."""
+        return self.apply(f"multiply_{self.dtype}({{}}, {{}})" if self.dtype.kind == "f" else "{} * {}", other)
+
+    __rmul__ = __mul__
+
     def __neg__(self) -> "Scalar":
         return self.apply("-{}") if self.dtype.kind == "f" else self.apply("{1} - {0}", 0)
 
@@ -52,7 +58,7 @@ def _define_operator(method: str, template: str, dtype: str = "") -> None:
     setattr(Scalar, f"__{method}__", lambda self, other: self.apply(template, other, dtype=dtype))
 
 
-_SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "and": "&", "or": "|", "xor": "^"}
+_SYMBOLS = {"add": "+", "sub": "-", "truediv": "/", "floordiv": "//", "and": "&", "or": "|", "xor": "^"}
 for _name, _symbol in (_SYMBOLS | {"lshift": "<<", "rshift": ">>"}).items():
     _define_operator(_name, f"{{0}} {_symbol} {{1}}")
     _define_operator(f"r{_name}", f"{{1}} {_symbol} {{0}}")
@@ -154,6 +160,11 @@ def _quotient(x: Any, y: Any) -> Any:
     return _where(y == -1, -x, _where((below * divisor != x) & ((x < 0) ^ (y < 0)), below + 1, below))
 
 
+def _fma(*operands: Any) -> Scalar:
+    like = _variable_among(*operands)
+    return like.like(operands[0]).apply("{} * {} + {}", *operands[1:])
+
+
 def _rint(x: Any) -> Any:
     below = jit.floor(x)
     is_odd = jit.floor(below * 0.5) * 2 != below
@@ -170,7 +181,7 @@ _ON_SCALARS: dict[Any, Callable[..., Any]] = {
     exponentials.sigmoid_denominator: lambda x: 1.0 + _libm("exp", (-x,)),
     jit.bits: lambda x: _reinterpreted(x, "uint"),
     jit.convert: lambda x, dtype: x.trace.converted(x, np.dtype(dtype).name),
-    jit.fma: lambda x, y, z: x * y + z,
+    jit.fma: _fma,
     jit.from_bits: lambda x: _reinterpreted(x, "float"),
     jit.full: Scalar.like,
     jit.is_double: lambda x: x.dtype.itemsize == 8,

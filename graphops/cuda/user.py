@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphops.binding.buffers import Buffer
+from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.user.kernel import ArrayKernel
 from graphops.cuda.writer import GpuWriter
 from ops_registry import Operation
@@ -21,7 +22,10 @@ def bind_jitted(kernel: ArrayKernel, op: Operation, tape: GpuWriter, *ports: Buf
     def launch(*addresses: int) -> None:
         arrays = map(driver.as_jitted_array, addresses, specs)
         grouped = [next(arrays) if count is None else tuple(next(arrays) for _ in range(count)) for count in lengths]
-        driver.launch_jitted(function, blocks, [*grouped, *attrs])
+        try:
+            driver.launch_jitted(function, blocks, [*grouped, *attrs])
+        except Exception as error:  # Numba compiles at the first launch.
+            raise op.origin.blame(BrokenKernel(f"its GPU kernel cannot run: {type(error).__name__}: {error}")) from None
 
     if blocks:
         tape.add(launch, *buffers)

@@ -92,6 +92,11 @@ class State:
             self._owned = self._owned.difference(values).union(owned)
             self.values = {**self.values, **values}
 
+    def restore(self, values: Mapping[str, Array]) -> None:
+        """Go back to earlier values, none of which has been overwritten."""
+        with self.lock:
+            self.values, self._owned = values, frozenset()
+
     def clear(self) -> None:
         with self.lock:
             self.values, self.streams, self._owned = {}, {}, frozenset()

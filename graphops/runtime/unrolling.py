@@ -32,7 +32,8 @@ class UnrolledLoop:
         first = [*carried, *op.captured("body", inputs)]
         buffers, sequences = body.enter(first), None
         while _is_true(op, self._test.write(tape, [*carried, *op.captured("test", inputs)])[0]):
-            if tape.node_count > _MAX_NODES:
+            tape.unrolled_nodes += 1 + len(self._test.operations) + len(body.operations)
+            if tape.unrolled_nodes > _MAX_NODES:
                 raise IrregularError(op)
             if sequences is None:
                 body.write_nodes(tape, buffers, self._once)

@@ -33,6 +33,8 @@ int emulated_ctaid_x(void) { return block; }
 int emulated_ntid_x(void) { return running->threads; }
 int emulated_nctaid_x(void) { return running->blocks; }
 void emulated_barrier(void) { swapcontext(&coroutines[thread], &scheduler); }
+float fmul_rn(float x, float y) { return x * y; }
+double dmul_rn(double x, double y) { return x * y; }
 
 static void run_thread(void) { running->function->entry(running->words), ended[thread] = 1; }
 
@@ -83,7 +85,7 @@ static int move(void *target, void *source, size_t size, Stream *stream, int is_
 #define NEEDS_CONTEXT if (!contexts) return INVALID_CONTEXT
 
 int cuInit(int flags) { return getenv("NO_GPU") ? NO_DEVICE : SUCCESS; }
-int cuDriverGetVersion(int *version) { return *version = 13000, SUCCESS; }
+int cuDriverGetVersion(int *version) { return *version = getenv("OLD_DRIVER") ? 12080 : 13000, SUCCESS; }
 int cuDeviceGetCount(int *count) { return *count = 1, SUCCESS; }
 int cuDeviceGet(int *device, int number) { return *device = number, SUCCESS; }
 int cuDeviceGetAttribute(int *value, int name, int device) { return *value = name == 75 ? 9 : name == 16 ? 2 : 0, SUCCESS; }

@@ -1,6 +1,7 @@
 """Feeds and results that stay on the GPU."""
 
 import gc
+from traceback import TracebackException
 from types import SimpleNamespace
 
 import numpy as np
@@ -47,6 +48,17 @@ def test_other_layouts_and_dtypes_are_converted(session, negate):
     np.testing.assert_array_equal(session.run(wide + 0, {wide: negate(VALUES)}), -VALUES.astype(float), strict=True)
 
 
+def test_complex_numbers_between_two_words_are_converted(session, negate):
+    x, parts = placeholder("complex64"), negate(VALUES)
+    shifted = by_interface(parts, shape=(2,), typestr="<c8", data=(parts.address + 4, False))
+    assert session.run(x[::-1], {x: shifted}).tolist() == [-3 - 4j, -1 - 2j]
+
+
+def test_managed_memory_is_taken(negate):
+    managed = SimpleNamespace(__dlpack__=negate(VALUES).__dlpack__, __dlpack_device__=lambda: (13, 0))
+    np.testing.assert_array_equal(negate(managed), VALUES)
+
+
 def test_bfloat16_travels_by_dlpack(session):
     x = placeholder("bfloat16")
     run = session.make_callable(x + x, [x], keep_on_device=True)
@@ -74,3 +86,11 @@ def test_a_capsule_keeps_its_memory_until_it_is_dropped(negate):
 def test_memory_of_another_device_is_refused(negate):
     with pytest.raises(graphops.InvalidArgumentError, match="not in the memory of cuda:0"):
         negate(SimpleNamespace(__cuda_array_interface__=VALUES.__array_interface__))
+
+
+def test_a_report_of_the_local_variables_does_not_read_a_gpus_memory(negate):
+    unreadable = SimpleNamespace(__cuda_array_interface__=VALUES.__array_interface__ | {"data": (4096, False)})
+    with pytest.raises(graphops.InvalidArgumentError) as caught:
+        negate(unreadable)
+    report = TracebackException.from_exception(caught.value.__context__, capture_locals=True)
+    assert "<float32[2, 3] on a GPU>" in "".join(report.format())

@@ -1,5 +1,6 @@
 """The paths of kernels that only certain sizes and values take."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,10 +11,12 @@ from graphops import ops, placeholder
 from graphops.cuda.binders import lstm, products
 from graphops.cuda.blas import Blas
 from graphops.cuda.dialect import IS_SIMULATED
+from graphops.cuda.kernel import ptx_of
 from graphops.testing import check_op, run_op, samples_of
 
 
-def test_a_product_of_several_tiles_with_ragged_edges(driver, rng):
+def test_a_product_of_several_tiles_with_ragged_edges(driver, rng, monkeypatch):
+    monkeypatch.setattr(driver, "processors", 2)  # A real GPU has so many that it would fold a product this small.
     tile = 4 * driver.side
     a, b = rng.normal(size=(2, tile + 3, driver.side + 1)), rng.normal(size=(2 * tile - 1, driver.side + 1))
     (result,) = run_op("BatchMatMulV2", device="cuda", x=a.astype("f4"), y=b.astype("f4"), adj_y=True)
@@ -40,6 +43,15 @@ def test_angles_of_any_size_are_reduced_exactly(rng, op, function):
     x = np.append(x, np.float32([0, 1e-20, np.pi, np.pi / 2, np.inf, np.nan]))
     with np.errstate(invalid="ignore"):
         np.testing.assert_allclose(run_op(op, device="cuda", x=x).y, function(x.astype(float)), rtol=4 * 2**-23)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_fused_product_is_rounded_before_it_is_added(driver, session, rng, dtype):
+    x, y, values = placeholder(dtype, [9]), placeholder(dtype, [9]), rng.normal(size=9)
+    before = set(driver.kernels)
+    assert not session.run(x * x - y * y, {x: values, y: values}).any()
+    (design,) = driver.kernels.keys() - before
+    assert IS_SIMULATED or re.findall(r"(?:fma|mul)\.(?:rn|f\d+)", ptx_of(design)) == ["mul.rn"] * 2
 
 
 def test_the_last_of_repeated_indices_wins():

@@ -3,6 +3,7 @@
 import ctypes
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import KW_ONLY
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from graphops import functional as F
 from graphops.cuda.arrays import DeviceArray
 from graphops.cuda.dialect import IS_SIMULATED, cuda
 from graphops.extend import Input, Operation, kernel_for, output, port
+from graphops.runtime import unrolling
 from graphops.testing import check_op
 
 
@@ -94,6 +96,14 @@ def test_an_endless_loop_meets_its_timeout(session):
         session.run(graphops.while_loop(lambda y: y > 0, lambda y: (y * y,), (x,)), {x: 1}, timeout=0.2)
 
 
+def test_an_endless_loop_that_only_counts_is_not_unrolled_forever(session, monkeypatch):
+    monkeypatch.setattr(unrolling, "_MAX_NODES", 100)
+    x = placeholder("float32", [None])
+    count = graphops.while_loop(lambda i: i > 0, lambda i: (i * i,), (ops.Size(x).output,))
+    with pytest.raises(graphops.DeadlineExceededError):
+        session.run(count, {x: [0]}, timeout=0.2)
+
+
 def test_attention_and_a_small_convolutional_network(session, rng):
     x, images = placeholder("float32", [None, None, 4]), placeholder("float32", [None, 4, 4, 2])
     features = ops.Relu(ops.Conv2D(images, rng.normal(size=(3, 3, 2, 3)), strides=[1] * 4, padding="SAME") + 1)
@@ -143,6 +153,27 @@ def test_running_out_of_memory_is_an_error_that_names_the_node(session, libcuda)
     assert session.run(total, {size: [3]}) == 3
 
 
+def test_a_run_that_is_out_of_memory_at_any_point_updates_nothing(session, driver, monkeypatch):
+    in_place, replaced = graphops.variable(np.float32([1, 2])), graphops.variable(np.float32([[1, 2], [3, 4]]))
+    x, take = placeholder("float32", [2]), driver.pool.take
+    step = [in_place.assign(in_place + x), replaced.assign(replaced @ replaced)]
+    before = dict(session.variables)
+
+    def take_if_granted(nbytes):
+        if not next(grants, False):
+            raise graphops.ResourceExhaustedError("no room")
+        return take(nbytes)
+
+    monkeypatch.setattr(driver.pool, "take", take_if_granted)
+    for count in range(20):
+        grants = iter([True] * count)
+        with suppress(graphops.ResourceExhaustedError):
+            session.run(step, {x: [1, 1]})
+            break
+        np.testing.assert_equal(dict(session.variables), before)
+    assert (session.variables[in_place].tolist(), session.variables[replaced][0].tolist()) == ([2, 3], [7, 10])
+
+
 class Scale(Operation):
     x: Input = port(np.float32, rank=1)
     _: KW_ONLY
@@ -174,6 +205,10 @@ def test_a_users_kernel(session, libcuda):
     check_op(Scale, [{"x": np.float32([1, 2])}], device="cuda")
     with pytest.raises(graphops.InvalidArgumentError, match=r"@cuda\.jit"):
         kernel_for(Scale, device="cuda")(lambda x, y: None)
+
+    kernel_for(Scale, device="cuda")(cuda.jit(lambda x, y: x.misspelt))
+    with pytest.raises(graphops.InvalidArgumentError, match=r"(?s)'broken'.*GPU kernel cannot run"):
+        session.run(Scale(x, name="broken"), {x: [0]})
 
 
 @pytest.mark.skipif(IS_SIMULATED, reason="the simulator has no driver")
@@ -208,3 +243,4 @@ def test_what_is_missing_is_named(python, libcuda):
     assert "no NVIDIA driver" in python(program.format(""))
     with_driver = program.format(f"ctypes.CDLL({libcuda._name!r}, ctypes.RTLD_GLOBAL)")
     assert "no GPU 0: the NVIDIA driver finds none" in python(with_driver, NO_GPU=1)
+    assert "driver is for CUDA 12, but numba-cuda is set up for 13" in python(with_driver, OLD_DRIVER=1)

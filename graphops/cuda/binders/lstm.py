@@ -10,6 +10,7 @@ from graphops.cuda.binders.folding import Folder
 from graphops.cuda.binders.products import multiply
 from graphops.cuda.binders.table import FULL_FLOATS, binds, lowers, on
 from graphops.cuda.driver import Driver
+from graphops.cuda.kernel import MOST_THREADS
 from graphops.cuda.kernels.lstm import MOST_CELLS
 from graphops.cuda.writer import GpuWriter
 from ops_registry import Operation, ops
@@ -32,7 +33,9 @@ def _by_port(tape: GpuWriter, op: Operation, buffers: tuple[Any, ...]) -> dict[s
 
 
 def _block_size(driver: Driver, units: int) -> int:
-    return min(-(-units // (2 * driver.side)) * 2 * driver.side, 2 * driver.threads)
+    """Return whole warps, for a thread to each of `units` if a block can have so many."""
+    warp = 2 * driver.side
+    return min(-(-units // warp) * warp, 2 * driver.threads, MOST_THREADS)
 
 
 @binds(ops.BlockLSTM, ops.BlockLSTMV2, when=on(FULL_FLOATS, port=1))
