@@ -92,6 +92,15 @@ class DeviceArray:
             copy = copy and None  # It is a new array already.
         return np.array(host, dtype, copy=copy)
 
+    def __bool__(self) -> bool:
+        return bool(np.asarray(self))
+
+    def __int__(self) -> int:
+        return int(np.asarray(self))
+
+    def __float__(self) -> float:
+        return float(np.asarray(self))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (np.asarray(self),)
 

@@ -1,17 +1,20 @@
 """Large products on cuBLAS, if nvmath-python and the library are installed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphops.binding.memory import address_of
 from graphops.cuda.memory import Pool
+from ops_registry import FailedPreconditionError, ResourceExhaustedError
 from ops_registry.core.dtypes import DType
 
 _WORKSPACE_BYTES = 32 << 20  # With its own, cuBLAS would allocate inside a graph.
 _AS_IT_IS, _TRANSPOSED = 0, 1
 _PEDANTIC = 2  # No setting of the environment turns float32 into TF32, or into an emulation.
+_ALLOCATION_FAILED = 3
 _LIMIT = 2**31
 
 
@@ -37,9 +40,18 @@ class Blas:
     """`library` has the functions of `nvmath.bindings.cublas`."""
 
     def __init__(self, library: Any, pool: Pool, stream: Callable[[], int]) -> None:
-        self._library, self._stream, self._handle = library, stream, library.create()
-        self._workspace = pool.take(_WORKSPACE_BYTES)
-        library.set_math_mode(self._handle, _PEDANTIC)
+        self._library, self._stream, self._workspace = library, stream, pool.take(_WORKSPACE_BYTES)
+        with self._checked():
+            self._handle = library.create()
+            library.set_math_mode(self._handle, _PEDANTIC)
+
+    @contextmanager
+    def _checked(self) -> Iterator[None]:
+        try:
+            yield
+        except self._library.cuBLASError as error:
+            kind = ResourceExhaustedError if error.status == _ALLOCATION_FAILED else FailedPreconditionError
+            raise kind(f"cuBLAS reports {error}") from None
 
     def product(
         self, dtype: DType, sizes: tuple[int, int, int, int], a: Matrices, b: Matrices, out: Matrices
@@ -52,6 +64,7 @@ class Blas:
         library, handle, factors = self._library, self._handle, np.array([1, 0], dtype)
         multiply = library.sgemm_strided_batched if dtype == np.float32 else library.dgemm_strided_batched
 
+        @self._checked()
         def launch(a: int, b: int, out: int) -> None:
             library.set_stream(handle, self._stream())  # This also forgets the workspace.
             library.set_workspace(handle, self._workspace.address, _WORKSPACE_BYTES)

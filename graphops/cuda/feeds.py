@@ -14,6 +14,8 @@ from ops_registry.core.dtypes import DType
 
 def accept(driver: Driver, value: object, dtype: DType | None) -> Array | DeviceArray:
     """An array on the GPU is read where it lies. If its dtype or its layout is another, the host converts it."""
+    if isinstance(value, DeviceArray) and value.driver is driver and value.dtype == dtype:
+        return value.view()
     with driver.in_use():
         if (phantom := _described(driver, value)) is None:
             return as_array(value, dtype)

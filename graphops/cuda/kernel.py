@@ -13,6 +13,7 @@ import numpy as np
 
 from graphops.cpu import cache as disk
 from graphops.cuda.dialect import as_ptx
+from ops_registry import FailedPreconditionError
 from ops_registry.core import dtypes
 
 MOST_THREADS = 512
@@ -88,6 +89,9 @@ def _linked(ptx: bytes, architecture: str) -> bytes:
         nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernel")
         nvjitlink.complete(linker)
         nvjitlink.get_linked_cubin(linker, cubin := bytearray(nvjitlink.get_linked_cubin_size(linker)))
+    except nvjitlink.nvJitLinkError:  # Such as when another package has brought an older linker.
+        nvjitlink.get_error_log(linker, log := bytearray(nvjitlink.get_error_log_size(linker)))
+        raise FailedPreconditionError(f"nvJitLink refuses a kernel: {log.decode().strip(chr(0))}") from None
     finally:
         nvjitlink.destroy(linker)
     return bytes(cubin)

@@ -54,6 +54,16 @@ def test_complex_numbers_between_two_words_are_converted(session, negate):
     assert session.run(x[::-1], {x: shifted}).tolist() == [-3 - 4j, -1 - 2j]
 
 
+def test_a_result_of_one_element_is_a_number_and_a_condition(session, negate):
+    assert (float(negate(1.5)), int(negate(2)), bool(negate(0)), bool(negate(1))) == (-1.5, -2, False, True)
+
+
+def test_a_quantised_result_is_fed_again(session):
+    levels = graphops.ops.QuantizeV2(np.float32([0, 255]), 0.0, 255.0, T="quint8").output
+    kept = session.run(levels, keep_on_device=True)
+    assert session.run(graphops.ops.Dequantize(levels, 0.0, 255.0), {levels: kept}).tolist() == [0, 255]
+
+
 def test_managed_memory_is_taken(negate):
     managed = SimpleNamespace(__dlpack__=negate(VALUES).__dlpack__, __dlpack_device__=lambda: (13, 0))
     np.testing.assert_array_equal(negate(managed), VALUES)

@@ -2,16 +2,17 @@
 
 import re
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import graphops
 from graphops import ops, placeholder
+from graphops.cuda import kernel
 from graphops.cuda.binders import lstm, products
 from graphops.cuda.blas import Blas
 from graphops.cuda.dialect import IS_SIMULATED
-from graphops.cuda.kernel import ptx_of
 from graphops.testing import check_op, run_op, samples_of
 
 
@@ -51,7 +52,7 @@ def test_a_fused_product_is_rounded_before_it_is_added(driver, session, rng, dty
     before = set(driver.kernels)
     assert not session.run(x * x - y * y, {x: values, y: values}).any()
     (design,) = driver.kernels.keys() - before
-    assert IS_SIMULATED or re.findall(r"(?:fma|mul)\.(?:rn|f\d+)", ptx_of(design)) == ["mul.rn"] * 2
+    assert IS_SIMULATED or re.findall(r"(?:fma|mul)\.(?:rn|f\d+)", kernel.ptx_of(design)) == ["mul.rn"] * 2
 
 
 def test_the_last_of_repeated_indices_wins():
@@ -90,3 +91,19 @@ def test_cublas_is_told_the_layouts_by_columns(monkeypatch, driver, graph, rng, 
     )
     np.testing.assert_allclose(result, x @ y, atol=1e-5)
     assert len(calls) == bool(stack or not adj_x)  # Transposed matrices do not make one tall matrix.
+
+
+def test_cublas_running_out_of_memory_is_our_error(driver):
+    class LibraryError(Exception):
+        status = 3
+
+    library = SimpleNamespace(create=Mock(side_effect=LibraryError("ALLOC_FAILED")), cuBLASError=LibraryError)
+    with driver.in_use(), pytest.raises(graphops.ResourceExhaustedError, match="ALLOC_FAILED"):
+        Blas(library, driver.pool, int)
+
+
+@pytest.mark.skipif(IS_SIMULATED, reason="the simulator links nothing")
+def test_a_linker_that_is_older_than_the_compiler_says_so(monkeypatch):
+    monkeypatch.setattr(kernel, "ptx_of", lambda design: ".version 99.0\n.target sm_75\n")
+    with pytest.raises(graphops.FailedPreconditionError, match=r"nvJitLink refuses.*99\.0"):
+        kernel.machine_code(kernel.Design("from.the_future", 16, ()), "sm_90")
