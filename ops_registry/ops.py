@@ -41,10 +41,10 @@ from ops_registry.initialization import *
 from ops_registry.inverses import *
 from ops_registry.joining import *
 from ops_registry.keyed_random import *
-from ops_registry.linalg import *
 from ops_registry.local_response import *
 from ops_registry.logic import *
 from ops_registry.lstm_gradients import *
+from ops_registry.matmul import *
 from ops_registry.matrix_functions import *
 from ops_registry.morphology import *
 from ops_registry.normalization import *

@@ -24,7 +24,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
-from ops_registry.linalg import MatrixProduct, StackProduct
+from ops_registry.matmul import MatrixProduct, StackProduct
 
 __all__ = ["BatchMatMulV3", "Cross", "SparseMatMul"]
 

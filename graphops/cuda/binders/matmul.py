@@ -12,7 +12,7 @@ from graphops.cuda.writer import GpuWriter
 from graphops.rewrite.attention import Attention
 from graphops.rewrite.computation import Replacement
 from ops_registry import Tensor, ops
-from ops_registry.linalg import MatrixProduct
+from ops_registry.matmul import MatrixProduct
 
 lowers(ops.MatMul, ops.BatchMatMul, ops.BatchMatMulV2)(widen_halves)
 

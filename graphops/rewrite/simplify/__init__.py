@@ -15,7 +15,7 @@ from ops_registry import Operation, Tensor, ops
 from ops_registry.activations import Activation
 from ops_registry.core.operation import as_tensors
 from ops_registry.elementwise import Elementwise
-from ops_registry.linalg import MatrixProduct
+from ops_registry.matmul import MatrixProduct
 from ops_registry.shaping import Reshaping
 
 _Rule: TypeAlias = Callable[[Any, Context], Replacement]

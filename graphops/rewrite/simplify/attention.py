@@ -11,7 +11,7 @@ from graphops.rewrite.simplify.transposes import order_of, source_of
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import dtypes
 from ops_registry.einsum import ELLIPSIS, Equation
-from ops_registry.linalg import MatrixProduct
+from ops_registry.matmul import MatrixProduct
 
 _Order: TypeAlias = tuple[int, ...]
 _Terms: TypeAlias = dict[str, Tensor]

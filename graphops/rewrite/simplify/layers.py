@@ -14,7 +14,7 @@ from graphops.rewrite.simplify.context import Context
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Operand, dtypes, shapes
 from ops_registry.elementwise import Binary
-from ops_registry.linalg import MatrixProduct
+from ops_registry.matmul import MatrixProduct
 from ops_registry.shaping import Reshaping
 from ops_registry.windows import Windowed
 

@@ -10,7 +10,7 @@ from graphops.rewrite.nesting.rows import Item
 from ops_registry import Operation, ops
 from ops_registry.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
 from ops_registry.core import Spec
-from ops_registry.linalg import MatrixProduct
+from ops_registry.matmul import MatrixProduct
 from ops_registry.recurrent import SequenceLSTM
 
 
