@@ -122,9 +122,10 @@ def atomic_max(pointer: Any, index: int, value: Any) -> None:
 def _library() -> dict[str, Callable[..., Any]]:
     """The C library's functions by name. Where Python's would raise, NumPy's give what the GPU gives."""
     inverses = [f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")]
-    plain = ["copysign", "cos", "cosh", "exp", "expm1", "floor", "fmod", "log", "log1p", "pow", "sin", "sinh", "sqrt"]
+    plain = ["copysign", "cos", "cosh", "exp", "expm1", "floor", "fmod", "log", "log1p", "sin", "sinh", "sqrt"]
     source = np if IS_SIMULATED else math
     shared: dict[str, Callable[..., Any]] = {"erf": math.erf, "erfc": math.erfc}
+    shared["pow"] = np.float_power if IS_SIMULATED else math.pow  # NumPy's `pow` takes a root for 0.5.
     for name, own in (("multiply_float32", "fmul_rn"), ("multiply_float64", "dmul_rn")):
         shared[name] = np.multiply if IS_SIMULATED else getattr(cuda.libdevice, own)
     return shared | {name: getattr(source, name) for name in (*inverses, *plain, "tan", "tanh")}

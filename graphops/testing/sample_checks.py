@@ -113,9 +113,10 @@ class SampleChecks:
                 for (port, _), each in zip(call.inputs, fenced, strict=True):
                     each.check(port.name)
             for (label, first), second in zip(runs[0].items(), runs[1].values(), strict=True):
-                if not first.dtype.hasobject and first.shape == second.shape and first.tobytes() != second.tobytes():
-                    differs = np.frombuffer(first.tobytes(), np.uint8) != np.frombuffer(second.tobytes(), np.uint8)
-                    where = element(label, np.unravel_index(differs.argmax() // first.itemsize, first.shape))
+                if first.dtype.hasobject or first.shape != second.shape:
+                    continue
+                for position in np.flatnonzero(_differ(first, second, has_atomics=self.device != "cpu"))[:1]:
+                    where = element(label, np.unravel_index(position, first.shape))
                     raise CheckError(f"{where} was not written, or comes from memory outside the inputs")
 
     def _check_emptied(self, call: Call) -> None:
@@ -185,6 +186,14 @@ def _written_and_read(graph: Graph) -> Graph:
     return decoding.decode_graph(
         messages.GraphDef.FromString(encoding.encode_graph(graph).SerializeToString()), "a copy"
     )
+
+
+def _differ(first: Array, second: Array, has_atomics: bool) -> Array:
+    """Compare bits. But atomics add in no fixed order, so there look only for the poisons, which are NaN and huge."""
+    if has_atomics and dtypes.is_in(first.dtype, dtypes.FLOATS):
+        return ~np.isclose(first.astype(float), second.astype(float), 0.02, 0.02, equal_nan=True)
+    ours, theirs = (np.frombuffer(each.tobytes(), np.uint8).reshape(-1, each.itemsize) for each in (first, second))
+    return np.asarray((ours != theirs).any(1))
 
 
 def _arrays(call: Call) -> list[Array]:

@@ -1,5 +1,7 @@
 """Every op that a GPU runs, on its samples."""
 
+from statistics import median
+
 import numpy as np
 import pytest
 
@@ -18,5 +20,6 @@ def size_of(value):
 
 @pytest.mark.parametrize("op", gpu_ops(), ids=lambda op: op.type)
 def test_it_passes_check_op(op, graphops_seed):
-    samples = [each for each in samples_of(op, graphops_seed) if size_of([*each.arguments.values()]) <= MOST_ELEMENTS]
+    sizes = {sample: size_of([*sample.arguments.values()]) for sample in samples_of(op, graphops_seed)}
+    samples = [sample for sample, size in sizes.items() if size <= max(MOST_ELEMENTS, median(sizes.values()))]
     assert check_op(op, samples, device="cuda", seed=graphops_seed).samples == len(samples) > 0
