@@ -10,7 +10,7 @@ import pytest
 
 import graphops
 
-collect_ignore_glob = [] if find_spec("numba_cuda") else ["test_*.py"]
+collect_ignore_glob = [] if find_spec("numba_cuda") else ["emulation.py", "test_*.py"]
 
 
 def registers_of(cubin):

@@ -1,4 +1,4 @@
-"""Every op that a GPU runs, on its samples."""
+"""Every op that a GPU runs, on those of its samples that are small enough for a machine without one."""
 
 from statistics import median
 

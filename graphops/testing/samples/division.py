@@ -57,4 +57,5 @@ def integers(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 
 @samples_for(ops.Inv)
 def inverse(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    yield Sample(x=draw.within(0.5, 4, 3, 19))
+    for dtype in ("float32", "float64"):
+        yield Sample(x=draw.within(0.5, 4, 3, 19, dtype=dtype))
