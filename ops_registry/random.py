@@ -102,5 +102,5 @@ class Multinomial(Random):
     draw = distributions.Classes
 
     def reserved(self) -> tuple[TensorLike, int]:
-        fours, twice = (as_int64(self.num_samples) + 3) // 4, self.logits.dtype == np.float64
-        return [sizes_of(self.logits)[0], fours], 4 * _WORDS_PER_NUMBER * (1 + twice)
+        fours = (as_int64(self.num_samples) + 3) // 4
+        return [sizes_of(self.logits)[0], fours], 8 * _WORDS_PER_NUMBER  # It draws doubles, whatever the logits are.

@@ -119,19 +119,13 @@ class Session:
         if not isinstance(feeds, list | tuple):
             raise InvalidArgumentError(f"feeds must be a list of tensors or names, not {feeds!r}")
         if holds_nests(feeds):
-            flat, form = (
-                self.make_callable(fetches, list(nest.leaves(feeds)), keep_on_device=keep_on_device),
-                tuple(feeds),
-            )
+            form = tuple(feeds)
+            flat = self.make_callable(fetches, list(nest.leaves(form)), keep_on_device=keep_on_device)
             return lambda *values, timeout=None: flat(*nest.at_leaves(form, values), timeout=timeout)
         wanted, tensors = Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds)
         plan, fed = self._plan(wanted, tensors)
-        run, assemble, accept, untimed = (
-            self._runner(plan, keep_on_device),
-            wanted.assemble,
-            Feed.accept,
-            Call(self.state),
-        )
+        run, untimed = self._runner(plan, keep_on_device), Call(self.state)
+        assemble, accept = wanted.assemble, Feed.accept
 
         def function(*values: object, timeout: float | None = None) -> Any:
             if len(values) != len(fed) or self._closed:

@@ -191,7 +191,7 @@ def _written_and_read(graph: Graph) -> Graph:
 def _differ(first: Array, second: Array, has_atomics: bool) -> Array:
     """Compare bits. But atomics add in no fixed order, so there look only for the poisons, which are NaN and huge."""
     if has_atomics and dtypes.is_in(first.dtype, dtypes.FLOATS):
-        return ~np.isclose(first.astype(float), second.astype(float), 0.02, 0.02, equal_nan=True)
+        return np.asarray(~np.isclose(first.astype(float), second.astype(float), 0.02, 0.02, equal_nan=True))
     ours, theirs = (np.frombuffer(each.tobytes(), np.uint8).reshape(-1, each.itemsize) for each in (first, second))
     return np.asarray((ours != theirs).any(1))
 
