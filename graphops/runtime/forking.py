@@ -9,21 +9,21 @@ import time
 from collections.abc import Callable
 from threading import RLock, get_ident
 from typing import Protocol
-from weakref import WeakSet
+from weakref import ref
 
 
 class Shared(Protocol):
     def forget_other_threads(self) -> None: ...
 
 
-_shared: WeakSet[Shared] = WeakSet()
+_shared: set[ref[Shared]] = set()  # A WeakSet's callback is Python code, in which a Ctrl-C would be lost.
 _turnstile = RLock()
 _midway: set[int] = set()  # threads
 
 
 def renew_in_children(item: Shared) -> None:
     """Have each forked child call `item.forget_other_threads`."""
-    _shared.add(item)
+    _shared.add(ref(item, _shared.discard))
 
 
 def without_a_fork(work: Callable[[], object]) -> None:
@@ -45,8 +45,9 @@ def _before_fork() -> None:
 
 def _in_child() -> None:
     _turnstile.release()
-    for item in list(_shared):
-        item.forget_other_threads()
+    for reference in list(_shared):
+        if (item := reference()) is not None:
+            item.forget_other_threads()
 
 
 os.register_at_fork(before=_before_fork, after_in_parent=_turnstile.release, after_in_child=_in_child)

@@ -1,3 +1,4 @@
+import gc
 import signal
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
@@ -158,8 +159,11 @@ def test_a_timeout_stops_the_tape_and_the_session_goes_on(long_run):
 
 
 def test_a_signal_reaches_python_while_the_tape_runs(long_run):
+    with pytest.raises(graphops.DeadlineExceededError):
+        long_run(np.zeros((2048, 2048), np.float32), timeout=0.05)  # Now the tape is bound.
+    gc.collect()  # Python drops a signal that arrives in a finalizer.
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 1.0)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
     try:
         with pytest.raises(KeyboardInterrupt):
             long_run(np.zeros((2048, 2048), np.float32))
