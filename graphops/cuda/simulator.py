@@ -2,7 +2,9 @@
 
 import ctypes
 import sys
+import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,15 +43,28 @@ class _Pointer:
         return self._elements[self._checked(index) :][:1]
 
 
-class _Quiet:
-    """A kernel that overflows and divides by zero in silence. The simulator puts its `cuda` among these globals."""
+class _InTurns:
+    """A kernel whose threads take turns from barrier to barrier, and overflow and divide by zero in silence.
+
+    Two threads that asked the simulator for a shared array at the same moment would each get their own.
+    """
 
     def __init__(self, function: Callable[..., None]) -> None:
-        self._function, self.__globals__ = function, function.__globals__
+        self._function, self._turn = function, threading.Lock()
+        self.__globals__ = function.__globals__  # The simulator puts its `cuda` among these.
 
     def __call__(self, *arguments: Any) -> None:
-        with np.errstate(all="ignore"):
+        thread: Any = threading.current_thread()
+        thread.syncthreads = partial(self._out_of_turn, thread.syncthreads)
+        with self._turn, np.errstate(all="ignore"):
             self._function(*arguments)
+
+    def _out_of_turn(self, wait: Callable[[], None]) -> None:
+        self._turn.release()
+        try:
+            wait()
+        finally:
+            self._turn.acquire()
 
 
 class Simulator(Driver):
@@ -66,7 +81,7 @@ class Simulator(Driver):
 
     def _launcher(self, design: Design) -> Callable[..., None]:
         function, parameters = build(design)
-        kernel = cuda.jit(_Quiet(function))
+        kernel = cuda.jit(_InTurns(function))
 
         def launch(blocks: int, threads: int, *arguments: Any) -> None:
             values = [
@@ -78,7 +93,7 @@ class Simulator(Driver):
         return launch
 
     def launch_jitted(self, kernel: Any, blocks: int, arguments: Sequence[Any]) -> None:
-        _run(kernel[blocks, self.threads], arguments)
+        _run(cuda.jit(_InTurns(kernel.py_func))[blocks, self.threads], arguments)
 
     def as_jitted_array(self, address: int, spec: Spec) -> Any:
         array = np.ndarray(spec.concrete_shape, spec.dtype, *self._located(address))

@@ -1,6 +1,7 @@
 """The paths of kernels that only certain sizes and values take."""
 
 import re
+import time
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -23,6 +24,17 @@ def test_a_product_of_several_tiles_with_ragged_edges(driver, rng, monkeypatch):
     (result,) = run_op("BatchMatMulV2", device="cuda", x=a.astype("f4"), y=b.astype("f4"), adj_y=True)
     np.testing.assert_allclose(result, a @ b.T, atol=1e-4)
     assert any(design.name == "gemm.multiply" for design in driver.kernels)
+
+
+@pytest.mark.skipif(not IS_SIMULATED, reason="only the simulator allocates shared memory as a kernel runs")
+def test_simulated_threads_get_the_same_shared_memory_however_slowly_it_comes(rng, monkeypatch):
+    def empty(*arguments):
+        time.sleep(0.001)
+        return np.empty(*arguments)
+
+    monkeypatch.setattr("numba.cuda.simulator.kernelapi.np", SimpleNamespace(empty=empty, zeros=np.zeros, byte=np.byte))
+    a, b = rng.normal(size=(2, 8, 8)).astype("f4")
+    np.testing.assert_allclose(run_op("MatMul", device="cuda", a=a, b=b).product, a @ b, atol=1e-5)
 
 
 @pytest.mark.parametrize("axis", [0, 1])
