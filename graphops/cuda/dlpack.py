@@ -73,3 +73,9 @@ def phantom_of(array: Any) -> Array:
     finally:
         tensor.device_type, tensor.device_id, tensor.code = own
     return result.view(dtypes.as_dtype("bfloat16")) if own[2] == _BFLOAT else result
+
+
+def gpu_of(array: object) -> str | None:
+    """Return the name of the GPU that holds an array of any library, if one does."""
+    kind, number = array.__dlpack_device__() if hasattr(array, "__dlpack_device__") else (CPU, 0)
+    return f"cuda:{number}" if kind in (CUDA, CUDA_MANAGED) else None

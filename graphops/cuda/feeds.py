@@ -33,7 +33,7 @@ def accept(driver: Driver, value: object, dtype: DType | None) -> Array | Device
 
 def _described(driver: Driver, value: object) -> Array | None:
     if hasattr(value, "__dlpack_device__"):
-        if value.__dlpack_device__()[0] not in (dlpack.CUDA, dlpack.CUDA_MANAGED):
+        if not dlpack.gpu_of(value):
             return None
         try:
             return dlpack.phantom_of(value)

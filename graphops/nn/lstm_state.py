@@ -4,24 +4,52 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from functools import wraps
+from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
 from graphops import functional
+from graphops.cuda.dlpack import gpu_of
 from graphops.functional.arguments import alike, holds_tensors
 from graphops.functional.sizes import size_along
 from graphops.nn.records import FrozenRecord, Value
 from graphops.nn.settings import check_integer
-from ops_registry import InvalidArgumentError, Tensor, UnimplementedError, placeholder
+from graphops.runtime.devices import copy_on
+from graphops.runtime.session import Session
+from ops_registry import Graph, InvalidArgumentError, Tensor, placeholder
 from ops_registry.core import dtypes, shapes
 from ops_registry.core.arguments import graph_for
 from ops_registry.core.dtypes import DTypeLike
 
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+def _applied(function: Callable[..., Any], *states: LstmState) -> Any:
+    """Apply a function of states. NumPy cannot reach those on a GPU, so there it is run as a graph."""
+    gpus = [state.device for state in states if state.device != "cpu"]
+    if not gpus or None in gpus:
+        return function(*states)
+    with Graph() as graph:
+        fed = tuple(LstmState.placeholders(state.cell.shape or (), state.cell.dtype) for state in states)
+        result = function(*fed)
+    return Session(graph, str(gpus[0])).run(result, {fed: states}, keep_on_device=True)
+
+
+def _on_its_device(
+    method: Callable[Concatenate[LstmState, _Parameters], _Result],
+) -> Callable[Concatenate[LstmState, _Parameters], _Result]:
+    @wraps(method)
+    def apply(state: LstmState, /, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Any:
+        return _applied(lambda state: method(state, *args, **kwargs), state)
+
+    return apply
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LstmState(FrozenRecord):
-    """A cell state and a hidden state of one shape and dtype: both Tensors, or both arrays.
+    """A cell state and a hidden state of one shape and dtype: both Tensors, or both arrays on one device.
 
     Each method acts on both. A negative `dim` counts from the end.
 
@@ -43,21 +71,23 @@ class LstmState(FrozenRecord):
             shapes.merge("the shapes of cell and hidden", self.cell.shape, self.hidden.shape)
         if self.cell.dtype != self.hidden.dtype:
             raise InvalidArgumentError(f"cell and hidden must have one dtype, but they are {self}")
+        if gpu_of(self.cell) != gpu_of(self.hidden):
+            raise InvalidArgumentError(f"cell and hidden must be on one device, but they are {self}")
+
+    def _frozen(self, member: Any) -> Any:
+        return copy_on(gpu, member) if (gpu := gpu_of(member)) else super()._frozen(member)
 
     @classmethod
     def initial(
         cls, shape: Sequence[int | Tensor] | Tensor, dtype: DTypeLike = np.float32, device: str = "cpu"
     ) -> LstmState:
-        """Return zeros: arrays on `device`, or Tensors if a size is one."""
-        if device != "cpu":
-            error = UnimplementedError if str(device).startswith("cuda") else InvalidArgumentError
-            raise error(f"a state's arrays can live on 'cpu', not on {device!r}")
+        """Return zeros: arrays on `device`, or Tensors if a size is a Tensor. Those live where their session runs."""
         if holds_tensors(shape):
             return cls(functional.zeros(shape, dtype), functional.zeros(shape, dtype))
         sizes = np.asarray(shape)
         if sizes.size and (sizes.dtype.kind not in "iu" or sizes.min() < 0):
             raise InvalidArgumentError(f"shape must hold sizes, but is {shape}")
-        zeros = np.zeros(sizes.tolist(), dtypes.as_dtype(dtype))
+        zeros = copy_on(device, np.zeros(sizes.tolist(), dtypes.as_dtype(dtype)))
         return cls(zeros, zeros)
 
     @classmethod
@@ -72,7 +102,7 @@ class LstmState(FrozenRecord):
     @property
     def device(self) -> str | None:
         """Where the arrays live, or None for Tensors."""
-        return None if isinstance(self.cell, Tensor) else "cpu"
+        return None if isinstance(self.cell, Tensor) else gpu_of(self.cell) or "cpu"
 
     def unpack(self) -> tuple[Value, Value]:
         """Return `(cell, hidden)`, which is the reverse of PyTorch's and Keras's order."""
@@ -85,6 +115,7 @@ class LstmState(FrozenRecord):
         """Index the leading axes, as NumPy does: `state.slice(0, slice(2))` is `state[0, :2]`."""
         return self[ranges]
 
+    @_on_its_device
     def __getitem__(self, key: Any) -> LstmState:
         return self.map_state(lambda part: part[key])
 
@@ -92,6 +123,7 @@ class LstmState(FrozenRecord):
         """Without this, `cell, hidden = state` would quietly give two slices."""
         raise TypeError("an LstmState is not iterable: use unpack() for (cell, hidden), or chunk()")
 
+    @_on_its_device
     def squeeze_dim(self, dim: int) -> LstmState:
         """Remove an axis of size 1."""
         axis = self._axis(dim)
@@ -99,6 +131,7 @@ class LstmState(FrozenRecord):
             shapes.merge_size(f"1 and the size of axis {dim}", 1, self.shape[axis])
         return self.map_state(lambda part: self._library.squeeze(part, axis))
 
+    @_on_its_device
     def unsqueeze_dim(self, dim: int) -> LstmState:
         """Add an axis of size 1, which is axis `dim` of the result."""
         return self.map_state(lambda part: self._library.expand_dims(part, self._axis(dim, added=1)))
@@ -109,10 +142,16 @@ class LstmState(FrozenRecord):
         if not states:
             raise InvalidArgumentError("there must be at least one state to stack")
         shapes.merge("the shapes of the states", *(state.shape for state in states))
-        model = next((state for state in states if state.device is None), states[0])
-        sides = zip(*(state.unpack() for state in states), strict=True)
-        return LstmState(*(model._library.stack(parts, model._axis(dim, added=1)) for parts in sides))
 
+        def join(*states: LstmState) -> LstmState:
+            model = next((state for state in states if state.device is None), states[0])
+            sides = zip(*(state.unpack() for state in states), strict=True)
+            return LstmState(*(model._library.stack(parts, model._axis(dim, added=1)) for parts in sides))
+
+        stacked: LstmState = _applied(join, *states)
+        return stacked
+
+    @_on_its_device
     def chunk(self, chunks: int, dim: int = 0) -> list[LstmState]:
         """Cut an axis into pieces of `ceil(size / chunks)`, of which the last may be shorter.
 

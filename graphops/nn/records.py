@@ -16,7 +16,16 @@ class FrozenRecord(nest.Record):
 
     def __post_init__(self) -> None:
         for name, member in self.members().items():
-            object.__setattr__(self, name, _frozen(member))
+            object.__setattr__(self, name, self._frozen(member))
+
+    def _frozen(self, member: Any) -> Any:
+        if isinstance(member, FrozenRecord):
+            return member
+        if isinstance(member, Operand):
+            return member.as_tensor()
+        array = (member if type(member) is np.ndarray else as_array(member)).copy()
+        array.flags.writeable = False
+        return array
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, FrozenRecord):
@@ -36,16 +45,6 @@ class FrozenRecord(nest.Record):
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={_summary(getattr(self, name))}" for name in self.__match_args__)
         return f"{type(self).__name__}({fields})"
-
-
-def _frozen(member: Any) -> Any:
-    if isinstance(member, FrozenRecord):
-        return member
-    if isinstance(member, Operand):
-        return member.as_tensor()
-    array = (member if type(member) is np.ndarray else as_array(member)).copy()
-    array.flags.writeable = False
-    return array
 
 
 def _same(first: Value, second: Value) -> bool:

@@ -5,6 +5,7 @@ import re
 from graphops.binding.device import Device
 from graphops.cpu.device import Cpu
 from ops_registry import InvalidArgumentError
+from ops_registry.core import Array
 
 
 def open_device(name: str, host: Cpu) -> Device:
@@ -15,3 +16,9 @@ def open_device(name: str, host: Cpu) -> Device:
     from graphops.cuda.device import Gpu
 
     return Gpu(int(gpu[1] or 0), host)
+
+
+def copy_on(name: str, array: object) -> Array:
+    """Return a new array on a device, with the elements of one that is there or on the host."""
+    device = open_device(name, Cpu(1))
+    return device.deliver([device.accept(array, None).copy()], keep_on_device=True)[0]

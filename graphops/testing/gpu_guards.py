@@ -1,6 +1,7 @@
 """The guards of `guards.py`, in a GPU's memory."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -12,8 +13,18 @@ from graphops.cuda.device import Gpu
 from graphops.cuda.memory import Allocation
 from graphops.cuda.tape import GpuTape
 from graphops.cuda.writer import GpuWriter
-from graphops.testing.guards import Guards
+from graphops.testing.guards import GUARD_BYTES, Fenced, Guards
+from ops_registry.core import Array
 from ops_registry.core.dtypes import DType
+
+
+class FencedOnGpu(Fenced):
+    def __init__(self, array: Array, poison: int, device: Device) -> None:
+        super().__init__(array, poison)
+        self._memory = device.keep(self._memory).copy()
+        memory = cast(DeviceArray, self._memory)
+        inner = DeviceArray.at(memory.driver, array.shape, array.dtype, memory.address + GUARD_BYTES, memory)
+        self.array = cast(Array, inner)
 
 
 class GuardedGpu(Gpu):

@@ -24,18 +24,18 @@ from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
 
 POISONS = (0xFF, 0x55)  # The first is NaN as a float; the second is huge, and its lowest bit differs.
-_GUARD_BYTES = 512
+GUARD_BYTES = 512
 
 
 class Fenced:
     """A copy of an array with poison on both sides."""
 
     def __init__(self, array: Array, poison: int) -> None:
-        self._memory = np.full(array.nbytes + 2 * _GUARD_BYTES, poison, np.uint8)
+        self._memory = np.full(array.nbytes + 2 * GUARD_BYTES, poison, np.uint8)
         if array.dtype.hasobject:
             self.array = array.copy()
         else:
-            self.array = np.ndarray(array.shape, array.dtype, self._memory, _GUARD_BYTES)
+            self.array = np.ndarray(array.shape, array.dtype, self._memory, GUARD_BYTES)
             self.array[...] = array
         self._before = self._state()
 
@@ -64,6 +64,14 @@ class GuardedSession(Session):
 
         return GuardedGpu(device, self._poison)
 
+    def fenced(self, array: Array) -> Fenced:
+        """Return a copy of a feed, in the memory that kernels will read it from."""
+        if (device := self.planning.device) is device.host or array.dtype.hasobject:
+            return Fenced(array, self._poison)
+        from graphops.testing.gpu_guards import FencedOnGpu
+
+        return FencedOnGpu(array, self._poison, device)
+
 
 class Guards:
     """The margins around the buffers of one tape."""
@@ -73,8 +81,8 @@ class Guards:
         self._blocks: list[tuple[Block, str]] = []
 
     def surround(self, buffer: Buffer, origin: Origin) -> Buffer:
-        buffer.block.nbytes += 2 * _GUARD_BYTES
-        buffer.offset = _GUARD_BYTES
+        buffer.block.nbytes += 2 * GUARD_BYTES
+        buffer.offset = GUARD_BYTES
         self._blocks.append((buffer.block, f"{Spec(buffer.dtype, buffer.shape)} of the {origin.type} node"))
         return buffer
 
@@ -91,7 +99,7 @@ class Guards:
     def check(self, arena: Array) -> None:
         for block, name in self._blocks:
             memory = arena[block.start :][: block.nbytes]
-            for side, guard in (("before", memory[:_GUARD_BYTES]), ("past", memory[-_GUARD_BYTES:])):
+            for side, guard in (("before", memory[:GUARD_BYTES]), ("past", memory[-GUARD_BYTES:])):
                 if (guard != self.poison).any():
                     raise CheckError(f"a kernel wrote out of bounds, {side} the buffer {name}")
 

@@ -9,12 +9,11 @@ import numpy as np
 
 from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.user.kernel import ArrayKernel
-from graphops.runtime.session import Session
 from graphops.testing import wirings
 from graphops.testing.comparison import CheckError, compare, element
 from graphops.testing.containers import assets_for
 from graphops.testing.derivatives import compare_gradients
-from graphops.testing.guards import POISONS, Fenced, GuardedSession
+from graphops.testing.guards import POISONS, GuardedSession
 from graphops.testing.inventory import has_gradient
 from graphops.testing.oracle import NotInTensorFlow, run_in_tensorflow
 from graphops.testing.sampling import Sample
@@ -108,8 +107,9 @@ class SampleChecks:
             trial = Trial(call, wirings.static_shapes)
             _check_inferred(trial, expected)
             for poison in POISONS:
-                fenced = [Fenced(array, poison) for array in _arrays(call)]
-                runs.append(trial.run(self._session(trial.graph, False, poison), [each.array for each in fenced]))
+                session = self._session(trial.graph, False, poison)
+                fenced = list(map(session.fenced, _arrays(call)))
+                runs.append(trial.run(session, [each.array for each in fenced]))
                 for (port, _), each in zip(call.inputs, fenced, strict=True):
                     each.check(port.name)
             for (label, first), second in zip(runs[0].items(), runs[1].values(), strict=True):
@@ -173,7 +173,7 @@ class SampleChecks:
             return True
         return False
 
-    def _session(self, graph: Graph, optimize: bool = True, poison: int = POISONS[0]) -> Session:
+    def _session(self, graph: Graph, optimize: bool = True, poison: int = POISONS[0]) -> GuardedSession:
         kernels = self.kernels | ({self.op_class: self.candidate} if self.candidate else {})
         assets = assets_for(self.sample.arguments.values())
         return GuardedSession(graph, self.device, poison, kernels, optimize=optimize, assets=assets)

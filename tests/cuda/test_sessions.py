@@ -17,7 +17,7 @@ from graphops.cuda.arrays import DeviceArray
 from graphops.cuda.dialect import IS_SIMULATED, cuda
 from graphops.extend import Input, Operation, kernel_for, output, port
 from graphops.runtime import unrolling
-from graphops.testing import check_op
+from graphops.testing import CheckError, check_op
 
 
 def assert_as_on_the_cpu(session, fetches, feeds, runs=1):
@@ -209,6 +209,22 @@ def test_a_users_kernel(session, libcuda):
     kernel_for(Scale, device="cuda")(cuda.jit(lambda x, y: x.misspelt))
     with pytest.raises(graphops.InvalidArgumentError, match=r"(?s)'broken'.*GPU kernel cannot run"):
         session.run(Scale(x, name="broken"), {x: [0]})
+
+
+def test_check_op_sees_a_kernel_overwrite_its_input(libcuda):
+    if libcuda:
+        pytest.skip("Numba's own launches need a real driver")
+
+    @kernel_for(Scale, device="cuda")
+    @cuda.jit
+    def scale_in_place(x, y, factor):
+        i = cuda.grid(1)
+        if i < len(y):
+            x[i] *= factor
+            y[i] = x[i]
+
+    with pytest.raises(CheckError, match="the input x, or the memory around it, was overwritten"):
+        check_op(Scale, [{"x": np.float32([1, 2])}], device="cuda")
 
 
 @pytest.mark.skipif(IS_SIMULATED, reason="the simulator has no driver")
