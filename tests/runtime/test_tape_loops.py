@@ -109,6 +109,23 @@ def test_a_loop_on_the_tape_indexes_with_its_counter(graph, session, rng, key, s
         session.run(total, {x: values, stop: 8})
 
 
+@pytest.mark.parametrize("shape", [None, [5, 6, 7]])
+@pytest.mark.parametrize("size", [[-1, 1, -1], [2, 3, 4]])
+def test_a_loop_on_the_tape_slides_a_block(graph, session, rng, shape, size):
+    x, start = graphops.placeholder(np.int32, shape), graphops.placeholder(np.int32, [])
+    values = rng.integers(-9, 9, (5, 6, 7), np.int32)
+
+    def body(t, total):
+        return t + 1, 2 * total + F.sum(ops.Slice(x, [1, t, 2], size))
+
+    _, total = graphops.while_loop(lambda t, _: t < start + 4, body, (start, np.int64(0)))
+    agree(graph, [total], feeds := {x: values, start: 0})
+    assert not session.explain(total, feeds).in_python
+    for outside in (-1, 4 - size[1]):
+        with pytest.raises(graphops.InvalidArgumentError, match="Slice"):
+            session.run(total, {x: values, start: outside})
+
+
 def test_a_range_that_a_loop_changes_is_no_index(graph):
     x = graphops.placeholder(np.float32, [4, 4])
     _, total = graphops.while_loop(lambda t, _: t < 4, lambda t, v: (t + 1, v + F.sum(x[t, :t])), (0, 0.0))

@@ -9,10 +9,34 @@ from graphops.rewrite.computation import Replacement
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import NotKnown, dtypes
 
+_LONGEST_BLOCK = 1 << 16  # Its indices are listed, and copying a longer one outweighs a step through Python.
+
 
 def gather_at_indices(op: Operation) -> Replacement:
-    """Replace a StridedSlice whose only unknown bounds are indices: take those axes whole, and gather along them."""
-    if type(op) is not ops.StridedSlice or op.input.dtype.hasobject or not (indices := _unknown_indices(op)):
+    """Replace a slice whose unknown bounds decide no size: take their axes whole, and gather along them."""
+    if not (type(op) is ops.StridedSlice or type(op) is ops.Slice):
+        return None
+    if op.input.dtype.hasobject or not dtypes.is_in(op.begin.dtype, dtypes.INDICES):
+        return None
+    return _gather_block(op) if isinstance(op, ops.Slice) else _gather_elements(op)
+
+
+def _gather_block(op: ops.Slice) -> Replacement:
+    if type(packed := op.begin.op) is not ops.Pack or not op.size.spec.has_value or op.begin.shape != op.size.shape:
+        return None
+    begins, sizes = op.begin.spec.sizes, op.size.spec.array
+    axes = [axis for axis, begin in enumerate(begins) if begin is None]
+    if not axes or not all(0 < sizes[axis] <= _LONGEST_BLOCK for axis in axes):
+        return None
+    whole = np.where([begin is None for begin in begins], -1, sizes)
+    part = ops.Slice(op.input, np.array([begin or 0 for begin in begins], sizes.dtype), whole).output
+    for axis in axes:
+        part = ops.GatherV2(part, packed.values[axis] + np.arange(sizes[axis], dtype=sizes.dtype), axis).output
+    return part
+
+
+def _gather_elements(op: ops.StridedSlice) -> Replacement:
+    if not (indices := _unknown_indices(op)):
         return None
     bits = sum(1 << entry for entry in indices)
     masks = op.masks()
@@ -39,7 +63,7 @@ def index_as_given(index: Tensor) -> Tensor:
 
 def _unknown_indices(op: ops.StridedSlice) -> dict[int, Tensor]:
     """Return them by their entry in the bounds, or none if anything else that matters is unknown."""
-    if type(packed := op.begin.op) is not ops.Pack or not dtypes.is_in(op.begin.dtype, dtypes.INDICES):
+    if type(packed := op.begin.op) is not ops.Pack:
         return {}
     try:
         entries = list(
