@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from graphops.binding.memory import address_of
-from graphops.binding.placement import ABSOLUTE, Block
+from graphops.binding.placement import ABSOLUTE, ARENA, Block
 from ops_registry.core import Array, Spec
 
 _WHOLE = slice(None)
@@ -30,6 +30,11 @@ class Buffer(Spec):
     @property
     def nbytes(self) -> int:
         return self.count * self.dtype.itemsize
+
+    @property
+    def fills_arena_block(self) -> bool:
+        """Whether its block is in the arena and holds nothing else, so that it can still be put elsewhere."""
+        return self.block.base == ARENA and self.block.nbytes == self.nbytes and not self.block.is_lodged
 
     def share(self, other: "Buffer", skipped: int = 0) -> None:
         """Become the elements of `other` that follow the first `skipped`, with no copy."""

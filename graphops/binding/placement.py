@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from graphops.binding.memory import ALIGNMENT
 from ops_registry.core import Array
@@ -25,6 +26,24 @@ class Block:
     last: int = -1
     contents: Array | None = None  # of a constant
     origin: Origin | None = None  # the node that asked for it
+    is_lodged: bool = False  # in another block
+    is_overwritten: bool = False  # by a loop, with the next value that it carries
+
+
+class Lodging(NamedTuple):
+    """A block that lies `offset` bytes into another."""
+
+    guest: Block
+    host: Block
+    offset: int
+
+    def prolong_host(self) -> None:
+        guest, host, _ = self
+        host.first = guest.first if host.first < 0 else min(host.first, guest.first)
+        host.last = max(host.last, guest.last)
+
+    def place_guest(self) -> None:
+        self.guest.base, self.guest.start = self.host.base, self.host.start + self.offset
 
 
 def place(blocks: Sequence[Block], reserved: int) -> int:

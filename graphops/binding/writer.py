@@ -10,7 +10,7 @@ import numpy as np
 
 from graphops.binding.buffers import Buffer, View
 from graphops.binding.memory import MAX_BYTES, check_fits_in_memory
-from graphops.binding.placement import ABSOLUTE, ARENA, ARRAYS, Block
+from graphops.binding.placement import ABSOLUTE, ARRAYS, Block
 from graphops.binding.tape import BoundTape
 from ops_registry import Operation
 from ops_registry.core import Array, Spec
@@ -91,6 +91,11 @@ class Writer(ABC):
         elif out.needed:
             self.copy(view, out.view(view.shape))
 
+    def join(self, parts: Sequence[tuple[Buffer, View]]) -> None:
+        """Fill a new buffer from parts, each with its section of it."""
+        for part, section in parts:
+            self.copy(part.view(), section)
+
     def fork(self, branches: Sequence[Callable[[], None]]) -> None:
         """Have each function add steps that are independent of the others'."""
         for write in branches:
@@ -109,7 +114,7 @@ class Writer(ABC):
     def _move_out(self, outputs: Sequence[Buffer]) -> None:
         """Give each result a block of its own, at the bases that follow those of the inputs."""
         for base, buffer in enumerate(outputs, ARRAYS + self._input_count):
-            if buffer.block.base != ARENA or buffer.block.nbytes != buffer.nbytes:
+            if not buffer.fills_arena_block:
                 source, buffer = buffer, self.allocate(buffer.dtype, buffer.shape)
                 self.copy(source.view(), buffer.view())
             buffer.block.base = base

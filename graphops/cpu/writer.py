@@ -8,7 +8,7 @@ import numpy as np
 
 from graphops.binding.buffers import Buffer, View, layout_table
 from graphops.binding.memory import address_of
-from graphops.binding.placement import Block, place
+from graphops.binding.placement import Block, Lodging, place
 from graphops.binding.tape import Blame, Fault
 from graphops.binding.writer import Writer
 from graphops.cpu import convention as c
@@ -37,6 +37,7 @@ class TapeWriter(Assembler, Writer):
         self._bases = word_of(self._frame_block, c.BASES)
         self._culprit = word_of(self._frame_block, c.CULPRIT)
         self._blames: dict[int, Blame | Fork] = {}
+        self._lodgings: list[Lodging] = []  # A host may be the guest of a later one.
 
     def call(self, kernel: Kernel, units: int, cost: float = 1, fault: Fault = "", /, **arguments: Any) -> None:
         """Add a step that runs `kernel` over `units` pieces of work, of about `cost` nanoseconds each.
@@ -72,6 +73,22 @@ class TapeWriter(Assembler, Writer):
         units, cost = prod(source.shape), itemsize / _DENSE_BYTES_PER_NANOSECOND if is_dense else 0.5
         self.call(self.engine.copy, units, cost, source=source, target=target, layout=layout, itemsize=itemsize)
 
+    def join(self, parts: Sequence[tuple[Buffer, View]]) -> None:
+        """Where a section is contiguous, the steps that made its part turn out to have written it there.
+
+        The whole is then alive for as long as the part, which is not worth it for an unusually small one.
+        """
+        for part, section in parts:
+            guest, whole = part.block, section.buffer
+            is_large = 2 * len(parts) * part.nbytes >= whole.nbytes > 0
+            can_move = part.fills_arena_block and whole.fills_arena_block and not guest.is_overwritten
+            if is_large and can_move and section.is_contiguous:
+                guest.is_lodged = True
+                self._lodgings.append(Lodging(guest, whole.block, section.start * whole.dtype.itemsize))
+                self._lodgings[-1].prolong_host()  # A loop must see that it holds something from earlier.
+            else:
+                self.copy(part.view(), section)
+
     def fork(self, branches: Sequence[Callable[[], None]]) -> None:
         """Have each function add steps that are independent of the others', and let threads walk them at once."""
         team = self.engine.team
@@ -96,9 +113,14 @@ class TapeWriter(Assembler, Writer):
 
     def _finish(self, outputs: Sequence[Buffer]) -> Tape:
         self._move_out(outputs)
-        blocks = dict.fromkeys(block for block in self._blocks_since(0) if block is not self._frame_block)
+        for lodging in self._lodgings:
+            lodging.prolong_host()
+        named = [*self._blocks_since(0), *(lodging.host for lodging in self._lodgings)]
+        blocks = dict.fromkeys(block for block in named if block is not self._frame_block and not block.is_lodged)
         frame_words = c.BASES + c.ARRAYS + self._input_count + len(outputs)
         arena_bytes = place([block for block in blocks if block.base == c.ARENA], 8 * frame_words)
+        for lodging in reversed(self._lodgings):
+            lodging.place_guest()
         constants = []
         for block in blocks:
             if block.contents is not None:

@@ -29,6 +29,8 @@ class JumpingLoop:
     def write(self, tape: TapeWriter, inputs: Sequence[Buffer]) -> list[Buffer]:
         op, body = self._op, self._body
         carried = _copies(tape, inputs[: op.carried])
+        for buffer in carried:
+            buffer.block.is_overwritten = True
         detour = tape.jump()
         entry, skip = tape.position, tape.jump(self._goes_on(tape, carried, inputs), when=False)
         buffers = body.enter([*carried, *op.captured("body", inputs)])

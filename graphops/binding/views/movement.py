@@ -128,15 +128,13 @@ def _sections(whole: Buffer, parts: Sequence[Buffer], axis: Buffer) -> Iterator[
 
 @without_kernels(ops.ConcatV2)
 def concat(op: Operation, tape: Writer, values: tuple[Buffer, ...], axis: Buffer, out: Buffer) -> None:
-    for value, section in _sections(out, values, axis):
-        tape.copy(value.view(), section)
+    tape.join(list(_sections(out, values, axis)))
 
 
 @without_kernels(ops.Pack)
 def pack(op: ops.Pack, tape: Writer, values: tuple[Buffer, ...], out: Buffer) -> None:
     whole = out.view()
-    for index, value in enumerate(values):
-        tape.copy(value.view(), whole.along(op.axis, index))
+    tape.join([(value, whole.along(op.axis, index)) for index, value in enumerate(values)])
 
 
 @without_kernels(ops.Unpack)
