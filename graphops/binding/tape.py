@@ -1,13 +1,15 @@
 """What a bound tape is to the runtime, and how it fails."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from graphops.binding.buffers import Buffer
-from ops_registry import DeadlineExceededError, InvalidArgumentError
+from ops_registry import InvalidArgumentError
 from ops_registry.core import Array
 from ops_registry.core.scope import Origin
+
+Commit: TypeAlias = Callable[[], object]
+"""Publishes the variables that a tape overwrites. It runs no Python code, so no signal handler runs within it."""
 
 
 class BoundTape(Protocol):
@@ -17,8 +19,11 @@ class BoundTape(Protocol):
     def nbytes(self) -> int:
         """An estimate of the memory that this tape alone keeps alive."""
 
-    def run(self, inputs: Sequence[Array], arenas: list[Any], deadline: float | None) -> list[Array]:
-        """Return new result arrays. `inputs` are row-major, with the shapes that were bound."""
+    def run(self, inputs: Sequence[Array], arenas: list[Any], commit: Commit | None = None) -> list[Array]:
+        """Return new result arrays. `inputs` are row-major, with the shapes that were bound.
+
+        With `commit`, either that is called and then every step runs, or neither happens, whenever Ctrl-C is pressed.
+        """
 
 
 Fault: TypeAlias = str | Callable[[Callable[[Buffer], Array]], str]
@@ -34,9 +39,3 @@ class Blame(NamedTuple):
     def error(self, culprit: int, view: Callable[[Buffer], Array]) -> Exception:
         message = self.fault.format(culprit) if isinstance(self.fault, str) else self.fault(view)
         return self.origin.blame(InvalidArgumentError(message))
-
-
-def check_deadline(deadline: float | None) -> None:
-    """Raise once `time.monotonic()` has passed `deadline`."""
-    if deadline is not None and time.monotonic() > deadline:
-        raise DeadlineExceededError("the run took longer than its timeout")

@@ -22,14 +22,18 @@ END, JUMP = range(2)
 DISTANCE, FLAG, WHEN = UNITS, ARGUMENTS, ARGUMENTS + 2
 
 # A frame. Its bases start out with the ids of UNRESOLVED arrays, where the walker puts their addresses.
-STEP, UNITS_DONE, STATUS, CULPRIT, UNRESOLVED, BASES_ADDRESS, BASES = range(7)
+# Another thread may set the word CANCEL, and a kernel that watches it then gives up.
+STEP, UNITS_DONE, STATUS, CULPRIT, CANCEL, UNRESOLVED, BASES_ADDRESS, BASES = range(8)
 BRANCH_FRAME_WORDS = 16  # Two cache lines apart, threads do not disturb each other.
 
 # What a kernel or the walker returns, from best to worst
-DONE, PAUSED, FAULT, CRASHED = range(4)
+DONE, PAUSED, FAULT, CANCELLED, CRASHED = range(5)
 
 SLICE_COST = 4_000_000
 """The work after which the walker pauses, so that Python sees Ctrl-C; a cost of 1 is about 1 ns."""
+
+LONG_UNIT_COST = 2 * SLICE_COST
+"""The walker cannot pause within a unit. A tape with one that costs this much is walked on another thread instead."""
 
 CALL_COST = 40
 """What any step is charged besides its units, or a loop of tiny steps would go far too long without a pause."""
@@ -38,9 +42,10 @@ CALL_COST = 40
 MAX_JOBS, JOB_WORDS, WORKER_WORDS = 4, 32, 48
 WORKERS = MAX_JOBS * JOB_WORDS
 
-# A job: a kernel call in pieces. TICKETS holds the first unclaimed piece in its upper half and the last, plus one,
-# in its lower. The words that threads write lie on other cache lines than those that they poll.
-TICKETS, HELPERS, PIECES, JOB_KERNEL, JOB_ARGUMENTS, JOB_BASES, JOB_START, JOB_UNITS = range(8)
+# A job: a kernel call in pieces. TICKETS has three fields, from the top: the number of workers that may help, the
+# first unclaimed piece, and the last plus one. The words that threads write lie on other cache lines than those that
+# they poll.
+TICKETS, PIECES, JOB_KERNEL, JOB_ARGUMENTS, JOB_BASES, JOB_START, JOB_UNITS = range(7)
 UNFINISHED, JOB_STATUS, TAKEN = 16, 17, 24
 
 # A worker: its mood, and a pthread mutex and condition on which it sleeps

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Generator, Hashable, Sequence
+from collections.abc import Generator, Hashable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +16,7 @@ import numpy as np
 
 from graphops.cpu import cache as disk
 from graphops.cpu.target import Target
+from ops_registry.core.deadline import check_deadline, seconds_left
 from ops_registry.core.dtypes import name_of
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Kernel:
     parameters: tuple[tuple[str, str], ...]
     independent: bool  # whether threads may share its units
     library: object  # The code is unmapped when this is dropped.
+    scratch: Mapping[str, int]  # the bytes that each thread needs, for each argument that is scratch memory
 
 
 class _OrderedKernel(Kernel):
@@ -51,7 +53,8 @@ class _OrderedKernel(Kernel):
         """Link what a worker has compiled, or else compile it here."""
         order = self._order
         if self._process == os.getpid():  # A fork has no part in its parent's workers.
-            order.done.wait()
+            while not order.done.wait(seconds_left()):
+                check_deadline()
         with _lock:
             if order.entry is None:
                 from graphops.cpu.jit.compiler import compile_entry
@@ -131,7 +134,8 @@ def _link(entry: bytes) -> Kernel:
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(disk.SYMBOL)
     library = builder.link(_linker(), f"kernel{next(_library_numbers)}")
     facts = json.loads(header)
-    return Kernel(library[disk.SYMBOL], tuple(map(tuple, facts["parameters"])), facts["independent"], library)
+    parameters = tuple(map(tuple, facts["parameters"]))
+    return Kernel(library[disk.SYMBOL], parameters, facts["independent"], library, facts["scratch"])
 
 
 @cache

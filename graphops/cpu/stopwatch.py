@@ -22,7 +22,7 @@ _LOG_ENTRIES = 500_000
 _TRIALS, _SWITCHES_PER_TRIAL = 9, 100
 
 _Words = ctypes.POINTER(ctypes.c_int64)
-_Kernel = ctypes.PYFUNCTYPE(ctypes.c_int64, _Words, _Words, ctypes.c_int64, ctypes.c_int64)
+_Kernel = ctypes.PYFUNCTYPE(ctypes.c_int64, _Words, _Words, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
 
 class Account:
@@ -57,7 +57,7 @@ class Stopwatch:
     def switch(self, account: Account, calls: int = 0) -> None:
         """Charge `account` from now on, and add to its calls."""
         self._arguments[2], self._arguments[3] = account.address, calls
-        self._press(self._arguments, self._bases, 0, 1)
+        self._press(self._arguments, self._bases, 0, 1, 0)
 
     def write_switch(self, tape: TapeWriter, account: Account, calls: int = 0) -> None:
         """Add a step that does what `switch` does."""
@@ -90,6 +90,6 @@ class Stopwatch:
         for _ in range(_TRIALS):
             self.clear_accounts()
             self.clear_log()
-            tape.run([], device.arenas, None)
+            tape.run([], device.arenas)
             trials.append(int(account.words[NANOSECONDS]))
         return min(trials) / _SWITCHES_PER_TRIAL

@@ -2,21 +2,26 @@
 
 import ctypes
 import struct
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain, repeat, takewhile
 from math import prod
+from operator import call, setitem
 from typing import NamedTuple
 
 import numpy as np
 
 from graphops.binding.buffers import Buffer
 from graphops.binding.memory import address_of
-from graphops.binding.tape import Blame, check_deadline
-from graphops.cpu.convention import BASES, BRANCH_FRAME_WORDS, CULPRIT, FAULT, PAUSED, STATUS, STEP
+from graphops.binding.tape import Blame, Commit
+from graphops.binding.uninterrupted import run_uninterrupted
+from graphops.cpu.convention import BASES, BRANCH_FRAME_WORDS, CANCEL, CULPRIT, FAULT, PAUSED, STATUS, STEP
 from graphops.cpu.engine import Team
 from graphops.cpu.memory import Arena, aligned_empty
 from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array
+from ops_registry.core.deadline import check_deadline
 from ops_registry.core.dtypes import DType
 from ops_registry.core.memory import LARGE_BYTES, require_memory
 from ops_registry.core.scope import Origin
@@ -44,9 +49,11 @@ class Tape:
         hungriest: Origin | None,
         walk: Callable[[int], int],
         team: Team | None,
+        has_long_units: bool,
     ) -> None:
         self.words, self.arena_bytes, self._team = words, arena_bytes, team
         self._constants, self._blames, self._walk = constants, blames, walk
+        self._has_long_units = has_long_units
         self._hungriest = hungriest  # the node with the largest buffer
         self._start = address_of(words)
         self._allocators = [_allocator(shape, dtype) for shape, dtype in results]
@@ -60,11 +67,8 @@ class Tape:
         """An estimate of the memory that this tape alone keeps alive."""
         return self.words.nbytes + sum(array.nbytes + 200 for array in self._constants) + 300 * len(self._blames) + 2000
 
-    def run(self, inputs: Sequence[Array], arenas: list[Arena], deadline: float | None) -> list[Array]:
-        """Return new result arrays. `inputs` are row-major, with the shapes that were bound.
-
-        `arenas` holds the idle arenas; one is taken for the call and put back.
-        """
+    def run(self, inputs: Sequence[Array], arenas: list[Arena], commit: Commit | None = None) -> list[Array]:
+        """Do as `BoundTape.run` says. `arenas` holds the idle arenas; one is taken for the call and put back."""
         try:
             arena = arenas.pop()
         except IndexError:
@@ -82,15 +86,32 @@ class Tape:
         if self._team:
             self._team.gather()
         frame, count, write = arena.address, self._array_count, self._write_frame
-        write(arena.words, 0, self._start, 0, 0, 0, count, frame + 8 * BASES, 0, frame, *map(id, [*inputs, *results]))
+        arrays = [*inputs, *results]
+        write(arena.words, 0, self._start, 0, 0, 0, 0, count, frame + 8 * BASES, 0, frame, *map(id, arrays))
+        if commit:
+            self._commit_and_walk(commit, frame)
+        elif self._has_long_units:
+            run_uninterrupted(
+                partial(self._walk_until_cancelled, arena, arrays), partial(setitem, arena.words, CANCEL, 1)
+            )
+        else:
+            while self._walk(frame) == PAUSED:
+                check_deadline()
         try:
-            while status := self._walk(frame):
-                if status != PAUSED:
-                    raise self._error(status, arena)
-                check_deadline(deadline)
+            if status := arena.words[STATUS]:
+                raise self._error(status, arena)
         finally:
             arenas.append(arena)
         return results
+
+    def _commit_and_walk(self, commit: Commit, frame: int) -> None:
+        """Python runs signal handlers only between bytecodes, so all of this is done within one call of a builtin."""
+        deque(chain(map(call, [commit]), takewhile(PAUSED.__eq__, map(self._walk, repeat(frame)))), maxlen=0)
+
+    def _walk_until_cancelled(self, arena: Arena, arrays: Sequence[Array]) -> None:
+        """This holds the `arrays` that the frame points to, since a second Ctrl-C makes the caller leave at once."""
+        while self._walk(arena.address) == PAUSED and not arena.words[CANCEL]:
+            pass
 
     def _error(self, status: int, arena: Arena) -> Exception:
         if status != FAULT:

@@ -19,6 +19,7 @@ from graphops.cpu.pool import POOL
 from graphops.cpu.tape import Fork, Tape
 from ops_registry.core.memory import LARGE_BYTES
 
+_BYTE = np.dtype(np.uint8)
 _ZERO = np.array(0, WORD)
 _POOL = word_of(Block(0, c.ABSOLUTE, POOL.address), 0)
 _DENSE_BYTES_PER_NANOSECOND = 32
@@ -32,10 +33,11 @@ class TapeWriter(Assembler, Writer):
     def __init__(self, engine: Engine) -> None:
         super().__init__()
         self.engine = engine
-        self._shares = False
+        self._shares = self._has_long_units = False
         self._frame_block = Block(0, c.ARENA)
         self._bases = word_of(self._frame_block, c.BASES)
         self._culprit = word_of(self._frame_block, c.CULPRIT)
+        self._cancel = word_of(self._frame_block, c.CANCEL)
         self._blames: dict[int, Blame | Fork] = {}
         self._lodgings: list[Lodging] = []  # A host may be the guest of a later one.
 
@@ -44,6 +46,7 @@ class TapeWriter(Assembler, Writer):
 
         A pointer is a Buffer, a View (its first element), a list of integers, or None for null.
         A kernel that checks its data is given `culprit`, and `fault` is then the error's message.
+        The tape also supplies `cancel`, and scratch memory for each thread.
         """
         if not units:
             return
@@ -51,6 +54,11 @@ class TapeWriter(Assembler, Writer):
             self.listener.note(arguments.values())
         words, step, team = self._words, len(self._words), self.engine.team
         pieces = team.pieces(units, cost) if team and kernel.independent and not fault else 1
+        self._has_long_units |= cost >= c.LONG_UNIT_COST
+        for name, nbytes in kernel.scratch.items():
+            arguments[name] = self.allocate(_BYTE, (team.threads if team and pieces > 1 else 1, nbytes))
+        if ("cancel", "pointer") in kernel.parameters:
+            arguments["cancel"] = self._cancel
         if team and pieces > 1:  # A slice must have units for all threads.
             cost = min(cost, c.SLICE_COST / pieces) / team.threads
             words += (team.share.address, 0, units, (int(cost) + 1) * self.may_pause)
@@ -132,4 +140,5 @@ class TapeWriter(Assembler, Writer):
         hungriest = largest.origin if largest else None
         walk, team = self.engine.walk, self.engine.team if self._shares else None
         words = self._linked()
-        return Tape(words, arena_bytes, self._input_count, results, constants, self._blames, hungriest, walk, team)
+        count, is_long = self._input_count, self._has_long_units
+        return Tape(words, arena_bytes, count, results, constants, self._blames, hungriest, walk, team, is_long)

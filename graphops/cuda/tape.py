@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from threading import current_thread, main_thread
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from graphops.binding.buffers import Buffer
 from graphops.binding.placement import ARENA, ARRAYS, Block
-from graphops.binding.tape import Blame, check_deadline
+from graphops.binding.tape import Blame, Commit
+from graphops.binding.uninterrupted import run_uninterrupted
 from graphops.cuda.arrays import DeviceArray
 from graphops.cuda.driver import Driver
 from graphops.cuda.memory import Allocation
 from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array
+from ops_registry.core.deadline import check_deadline
 from ops_registry.core.scope import Origin
 
 FAILED, CULPRIT, FAULT_WORDS = range(3)
@@ -60,9 +63,16 @@ class GpuTape:
     def nbytes(self) -> int:
         return _BYTES_PER_STEP * len(self.steps) + self._constants.nbytes + 2000
 
-    def run(self, inputs: Sequence[Array], arenas: object, deadline: float | None) -> list[Array]:
+    def run(self, inputs: Sequence[Array], arenas: object, commit: Commit | None = None) -> list[Array]:
         """The results may not have been computed yet, unless a step checks its data."""
-        check_deadline(deadline)
+        check_deadline()
+        if commit is None or current_thread() is not main_thread():  # Only that thread runs signal handlers.
+            return self._run(inputs, commit)
+        results: list[Array] = []
+        run_uninterrupted(lambda: results.extend(self._run(inputs, commit)))
+        return results
+
+    def _run(self, inputs: Sequence[Array], commit: Commit | None) -> list[Array]:
         driver = self.driver
         arrays = [array if isinstance(array, DeviceArray) else DeviceArray.mirroring(driver, array) for array in inputs]
         with driver.in_use():
@@ -73,6 +83,8 @@ class GpuTape:
                 bases = (0, arena.address, *(array.address if base in self._read else 0 for base, array in numbered))
             except ResourceExhaustedError as error:
                 raise (self._hungriest.blame(error) if self._hungriest else error) from None
+            if commit:
+                commit()
             self._replay(bases)
             self._check(bases, arrays)
         computed = iter(made)

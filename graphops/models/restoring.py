@@ -8,7 +8,6 @@ import numpy as np
 from graphops.formats.checkpoints import Checkpoint
 from graphops.rewrite.limits import refuse_oversized
 from graphops.rewrite.prune import Copier
-from graphops.runtime.context import Call
 from graphops.runtime.plan import Plan
 from graphops.runtime.session import Session
 from ops_registry import GraphOpsError, InvalidArgumentError, Operation, Tensor, UnimplementedError, constant, ops
@@ -33,7 +32,7 @@ def run_at_start(
     with copier.graph:
         arguments = [constant(path) for path in paths.values()]
     computation = copier.computation(region, arguments, [])
-    Plan(computation, session.planning).run([], Call(session.initializers.state))
+    Plan(computation, session.planning).run([], session.initializers.state)
     for cause, inputs in copier.left_out:
         for handle in filter(lambda op: isinstance(op, VariableOp), map(_source, inputs)):
             assert isinstance(handle, VariableOp)

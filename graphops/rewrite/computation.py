@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from ops_registry import Graph, Operation, Tensor
 from ops_registry.core import Operand
+from ops_registry.core.deadline import check_deadline
 from ops_registry.core.operation import as_tensors
 from ops_registry.core.scope import Origin, Scope, entered
 from ops_registry.core.traversal import sources_first
@@ -41,6 +42,7 @@ class Computation:
         tensors: dict[Tensor, Tensor] = {}
         replaced: dict[Operation, list[Tensor]] = {}
         for op in self.operations() if order is None else order:
+            check_deadline()
             if not tensors.keys().isdisjoint(op.input_tensors):
                 self.graph.rewire(op, [tensors.get(tensor, tensor) for tensor in op.input_tensors])
             with self.building(op.origin):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from graphops.binding.device import Device
 from graphops.binding.tape import BoundTape
@@ -23,11 +23,4 @@ class Planning:
     has_value: Callable[[VariableOp], bool]  # whether reading a variable that no run has set would succeed
 
 
-class Call(NamedTuple):
-    """One run: the state that it works on, and the `time.monotonic()` by which it must be done."""
-
-    state: State
-    deadline: float | None = None
-
-
-Runner: TypeAlias = Callable[[Sequence[Array], Call], list[Array]]
+Runner: TypeAlias = Callable[[Sequence[Array], State], list[Array]]

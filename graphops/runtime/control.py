@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from graphops.binding.tape import check_deadline
 from graphops.rewrite.control import Control
 from graphops.rewrite.functions import copy_function
-from graphops.runtime.context import Call, Planning
+from graphops.runtime.context import Planning
+from graphops.runtime.state import State
 from ops_registry.control_flow import Branching, Loop, truth
 from ops_registry.core import Array, Spec
+from ops_registry.core.deadline import check_deadline
 from ops_registry.core.function import Function
 
 if TYPE_CHECKING:
@@ -26,25 +27,30 @@ class ControlRunner:
         self._carried = list(map(control.positions.index, control.computed)) if isinstance(control.op, Loop) else []
         self._plans: dict[Function, Plan] = {}
 
-    def __call__(self, inputs: Sequence[Array], outer: Call) -> list[Array]:
-        control, count = self._control, len(self._control.positions)
-        call = Call(outer.state.draft(), outer.deadline)
-        call.state.update(dict(zip(control.changed, inputs[count:], strict=True)))
+    def __call__(self, inputs: Sequence[Array], outer: State) -> list[Array]:
+        control, count, state = self._control, len(self._control.positions), outer.draft()
+        state.update(dict(zip(control.changed, self._for_this_run(inputs[count:]), strict=True)))
         if isinstance(self._op, Loop):
-            results = self._loop(self._op, inputs[:count], call)
+            results = self._loop(self._op, inputs[:count], state)
         else:
             assert isinstance(self._op, Branching)
-            results = self._plan(self._op.chosen(np.asarray(inputs[0]))).run(inputs[1:count], call)
+            results = self._plan(self._op.chosen(np.asarray(inputs[0]))).run(inputs[1:count], state)
         written = map(self._planning.declared, control.written)
-        return [*results, *(call.state.value(handle, call.deadline) for handle in written)]
+        return [*results, *map(state.value, written)]
 
-    def _loop(self, op: Loop, inputs: Sequence[Array], call: Call) -> list[Array]:
-        # A prelude knows arrays by identity, and a caller may refill one between two runs.
-        values = [self._planning.device.keep(array.view()) for array in inputs]
+    def _for_this_run(self, arrays: Sequence[Array]) -> list[Array]:
+        """Return a new object for each array, which may be a feed that the caller refills between runs.
+
+        A function's plan keeps what it has computed from its invariant inputs for as long as they are the same objects.
+        """
+        return [self._planning.device.keep(array.view()) for array in arrays]
+
+    def _loop(self, op: Loop, inputs: Sequence[Array], state: State) -> list[Array]:
+        values = self._for_this_run(inputs)
         goes_on = self._plan(op.cond).run
-        while truth(np.asarray(goes_on(values, call)[0])):
-            check_deadline(call.deadline)
-            for place, result in zip(self._carried, self._plan(op.body).run(values, call), strict=True):
+        while truth(np.asarray(goes_on(values, state)[0])):
+            check_deadline()
+            for place, result in zip(self._carried, self._plan(op.body).run(values, state), strict=True):
                 values[place] = result
         return [values[place] for place in self._carried]
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphops.runtime.context import Call, Planning, Runner
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.references import Reference
 from graphops.runtime.segments import TapeSegment
 from graphops.runtime.staging import Where, assign_places
+from graphops.runtime.state import State
 from ops_registry import Operation
 from ops_registry.core import Array
 
@@ -20,7 +21,7 @@ def on_host(op: Operation, planning: Planning) -> Runner:
     if places[op] is Where.TAPE and not any(tensor.dtype.hasobject for tensor in op.input_tensors):
         run = TapeSegment(places, op.input_tensors, op.output_tensors, host, planning.tapes).run
 
-    def fetch_and_run(inputs: Sequence[Array], call: Call) -> list[Array]:
-        return run(list(map(np.asarray, inputs)), call)
+    def fetch_and_run(inputs: Sequence[Array], state: State) -> list[Array]:
+        return run(list(map(np.asarray, inputs)), state)
 
     return fetch_and_run

@@ -1,6 +1,7 @@
 """The tape that ends a run by updating variables in place."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from graphops.binding.buffers import Buffer
 from graphops.binding.writer import Writer
@@ -12,7 +13,7 @@ from graphops.runtime.forking import without_a_fork
 from graphops.runtime.segments import TapeSegment
 from graphops.runtime.staging import Where
 from graphops.runtime.state import State
-from ops_registry import Operation, ResourceExhaustedError, Tensor, ops
+from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
 
 
@@ -50,17 +51,8 @@ class Overwriter(TapeSegment):
         """Make the updates and store the other `replacements`, given the body's inputs and then its results."""
         own = {name: state.writable(name) for name in self.names}
         arrays = [*own.values(), *map(available.__getitem__, self._positions)]
-        tape, before = self.tape_for(arrays), state.values
-
-        def overwrite() -> None:
-            state.update({**replacements, **own}, owned=own)
-            try:
-                tape.run(arrays, self._arenas, None)
-            except ResourceExhaustedError:  # That is all that can fail, and it does so before the first step.
-                state.restore(before)
-                raise
-
-        without_a_fork(overwrite)
+        commit = state.prepare_update({**replacements, **own}, owned=own)
+        without_a_fork(partial(self.tape_for(arrays).run, arrays, self._arenas, commit))
 
     def _new_tape(self) -> Writer:
         tape = super()._new_tape()

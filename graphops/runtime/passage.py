@@ -19,6 +19,7 @@ from graphops.runtime.staging import Where, side_by_side, values_needed
 from graphops.runtime.unrolling import KnownChoice, UnrolledLoop
 from ops_registry import GraphOpsError, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
 from ops_registry.core import Array, NotKnown, Spec
+from ops_registry.core.deadline import check_deadline
 from ops_registry.core.inference import evaluate, infer_outputs
 from ops_registry.core.registry import OP_TYPES
 
@@ -50,12 +51,13 @@ class Passage(Nodes):
     ) -> None:
         super().__init__(list(places), inputs, outputs)
         self.inner: dict[Operation, dict[str, Passage]] = {
-            op: cast(dict[str, Passage], op.settled) for op in places if isinstance(op, Nested)
+            op: dict(cast(Mapping[str, Passage], op.settled)) for op in places if isinstance(op, Nested)
         }
         self._places, self._needed, self._groups = places, set(outputs), side_by_side(places)
         self._constants = {tensor: device.constant(array) for tensor, array in self.constants.items()}
         self._binds: dict[Operation, Bind] = {}  # A node that is wanted only for its shape gets no kernel.
         for op, place in reversed([*places.items()]):
+            check_deadline()
             if place is Where.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
                 parts = self.inner.get(op)
                 self._binds[op] = device.choose_kernels(op) if parts is None else _nested_binder(op, parts, device)

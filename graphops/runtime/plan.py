@@ -9,15 +9,17 @@ import numpy as np
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.control import Control
 from graphops.rewrite.fold import split_invariant
-from graphops.rewrite.nesting.nodes import Nested
 from graphops.rewrite.state import HasValue
-from graphops.runtime.context import Call, Planning, Runner
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.control import ControlRunner
 from graphops.runtime.overwriting import Overwriter
+from graphops.runtime.ownership import weaken_references
 from graphops.runtime.program import Program
 from graphops.runtime.rewriting import Rewriter
-from ops_registry import Graph, Operation, Tensor, ops
+from graphops.runtime.state import State
+from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array, dtypes
+from ops_registry.core.deadline import holding
 from ops_registry.variables import VariableOp
 
 _BYTES_PER_NODE = 1500
@@ -73,7 +75,7 @@ class Plan:
         self.body = Program(body, planning, runners, private=0 if depth else len(body.outputs), fetched=fetched)
         self.nbytes = _weight(computation, operations, prelude)
         self._is_pure = not (use.variables or use.streams or runners or self._prelude or self._keeps_inputs)
-        _forget_constants(computation.graph, body.operations())
+        weaken_references(computation.graph, self.body.segments)
 
     @property
     def run(self) -> Runner:
@@ -84,21 +86,20 @@ class Plan:
             return self._update
         return self._read if self._keeps_inputs or self._is_nested else self._borrow
 
-    def _read(self, arrays: Sequence[Array], call: Call) -> list[Array]:
-        return self.body.run(*self._body_inputs(arrays, call, call.state.snapshot()))
+    def _read(self, arrays: Sequence[Array], state: State) -> list[Array]:
+        return self.body.run(*self._body_inputs(arrays, state, state.snapshot()))
 
-    def _borrow(self, arrays: Sequence[Array], call: Call) -> list[Array]:
+    def _borrow(self, arrays: Sequence[Array], state: State) -> list[Array]:
         loan = object()
         try:
-            return self.body.run(*self._body_inputs(arrays, call, call.state.lend(loan)))
+            return self.body.run(*self._body_inputs(arrays, state, state.lend(loan)))
         finally:
-            call.state.end(loan)
+            state.end(loan)
 
-    def _update(self, arrays: Sequence[Array], call: Call) -> list[Array]:
-        state = call.state
-        with state.lock:
-            inputs, call = self._body_inputs(arrays, call, state.snapshot() if self._keeps_inputs else state.values)
-            results = self.body.run(inputs, call)
+    def _update(self, arrays: Sequence[Array], state: State) -> list[Array]:
+        with holding(state.lock):
+            inputs, seen = self._body_inputs(arrays, state, state.snapshot() if self._keeps_inputs else state.values)
+            results = self.body.run(inputs, seen)
             replacements = dict(zip(self._written, results[self._fetched :], strict=False))
             if self._overwriter:
                 self._overwriter.commit(state, [*inputs, *results], replacements)
@@ -107,42 +108,30 @@ class Plan:
         return results[: self._fetched]
 
     def _body_inputs(
-        self, arrays: Sequence[Array], call: Call, values: Mapping[str, Array]
-    ) -> tuple[list[Array], Call]:
-        state = call.state
+        self, arrays: Sequence[Array], state: State, values: Mapping[str, Array]
+    ) -> tuple[list[Array], State]:
         if self._keeps_inputs:
             arrays = [array.copy() for array in arrays]
         try:
             inputs = [*arrays, *map(values.__getitem__, self._names)]
         except KeyError:
-            with state.lock:
-                inputs = [*arrays, *(state.value(handle, call.deadline) for handle in self._variables)]
+            with holding(state.lock):
+                inputs = [*arrays, *map(state.value, self._variables)]
                 values = state.snapshot()
         if self._has_control:  # Its functions read variables later, and must see the same moment.
-            call = Call(state.draft(values), call.deadline)
+            state = state.draft(values)
         if self._prelude:
             steady, prepared = list(map(inputs.__getitem__, self._steady)), self._prepared
             if prepared is None or not all(map(operator.is_, prepared[0], steady)):
-                prepared = self._prepared = steady, list(map(self._keep, self._prelude.run(steady, call)))
+                prepared = self._prepared = steady, list(map(self._keep, self._prelude.run(steady, state)))
             inputs += prepared[1]
         inputs += map(state.stream, self._streams)
-        return inputs, call
+        return inputs, state
 
 
 def _asking(planning: Planning, handle: VariableOp) -> Runner:
     """Return what says whether a variable has a value."""
-    return lambda inputs, call: [np.array(handle.variable_name in call.state.values or planning.has_value(handle))]
-
-
-def _forget_constants(graph: Graph, body: Sequence[Operation]) -> None:
-    """Leave the values to the programs. A graph is full of cycles, so only a rare full collection frees it.
-
-    A body with loops or branches keeps its own, for the programs of its detours.
-    """
-    kept = set(body) if any(isinstance(op, Nested) for op in body) else ()
-    for op in graph:
-        if isinstance(op, ops.Const) and op not in kept:
-            op.attrs = {"dtype": op.dtype}
+    return lambda inputs, state: [np.array(handle.variable_name in state.values or planning.has_value(handle))]
 
 
 def _weight(computation: Computation, operations: Sequence[Operation], prelude: Computation) -> int:

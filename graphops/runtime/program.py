@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.nesting.nodes import Nested
-from graphops.runtime.context import Call, Planning, Runner
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.fallback import on_host
 from graphops.runtime.passage import constant_value
 from graphops.runtime.segments import NestingSegment, PythonSegment, Segment, TapeSegment
 from graphops.runtime.staging import Where, arrange, assign_places
+from graphops.runtime.state import State
 from graphops.runtime.stepping import stepper
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
@@ -85,10 +86,10 @@ class Program:
             fresh.discard(tensor)
         return results
 
-    def _run_segments(self, arrays: Sequence[Array], call: Call) -> list[Array]:
+    def _run_segments(self, arrays: Sequence[Array], state: State) -> list[Array]:
         values = self._constants | dict(zip(self._inputs, arrays, strict=True))
         for segment, finished in zip(self.segments, self._last_uses, strict=True):
-            results = segment.run([values[tensor] for tensor in segment.inputs], call)
+            results = segment.run([values[tensor] for tensor in segment.inputs], state)
             values.update(zip(segment.outputs, results, strict=True))
             for tensor in finished:
                 del values[tensor]

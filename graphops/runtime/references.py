@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from graphops.binding.memory import check_fits_in_memory
-from graphops.runtime.context import Call
+from graphops.runtime.state import State
 from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Array, Spec, shapes
 from ops_registry.core.inference import evaluate, infer_outputs
@@ -22,7 +22,7 @@ class Reference:
         self._static = [position for position, port in enumerate(op.schema.each_input(op.attrs)) if port.static]
         self._accepted: dict[Hashable, list[Spec]] = {}
 
-    def __call__(self, inputs: Sequence[Array], call: Call) -> list[Array]:
+    def __call__(self, inputs: Sequence[Array], state: State) -> list[Array]:
         op, specs = self._op, self._output_specs(inputs)
         if op.built_in:
             if inputs and not inputs[0].size and self._is_idle(inputs, specs):

@@ -9,7 +9,7 @@ from graphops.rewrite.computation import Computation, Replacement
 from graphops.rewrite.fold import invariant_tensors
 from graphops.rewrite.pipeline import Pipeline
 from graphops.runtime.bounded import BoundedCache
-from graphops.runtime.context import Call, Planning
+from graphops.runtime.context import Planning
 from graphops.runtime.passage import Passage
 from graphops.runtime.program import Program
 from graphops.runtime.staging import Where, arrange, assign_places, assign_stages
@@ -32,7 +32,7 @@ class Rewriter(Pipeline):
 
     def evaluate(self, constants: Computation) -> list[Array]:
         program = Program(constants, replace(self._planning, tapes=BoundedCache(0), optimize=False), {}, private=0)
-        return list(map(np.asarray, program.run([], Call(State(NotImplemented, None)))))  # They read no variable.
+        return list(map(np.asarray, program.run([], State(NotImplemented, None))))  # They read no variable.
 
     def settle(self, computation: Computation, fixed: Sequence[Tensor]) -> Passage | None:
         """What a loop computes only once is not fused with what it repeats."""

@@ -7,6 +7,7 @@ from math import prod
 import networkx as nx
 
 from ops_registry import Operation, Tensor
+from ops_registry.core.deadline import check_deadline
 from ops_registry.core.traversal import sources_first
 
 _ASSUMED_SIZE = 64  # of an axis that only a run will tell
@@ -32,6 +33,7 @@ def schedule(
     turns = _depth_first_turns(graph, takes)
 
     def priority(op: Operation) -> tuple[tuple[int, int], bool, bool, int]:
+        check_deadline()
         frees = sum(sizes.get(tensor, 0) / readers[tensor] for tensor in set(op.input_tensors))
         return stages[op], bool(op.output_tensors), takes[op] > frees, turns[op]
 

@@ -4,18 +4,20 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 
 from graphops.binding.device import Device
-from graphops.binding.tape import BoundTape, check_deadline
+from graphops.binding.tape import BoundTape
 from graphops.binding.writer import Writer
 from graphops.rewrite.nesting.nodes import Nested
 from graphops.runtime.bounded import BoundedCache
-from graphops.runtime.context import Call, Planning, Runner
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.parts import IrregularError
 from graphops.runtime.passage import Nodes, Passage
 from graphops.runtime.references import Reference, check_promise
 from graphops.runtime.staging import Where
+from graphops.runtime.state import State
 from ops_registry import Operation, Tensor
 from ops_registry.core import Array
 from ops_registry.core.assets import assets_in
+from ops_registry.core.deadline import check_deadline
 
 _IRREGULAR_SHAPES = 256  # that a segment remembers
 
@@ -23,7 +25,7 @@ _IRREGULAR_SHAPES = 256  # that a segment remembers
 class Segment(Nodes):
     """Nodes that run together, from arrays for `inputs` to arrays for `outputs`."""
 
-    def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
+    def run(self, arrays: Sequence[Array], state: State) -> list[Array]:
         raise NotImplementedError
 
 
@@ -48,12 +50,12 @@ class PythonSegment(Segment):
         for tensor in last_readers.keys() - set(outputs):
             self._steps[last_readers[tensor]][1].append(tensor)
 
-    def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
+    def run(self, arrays: Sequence[Array], state: State) -> list[Array]:
         values = self.constants | dict(zip(self.inputs, arrays, strict=True))
-        with assets_in(call.state.assets):
+        with assets_in(state.assets):
             for op, (runner, finished) in self._steps.items():
-                check_deadline(call.deadline)
-                results = runner([values[tensor] for tensor in op.input_tensors], call)
+                check_deadline()
+                results = runner([values[tensor] for tensor in op.input_tensors], state)
                 for tensor, result in zip(op.output_tensors, results, strict=True):
                     check_promise(tensor.spec, result, op)
                     values[tensor] = result
@@ -79,8 +81,8 @@ class TapeSegment(Passage, Segment):
         self._keyed = [position for position, tensor in enumerate(inputs) if tensor in self.decisive]
         self._token = object()  # Stands for this segment in the cache, without keeping it alive.
 
-    def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
-        return self.tape_for(arrays).run(arrays, self._arenas, call.deadline)
+    def run(self, arrays: Sequence[Array], state: State) -> list[Array]:
+        return self.tape_for(arrays).run(arrays, self._arenas)
 
     def tape_for(self, arrays: Sequence[Array]) -> BoundTape:
         key: list[Hashable] = [self._token]
@@ -122,13 +124,13 @@ class NestingSegment(TapeSegment):
         self._detour = cache(make_detour)
         self._irregular: BoundedCache[Nested] = BoundedCache(_IRREGULAR_SHAPES)
 
-    def run(self, arrays: Sequence[Array], call: Call) -> list[Array]:
+    def run(self, arrays: Sequence[Array], state: State) -> list[Array]:
         if not (self._irregular and (op := self._irregular.get(self._shapes(arrays)))):
             try:
-                return super().run(arrays, call)
+                return super().run(arrays, state)
             except IrregularError as error:
                 self._irregular.put(self._shapes(arrays), op := error.op, 1)
-        return self._detour(op)(arrays, call)
+        return self._detour(op)(arrays, state)
 
     def _shapes(self, arrays: Sequence[Array]) -> Hashable:
         return *(array.shape for array in arrays), *(hash(arrays[position].tobytes()) for position in self._keyed)

@@ -1,11 +1,12 @@
 """A Session: a graph, its state, and the plans that have been made for it."""
 
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias
+from weakref import WeakKeyDictionary
 
 from graphops.binding.device import Device
 from graphops.binding.tape import BoundTape
@@ -13,7 +14,7 @@ from graphops.cpu.device import Cpu
 from graphops.cpu.loader import finish_compiling
 from graphops.rewrite.prune import prune
 from graphops.runtime.bounded import BoundedCache
-from graphops.runtime.context import Call, Planning, Runner
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.devices import open_device
 from graphops.runtime.feeds import Feed
 from graphops.runtime.inspection.explainer import explain
@@ -36,6 +37,7 @@ from ops_registry import (
     Tensor,
 )
 from ops_registry.core import Array, nest
+from ops_registry.core.deadline import time_limit
 
 _Request: TypeAlias = tuple[Plan, list[Feed]]
 _TAPE_SHARE = 1 / 16  # of the cache; tapes have their own part so that they never evict a plan
@@ -81,16 +83,18 @@ class Session:
         self.declarations = Declarations(graph)
         processor = self._new_device()
         self._keep = None if processor is processor.host else processor.keep
-        self.initializers = Initializers(None if assets is None else Path(assets).absolute(), self._keep)
-        self.planning = Planning(processor, tapes, optimize, self.declarations.of, self.initializers.has_value)
-        self.initializers.run = partial(_run_target, self.planning)
+        planning = partial(Planning, processor, tapes, optimize, self.declarations.of)
+        folder = None if assets is None else Path(assets).absolute()
+        self.initializers = Initializers(folder, self._keep, partial(_run_initializer, planning))
+        self.planning = planning(self.initializers.has_value)
         self._start({})
 
     def _start(self, values: Mapping[str, Array]) -> None:
-        self.state = State(self.initializers.state.value, self.initializers.state.assets, keep=self._keep)
+        self.state = State(self.initializers.value, self.initializers.state.assets, keep=self._keep)
         self.state.update(values)
         self.variables = Variables(self.declarations, self.state)
         self._closed = False
+        self._runners: WeakKeyDictionary[object, list[Runner]] = WeakKeyDictionary()  # by callable, for `close`
 
     def run(
         self,
@@ -107,10 +111,12 @@ class Session:
         A key of `feeds` may be a tuple or a record of tensors, such as an LstmState, with a value of its form.
         With `keep_on_device`, a GPU's results are DeviceArrays, which stay there.
         """
-        call = Call(self.state, None if timeout is None else time.monotonic() + timeout)
+        if timeout is not None:
+            with time_limit(timeout):
+                return self.run(fetches, feeds, keep_on_device=keep_on_device)
         wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
         plan, fed = self._plan(wanted, tensors)
-        return wanted.assemble(self._runner(plan, keep_on_device)(list(map(Feed.accept, fed, values)), call))
+        return wanted.assemble(self._runner(plan, keep_on_device)(list(map(Feed.accept, fed, values)), self.state))
 
     def make_callable(
         self, fetches: Any, feeds: Sequence[Any] = (), *, keep_on_device: bool = False
@@ -124,18 +130,20 @@ class Session:
             return lambda *values, timeout=None: flat(*nest.at_leaves(form, values), timeout=timeout)
         wanted, tensors = Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds)
         plan, fed = self._plan(wanted, tensors)
-        run, untimed = self._runner(plan, keep_on_device), Call(self.state)
+        runner, state = [self._runner(plan, keep_on_device)], self.state
         assemble, accept = wanted.assemble, Feed.accept
 
         def function(*values: object, timeout: float | None = None) -> Any:
-            if len(values) != len(fed) or self._closed:
-                self._check_open()
+            if len(values) != len(fed):
                 raise InvalidArgumentError(
                     f"expected a value for each of {[t.name for t in tensors]}, but got {len(values)}"
                 )
-            call = untimed if timeout is None else Call(self.state, time.monotonic() + timeout)
-            return assemble(run(list(map(accept, fed, values)), call))
+            if timeout is None:
+                return assemble(runner[0](list(map(accept, fed, values)), state))
+            with time_limit(timeout):
+                return assemble(runner[0](list(map(accept, fed, values)), state))
 
+        self._runners[function] = runner
         return function
 
     def profile(
@@ -148,7 +156,8 @@ class Session:
         """
         if runs < 1:
             raise InvalidArgumentError(f"runs must be at least 1, not {runs}")
-        return measure(*self._recording(fetches, feeds, timeout), runs)
+        with time_limit(timeout):
+            return measure(*self._recording(fetches, feeds), runs)
 
     def explain(
         self, fetches: Any, feeds: Mapping[Any, object] | None = None, *, timeout: float | None = None
@@ -164,7 +173,8 @@ class Session:
           StringToNumber  numbers  float32[2]  it works on strings
         In all: 1 segment, 0 nodes on kernels, 1 in Python, and an arena of 0 B.
         """
-        return explain(*self._recording(fetches, feeds, timeout))
+        with time_limit(timeout):
+            return explain(*self._recording(fetches, feeds))
 
     def warm_up(self, fetches: Any, feeds: Sequence[Any] = ()) -> list[GraphOpsError]:
         """Plan a request with all of its branches and loops, which compiles their kernels. It needs no values.
@@ -195,9 +205,20 @@ class Session:
         return self._plans.nbytes + self.planning.tapes.nbytes
 
     def close(self) -> None:
-        """Let go of plans and working memory, which clones may still use. The variables can still be read."""
+        """Free the plans, the working memory and the weights from a model's files, but for what clones still use.
+
+        The variables can still be read if they exist nowhere else: if one has changed, or the graph was built here.
+        """
         self._closed, self._plans = True, BoundedCache(0)
+        for runner in list(self._runners.values()):
+            runner[0] = _refuse_closed
         self.planning.device.release()
+        with self.state.lock:
+            if self.graph.source is not None and self.state.is_unchanged_from(self.initializers.state):
+                self.initializers = Initializers(None, None, _refuse_closed)
+                self.planning = replace(self.planning, has_value=_refuse_closed)
+                self.state.first_value = _refuse_closed
+                self.state.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -227,11 +248,11 @@ class Session:
         if self._keep is None:
             return plan.run
         run, deliver = plan.run, self.planning.device.deliver
-        return lambda arrays, call: deliver(run(arrays, call), keep_on_device)
+        return lambda arrays, state: deliver(run(arrays, state), keep_on_device)
 
     def _check_open(self) -> None:
         if self._closed:
-            raise FailedPreconditionError("the session is closed")
+            _refuse_closed()
 
     def _flattened(self, feeds: Mapping[Any, object] | None) -> tuple[tuple[Tensor, ...], list[object]]:
         keys, values = ([], []) if feeds is None else (list(feeds), list(feeds.values()))
@@ -239,16 +260,14 @@ class Session:
             keys, values = list(nest.leaves(keys)), list(nest.at_leaves(keys, values))
         return resolve_feeds(self.graph, keys), values
 
-    def _recording(
-        self, fetches: Any, feeds: Mapping[Any, object] | None, timeout: float | None
-    ) -> tuple[Recording, list[Array], Call]:
-        call = Call(self.clone().state, None if timeout is None else time.monotonic() + timeout)
+    def _recording(self, fetches: Any, feeds: Mapping[Any, object] | None) -> tuple[Recording, list[Array], State]:
+        state = self.clone().state
         wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
         arrays = [
             Feed(tensor, self.planning.device.accept).accept(value)
             for tensor, value in zip(tensors, values, strict=True)
         ]
-        return Recording(prune(tensors, wanted.tensors, wanted.targets), self.planning), arrays, call
+        return Recording(prune(tensors, wanted.tensors, wanted.targets), self.planning), arrays, state
 
     def _plan(self, fetches: Fetches, feeds: tuple[Tensor, ...]) -> _Request:
         self._check_open()
@@ -261,5 +280,9 @@ class Session:
         return request
 
 
-def _run_target(planning: Planning, target: Operation, state: State, deadline: float | None) -> None:
-    Plan(prune((), (), [target]), planning).run([], Call(state, deadline))
+def _refuse_closed(*arguments: object) -> NoReturn:
+    raise FailedPreconditionError("the session is closed")
+
+
+def _run_initializer(planning: Callable[..., Planning], target: Operation, initializers: Initializers) -> None:
+    Plan(prune((), (), [target]), planning(initializers.has_value)).run([], initializers.state)

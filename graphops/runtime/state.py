@@ -2,12 +2,15 @@
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping
+from functools import partial
 
 import numpy as np
 
+from graphops.binding.tape import Commit
 from graphops.runtime.forking import renew_in_children
 from ops_registry.core import Array
 from ops_registry.core.assets import Assets
+from ops_registry.core.deadline import holding
 from ops_registry.core.memory import checked_copy
 from ops_registry.random import Random
 from ops_registry.variables import VariableOp
@@ -23,7 +26,7 @@ class State:
 
     def __init__(
         self,
-        first_value: Callable[[VariableOp, float | None], Array],
+        first_value: Callable[[VariableOp], Array],
         assets: Assets | None,
         values: Mapping[str, Array] | None = None,
         streams: dict[Hashable, Array] | None = None,
@@ -45,7 +48,7 @@ class State:
         """Return the values, to keep. This takes the lock only after an update in place."""
         values = self.values
         if self._may_be_overwritten(values):
-            with self.lock:
+            with holding(self.lock):
                 values, self._owned = self.values, frozenset()
         return values
 
@@ -54,7 +57,7 @@ class State:
         self._loans.add(loan)
         values = self.values
         if self._may_be_overwritten(values):
-            with self.lock:
+            with holding(self.lock):
                 return self.values
         return values
 
@@ -65,19 +68,19 @@ class State:
         """`_owned` is set before the values that it is about, and read after them."""
         return bool(self._owned) or values is not self.values
 
-    def value(self, handle: VariableOp, deadline: float | None = None) -> Array:
-        """Return one value, to keep. `deadline` is for its initializer, if that has yet to run."""
-        with self.lock:
+    def value(self, handle: VariableOp) -> Array:
+        """Return one value, to keep."""
+        with holding(self.lock):
             self._owned -= {handle.variable_name}
-            return self._current(handle, deadline)
+            return self._current(handle)
 
     def copy_of(self, handle: VariableOp) -> Array:
         with self.lock:
             return checked_copy(np.asarray(self._current(handle)))
 
-    def _current(self, handle: VariableOp, deadline: float | None = None) -> Array:
+    def _current(self, handle: VariableOp) -> Array:
         if (name := handle.variable_name) not in self.values:
-            self.update({name: self.first_value(handle, deadline)})
+            self.update({name: self.first_value(handle)})
         return self.values[name]
 
     def writable(self, name: str) -> Array:
@@ -85,17 +88,20 @@ class State:
         value = self.values[name]
         return value.view() if name in self._owned and not self._loans else checked_copy(value)
 
-    def update(self, values: Mapping[str, Array], owned: Collection[str] = ()) -> None:
+    def update(self, values: Mapping[str, Array]) -> None:
+        with self.lock:
+            self.prepare_update(values)()
+
+    def prepare_update(self, values: Mapping[str, Array], owned: Collection[str] = ()) -> Commit:
+        """Return what makes an update. The caller holds the lock from now until it has called that."""
         if self._keep:
             values = {name: self._keep(value) for name, value in values.items()}
-        with self.lock:
-            self._owned = self._owned.difference(values).union(owned)
-            self.values = {**self.values, **values}
+        now_owned = self._owned.difference(values).union(owned)
+        return partial(vars(self).update, _owned=now_owned, values={**self.values, **values})
 
-    def restore(self, values: Mapping[str, Array]) -> None:
-        """Go back to earlier values, none of which has been overwritten."""
-        with self.lock:
-            self.values, self._owned = values, frozenset()
+    def is_unchanged_from(self, first: "State") -> bool:
+        """Return whether each value is the very array that `first` holds."""
+        return all(value is first.values.get(name) for name, value in self.values.items())
 
     def clear(self) -> None:
         with self.lock:

@@ -9,14 +9,15 @@ import numpy as np
 
 from graphops.binding.device import Device
 from graphops.binding.memory import check_fits_in_memory
-from graphops.binding.tape import check_deadline
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.fold import split_invariant
 from graphops.rewrite.nesting.nodes import Choose, Nested, Repeat
-from graphops.runtime.context import Call, Runner
+from graphops.runtime.context import Runner
+from graphops.runtime.state import State
 from ops_registry import InvalidArgumentError, ResourceExhaustedError
 from ops_registry.control_flow import truth
 from ops_registry.core import Array, Spec, shapes
+from ops_registry.core.deadline import check_deadline
 
 MakeRunner: TypeAlias = Callable[[Computation], Runner]
 
@@ -28,10 +29,10 @@ def stepper(op: Nested, make: MakeRunner, device: Device) -> Runner:
     assert isinstance(op, Choose)
     branch = cache(lambda name: make(op.parts[name]))
 
-    def choose(inputs: Sequence[Array], call: Call) -> list[Array]:
+    def choose(inputs: Sequence[Array], state: State) -> list[Array]:
         taken = [*(truth(np.asarray(flag)) for flag in op.conditions(inputs)), True].index(True)
         name = list(op.parts)[taken]
-        return branch(name)(op.captured(name, inputs), call)
+        return branch(name)(op.captured(name, inputs), state)
 
     return choose
 
@@ -43,16 +44,16 @@ class _LoopStepper:
         self._op, self._test, self._once = op, make(op.parts["test"]), make(once)
         self._body = make(replace(body, inputs=[*body.inputs, *once.outputs]))
 
-    def __call__(self, inputs: Sequence[Array], call: Call) -> list[Array]:
+    def __call__(self, inputs: Sequence[Array], state: State) -> list[Array]:
         op, fixed = self._op, None
         carried, lengths = inputs[: op.carried], [int(np.asarray(length)) for length in op.lengths(inputs)]
         sequences: list[Array | None] = [None] * op.filled
-        while truth(np.asarray(self._test([*carried, *op.captured("test", inputs)], call)[0])):
-            check_deadline(call.deadline)
+        while truth(np.asarray(self._test([*carried, *op.captured("test", inputs)], state)[0])):
+            check_deadline()
             if fixed is None:
                 captured = list(map(self._keep, op.captured("body", inputs)))
-                fixed = [*captured, *self._once(captured, call)]
-            results = self._body([*carried, *fixed], call)
+                fixed = [*captured, *self._once(captured, state)]
+            results = self._body([*carried, *fixed], state)
             carried = results[: op.carried]
             writes = zip(sequences, lengths, op.writes(results), strict=True)
             sequences = [self._put(rows, length, *map(np.asarray, write)) for rows, length, write in writes]

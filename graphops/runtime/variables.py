@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import cast
+from weakref import ref
 
 from graphops.runtime.forking import renew_in_children
 from graphops.runtime.state import State
@@ -52,10 +54,15 @@ class Initializers:
     `refusals` holds the error for each variable that must not fall back on its initializer.
     """
 
-    run: Callable[[Operation, State, float | None], None]
-
-    def __init__(self, assets: Path | None, keep: Callable[[Array], Array] | None) -> None:
-        self.state = State(self._first_value, assets, keep=keep)
+    def __init__(
+        self,
+        assets: Path | None,
+        keep: Callable[[Array], Array] | None,
+        run: Callable[[Operation, "Initializers"], None],
+    ) -> None:
+        self._run = run
+        owner = ref(self)  # A bound method would make a cycle, and the values would wait for the garbage collector.
+        self.state = State(lambda handle: cast(Initializers, owner())._first_value(handle), assets, keep=keep)
         self.refusals: dict[str, GraphOpsError] = {}
         self._started: set[str] = set()
         renew_in_children(self)
@@ -69,7 +76,11 @@ class Initializers:
         has_source = handle.initializer is not None or handle.empty_value() is not None
         return name in self.state.values or (has_source and name not in self.refusals)
 
-    def _first_value(self, handle: VariableOp, deadline: float | None) -> Array:
+    def value(self, handle: VariableOp) -> Array:
+        """Return a variable's first value."""
+        return self.state.value(handle)
+
+    def _first_value(self, handle: VariableOp) -> Array:
         name, initializer = handle.variable_name, handle.initializer
         if name in self.refusals:
             raise handle.origin.blame(self.refusals[name])
@@ -81,9 +92,9 @@ class Initializers:
         if len(self._started) >= MAX_NESTING:
             problem = f"more than {MAX_NESTING} initializers wait for each other: read the earlier variables first"
             raise handle.origin.blame(FailedPreconditionError(problem))
-        self._started.add(name)
         try:
-            self.run(initializer, self.state, deadline)
+            self._started.add(name)
+            self._run(initializer, self)
         finally:
             self._started.discard(name)
         return self.state.values[name]

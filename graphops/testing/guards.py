@@ -9,6 +9,7 @@ import numpy as np
 from graphops.binding.buffers import Buffer
 from graphops.binding.device import Device
 from graphops.binding.placement import Block
+from graphops.binding.tape import Commit
 from graphops.binding.writer import Writer
 from graphops.cpu.device import Cpu
 from graphops.cpu.memory import Arena
@@ -130,10 +131,10 @@ class _GuardedTape(Tape):
         vars(self).update(vars(tape))
         self._guards = guards
 
-    def run(self, inputs: Sequence[Array], arenas: list[Arena], deadline: float | None) -> list[Array]:
+    def run(self, inputs: Sequence[Array], arenas: list[Arena], commit: Commit | None = None) -> list[Array]:
         arena = Arena(self.arena_bytes)
         memory = np.frombuffer(arena.words, np.uint8)
         memory[:] = self._guards.poison
-        results = super().run(inputs, [arena], deadline)
+        results = super().run(inputs, [arena], commit)
         self._guards.check(memory)
         return results

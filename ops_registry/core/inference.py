@@ -10,6 +10,7 @@ import numpy as np
 from ops_registry.core import dtypes, shapes
 from ops_registry.core.arrays import as_array
 from ops_registry.core.attrs import check_dtype
+from ops_registry.core.deadline import check_deadline
 from ops_registry.core.dtypes import Array, name_of
 from ops_registry.core.errors import GraphOpsError, InvalidArgumentError, ResourceExhaustedError
 from ops_registry.core.function import Region
@@ -36,6 +37,7 @@ def check_input_dtypes(op: "Operation") -> None:
 
 def infer_outputs(op: "Operation", inputs: Sequence[Spec]) -> list[Spec]:
     """Check the input shapes and return a spec for each output."""
+    check_deadline()
     schema = op.schema
     try:
         _, output_dtypes, _, ranked = schema.layout(op.attrs)

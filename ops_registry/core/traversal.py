@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable, Reversible
 from typing import TypeVar
 
+from ops_registry.core.deadline import check_deadline
+
 Node = TypeVar("Node", bound=Hashable)
 
 
@@ -20,6 +22,7 @@ def sources_first(roots: Reversible[Node], sources: Callable[[Node], Reversible[
         if node in entered:
             order[stack.pop()] = None
         else:
+            check_deadline()
             entered.add(node)
             stack += [source for source in reversed(sources(node)) if source not in entered]
     return list(order)

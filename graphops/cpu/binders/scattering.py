@@ -43,7 +43,7 @@ def _scatter(op: ops.ScatterNd | TensorScatter, target: Target) -> Bind:
         limits, rows = out.shape[:depth], tape.allocate(np.dtype(np.int64), [count])
         tape.call(locate, count, depth, outside(limits), indices=indices, limits=list(limits), depth=depth, rows=rows)
         width = (updates.count if adds else updates.nbytes) // count
-        tape.call(write, 1, updates.count, rows=rows, count=count, updates=updates, out=out, width=width)
+        tape.call(write, count, updates.count // count, rows=rows, updates=updates, out=out, width=width)
 
     return bind
 

@@ -36,7 +36,7 @@ def sparse_to_dense(op: ops.SparseToDense, target: Target) -> Bind:
             tape.call(check, count, 1, "sparse_indices[{}] repeats or is out of order", positions=rows)
         tape.copy(default.view().broadcast(out.shape), out.view())
         tape.assign(updates, values.view().broadcast((count,)))
-        tape.call(write, 1, count, rows=rows, count=count, updates=updates, out=out, width=out.dtype.itemsize)
+        tape.call(write, count, rows=rows, updates=updates, out=out, width=out.dtype.itemsize)
 
     return bind
 

@@ -2,13 +2,16 @@
 
 A kernel is a function `(start, stop, ...) -> status` that does the units of work in that range.
 `Pointer[T]` takes its dtype from the option "T", and a `Formula` from the option of its own name.
+
+A kernel whose unit may take long has the parameter `cancel`, and leaves its loops once `is_set(cancel)`.
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from graphops.binding.memory import ALIGNMENT
 from graphops.cpu.jit.functions import Helper, Primitive
 
 T = TypeVar("T")
@@ -27,6 +30,18 @@ class Pointer(Protocol[_Element_co]):
     def __add__(self, elements: int) -> "Pointer[_Element_co]": ...
     def __getitem__(self, index: int) -> Any: ...
     def __setitem__(self, index: int, value: Any) -> None: ...
+
+
+class Scratch(NamedTuple):
+    """Marks a parameter as unwritten elements of the arena for each thread: `Annotated[Pointer[T], Scratch(n)]`.
+
+    The tape supplies it. The stack holds only small arrays, since the caller's thread may have as little as 128 KiB.
+    """
+
+    elements: int
+
+    def nbytes(self, dtype: np.dtype[Any]) -> int:
+        return -(-self.elements * dtype.itemsize // ALIGNMENT) * ALIGNMENT
 
 
 Table: TypeAlias = Pointer[np.int64]

@@ -3,7 +3,7 @@
 import inspect
 import json
 from importlib import import_module
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import llvmlite.binding as llvm
 import numba
@@ -32,13 +32,15 @@ def compile_kernel(target: Target, name: str, options: dict[str, str], symbol: s
     if hasattr(function, "generated"):  # It is no kernel, but makes one.
         function = function(target, **options)
     annotations = {name: parameter.annotation for name, parameter in inspect.signature(function).parameters.items()}
-    parameters = _parameter_types(annotations, options, target)
+    sized = {name: get_args(hint) for name, hint in annotations.items() if get_origin(hint) is Annotated}
+    parameters = _parameter_types(annotations | {name: hint for name, (hint, _) in sized.items()}, options, target)
+    scratch = {name: size.nbytes(np.dtype(parameters[name].dtype)) for name, (_, size) in sized.items()}
     inner, module = lower_kernel(function, tuple(parameters.values()))
 
     kinds = {name: _kind(numba_type) for name, numba_type in _flattened(parameters).items()}
-    module.link_in(llvm.parse_assembly(str(entry_module(symbol, inner, kinds))))
+    module.link_in(llvm.parse_assembly(str(entry_module(symbol, inner, kinds, scratch))))
     on_tape = [(name, kind) for name, kind in kinds.items() if name not in ("start", "stop") and kind != "formula"]
-    facts = {"parameters": on_tape, "independent": hasattr(function, "independent")}
+    facts = {"parameters": on_tape, "independent": hasattr(function, "independent"), "scratch": scratch}
     return facts, _object_code(module, symbol, target)
 
 

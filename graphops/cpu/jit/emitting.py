@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 from llvmlite import ir
 from numba.core import cgutils
 
+from graphops.cpu.jit.pointers import is_set
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _WORD = ir.IntType(64)
 
@@ -70,15 +72,21 @@ class Emitter:
         self._builder.store(value.llvm, variable.llvm)
 
     @contextmanager
-    def loop(self, counter: Value, end: Value, least: int, step: int) -> Iterator[Value]:
-        """Repeat a block, adding `step` to the variable `counter`, while that is at least `least` short of `end`."""
+    def loop(self, counter: Value, end: Value, least: int, step: int, cancel: Value | None = None) -> Iterator[Value]:
+        """Repeat a block, adding `step` to the variable `counter`, while that is at least `least` short of `end`.
+
+        It ends early once the flag `cancel` is set.
+        """
         builder = self._builder
         test, body, done = (builder.append_basic_block() for _ in range(3))
         last = builder.sub(end.llvm, _WORD(least))
         builder.branch(test)
         builder.position_at_end(test)
         index = self.get(counter)
-        builder.cbranch(builder.icmp_signed("<=", index.llvm, last), body, done)
+        goes_on = builder.icmp_signed("<=", index.llvm, last)
+        if cancel:
+            goes_on = builder.and_(goes_on, builder.not_(self.call(is_set, cancel).llvm))
+        builder.cbranch(goes_on, body, done)
         builder.position_at_end(body)
         yield index
         builder.store(builder.add(self.get(counter).llvm, _WORD(step)), counter.llvm)

@@ -13,8 +13,8 @@ from graphops.cpu.jit.types import call
 _WORD, _HALF_WORD = ir.IntType(64), ir.IntType(32)
 _IS_X86 = llvm.get_process_triple().startswith("x86_64")
 
-KERNEL_TYPE = ir.FunctionType(_WORD, [_WORD.as_pointer(), _WORD.as_pointer(), _WORD, _WORD])
-"""`status = kernel(arguments, bases, start, stop)`"""
+KERNEL_TYPE = ir.FunctionType(_WORD, [_WORD.as_pointer(), _WORD.as_pointer(), _WORD, _WORD, _WORD])
+"""`status = kernel(arguments, bases, start, stop, thread)`, where `thread` numbers those that share the step from 0."""
 
 FLUSH_DENORMALS = 0x8040 if _IS_X86 else 1 << 24
 """The bits of the mode, MXCSR or FPCR, that treat denormal inputs and results as zero."""
@@ -101,11 +101,11 @@ def relax(typer: Any) -> Any:
 
 
 @primitive
-def call_kernel(typer: Any, address: Any, arguments: Any, bases: Any, start: Any, stop: Any) -> Any:
+def call_kernel(typer: Any, address: Any, arguments: Any, bases: Any, start: Any, stop: Any, thread: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.call(builder.inttoptr(values[0], KERNEL_TYPE.as_pointer()), values[1:])
 
-    return types.int64(types.int64, arguments, bases, types.int64, types.int64), emit
+    return types.int64(types.int64, arguments, bases, types.int64, types.int64, types.int64), emit
 
 
 @primitive

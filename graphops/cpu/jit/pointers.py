@@ -154,6 +154,16 @@ def is_null(typer: Any, pointer: Any) -> Any:
 
 
 @primitive
+def is_set(typer: Any, flag: Any) -> Any:
+    """Whether a word that another thread may write is nonzero."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.icmp_unsigned("!=", builder.load_atomic(arguments[0], "monotonic", 8), _WORD(0))
+
+    return types.boolean(flag), emit
+
+
+@primitive
 def prefetch(typer: Any, pointer: Any) -> Any:
     """Start bringing a line into the second-level cache. Any address is safe."""
 

@@ -3,9 +3,10 @@
 Images have `groups * depth` channels, and their convolution has `groups * outputs`.
 """
 
-from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Table, independent, lanes, null, panel_wide
-from graphops.cpu.jit.stack import scratch
+from typing import Annotated
+
+from graphops.cpu.convention import CANCELLED, DONE
+from graphops.cpu.jit import Pointer, Scratch, T, Table, independent, is_set, lanes, null, panel_wide
 from graphops.cpu.kernels.patches import Block, gather_patches, scatter_patches
 from graphops.cpu.kernels.tiles import multiply_panel
 from graphops.cpu.kernels.windows import read_windows, tap_count
@@ -29,12 +30,16 @@ def input_gradient(
     outputs: int,
     positions: int,
     span: int,
+    patches: Annotated[Pointer[T], Scratch(_BLOCK_SIZE)],
+    cancel: Table,
 ) -> int:
     """Add the patches `grads @ filter.T` to the images. Windows overlap, so a unit is a `span` of whole images."""
-    windows, patches, width = read_windows(geometry), scratch(images, _BLOCK_SIZE), lanes(panel_wide(images))
+    windows, width = read_windows(geometry), lanes(panel_wide(images))
     length, channels, out_channels = tap_count(windows) * depth, groups * depth, groups * outputs
     row = start * span
     while row < min(positions, stop * span):
+        if is_set(cancel):
+            return CANCELLED
         rows = min(_BLOCK_ROWS, span - row % span, positions - row)
         for group in range(groups):
             left = grads + row * out_channels + group * outputs
@@ -63,14 +68,18 @@ def filter_gradient(
     depth: int,
     outputs: int,
     positions: int,
+    panel: Annotated[Pointer[T], Scratch(_BLOCK_SIZE)],
+    cancel: Table,
 ) -> int:
     """`filter += grads @ patches`, where both have a row for each output channel.
 
     A unit is a panel's width of one group's patches, which are gathered as a panel.
     """
-    windows, panel, width = read_windows(geometry), scratch(images, _BLOCK_SIZE), lanes(panel_wide(images))
+    windows, width = read_windows(geometry), lanes(panel_wide(images))
     length, step = tap_count(windows) * depth, _BLOCK_SIZE // width
     for row in range(0, positions, step):
+        if is_set(cancel):
+            return CANCELLED
         rows = min(step, positions - row)
         for unit in range(start, stop):
             group, number = divmod(unit, -(-length // width))

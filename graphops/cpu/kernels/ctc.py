@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Pointer, T, Table, any_lane, inline, lanes, load, repeat
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
+from graphops.cpu.jit import Pointer, T, Table, any_lane, inline, is_set, lanes, load, repeat
 
 
 @inline
@@ -33,6 +33,7 @@ def best_path(
     blank: int,
     merge: int,
     culprit: Table,
+    cancel: Table,
 ) -> int:
     """Write each sequence's labels in a row of `steps`, followed by -1. A unit is a sequence."""
     for row in range(start, stop):
@@ -41,6 +42,8 @@ def best_path(
             return FAULT
         decoded, count, previous, cost = labels + row * steps, 0, -1, 0.0
         for step in range(lengths[row]):
+            if is_set(cancel):
+                return CANCELLED
             scores = inputs + (step * batch + row) * classes
             label = _likeliest(scores, classes)
             cost -= scores[label]

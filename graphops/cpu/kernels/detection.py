@@ -4,8 +4,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Pointer, T, Table, Vector, any_lane, full, inline, lanes, load, store, where
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
+from graphops.cpu.jit import Pointer, T, Table, Vector, any_lane, full, inline, is_set, lanes, load, store, where
 from graphops.cpu.kernels.accumulators import across_lanes
 from graphops.cpu.kernels.exponentials import exp
 from graphops.cpu.kernels.formulas.arithmetic import add
@@ -103,6 +103,7 @@ def suppress(
     compared: Indices,
     edges: Pointer[T],
     culprit: Table,
+    cancel: Table,
 ) -> int:
     """Select up to `limit` of `count` boxes, and fill the rest of the results with zeros. There is one unit.
 
@@ -117,10 +118,14 @@ def suppress(
             heap[size], decayed[index], compared[index] = index, scores[index], 0
             size += 1
     for position in range(size // 2 - 1, -1, -1):
+        if is_set(cancel):
+            return CANCELLED
         _sink(heap, size, decayed, position)
 
     taken, room = 0, min(count, limit)
     while size and taken < limit:
+        if is_set(cancel):
+            return CANCELLED
         index = heap[0]
         box, score, seen = _upright(boxes + 4 * index), decayed[index], compared[index]
         if sigma[0] > 0 and seen < taken:

@@ -31,15 +31,15 @@ def follow(target: Target, recipe: str) -> Callable[..., int]:
     stored = [*range(len(parsed.operands)), *parsed.results]
 
     @primitive
-    def compute(typer: Any, pointers: Any, axes: Any, start: Any, end: Any) -> Any:
+    def compute(typer: Any, pointers: Any, axes: Any, start: Any, end: Any, cancel: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
             _walk(Emitter(context, builder), parsed, *map(Value, signature.args, arguments))
 
-        return types.none(pointers, axes, start, end), emit
+        return types.none(pointers, axes, start, end, cancel), emit
 
     @independent
-    def kernel(start: int, stop: int, axes: Table, grain: int, count: int, pointer: Any) -> int:
-        compute(pointer, axes, start * grain, min(stop * grain, count))
+    def kernel(start: int, stop: int, axes: Table, grain: int, count: int, cancel: Table, pointer: Any) -> int:
+        compute(pointer, axes, start * grain, min(stop * grain, count), cancel)
         return DONE
 
     pointer_types = [PointerType(parsed.dtypes[value], width, target.panel_vectors) for value in stored]
@@ -55,7 +55,7 @@ def _lanes(recipe: Recipe, target: Target) -> int:
     return target.vector_bytes // max(map(compute_bytes, deciding))
 
 
-def _walk(code: Emitter, recipe: Recipe, bases: Value, axes: Value, start: Value, end: Value) -> None:
+def _walk(code: Emitter, recipe: Recipe, bases: Value, axes: Value, start: Value, end: Value, cancel: Value) -> None:
     """Write the loops over rows. As a Python kernel, they would have to be typed again for each recipe."""
     entry = 1 + len(bases.type)
     position, offsets = code.variable(start), code.scratch(axes, entry)
@@ -71,7 +71,7 @@ def _walk(code: Emitter, recipe: Recipe, bases: Value, axes: Value, start: Value
         variables = list(map(code.variable, moved(code.unpacked(bases), offsets)))
         with code.loop(code.variable(0), rows, least=1, step=1):
             pointers = list(map(code.get, variables))
-            RowWriter(code, recipe, pointers, steps, first, last).write()
+            RowWriter(code, recipe, pointers, steps, first, last, cancel).write()
             for variable, pointer in zip(variables, moved(pointers, strides), strict=True):
                 code.set(variable, pointer)
         code.set(position, following)

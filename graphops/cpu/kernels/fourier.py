@@ -6,12 +6,14 @@ in the order of their reversed bits, which `places` undoes. The binder makes the
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
 from graphops.cpu.convention import DONE
 from graphops.cpu.jit import (
     Pointer,
+    Scratch,
     Table,
     convert,
     deinterleave,
@@ -24,13 +26,12 @@ from graphops.cpu.jit import (
     store,
 )
 from graphops.cpu.jit.pairs import twice_as_wide
-from graphops.cpu.jit.stack import scratch
 
 Singles = Pointer[np.float32]
 Doubles = Pointer[np.float64]
 
 _IMAGINARY = 2048 + 24  # from a term's real part to its other; the binder's signals have no more terms
-_TERMS = 2 * _IMAGINARY
+_Terms = Annotated[Doubles, Scratch(2 * _IMAGINARY)]
 
 
 @inline
@@ -62,12 +63,13 @@ def spectrum(
     samples: int,
     stride: int,
     power: int,
+    terms: _Terms,
+    spare: _Terms,
 ) -> int:
     """A unit is a signal, of which `samples` are weighted by `window` and the rest are zero.
 
     It gives complex numbers, or if `power` is 1 or 2, that power of their magnitudes.
     """
-    terms, spare = scratch(window, _TERMS), scratch(window, _TERMS)
     for unit in range(start, stop):
         for i in range(0, half, lanes(terms)):
             pairs = load(twice_as_wide(signals + (unit * stride + 2 * i)), max(samples - 2 * i, 0))
@@ -107,9 +109,10 @@ def signal(
     places: Table,
     half: int,
     stride: int,
+    terms: _Terms,
+    spare: _Terms,
 ) -> int:
     """The inverse of `spectrum`. Swapping real and imaginary parts, before and after, reverses the transform."""
-    terms, spare = scratch(turns, _TERMS), scratch(turns, _TERMS)
     scale = 0.5 / half
     for unit in range(start, stop):
         for i in range(half):

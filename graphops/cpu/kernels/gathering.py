@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Pointer, T, Table, independent, inline
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
+from graphops.cpu.jit import Pointer, T, Table, independent, inline, is_set
 from graphops.cpu.kernels.copy import Bytes, copy_slice
 
 
@@ -73,11 +73,21 @@ def reverse_sequences(
 
 
 def where(
-    start: int, stop: int, flags: Pointer[np.bool_], count: int, sizes: Table, rank: int, rows: int, out: Table
+    start: int,
+    stop: int,
+    flags: Pointer[np.bool_],
+    count: int,
+    sizes: Table,
+    rank: int,
+    rows: int,
+    out: Table,
+    cancel: Table,
 ) -> int:
     """Write the coordinates of the first `rows` true flags. There is one unit."""
     row = 0
     for position in range(count):
+        if is_set(cancel):
+            return CANCELLED
         if flags[position] and row < rows:
             rest = position
             for axis in range(rank - 1, -1, -1):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphops.cpu.convention import DONE
+from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.jit import (
     Pointer,
     T,
@@ -11,6 +11,7 @@ from graphops.cpu.jit import (
     independent,
     inline,
     is_null,
+    is_set,
     lanes,
     load,
     null,
@@ -159,12 +160,22 @@ def multiply(
 
 @independent
 def multiply_integers(
-    start: int, stop: int, a: Pointer[T], b: Pointer[T], product: Pointer[T], rows: Table, depth: int, columns: int
+    start: int,
+    stop: int,
+    a: Pointer[T],
+    b: Pointer[T],
+    product: Pointer[T],
+    rows: Table,
+    depth: int,
+    columns: int,
+    cancel: Table,
 ) -> int:
     """A unit is a row of the product; `rows` leads to its row of `a` and its matrix of `b`."""
     for row in range(start, stop):
         left, right = a + offset_of(rows, 0, row), b + offset_of(rows, 1, row)
         for column in range(0, columns, lanes(a)):
+            if is_set(cancel):
+                return CANCELLED
             total = full(a, 0)
             for k in range(depth):
                 total += left[k] * load(right + k * columns + column, columns - column)
@@ -184,11 +195,14 @@ def multiply_complex(
     columns: int,
     a_sign: int,
     b_sign: int,
+    cancel: Table,
 ) -> int:
     """As `multiply_integers`. A sign of -1 conjugates its factor."""
     for row in range(start, stop):
         left, right = a + offset_of(rows, 0, row), b + offset_of(rows, 1, row)
         for column in range(0, columns, lanes(a)):
+            if is_set(cancel):
+                return CANCELLED
             total = read(product, 0)
             for k in range(depth):
                 x, y = read(left + k, 1, 0), read(right + k * columns + column, columns - column)

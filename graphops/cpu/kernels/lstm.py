@@ -11,11 +11,23 @@ from those cells are applied at once to the old state, for this step, and to the
 step takes the phases in the opposite order, and needs only the other triangle of the matrix.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
 from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Pointer, T, Table, independent, inline, is_null, lanes, load, null, panel_wide, store
-from graphops.cpu.jit.stack import scratch
+from graphops.cpu.jit import (
+    Pointer,
+    Scratch,
+    T,
+    Table,
+    independent,
+    inline,
+    is_null,
+    lanes,
+    load,
+    null,
+    panel_wide,
+    store,
+)
 from graphops.cpu.kernels.lstm_cell import FORGET, Block, emit_outputs, update_cells
 from graphops.cpu.kernels.tiles import Numbers, multiply_panel
 from graphops.cpu.target import MOST_BLOCK_ROWS
@@ -158,6 +170,7 @@ def run_phase(
     phase_groups: int,
     use_peephole: bool,
     clip: float,
+    block_sums: Annotated[Pointer[T], Scratch(_BLOCK_SUMS)],
 ) -> int:
     """A unit is one of the phase's groups, for a block of rows. The inputs of `ahead` steps are projected together.
 
@@ -184,7 +197,7 @@ def run_phase(
             continue
         for_x = Weights(panels + group * group_size, panel_size)
         for_h = Weights(for_x.start + inputs * width, panel_size)
-        sums = gates + group * block_rows * 4 * vector if ahead > 1 else scratch(gates, _BLOCK_SUMS)
+        sums = gates + group * block_rows * 4 * vector if ahead > 1 else block_sums
         if lead == 0:
             projected, source = rows * min(ahead, length - step), x + (step * batch + row) * inputs
             _accumulate(sums, for_h.start + cells * width, projected, source, inputs, for_x, (0, inputs), for_h.start)

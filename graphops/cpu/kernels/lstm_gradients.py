@@ -8,8 +8,22 @@ gradients of x, w and b in large products, before the next span overwrites them.
 
 from typing import NamedTuple
 
-from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Pointer, T, Table, full, inline, is_null, lanes, load, null, outline, panel_wide, store
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
+from graphops.cpu.jit import (
+    Pointer,
+    T,
+    Table,
+    full,
+    inline,
+    is_null,
+    is_set,
+    lanes,
+    load,
+    null,
+    outline,
+    panel_wide,
+    store,
+)
 from graphops.cpu.kernels.lstm_cell_gradient import Block, Layer, Outputs, Peepholes, add_to, backpropagate_cells
 from graphops.cpu.kernels.tiles import Numbers, multiply_panel
 
@@ -73,10 +87,12 @@ def _step_back(
 
 
 @outline
-def _project_back(sums: Matrix, panels: Numbers, out: Numbers, columns: int, block_rows: int) -> None:
+def _project_back(sums: Matrix, panels: Numbers, out: Numbers, columns: int, block_rows: int, cancel: Table) -> None:
     """`out = sums @ panels`"""
     width, depth, no_seed = lanes(panel_wide(out)), sums.columns, null(out)
     for row in range(0, sums.rows, block_rows):
+        if is_set(cancel):
+            return
         rows, left = min(block_rows, sums.rows - row), sums.start + row * sums.stride
         for column in range(0, columns, width):
             panel, target, count = panels + column * depth, out + row * columns + column, columns - column
@@ -86,11 +102,13 @@ def _project_back(sums: Matrix, panels: Numbers, out: Numbers, columns: int, blo
 
 @inline
 def _add_weight_gradients(
-    sums: Matrix, xh: Matrix, panel: Numbers, w_grad: Numbers, b_grad: Numbers, begins: bool
+    sums: Matrix, xh: Matrix, panel: Numbers, w_grad: Numbers, b_grad: Numbers, begins: bool, cancel: Table
 ) -> None:
     """Add `xh @ sums` to `w_grad`, or set it if this `begins` it, and the rows of `sums` to `b_grad`."""
     width, gates = lanes(panel_wide(panel)), sums.columns
     for column in range(0, gates, width):
+        if is_set(cancel):
+            return
         count, total = gates - column, full(panel_wide(panel), 0)
         for row in range(sums.rows):
             values = load(panel_wide(sums.start + row * sums.stride + column), count)
@@ -153,6 +171,7 @@ def run(
     use_peephole: bool,
     clip: float,
     culprit: Table,
+    cancel: Table,
 ) -> int:
     """A unit is `span` steps: at least two, since a step reads the sums of the next. Units must run in order.
 
@@ -194,6 +213,8 @@ def run(
             own, after = sums + step % span * batch * sums_stride, sums + (step + 1) % span * batch * sums_stride
             rising = step % 2 == 0  # A step starts with the weights that the last one left in cache.
             for row in range(0, batch, block_rows):
+                if is_set(cancel):
+                    return CANCELLED
                 rows, place = min(block_rows, batch - row), row * cells
                 block = Block(
                     rows, step * state + place, cs_before + place, cs_prev_grad + place, own + row * sums_stride
@@ -203,9 +224,9 @@ def run(
 
         spanned = Matrix(sums, (end - first) * batch, gates, sums_stride)
         if not is_null(x_grad):
-            _project_back(spanned, x_panels, x_grad + first * batch * inputs, inputs, block_rows)
+            _project_back(spanned, x_panels, x_grad + first * batch * inputs, inputs, block_rows, cancel)
         if first == 0 and not is_null(h_prev_grad):
-            _project_back(Matrix(sums, batch, gates, sums_stride), h_panels, h_prev_grad, cells, block_rows)
+            _project_back(Matrix(sums, batch, gates, sums_stride), h_panels, h_prev_grad, cells, block_rows, cancel)
         if not is_null(w_grad):
             hidden = xh + inputs * xh_stride
             _transpose(Matrix(x + first * batch * inputs, spanned.rows, inputs, inputs), xh, xh_stride)
@@ -213,5 +234,5 @@ def run(
             _transpose(Matrix(h + first * state, spanned.rows - batch, cells, cells), hidden + batch, xh_stride)
         if not (is_null(w_grad) and is_null(b_grad)):
             transposed = Matrix(xh, inputs + cells, spanned.rows, xh_stride)
-            _add_weight_gradients(spanned, transposed, panel, w_grad, b_grad, unit == 0)
+            _add_weight_gradients(spanned, transposed, panel, w_grad, b_grad, unit == 0, cancel)
     return DONE

@@ -20,29 +20,35 @@ from graphops.cpu.jit.machine import (
     set_float_mode,
 )
 
-_FRONT = 1 << 32
+_FIELD_BITS = 20
+_FRONT = 1 << _FIELD_BITS
 _SPINS_PER_YIELD = 256  # about 10 microseconds
 _SPINS_BEFORE_SLEEP = 32 * _SPINS_PER_YIELD
 _NAP_MICROSECONDS = 20
 
 
 @inline
-def _help(job: Table, from_front: bool) -> None:
-    """Run pieces until none is unclaimed. Only a claim keeps the job from being replaced, so it is read after one."""
+def _help(job: Table, thread: int) -> bool:
+    """Run pieces until none is unclaimed, and return whether there was one. The poster is thread 0.
+
+    Only a claim keeps the job from being replaced, so it is read after one.
+    """
+    from_front, has_helped = thread == 0, False
     while True:
         tickets = observe(job + c.TICKETS)
-        front, back = tickets >> 32, tickets & (_FRONT - 1)
-        if front == back:
-            return
+        helpers, front, back = tickets >> 2 * _FIELD_BITS, tickets >> _FIELD_BITS & _FRONT - 1, tickets & _FRONT - 1
+        if front == back or thread > helpers:
+            return has_helped
         if compare_and_swap(job + c.TICKETS, tickets, tickets + _FRONT if from_front else tickets - 1):
             piece = front if from_front else back - 1
             first, units, pieces = job[c.JOB_START], job[c.JOB_UNITS], job[c.PIECES]
             arguments, bases = at_address(job, job[c.JOB_ARGUMENTS]), at_address(job, job[c.JOB_BASES])
             start, stop = first + piece * units // pieces, first + (piece + 1) * units // pieces
-            status = call_kernel(job[c.JOB_KERNEL], arguments, bases, start, stop)
+            status = call_kernel(job[c.JOB_KERNEL], arguments, bases, start, stop, thread)
             if status != c.DONE:
                 atomic("max", job + c.JOB_STATUS, status)
             atomic("sub", job + c.UNFINISHED, 1)
+            has_helped = True
 
 
 def share(
@@ -53,13 +59,13 @@ def share(
     while observe(job + c.TAKEN) != 0 or not compare_and_swap(job + c.TAKEN, 0, 1):
         job += c.JOB_WORDS
         if address_of(job) == address_of(pool + c.WORKERS):
-            return int(call_kernel(kernel, arguments, bases, start, stop))
+            return int(call_kernel(kernel, arguments, bases, start, stop, 0))
     if pieces > stop - start:
         pieces = stop - start
     job[c.JOB_KERNEL], job[c.JOB_ARGUMENTS], job[c.JOB_BASES] = kernel, address_of(arguments), address_of(bases)
-    job[c.JOB_START], job[c.JOB_UNITS], job[c.PIECES], job[c.HELPERS] = start, stop - start, pieces, helpers
+    job[c.JOB_START], job[c.JOB_UNITS], job[c.PIECES] = start, stop - start, pieces
     job[c.UNFINISHED], job[c.JOB_STATUS] = pieces, c.DONE
-    atomic("xchg", job + c.TICKETS, pieces)
+    atomic("xchg", job + c.TICKETS, helpers << 2 * _FIELD_BITS | pieces)
 
     for number in range(helpers if helpers < pieces else pieces - 1):
         worker = pool + c.WORKERS + number * c.WORKER_WORDS
@@ -68,7 +74,7 @@ def share(
             compare_and_swap(worker + c.MOOD, c.ASLEEP, c.AWAKE)
             libc("pthread_mutex_unlock", (worker + c.MUTEX,))
             libc("pthread_cond_signal", (worker + c.CONDITION,))
-    _help(job, True)
+    _help(job, 0)
 
     spins = 0
     while observe(job + c.UNFINISHED) != 0:
@@ -91,10 +97,7 @@ def work(pool: Table, worker: Table) -> int:
     while observe(worker + c.MOOD) != c.DISMISSED:
         spins += 1
         for slot in range(c.MAX_JOBS):
-            job = pool + slot * c.JOB_WORDS
-            tickets = observe(job + c.TICKETS)
-            if tickets >> 32 != tickets & (_FRONT - 1) and number < job[c.HELPERS]:
-                _help(job, False)
+            if _help(pool + slot * c.JOB_WORDS, number + 1):
                 spins = 1
         if spins > _SPINS_BEFORE_SLEEP:
             libc("pthread_mutex_lock", (worker + c.MUTEX,))

@@ -3,8 +3,22 @@
 A window that holds fewer pixels than are `counted` is made up with zeros. Any other holds one at least.
 """
 
-from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Table, Vector, full, independent, inline, lanes, load, repeat, store, where
+from graphops.cpu.convention import CANCELLED, DONE
+from graphops.cpu.jit import (
+    Pointer,
+    T,
+    Table,
+    Vector,
+    full,
+    independent,
+    inline,
+    is_set,
+    lanes,
+    load,
+    repeat,
+    store,
+    where,
+)
 from graphops.cpu.jit.widths import twice_as_wide
 from graphops.cpu.kernels.formulas.arithmetic import maximum
 from graphops.cpu.kernels.strips import sweep
@@ -101,11 +115,14 @@ def maxima_gradient(
     lowest: Pointer[T],
     geometry: Table,
     channels: int,
+    cancel: Table,
 ) -> int:
     """Add to `out`. Windows overlap, so a unit is a whole image."""
     windows = read_windows(geometry)
     place = (start, 0, 0, 0)
     for position in range(start * places_per_image(windows), stop * places_per_image(windows)):
+        if is_set(cancel):
+            return CANCELLED
         for c in range(0, channels, lanes(images)):
             largest = fold_window(_larger, repeat(lowest), windows, place, (images + c, channels, channels - c))
             grad = load(grads + position * channels + c, channels - c)
@@ -115,11 +132,15 @@ def maxima_gradient(
 
 
 @independent
-def means_gradient(start: int, stop: int, grads: Pointer[T], out: Pointer[T], geometry: Table, channels: int) -> int:
+def means_gradient(
+    start: int, stop: int, grads: Pointer[T], out: Pointer[T], geometry: Table, channels: int, cancel: Table
+) -> int:
     """Add to `out`. Windows overlap, so a unit is a whole image."""
     windows = read_windows(geometry)
     place = (start, 0, 0, 0)
     for position in range(start * places_per_image(windows), stop * places_per_image(windows)):
+        if is_set(cancel):
+            return CANCELLED
         pixels = fold_window(_counted, 0, windows, place, ())
         for c in range(0, channels, lanes(out)):
             grad = load(grads + position * channels + c, channels - c) / pixels

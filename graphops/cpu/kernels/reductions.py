@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import A, Formula, Pointer, T, Table, Vector, X, independent, inline, lanes, panel_wide
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
+from graphops.cpu.jit import A, Formula, Pointer, T, Table, Vector, X, independent, inline, is_set, lanes, panel_wide
 from graphops.cpu.jit.annotations import primitive
 from graphops.cpu.jit.scalars import one_wide
 from graphops.cpu.jit.types import PointerType
@@ -28,7 +28,14 @@ def _several_wide(typer: Any, pointer: Any) -> Any:
 
 @inline
 def _fold(
-    combine: Formula, x: Pointer[Any], identity: Pointer[Any], combined: Table, terms: int, along: bool, count: int
+    combine: Formula,
+    x: Pointer[Any],
+    identity: Pointer[Any],
+    combined: Table,
+    terms: int,
+    along: bool,
+    count: int,
+    cancel: Table,
 ) -> Vector:
     """Combine vectors that lie `along` the rows of `combined`, or else `count` lanes across them."""
     nothing = read(identity, 1, 0)
@@ -44,6 +51,8 @@ def _fold(
             pending += 1
             if pending == _RUN:
                 total, partial, pending = combine(total, partial), nothing, 0
+                if is_set(cancel):
+                    return total
     return combine(total, partial) if terms >= _RUN else partial
 
 
@@ -59,6 +68,7 @@ def reduce(
     kept: Table,
     combined: Table,
     terms: int,
+    cancel: Table,
 ) -> int:
     """Combine `terms` elements of `x` into each of `out`, which is a unit.
 
@@ -66,13 +76,13 @@ def reduce(
     """
     if row_step(combined, 0) == 1 and row_length(combined) > 1:
         for unit in range(start, stop):
-            total = _fold(combine, x + offset_of(kept, 0, unit), identity, combined, terms, True, 0)
+            total = _fold(combine, x + offset_of(kept, 0, unit), identity, combined, terms, True, 0, cancel)
             write(out + unit, finish(across_lanes(combine, total), terms), 1)
         return DONE
     wide, nothing = _several_wide(x), _several_wide(identity)
     while start < stop:
         count = min(lanes(wide), stop - start, row_length(kept) - locate(kept, start)[1])
-        totals = _fold(combine, wide + offset_of(kept, 0, start), nothing, combined, terms, False, count)
+        totals = _fold(combine, wide + offset_of(kept, 0, start), nothing, combined, terms, False, count, cancel)
         write(_several_wide(out + start), finish(totals, terms), count)
         start += count
     return DONE
@@ -88,9 +98,12 @@ def _scan_lanes(
     step: int,
     count: int,
     exclusive: int,
+    cancel: Table,
 ) -> None:
     total = read(identity, 1, 0)
     for i in range(length):
+        if is_set(cancel):
+            return
         following = accumulate(combine, total, read(x + i * step, count))
         write(out + i * step, total if exclusive else following, count)
         total = following
@@ -108,6 +121,7 @@ def scan(
     inner: int,
     exclusive: int,
     reverse: int,
+    cancel: Table,
 ) -> int:
     """Scan the middle axis of `[outer, length, inner]`. A unit is one sequence."""
     step = -inner if reverse else inner
@@ -116,10 +130,20 @@ def scan(
         first = (outer * length + (length - 1 if reverse else 0)) * inner + column
         source, target, count = x + first, out + first, min(lanes(panel_wide(x)), stop - start, inner - column)
         if count == 1:
-            _scan_lanes(combine, one_wide(source), one_wide(target), one_wide(identity), length, step, 1, exclusive)
+            _scan_lanes(
+                combine, one_wide(source), one_wide(target), one_wide(identity), length, step, 1, exclusive, cancel
+            )
         else:
             _scan_lanes(
-                combine, panel_wide(source), panel_wide(target), panel_wide(identity), length, step, count, exclusive
+                combine,
+                panel_wide(source),
+                panel_wide(target),
+                panel_wide(identity),
+                length,
+                step,
+                count,
+                exclusive,
+                cancel,
             )
         start += count
     return DONE
@@ -140,13 +164,18 @@ def reduce_segments(
     segments: int,
     block: int,
     culprit: Table,
+    cancel: Table,
 ) -> int:
     """Combine each row of `data` into the row of `out` that `ids` names. A unit is `block` columns."""
     first, last = start * block, min(stop * block, width)
     for segment in range(segments):
+        if is_set(cancel):
+            return CANCELLED
         for i in range(first, last, lanes(out)):
             write(totals + segment * width + i, read(identity, 1, 0), last - i)
     for row in range(rows):
+        if is_set(cancel):
+            return CANCELLED
         if ids[row] >= segments:
             culprit[0] = ids[row]
             return FAULT
@@ -159,6 +188,8 @@ def reduce_segments(
             for i in range(first, last, lanes(out)):
                 write(target + i, accumulate(combine, read(target + i, last - i), read(source + i, last - i)), last - i)
     for segment in range(segments):
+        if is_set(cancel):
+            return CANCELLED
         for i in range(first, last, lanes(out)):
             write(out + segment * width + i, read(totals + segment * width + i, last - i), last - i)
     return DONE

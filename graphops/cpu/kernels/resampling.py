@@ -1,7 +1,7 @@
 """Weighted sums of the lines along one axis of a tensor. Vectors run along the axes that follow it."""
 
-from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Table, lanes, load, store
+from graphops.cpu.convention import CANCELLED, DONE
+from graphops.cpu.jit import Pointer, T, Table, is_set, lanes, load, store
 
 
 def weighted_sums(
@@ -16,6 +16,7 @@ def weighted_sums(
     size: int,
     inner: int,
     block: int,
+    cancel: Table,
 ) -> int:
     """A unit is a line of `inner` results, and `size` of them read each `block` of the source.
 
@@ -25,6 +26,8 @@ def weighted_sums(
         outer, line = divmod(unit, size)
         lines = source + outer * block
         for c in range(0, inner, lanes(out)):
+            if is_set(cancel):
+                return CANCELLED
             total = load(lines, 0)  # zeros
             for tap in range(bounds[line], bounds[line + 1]):
                 total = total + load(lines + offsets[tap] + c, inner - c) * weights[tap]

@@ -37,9 +37,17 @@ class RowWriter:
     """Writes the code for the columns from `first` to `end`. `steps` points to each operand's stride, 0 or 1."""
 
     def __init__(
-        self, code: Emitter, recipe: Recipe, pointers: list[Value], steps: Value, first: Value, end: Value
+        self,
+        code: Emitter,
+        recipe: Recipe,
+        pointers: list[Value],
+        steps: Value,
+        first: Value,
+        end: Value,
+        cancel: Value,
     ) -> None:
         self._code, self._recipe, self._first, self._end = code, recipe, first, end
+        self._cancel = cancel if recipe.reduces else None  # Only a reduction makes a whole row one unit.
         self._like = pointers[0].type
         self._results = dict(zip(recipe.results, pointers[len(recipe.operands) :], strict=True))
         self._vectors = next(vectors for weight, vectors in _VECTORS_AT_ONCE if recipe.weight <= weight)
@@ -149,9 +157,9 @@ class RowWriter:
 
         counter, stride = code.variable(self._first), self._vectors * lanes
         if self._vectors > 1:
-            with code.loop(counter, self._end, least=stride, step=stride) as column:
+            with code.loop(counter, self._end, least=stride, step=stride, cancel=self._cancel) as column:
                 compute([code.call(operator.add, column, offset) for offset in range(0, stride, lanes)], lanes)
-        with code.loop(counter, self._end, least=1, step=lanes) as column:
+        with code.loop(counter, self._end, least=1, step=lanes, cancel=self._cancel) as column:
             compute([column], code.call(operator.sub, self._end, column))
 
     def _applied(self, value: int, values: dict[int, Value]) -> Value:

@@ -1,7 +1,7 @@
-"""Writing or adding to chosen places. Where two places can be the same, a kernel has one unit."""
+"""Writing or adding to chosen places. Where two places can be the same, a kernel takes its units in order."""
 
-from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Formula, Pointer, T, Table, inline, lanes
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
+from graphops.cpu.jit import Formula, Pointer, T, Table, inline, is_set, lanes
 from graphops.cpu.jit.scalars import one_wide
 from graphops.cpu.kernels.copy import Bytes, copy_slice
 from graphops.cpu.kernels.elements import read, write
@@ -20,9 +20,9 @@ def find_rows(
     return DONE
 
 
-def replace_rows(start: int, stop: int, rows: Table, count: int, updates: Bytes, out: Bytes, width: int) -> int:
-    """`out[rows[i]] = updates[i]`, in rows of `width` bytes."""
-    for i in range(count):
+def replace_rows(start: int, stop: int, rows: Table, updates: Bytes, out: Bytes, width: int) -> int:
+    """`out[rows[i]] = updates[i]`, in rows of `width` bytes. A unit is a row."""
+    for i in range(start, stop):
         copy_slice(out + rows[i] * width, updates + i * width, width)
     return DONE
 
@@ -34,10 +34,10 @@ def _add_to(combine: Formula, target: Pointer[T], source: Pointer[T], count: int
 
 
 def add_rows(
-    start: int, stop: int, combine: Formula, rows: Table, count: int, updates: Pointer[T], out: Pointer[T], width: int
+    start: int, stop: int, combine: Formula, rows: Table, updates: Pointer[T], out: Pointer[T], width: int
 ) -> int:
-    """`out[rows[i]] += updates[i]`, in rows of `width` elements."""
-    for i in range(count):
+    """`out[rows[i]] += updates[i]`, in rows of `width` elements. A unit is a row."""
+    for i in range(start, stop):
         if width == 1:
             _add_to(combine, one_wide(out + rows[i]), one_wide(updates + i), 1)
         else:
@@ -62,9 +62,13 @@ def accumulate(start: int, stop: int, combine: Formula, source: Pointer[T], targ
     return DONE
 
 
-def invert(start: int, stop: int, permutation: Pointer[T], count: int, out: Pointer[T], culprit: Table) -> int:
+def invert(
+    start: int, stop: int, permutation: Pointer[T], count: int, out: Pointer[T], culprit: Table, cancel: Table
+) -> int:
     """`out[permutation[i]] = i`."""
     for i in range(count):
+        if is_set(cancel):
+            return CANCELLED
         out[i] = -1
     for i in range(count):
         index = permutation[i]

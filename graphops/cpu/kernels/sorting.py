@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from graphops.cpu.convention import DONE
+from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.jit import (
     Formula,
     Pointer,
@@ -19,6 +19,7 @@ from graphops.cpu.jit import (
     full,
     inline,
     iota,
+    is_set,
     lanes,
     where,
 )
@@ -42,6 +43,7 @@ def find_extremes(
     out: Pointer[R],
     length: int,
     inner: int,
+    cancel: Table,
 ) -> int:
     """Search the middle axis of `[outer, length, inner]`. A unit is an element of `out`."""
     lane = convert(iota(x), np.int64)
@@ -51,6 +53,8 @@ def find_extremes(
         best, position = read(worst, 1, 0), full(lane, 0)
         if inner == 1:
             for i in range(0, length, lanes(x)):
+                if is_set(cancel):
+                    return CANCELLED
                 values = read(source + i, length - i)
                 wins = beats(values, best) & (lane < length - i)
                 best, position = where(wins, values, best), where(wins, lane + i, position)
@@ -58,6 +62,8 @@ def find_extremes(
             write(out + start, position, 1)
         else:
             for i in range(length):
+                if is_set(cancel):
+                    return CANCELLED
                 values = read(source + i * inner, count)
                 wins = beats(values, best)
                 best, position = where(wins, values, best), where(wins, i, position)
@@ -88,7 +94,7 @@ def make_keys(start: int, stop: int, x: Pointer[T], keys: Pointer[R]) -> int:
 
 
 @inline
-def _sort(entries: Table, spare: Table, count: int) -> tuple[Table, Table]:
+def _sort(entries: Table, spare: Table, count: int, cancel: Table) -> tuple[Table, Table]:
     """Merge-sort (key, position) pairs by descending key, stably. Return where they end up, and the other table."""
     run = 1
     while run < count:
@@ -96,6 +102,8 @@ def _sort(entries: Table, spare: Table, count: int) -> tuple[Table, Table]:
             middle, end = min(first + run, count), min(first + 2 * run, count)
             left, right = first, middle
             for target in range(first, end):
+                if is_set(cancel):
+                    return entries, spare
                 from_right = entries[2 * right] > entries[2 * left] if (left < middle) & (right < end) else right < end
                 source = right if from_right else left
                 spare[2 * target], spare[2 * target + 1] = entries[2 * source], entries[2 * source + 1]
@@ -116,6 +124,7 @@ def top_k(
     k: int,
     capacity: int,
     itemsize: int,
+    cancel: Table,
 ) -> int:
     """A unit is a row, and has `4 * capacity` words of scratch.
 
@@ -127,15 +136,19 @@ def top_k(
     for row in range(start, stop):
         count, bar = 0, _LOWEST
         for i in range(width):
+            if is_set(cancel):
+                return CANCELLED
             key = keys[row * width + i]
             if key > bar or count < k:
                 if count == capacity:
-                    entries, spare = _sort(entries, spare, count)
+                    entries, spare = _sort(entries, spare, count, cancel)
                     count, bar = k, entries[2 * (k - 1)]
                 entries[2 * count], entries[2 * count + 1] = key, i
                 count += 1
-        entries, spare = _sort(entries, spare, count)
+        entries, spare = _sort(entries, spare, count, cancel)
         for rank in range(k):
+            if is_set(cancel):
+                return CANCELLED
             indices[row * k + rank] = position = entries[2 * rank + 1]
             copy_bytes(values + (row * k + rank) * itemsize, x + (row * width + position) * itemsize, itemsize)
     return DONE
@@ -162,6 +175,7 @@ def group_equal(
     firsts: Table,
     counts: Pointer[R],
     group_count: Table,
+    cancel: Table,
 ) -> int:
     """Number the distinct keys as they appear. `slot_count` is a power of two above `length`. There is one unit."""
     for slot in range(slot_count):
@@ -170,6 +184,8 @@ def group_equal(
         firsts[i] = counts[i] = 0
     found = 0
     for i in range(length):
+        if is_set(cancel):
+            return CANCELLED
         key, group = keys[i], found
         if not (floats and key == _NAN_KEY):
             slot = _hash(key) & slot_count - 1

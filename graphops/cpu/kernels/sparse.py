@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.jit import Pointer, R, T, Table, is_null
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
+from graphops.cpu.jit import Pointer, R, T, Table, is_null, is_set
 
 
 def check_ascending(start: int, stop: int, positions: Table, culprit: Table) -> int:
@@ -25,10 +25,14 @@ def check_splits(start: int, stop: int, splits: Table, rows: int, count: int, cu
     return DONE
 
 
-def count_segments(start: int, stop: int, ids: Pointer[T], length: int, count: Table, culprit: Table) -> int:
+def count_segments(
+    start: int, stop: int, ids: Pointer[T], length: int, count: Table, culprit: Table, cancel: Table
+) -> int:
     """Write one more than the last id, if none is negative or out of order. There is one unit."""
     last = 0
     for i in range(length):
+        if is_set(cancel):
+            return CANCELLED
         if ids[i] < last:
             culprit[0] = ids[i]
             return FAULT
@@ -51,6 +55,7 @@ def order_rows(
     empty: Pointer[np.uint8],
     places: Table,
     culprit: Table,
+    cancel: Table,
 ) -> int:
     """Sort `indices` by row into `filled`, by counting, and add an index for each empty row. There is one unit.
 
@@ -63,6 +68,8 @@ def order_rows(
     for word in range((count + rows) * rank):
         filled[word] = 0
     for i in range(count):
+        if is_set(cancel):
+            return CANCELLED
         row = indices[i * rank]
         if not 0 <= row < rows:
             culprit[0] = row
@@ -76,6 +83,8 @@ def order_rows(
         place += max(length, 1)
     total[0] = place
     for i in range(count):
+        if is_set(cancel):
+            return CANCELLED
         row = indices[i * rank]
         places[i] = place = cursors[row]
         cursors[row], sources[place] = place + 1, i
@@ -95,6 +104,7 @@ def count_ids(
     size: int,
     binary: int,
     culprit: Table,
+    cancel: Table,
 ) -> int:
     """Add each id's weight, or 1 if `weights` is null, to its bin.
 
@@ -104,6 +114,8 @@ def count_ids(
         totals = bins + row * size
         first, end = (row * length, (row + 1) * length) if is_null(splits) else (splits[row], splits[row + 1])
         for i in range(first, end):
+            if is_set(cancel):
+                return CANCELLED
             index = ids[i]
             if index < 0:
                 culprit[0] = index

@@ -39,7 +39,7 @@ def walk(frame: Table) -> int:
         units, cost = step[c.UNITS], step[c.COST]
         stop = units if (units - start) * cost <= budget else start + budget // cost + 1
         budget -= (stop - start) * cost + c.CALL_COST
-        status = call_kernel(step[c.KERNEL], step + c.ARGUMENTS, bases, start, stop)
+        status = call_kernel(step[c.KERNEL], step + c.ARGUMENTS, bases, start, stop, 0)
         if status != c.DONE:
             break
         start = stop

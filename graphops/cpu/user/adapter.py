@@ -33,14 +33,14 @@ def compile_adapter(function: Any, examples: tuple[Any, ...]) -> Any:
 
         return signature(words, bases), emit
 
-    def entry(words: Any, bases: Any, start: int, stop: int) -> int:
+    def entry(words: Any, bases: Any, start: int, stop: int, thread: int) -> int:
         try:
             function(*arguments(words, bases))
         except Exception:
             return FAULT
         return DONE
 
-    return numba.cfunc(types.int64(_WORDS, _WORDS, types.int64, types.int64))(entry)
+    return numba.cfunc(types.int64(_WORDS, _WORDS, types.int64, types.int64, types.int64))(entry)
 
 
 def _compile(function: Any, parameters: tuple[Any, ...]) -> None:

@@ -93,7 +93,7 @@ class ArrayKernel:
             return "its kernel raised an exception"
 
         tape.call(
-            Kernel(snapshot.adapters[key].address, parameters, False, snapshot), 1, _cost(words), explain, **words
+            Kernel(snapshot.adapters[key].address, parameters, False, snapshot, {}), 1, _cost(words), explain, **words
         )
 
 

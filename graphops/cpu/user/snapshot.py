@@ -11,11 +11,13 @@ from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.registry import cpu_target
 from numba.extending import is_jitted
 from numba.np.ufunc.dufunc import DUFunc
 
 _KEPT_OPTIONS = ("fastmath", "error_model", "boundscheck")
+_FROZEN_BYTES = 10**6  # Numba copies a global array up to this size into the code, and reads a larger one in place.
 
 
 class Snapshot:
@@ -27,11 +29,13 @@ class Snapshot:
         self._forced = {"boundscheck": True} if check_bounds else {}
         self._copies: dict[object, Any] = {}
         self._seen: list[tuple[Callable[[], object], object]] = []
+        self._frozen: list[tuple[np.ndarray[Any, Any], bytes]] = []
         self.function = self._copy(original)
 
     def is_current(self) -> bool:
-        """Return whether every name that the functions use still means the same object."""
-        return all(look() is value for look, value in self._seen)
+        """Return whether every name that the functions use still means the same object, and no array was refilled."""
+        are_same = all(look() is value for look, value in self._seen)
+        return are_same and all(array.tobytes() == contents for array, contents in self._frozen)
 
     def is_forced_check(self, error: Exception) -> bool:
         """Return whether `error` is from a bounds check that the original would not have made."""
@@ -66,6 +70,8 @@ class Snapshot:
         """Copy a helper, and a tuple or a module through which one is reached."""
         if is_jitted(value) or isinstance(value, DUFunc) or _is_jitable(value):
             return self._copy(value)
+        if isinstance(value, np.ndarray) and (value.nbytes <= _FROZEN_BYTES or not value.flags.forc):
+            self._frozen.append((value, value.tobytes()))
         if type(value) is tuple:
             items = tuple(self._converted(item, names, within) for item in value)
             return value if all(map(operator.is_, items, value)) else items

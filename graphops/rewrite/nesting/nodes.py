@@ -36,7 +36,7 @@ class Nested(Operation, registered=False):
         self, graph: Graph, origin: Origin, own: Sequence[Tensor], parts: Mapping[str, Part], specs: Sequence[Spec]
     ) -> None:
         self.parts = {name: part.computation for name, part in parts.items()}
-        self.settled = {name: part.settled for name, part in parts.items()}
+        self.settled: Mapping[str, Settled] = {name: part.settled for name, part in parts.items()}
         self.decisive: list[int] = []  # the positions of the inputs whose values decide shapes
         self._specs, self._spans, inputs = specs, {}, list(own)
         for name, part in parts.items():

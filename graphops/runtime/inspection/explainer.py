@@ -7,7 +7,6 @@ from dataclasses import replace
 from graphops.rewrite.control import Control
 from graphops.rewrite.expand import Check
 from graphops.rewrite.nesting.nodes import Nested
-from graphops.runtime.context import Call
 from graphops.runtime.inspection import anatomy
 from graphops.runtime.inspection.explanation import Explanation, Node, Segment
 from graphops.runtime.inspection.profiler import planned_type
@@ -15,15 +14,16 @@ from graphops.runtime.inspection.recording import Record, Recording
 from graphops.runtime.passage import Nodes, Passage
 from graphops.runtime.plan import Plan
 from graphops.runtime.segments import PythonSegment, TapeSegment
+from graphops.runtime.state import State
 from ops_registry import Operation
 from ops_registry.core import Array, dtypes
 
 _Functions = Mapping[str, Explanation | None]
 
 
-def explain(recording: Recording, arrays: Sequence[Array], call: Call) -> Explanation:
+def explain(recording: Recording, arrays: Sequence[Array], state: State) -> Explanation:
     """Run once, since only that shows the shapes that depend on data, and which functions are needed."""
-    recording.run(arrays, call)
+    recording.run(arrays, state)
     return _Explainer(recording.records, recording.has_gpu).plan(recording.plan)
 
 

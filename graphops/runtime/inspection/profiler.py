@@ -4,20 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from graphops.rewrite.control import Control
-from graphops.runtime.context import Call
 from graphops.runtime.inspection.profile import Profile, Span, Step
 from graphops.runtime.inspection.recording import Record, Recording
+from graphops.runtime.state import State
 from ops_registry import Operation
 from ops_registry.core import Array
 
 
-def measure(recording: Recording, arrays: Sequence[Array], call: Call, runs: int) -> Profile:
+def measure(recording: Recording, arrays: Sequence[Array], state: State, runs: int) -> Profile:
     """Profile `runs` runs, after one that binds the tapes and runs the prelude."""
     watch = recording.watch
-    recording.run(arrays, call)
+    recording.run(arrays, state)
     watch.clear_accounts()
     for _ in range(runs):
-        recording.run(arrays, call)
+        recording.run(arrays, state)
 
     by_node: dict[Operation, list[Record]] = defaultdict(list)
     for record in recording.records:

@@ -16,10 +16,11 @@ from graphops.rewrite.computation import Computation
 from graphops.rewrite.control import Control
 from graphops.rewrite.nesting.nodes import Nested
 from graphops.runtime.bounded import BoundedCache
-from graphops.runtime.context import Call, Planning, Runner
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.inspection.anatomy import encloses, wrap_python_nodes
 from graphops.runtime.inspection.work import bytes_touched, flops
 from graphops.runtime.plan import Plan
+from graphops.runtime.state import State
 from ops_registry import Operation
 from ops_registry.core import Array, Spec
 
@@ -55,10 +56,10 @@ class Recording:
         self.plan = Plan(computation, replace(planning, device=device, tapes=tapes))
         wrap_python_nodes(self.plan, self._recorded)
 
-    def run(self, arrays: Sequence[Array], call: Call) -> None:
+    def run(self, arrays: Sequence[Array], state: State) -> None:
         self.watch.clear_log()
         self.watch.switch(self.between_nodes)
-        self.plan.run(arrays, call)
+        self.plan.run(arrays, state)
         self.watch.switch(self.watch.idle)
 
     def new_record(self, op: Operation, within: Record | None, in_python: bool) -> Record:
@@ -73,7 +74,7 @@ class Recording:
         has_functions = isinstance(op, Control | Nested)  # Then it has one record, which the nodes within it name.
 
         @wraps(runner, assigned=(), updated=())
-        def run(inputs: Sequence[Array], call: Call) -> list[Array]:
+        def run(inputs: Sequence[Array], state: State) -> list[Array]:
             outer, key = self.enclosing, None if has_functions else tuple(array.shape for array in inputs)
             is_new = key not in by_shapes
             if is_new:
@@ -81,7 +82,7 @@ class Recording:
             record = self.enclosing = by_shapes[key]
             self.watch.switch(record.account, calls=1)
             try:
-                results = runner(inputs, call)
+                results = runner(inputs, state)
             finally:
                 self.watch.switch(self.account_of(outer))
                 self.enclosing = outer
