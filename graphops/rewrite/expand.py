@@ -1,13 +1,15 @@
 """Replacing ops with the simpler ops that they are made of."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from graphops.rewrite.computation import Computation, Replacement, Rule
 from graphops.rewrite.control import Control
 from ops_registry import Operation, Tensor
 from ops_registry.control_flow import FunctionOp
-from ops_registry.core import Spec
+from ops_registry.core import Spec, shapes
 from ops_registry.core.inference import infer_outputs
+from ops_registry.core.operation import as_tensors
 from ops_registry.forwarding import Forwarding, IdentityN
 from ops_registry.shaping import ShapeQuery
 
@@ -35,18 +37,46 @@ def values_read(op: Operation) -> Sequence[Tensor]:
 
 
 def expand(computation: Computation, lower: Rule) -> None:
-    """Apply the device's `lower`, which expands what it has no kernel for, until nothing changes."""
+    """Apply the device's `lower`, which expands what it has no kernel for, until nothing changes.
+
+    A replacement may have a better known shape than the tensor it replaces, as the default of a PlaceholderWithDefault
+    does. The nodes after it are then inferred again, since rewrites trust that a node's rule accepts its static shapes.
+    """
+    refined: set[Tensor] = set()
 
     def rule(op: Operation) -> Replacement:
         if isinstance(op, FunctionOp):  # An expansion has built it, so it touches no variable.
             return Control(op, {}, op.input_tensors, {}, []).results()
+        if not op.stateful and not refined.isdisjoint(op.input_tensors):
+            refined.update(_infer_again(op))
         replacement = lower(op)
         if replacement is not None:
             keep_checks(computation, op)
+            pairs = zip(op.output_tensors, as_tensors(replacement), strict=True)
+            refined.update(new for old, new in pairs if _refines(new.shape, old.shape))
         return replacement
 
     while computation.rewrite(rule):
-        pass
+        refined.clear()
+
+
+def _infer_again(op: Operation) -> list[Tensor]:
+    """Apply a node's shape rule to its present inputs, and return the outputs whose shapes that refines."""
+    inputs = [tensor.spec for tensor in op.input_tensors]
+    if isinstance(op, Check):
+        infer_outputs(op.checked, inputs)
+        return []
+    refined = []
+    for tensor, spec in zip(op.output_tensors, infer_outputs(op, inputs), strict=True):
+        if _refines(spec.shape, tensor.shape):
+            tensor.spec = replace(tensor.spec, shape=shapes.merge(tensor.name, spec.shape, tensor.shape))
+            refined.append(tensor)
+    return refined
+
+
+def _refines(new: shapes.Shape, old: shapes.Shape) -> bool:
+    """Return whether one partial shape agrees with another, and adds a rank or a size to it."""
+    return new != old and shapes.compatible(new, old) and shapes.merge("the shapes", new, old) != old
 
 
 def keep_checks(computation: Computation, replaced: Operation) -> None:
