@@ -34,7 +34,7 @@ def _first_kind(order: int, x: Array, sign: int, terms: int) -> Array:
 
 def _logarithmic_part(order: int, x: Array, sign: int) -> Array:
     """Return what the series of K and of Y share: the terms of `_first_kind`, weighted by harmonic numbers."""
-    term, weight = (x / 2) ** order, np.log(x / 2) + np.euler_gamma - order / 2
+    term, weight = (x / 2) ** order, np.log(x) - np.log(2) + np.euler_gamma - order / 2
     total = term * weight
     for k in range(1, 14):
         term, weight = term * sign * x * x / (4 * k * (k + order)), weight - (1 / k + 1 / (k + order)) / 2
@@ -45,7 +45,7 @@ def _logarithmic_part(order: int, x: Array, sign: int) -> Array:
 def scaled_i(order: int, x: Array) -> Array:
     """`I(x) * exp(-|x|)`."""
     size = np.abs(x)
-    far = np.sign(x) ** order * _laplace(order, -size) / np.sqrt(2 * np.pi * size)
+    far = np.sign(x) ** order * _laplace(order, -size) / np.sqrt(2 * np.pi) / np.sqrt(size)
     return np.where(size < _NEAR_FOR_I, _first_kind(order, x, 1, 50) * np.exp(-size), far)
 
 

@@ -31,7 +31,8 @@ def dawsn(x: Array) -> Array:
 
 def expint(x: Array) -> Array:
     near = np.euler_gamma + np.log(x) + x * series(lambda k: x * k / (k + 1) ** 2, 130)
-    return np.where(x < 40, near, np.exp(x) / x * series(lambda k: k / x, 40))
+    root = np.exp(x / 2)  # The exponential overflows before the integral does.
+    return np.select([x < 40, x == np.inf], [near, np.inf], root / x * root * series(lambda k: k / x, 40))
 
 
 def fresnel(x: Array) -> Array:
@@ -46,7 +47,7 @@ def fresnel(x: Array) -> Array:
 def spence(x: Array) -> Array:
     """The dilogarithm of `1 - x`. Two symmetries bring `x` into [0.5, 1], where a series in its logarithm is fast."""
     small = np.where(x > 1, 1 / x, x)
-    u = -np.where(small < 0.5, np.log1p(-small), np.log(small))
+    u = np.where(small < 0.5, -np.log1p(-small), abs(np.log(x)))
     value = u - u * u / 4 + sum(b * u ** (2 * k + 1) / math.factorial(2 * k + 1) for k, b in enumerate(BERNOULLI, 1))
     value = np.where(small < 0.5, np.pi**2 / 6 + np.where(small == 0, 0, u * np.log(small)) - value, value)
     return np.asarray(np.where(x > 1, -value - np.log(x) ** 2 / 2, value))

@@ -23,6 +23,11 @@ def series(ratio: Callable[[int], Any], terms: int) -> Array:
     return np.asarray(total)
 
 
+def log1p_ratio(x: Array) -> Array:
+    """Return `log1p(x) / x`, which is 1 at 0. It keeps the tiny imaginary part of a complex `x` below 0.1."""
+    return np.where(abs(x) < 0.1, series(lambda k: -x * k / (k + 1), 16), np.log1p(x) / x)
+
+
 def continued_fraction(numerator: Callable[[int], Any], denominator: Callable[[int], Any], depth: int) -> Array:
     """Return `d(0) + n(1) / (d(1) + n(2) / (d(2) + ...))`.
 
