@@ -69,9 +69,11 @@ class OnLevels(Operation, registered=False):
             with_shape(bound, inputs.dims[-1:] if self.per_channel else (), "each of min and max")
         return inputs.shape
 
-    def ends(self, bounds: Sequence[Numbers]) -> Sequence[Numbers]:
-        """Return the inputs `min` and `max`, or the attrs for an op that has none."""
-        return bounds or [np.float32(self.attrs[name]) for name in ("min", "max")]
+    def prescaled(self, inputs: Numbers, bounds: Sequence[Numbers]) -> tuple[Numbers, Numbers, Numbers, Numbers]:
+        """Return `inputs`, `min` and `max` times their `prescale`, and that factor. Without `bounds`, use the attrs."""
+        low, high = bounds or [np.float32(self.attrs[name]) for name in ("min", "max")]
+        factor = steps.prescale(low, high)
+        return inputs * factor, low * factor, high * factor, factor
 
 
 class FakeQuant(OnLevels, registered=False):
@@ -82,12 +84,12 @@ class FakeQuant(OnLevels, registered=False):
 
     def reference(self, inputs: Numbers, *bounds: Numbers) -> Numbers:
         """TensorFlow divides by the step if the range is two scalar inputs, and multiplies otherwise."""
-        (first, last), (given_low, given_high) = self.levels, self.ends(bounds)
+        (first, last), (inputs, given_low, given_high, factor) = self.levels, self.prescaled(inputs, bounds)
         low, high, step = steps.nudged(given_low, given_high, first, last)
         per_unit, offset = (last - first) / (given_high - given_low), steps.clip(inputs, low, high) - low
         level = offset / step if bounds and not self.per_channel else offset * per_unit
-        rounded = steps.floor(level - steps.floor(0.5 - low * per_unit) + 0.5) * step
-        return steps.where(_is_unset(given_low, given_high), 0, rounded) if bounds else rounded
+        rounded = steps.floor(level - steps.floor(0.5 - low * per_unit) + 0.5) * step * (1 / factor)
+        return steps.where(steps.equal(given_low, given_high), 0, rounded) if bounds else rounded
 
     def expand(self) -> Numbers:
         with np.errstate(all="ignore"):
@@ -96,10 +98,6 @@ class FakeQuant(OnLevels, registered=False):
     def gradient(self, grad: Tensor) -> Gradients:
         op_class = getattr(ops, f"{self.type}Gradient")
         return dict(zip(self.input_names(), op_class(grad, *self.input_tensors, **settings_of(self)), strict=True))
-
-
-def _is_unset(low: Numbers, high: Numbers) -> Numbers:
-    return steps.equal(low, 0) & steps.equal(high, 0)
 
 
 class FakeQuantWithMinMaxArgs(FakeQuant):
@@ -111,7 +109,7 @@ class FakeQuantWithMinMaxArgs(FakeQuant):
 
 
 class FakeQuantWithMinMaxVars(FakeQuant):
-    """FakeQuantWithMinMaxArgs with the range as two scalar inputs. If both are 0, it gives zeros."""
+    """FakeQuantWithMinMaxArgs with the range as two scalar inputs. If they are equal, it gives zeros."""
 
     min: Input = port(np.float32)
     max: Input = port(np.float32)
@@ -134,9 +132,10 @@ class FakeQuantGradient(OnLevels, registered=False):
 
     def parts(self, gradients: Numbers, inputs: Numbers, *bounds: Numbers) -> list[Numbers]:
         """Return the gradients of the inputs inside the range, below it, and above it."""
-        given_low, given_high = self.ends(bounds)
+        inputs, given_low, given_high, _ = self.prescaled(inputs, bounds)
         low, high, _ = steps.nudged(given_low, given_high, *self.levels)  # They are NaN for an unset range.
-        is_inside = (inputs >= low) & (inputs <= high) | _is_unset(given_low, given_high)
+        is_unset = steps.equal(given_low, 0) & steps.equal(given_high, 0)
+        is_inside = (inputs >= low) & (inputs <= high) | is_unset
         return [steps.where(chosen, gradients, 0) for chosen in (is_inside, inputs < low, inputs > high)]
 
 

@@ -81,7 +81,12 @@ class Dequantize(Ranged):
     infer = Ranged.checked
 
     def _floats(self, levels: Numbers, *ends: Numbers) -> Numbers:
-        (first, last), (low, high) = _levels(self.input.dtype), (self.beside(levels, end) for end in ends)
+        low, high = (self.beside(levels, end) for end in ends)
+        factor = steps.prescale(low, high)
+        return self._on_range(levels, low * factor, high * factor) * (1 / factor)
+
+    def _on_range(self, levels: Numbers, low: Numbers, high: Numbers) -> Numbers:
+        first, last = _levels(self.input.dtype)
         if self.mode == "SCALED":
             return levels * (steps.maximum(low / (first + self.narrow_range), high / last) if first else high / last)
         step = (high - low) / float(last - first)
@@ -129,15 +134,15 @@ class QuantizeV2(Ranged):
         least = np.maximum(1, np.maximum(abs(low), abs(high))) * self.ensure_minimum_range
         low = np.minimum(low, 0)
         high, (first, last) = np.maximum(np.maximum(high, low + least), 0), _levels(self.T)
+        factor = steps.prescale(low, high)
+        low, high = low * factor, high * factor
         if self.mode == "SCALED":
             scale, _ = steps.symmetric_scale(low, high, first + self.narrow_range, last, _LARGEST)
             low, high = (first + self.narrow_range) / scale, last / scale
         else:
             scale = ((last - first) / precise(high - low)).astype(np.float32)
-        levels = np.clip(
-            precise(self._rounded(input, *(self.beside(input, x) for x in (low, high, scale)))), first, last
-        )
-        return [np.asarray(levels, self.T[0]).view(self.T), low, high]
+        levels = self._rounded(input * self.beside(input, factor), *(self.beside(input, x) for x in (low, high, scale)))
+        return [np.asarray(np.clip(precise(levels), first, last), self.T[0]).view(self.T), low / factor, high / factor]
 
     def _rounded(self, input: Array, low: Array, high: Array, scale: Array) -> Numbers:
         (first, _), clipped = _levels(self.T), np.clip(input, low, high)

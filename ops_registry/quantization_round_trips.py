@@ -57,8 +57,12 @@ class RoundTrip(Ranged, registered=False):
         return ops.Min(input, others).output, ops.Max(input, others).output
 
     def rounded(self, input: Numbers, low: Numbers, high: Numbers, bits: Numbers, half_up: bool = False) -> Numbers:
-        """The end of the range that allows the smaller scale stays, and the other one moves."""
         low, high = (self.beside(input, end) for end in ((low, high) if self.range_given else self._extremes(input)))
+        factor = steps.prescale(low, high, self.input.dtype)
+        return self._on_range(input * factor, low * factor, high * factor, bits, half_up) * (1 / factor)
+
+    def _on_range(self, input: Numbers, low: Numbers, high: Numbers, bits: Numbers, half_up: bool) -> Numbers:
+        """The end of the range that allows the smaller scale stays, and the other one moves."""
         last = 2.0 ** (bits - int(self.signed_input)) - 1
         first = -last - int(not self.narrow_range) if self.signed_input else 0.0
         scale, by_low = steps.symmetric_scale(low, high, first, last, float(np.finfo(self.input.dtype).max))

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ops_registry.core import Operand
+from ops_registry.core import Operand, dtypes
 from ops_registry.core.registry import build
 
 Numbers: TypeAlias = Any
@@ -32,6 +32,16 @@ def clip(x: Numbers, low: Numbers, high: Numbers) -> Numbers:
 def round_away(x: Numbers) -> Numbers:
     """The nearest integer; a half goes away from zero."""
     return where(equal(x - floor(x), 0.5), where(x < 0, x - 0.5, x + 0.5), rint(x))
+
+
+def prescale(low: Numbers, high: Numbers, dtype: dtypes.DTypeLike = "float32") -> Numbers:
+    """Return a power of two to multiply a range by, so that its step does not underflow nor its width overflow.
+
+    It is 1 for all but the tiniest and the widest ranges, where TensorFlow gives NaN. Scaling by it is exact.
+    """
+    limits, size = np.finfo(dtypes.as_dtype(dtype)), maximum(maximum(low, -low), maximum(high, -high))
+    least, one = np.sqrt(limits.tiny), limits.dtype.type(1)
+    return where(size < least, one / least, where(size > limits.max / 256, one / 256, one))
 
 
 def nudged(low: Numbers, high: Numbers, first: int, last: int) -> tuple[Numbers, Numbers, Numbers]:

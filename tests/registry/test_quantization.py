@@ -75,3 +75,57 @@ def test_estimated_gradients_are_tensorflows(tf, name, rng):
     expected = tape.gradient(y, list(theirs.values()), tf.constant(seed), unconnected_gradients="zero")
     for grad, wanted in zip(grads, expected, strict=True):
         np.testing.assert_allclose(0 if grad is None else Session(graph).run(grad), wanted, atol=1e-5)
+
+
+EXTREME_RANGES = [(0, 1.2e-38), (-1.2e-38, 1.2e-38), (0, 1e-36), (2e-38, 3e-38), (-1e-30, 0), (-3e38, 3e38)]
+ranges = pytest.mark.parametrize(("low", "high"), EXTREME_RANGES)
+
+
+def assert_within_a_step(actual, expected, step):
+    """A denormal result may be flushed to zero."""
+    expected = np.float64(expected)
+    allowed = np.maximum(step, np.where(abs(expected) < np.finfo(np.float32).tiny + step, abs(expected), 0))
+    assert (abs(actual - expected) <= 1.001 * allowed).all(), (actual, expected)
+
+
+@ranges
+@pytest.mark.parametrize("mode", ["MIN_COMBINED", "MIN_FIRST"])
+@pytest.mark.parametrize("dtype", ["quint8", "qint8", "qint32"])
+def test_dequantize_spans_a_tiny_or_a_huge_range(session, low, high, mode, dtype):
+    limits = np.iinfo(dtypes.as_dtype(dtype)[0])
+    fractions = np.array([0, 100, 255]) / 255
+    levels = np.rint(limits.min + fractions * (limits.max - limits.min)).astype(limits.dtype)
+    fed = placeholder("float32", [])
+    for end in (high, fed):
+        floats = ops.Dequantize(levels.view(dtypes.as_dtype(dtype)), low, end, mode=mode)
+        assert_within_a_step(session.run(floats, {fed: high}), low + fractions * (high - low), (high - low) / 255)
+
+
+@pytest.mark.parametrize(("low", "high"), [(low, high) for low, high in EXTREME_RANGES if low <= 0])
+def test_round_trips_keep_the_ends_of_a_tiny_or_a_huge_range(session, low, high):
+    x = placeholder("float32", [3])
+    round_trips = [
+        ops.FakeQuantWithMinMaxArgs(x, min=low, max=high),
+        ops.FakeQuantWithMinMaxVars(x, low, high),
+        ops.FakeQuantWithMinMaxVarsPerChannel(x, [low] * 3, [high] * 3),
+        ops.QuantizeAndDequantizeV2(x, low, high, range_given=True),
+        ops.QuantizeAndDequantizeV3(x, 0, 0, 8, range_given=False),
+        *(
+            ops.Dequantize(*ops.QuantizeV2(x, low, high, T="qint8", mode=mode, ensure_minimum_range=0), mode=mode)
+            for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED")
+        ),
+    ]
+    for result in session.run(round_trips, {x: [low, 0, high]}):
+        assert_within_a_step(result, [low, 0, high], (high - low) / 127)
+
+
+@pytest.mark.parametrize("end", [0, 1, -1e-37])
+def test_a_range_of_one_point_gives_no_nan(session, end):
+    floats = ops.Dequantize(np.uint8([0, 255]).view(dtypes.as_dtype("quint8")), end, end, mode="MIN_FIRST")
+    assert session.run(floats).tolist() == [np.float32(end)] * 2
+    assert session.run(ops.FakeQuantWithMinMaxVars([-1.0, 2.0], end, end)).tolist() == [0, 0]
+
+
+def test_the_gradient_passes_inside_a_huge_range(session):
+    grads = ops.FakeQuantWithMinMaxVarsGradient([1.0, 2.0], [-1e38, 3.3e38], -3e38, 3e38)
+    assert [grad.tolist() for grad in session.run(list(grads))] == [[1, 0], 0, 2]
