@@ -1,6 +1,6 @@
 """The recurrent ops in models that were exported on a GPU."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY
 from typing import Any
 
@@ -27,6 +27,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.cudnn_gates import gate_positions, in_cudnn_order
 from ops_registry.cudnn_layers import CELLS, Layers, sizes
 from ops_registry.gathering import check_indices
 from ops_registry.sources import constant
@@ -50,7 +51,8 @@ class CudnnNetwork(Operation, registered=False):
         h = (1 - z) * tanh(xn + r * hn) + z * h
 
     A GRU ignores `input_c`, and its `output_c` is a zero. The reserves, which only cuDNN's own
-    gradient reads, are empty.
+    gradient reads, are empty. Where the nodes that build `params` show that Keras ordered its gates
+    for ROCm, they are read in that order.
     """
 
     input: Input = port(T, rank=3)
@@ -123,7 +125,7 @@ class CudnnNetwork(Operation, registered=False):
             precise(state).reshape(passes, batch, units).copy() for state in (input_h, input_c if is_lstm else input_h)
         )
         widths = [inputs] * directions + [directions * units] * (passes - directions)
-        weights = _read_params(precise(params), CELLS[self.rnn_mode].gates * units, units, widths)
+        weights = _read_params(precise(params), gate_positions(self.rnn_mode, self.params), units, widths)
         for layer in range(passes // directions):
             y = np.zeros((steps, batch, directions, units))
             for backward, (w, r, w_bias, r_bias) in zip(range(directions), weights, strict=False):
@@ -142,7 +144,7 @@ class CudnnNetwork(Operation, registered=False):
 
     def expand(self) -> list[Operand]:
         is_lstm, time, dtype = self.rnn_mode == "lstm", self._time_axis, self.input.dtype
-        x, params = _time_first(_working(self.input, 3), time), _working(self.params, 1)
+        x, params = _time_first(_working(self.input, 3), time), _working(in_cudnn_order(self.rnn_mode, self.params), 1)
         given = [_working(state, 3) for state in ([self.input_h, self.input_c] if is_lstm else [self.input_h])]
         (steps, batch, _), state_shape = sizes(x), sizes(given[0])
         states = [ops.Reshape(state, [state_shape[time], batch, state_shape[2]]).output for state in given]
@@ -190,13 +192,15 @@ def _time_first(sequence: Tensor, time_axis: int) -> Tensor:
     return ops.Transpose(sequence, [1, 0, 2]).y if time_axis else sequence
 
 
-def _read_params(params: Array, rows: int, units: int, widths: list[int]) -> Iterator[tuple[Array, ...]]:
-    """Yield `W`, `R`, `bW` and `bR` for each pass, given the width of its input."""
+def _read_params(params: Array, gates: Sequence[int], units: int, widths: list[int]) -> Iterator[tuple[Array, ...]]:
+    """Yield `W`, `R`, `bW` and `bR` for each pass, given the width of its input and the position of each gate."""
+    rows = len(gates) * units
+    order = np.arange(rows).reshape(len(gates), units)[list(gates)].ravel()
     columns = [size for width in widths for size in (width, units)]
     *flat, biases = np.split(params, rows * np.cumsum(columns))
     matrices = [matrix.reshape(rows, size) for matrix, size in zip(flat, columns, strict=True)]
     for w, r, pair in zip(matrices[::2], matrices[1::2], biases.reshape(len(widths), 2, rows), strict=True):
-        yield w, r, *pair
+        yield w[order], r[order], *pair[:, order]
 
 
 def _lstm_step(gates: Array, c: Array) -> tuple[Array, Array]:

@@ -119,3 +119,25 @@ def test_two_bidirectional_layers_match_four_plain_ones(tf, plain_layer, draw, m
         ops.CudnnRNNV3, mode, x.swapaxes(0, 1), states, params, sequence_lengths=LENGTHS, direction="bidirectional"
     )
     assert_all_close(actual, [expected.swapaxes(0, 1), *np.array(ends).swapaxes(0, 1)])
+
+
+@modes
+@pytest.mark.parametrize("build", ["cuda", "rocm", "cpu"])
+def test_kerass_own_nodes_match_the_plain_layer_in_any_build(tf, plain_layer, draw, tmp_path, mode, build):
+    from keras.src.backend.tensorflow import rnn
+
+    layer, _ = plain_layer(mode)
+    x, states = draw(BATCH, STEPS, INPUTS), [draw(BATCH, UNITS) for _ in state_ports(mode)]
+    module, convert = tf.Module(), getattr(rnn, f"_cudnn_{mode}")
+    module.weights = [tf.Variable(weight) for weight in layer.get_weights()]
+
+    @tf.function(input_signature=[tf.TensorSpec([None, None, INPUTS], name="x")], autograph=False)
+    def serve(x):
+        options = {"mask": None, "time_major": False, "go_backwards": False, "return_sequences": True}
+        return {"y": convert(x, *states, *module.weights, **options)[1]}
+
+    info = {"is_cuda_build": build == "cuda", "is_rocm_build": build == "rocm"}
+    with patch.object(tf.sysconfig, "get_build_info", return_value=info):
+        tf.saved_model.save(module, str(tmp_path), signatures=serve)
+    y = graphops.load(tmp_path).signatures["serving_default"](x=x)["y"]
+    assert_all_close([y], layer(x, initial_state=list(map(tf.constant, states)))[:1])
