@@ -24,24 +24,25 @@ from ops_registry.core import (
     precise,
     shapes,
 )
-from ops_registry.matrices import T, matrix_dims
+from ops_registry.elementwise import sum_to_shape_of
+from ops_registry.matrices import matrix_dims
 from ops_registry.shaping import sizes_of
-from ops_registry.solving import solution_dims, solve_triangular
+from ops_registry.solving import Solve, solution_dims, solve_triangular
 
 __all__ = ["BandedTriangularSolve", "TridiagonalMatMul", "TridiagonalSolve"]
 
 _WIDE = TypeVariable("T", dtypes.INEXACT - dtypes.HALVES)
 
 
-class BandedTriangularSolve(Operation):
-    """MatrixTriangularSolve, given the first diagonals of the triangle with the alignment LEFT_RIGHT."""
+class BandedTriangularSolve(Solve):
+    """MatrixTriangularSolve, given the first diagonals of the triangle with the alignment LEFT_RIGHT.
 
-    matrix: Input = port(T)
-    rhs: Input = port(T)
+    Unlike that op, it refuses a singular matrix.
+    """
+
     _: KW_ONLY
     lower: bool = True
     adjoint: bool = False
-    output = output(T)
 
     def infer(self, matrix: Spec, rhs: Spec) -> Dims:
         batch, count, order = matrix_dims(matrix, "matrix")
@@ -50,6 +51,8 @@ class BandedTriangularSolve(Operation):
         return solution_dims((*batch, order, order), rhs, broadcast=True)
 
     def reference(self, matrix: Array, rhs: Array) -> Array:
+        if not matrix[..., 0 if self.lower else -1, :].all():
+            raise InvalidArgumentError("matrix is not invertible: its main diagonal holds a zero")
         *batch, count, order = matrix.shape
         band = Band(1 - count, 0) if self.lower else Band(0, count - 1)
         dense = np.zeros((*batch, order, order), matrix.dtype)
@@ -57,12 +60,12 @@ class BandedTriangularSolve(Operation):
             dense[inside] = matrix[..., number, packed[-1]]
         return solve_triangular(dense, rhs, self.lower, self.adjoint)
 
-    def expand(self) -> Operand:
-        sizes, reach = sizes_of(self.matrix), ops.Shape(self.matrix).output[-2] - 1
-        k = [-reach, 0] if self.lower else [0, reach]
-        dense = ops.MatrixDiagV3(self.matrix, k, -1, -1, 0, align="LEFT_RIGHT")
-        squares = ops.Reshape(dense, ops.ConcatV2([sizes[:-2], sizes[-1:], sizes[-1:]], 0))
-        return ops.MatrixTriangularSolve(squares, self.rhs, lower=self.lower, adjoint=self.adjoint)
+    def gradient(self, grad: Tensor) -> Gradients:
+        by_rhs = BandedTriangularSolve(self.matrix, grad, lower=self.lower, adjoint=not self.adjoint).output
+        by_dense, reach = self.matrix_gradient(by_rhs, self.adjoint), ops.Shape(self.matrix).output[-2] - 1
+        diagonals = ops.MatrixDiagPartV3(by_dense, [-reach, 0] if self.lower else [0, reach], 0, align="LEFT_RIGHT")
+        by_matrix = ops.Reshape(diagonals, ops.ConcatV2([sizes_of(by_dense)[:-2], sizes_of(self.matrix)[-2:]], 0))
+        return {"matrix": sum_to_shape_of(self.matrix, by_matrix.output), "rhs": sum_to_shape_of(self.rhs, by_rhs)}
 
 
 def _shifted(matrices: Tensor) -> tuple[Tensor, Tensor]:

@@ -74,8 +74,10 @@ class Vocabulary:
     def check(self, table: Table) -> None:
         if len(self.delimiter) != 1:
             raise InvalidArgumentError(f"delimiter must be one byte, not {self.delimiter!r}")
-        if self.size < -1 or min(self.key_index, self.value_index) < WHOLE_LINE:
-            raise InvalidArgumentError("vocab_size must be at least -1, and key_index and value_index at least -2")
+        if self.size < 1 and self.size != -1:
+            raise InvalidArgumentError(f"vocab_size must be positive, or -1 for all lines, not {self.size}")
+        if min(self.key_index, self.value_index) < WHOLE_LINE:
+            raise InvalidArgumentError("key_index and value_index must be at least -2")
         for index, dtype in ((self.key_index, table.key_dtype), (self.value_index, table.value_dtype)):
             if dtype.kind not in ("i" if index == LINE_NUMBER else "ifO"):
                 raise InvalidArgumentError(f"index {index} cannot be read as {dtypes.name_of(dtype)}")
@@ -83,7 +85,9 @@ class Vocabulary:
     def lines(self, text: bytes, file_name: str) -> list[bytes]:
         """Editors differ in byte order marks, in line ends and in what follows the last line."""
         clean = text.removeprefix(BOM_UTF8).replace(b"\r", b"").rstrip(b"\n")
-        lines = clean.split(b"\n") if clean else []
+        if not clean:
+            raise InvalidArgumentError(f"the vocabulary {file_name!r} is empty")
+        lines = clean.split(b"\n")
         if len(lines) < self.size:
             raise InvalidArgumentError(f"vocab_size is {self.size}, but {file_name!r} has {len(lines)} lines")
         return lines if self.size == -1 else lines[: self.size]

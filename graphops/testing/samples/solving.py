@@ -63,6 +63,13 @@ def least_squares(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 def banded(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for count, lower, adjoint in ((3, True, False), (2, False, True), (1, True, True)):
         yield Sample(matrix=draw.within(1, 2, 2, count, 4), rhs=draw.array(4, 2), lower=lower, adjoint=adjoint)
+    yield Sample(matrix=draw.within(1, 2, 2, 4), rhs=draw.array(3, 4, 2))
+    singular = Sample(matrix=[[1.0, 0, 1], [2, 3, 4]], rhs=draw.array(3, 2))
+    yield singular.raises()
+    yield singular.with_arguments(lower=False)
+    yield singular.with_arguments(matrix=[[2.0, 3, 4], [1, 0, 1]], lower=False).raises()
+    second = singular.with_arguments(matrix=[[[1.0, 2, 3]], [[1, 0, 3]]])
+    yield second.raises().unlike_tensorflow("it checks only the first matrix of a batch")
     yield Sample(matrix=draw.array(2, 4), rhs=draw.array(3, 2)).raises()
     yield Sample(matrix=draw.array(4, 3), rhs=draw.array(3, 2)).raises().unlike_tensorflow("it does not check here")
 

@@ -96,7 +96,7 @@ def text_file(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield (columns := columns.with_arguments(key_index=1, value_index=0))
     for wrong in ({"key_index": 2}, {"table_handle": to_numbers}, {"delimiter": ", "}):
         yield columns.with_arguments(**wrong).raises()
-    for wrong in ({"vocab_size": 4}, {"table_handle": to_floats}):
+    for wrong in ({"vocab_size": 4}, {"vocab_size": 0}, {"table_handle": to_floats}):
         yield sample.with_arguments(**wrong).raises()
-    for text in (b"a\n\nb\n", b"a\nb\na\n"):
+    for text in (b"a\n\nb\n", b"a\nb\na\n", b"", b"\r\n"):
         yield sample.with_arguments(filename=FileOf(text)).raises()
