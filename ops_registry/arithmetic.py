@@ -216,9 +216,12 @@ class Minimum(Binary):
 
 
 class ClipByValue(Operation):
-    """`t` held between two bounds, each a scalar or of its shape. If they cross, the lower one wins."""
+    """`t` held between two bounds, each a scalar or of its shape. If they cross, the lower one wins.
 
-    t: Input = port(TypeVariable("T", dtypes.REALS))
+    The real and the imaginary parts of complex numbers are clipped separately.
+    """
+
+    t: Input = port(TypeVariable("T", dtypes.NUMBERS))
     clip_value_min: Input = port("T")
     clip_value_max: Input = port("T")
     output = output("T")
@@ -228,9 +231,20 @@ class ClipByValue(Operation):
         return shapes.merge("the shapes of t and of a bound that is not a scalar", t.shape, *bounds)
 
     def reference(self, t: Array, clip_value_min: Array, clip_value_max: Array) -> Array:
-        return np.maximum(np.minimum(t, clip_value_max), clip_value_min)
+        if t.dtype.kind != "c":
+            return np.maximum(np.minimum(t, clip_value_max), clip_value_min)
+        clipped = np.empty_like(t)
+        clipped.real = self.reference(t.real, clip_value_min.real, clip_value_max.real)
+        clipped.imag = self.reference(t.imag, clip_value_min.imag, clip_value_max.imag)
+        return clipped
 
     def expand(self) -> Operand:
+        if self.t.dtype.kind == "c":
+            real, imag = (
+                ClipByValue(*(part(x, Tout=np.finfo(x.dtype).dtype) for x in self.input_tensors))
+                for part in (ops.Real, ops.Imag)
+            )
+            return ops.Complex(real, imag, Tout=self.t.dtype)
         return Maximum(Minimum(self.t, self.clip_value_max), self.clip_value_min)
 
 

@@ -5,7 +5,7 @@ The three roles are the derivatives of one trilinear form, so each one's gradien
 """
 
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -58,6 +58,9 @@ class Convolutional(Windowed, registered=False):
     dilations: IntsAttr = attr(default=(1, 1, 1, 1))
     output = output("T")
 
+    allows_no_outputs: ClassVar[bool] = True
+    """Whether the filter's last axis may be empty. No other axis may."""
+
     @staticmethod
     def family() -> tuple[Any, Any, Any]:
         """Return the classes of the convolution, of its gradient for the input, and of that for the filter."""
@@ -78,7 +81,7 @@ class Convolutional(Windowed, registered=False):
 
     def convolved_dims(self, images: Dims, filter: Dims) -> Dims:
         """Return the shape of the convolution. The channels are last."""
-        if 0 in filter:
+        if 0 in (filter[:-1] if self.allows_no_outputs else filter):
             raise InvalidArgumentError(f"the filter must not be empty, but has shape {shapes.show(filter)}")
         return (images[0], *self.places(images[1:-1], filter[:-2]), self.output_channels(images[-1], *filter[-2:]))
 
@@ -236,6 +239,8 @@ class Conv3DBackpropFilterV2(Conv3DFamily, FilterBackprop):
 
 class DepthwiseFamily(ExplicitlyPadded, Convolutional, registered=False):
     """Each channel is a group of its own, and the filter is `[*taps, channels, outputs of a channel]`."""
+
+    allows_no_outputs = False
 
     @staticmethod
     def family() -> tuple[Any, Any, Any]:

@@ -147,16 +147,19 @@ class Tile(Operation):
 
 
 class Range(Operation):
-    """`start`, `start + delta` and so on, up to but not including `limit`."""
+    """`start`, `start + delta` and so on, up to but not including `limit`. Each is a scalar or a vector of one."""
 
-    start: Input = port(TypeVariable("Tidx", dtypes.REALS - {"uint8"}, np.int32), rank=0, static=True)
-    limit: Input = port("Tidx", rank=0, static=True)
-    delta: Input = port("Tidx", rank=0, static=True)
+    start: Input = port(TypeVariable("Tidx", dtypes.REALS - {"uint8"}, np.int32), static=True)
+    limit: Input = port("Tidx", static=True)
+    delta: Input = port("Tidx", static=True)
     output = output("Tidx")
 
     no_gradient = "its inputs decide its length"
 
     def infer(self, start: Spec, limit: Spec, delta: Spec) -> Dims:
+        for name, spec in zip(self.input_names(), (start, limit, delta), strict=True):
+            if spec.shape != () and not shapes.compatible(spec.shape, (1,)):
+                raise InvalidArgumentError(f"{name} must be a scalar, but has shape {shapes.show(spec.shape)}")
         known = start.has_value and limit.has_value and delta.has_value
         return (_step_count(start.array, limit.array, delta.array) if known else None,)
 
@@ -174,7 +177,7 @@ def _step_count(start: Array, limit: Array, delta: Array) -> int:
     if dtypes.is_in(start.dtype, dtypes.INTEGERS):
         return int(-((first - last) // step))
     with np.errstate(all="ignore"):  # The rounding of the inputs' own dtype decides whether a last step fits.
-        count = float(np.ceil((limit - start) / delta))
+        count = np.ceil((limit - start) / delta).item()
     if not count < 2**63:
         raise InvalidArgumentError(f"too many steps of delta {step} lie between start {first} and limit {last}")
     return int(count)

@@ -40,6 +40,8 @@ def _word(item: Any) -> str:
     if isinstance(item, bytes):
         return item.decode(errors="surrogateescape").translate(_ESCAPES)
     if dtypes.is_in(item.dtype, dtypes.FLOATS):
+        if np.isnan(item):
+            return "-nan" if np.signbit(item) else "nan"
         kind, few, enough = (float, 15, 17) if item.dtype == np.float64 else (np.float32, 6, 9)
         short = f"{float(item):.{few}g}"
         return short if kind(short) == float(item) else f"{float(item):.{enough}g}"

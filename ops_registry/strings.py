@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY
-from math import isfinite
+from math import copysign, inf, isfinite, isnan
 from typing import Any
 
 import numpy as np
@@ -159,6 +159,8 @@ class AsString(Operation):
         return each(self._pattern(flag, "s" if input.dtype == dtypes.string else "d").__mod__, input)
 
     def _real(self, value: float) -> bytes:
+        if isnan(value):  # C writes its sign, and Python does not.
+            return self._real(copysign(inf, value)).replace(b"inf", b"nan")
         flag = self.fill if isfinite(value) else self.fill.strip("0")
         return self._pattern(flag, "g" if self.shortest else "e" if self.scientific else "f") % value
 

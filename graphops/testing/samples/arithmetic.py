@@ -65,6 +65,8 @@ def clip(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for low, high in ((), ()), (shape, ()), ((), shape):
         yield sample(op, draw.array(*shape), draw.within(-1, 0, *low), draw.within(0, 1, *high))
     yield Sample(t=draw.array(9, dtype="float64"), clip_value_min=0.5, clip_value_max=-0.5)
+    for dtype in ("complex64", "complex128"):
+        yield Sample(t=draw.array(2, 9, dtype=dtype), clip_value_min=-1 - 0.2j, clip_value_max=0.3 + 1j)
     yield Sample(t=SPECIAL, clip_value_min=-1, clip_value_max=np.inf)
     yield Sample(t=draw.array(2, 3), clip_value_min=draw.array(3), clip_value_max=1).raises()
 

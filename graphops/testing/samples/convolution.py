@@ -65,6 +65,7 @@ def dense(op: type[Convolutional], draw: Draw) -> Iterator[Sample]:
     yield _sample(op, draw, (1, 3, 3, 61), (3, 3, 61, 66))  # A patch is longer than a block.
     yield _sample(op, draw, (2, 15, 14, 1), (2, 2, 1, 2))  # The positions fill several blocks.
     yield _sample(op, draw, (2, 7, 6, 2), (1, 1, 2, 3), strides=[1, 2, 3, 1])
+    yield _sample(op, draw, (1, 2, 3, 1), (2, 2, 1, 0), padding="VALID")
     for taps in (1, 2):
         grouped = _sample(op, draw, (2, 4, 5, 6), (taps, taps, 2, 9))
         yield grouped if op is ops.Conv2D else grouped.unlike_tensorflow(_GROUPED)

@@ -69,6 +69,10 @@ def progression(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield steps("float64", 1, -draw.size(), -0.07)
     for bounds in ((0, 3, 0), (0, 3, -1), (3, 0, 1), (0, np.inf, 1), (0, np.nan, 1)):
         yield steps("float32", *bounds).raises()
+    for vectors in (Sample(start=[1], limit=9, delta=[2]), Sample(start=0.5, limit=[3.0], delta=1.0)):
+        yield vectors.unlike_tensorflow("its kernel takes a vector of one, but its shape rule does not")
+    for limit in ([4, 5], [[4]]):
+        yield Sample(start=1, limit=limit, delta=1).raises()
 
 
 @samples_for(ops.OneHot)

@@ -15,6 +15,7 @@ def string_format(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     rarer = [np.array([1e-7, 0.1, 1e10, 1e5, 1e6, np.nan, -np.inf], np.float32), True, np.float16(0.1), np.uint8(65)]
     yield Sample(inputs=rarer, template="{}{} {} {}", placeholder="{}", summarize=-1)
     yield Sample(inputs=[np.array(["a\"'\\\n\0", "é"], object), "word"], template="%s %s")
+    yield Sample(inputs=[np.float32(-np.nan), np.float64(-np.nan)], template="%s %s")
     yield Sample(inputs=[], template="nothing")
     yield Sample(inputs=[1, 2]).raises()
 

@@ -42,7 +42,7 @@ def hash_bucket(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 def as_string(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for dtype in ("float32", "float16", "int8", "uint32", "bool", "complex64", "string"):
         yield Sample(input=draw.array(2, 3, dtype=dtype))
-    floats = np.array([0, -0.0, 2.5, -1e-7, 123456789, 1e30, np.inf, -np.inf, np.nan])
+    floats = np.array([0, -0.0, 2.5, -1e-7, 123456789, 1e30, np.inf, -np.inf, np.nan, -np.nan])
     yield Sample(input=floats, precision=0)
     yield Sample(input=floats, scientific=True, precision=3, width=12, fill="-")
     yield Sample(input=floats, shortest=True, width=9, fill="0")
