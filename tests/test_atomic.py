@@ -8,10 +8,9 @@ from graphops.atomic import replacing
 
 KILLED = """
 import os, pathlib
-from graphops.atomic import replacing, replacing_folder
+from graphops.atomic import replacing
 folder = pathlib.Path({!r})
-with replacing(folder / "file"), replacing_folder(folder / "folder", ()) as draft:
-    (draft / "part").touch()
+with replacing(folder / "file"), replacing(folder / "second"):
     os._exit(0)
 """
 

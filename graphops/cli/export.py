@@ -1,6 +1,7 @@
 """`graphops freeze`, `graphops extract` and `graphops convert`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -9,7 +10,9 @@ import graphops
 from graphops.cli.options import OutputFile, checkpoint_option, json_option, model_argument
 from graphops.cli.request import Request, input_names, input_tensors, takes_part, unfed_inputs
 from graphops.cli.terminal import print_json, print_table, say, spec_as_dict
-from graphops.formats.graph_files import model_file, read_model_file, write_model_file
+from graphops.formats.graph_files import find_and_read, model_file, write_model_file
+from graphops.formats.meta_graph import tensor_names
+from graphops.formats.versions import read_one_version
 from graphops.models.extracting import placeholder_name
 from graphops.models.model import DEFAULT_SIGNATURE, Signature
 from graphops.runtime.inspection.text import size
@@ -56,7 +59,7 @@ def convert(path: Path, output: Path, as_json: bool) -> None:
     without its variables: `freeze` gives one file that runs by itself.
     """
     _check_apart(path, output)
-    write_model_file(read_model_file(model_file(path)), output)
+    write_model_file(read_one_version(path, find_and_read)[1], output)
     if as_json:
         print_json({"file": str(output), "bytes": output.stat().st_size})
     else:
@@ -100,7 +103,11 @@ def _part(request: Request) -> Signature:
     if idle := [name for name, tensor in zip(request.inputs, cuts, strict=True) if tensor not in needed]:
         raise InvalidArgumentError(f"the outputs do not depend on the input {idle[0]!r}")
     inputs = input_names(whole, tensors)
-    return Signature(whole.session, inputs, wanted, {key: v for key, v in whole.defaults.items() if key in inputs})
+    for key, info in whole.definition.inputs.items() if whole.definition else ():
+        if not inputs.keys().isdisjoint(parts := tensor_names({key: info})):  # A sparse or ragged input stays whole.
+            inputs |= {part: whole.inputs[part] for part in parts}
+    defaults = {key: value for key, value in whole.defaults.items() if key in inputs}
+    return replace(whole, inputs=inputs, outputs=wanted, defaults=defaults)
 
 
 def _copy_in(graph: Graph, tensor: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 
 import graphops.formats.pickling  # noqa: F401 (it teaches pickle the messages that a graph holds)
 from graphops.formats.attrs import decode_attrs, function_references
-from graphops.formats.messages import Message
+from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import decode_dtype
 from graphops.formats.wiring import Key, Wiring, dangling, inputs_first, parse_input, wire
 from ops_registry import DataLossError, Graph, GraphOpsError, Operation, Tensor, UnimplementedError, ops
@@ -23,27 +23,34 @@ _FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # Before this version, an empty shape mean
 _FEW_OUTPUTS = 64
 
 
-def decode_graph(message: Message, place: str) -> Graph:
+def decode_graph(message: Message, place: str, interface: Message | None = None) -> Graph:
     """Return the Graph of a GraphDef; `place` says in errors where it came from.
 
     Only broken wiring is refused here. A node that is unknown or invalid becomes an Opaque.
+    `interface` is what `meta_graph.interface` keeps of the MetaGraphDef that held the graph.
     """
-    graph = FileGraph(message, place)
+    graph = FileGraph(message, place, interface)
     _Nodes(_Library(message, place), graph, place).decode(wire(message.node, place), [])
     return graph
+
+
+def interface_of(graph: Graph) -> Message:
+    """Return a MetaGraphDef with the signatures and the assets that a graph was loaded with, if any."""
+    interface = graph.interface if isinstance(graph, FileGraph) else None
+    return message_class("MetaGraphDef")() if interface is None else interface
 
 
 class FileGraph(Graph):
     """A graph that starts with the nodes of a GraphDef. Its pickle holds that, so each constant travels once."""
 
-    def __init__(self, source: Message, place: str) -> None:
+    def __init__(self, source: Message, place: str, interface: Message | None) -> None:
         super().__init__()
-        self.source, self._place = source, place
+        self.source, self._place, self.interface = source, place, interface
 
     def __reduce__(self) -> tuple[Any, ...]:
         nodes, count = list(self), len(self.source.node)
         flags = {op.name: op.attrs["_trainable"] for op in nodes[:count] if "_trainable" in op.attrs}
-        return decode_graph, (self.source, self._place), (flags, FlatNodes(nodes[count:]))
+        return decode_graph, (self.source, self._place, self.interface), (flags, FlatNodes(nodes[count:]))
 
     def __setstate__(self, state: tuple[dict[str, bool], FlatNodes]) -> None:
         flags, added = state

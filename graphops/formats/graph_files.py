@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from graphops.atomic import replacing
+from graphops.formats import meta_graph
 from graphops.formats.checkpoints.table import is_table
 from graphops.formats.decoding import decode_graph
 from graphops.formats.encoding import encode_graph
 from graphops.formats.messages import Message, message_class
 from graphops.formats.protobuf_files import as_binary, as_text, read_message
+from graphops.formats.versions import read_one_version
 from ops_registry import DataLossError, Graph, InvalidArgumentError, NotFoundError
 
 _TEXT_SUFFIXES = (".pbtxt", ".txt", ".textproto", ".txtpb")
@@ -18,8 +20,20 @@ _BESIDE_A_SAVED_MODEL = ("fingerprint.pb", "keras_metadata.pb")
 
 def read_graph(path: str | os.PathLike[str], tags: Iterable[str] | None = None) -> Graph:
     """Read the graph of a GraphDef, a MetaGraph or a SavedModel, without the values of its variables."""
-    file = model_file(Path(path))
-    return decode_graph(graph_def_of(choose_meta_graph(read_model_file(file), tags, file)), str(file))
+    file, message = read_one_version(Path(path), find_and_read)
+    return graph_of(choose_meta_graph(message, tags, file), file)
+
+
+def find_and_read(path: Path) -> tuple[Path, Message]:
+    """Return the file with the graph that `path` names, and its message."""
+    return (file := model_file(path)), read_model_file(file)
+
+
+def graph_of(message: Message, file: Path) -> Graph:
+    """Decode a GraphDef or a MetaGraphDef."""
+    if isinstance(message, message_class("MetaGraphDef")):
+        return decode_graph(message.graph_def, str(file), meta_graph.interface(message))
+    return decode_graph(message, str(file))
 
 
 def write_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
@@ -85,10 +99,6 @@ def choose_meta_graph(message: Message, tags: Iterable[str] | None, file: Path) 
             return meta
     offered = " and ".join(str(sorted(meta.meta_info_def.tags)) for meta in message.meta_graphs)
     raise NotFoundError(f"{file} has no graph with the tags {sorted(wanted)}; it has {offered}")
-
-
-def graph_def_of(message: Message) -> Message:
-    return message.graph_def if isinstance(message, message_class("MetaGraphDef")) else message
 
 
 def _is_graph(message: Message) -> bool:

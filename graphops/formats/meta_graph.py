@@ -1,5 +1,6 @@
 """What a MetaGraphDef says about its graph: signatures, assets, and how to start it."""
 
+import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
@@ -9,9 +10,22 @@ from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import encode_dtype, encode_shape
 from ops_registry import Operation, Tensor
 from ops_registry.core import dtypes
+from ops_registry.core.fields import MAX_LIST_LENGTH
 
 INIT_SIGNATURE = "__saved_model_init_op"
 _TRAIN_SIGNATURE = "__saved_model_train_op"
+_PREDICT = "tensorflow/serving/predict"
+_SPARSE_PARTS = ("indices", "values", "dense_shape")
+_WRITTEN_ASSETS = "graphops_written_assets"  # Each item is a file's SHA-256, a space and its name.
+
+
+def interface(meta: Message) -> Message:
+    """Return a MetaGraphDef with only the signatures, the assets and the ops' definitions of `meta`."""
+    result = message_class("MetaGraphDef")(signature_def=signatures(meta))
+    result.meta_info_def.stripped_op_list.CopyFrom(meta.meta_info_def.stripped_op_list)
+    for tensor, name in asset_files(meta).items():
+        result.asset_file_def.add(filename=name, tensor_info={"name": tensor})
+    return result
 
 
 def signatures(meta: Message) -> dict[str, Message]:
@@ -27,8 +41,7 @@ def tensor_names(infos: Mapping[str, Message]) -> dict[str, str]:
     names: dict[str, str] = {}
     for key, info in sorted(infos.items()):
         if info.HasField("coo_sparse"):
-            parts = ("indices", "values", "dense_shape")
-            names |= {f"{key}/{part}": getattr(info.coo_sparse, f"{part}_tensor_name") for part in parts}
+            names |= {f"{key}/{part}": getattr(info.coo_sparse, f"{part}_tensor_name") for part in _SPARSE_PARTS}
         elif info.HasField("composite_tensor"):
             names |= tensor_names({f"{key}/{n}": part for n, part in enumerate(info.composite_tensor.components)})
         else:
@@ -36,13 +49,59 @@ def tensor_names(infos: Mapping[str, Message]) -> dict[str, str]:
     return names
 
 
-def describe(items: Mapping[str, Tensor | Operation], infos: Message) -> None:
-    """Fill one side of a SignatureDef. An op that gives nothing, or an unknown op's output, has only a name."""
-    for key, item in items.items():
-        infos[key].name = item.name
+def describe(
+    inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor | Operation], original: Message | None
+) -> Message:
+    """Return a SignatureDef. If it was loaded from `original`, it keeps that one's sparse and ragged ports.
+
+    It also keeps the method's name, unless it has keys that are new, which the method might not allow.
+    """
+    definition = message_class("SignatureDef")(method_name=_PREDICT)
+    if original is None:
+        original = message_class("SignatureDef")()
+    elif (
+        inputs.keys() <= tensor_names(original.inputs).keys()
+        and outputs.keys() <= tensor_names(original.outputs).keys()
+    ):
+        definition.method_name = original.method_name
+    for items, infos, known in (
+        (inputs, definition.inputs, original.inputs),
+        (outputs, definition.outputs, original.outputs),
+    ):
+        for key, info in known.items():
+            if tensor_names({key: info}).keys() <= items.keys():
+                infos[key].CopyFrom(info)
+        for key in [*infos, *(items.keys() - tensor_names(infos).keys())]:
+            _describe_port(key, items, infos[key])
+    return definition
+
+
+def _describe_port(key: str, items: Mapping[str, Tensor | Operation], info: Message) -> None:
+    """An op that gives nothing, or an unknown op's output, has only a name."""
+    if info.HasField("coo_sparse"):
+        for part in _SPARSE_PARTS:
+            setattr(info.coo_sparse, f"{part}_tensor_name", items[f"{key}/{part}"].name)
+    elif info.HasField("composite_tensor"):
+        for n, component in enumerate(info.composite_tensor.components):
+            _describe_port(f"{key}/{n}", items, component)
+    elif info.name != (item := items[key]).name:  # Otherwise it stays, since its shape may say more than the graph.
+        info.Clear()
+        info.name = item.name
         if isinstance(item, Tensor) and item.dtype != dtypes.unknown:
-            infos[key].dtype = encode_dtype(item.dtype)
-            encode_shape(item.shape, infos[key].tensor_shape)
+            info.dtype = encode_dtype(item.dtype)
+            encode_shape(item.shape, info.tensor_shape)
+
+
+def output_indices(meta: Message, node: Message) -> dict[tuple[str, int], int]:
+    """Return the index of each of a node's outputs by its port and position, if `meta` defines its op."""
+    keys = []
+    for port in next((op.output_arg for op in meta.meta_info_def.stripped_op_list.op if op.name == node.op), ()):
+        length = node.attr.get(port.number_attr or port.type_list_attr)
+        if length is None and (port.number_attr or port.type_list_attr):
+            break
+        count = 1 if length is None else length.i if port.number_attr else len(length.list.type)
+        keys += [(port.name, position) for position in range(min(count, MAX_LIST_LENGTH - len(keys)))]
+    return {key: index for index, key in enumerate(keys)}
 
 
 def init_op_names(meta: Message) -> list[str]:
@@ -57,6 +116,22 @@ def asset_files(meta: Message) -> dict[str, str]:
     """Return the file name for each tensor that stands for an asset's path."""
     listed = (item.value for item in _collection(meta, "saved_model_assets").any_list.value)
     return {asset.tensor_info.name: asset.filename for asset in meta.asset_file_def or _parsed("AssetFileDef", listed)}
+
+
+def declare_asset(meta: Message, name: str, tensor: Tensor) -> None:
+    """Tell a loader to feed `tensor` the path of the asset `name` when it runs the init op."""
+    _describe_port(name, {name: tensor}, meta.asset_file_def.add(filename=name).tensor_info)
+
+
+def note_written_asset(meta: Message, name: str, digest: str) -> None:
+    meta.collection_def[_WRITTEN_ASSETS].bytes_list.value.append(os.fsencode(f"{digest} {name}"))
+
+
+def written_assets(meta: Message) -> dict[str, str]:
+    """Return the digest of each asset that graphops wrote with this graph, by name. A later save may replace them."""
+    is_meta = isinstance(meta, message_class("MetaGraphDef"))
+    items = _collection(meta, _WRITTEN_ASSETS).bytes_list.value if is_meta else ()
+    return {name: digest for digest, _, name in (os.fsdecode(item).partition(" ") for item in items)}
 
 
 def local_variable_names(meta: Message) -> set[str]:

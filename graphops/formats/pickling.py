@@ -26,5 +26,5 @@ def _users_ops(message: Message) -> list[type[Operation]]:
     return [OP_TYPES[name] for name in sorted(named & OP_TYPES.keys()) if not OP_TYPES[name].built_in]
 
 
-for _name in ("GraphDef", "NodeDef", "TensorProto"):
+for _name in ("GraphDef", "MetaGraphDef", "NodeDef", "SignatureDef", "TensorProto"):
     copyreg.pickle(message_class(_name), _reduce)

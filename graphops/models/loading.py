@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from graphops.formats import meta_graph
-from graphops.formats.checkpoints import read_checkpoint
+from graphops.formats.checkpoints import Checkpoint, read_checkpoint
 from graphops.formats.messages import Message
 from graphops.models.model import Model
 from graphops.models.restoring import restore_by_name, run_at_start
 from graphops.models.stored import StoredModel
 from graphops.runtime.session import Session
 from ops_registry import FailedPreconditionError, Operation, Tensor
-from ops_registry.core.assets import check_inside
 
 
 def load(
@@ -38,9 +37,9 @@ def restore(session: Session, stored: StoredModel, checkpoint: str | os.PathLike
     """Give the session of an unrestored model its variables and tables."""
     graph, meta = session.graph, stored.meta
     if checkpoint is not None:
-        _restore(session, meta, Path(checkpoint), None)
-    elif session.declarations.all() and (own := stored.own_checkpoint()):
-        _restore(session, meta, own, stored.file)
+        _restore(session, meta, read_checkpoint(checkpoint))
+    elif _needs_checkpoint(session, meta) and (own := stored.open_checkpoint()) is not None:
+        _restore(session, meta, own)
     if init_ops := [_node(session, name) for name in meta_graph.init_op_names(meta)]:
         run_at_start(session, init_ops, {graph[name].as_tensor(): value for name, value in stored.assets().items()})
     if stored.has_meta:
@@ -48,18 +47,22 @@ def restore(session: Session, stored: StoredModel, checkpoint: str | os.PathLike
         _mark_untrainable(session, meta_graph.untrainable_variables(meta))
 
 
-def _restore(session: Session, meta: Message, path: Path, owner: Path | None) -> None:
-    """A checkpoint that the user did not name must lie with the file `owner`."""
-    with read_checkpoint(path) as checkpoint:
-        if owner:
-            for file in checkpoint.files:
-                check_inside(file, owner.parent.resolve(), [owner])
+def _needs_checkpoint(session: Session, meta: Message) -> bool:
+    """Only a saver restores tables."""
+    return bool(session.declarations.all() if meta.saver_def.restore_op_name else session.variables)
+
+
+def _restore(session: Session, meta: Message, checkpoint: Checkpoint) -> None:
+    with checkpoint:
         if not meta.saver_def.restore_op_name:
             restore_by_name(session, checkpoint)
             return
         filename = session.graph[meta.saver_def.filename_tensor_name].as_tensor()
         run_at_start(
-            session, [_node(session, meta.saver_def.restore_op_name)], {filename: os.fsencode(path)}, checkpoint
+            session,
+            [_node(session, meta.saver_def.restore_op_name)],
+            {filename: os.fsencode(checkpoint.path)},
+            checkpoint,
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from graphops.formats.messages import Message
 from graphops.runtime.session import Session
 from ops_registry import Graph, Operation, Tensor
 from ops_registry.core import Array
@@ -13,12 +14,16 @@ DEFAULT_SIGNATURE = "serving_default"
 
 @dataclass(frozen=True)
 class Signature:
-    """Named inputs and outputs of a model. Call it with arrays as keywords, for a dict of arrays."""
+    """Named inputs and outputs of a model. Call it with arrays as keywords, for a dict of arrays.
+
+    `definition` is the SignatureDef that it was loaded from, whose method and composite ports a save keeps.
+    """
 
     session: Session
     inputs: Mapping[str, Tensor]
     outputs: Mapping[str, Tensor | Operation]
     defaults: Mapping[str, Array] = field(default_factory=dict)
+    definition: Message | None = field(default=None, compare=False)
 
     def __call__(self, /, **arrays: object) -> dict[str, Array]:
         for name in arrays.keys() - self.inputs.keys():

@@ -2,24 +2,29 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from graphops.atomic import replacing, replacing_folder
+from graphops.atomic import replacing
 from graphops.formats import meta_graph
 from graphops.formats.checkpoints import write_checkpoint
+from graphops.formats.checkpoints.bundle import index_path, shard_path
 from graphops.formats.encoding import encode_graph
 from graphops.formats.messages import Message, message_class
 from graphops.formats.protobuf_files import as_binary
 from graphops.formats.tensors import encode_tensor
+from graphops.formats.versions import GRAPH_FILE, NextVersion, replacing_version
+from graphops.models.assets import SavedAssets
 from graphops.models.extracting import empty_like, extract
-from graphops.models.guessing import likely_inputs, likely_outputs
-from graphops.models.model import DEFAULT_SIGNATURE, Signature
+from graphops.models.inlining import CallInliner
+from graphops.models.model import Signature
+from graphops.models.stored import signatures_of
 from graphops.runtime.requests import resolve
 from graphops.runtime.session import Session
-from ops_registry import FailedPreconditionError, Graph, InvalidArgumentError, Operation, Tensor, constant, ops
+from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops
 from ops_registry.checkpointing import RestoreV2, SaveV2
 from ops_registry.core import Array, dtypes
 from ops_registry.core.arrays import as_array
@@ -30,57 +35,65 @@ from ops_registry.variables import VariableOp
 
 Ports: TypeAlias = tuple[Mapping[str, Any], Mapping[str, Any]]
 
-# What a SavedModel consists of. Whatever else the user keeps in its folder stays.
-_GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
-_PARTS = (*_GRAPH_FILES, "fingerprint.pb", "keras_metadata.pb", "variables")
+_CHECKPOINT = Path("variables/variables")
 
 
 def save(
     session: Session, path: str | os.PathLike[str], signatures: Mapping[str, Signature | Ports] | None = None
 ) -> None:
-    """Write a SavedModel with today's values of the variables and tables.
+    """Write a SavedModel with today's values of the variables and tables, and with the assets.
 
     `signatures` gives the inputs and the outputs of each, by name, and only what they need is saved.
-    Without it the whole graph is saved, so that training can go on. A save that is interrupted
-    leaves the previous one whole.
+    Without it the whole graph is saved, so that training can go on, with the signatures that it was loaded with.
+    A save that is interrupted leaves one whole version, and the folder's other files are never touched.
     """
-    folder, source = Path(path), session.graph
-    _check_replaceable(folder)
-    given = {DEFAULT_SIGNATURE: (likely_inputs(source), likely_outputs(source))} if signatures is None else signatures
+    given = signatures_of(session) if signatures is None else signatures
     resolved = {name: _resolved(session, name, signature) for name, signature in given.items()}
-    regions = [Region.of((), (), list(source))] if signatures is None else list(map(_region, resolved.values()))
-    graph = empty_like(source)
-    copies = extract(graph, [*regions, _named_reads(regions)])
+    with replacing_version(Path(path)) as version:
+        _write(session, resolved, signatures is None, Path(path), version)
 
+
+def _write(
+    session: Session, signatures: Mapping[str, Signature], whole: bool, folder: Path, version: NextVersion
+) -> None:
+    served = list(map(_region, signatures.values()))
+    regions = [Region.of((), (), list(session.graph))] if whole else served
+    operations = sorted({op for region in regions for op in region.operations()}, key=lambda op: op.serial)
     state = session.state.draft()
-    handles = {op.variable_name: op for op in reversed(copies) if isinstance(op, VariableOp)}
-    values = {copies[op]: np.asarray(state.value(session.declarations.of(op))) for op in handles.values()}
-    variables = {op: value for op, value in values.items() if value.dtype != dtypes.variant}
+    handles = {op.variable_name: op for op in reversed(operations) if isinstance(op, VariableOp)}
+    values = {op: np.asarray(state.value(session.declarations.of(op))) for op in handles.values()}
+    assets = SavedAssets(session, operations, {op for region in served for op in region.operations()}, values, folder)
+    graph = empty_like(session.graph)
+    inliner = CallInliner(session.graph, graph, served)
+
+    def copy(op: Operation, inputs: Sequence[Tensor], controls: Sequence[Operation]) -> Operation:
+        if op in inliner.calls:
+            return inliner.inline(op, op.name, inputs, controls)
+        return assets.copy_path(graph, op, controls) or op.copy(graph, op.name, inputs, controls)
+
+    copies = extract(graph, [*regions, _named_reads(regions)], copy)
+    variables = {copies[op]: value for op, value in values.items() if value.dtype != dtypes.variant}
+    tables = {copies[op]: value for op, value in values.items() if value.dtype == dtypes.variant}
 
     model = message_class("SavedModel")(saved_model_schema_version=1)
     meta = model.meta_graphs.add()
     meta.meta_info_def.tags.append("serve")
-    for name, signature in resolved.items():
-        _describe(signature, copies, meta.signature_def[name])
+    for name, signature in signatures.items():
+        meta.signature_def[name].CopyFrom(_definition(signature, copies))
     with entered(Scope(graph)):
+        paths = assets.declare(copies, meta)
+        variables |= {op: name for op, (name, _) in paths.items()}
         _add_saver(graph, list(variables), meta)
-        _add_table_imports(graph, {op: value for op, value in values.items() if op not in variables}, meta)
+        _add_init_op(graph, tables | {op: tensor for op, (_, tensor) in paths.items()}, meta)
     encode_graph(graph, meta.graph_def)
 
-    with replacing_folder(folder, _PARTS) as draft:
-        with replacing(draft / "saved_model.pb") as file:
-            file.write(as_binary(model))
-        if variables:
-            (draft / "variables").mkdir()
-            write_checkpoint(
-                draft / "variables/variables", {op.variable_name: value for op, value in variables.items()}
-            )
-
-
-def _check_replaceable(folder: Path) -> None:
-    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-    if not is_free and not any((folder / name).is_file() for name in _GRAPH_FILES):
-        raise FailedPreconditionError(f"{folder} exists and is not a SavedModel, so it is not replaced")
+    assets.write(version, meta)
+    with replacing(version.draft / GRAPH_FILE) as file:
+        file.write(as_binary(model))
+    version.obsolete.update([index_path(_CHECKPOINT), shard_path(_CHECKPOINT, 0, 1)])
+    if variables:
+        (version.draft / _CHECKPOINT.parent).mkdir()
+        write_checkpoint(version.draft / _CHECKPOINT, {op.variable_name: value for op, value in variables.items()})
 
 
 def _resolved(session: Session, name: str, signature: Signature | Ports) -> Signature:
@@ -91,11 +104,11 @@ def _resolved(session: Session, name: str, signature: Signature | Ports) -> Sign
     if not all(isinstance(key, str) for key in (name, *sides[0], *sides[1])):
         raise InvalidArgumentError(f"the signature {name!r}, its inputs and its outputs must be named by strings")
     inputs, outputs = ({key: resolve(session.graph, item) for key, item in side.items()} for side in sides)
-    return Signature(
-        session,
-        {key: item.as_tensor() for key, item in inputs.items()},
-        {key: item if _gives_nothing(item) else item.as_tensor() for key, item in outputs.items()},
-        signature.defaults if isinstance(signature, Signature) else {},
+    return replace(
+        signature if isinstance(signature, Signature) else Signature(session, {}, {}),
+        session=session,
+        inputs={key: item.as_tensor() for key, item in inputs.items()},
+        outputs={key: item if _gives_nothing(item) else item.as_tensor() for key, item in outputs.items()},
     )
 
 
@@ -116,12 +129,14 @@ def _named_reads(regions: Sequence[Region]) -> Region:
     return Region.of((), (), [op for op in reads if isinstance(op, ops.ReadVariableOp) and not op.control_inputs])
 
 
-def _describe(signature: Signature, copies: Mapping[Any, Any], definition: Message) -> None:
-    definition.method_name = "tensorflow/serving/predict"
-    meta_graph.describe({key: copies[tensor] for key, tensor in signature.inputs.items()}, definition.inputs)
-    meta_graph.describe({key: copies[item] for key, item in signature.outputs.items()}, definition.outputs)
+def _definition(signature: Signature, copies: Mapping[Any, Any]) -> Message:
+    inputs, outputs = (
+        {key: copies[item] for key, item in side.items()} for side in (signature.inputs, signature.outputs)
+    )
+    definition = meta_graph.describe(inputs, outputs, signature.definition)
     for key, array in signature.defaults.items():
         encode_tensor(Literal.of(as_array(array, signature.inputs[key].dtype)), definition.defaults[key])
+    return definition
 
 
 def _add_saver(graph: Graph, variables: Sequence[VariableOp], meta: Message) -> None:
@@ -157,11 +172,11 @@ def _add_saver(graph: Graph, variables: Sequence[VariableOp], meta: Message) -> 
             meta.collection_def[key].bytes_list.value.append(entry.SerializeToString())
 
 
-def _add_table_imports(graph: Graph, tables: Mapping[VariableOp, Array], meta: Message) -> None:
-    """Tables go into the graph as constants, so the model needs no asset files."""
-    if tables:
+def _add_init_op(graph: Graph, values: Mapping[VariableOp, Array | Tensor], meta: Message) -> None:
+    """Add the node that a loader runs last. It fills tables from constants, and gives variables their assets' paths."""
+    if values:
         with (
             graph.name_scope("tables"),
-            graph.control_dependencies([op.assignment(value) for op, value in tables.items()]),
+            graph.control_dependencies([op.assignment(value) for op, value in values.items()]),
         ):
             meta.collection_def["saved_model_main_op"].node_list.value.append(ops.NoOp(name="init").name)

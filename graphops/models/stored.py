@@ -2,35 +2,66 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from graphops.formats import meta_graph
-from graphops.formats.checkpoints import find_checkpoint
-from graphops.formats.decoding import decode_graph
-from graphops.formats.graph_files import choose_meta_graph, graph_def_of, model_file, read_model_file
+from graphops.formats.checkpoints import Checkpoint, find_checkpoint, read_checkpoint
+from graphops.formats.checkpoints.locating import is_bundle
+from graphops.formats.decoding import interface_of
+from graphops.formats.graph_files import choose_meta_graph, find_and_read, graph_of
 from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import decode_tensor
+from graphops.formats.versions import read_one_version
 from graphops.models.guessing import likely_inputs, likely_outputs
 from graphops.models.model import DEFAULT_SIGNATURE, Model, Signature, Signatures
 from graphops.runtime.session import Session
-from ops_registry import Graph, Operation, Tensor
+from ops_registry import Graph, GraphOpsError, Operation, Tensor
+from ops_registry.core.assets import ModelAssets, asset_name, check_inside, read_assets
 
 
 class StoredModel:
-    """The graph in the `file` that `path` names. For a bare GraphDef, `meta` is an empty MetaGraphDef."""
+    """The graph in the `file` that `path` names. For a bare GraphDef, `meta` is an empty MetaGraphDef.
+
+    A SavedModel's checkpoint is opened and its assets are read along with its graph, so all are of one version.
+    """
 
     def __init__(self, path: str | os.PathLike[str], tags: Iterable[str] | None = None) -> None:
-        self.file = model_file(Path(path))
-        message = read_model_file(self.file)
+        tags = tags if tags is None or isinstance(tags, str) else list(tags)
+        read_one_version(Path(path), partial(self._read, tags))
+
+    def _read(self, tags: Iterable[str] | None, path: Path) -> None:
+        self.file, message = find_and_read(path)
         self._chosen = choose_meta_graph(message, tags, self.file)
         self.is_saved_model = self._chosen is not message
         self.has_meta = isinstance(self._chosen, message_class("MetaGraphDef"))
         self.meta = self._chosen if self.has_meta else message_class("MetaGraphDef")()
+        declared = (asset_name(os.fsencode(name)) for name in meta_graph.asset_files(self.meta).values())
+        written = (asset_name(os.fsencode(name)) for name in meta_graph.written_assets(self.meta))
+        assets = ModelAssets(self.file.absolute())
+        self._assets = replace(assets, held=read_assets(assets, {*declared, *written}))
+        self._opened: Checkpoint | None = None
+        if self.is_saved_model:
+            with suppress(GraphOpsError, OSError):  # It is an error only for those who need the checkpoint.
+                self._opened = self.open_checkpoint()
+
+    def open_checkpoint(self) -> Checkpoint | None:
+        """Return the model's own checkpoint, which must lie with its graph."""
+        if self._opened is not None or (path := self.own_checkpoint()) is None:
+            return self._opened
+        checkpoint = read_checkpoint(path)
+        for file in checkpoint.files:
+            check_inside(file, self.file.parent.resolve(), [self.file])
+        return checkpoint
 
     def own_checkpoint(self) -> Path | None:
         if not self.is_saved_model:
             return find_checkpoint(self.file) if self.has_meta else None
         variables = self.file.parent / "variables"
+        if is_bundle(variables / "variables"):  # The user may keep other checkpoints beside it.
+            return variables / "variables"
         return variables if any(variables.glob("variables*")) else None
 
     def assets(self) -> dict[str, bytes]:
@@ -40,11 +71,20 @@ class StoredModel:
 
     def unrestored(self, device: str = "cpu", threads: int | None = None) -> Model:
         """Return the model with none of its trained values, which is enough to describe it."""
-        graph = decode_graph(graph_def_of(self._chosen), str(self.file))
-        session = Session(graph, device, threads, assets=self.file.parent / "assets")
-        signatures = {name: _signature(session, found) for name, found in meta_graph.signatures(self.meta).items()}
-        signatures = signatures or {DEFAULT_SIGNATURE: Signature(session, likely_inputs(graph), likely_outputs(graph))}
-        return Model(graph, session, Signatures(signatures))
+        session = Session(graph_of(self._chosen, self.file), device, threads)
+        session.initializers.state.assets = session.state.assets = self._assets
+        return Model(session.graph, session, signatures_of(session))
+
+
+def signatures_of(session: Session) -> Signatures:
+    """Return the signatures that a session's graph was loaded with, or else one that is guessed."""
+    graph = session.graph
+    signatures = {
+        name: _signature(session, found) for name, found in meta_graph.signatures(interface_of(graph)).items()
+    }
+    return Signatures(
+        signatures or {DEFAULT_SIGNATURE: Signature(session, likely_inputs(graph), likely_outputs(graph))}
+    )
 
 
 def _signature(session: Session, definition: Message) -> Signature:
@@ -52,7 +92,7 @@ def _signature(session: Session, definition: Message) -> Signature:
     inputs = {key: _resolved(graph, name).as_tensor() for key, name in names(definition.inputs).items()}
     outputs = {key: _resolved(graph, name) for key, name in names(definition.outputs).items()}
     defaults = {key: decode_tensor(tensor).array for key, tensor in definition.defaults.items() if key in inputs}
-    return Signature(session, inputs, outputs, defaults)
+    return Signature(session, inputs, outputs, defaults, definition)
 
 
 def _resolved(graph: Graph, name: str) -> Tensor | Operation:

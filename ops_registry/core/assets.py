@@ -1,18 +1,33 @@
 """The only files that a graph can read: those of its own assets folder."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from os import fsdecode
 from os.path import isfile
 from pathlib import Path, PureWindowsPath
 from typing import TypeAlias
 
 from ops_registry.core.errors import DataLossError, FailedPreconditionError, GraphOpsError, NotFoundError, not_found
+from ops_registry.core.memory import require_memory
 
-Assets: TypeAlias = Path | Mapping[str, bytes]
-"""A folder, or the contents of its files by name, as they reach another process."""
+
+@dataclass(frozen=True)
+class ModelAssets:
+    """The assets folder beside a model's graph file. `held` has the files that were read together with the graph."""
+
+    graph_file: Path
+    held: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+    @property
+    def folder(self) -> Path:
+        return self.graph_file.parent / "assets"
+
+
+Assets: TypeAlias = Path | ModelAssets | Mapping[str, bytes]
+"""A folder, a model's, or the contents of its files by name, as they reach another process."""
 
 _FOLDER: ContextVar[Assets | None] = ContextVar("assets", default=None)
 _LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\n")
@@ -28,37 +43,49 @@ def assets_in(folder: Assets | None) -> Iterator[None]:
         _FOLDER.reset(token)
 
 
+def asset_name(path: bytes) -> str:
+    """Return the last part of a path, which alone counts: the rest is its author's folder."""
+    return PureWindowsPath(fsdecode(path)).name  # That class splits at both slashes.
+
+
 def read_asset(path: bytes) -> bytes:
-    """Return an asset's contents. Only the last part of `path` counts: the rest is its author's folder."""
-    folder, name = _FOLDER.get(), PureWindowsPath(fsdecode(path)).name  # That class splits at both slashes.
-    if folder is None:
+    """Return the contents of the asset that `path` names."""
+    assets, name = _FOLDER.get(), asset_name(path)
+    if assets is None:
         raise FailedPreconditionError(f"it reads {name!r}, but the session has no assets folder")
-    if isinstance(folder, Path):
-        return _read_file(folder, name)
-    if name not in folder:
-        raise not_found("asset", name, folder)
-    return folder[name]
+    if not isinstance(assets, Mapping):
+        return _read_file(assets, name)
+    if name not in assets:
+        raise not_found("asset", name, assets)
+    return assets[name]
 
 
-def read_assets(folder: Assets) -> Mapping[str, bytes]:
-    """Return the contents of every file that a graph could read."""
-    if not isinstance(folder, Path):
-        return folder
+def read_assets(assets: Assets, names: Iterable[str] | None = None) -> Mapping[str, bytes]:
+    """Return the contents of every file that a graph could read, or of those among `names`."""
+    if isinstance(assets, Mapping):
+        return assets
+    if names is None:
+        folder, held = (assets, ()) if isinstance(assets, Path) else (assets.folder, assets.held)
+        names = {*held, *(file.name for file in folder.glob("*"))}
     contents = {}
-    for file in sorted(folder.glob("*")):
-        with suppress(GraphOpsError):
-            contents[file.name] = _read_file(folder, file.name)
+    for name in sorted(names):
+        with suppress(GraphOpsError, PermissionError):
+            contents[name] = _read_file(assets, name)
     return contents
 
 
-def _read_file(folder: Path, name: str) -> bytes:
-    file = folder / name
-    if not isfile(file):  # noqa: PTH113 (Path.is_file raises if the name is too long)
+def _read_file(assets: Path | ModelAssets, name: str) -> bytes:
+    if isinstance(assets, ModelAssets) and name in assets.held:
+        return assets.held[name]
+    folder = assets if isinstance(assets, Path) else assets.folder
+    if not isfile(file := folder / name):  # noqa: PTH113 (Path.is_file raises if the name is too long)
         raise NotFoundError(f"there is no asset {name!r} in {folder}")
-    # Any file beside the folder may be the one that the graph came from.
-    check_inside(
-        file, folder.parent.resolve() / folder.name, [entry for entry in folder.parent.iterdir() if not entry.is_dir()]
-    )
+    if isinstance(assets, ModelAssets):
+        graph_files = [assets.graph_file]
+    else:  # Any file beside the folder may be the one that the graph came from.
+        graph_files = [entry for entry in folder.parent.glob("[!.]*") if not entry.is_dir()]
+    check_inside(file, folder.parent.resolve() / folder.name, graph_files)
+    require_memory(file.stat().st_size, f"reading {file}")
     refuse_lfs_pointer(file, contents := file.read_bytes())
     return contents
 
@@ -70,15 +97,22 @@ def refuse_lfs_pointer(file: Path, head: bytes) -> None:
 
 
 def check_inside(file: Path, folder: Path, graph_files: Sequence[Path]) -> None:
-    """Refuse a link that leads out of a model's folder, unless to where the links `graph_files` all lead.
+    """Refuse a link that leads out of `folder`, unless it leads to the model that all of `graph_files` lead to.
 
-    That is how download caches lay models out. `folder` is taken as it is, without following links.
+    `folder` is taken as it is, without following links.
     """
     real = file.resolve()
-    is_cached = bool(graph_files) and all(_leads_into(link, real.parent) for link in graph_files)
-    if not real.is_relative_to(folder) and not is_cached:
+    if not real.is_relative_to(folder) and not (graph_files and all(_goes_with(g, file, real) for g in graph_files)):
         raise NotFoundError(f"{file} is a link that leads out of the model's folder, so it is not read")
 
 
-def _leads_into(link: Path, folder: Path) -> bool:
-    return link.is_file() and link.resolve().parent == folder != link.parent.resolve()
+def _goes_with(graph_file: Path, file: Path, real: Path) -> bool:
+    """Return whether `file`, which leads to `real`, is linked to the same tree or store as a model's graph."""
+    if not graph_file.is_file():
+        return False
+    home = graph_file.resolve().parent
+    counterpart = home / file.parent.relative_to(graph_file.parent)
+    if counterpart.is_dir():  # A tree of links mirrors a real one, as Kubernetes and Bazel make them.
+        return real.parent == counterpart
+    # A download cache keeps all files in one store. A folder around the model holds other things too.
+    return real.parent == home and not graph_file.parent.resolve().is_relative_to(home)

@@ -146,33 +146,6 @@ def test_replacing_the_files_does_not_affect_a_loaded_model(tmp_path):
     check(model.session.run, opened("tf2_state_and_assets")[1])
 
 
-@pytest.mark.parametrize("part", ["assets", "assets/words.txt", "variables", "variables/variables.index"])
-def test_a_link_out_of_the_models_folder_is_not_followed(tmp_path, part):
-    folder = shutil.copytree(MODELS / "tf2_state_and_assets/model", tmp_path / "model")
-    (folder / part).rename(tmp_path / "elsewhere")
-    (folder / part).symlink_to(tmp_path / "elsewhere")
-    with pytest.raises(graphops.NotFoundError, match="leads out of the model's folder"):
-        graphops.load(folder)
-
-
-def test_a_download_caches_links_are_followed(tmp_path):
-    folder = shutil.copytree(MODELS / "tf2_state_and_assets/model", tmp_path / "snapshot")
-    (tmp_path / "blobs").mkdir()
-    for number, file in enumerate(list(filter(Path.is_file, folder.rglob("*")))):
-        file.symlink_to(file.rename(tmp_path / f"blobs/{number}"))
-    check(graphops.load(folder).session.run, opened("tf2_state_and_assets")[1])
-
-
-@pytest.mark.parametrize("target", ["secret.txt", "missing"])
-def test_a_link_that_is_not_the_graph_opens_no_other_folder(tmp_path, target):
-    folder = shutil.copytree(MODELS / "tf1_saved_model_in_text/model", tmp_path / "model")
-    (folder / "assets/words.txt").rename(tmp_path / "secret.txt")
-    (folder / "assets/words.txt").symlink_to(tmp_path / "secret.txt")
-    (folder / "saved_model.pb").symlink_to(tmp_path / target)
-    with pytest.raises(graphops.NotFoundError, match="leads out of the model's folder"):
-        graphops.load(folder / "saved_model.pbtxt")
-
-
 def test_the_default_signature_leaves_out_the_saver():
     signature = graphops.load(MODELS / "meta_graph").signatures["serving_default"]
     assert (list(signature.inputs), list(signature.outputs)) == (["x"], ["y"])

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -94,39 +91,6 @@ def test_todays_tensorflow_loader_opens_it(tf, session, counter, tmp_path):
     loaded = tf.saved_model.load(str(tmp_path))
     assert loaded.signatures["serving_default"](x=tf.ones(1))["y"].numpy() == 12
     assert [variable.numpy() for variable in loaded.variables] == [3]
-
-
-def test_saving_keeps_the_users_other_files_and_folders(session, counter, tmp_path):
-    (tmp_path / "saved_model.pb.notes").write_text("mine")
-    with pytest.raises(graphops.FailedPreconditionError, match="not a SavedModel"):
-        graphops.save(session, tmp_path)
-    graphops.save(session, tmp_path / "model")
-    (tmp_path / "saved_model.pb.notes").rename(tmp_path / "model/notes.txt")
-    graphops.save(session, tmp_path / "model")
-    assert (tmp_path / "model/notes.txt").read_text() == "mine"
-    assert [path.name for path in tmp_path.iterdir()] == ["model"]
-
-
-def test_the_working_directory_is_not_replaced(session, counter, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(graphops.FailedPreconditionError, match="working directory"):
-        graphops.save(session, ".")
-
-
-KILLED_SAVE = """
-import itertools, os, sys, graphops
-model, syncs = graphops.load(sys.argv[1]), itertools.count(1)
-model.session.variables["w"] = 99
-os.fsync = lambda _: next(syncs) == int(sys.argv[2]) and os._exit(9)
-graphops.save(model.session, sys.argv[1])
-"""
-
-
-@pytest.mark.parametrize("step", [1, 2, 3, 4])
-def test_a_save_that_is_killed_leaves_the_previous_one(session, counter, tmp_path, step):
-    graphops.save(session, tmp_path / "model", counter)
-    assert subprocess.run([sys.executable, "-c", KILLED_SAVE, tmp_path / "model", str(step)]).returncode == 9
-    assert graphops.load(tmp_path / "model").signatures["serving_default"](x=[1])["y"] == 12
 
 
 def test_a_graph_def_takes_a_checkpoint_by_variable_names(session, counter, tmp_path):

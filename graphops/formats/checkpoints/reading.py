@@ -14,6 +14,7 @@ from graphops.formats.checkpoints.source import Source, blaming
 from graphops.formats.checkpoints.table import is_table
 from graphops.formats.checkpoints.v1 import read_v1
 from graphops.formats.foreign import refuse_foreign
+from graphops.formats.versions import read_one_version
 from ops_registry.core import Array, Spec, dtypes
 from ops_registry.core.errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError, not_found
 from ops_registry.core.memory import require_memory
@@ -96,4 +97,4 @@ class Checkpoint(Mapping[str, Array]):
 
 def read_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     """Open a checkpoint, named by its prefix, by one of its files, by its folder or by its SavedModel's folder."""
-    return Checkpoint(locate(Path(path)))
+    return read_one_version(Path(path), lambda found: Checkpoint(locate(found)))
