@@ -94,7 +94,7 @@ def _describe_port(key: str, items: Mapping[str, Tensor | Operation], info: Mess
 
 def output_indices(meta: Message, node: Message) -> dict[tuple[str, int], int]:
     """Return the index of each of a node's outputs by its port and position, if `meta` defines its op."""
-    keys = []
+    keys: list[tuple[str, int]] = []
     for port in next((op.output_arg for op in meta.meta_info_def.stripped_op_list.op if op.name == node.op), ()):
         length = node.attr.get(port.number_attr or port.type_list_attr)
         if length is None and (port.number_attr or port.type_list_attr):

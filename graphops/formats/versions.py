@@ -79,6 +79,11 @@ def read_one_version(path: Path, read: Callable[[Path], _Result]) -> _Result:
     raise FailedPreconditionError(f"{path} changed during each of {_MOST_READS} attempts to read it")
 
 
+def settled_path(file: Path) -> Path:
+    """Return where a graph file that `read_one_version` has led to will lie once its save has ended."""
+    return file.parents[2] / file.name if file.parent.match(str(_CURRENT)) else file
+
+
 class _Observation(NamedTuple):
     """Where to read a path from, and facts that differ after any step of a save that could disturb the read."""
 
@@ -156,6 +161,7 @@ def _locked(file: Path) -> Iterator[None]:
 
 
 def _commit(folder: Path, version: NextVersion) -> None:
+    """Take steps 1 to 3 for a draft that is complete. Each is on disk before the next begins."""
     new, old, current = version.draft, folder / _WORK / "old", folder / _CURRENT
     written = _files_in(new)
     names = _graph_first({*written, *(name for name in version.obsolete if os.path.lexists(folder / name))})
@@ -170,16 +176,16 @@ def _commit(folder: Path, version: NextVersion) -> None:
     try:
         current.symlink_to(old.name)
     except OSError:
+        for name in set(names).difference(written):  # An empty file tells `_settle` which one to remove.
+            (old / name).touch()
         new.rename(current)
         _sync(current.parent)
-        for name in set(names).difference(written):
-            (folder / name).unlink()
         return
     for name in names:
         if os.path.lexists(folder / name):
             _duplicate(folder / name, old / name)
-    _sync_tree(folder / _WORK)
-    _sync(folder)
+    _sync_tree(old)
+    _sync(current.parent, folder)
     for name in names:
         (folder / name.parent).mkdir(exist_ok=True)
         _link(folder, folder / name, _through_current(folder, name))
@@ -228,6 +234,9 @@ def _copy_into_place(folder: Path) -> None:
         _duplicate(current / name, spare)
         spare.replace(folder / name)
     _sync(*{folder / name.parent for name in names})
+    for name in _files_in(current.with_name("old")):
+        _check_place(folder, name)
+        (folder / name).unlink(missing_ok=True)
     current.rename(current.with_name("copied"))
 
 

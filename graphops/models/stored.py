@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from graphops.formats.decoding import interface_of
 from graphops.formats.graph_files import choose_meta_graph, find_and_read, graph_of
 from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import decode_tensor
-from graphops.formats.versions import read_one_version
+from graphops.formats.versions import read_one_version, settled_path
 from graphops.models.guessing import likely_inputs, likely_outputs
 from graphops.models.model import DEFAULT_SIGNATURE, Model, Signature, Signatures
 from graphops.runtime.session import Session
@@ -38,10 +37,7 @@ class StoredModel:
         self.is_saved_model = self._chosen is not message
         self.has_meta = isinstance(self._chosen, message_class("MetaGraphDef"))
         self.meta = self._chosen if self.has_meta else message_class("MetaGraphDef")()
-        declared = (asset_name(os.fsencode(name)) for name in meta_graph.asset_files(self.meta).values())
-        written = (asset_name(os.fsencode(name)) for name in meta_graph.written_assets(self.meta))
-        assets = ModelAssets(self.file.absolute())
-        self._assets = replace(assets, held=read_assets(assets, {*declared, *written}))
+        self._assets = _hold_assets(self.file.absolute(), self.meta)
         self._opened: Checkpoint | None = None
         if self.is_saved_model:
             with suppress(GraphOpsError, OSError):  # It is an error only for those who need the checkpoint.
@@ -74,6 +70,14 @@ class StoredModel:
         session = Session(graph_of(self._chosen, self.file), device, threads)
         session.initializers.state.assets = session.state.assets = self._assets
         return Model(session.graph, session, signatures_of(session))
+
+
+def _hold_assets(file: Path, meta: Message) -> ModelAssets:
+    """Read the assets that a graph declares or was written with, which a later save may replace."""
+    listed = (*meta_graph.asset_files(meta).values(), *meta_graph.written_assets(meta))
+    names, home = {asset_name(os.fsencode(name)) for name in listed}, settled_path(file)
+    held = read_assets(ModelAssets(file), names)
+    return ModelAssets(home, {**held, **read_assets(ModelAssets(home), names - held.keys())})
 
 
 def signatures_of(session: Session) -> Signatures:

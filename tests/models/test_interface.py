@@ -86,15 +86,17 @@ def test_assets_are_copied_in_and_named_by_no_old_path(name, save_again, tmp_pat
     folder = save_again(shutil.copytree(MODELS / name / "model", tmp_path / "source"))
     assert (folder / "assets/words.txt").read_text() == "a\nb\nc\n"
     assert [asset.filename for asset in meta_of(folder).asset_file_def] == ["words.txt"]
-    assert not any(b"/words.txt" in file.read_bytes() for file in folder.rglob("*.*"))
+    values = [op.value.array for op in graphops.read_graph(folder) if isinstance(op, ops.Const)]
+    values += graphops.read_checkpoint(folder).values()
+    strings = {item for value in values if value.dtype == object for item in value.flat}
+    assert {item for item in strings if b"words.txt" in item} == {b"words.txt"}
 
 
 def reader(graph, assets, path):
     """Return a session, and a lookup that first reads the file at `path`."""
     assets.mkdir()
     (assets / "words.txt").write_text("a\nb\n")
-    table = ops.HashTableV2(key_dtype="string", value_dtype="int64")
-    ops.InitializeTableV2(table, ["z"], np.int64([0]), name=f"{table.name}/Assign")
+    table = ops.MutableHashTableV2(key_dtype="string", value_dtype="int64")
     with graph.control_dependencies([ops.InitializeTableFromTextFileV2(table, path, key_index=-2, value_index=-1)]):
         return graphops.Session(graph, assets=assets), ops.LookupTableFindV2(table, "b", np.int64(-1))
 
@@ -197,10 +199,10 @@ def trained(tf, folder):
     return {"losses": np.array(losses)} | {weight.name: weight.numpy() for weight in serve.trainable_variables}
 
 
-def pooled(tf, x):
-    """Use the first and the last output of an op that graphops lacks."""
-    y, _, columns = tf.nn.fractional_avg_pool(x[..., None], [1, 2, 1, 1], seed=1)
-    return y[..., 0] * tf.cast(columns[-1], "float32")
+def isotonic(tf, x):
+    """Use both outputs of an op that graphops lacks."""
+    y, segments = tf.nn.isotonic_regression(x)
+    return x * tf.cast(segments + 1, "float32") + tf.stop_gradient(y) * 1e-3
 
 
 LAYERS = {
@@ -208,7 +210,7 @@ LAYERS = {
     "convolution": lambda tf, layers: [layers.Conv1D(4, 2), layers.MaxPool1D(), layers.LayerNormalization()],
     "recurrent": lambda tf, layers: [layers.Bidirectional(layers.LSTM(3, return_sequences=True)), layers.GRU(2)],
     "embedding": lambda tf, layers: [layers.Flatten(), layers.Embedding(5, 2)],
-    "unknown op": lambda tf, layers: [layers.Dense(3), layers.Lambda(partial(pooled, tf))],
+    "unknown op": lambda tf, layers: [layers.Dense(3), layers.Lambda(partial(isotonic, tf))],
 }
 
 

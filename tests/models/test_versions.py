@@ -38,6 +38,11 @@ def versions(tmp_path):
     return [version(number) for number in range(3)]
 
 
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+
+
 @pytest.fixture
 def folder(tmp_path):
     return tmp_path / "model"
@@ -120,6 +125,13 @@ def test_a_killed_save_leaves_one_version_and_the_next_cleans_up(versions, folde
     for copy in copies:
         versions[2](copy)
         assert (number_in(copy), listing(copy)) == (2, clean_listing(2))
+
+
+@pytest.mark.usefixtures("file_system")
+def test_a_killed_save_leaves_a_version_that_finds_the_users_asset(versions, folder, tmp_path):
+    versions[0](folder)
+    shutil.copytree(tmp_path / "assets1", folder / "assets")
+    assert set(map(number_in, moments(versions[1], folder))) == {0, 1}
 
 
 def test_a_killed_first_save_can_be_saved_over(versions, folder):
