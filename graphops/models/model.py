@@ -25,6 +25,9 @@ class Signature:
     defaults: Mapping[str, Array] = field(default_factory=dict)
     definition: Message | None = field(default=None, compare=False)
 
+    def __post_init__(self) -> None:
+        vars(self)["_released_last"] = self.session  # after the tensors, for the sake of `Session.on_release`
+
     def __call__(self, /, **arrays: object) -> dict[str, Array]:
         for name in arrays.keys() - self.inputs.keys():
             raise not_found("input", name, self.inputs)

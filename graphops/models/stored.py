@@ -14,6 +14,7 @@ from graphops.formats.graph_files import choose_meta_graph, find_and_read, graph
 from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import decode_tensor
 from graphops.formats.versions import read_one_version, settled_path
+from graphops.models.collecting import LARGE_GRAPH_BYTES, CollectOnRelease
 from graphops.models.guessing import likely_inputs, likely_outputs
 from graphops.models.model import DEFAULT_SIGNATURE, Model, Signature, Signatures
 from graphops.runtime.session import Session
@@ -33,6 +34,7 @@ class StoredModel:
 
     def _read(self, tags: Iterable[str] | None, path: Path) -> None:
         self.file, message = find_and_read(path)
+        self._is_large = self.file.stat().st_size >= LARGE_GRAPH_BYTES
         self._chosen = choose_meta_graph(message, tags, self.file)
         self.is_saved_model = self._chosen is not message
         self.has_meta = isinstance(self._chosen, message_class("MetaGraphDef"))
@@ -69,6 +71,8 @@ class StoredModel:
         """Return the model with none of its trained values, which is enough to describe it."""
         session = Session(graph_of(self._chosen, self.file), device, threads)
         session.initializers.state.assets = session.state.assets = self._assets
+        if self._is_large:
+            session.on_release = CollectOnRelease()
         return Model(session.graph, session, signatures_of(session))
 
 

@@ -88,6 +88,7 @@ class Session:
         self.initializers = Initializers(folder, self._keep, partial(_run_initializer, planning))
         self.planning = planning(self.initializers.has_value)
         self._start({})
+        self.on_release: object = None  # It goes with the last of this session and its clones.
 
     def _start(self, values: Mapping[str, Array]) -> None:
         self.state = State(self.initializers.value, self.initializers.state.assets, keep=self._keep)

@@ -68,6 +68,19 @@ def test_a_loaded_model(folder, held, is_closed):
     assert held() == 0
 
 
+@pytest.mark.parametrize("kept", [lambda model: model, lambda model: model.signatures["serving_default"]])
+def test_a_frozen_model(tmp_path, held, kept):
+    graphops.write_graph(build(USES["a product"], graphops.constant)[0], tmp_path / "frozen.pb")
+    graphops.load(tmp_path / "frozen.pb").signatures["serving_default"](x=X)
+    held()
+    model = graphops.load(tmp_path / "frozen.pb")
+    model.signatures["serving_default"](x=X)
+    model = kept(model)
+    assert held() >= 2
+    del model
+    assert held() == 0
+
+
 @pytest.mark.parametrize("use", USES)
 def test_packed_constants_even_if_a_callable_is_kept(held, use):
     graph, x, y = build(USES[use], graphops.constant)
