@@ -68,6 +68,13 @@ class _SwitchN(Fork):
         return [_without_value(data)] * self.num_outs
 
 
+def fork(data: Tensor, selector: Tensor, sides: int) -> tuple[Tensor, ...]:
+    """Build the Fork for a predicate or for an index, and return its outputs."""
+    if selector.dtype == np.bool_:
+        return Switch(data, selector).output_tensors
+    return _SwitchN(data, selector, num_outs=sides, name="SwitchN").output_tensors
+
+
 def side_taken(selector: Tensor, sides: int) -> Tensor:
     """Build the position of the output that a Fork's selector chooses."""
     index, last = ops.Cast(selector, DstT=np.int32).y, sides - 1

@@ -28,7 +28,7 @@ def _groups(liveness: Liveness) -> list[list[Merge]]:
     for merge, choice in liveness.choices.items():
         groups[merge] = group = [merge]
         for side in range(choice.sides):
-            for unit in filter(_does_work, liveness.interior([merge], side)):
+            for unit in filter(does_work, liveness.interior([merge], side)):
                 other = groups[first_users.setdefault((unit, choice.selector), merge)]
                 if other is not group:
                     group += other
@@ -36,7 +36,7 @@ def _groups(liveness: Liveness) -> list[list[Merge]]:
     return [group for merge, group in groups.items() if merge is group[0]]
 
 
-def _does_work(unit: Unit) -> bool:
+def does_work(unit: Unit) -> bool:
     """Constants and pivots may be shared by conditionals that follow each other, and cost nothing to repeat."""
     return not isinstance(unit, ops.Const | ops.Identity | ops.NoOp)
 
@@ -73,7 +73,7 @@ class _Conditional(Raised):
         """Return the position of the argument for an outer tensor. A fork into a branch gives way to its data."""
         op, is_fed = tensor.op, tensor in self._liveness.region.inputs
         if not is_fed and isinstance(op, Fork) and self._liveness.choice_of(op) == self._choice:
-            self._waits_for += [op.selector.op, *op.control_inputs]
+            self._waits_for += self._liveness.region.producers([op.selector], op.control_inputs)
             tensor = op.data
         return self._captured.setdefault(tensor, len(self._captured))
 

@@ -19,7 +19,7 @@ class _Variable(NamedTuple):
     following: NextIteration
 
 
-def raise_loops(reached: Sequence[Operation], region: Region) -> dict[Operation, Raised]:
+def raise_loops(reached: Sequence[Operation], region: Region) -> dict[Operation, "RaisedLoop"]:
     """Return, for each Exit among `reached`, its loop with only the variables that are needed."""
     exits: dict[Operation, list[Exit]] = {}
     for op in reached:
@@ -76,7 +76,7 @@ class RaisedLoop(Raised):
         carried: dict[Operation, int] = {variable.merge: position for position, variable in enumerate(variables)}
         switches = [op for op in members if isinstance(op, Switch) and op.pred.op is test and op.data.op in carried]
         starts: list[Operation] = [variable.enter for variable in variables]
-        enters = starts + [op for op in members if _enters(op, frame) and op not in starts]
+        self.enters = enters = list(dict.fromkeys([*starts, *(op for op in members if _enters(op, frame))]))
         constants = [enter.as_tensor() for enter in enters[len(variables) :]]
 
         # A variable's Merge gives its value to the test, and its Switch to the body.

@@ -35,18 +35,20 @@ class Liveness:
         self.choices: dict[Merge, Choice] = {}
         self._conditions: dict[Unit, Conditions] = {}
         self._joined: dict[Merge, dict[int, Tensor]] = {}
-        for unit in in_order(region, loops):
+        order = in_order(region, loops)
+        self._first_reads = _first_reads(order, region)
+        for unit in order:
             self._conditions[unit] = self._after_merge(unit) if isinstance(unit, Merge) else self._inherited(unit)
 
     def choice_of(self, fork: Fork) -> Choice:
-        """Forks make one choice if only plain Identities lie between their selectors."""
+        """Forks make one choice if their selectors are, but for plain Identities, one tensor or equal reads."""
         selector = fork.selector
         while type(selector.op) is ops.Identity and selector not in self.region.inputs:
             source = selector.op.input
             if self._of_tensor(selector) != self._of_tensor(source):
                 break
             selector = source
-        return Choice(selector, len(fork.output_tensors))
+        return Choice(self._first_reads.get(selector, selector), len(fork.output_tensors))
 
     def results(self, merges: Sequence[Merge], side: int) -> list[Tensor]:
         """Return the input of each Merge that is alive on one side."""
@@ -55,7 +57,7 @@ class Liveness:
     def effects(self, merges: Sequence[Merge], side: int) -> list[Operation]:
         """Return the control inputs of `merges` that run only on one side; a Merge does not mind dead ones."""
         condition = Condition(self.choices[merges[0]], side)
-        return [before for merge in merges for before in merge.control_inputs if condition in self._of_node(before)]
+        return [before for merge in merges for before in merge.control_inputs if condition in self.of_node(before)]
 
     def interior(self, merges: Sequence[Merge], side: int) -> list[Unit]:
         """Return the units before `merges` that run only on one side."""
@@ -70,18 +72,23 @@ class Liveness:
             lambda unit: inside(sources_of(unit, self.region, self._loops)),
         )
 
-    def _of_node(self, op: Operation) -> Conditions:
+    def of_node(self, op: Operation) -> Conditions:
+        """Return the conditions under which a node runs."""
         return self._conditions.get(self._loops.get(op, op), frozenset())
+
+    def outermost_first(self, op: Operation) -> list[Condition]:
+        """Return the conditions of a node, each after those under which its selector is alive."""
+        return sorted(self.of_node(op), key=lambda c: (len(self._of_tensor(c.choice.selector)), _age(c.choice), c.side))
 
     def _of_tensor(self, tensor: Tensor) -> Conditions:
         if tensor in self.region.inputs:
             return frozenset()
         if isinstance(tensor.op, Fork):
-            return self._of_node(tensor.op) | {Condition(self.choice_of(tensor.op), tensor.index)}
-        return self._of_node(tensor.op)
+            return self.of_node(tensor.op) | {Condition(self.choice_of(tensor.op), tensor.index)}
+        return self.of_node(tensor.op)
 
     def _inherited(self, unit: Unit) -> Conditions:
-        return frozenset().union(*map(self._of_tensor, unit.input_tensors), *map(self._of_node, unit.control_inputs))
+        return frozenset().union(*map(self._of_tensor, unit.input_tensors), *map(self.of_node, unit.control_inputs))
 
     def _after_merge(self, merge: Merge) -> Conditions:
         """Find the choice that a Merge ends, and return the conditions that all of its inputs share."""
@@ -95,6 +102,19 @@ class Liveness:
                 self.choices[merge], self._joined[merge] = choice, joined
                 return frozenset.intersection(*alive)
         raise merge.origin.blame(UnimplementedError("it does not join the sides of one predicate or index"))
+
+
+def _first_reads(units: Iterable[Unit], region: Region) -> dict[Tensor, Tensor]:
+    """Map each read of a variable to the oldest one that follows the same nodes, and so gives the same value.
+
+    Given a variable as its predicate, TensorFlow's `cond` reads it anew for each use.
+    """
+    reads = [unit for unit in units if isinstance(unit, ops.ReadVariableOp) and unit.value not in region.inputs]
+    first: dict[tuple[Tensor, frozenset[Operation]], Tensor] = {}
+    return {
+        read.value: first.setdefault((read.resource, frozenset(read.control_inputs)), read.value)
+        for read in sorted(reads, key=lambda read: read.serial)
+    }
 
 
 def _age(choice: Choice) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.limits import MAX_NODES, TOO_DEEP, TOO_LARGE, refuse_oversized
 from graphops.rewrite.missing import is_unknown, refuse_missing_ops
-from graphops.rewrite.tf1 import units_of
+from graphops.rewrite.tf1 import in_runnable_order
 from graphops.rewrite.units import Raised, Unit, nodes_of
 from ops_registry import Graph, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, UnimplementedError, ops
 from ops_registry.control_flow import Branching, Call
@@ -63,9 +63,10 @@ class Copier:
         return Computation(self.graph, list(inputs), outputs, [op for op in self.graph if op.stateful])
 
     def _region(self, region: Region, arguments: Sequence[Tensor], site: Site) -> tuple[list[Tensor], list[Operation]]:
+        region, units = in_runnable_order(region)
         copies = {tensor: arguments[position] for tensor, position in region.inputs.items()}
         nodes: dict[Operation, Operation] = {}
-        for unit in units_of(region):
+        for unit in units:
             if not all(tensor in copies for tensor in unit.input_tensors):
                 raise unit.origin.blame(InvalidArgumentError("it is part of a cycle that is not a valid loop"))
             inputs = [copies[tensor] for tensor in unit.input_tensors]

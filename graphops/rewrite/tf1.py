@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from graphops.rewrite.branches import raise_branches
 from graphops.rewrite.frames import raise_loops
-from graphops.rewrite.units import Raised, Unit, in_order
+from graphops.rewrite.splitting import split_conditionals
+from graphops.rewrite.units import Raised, Unit, in_order, is_acyclic
 from ops_registry import InvalidArgumentError, Operation, Tensor, constant, ops
 from ops_registry.core.function import Region
 from ops_registry.dataflow import Enter, Exit, Fork, Merge, NextIteration, side_taken
@@ -15,12 +16,11 @@ def units_of(region: Region) -> Sequence[Unit]:
     reached = region.operations()
     if not any(isinstance(op, Fork | Merge | Enter | Exit | NextIteration) for op in reached):
         return reached
-    raised = raise_loops(reached, region)
-    for unit in in_order(region, raised):
+    loops = raise_loops(reached, region)
+    for unit in in_order(region, loops):
         if isinstance(unit, Enter):
             raise InvalidArgumentError(f"a fetch is inside the loop {unit.frame_name!r}, so it has no one value")
-    raised |= raise_branches(region, raised)
-    order = in_order(region, raised)
+    order = in_order(region, {**loops, **raise_branches(region, loops)})
     used = {*region.outputs, *(tensor for unit in order for tensor in unit.input_tensors)} - region.inputs.keys()
 
     def without_dataflow(unit: Unit) -> Unit:
@@ -31,6 +31,17 @@ def units_of(region: Region) -> Sequence[Unit]:
         return _Forwarded(unit) if isinstance(unit, NextIteration) else unit
 
     return list(map(without_dataflow, order))
+
+
+def in_runnable_order(region: Region) -> tuple[Region, Sequence[Unit]]:
+    """Return a region with its units. If a conditional would wait for itself, these are of a copy that splits it."""
+    units = units_of(region)
+    if any(isinstance(unit, Raised) for unit in units) and not is_acyclic(units, region):
+        loops = raise_loops(region.operations(), region)
+        if is_acyclic(in_order(region, loops), region):
+            region = split_conditionals(region, loops)
+            units = units_of(region)
+    return region, units
 
 
 class _Forwarded(Raised):

@@ -40,6 +40,16 @@ def sources_of(unit: Unit, region: Region, raised: Mapping[Operation, Raised]) -
     return [raised.get(op, op) for op in region.producers(unit.input_tensors, unit.control_inputs)]
 
 
+def is_acyclic(order: Sequence[Unit], region: Region) -> bool:
+    """Return whether each unit of an `order` comes after its sources, as it does unless they form a cycle."""
+    position = {op: place for place, unit in enumerate(order) for op in nodes_of(unit)}
+    return all(
+        position.get(source, -1) < place
+        for place, unit in enumerate(order)
+        for source in region.producers(unit.input_tensors, unit.control_inputs)
+    )
+
+
 def in_order(region: Region, raised: Mapping[Operation, Raised]) -> list[Unit]:
     """Return the units that a region needs, each after its sources and otherwise as they were built."""
 
