@@ -23,13 +23,13 @@ __all__ = [
 
 @composite
 def equal(x: TensorLike, y: TensorLike) -> Tensor:
-    """Return where `x` equals `y`. The operator `==` cannot, since it compares Tensors by identity."""
+    """Return `x == y`."""
     return ops.Equal(*alike(x, y)).z
 
 
 @composite
 def not_equal(x: TensorLike, y: TensorLike) -> Tensor:
-    """Return where `x` differs from `y`."""
+    """Return `x != y`."""
     return ops.NotEqual(*alike(x, y)).z
 
 

@@ -79,7 +79,7 @@ def padding_gradient(grad: Tensor, x: Tensor, widths: Widths, mode: str) -> Tens
 
 
 def _padded_axes(widths: Widths) -> list[int]:
-    return [axis for axis, (before, after) in enumerate(widths) if before != 0 or after != 0]
+    return [axis for axis, pair in enumerate(widths) if any(isinstance(width, Tensor) or width != 0 for width in pair)]
 
 
 def _sources(length: Size, before: Size, after: Size, mode: str) -> Tensor:

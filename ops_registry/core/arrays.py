@@ -25,7 +25,7 @@ def as_array(value: object, dtype: DType | None = None) -> Array:
     Traceback (most recent call last):
     ops_registry.core.errors.InvalidArgumentError: 2.5 cannot be held by int32
     """
-    if not isinstance(value, np.ndarray | np.generic) and _is_array(value):
+    if not isinstance(value, np.ndarray | np.generic) and is_array(value):
         value = _as_ndarray(value)
     if dtype is None:
         dtype = natural_dtype(value)
@@ -67,10 +67,10 @@ def precise(array: Array) -> Array:
 def _holds_arrays(value: object) -> bool:
     while isinstance(value, list | tuple) and value:
         value = value[0]
-    return _is_array(value)
+    return is_array(value)
 
 
-def _is_array(value: object) -> bool:
+def is_array(value: object) -> bool:
     """Return whether `value` is some library's array, whose dtype was chosen, rather than Python's numbers."""
     return isinstance(value, memoryview) or _offers(value, *_NUMPYS_PROTOCOLS, "__dlpack__")
 
@@ -91,7 +91,7 @@ def _as_ndarray(value: Any) -> Array:
 
 def _as_numbers(value: object, dtype: DType) -> Array:
     array = _as_ndarray(value)
-    if is_in(dtype, dtypes.INTEGERS) and array.dtype.kind == "f" and not _is_array(value):
+    if is_in(dtype, dtypes.INTEGERS) and array.dtype.kind == "f" and not is_array(value):
         exact = np.array(value, object)  # NumPy rounds a list of integers from both sides of 2**63.
         if all(type(item) is int and 0 <= item < 2**64 for item in exact.flat):
             return exact.astype(np.uint64)

@@ -2,11 +2,12 @@
 
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from weakref import WeakMethod
 
 from ops_registry.core.errors import (
     FailedPreconditionError,
@@ -49,6 +50,7 @@ class Graph:
         self._suffixes: dict[str, int] = {}
         self._consumers: dict[Tensor, list[Operation]] = {}
         self._indexed = 0
+        self._postponed: dict[int, WeakMethod[Callable[[], None]]] = {}  # by thread
         self._lock = threading.RLock()  # Held while nodes are added.
 
     def __enter__(self) -> Self:
@@ -57,11 +59,16 @@ class Graph:
 
     def __exit__(self, *exception: object) -> None:
         close_scope()
+        if self._postponed:
+            self._build_postponed()
 
     def __len__(self) -> int:
+        if self._postponed:
+            self._build_postponed()
         return len(self._operations)
 
     def __iter__(self) -> Iterator["Operation"]:
+        self._build_postponed()
         return iter(tuple(self._operations.values()))
 
     def __contains__(self, name: str) -> bool:
@@ -70,6 +77,8 @@ class Graph:
 
     def __getitem__(self, name: str) -> Any:
         """Return the Operation for "node" and the Tensor for "node:0"."""
+        if self._postponed:
+            self._build_postponed()
         node, index = split_name(name)
         op = self.node(node)
         if index is None:
@@ -98,7 +107,8 @@ class Graph:
     def consumers(self, tensor: Tensor) -> tuple["Operation", ...]:
         """Return the nodes that take `tensor` as an input."""
         with self._lock:
-            newest_first = list(islice(reversed(self._operations.values()), len(self) - self._indexed))
+            added = len(self) - self._indexed
+            newest_first = list(islice(reversed(self._operations.values()), added))
             for op in reversed(newest_first):
                 for source in dict.fromkeys(op.input_tensors):
                     self._consumers.setdefault(source, []).append(op)
@@ -182,7 +192,7 @@ class Graph:
         if scope and scope.graph is not self:
             raise InvalidArgumentError("the inputs belong to another graph than the one that is open")
         with self._lock, self:
-            count = len(self)
+            count = len(self)  # Counting also builds a postponed node, on its own side of the block's edge.
             try:
                 yield
             except BaseException:
@@ -194,6 +204,15 @@ class Graph:
     def add(self, op: "Operation") -> None:
         """Take in a finished node. Builders call this."""
         self._operations[op.name] = op
+
+    def postpone(self, build: Callable[[], None]) -> None:
+        """Call the method `build` before this thread next adds to the graph or reads it, if its object still lives."""
+        self._build_postponed()
+        self._postponed[threading.get_ident()] = WeakMethod(build)
+
+    def _build_postponed(self) -> None:
+        if (method := self._postponed.pop(threading.get_ident(), None)) and (build := method()):
+            build()
 
     def import_graph(
         self, other: "Graph", input_map: Mapping["Tensor | str", Operand] | None = None, prefix: str = "import"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
@@ -15,15 +16,6 @@ if TYPE_CHECKING:
     from ops_registry.core.tensor import Tensor
 
 _Binary: TypeAlias = Callable[[Any, Any], "Tensor"]
-_Method: TypeAlias = Callable[["Operand", "TensorLike"], "Tensor"]
-
-
-def _op(op_type: str) -> _Binary:
-    return lambda x, y: build(op_type, x, y)
-
-
-def _reflected(function: _Binary) -> _Method:
-    return lambda self, other: function(other, self)
 
 
 def _tensors(x: TensorLike, y: TensorLike) -> list[Tensor]:
@@ -77,10 +69,18 @@ def _matmul(x: Any, y: Any) -> Tensor:
     return build("MatMul" if _rank(x) == _rank(y) == 2 else "BatchMatMulV2", x, y)
 
 
+def _compare(op_type: str, x: Operand, y: object) -> Tensor:
+    from ops_registry.core.equality import compare  # It subclasses Tensor, which subclasses Operand.
+
+    result: Tensor = compare(op_type, x, y, caller=sys._getframe(2))
+    return result
+
+
 class Operand:
-    """Something whose operators add nodes. `==` stays identity, so operands can be dict keys."""
+    """Something whose operators add nodes. Dicts, sets and lists find it by identity."""
 
     __slots__ = ()
+    __hash__ = object.__hash__
     __array_ufunc__ = None  # Makes `ndarray + operand` call our reflected method.
 
     def as_tensor(self) -> Tensor:
@@ -102,31 +102,83 @@ class Operand:
     def __invert__(self) -> Tensor:
         return build("LogicalNot", self)
 
-    __add__: _Method = _add
-    __sub__: _Method = _op("Sub")
-    __mul__: _Method = _op("Mul")
-    __truediv__: _Method = _divide
-    __floordiv__: _Method = _op("FloorDiv")
-    __mod__: _Method = _op("FloorMod")
-    __pow__: _Method = _op("Pow")
-    __matmul__: _Method = _matmul
-    __and__: _Method = _op("LogicalAnd")
-    __or__: _Method = _op("LogicalOr")
-    __lt__: _Method = _op("Less")
-    __le__: _Method = _op("LessEqual")
-    __gt__: _Method = _op("Greater")
-    __ge__: _Method = _op("GreaterEqual")
+    def __eq__(self, other: object) -> Tensor:  # type: ignore[override]
+        return _compare("Equal", self, other)
 
-    __radd__ = _reflected(__add__)
-    __rsub__ = _reflected(__sub__)
-    __rmul__ = _reflected(__mul__)
-    __rtruediv__ = _reflected(__truediv__)
-    __rfloordiv__ = _reflected(__floordiv__)
-    __rmod__ = _reflected(__mod__)
-    __rpow__ = _reflected(__pow__)
-    __rmatmul__ = _reflected(__matmul__)
-    __rand__ = _reflected(__and__)
-    __ror__ = _reflected(__or__)
+    def __ne__(self, other: object) -> Tensor:  # type: ignore[override]
+        return _compare("NotEqual", self, other)
+
+    def __lt__(self, other: TensorLike) -> Tensor:
+        return build("Less", self, other)
+
+    def __le__(self, other: TensorLike) -> Tensor:
+        return build("LessEqual", self, other)
+
+    def __gt__(self, other: TensorLike) -> Tensor:
+        return build("Greater", self, other)
+
+    def __ge__(self, other: TensorLike) -> Tensor:
+        return build("GreaterEqual", self, other)
+
+    def __add__(self, other: TensorLike) -> Tensor:
+        return _add(self, other)
+
+    def __radd__(self, other: TensorLike) -> Tensor:
+        return _add(other, self)
+
+    def __sub__(self, other: TensorLike) -> Tensor:
+        return build("Sub", self, other)
+
+    def __rsub__(self, other: TensorLike) -> Tensor:
+        return build("Sub", other, self)
+
+    def __mul__(self, other: TensorLike) -> Tensor:
+        return build("Mul", self, other)
+
+    def __rmul__(self, other: TensorLike) -> Tensor:
+        return build("Mul", other, self)
+
+    def __truediv__(self, other: TensorLike) -> Tensor:
+        return _divide(self, other)
+
+    def __rtruediv__(self, other: TensorLike) -> Tensor:
+        return _divide(other, self)
+
+    def __floordiv__(self, other: TensorLike) -> Tensor:
+        return build("FloorDiv", self, other)
+
+    def __rfloordiv__(self, other: TensorLike) -> Tensor:
+        return build("FloorDiv", other, self)
+
+    def __mod__(self, other: TensorLike) -> Tensor:
+        return build("FloorMod", self, other)
+
+    def __rmod__(self, other: TensorLike) -> Tensor:
+        return build("FloorMod", other, self)
+
+    def __pow__(self, other: TensorLike) -> Tensor:
+        return build("Pow", self, other)
+
+    def __rpow__(self, other: TensorLike) -> Tensor:
+        return build("Pow", other, self)
+
+    def __matmul__(self, other: TensorLike) -> Tensor:
+        return _matmul(self, other)
+
+    def __rmatmul__(self, other: TensorLike) -> Tensor:
+        return _matmul(other, self)
+
+    def __and__(self, other: TensorLike) -> Tensor:
+        return build("LogicalAnd", self, other)
+
+    def __rand__(self, other: TensorLike) -> Tensor:
+        return build("LogicalAnd", other, self)
+
+    def __or__(self, other: TensorLike) -> Tensor:
+        return build("LogicalOr", self, other)
+
+    def __ror__(self, other: TensorLike) -> Tensor:
+        return build("LogicalOr", other, self)
 
 
 TensorLike: TypeAlias = Operand | npt.ArrayLike | Sequence[Any]
