@@ -87,6 +87,7 @@ class _Conditional(Raised):
         )
         side, outputs = side_taken(selector, len(branches)), []
         for number, (merge, result) in enumerate(zip(self._merges, op.output, strict=True)):
-            positions = [merge.inputs.index(branch.region.outputs[number]) for branch in branches]
+            position_of = {tensor: position for position, tensor in enumerate(merge.inputs)}
+            positions = [position_of[branch.region.outputs[number]] for branch in branches]
             outputs += [result, ops.GatherV2(np.array(positions, np.int32), side, 0).output]
         return op, outputs

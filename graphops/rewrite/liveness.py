@@ -126,7 +126,7 @@ def _by_side(choice: Choice, inputs: Sequence[Tensor], alive: Sequence[Condition
 
     An input that asks for several sides is never alive, and takes a side that the others leave.
     """
-    asked = [{side for made, side in conditions if made == choice} for conditions in alive]
+    asked = [{side for side in range(choice.sides) if Condition(choice, side) in conditions} for conditions in alive]
     joined: dict[int, Tensor] = {}
     for tensor, sides in sorted(zip(inputs, asked, strict=True), key=lambda pair: len(pair[1])):
         if free := sides - joined.keys():

@@ -60,9 +60,9 @@ def test_an_op_with_one_output_is_an_operand_but_not_a_tensor(graph):
         ops.Tanh(ops.BlockLSTMV2(**lstm_inputs()))
 
 
-def test_tensors_compare_by_identity_and_have_no_truth(graph):
+def test_tensors_are_found_by_identity_and_have_no_truth(graph):
     x, y = constant(1), constant(1)
-    assert x != y
+    assert x not in [y]
     assert len({x, y, x}) == 2
     with pytest.raises(TypeError, match="until a Session runs it"):
         bool(x)
