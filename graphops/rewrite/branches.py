@@ -11,6 +11,7 @@ from graphops.rewrite.liveness import Liveness
 from graphops.rewrite.units import Raised, Unit, nodes_of
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core.function import Function, Region
+from ops_registry.core.tensor import positions_of
 from ops_registry.dataflow import Fork, Merge, side_taken
 
 
@@ -87,7 +88,6 @@ class _Conditional(Raised):
         )
         side, outputs = side_taken(selector, len(branches)), []
         for number, (merge, result) in enumerate(zip(self._merges, op.output, strict=True)):
-            position_of = {tensor: position for position, tensor in enumerate(merge.inputs)}
-            positions = [position_of[branch.region.outputs[number]] for branch in branches]
+            positions = positions_of((branch.region.outputs[number] for branch in branches), merge.inputs)
             outputs += [result, ops.GatherV2(np.array(positions, np.int32), side, 0).output]
         return op, outputs

@@ -1,6 +1,6 @@
 """A Tensor: one output of one node."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ops_registry.core.dtypes import DType
@@ -73,6 +73,12 @@ class Tensor(Operand):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r} {self.spec}>"
+
+
+def positions_of(tensors: Iterable[Tensor], among: Sequence[Tensor]) -> list[int]:
+    """Return `among.index(tensor)` for each tensor, without the cost of `==` on all that lie before it."""
+    first = dict(zip(reversed(among), reversed(range(len(among))), strict=True))
+    return [first[tensor] for tensor in tensors]
 
 
 def output_of(op: "Operation", index: int) -> Tensor:
