@@ -11,6 +11,7 @@ from graphops.rewrite.liveness import Liveness
 from graphops.rewrite.units import Raised, Unit, nodes_of
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core.function import Function, Region
+from ops_registry.core.tensor import positions_of
 from ops_registry.dataflow import Fork, Merge, side_taken
 
 
@@ -28,7 +29,7 @@ def _groups(liveness: Liveness) -> list[list[Merge]]:
     for merge, choice in liveness.choices.items():
         groups[merge] = group = [merge]
         for side in range(choice.sides):
-            for unit in filter(_does_work, liveness.interior([merge], side)):
+            for unit in filter(does_work, liveness.interior([merge], side)):
                 other = groups[first_users.setdefault((unit, choice.selector), merge)]
                 if other is not group:
                     group += other
@@ -36,7 +37,7 @@ def _groups(liveness: Liveness) -> list[list[Merge]]:
     return [group for merge, group in groups.items() if merge is group[0]]
 
 
-def _does_work(unit: Unit) -> bool:
+def does_work(unit: Unit) -> bool:
     """Constants and pivots may be shared by conditionals that follow each other, and cost nothing to repeat."""
     return not isinstance(unit, ops.Const | ops.Identity | ops.NoOp)
 
@@ -73,7 +74,7 @@ class _Conditional(Raised):
         """Return the position of the argument for an outer tensor. A fork into a branch gives way to its data."""
         op, is_fed = tensor.op, tensor in self._liveness.region.inputs
         if not is_fed and isinstance(op, Fork) and self._liveness.choice_of(op) == self._choice:
-            self._waits_for += [op.selector.op, *op.control_inputs]
+            self._waits_for += self._liveness.region.producers([op.selector], op.control_inputs)
             tensor = op.data
         return self._captured.setdefault(tensor, len(self._captured))
 
@@ -87,6 +88,6 @@ class _Conditional(Raised):
         )
         side, outputs = side_taken(selector, len(branches)), []
         for number, (merge, result) in enumerate(zip(self._merges, op.output, strict=True)):
-            positions = [merge.inputs.index(branch.region.outputs[number]) for branch in branches]
+            positions = positions_of((branch.region.outputs[number] for branch in branches), merge.inputs)
             outputs += [result, ops.GatherV2(np.array(positions, np.int32), side, 0).output]
         return op, outputs
