@@ -40,9 +40,9 @@ def split_overwriting(
     while True:
         moved = _leading_only_to(updates, operations, uses.keys() - updates.values(), has_kernel)
         readers = _readers(moved)
-        unfit = [
+        unfit = {
             old for old, new in updates.items() if new.op not in moved or not _all_before(readers[old], new.op, moved)
-        ]
+        }
         if not unfit:
             break
         updates = {old: new for old, new in updates.items() if old not in unfit}

@@ -15,6 +15,7 @@ from graphops.runtime.staging import Where
 from graphops.runtime.state import State
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
+from ops_registry.core.tensor import positions_of
 
 
 class Overwriter(TapeSegment):
@@ -27,15 +28,17 @@ class Overwriter(TapeSegment):
         """Take over the updates that `body` would make and that can be made in place, if there are any."""
         updates = {variables[name]: value for name, value in next_values.items() if name in variables}
         overwriting = split_overwriting(body, updates, planning.device.has_kernel)
-        own = {name: old for name, old in variables.items() if old in overwriting.variables.values()}
+        overwritten = set(overwriting.variables.values())
+        own = {name: old for name, old in variables.items() if old in overwritten}
         return cls(overwriting, own, [*body.inputs, *body.outputs], planning) if own else None
 
     def __init__(
         self, overwriting: Overwriting, own: Mapping[str, Tensor], available: Sequence[Tensor], planning: Planning
     ) -> None:
         self.names = list(own)
-        others = [tensor for tensor in overwriting.inputs if tensor not in own.values()]
-        self._positions = list(map(available.index, others))
+        overwritten = set(own.values())
+        others = [tensor for tensor in overwriting.inputs if tensor not in overwritten]
+        self._positions = positions_of(others, available)
         checks: list[Operation] = [op for op in overwriting.operations if isinstance(op, Check)]
         updated = [op.as_tensor() for op in overwriting.variables]
         updates = Computation(updated[0].graph, [*own.values(), *others], updated, checks)

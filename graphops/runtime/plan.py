@@ -20,6 +20,7 @@ from graphops.runtime.state import State
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array, dtypes
 from ops_registry.core.deadline import holding
+from ops_registry.core.tensor import positions_of
 from ops_registry.variables import VariableOp
 
 _BYTES_PER_NODE = 1500
@@ -56,7 +57,7 @@ class Plan:
         self._variables, self._names = list(variables.values()), [handle.variable_name for handle in variables.values()]
         self._written, self._streams = use.written, list(use.streams.values())
         self._has_control, self._is_nested = bool(runners), depth > 0
-        self._steady = [inputs.index(tensor) for tensor in steady]
+        self._steady = positions_of(steady, inputs)
         self._prelude = Program(prelude, replace(planning, optimize=False), {}, private=0) if prelude.outputs else None
         self._keep = planning.device.keep
         self._prepared: tuple[list[Array], list[Array]] | None = None

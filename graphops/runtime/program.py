@@ -44,7 +44,8 @@ class Program:
         self._constants = {t: constant_value(t.op) for t in self._outputs if isinstance(t.op, ops.Const)}
         groups = arrange(computation, place())
         self.segments: list[Segment] = []
-        plain = not any(t.dtype.hasobject or t in self._constants or t in self._inputs for t in self._outputs)
+        given = {*self._constants, *self._inputs}
+        plain = not any(t.dtype.hasobject or t in given for t in self._outputs)
         self._is_one_tape = plain and len(groups) == 1 and Where.PYTHON not in groups[0].values()
         if self._is_one_tape:
             self.segments = [_tape_segment(groups[0], self._inputs, self._outputs, planning)]

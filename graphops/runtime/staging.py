@@ -104,7 +104,7 @@ def side_by_side(operations: Iterable[Operation]) -> list[list[Operation]]:
     groups: list[list[Operation]] = []
     for op in operations:
         is_alike = groups and is_sequential(op) and is_sequential(groups[-1][0])
-        if is_alike and all(tensor.op not in groups[-1] for tensor in op.input_tensors):
+        if is_alike and {tensor.op for tensor in op.input_tensors}.isdisjoint(groups[-1]):
             groups[-1].append(op)
         else:
             groups.append([op])

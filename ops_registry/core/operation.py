@@ -1,5 +1,6 @@
 """An Operation: one node. Each subclass is an op's schema, its builder and its meaning."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from itertools import count, repeat
@@ -205,6 +206,13 @@ class Operation(_Node):
         if len(self.output_tensors) != 1:
             raise InvalidArgumentError(f"{self!r} has {len(self.output_tensors)} outputs, so it cannot stand for one")
         return self.output_tensors[0]
+
+    def __bool__(self) -> bool:
+        """A node is true, as objects are. But in a user's `if ops.Less(x, y):` it stands for a value not yet known."""
+        is_condition = len(self.output_tensors) == 1 and self.output_tensors[0].dtype.kind == "b"
+        if is_condition and not is_ours(sys._getframe(1).f_globals.get("__name__", "")):
+            return bool(self.output_tensors[0])
+        return True
 
     def __iter__(self) -> Iterator[Tensor]:
         """Yield the outputs in order, for unpacking."""

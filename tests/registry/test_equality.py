@@ -155,3 +155,9 @@ def test_ops_and_what_is_no_tensor_are_told_apart_by_identity(graph):
     assert [bool(first != other) for other in (first, second)] == [False, True]
     assert operator.eq(first.output, None) is False
     assert operator.ne(first.output, {}) is True
+
+
+def test_an_op_that_gives_a_bool_is_neither_true_nor_false(graph):
+    with pytest.raises(TypeError, match="neither true nor false"):
+        bool(ops.Less(1, 2))
+    assert ops.Add(1, 2)

@@ -82,7 +82,8 @@ def _fused(members: list[Operation], seen: Mapping[Tensor, _Seen], read: set[Ten
     """Of the tensors that other nodes have `mentioned`, those that they do not `read` are never stored."""
     operands = [seen.get(tensor) or _Seen(tensor) for tensor in operands_of(members)]
     inputs = list(dict.fromkeys(operand.source for operand in operands))
-    sources = [Source(inputs.index(operand.source), operand.windows) for operand in operands]
+    position = {tensor: place for place, tensor in enumerate(inputs)}
+    sources = [Source(position[operand.source], operand.windows) for operand in operands]
     made = [member.as_tensor() for member in members]
     results = [tensor for tensor in made if tensor in read]
     unread = [tensor for tensor in made if tensor in mentioned and tensor not in read]

@@ -14,6 +14,7 @@ from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, ops
 from ops_registry.core import dtypes
+from ops_registry.core.tensor import positions_of
 from ops_registry.division import Division
 from ops_registry.elementwise import Elementwise
 from ops_registry.logic import Equality, broadcasts
@@ -27,7 +28,7 @@ def fused(op: Fused, target: Target) -> Bind:
 
 @binds(Elementwise, OverClasses)
 def elementwise(op: Operation, target: Target) -> Bind:
-    sources = [Source(op.input_tensors.index(tensor)) for tensor in operands_of([op])]
+    sources = list(map(Source, positions_of(operands_of([op]), op.input_tensors)))
     follow = _following(describe([op], sources, op.output_tensors), target)
     return lambda tape, *buffers: follow(tape, buffers[:-1], buffers[-1:])
 

@@ -16,6 +16,7 @@ from graphops.cuda.formulas import has_formula
 from graphops.cuda.writer import GpuWriter
 from ops_registry import Operation, ops
 from ops_registry.core import Array, dtypes
+from ops_registry.core.tensor import positions_of
 from ops_registry.division import Division
 from ops_registry.elementwise import Elementwise
 from ops_registry.logic import Equality, broadcasts
@@ -35,7 +36,7 @@ def fused(op: Fused, driver: Driver) -> Bind:
 @binds(Elementwise, when=_has_formula)
 @binds(OverClasses, when=on(dtypes.FLOATS))
 def elementwise(op: Operation, driver: Driver) -> Bind:
-    sources = [Source(op.input_tensors.index(tensor)) for tensor in operands_of([op])]
+    sources = list(map(Source, positions_of(operands_of([op]), op.input_tensors)))
     follow = _following(describe([op], sources, op.output_tensors), driver)
     return lambda tape, *buffers: follow(tape, buffers[:-1], buffers[-1:])
 
