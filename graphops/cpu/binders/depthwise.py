@@ -50,6 +50,7 @@ def _call_for_each_output(
 @binds(ops.DepthwiseConv2dNative)
 def convolution(op: DepthwiseFamily, target: Target) -> Bind:
     kernel = load_kernel(target, "depthwise.convolve", T=op.output.dtype)
+    padding = None if op.padding == "VALID" else load_kernel(target, "depthwise.multiply_padding", T=op.output.dtype)
 
     def bind(tape: TapeWriter, input: Buffer, filter: Buffer, out: Buffer, epilogue: Epilogue) -> None:
         images, weights = contiguous(tape, channels_last(op, input)), _by_output(tape, filter, filter)
@@ -59,6 +60,9 @@ def convolution(op: DepthwiseFamily, target: Target) -> Bind:
         finish = {"bias": epilogue.bias, "slope": epilogue.slope, "low": epilogue.low, "high": epilogue.high}
         _call_for_each_output(tape, kernel, positions, weights, convolved, images=images, geometry=windows, **finish)
         tape.assign(result, _interleaved(convolved))
+        if padding and result.count:
+            sizes = {"geometry": windows, "channels": result.shape[-1], "positions": positions}
+            tape.call(padding, 1, filter.count / _MULTIPLIES_PER_NANOSECOND, filter=filter, convolved=result, **sizes)
         deliver(tape, op, result, out)
 
     return with_epilogue(op, target, bind)

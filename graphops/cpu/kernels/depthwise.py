@@ -1,12 +1,35 @@
 """The convolution of each channel with one filter of its own, and its gradients. Vectors run along the channels."""
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.jit import Pointer, T, Table, Vector, fma, full, independent, inline, is_null, lanes, load, store
+from graphops.cpu.jit import (
+    Pointer,
+    T,
+    Table,
+    Vector,
+    any_lane,
+    fma,
+    full,
+    independent,
+    inline,
+    is_null,
+    lanes,
+    load,
+    store,
+    where,
+)
 from graphops.cpu.jit.widths import twice_as_wide
 from graphops.cpu.kernels.epilogue import activate
 from graphops.cpu.kernels.strips import sweep
 from graphops.cpu.kernels.tiles import Numbers
-from graphops.cpu.kernels.windows import fold_window, place_after, place_at, places_per_image, read_windows
+from graphops.cpu.kernels.windows import (
+    fold_window,
+    pixel_under,
+    place_after,
+    place_at,
+    places_per_image,
+    read_windows,
+    tap_count,
+)
 
 _Operands = tuple[Numbers, Numbers, float, float, float]  # the filter, the bias and the activation
 
@@ -58,6 +81,24 @@ def convolve(
     """`convolved = activate(convolution + bias)`, where `bias` can be null. A unit is a position."""
     source, operands = twice_as_wide(images), (twice_as_wide(filter), twice_as_wide(bias), slope, low, high)
     sweep(_weigh, _finish, full(source, 0), operands, start, stop, source, convolved, read_windows(geometry), channels)
+    return DONE
+
+
+def multiply_padding(
+    start: int, stop: int, filter: Pointer[T], convolved: Pointer[T], geometry: Table, channels: int, positions: int
+) -> int:
+    """Put NaN where a weight that is not finite meets the zeros of the padding, which `convolve` leaves out."""
+    windows = read_windows(geometry)
+    _, rows, columns = windows
+    for tap in range(tap_count(windows)):
+        i, j = divmod(tap, columns.length)
+        for c in range(0, channels, lanes(filter)):
+            product = load(filter + (tap * channels + c), channels - c) * 0
+            for position in range(positions if any_lane(product != 0) else 0):
+                _, _, y, x = place_at(windows, position)
+                if not (0 <= pixel_under(rows, y, i) < rows.size and 0 <= pixel_under(columns, x, j) < columns.size):
+                    sums = convolved + (position * channels + c)
+                    store(sums, where(product != 0, product, load(sums, channels - c)), channels - c)
     return DONE
 
 
