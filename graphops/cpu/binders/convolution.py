@@ -1,6 +1,6 @@
 """Convolutions on the GEMM micro-kernel. As for MatMul, a constant filter is packed once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
 from functools import partial
 from math import prod
@@ -16,7 +16,13 @@ from graphops.cpu.binders.matmul import PackPanels
 from graphops.cpu.binders.panels import Epilogue, Rows, Stack, call_multiply, call_pack, panel_dims
 from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.binders.windows import channels_last, deliver, geometry, padder
-from graphops.cpu.binders.winograd import call_winograd, suits_winograd, transformed_panels
+from graphops.cpu.binders.winograd import (
+    InspectFilter,
+    TransformedFilter,
+    WinogradKernels,
+    suits_winograd,
+    transformed_panels,
+)
 from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
@@ -47,7 +53,10 @@ class FusedConvolution(Fused, PackedConvolution, registered=False):
 
 
 class WinogradConvolution(PackedConvolution, registered=False):
-    """Its `panels` hold the transformed filter."""
+    """Its `panels` hold the transformed filter. Unless that `is_suitable`, it is convolved directly."""
+
+    noise: Input = port("T")
+    is_suitable: Input = port(np.bool_)
 
 
 class FusedWinograd(Fused, WinogradConvolution, registered=False):
@@ -107,7 +116,8 @@ def pack_filter(op: Convolution, target: Target) -> Replacement:
     if (widened := _in_a_float_type(op, target)) is not None:
         return widened
     if suits_winograd(op, target):
-        return WinogradConvolution(op.input, op.filter, transformed_panels(op.filter, target), **_packed_settings(op))
+        transformed, inspected = transformed_panels(op.filter, target), InspectFilter(op.filter)
+        return WinogradConvolution(op.input, op.filter, transformed, *inspected.output_tensors, **_packed_settings(op))
     channels, depth = op.image_dims("input", op.input.spec.shape)[-1], op.ranked("filter", op.filter.spec.shape)[-2]
     groups = channels // depth if channels and depth else 1  # If this guess is wrong, each call packs the filter anew.
     dilation, width = op.spatial("dilations")[-1], target.panel_width(op.filter.dtype)
@@ -163,42 +173,79 @@ def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation
     return Rows(View(images, places, steps), runs[::taps], taps * depth)
 
 
-@binds(PackedConvolution)
-def convolution(op: PackedConvolution, target: Target) -> Bind:
+def _direct_convolution(op: PackedConvolution, target: Target) -> Bind:
+    """Return what convolves images whose channels are last. It packs the filter itself if it has no panels that fit."""
     kernel, pad = load_kernel(target, "gemm.multiply", T=op.output.dtype), padder(op, op.filter, target)
     dilation, width = op.spatial("dilations")[-1], target.panel_width(op.output.dtype)
     packer = load_kernel(target, "gemm.pack", T=op.output.dtype)
 
-    def bind(tape: TapeWriter, input: Buffer, filter: Buffer, panels: Buffer, out: Buffer, epilogue: Epilogue) -> None:
-        if not out.count:
-            return
-        images = contiguous(tape, channels_last(op, input))
-        result = tape.allocate(out.dtype, channels_last(op, out).shape)
+    def convolve(
+        tape: TapeWriter, images: Buffer, filter: Buffer, panels: Buffer | None, out: Buffer, epilogue: Epilogue
+    ) -> None:
         patches = _patches(*pad(tape, images, op.windows(images.shape[1:-1], filter.shape[:-2])), filter, dilation)
         groups = images.shape[-1] // filter.shape[-2]
-        if groups != panels.shape[0]:
+        if panels is None or groups != panels.shape[0]:
             shape = Spec(out.dtype, _panels_dims(filter.shape, groups, dilation, width)).concrete_shape
             _pack_groups(packer, dilation, tape, filter, panels := tape.allocate(out.dtype, shape))
         outputs = filter.shape[-1] // groups
         stack = Stack(groups, layout_table([groups], [filter.shape[-2]], [panels.count // groups], [outputs]))
-        call_multiply(tape, kernel, patches, panels, result, outputs, epilogue, stack)
-        deliver(tape, op, result, out)
+        call_multiply(tape, kernel, patches, panels, out, outputs, epilogue, stack)
+
+    return convolve
+
+
+@binds(PackedConvolution)
+def convolution(op: PackedConvolution, target: Target) -> Bind:
+    convolve = _direct_convolution(op, target)
+
+    def bind(tape: TapeWriter, input: Buffer, filter: Buffer, panels: Buffer, out: Buffer, epilogue: Epilogue) -> None:
+        if out.count:
+            images = contiguous(tape, channels_last(op, input))
+            result = tape.allocate(out.dtype, channels_last(op, out).shape)
+            convolve(tape, images, filter, panels, result, epilogue)
+            deliver(tape, op, result, out)
 
     return with_epilogue(op, target, bind)
 
 
 @binds(WinogradConvolution)
 def winograd_convolution(op: WinogradConvolution, target: Target) -> Bind:
-    kernel = load_kernel(target, "winograd.convolve", T=op.output.dtype)
+    """A filter that is not a constant may change between calls, so then the tape holds both ways."""
+    winograd, convolve = WinogradKernels(target, op.output.dtype), _direct_convolution(op, target)
 
-    def bind(tape: TapeWriter, input: Buffer, filter: Buffer, panels: Buffer, out: Buffer, epilogue: Epilogue) -> None:
-        if out.count:
-            images = contiguous(tape, channels_last(op, input))
-            result = tape.allocate(out.dtype, channels_last(op, out).shape)
-            call_winograd(tape, kernel, images, filter, panels, result, geometry(op, images, (3, 3)), epilogue)
-            deliver(tape, op, result, out)
+    def bind(
+        tape: TapeWriter,
+        input: Buffer,
+        filter: Buffer,
+        panels: Buffer,
+        noise: Buffer,
+        is_suitable: Buffer,
+        out: Buffer,
+        epilogue: Epilogue,
+    ) -> None:
+        if not out.count:
+            return
+        images = contiguous(tape, channels_last(op, input))
+        result = tape.allocate(out.dtype, channels_last(op, out).shape)
+        weights, windows = TransformedFilter(filter, panels, noise), geometry(op, images, (3, 3))
+        fast = partial(winograd.call, tape, images, weights, result, windows, epilogue)
+        _either(tape, is_suitable, fast, partial(convolve, tape, images, filter, None, result, epilogue))
+        deliver(tape, op, result, out)
 
     return with_epilogue(op, target, bind)
+
+
+def _either(tape: TapeWriter, flag: Buffer, if_true: Callable[[], None], if_false: Callable[[], None]) -> None:
+    """Have two functions add their steps, of which a call takes those that a bool chooses."""
+    if flag.has_value:
+        (if_true if flag.array else if_false)()
+        return
+    skip = tape.jump(flag, when=False)
+    if_true()
+    leave = tape.jump()
+    tape.land(skip)
+    if_false()
+    tape.land(leave)
 
 
 @binds(PackedInputBackprop)

@@ -1,10 +1,15 @@
 """Convolution with 3 by 3 taps by Winograd's F(2, 3), in which 2 by 2 outputs take 16 products and not 36.
 
-An output is made only of the pixels under its own window, so its rounding error is a small multiple of a
-direct sum's. The transforms subtract, which would turn an infinity into NaN, so a *square* of outputs that
-is not finite is summed again directly.
+An output is made only of the pixels under its own window, but the transforms mix each of them with every tap. So its
+error is relative to the window's largest pixel, even one whose own tap is zero. `kernels.winograd_guards` finds the
+filters for which that matters. With the others, a *square* of outputs is summed again directly if:
+
+- the magnitudes of its pixels, leaving out those that are all zero, differ by more than `_MAX_RANGE`;
+- an output is so near zero that it could be rounding error alone, and so have the wrong sign;
+- an output is not finite, since the transforms subtract, which turns an infinity into NaN.
 """
 
+import math
 from typing import TypeAlias
 
 from graphops.cpu.convention import DONE
@@ -23,17 +28,20 @@ from graphops.cpu.jit import (
     load,
     panel_wide,
     store,
+    where,
 )
 from graphops.cpu.jit.stack import scratch
 from graphops.cpu.kernels.epilogue import finish
 from graphops.cpu.kernels.tiles import Numbers, multiply_rows
 from graphops.cpu.kernels.windows import fold_window, read_windows
-from graphops.cpu.target import SCRATCH_ELEMENTS
+from graphops.cpu.target import MOST_BLOCK_ROWS, SCRATCH_ELEMENTS
 from ops_registry.windows import Window
 
 _Four: TypeAlias = tuple[Vector, Vector, Vector, Vector]
 _Line: TypeAlias = tuple[Numbers, Numbers, Numbers, Numbers]
 _Corner: TypeAlias = tuple[int, int, int]  # of a square: its image, and its first row and column
+
+_MAX_RANGE = 256
 
 
 @inline
@@ -58,6 +66,30 @@ def _line(
         first + 2 * depth if -2 <= x < size - 2 else zeros,
         first + 3 * depth if -3 <= x < size - 3 else zeros,
     )
+
+
+@inline
+def _magnitude(peaks: Numbers, zeros: Numbers, corner: _Corner, rows: Window, columns: Window) -> float:
+    """Return the largest of a square's `peaks`, or infinity if another that is not zero is far smaller."""
+    largest, smallest = 0.0, math.inf
+    for tap in range(4):
+        for pixel in _line(peaks, zeros, corner, tap, rows, columns, 1):
+            peak = pixel[0]
+            largest, smallest = max(largest, peak), min(smallest, peak if peak > 0 else math.inf)
+    return math.inf if largest > _MAX_RANGE * smallest else largest
+
+
+@inline
+def _smaller(x: Vector, y: Vector) -> Vector:
+    return where(x < y, x, y)
+
+
+@inline
+def _is_doubtful(sums: _Four, noise: Vector) -> Vector:
+    """Return the lanes in which any of the sums is within the noise, or is not finite."""
+    total = sums[0] + sums[1] + sums[2] + sums[3]
+    least = _smaller(_smaller(abs(sums[0]), abs(sums[1])), _smaller(abs(sums[2]), abs(sums[3])))
+    return (least < noise) | (total - total != 0)
 
 
 @inline
@@ -116,6 +148,8 @@ def convolve(
     images: Pointer[T],
     filter: Pointer[T],
     panels: Pointer[T],
+    peaks: Pointer[T],
+    noise: Pointer[T],
     out: Pointer[T],
     geometry: Table,
     depth: int,
@@ -131,9 +165,10 @@ def convolve(
     """As `gemm.multiply`, for `panels` of the 16 transformed filters. A unit is a `block` of squares.
 
     `depth` fills a vector at least, and `16 * (block + 1) * (depth + panel width)` fits in the scratch memory.
+    `peaks` has a magnitude for each pixel, and `noise` for each output channel the error that pixels of 1 may cause.
     """
     windows, width, pixels = read_windows(geometry), lanes(panel_wide(out)), scratch(out, SCRATCH_ELEMENTS)
-    _, rows, columns = windows
+    (_, rows, columns), magnitudes = windows, scratch(out, MOST_BLOCK_ROWS)
     # A spare row keeps the planes from falling on the same sets of the cache. The first one holds zeros.
     plane, product_plane, panel_size = (block + 1) * depth, (block + 1) * width, depth * width
     products, zeros, matrix_size = pixels + 16 * plane, pixels + block * depth, -(-outputs // width) * panel_size
@@ -153,6 +188,7 @@ def convolve(
                 _line(images, zeros, corner, 3, *axes),
             )
             _transform_pixels(lines, pixels + square * depth, plane, depth)
+            magnitudes[square] = _magnitude(peaks, zeros, corner, rows, columns)
             corner = _next_corner(corner, rows, columns)
 
         for column in range(0, outputs, width):
@@ -164,6 +200,7 @@ def convolve(
                     row += multiply_rows(target + row * width, row, height, left, depth, panel, depth, after)
             corner, count = first, outputs - column
             biases = full(panel_wide(out), 0) if is_null(bias) else load(panel_wide(bias) + column, count)
+            errors = load(panel_wide(noise) + column, count)
             rest = out, count, biases, residual, (slope, low, high)
             for square in range(height):
                 image, y, x = corner
@@ -172,12 +209,12 @@ def convolve(
                     ((image * rows.places + y) * columns.places + x) * outputs + column,
                     columns.places * outputs,
                 )
-                tall, wide, probe = y + 1 < rows.places, x + 1 < columns.places, sums[0] + sums[1] + sums[2] + sums[3]
-                if any_lane(probe - probe != 0):
+                tall, wide = y + 1 < rows.places, x + 1 < columns.places
+                if any_lane(_is_doubtful(sums, errors * magnitudes[square])):
                     operands = images, panel_wide(filter) + column, depth, outputs, count
                     for i in range(1 + tall):
                         for j in range(1 + wide):
-                            total = fold_window(_weigh, full(probe, 0), windows, (image, 0, y + i, x + j), operands)
+                            total = fold_window(_weigh, full(errors, 0), windows, (image, 0, y + i, x + j), operands)
                             finish(total, at + i * below + j * outputs, *rest)
                 else:
                     finish(sums[0], at, *rest)
