@@ -1,7 +1,8 @@
 """Moving the ops that follow a product or a convolution into its kernel.
 
-Those are, in this order and each if it is there: adding a bias, adding a residual, and an activation. The
-fused node takes the place of the product, so any reshapes between them stay, and see the finished values.
+Those are, in this order and each if it is there: an UnlessFolded, adding a bias, adding a residual, and an
+activation. The fused node takes the place of the product, so any reshapes between them stay, and see the finished
+values.
 """
 
 from collections import defaultdict
@@ -12,6 +13,7 @@ from math import inf
 from graphops.cpu.binders.convolution import FusedConvolution, FusedWinograd, PackedConvolution, WinogradConvolution
 from graphops.cpu.binders.depthwise import FusedDepthwise
 from graphops.cpu.binders.matmul import FusedProduct, PackedProduct
+from graphops.rewrite.channels import UnlessFolded
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import Check
 from ops_registry import Operation, Tensor, ops
@@ -56,6 +58,7 @@ class _Chain:
     head: Operation
     tensors: list[Tensor]
     absorbed: dict[Operation, Tensor] = field(default_factory=dict)  # with the input that comes to stand for each
+    guard: UnlessFolded | None = None
     bias: Tensor | None = None
     residual: Tensor | None = None
     adder: Operation | None = None
@@ -95,6 +98,9 @@ def _follow(head: Operation, uses: _Uses) -> _Chain:
         op = readers[0]
         if isinstance(op, Reshaping) and op.input_tensors[0] is tensor:
             chain.tensors.append(op.as_tensor())
+        elif isinstance(op, UnlessFolded) and tensor.op is head and _has_channels_last(head):
+            chain.guard = op
+            chain.take(op)
         elif type(op) in _CLAMPS:
             chain.activation = _CLAMPS[type(op)]
             chain.take(op)
@@ -170,6 +176,8 @@ def _fused(chain: _Chain) -> list[Operation]:
         residual = nodes[0].as_tensor()
     addends = [tensor for tensor in (chain.bias, residual) if tensor is not None]
     counts = {"biases": int(chain.bias is not None), "residuals": int(residual is not None)}
-    attrs = head.attrs | counts | _NO_ACTIVATION | chain.activation | {"adder": chain.adder}
+    guard = {"guards": int(chain.guard is not None), "channel_steps": chain.guard.steps if chain.guard else ()}
+    inputs = [*head.input_tensors, *addends, *(chain.guard.input_tensors[1:] if chain.guard else ())]
+    attrs = head.attrs | counts | guard | _NO_ACTIVATION | chain.activation | {"adder": chain.adder}
     name = graph.unique_name(f"{head.name}/fused")
-    return [*nodes, _FUSED[type(head)].restore(graph, name, [*head.input_tensors, *addends], attrs, (), origin)]
+    return [*nodes, _FUSED[type(head)].restore(graph, name, inputs, attrs, (), origin)]

@@ -33,7 +33,7 @@ def test_any_chain_of_scales_and_shifts_leaves_one_bias(fed, weights, simplified
     w, scale = fed(3, 3), fed(3)
     y = ops.MatMul(fed(-2, 3), w, transpose_b=transposed)
     y = weights(1, 3) + 3 * ((ops.Add(y, weights(3)) - 0.5) / scale)
-    assert simplified(y, steady=[w, scale]) == ["MatMul", "AddV2"]
+    assert simplified(y, steady=[w, scale]) == ["MatMul", "UnlessFolded", "AddV2"]
 
 
 def test_a_bias_and_an_activation_come_before_changes_of_shape(fed, weights, simplified):

@@ -1,31 +1,42 @@
 """Products and convolutions that also do the work of the ops after them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
+from graphops.binding.buffers import Buffer
 from graphops.binding.views.movement import contiguous
-from graphops.cpu.binders.panels import Epilogue, Rows, call_multiply
-from graphops.cpu.binders.table import Bind
+from graphops.cpu.binders.panels import Epilogue
+from graphops.cpu.binders.table import Bind, binds
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
+from graphops.rewrite.channels import CHANNEL_STEPS, UnlessFolded
 from ops_registry import InvalidArgumentError, Operation
-from ops_registry.core import Dims, Inputs, Spec, port, shapes
+from ops_registry.core import Dims, Inputs, Spec, attr, port, shapes
+from ops_registry.core.dtypes import DType
+from ops_registry.core.fields import StringsAttr
 from ops_registry.core.inference import infer_outputs
+
+_ELEMENTS_PER_NANOSECOND = 4
 
 
 class Fused(Operation, registered=False):
     """Adds a bias and a residual, if it has them, to the result of its other base class, and applies an activation.
 
     The bias has an element for each column. The residual has the result's rank, and broadcasts with it.
+    Before them may come the work of an UnlessFolded, which has `is_folded`, `operands` and `channel_steps`.
     """
 
     bias: Inputs = port("T", count="biases")
     residual: Inputs = port("T", count="residuals")
+    is_folded: Inputs = port(np.bool_, count="guards", static=True)
+    operands: Inputs = port("T", count="guards")
     _: KW_ONLY
+    channel_steps: StringsAttr = attr()
     slope: float
     low: float
     high: float
@@ -42,7 +53,7 @@ class Fused(Operation, registered=False):
         return dims
 
     def infer(self, *specs: Any) -> Dims:
-        *factors, _, residuals = specs
+        *factors, _, residuals, _, _ = specs
         dims = self.own_dims(*factors)
         for residual in residuals:
             with suppress(InvalidArgumentError):  # Binding reports it.
@@ -50,32 +61,61 @@ class Fused(Operation, registered=False):
         return dims
 
 
+class Finisher:
+    """Applies an epilogue in a pass of its own, after the steps of an UnlessFolded if it is given their operands."""
+
+    def __init__(self, target: Target, dtype: DType, steps: Sequence[str] = ()) -> None:
+        self._kernel = load_kernel(target, "channels.finish_rows", T=dtype)
+        self._codes = list(map(list(CHANNEL_STEPS).index, steps))
+
+    def __call__(
+        self, tape: TapeWriter, sums: Buffer, out: Buffer, epilogue: Epilogue, operands: Buffer | None = None
+    ) -> None:
+        columns, codes = out.shape[-1], self._codes if operands else []
+        rows, cost = out.count // max(1, columns), columns / _ELEMENTS_PER_NANOSECOND
+        steps = {"steps": [len(codes), *codes], "operands": operands}
+        tape.call(self._kernel, rows, cost, sums=sums, out=out, columns=columns, **steps, **epilogue._asdict())
+
+
 def with_epilogue(op: Operation, target: Target, bind: Bind) -> Bind:
     """Return the Bind of an op that may be Fused, given one that takes an Epilogue after the output."""
     if not isinstance(op, Fused):
         return lambda *arguments: bind(*arguments, Epilogue())
     dtype, activation = op.as_tensor().dtype, (op.slope, op.low, op.high)
-    multiply = load_kernel(target, "gemm.multiply", T=dtype) if op.residual else None
+    finish = Finisher(target, dtype, op.channel_steps) if op.residual or op.operands else None
 
     def bind_fused(tape: TapeWriter, *arguments: Any) -> None:
-        *factors, biases, residuals, out = arguments
+        *factors, biases, residuals, is_folded, operands, out = arguments
         bias, residual = (next(iter(given), None) for given in (biases, residuals))
-        if residual is None or (shape := op.own_dims(*factors)) == residual.shape:
-            bind(tape, *factors, out, Epilogue(bias, residual, *activation))
+        unfolded = operands[0] if is_folded and not is_folded[0].array else None
+        shape = op.own_dims(*factors) if residual else out.shape
+        if residual and residual.shape != shape:
+            infer_outputs(op.adder, [Spec(dtype, shape), residual])
+            residual = contiguous(tape, residual.view().broadcast(out.shape))
+        epilogue = Epilogue(bias, residual, *activation)
+        if shape == out.shape and not unfolded:
+            bind(tape, *factors, out, epilogue)
             return
-        sums = tape.allocate(dtype, Spec(dtype, shape).concrete_shape)
-        infer_outputs(op.adder, [sums, residual])
-        residual = contiguous(tape, residual.view().broadcast(out.shape))
-        if sums.shape == out.shape:
-            bind(tape, *factors, out, Epilogue(bias, residual, *activation))
-            return
-        # The sums must be repeated. Multiplying them by 1 then applies the rest with no other kernel.
-        assert multiply is not None
-        bind(tape, *factors, sums, Epilogue(bias))
-        column = Rows(contiguous(tape, sums.view().broadcast(out.shape)).view(), [0], 1)
-        one = tape.constant(np.ones((1, 1, target.panel_width(dtype), 1), dtype))
-        result = tape.allocate(dtype, (out.count, 1))
-        call_multiply(tape, multiply, column, one, result, 1, Epilogue(None, residual, *activation))
-        out.share(result)
+        assert finish is not None
+        bind(tape, *factors, sums := tape.allocate(dtype, Spec(dtype, shape).concrete_shape), Epilogue())
+        finish(tape, contiguous(tape, sums.view().broadcast(out.shape)), out, epilogue, unfolded)
 
     return bind_fused
+
+
+@binds(UnlessFolded)
+def unless_folded(op: UnlessFolded, target: Target) -> Bind:
+    """After a product that has no epilogue."""
+    finish = Finisher(target, op.x.dtype, op.steps)
+
+    def bind(tape: TapeWriter, x: Buffer, is_folded: Buffer, operands: Buffer, out: Buffer) -> None:
+        if is_folded.array:
+            out.share(x)
+            return
+        axes = list(range(x.rank))
+        axes.append(axes.pop(op.axis))
+        sums = contiguous(tape, x.view().transposed(axes))
+        finish(tape, sums, result := tape.allocate(x.dtype, sums.shape), Epilogue(), operands)
+        tape.assign(out, result.view().transposed(np.argsort(axes).tolist()))
+
+    return bind

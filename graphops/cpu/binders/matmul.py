@@ -6,7 +6,7 @@ from math import prod
 from graphops.binding.buffers import Buffer, View, layout_table
 from graphops.binding.halves import in_single_precision
 from graphops.binding.views.movement import contiguous
-from graphops.cpu.binders.epilogues import Fused, with_epilogue
+from graphops.cpu.binders.epilogues import Finisher, Fused, with_epilogue
 from graphops.cpu.binders.panels import ONE_MATRIX, Epilogue, Rows, Stack, call_multiply, call_pack, panel_dims
 from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.loader import load_kernel
@@ -100,6 +100,9 @@ def pack(op: PackPanels, target: Target) -> Bind:
 @binds(PackedProduct)
 def packed_product(op: PackedProduct, target: Target) -> Bind:
     kernel = load_kernel(target, "gemm.multiply", T=op.a.dtype)
+    known_depth = op.b.shape[-1 if op.transpose_b else -2] if op.b.shape else None
+    may_take_passes = known_depth is None or known_depth >= 2 * _BLOCK_DEPTH
+    finish = Finisher(target, op.a.dtype) if isinstance(op, Fused) and may_take_passes else None
 
     def bind(tape: TapeWriter, a: Buffer, b: Buffer, panels: Buffer, product: Buffer, epilogue: Epilogue) -> None:
         left = _row_major(tape, a, op.transpose_a)
@@ -109,11 +112,14 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
         else:
             stack = Stack(prod(batch), _batch_layout(batch, (left.view(), 2), (panels.view(), 4), (product.view(), 2)))
         passes = max(1, depth // _BLOCK_DEPTH) if rows > TILE_ROWS and product.count else 1
-        for number, part in enumerate(epilogue.in_passes(passes, product)):
+        for number in range(passes):
+            part = epilogue if passes == 1 else Epilogue(residual=product if number else None)
             first = number * _BLOCK_DEPTH
             length = depth - first if number == passes - 1 else _BLOCK_DEPTH
             factor = Rows(View(left, (rows,), (depth,), first), [0], length)
             call_multiply(tape, kernel, factor, panels, product, columns, part, stack, skipped=first)
+        if finish and passes > 1:  # A bias is added to the whole sum, and so rounds it once.
+            finish(tape, product, product, epilogue)
 
     return with_epilogue(op, target, bind)
 

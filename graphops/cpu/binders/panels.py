@@ -1,6 +1,5 @@
 """Calling the kernels that pack weights into panels and multiply by them. `jit.products` has the layout."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from math import inf, prod
 from typing import NamedTuple
@@ -31,14 +30,6 @@ class Epilogue(NamedTuple):
     slope: float = 1.0
     low: float = -inf
     high: float = inf
-
-    def in_passes(self, passes: int, out: Buffer) -> Iterator["Epilogue"]:
-        """Yield the epilogue of each of several steps that add to `out`."""
-        addends = self.bias, self.residual
-        for _ in range(passes - 1):
-            yield Epilogue(*addends)
-            addends = None, out
-        yield Epilogue(*addends, self.slope, self.low, self.high)
 
 
 class Rows(NamedTuple):

@@ -1,4 +1,4 @@
-"""Matrix products, and attention as two of them around a softmax."""
+"""Matrix products, the steps that could not be folded into them, and attention as two of them around a softmax."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from graphops.cuda.binders.table import FULL_FLOATS, binds, lowers, on
 from graphops.cuda.driver import Driver
 from graphops.cuda.writer import GpuWriter
 from graphops.rewrite.attention import Attention
+from graphops.rewrite.channels import UnlessFolded
 from graphops.rewrite.computation import Replacement
 from ops_registry import Tensor, ops
 from ops_registry.matmul import MatrixProduct
@@ -27,6 +28,15 @@ def product(op: MatrixProduct, driver: Driver) -> Bind:
         multiply(tape, *factors, (out.view(), batch + "rc"))  # type: ignore[call-arg]
 
     return bind
+
+
+@lowers(UnlessFolded)
+def as_elementwise(op: UnlessFolded, driver: Driver) -> Replacement:
+    """These ops join the kernel that adds the bias."""
+    y, shape = op.x, [-1, *[1] * (op.x.spec.rank - 1 - op.axis % op.x.spec.rank)]
+    for step, values in zip(op.steps, ops.Unpack(op.operands, num=len(op.steps)).output, strict=True):
+        y = getattr(ops, step)(y, ops.Reshape(values, shape))
+    return ops.SelectV2(op.is_folded, op.x, y)
 
 
 @lowers(Attention)

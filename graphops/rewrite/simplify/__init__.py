@@ -1,6 +1,7 @@
 """Rewrites that leave less to compute, on any device.
 
 A rule is a function of one root node and a Context, which returns what replaces the root, or None.
+The architecture page says what a rewrite may change.
 """
 
 from collections.abc import Callable, Collection
@@ -12,7 +13,6 @@ from graphops.rewrite.expand import Check
 from graphops.rewrite.simplify import arithmetic, attention, convolutions, dropout, layers, products, transposes, views
 from graphops.rewrite.simplify.context import Context
 from ops_registry import Operation, Tensor, ops
-from ops_registry.activations import Activation
 from ops_registry.core.operation import as_tensors
 from ops_registry.elementwise import Elementwise
 from ops_registry.matmul import MatrixProduct
@@ -31,9 +31,6 @@ _RULES: list[tuple[_Rule, list[type[Operation]]]] = [
     (arithmetic.drop_true_mask, [ops.SelectV2]),
     (arithmetic.drop_idle_broadcast, [Elementwise]),
     (dropout.drop_idle_dropout, [ops.Mul]),
-    (layers.fold_scale, [ops.Mul, ops.RealDiv]),
-    (layers.fold_shift, [ops.Add, ops.AddV2, ops.Sub]),
-    (layers.activate_before_views, [Activation, ops.Sigmoid, ops.Tanh]),
     (convolutions.respell_depthwise, [ops.Conv2D]),
     (convolutions.absorb_padding, [ops.Conv2D, ops.DepthwiseConv2dNative]),
     (convolutions.absorb_blocks, [ops.BatchToSpaceND]),
@@ -56,6 +53,12 @@ _RULES: list[tuple[_Rule, list[type[Operation]]]] = [
 
 def simplify(computation: Computation, steady: Collection[Tensor]) -> None:
     """Rewrite an expanded computation. What depends only on constants and `steady` inputs costs a run nothing."""
+    _apply_rules_repeatedly(computation, steady)
+    if layers.fold_layers(computation, steady):
+        _apply_rules_repeatedly(computation, steady)
+
+
+def _apply_rules_repeatedly(computation: Computation, steady: Collection[Tensor]) -> None:
     for _ in range(_MAX_PASSES):
         if not _apply_rules(computation, steady):
             return

@@ -72,6 +72,7 @@ def move_negation_to_factor(op: ops.Mul, context: Context) -> Replacement:
 
 
 def expand_small_power(op: ops.Pow, context: Context) -> Replacement:
+    """The cube and the reciprocal root round twice. The others are correctly rounded."""
     x = op.x
     if not dtypes.is_in(x.dtype, FULL_FLOATS):
         return None
@@ -80,13 +81,13 @@ def expand_small_power(op: ops.Pow, context: Context) -> Replacement:
             return x
         case 2:
             return ops.Square(x)
-        case 3:
+        case 3 if not context.is_thresholded(op.z):
             return ops.Square(x) * x
         case -1:
             return ops.Reciprocal(x)
         case 0.5:
             return ops.Sqrt(_as_power_sees(x))
-        case -0.5:
+        case -0.5 if not context.is_thresholded(op.z):
             return ops.Rsqrt(_as_power_sees(x))
     return None
 

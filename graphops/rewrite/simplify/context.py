@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import Check, values_read
+from graphops.rewrite.simplify.thresholds import thresholded_tensors
 from ops_registry import Operation, Tensor
 from ops_registry.core.traversal import sources_first
 
@@ -13,7 +15,7 @@ class Context:
     """Counts the readers of each tensor's values. Nodes that die during the pass may still be counted."""
 
     def __init__(self, computation: Computation, operations: Sequence[Operation], steady: Collection[Tensor]) -> None:
-        self._computation, self._steady = computation, set(steady)
+        self._computation, self._operations, self._steady = computation, operations, set(steady)
         self._readers = Counter(computation.outputs)
         self._known = {tensor.op for tensor in computation.inputs}
         for op in operations:
@@ -27,18 +29,18 @@ class Context:
         """Return whether one node alone reads a tensor's values. Others may read its shape."""
         return self._readers[tensor] == 1
 
+    def is_thresholded(self, result: Tensor) -> bool:
+        """Return whether a result of the root reaches a step function, so that its rounding must not change."""
+        return result in self._thresholded
+
+    @cached_property
+    def _thresholded(self) -> set[Tensor]:
+        return thresholded_tensors(self._operations)
+
     def keep_checking(self, op: Operation) -> None:
         """Go on holding real shapes to the rule of a node that is being dropped."""
         self._computation.effects.append(check := Check(op))
         self._learn(check)
-
-    def set_input(self, op: Operation, position: int, tensor: Tensor) -> None:
-        """Give a node before the root another input of the same shape. Only the root may see the difference."""
-        inputs = list(op.input_tensors)
-        self._readers[inputs[position]] -= 1
-        inputs[position] = tensor
-        op.graph.rewire(op, inputs)
-        self._add_readers(tensor, 1)
 
     def replace(self, op: Operation, tensors: Sequence[Tensor]) -> None:
         """Note that the readers of a node's outputs will read `tensors` instead."""

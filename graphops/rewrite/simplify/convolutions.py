@@ -27,12 +27,12 @@ def respell_depthwise(op: ops.Conv2D, context: Context) -> Replacement:
 
 
 def zero_border(padded: Tensor) -> ops.PadV2 | None:
-    """Return the node that has put zeros around a tensor, if its rank and their widths are known."""
+    """Return the node that has put +0 around a tensor, if its rank and their widths are known."""
     pad = padded.op
     if type(pad) is not ops.PadV2 or pad.input.shape is None:
         return None
     value = pad.constant_values.spec
-    return pad if pad.paddings.spec.has_value and value.has_value and value.array == 0 else None
+    return pad if pad.paddings.spec.has_value and value.has_value and not any(value.array.tobytes()) else None
 
 
 def absorb_padding(op: Convolution, context: Context) -> Replacement:

@@ -1,132 +1,203 @@
 """Scales and shifts of each channel, such as batch norm, folded into the weights and the bias before them.
 
-What is left is a product, one AddV2 of a bias, an activation, and only then any changes of shape.
+What is left is a product, one AddV2 of a bias, an activation, and only then any changes of shape. `folding` decides
+by value whether that is faithful: at once for constants, and through an UnlessFolded node for variables.
 """
 
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from math import prod
-from typing import NamedTuple
 
-import numpy as np
-
-from graphops.rewrite.computation import Replacement
+from graphops.rewrite.channels import UnlessFolded
+from graphops.rewrite.computation import Computation, Replacement
+from graphops.rewrite.expand import values_read
+from graphops.rewrite.fold import invariant_tensors
 from graphops.rewrite.simplify.arithmetic import FULL_FLOATS
-from graphops.rewrite.simplify.context import Context
+from graphops.rewrite.simplify.folding import ChannelStep, Folded, fold_steps
+from graphops.rewrite.simplify.thresholds import thresholded_tensors
 from ops_registry import Operation, Tensor, ops
-from ops_registry.core import Operand, dtypes, shapes
-from ops_registry.elementwise import Binary
+from ops_registry.activations import Activation
+from ops_registry.core import Array, dtypes, shapes
+from ops_registry.core.inference import evaluate
+from ops_registry.core.literal import Literal
 from ops_registry.matmul import MatrixProduct
 from ops_registry.shaping import Reshaping
 from ops_registry.windows import Windowed
 
-_MAX_VIEWS = 4
-_MAX_ABSORBED = 16  # Each goes over all the weights again, and over the names of those before it.
+_MAX_STEPS = 16
 _WEIGHTS = 1  # Every product takes them as this input.
 
 
-class Layer(NamedTuple):
-    """Nodes that lead to `output`, and whose values nothing else reads."""
+@dataclass
+class _Layer:
+    """A product, and the nodes after it whose values nothing else reads."""
 
     product: Operation
-    bias: Operation | None
-    first_view: Operation | None
-    output: Tensor
-    weight_channels: tuple[int, ...]  # the last sizes of the weights, with 1 for an axis that is summed
-    axes: range  # those of `output` that make up the channels
+    channels: tuple[int, ...]  # the last sizes of the weights, with 1 for an axis that is summed
+    steps: dict[Operation, int] = field(default_factory=dict)  # with the position of the input that is the data
+    activation: Operation | None = None
+    crosses_views: bool = False
 
     @property
-    def bias_shape(self) -> tuple[int, ...]:
-        return (prod(self.weight_channels), *[1] * (self.output.spec.rank - self.axes.stop))
+    def axis(self) -> int:
+        """That of the product's channels."""
+        return 1 if isinstance(self.product, Windowed) and not self.product.data_format.endswith("C") else -1
 
-    def is_per_channel(self, values: Tensor) -> bool:
-        """Return whether `values` broadcast to the output, and differ only from channel to channel."""
-        dims = self.output.spec.dims
-        if values.spec.size is None or values.spec.rank > len(dims):
+    @property
+    def can_fold(self) -> bool:
+        """Whether there is more than a bias, which needs no arithmetic."""
+        return len(self.steps) > 1 or any(isinstance(op, ops.Mul | ops.RealDiv) for op in self.steps)
+
+    def channel_sizes(self, x: Tensor) -> list[int | None] | None:
+        """Return the shape of `x` with 1 for each axis that is no part of the channels, if they fill whole axes."""
+        dims = x.spec.dims
+        axes = range(1, 2) if self.axis == 1 else _last_axes(dims, prod(self.channels))
+        return None if axes is None else [size if axis in axes else 1 for axis, size in enumerate(dims)]
+
+    def is_per_channel(self, x: Tensor, values: Tensor) -> bool:
+        """Return whether `values` broadcast to `x`, and differ only from channel to channel."""
+        if x.shape is None or values.spec.size is None or values.spec.rank > len(x.shape):
             return False
-        sizes = enumerate(values.spec.dims, len(dims) - values.spec.rank)
-        return all(size == 1 or (axis in self.axes and size == dims[axis]) for axis, size in sizes)
+        sizes = self.channel_sizes(x)
+        return sizes is not None and all(a in (1, b) for a, b in zip(values.spec.dims[::-1], sizes[::-1], strict=False))
 
-    def spread(self, values: Tensor, shape: tuple[int, ...]) -> Tensor:
-        """Return one of `values` for each channel, in this shape."""
-        if values.spec.size != prod(shape):
-            sizes = [size if axis in self.axes else 1 for axis, size in enumerate(self.output.spec.dims)]
-            values = ops.BroadcastTo(values, sizes).output
-        return values if values.shape == shape else ops.Reshape(values, shape).output
-
-
-def fold_scale(op: Binary, context: Context) -> Replacement:
-    """A Mul or a RealDiv goes into the weights and the bias."""
-    if not (found := _layer_and_values(op, context)):
-        return None
-    layer, values = found
-    if values.spec.has_value and not (np.isfinite(values.spec.array).all() and values.spec.array.all()):
-        return None  # Infinite weights would give NaN for what is an infinity.
-    for owner, shape in ((layer.product, layer.weight_channels), (layer.bias, layer.bias_shape)):
-        if owner:
-            _update(owner, type(op)(owner.input_tensors[_WEIGHTS], layer.spread(values, shape)), op, context)
-    return layer.output
+    def channel_step(self, op: Operation) -> ChannelStep:
+        values, count = op.input_tensors[1 - self.steps[op]], prod(self.channels)
+        if values.spec.size != count:
+            values = ops.BroadcastTo(values, self.channel_sizes(op.as_tensor()) or []).output
+        values = _reshaped(values, (count,))
+        if isinstance(op, ops.Mul | ops.RealDiv):
+            return ChannelStep(type(op), values)
+        return ChannelStep(ops.AddV2, -values if isinstance(op, ops.Sub) else values)
 
 
-def fold_shift(op: Binary, context: Context) -> Replacement:
-    """An addition or a subtraction joins the bias, or becomes it."""
-    if not (found := _layer_and_values(op, context)):
-        return None
-    layer, values = found
-    shift = layer.spread(-values if isinstance(op, ops.Sub) else values, layer.bias_shape)
-    if layer.bias:
-        _update(layer.bias, layer.bias.input_tensors[_WEIGHTS] + shift, op, context)
-    elif layer.first_view:
-        context.set_input(layer.first_view, 0, layer.product.as_tensor() + shift)
+def fold_layers(computation: Computation, steady: Collection[Tensor]) -> bool:
+    """Fold the steps whose operands follow from `steady` inputs and constants. Return whether anything changed."""
+    operations = computation.operations()
+    finder = _LayerFinder(computation, operations, steady)
+    layers = {op: layer for op in operations if (layer := finder.layer_of(op))}
+    absorbed: dict[Operation, int] = {}
+
+    def rule(op: Operation) -> Replacement:
+        if op in absorbed:
+            return op.input_tensors[absorbed[op]]
+        if op not in layers or (result := _rebuilt(layer := layers[op])) is None:
+            return None
+        absorbed.update(layer.steps | ({layer.activation: 0} if layer.activation else {}))
+        return result
+
+    return bool(layers) and computation.rewrite(rule, operations)
+
+
+class _LayerFinder:
+    def __init__(self, computation: Computation, operations: Sequence[Operation], steady: Collection[Tensor]) -> None:
+        self._fetched, self._steady = set(computation.outputs), invariant_tensors(operations, steady)
+        self._thresholded = thresholded_tensors(operations)
+        self._readers: dict[Tensor, list[Operation]] = defaultdict(list)
+        for op in operations:
+            for tensor in values_read(op):
+                self._readers[tensor].append(op)
+
+    def layer_of(self, product: Operation) -> _Layer | None:
+        """Return the layer that a node starts, unless it is as plain as it can be."""
+        if not (channels := _weight_channels(product)):
+            return None
+        layer, x = _Layer(product, channels), product.as_tensor()
+        if x in self._steady or product.input_tensors[_WEIGHTS] not in self._steady:
+            return None
+        if not dtypes.is_in(x.dtype, FULL_FLOATS) or not x.shape or x.shape[layer.axis] != prod(channels):
+            return None
+        self._follow(layer)
+        is_plain = all(
+            type(op) is ops.AddV2 and op.y.shape == _bias_shape(layer) and not layer.can_fold for op in layer.steps
+        )
+        return None if is_plain and not layer.crosses_views else layer
+
+    def _follow(self, layer: _Layer) -> None:
+        x, has_views = layer.product.as_tensor(), False
+        while x not in self._fetched and len(self._readers[x]) == 1 and len(layer.steps) < _MAX_STEPS:
+            [op] = self._readers[x]
+            position = next(place for place, tensor in enumerate(op.input_tensors) if tensor is x)
+            if not op.built_in:
+                return
+            if isinstance(op, Reshaping) and not position and layer.axis == -1:
+                has_views = True
+            elif self._is_step(layer, op, position):
+                layer.steps[op], layer.crosses_views = position, has_views
+            else:
+                if has_views and isinstance(op, Activation | ops.Sigmoid | ops.Tanh):
+                    layer.activation, layer.crosses_views = op, True
+                return
+            x = op.as_tensor()
+
+    def _is_step(self, layer: _Layer, op: Operation, position: int) -> bool:
+        if not (isinstance(op, ops.AddV2 | ops.Mul) or (isinstance(op, ops.Sub | ops.RealDiv) and not position)):
+            return False
+        is_first_shift = not layer.steps and isinstance(op, ops.AddV2 | ops.Sub)  # It becomes the bias, bit for bit.
+        if op.as_tensor() in self._thresholded and not is_first_shift:
+            return False
+        values = op.input_tensors[1 - position]
+        return values in self._steady and layer.is_per_channel(op.input_tensors[position], values)
+
+
+def _rebuilt(layer: _Layer) -> Tensor | None:
+    """Return the product after its steps and its activation, or None if they are constants that must not be folded."""
+    steps = list(map(layer.channel_step, layer.steps))
+    if layer.can_fold:
+        folded = fold_steps(layer.product.input_tensors[_WEIGHTS], layer.channels, steps)
+        if (outcome := _folded_product(layer, steps, folded)) is None:
+            return None
+        y, bias = outcome
     else:
-        return None if isinstance(op, ops.AddV2) and op.y is shift else layer.output + shift
-    return layer.output
+        y, bias = _with_weights(layer, layer.product.input_tensors[_WEIGHTS]), steps[0].values if steps else None
+    if bias is not None:
+        y = y + _reshaped(bias, _bias_shape(layer))
+        first, *others = (op.origin for op in layer.steps if not isinstance(op, ops.Mul | ops.RealDiv))
+        y.op.origin = first.absorbing(*others)
+    if activation := layer.activation:
+        y = activation.copy(y.op.graph, y.op.graph.unique_name(activation.type), [y], ()).as_tensor()
+    return y
 
 
-def activate_before_views(op: Operation, context: Context) -> Replacement:
-    layer = _layer_before(op.input_tensors[0], context)
-    if not layer or not layer.first_view:
+def _folded_product(layer: _Layer, steps: Sequence[ChannelStep], folded: Folded) -> tuple[Tensor, Tensor | None] | None:
+    """Return the product, and the bias that is yet to be added to it."""
+    weights, bias, is_faithful = folded
+    if (values := _constant_values([weights, is_faithful])) is not None:
+        known = ops.Const(value=Literal.of(values[0]), dtype=weights.dtype).output
+        return (_with_weights(layer, known), bias) if values[1] else None
+    y = _with_weights(layer, ops.SelectV2(is_faithful, weights, layer.product.input_tensors[_WEIGHTS]).output)
+    operands, kinds = ops.Pack([step.values for step in steps]), [step.kind.type for step in steps]
+    y = UnlessFolded(y, is_faithful, operands, steps=kinds, axis=layer.axis).y
+    return y, None if bias is None else ops.SelectV2(is_faithful, bias, -0.0).output
+
+
+def _with_weights(layer: _Layer, weights: Tensor) -> Tensor:
+    product, inputs = layer.product, list(layer.product.input_tensors)
+    inputs[_WEIGHTS] = weights
+    copy = product.copy(product.graph, product.graph.unique_name(product.type), inputs, ())
+    copy.origin = product.origin.absorbing(*(op.origin for op in layer.steps if isinstance(op, ops.Mul | ops.RealDiv)))
+    return copy.as_tensor()
+
+
+def _constant_values(tensors: list[Tensor]) -> list[Array] | None:
+    """Compute tensors that depend on no input. References do it, so that no kernel is compiled for a guard."""
+    operations = Computation(tensors[0].op.graph, [], tensors).operations()
+    if not all(op.input_tensors or isinstance(op, ops.Const) for op in operations):
         return None
-    early = op.copy(op.graph, op.graph.unique_name(op.type), layer.first_view.input_tensors[:1], ())
-    context.set_input(layer.first_view, 0, early.as_tensor())
-    return layer.output
+    values: dict[Tensor, Array] = {}
+    for op in operations:
+        values.update(zip(op.output_tensors, evaluate(op, [values[t] for t in op.input_tensors]), strict=True))
+    return [values[tensor] for tensor in tensors]
 
 
-def _update(owner: Operation, weights: Operand, absorbed: Operation, context: Context) -> None:
-    context.set_input(owner, _WEIGHTS, weights.as_tensor())
-    owner.origin = owner.origin.absorbing(absorbed.origin)
+def _bias_shape(layer: _Layer) -> tuple[int, ...]:
+    later_axes = layer.product.as_tensor().spec.rank - 2 if layer.axis == 1 else 0
+    return (prod(layer.channels), *[1] * later_axes)
 
 
-def _layer_and_values(op: Binary, context: Context) -> tuple[Layer, Tensor] | None:
-    commutes = not isinstance(op, ops.Sub | ops.RealDiv)
-    x, values = (op.y, op.x) if commutes and context.is_steady(op.x) else (op.x, op.y)
-    layer = _layer_before(x, context) if context.is_steady(values) else None
-    return (layer, values) if layer and layer.is_per_channel(values) else None
-
-
-def _layer_before(output: Tensor, context: Context) -> Layer | None:
-    if output.shape is None or not dtypes.is_in(output.dtype, FULL_FLOATS):
-        return None
-    path, first_view, bias = [output], None, None
-    while isinstance(path[-1].op, Reshaping) and path[-1].op.built_in and len(path) <= _MAX_VIEWS:
-        first_view = path[-1].op
-        path.append(first_view.input_tensors[0])
-    if type(path[-1].op) is ops.AddV2:
-        bias = path[-1].op
-        path.append(bias.input_tensors[0])
-    product = path[-1].op
-    channels = _weight_channels(product)
-    if not channels or not context.is_steady(product.input_tensors[_WEIGHTS]) or not all(map(context.is_private, path)):
-        return None
-    channels_first = isinstance(product, Windowed) and not product.data_format.endswith("C")
-    axes = range(1, 2) if channels_first else _last_axes(output.shape, prod(channels))
-    shape = path[-1].shape
-    if axes is None or not shape or shape[1 if channels_first else -1] != prod(channels):
-        return None
-    if (channels_first and first_view) or len((bias or product).origin.absorbed) >= _MAX_ABSORBED:
-        return None
-    layer = Layer(product, bias, first_view, output, channels, axes)
-    if bias and not (context.is_steady(bias.input_tensors[1]) and bias.input_tensors[1].shape == layer.bias_shape):
-        return None
-    return layer
+def _reshaped(values: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return values if values.shape == shape else ops.Reshape(values, shape).output
 
 
 def _weight_channels(op: Operation) -> tuple[int, ...] | None:
