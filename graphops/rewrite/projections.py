@@ -1,14 +1,16 @@
-"""Multiplying a whole sequence by its weights at once, instead of step by step.
+"""Multiplying a block of a sequence's steps by their weights at once, instead of step by step.
 
 A recurrent cell computes `x[t] @ w`, or `concat(x[t], h) @ w`. That is `(x @ w)[t]`, plus `h` times the other rows
-of `w`. The steps may be those of a loop or be unrolled.
+of `w`. The steps may be those of a loop or be unrolled. Working in blocks bounds the memory that this takes, and the
+work that is lost when a loop reads only a part of the sequence.
 """
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
+from graphops.rewrite.blocks import BLOCK_STEPS, SequenceBlock
 from graphops.rewrite.computation import Computation, Replacement
 from graphops.rewrite.expand import Check
 from graphops.rewrite.fold import invariant_tensors
@@ -21,14 +23,20 @@ from ops_registry.elementwise import Elementwise
 _MAX_LIFTED = 3  # elementwise ops between a sequence and its product
 
 
+class _Block(NamedTuple):
+    """Steps in one tensor. Given that, or anything computed from it row by row, `cut` returns what picks a step."""
+
+    steps: Tensor
+    cut: Callable[[Tensor], Callable[[int], Tensor]]
+
+
 class _Step(NamedTuple):
-    """A tensor that is `cut(whole())(number)`. Steps of one `sequence` differ only in their number."""
+    """The step `number` of a block, which is built for results of so many bytes a row. `sequence` names the block."""
 
     sequence: Hashable
-    whole: Callable[[], Tensor]
-    cut: Callable[[Tensor], Callable[[int], Tensor]]
+    block: Callable[[int], _Block]
     number: int
-    length: int  # the steps that there are; 1 in a loop
+    length: int  # the steps of the block; 1 in a loop
     is_first_axis: bool
 
 
@@ -44,7 +52,7 @@ class _Candidate(NamedTuple):
 def hoist_projections(
     computation: Computation, fixed: Collection[Tensor] = (), counters: Collection[Tensor] = ()
 ) -> None:
-    """In a loop's body, `fixed` are the inputs that no step changes, and `counters` those that count steps."""
+    """In a loop's body, `fixed` are the inputs that no step changes, and `counters` those that count steps by one."""
     operations = computation.operations()
     invariant = invariant_tensors(operations, fixed) if counters else None
     found = {op: _candidate(op, invariant, counters) for op in operations if isinstance(op, ops.MatMul)}
@@ -60,9 +68,9 @@ def hoist_projections(
         step, others, rows = now
         if (key := now.key(op)) not in projections:
             weights = ops.Transpose(op.b, [1, 0]).y if op.transpose_b else op.b
-            projected = ops.BatchMatMulV2(step.whole(), weights[rows.start : rows.stop]).output
+            block = step.block(max(op.b.spec.concrete_shape) * op.b.dtype.itemsize)
             projections[key] = (
-                step.cut(projected),
+                block.cut(ops.BatchMatMulV2(block.steps, weights[rows.start : rows.stop]).output),
                 ops.ConcatV2([weights[: rows.start], weights[rows.stop :]], 0).output,
             )
         pick, rest = projections[key]
@@ -82,6 +90,8 @@ def _candidate(op: ops.MatMul, invariant: set[Tensor] | None, counters: Collecti
     if invariant is not None and op.b not in invariant:
         return None
     parts, depth = _columns(op.a), op.b.spec.concrete_shape[op.transpose_b]
+    if parts[1:] and dtypes.is_in(op.a.dtype, dtypes.HALVES):
+        return None  # Each part of the sum would be rounded to a half, and might overflow.
     widths = [part.shape[-1] if part.shape else None for part in parts]
     known = sum(width or 0 for width in widths)
     if widths.count(None) > 1 or known > depth:
@@ -117,7 +127,7 @@ def _step(tensor: Tensor, invariant: set[Tensor] | None, counters: Collection[Te
         except NotKnown:
             return None
     if isinstance(op, Item) and op.rows in invariant and op.index in counters:
-        return _Step(op, lambda: op.rows, lambda rows: lambda _: Item(rows, op.index).output, 0, 1, True)
+        return _Step(op, partial(_block_in_loop, op, op.rows, op.index, 0), 0, 1, True)
     if type(op) is ops.GatherV2 and op.params in invariant and index_as_given(op.indices) in counters:
         return _gathered(op)
     return None
@@ -127,11 +137,18 @@ def _gathered(op: ops.GatherV2) -> _Step | None:
     if len(op.params.shape or ()) != 3 or op.indices.shape != () or not op.axis.spec.has_value:
         return None
     axis = op.axis.spec.integer("axis") % 3
+    return None if axis == 2 else _Step(op, partial(_block_in_loop, op, op.params, op.indices, axis), 0, 1, not axis)
+
+
+def _block_in_loop(read: Operation, sequence: Tensor, index: Tensor, axis: int, row_bytes: int) -> _Block:
+    found = SequenceBlock(sequence, index, axis=axis, row_bytes=row_bytes)
+    found.origin = read.origin
 
     def cut(projected: Tensor) -> Callable[[int], Tensor]:
-        return lambda _: ops.GatherV2(projected, op.indices, axis).output
+        step = ops.GatherV2(projected, found.offset, axis) if axis else Item(projected, found.offset)
+        return lambda _: step.as_tensor()
 
-    return None if axis == 2 else _Step(op, lambda: op.params, cut, 0, 1, not axis)
+    return _Block(found.block, cut)
 
 
 def _lifted(op: Operation, steps: list[_Step | None], invariant: set[Tensor] | None) -> _Step | None:
@@ -146,34 +163,27 @@ def _lifted(op: Operation, steps: list[_Step | None], invariant: set[Tensor] | N
     if any(found and (operand.shape is None or len(operand.shape) != 2) for operand, found in operands):
         return None
 
-    def whole() -> Tensor:
-        inputs = [step.whole() if found else operand for operand, found in operands]
-        return op.copy(op.graph, op.graph.unique_name(op.type), inputs, ()).as_tensor()
+    def block(row_bytes: int) -> _Block:
+        steps, cut = step.block(row_bytes)
+        inputs = [steps if found else operand for operand, found in operands]
+        return _Block(op.copy(op.graph, op.graph.unique_name(op.type), inputs, ()).as_tensor(), cut)
 
     sequence = op.type, *op.attrs.values(), *(step.sequence if found else operand for operand, found in operands)
-    return step._replace(sequence=sequence, whole=whole)
+    return step._replace(sequence=sequence, block=block)
 
 
 def _unrolled(tensor: Tensor) -> _Step | None:
     """Recognise a piece of a tensor that is cut along any axis but the last."""
     op, index = tensor.op, tensor.index
     if isinstance(op, ops.Unpack) and op.value.spec.rank == 3 and op.axis % 3 != 2:
-
-        def unpack(whole: Tensor) -> Callable[[int], Tensor]:
-            return ops.Unpack(whole, num=op.num, axis=op.axis).output.__getitem__
-
-        return _Step(op, lambda: op.value, unpack, index, op.num, op.axis % 3 == 0)
+        return _indexed(op.value, op.axis % 3, index, op.num)
     if isinstance(op, ops.Split) and op.value.spec.rank == 2 and op.axis.spec.integers in ((0,), (-2,)):
-
-        def split(whole: Tensor) -> Callable[[int], Tensor]:
-            return ops.Split(op.axis, whole, num_split=op.num_split).output.__getitem__
-
-        return _Step(op, lambda: op.value, split, index, op.num_split, False)
+        return _split(op, index)
     if isinstance(op, ops.StridedSlice) and op.input.spec.rank == 3:
         key = op.key(3, *(bound.spec.integers for bound in (op.begin, op.end, op.strides)))
         for axis, length in enumerate(op.input.spec.dims[:2]):
             if length and isinstance(key[axis], int) and key[:axis] + key[axis + 1 :] in _WHOLE_AXES:
-                return _indexed(op.input, axis, key[axis], length)
+                return _indexed(op.input, axis, key[axis] % length, length)
     return None
 
 
@@ -182,8 +192,34 @@ _WHOLE_AXES = [
 ]
 
 
-def _indexed(whole: Tensor, axis: int, index: int, length: int) -> _Step:
-    def cut(projected: Tensor) -> Callable[[int], Tensor]:
-        return cache(lambda index: projected[:, index] if axis else projected[index])
+def _neighbours(index: int, length: int) -> range:
+    """Return the unrolled steps that share a block with one."""
+    blocks = -(-length // BLOCK_STEPS)
+    span = -(-length // blocks)
+    return range(length)[index - index % span :][:span]
 
-    return _Step((whole, axis), lambda: whole, cut, index, length, not axis)
+
+def _indexed(whole: Tensor, axis: int, index: int, length: int) -> _Step:
+    steps = _neighbours(index, length)
+
+    def cut(projected: Tensor) -> Callable[[int], Tensor]:
+        return cache(lambda number: projected[:, number] if axis else projected[number])
+
+    def block(row_bytes: int) -> _Block:
+        key = (*[slice(None)] * axis, slice(steps.start, steps.stop))
+        return _Block(whole if len(steps) == length else whole[key], cut)
+
+    return _Step((whole, axis, steps), block, index - steps.start, len(steps), not axis)
+
+
+def _split(op: ops.Split, index: int) -> _Step:
+    steps = _neighbours(index, op.num_split)
+
+    def cut(projected: Tensor) -> Callable[[int], Tensor]:
+        return ops.Split(op.axis, projected, num_split=len(steps)).output.__getitem__
+
+    def block(row_bytes: int) -> _Block:
+        is_whole = len(steps) == op.num_split
+        return _Block(op.value if is_whole else ops.ConcatV2(op.output[steps.start : steps.stop], 0).output, cut)
+
+    return _Step((op, steps), block, index - steps.start, len(steps), False)

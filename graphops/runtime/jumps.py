@@ -8,15 +8,18 @@ from graphops.binding.views.movement import clear
 from graphops.cpu.binders.sequences import RowMover
 from graphops.cpu.device import Cpu
 from graphops.cpu.writer import TapeWriter
+from graphops.rewrite.blocks import SequenceBlock, nodes_by_block
 from graphops.rewrite.nesting.nodes import Choose, Repeat
 from graphops.runtime.parts import MAX_SEQUENCE_BYTES, IrregularError, split_body
+from ops_registry import Tensor
 
 if TYPE_CHECKING:
     from graphops.runtime.passage import Passage
 
 
 class JumpingLoop:
-    """What no step changes is computed once, after the first test has passed.
+    """What no step changes is computed once, after the first test has passed. What depends only on a
+    SequenceBlock besides is skipped until that moves.
 
     Only the body tells the shapes of the sequences, so the steps that clear them come last, and are jumped to first.
     """
@@ -25,6 +28,7 @@ class JumpingLoop:
         self._op, self._test, self._body = op, parts["test"], parts["body"]
         self._mover = RowMover(device.target) if op.filled else None
         self._once, self._each_step = split_body(op, self._body)
+        self._blocks = nodes_by_block(self._body.operations, op.fixed_inputs("body"))
 
     def write(self, tape: TapeWriter, inputs: Sequence[Buffer]) -> list[Buffer]:
         op, body = self._op, self._body
@@ -37,23 +41,40 @@ class JumpingLoop:
         body.write_nodes(tape, buffers, self._once)
 
         top = tape.position
-        body.write_nodes(tape, buffers, self._each_step)
+        kept, ends = self._write_step(tape, buffers)
         results, tape.origin = [buffers[tensor] for tensor in body.outputs], op.origin
         writes = zip(op.lengths(inputs), op.writes(results), strict=True)
         sequences = [self._filled(tape, int(length.array), index, row) for length, (index, row) in writes]
         self._carry(tape, results[: op.carried], carried)
         tape.jump(self._goes_on(tape, carried, inputs), to=top)
         leave = tape.jump()
+        tape.hold(*kept, since=top)
         tape.close_loop(top)
 
         tape.land(detour)
-        for sequence in sequences:
-            clear(tape, sequence)
+        for buffer in (*sequences, *ends):
+            clear(tape, buffer)
         tape.jump(to=entry)
-        tape.hold(*sequences, since=detour)
+        tape.hold(*sequences, *ends, since=detour)
         tape.land(skip)
         tape.land(leave)
         return [*carried, *sequences]
+
+    def _write_step(self, tape: TapeWriter, buffers: dict[Tensor, Buffer]) -> tuple[list[Buffer], list[Buffer]]:
+        """Return the buffers that later steps read again, and the end of each block, which must start at zero."""
+        kept, ends = [], []
+        for group in self._each_step:
+            node = group[0]
+            block = self._blocks.get(node)
+            skip = tape.jump(buffers[block.moved], when=False) if block else None
+            self._body.write_nodes(tape, buffers, [group])
+            if skip is not None:
+                tape.land(skip)
+                kept += [buffers[tensor] for tensor in node.output_tensors]
+            elif isinstance(node, SequenceBlock):
+                kept.append(buffers[node.block])
+                ends.append(buffers[node.end])
+        return kept, ends
 
     def _goes_on(self, tape: TapeWriter, carried: Sequence[Buffer], inputs: Sequence[Buffer]) -> Buffer:
         (flag,) = self._test.write(tape, [*carried, *self._op.captured("test", inputs)])

@@ -10,13 +10,15 @@ import numpy as np
 from graphops.binding.device import Device
 from graphops.binding.memory import check_fits_in_memory
 from graphops.binding.tape import check_deadline
+from graphops.rewrite.blocks import SequenceBlock, nodes_by_block
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.fold import split_invariant
 from graphops.rewrite.nesting.nodes import Choose, Nested, Repeat
 from graphops.runtime.context import Call, Runner
-from ops_registry import InvalidArgumentError, ResourceExhaustedError
+from ops_registry import GraphOpsError, InvalidArgumentError, ResourceExhaustedError, Tensor
 from ops_registry.control_flow import truth
 from ops_registry.core import Array, Spec, shapes
+from ops_registry.core.inference import infer_outputs
 
 MakeRunner: TypeAlias = Callable[[Computation], Runner]
 
@@ -36,15 +38,57 @@ def stepper(op: Nested, make: MakeRunner, device: Device) -> Runner:
     return choose
 
 
+class _BlockStepper:
+    """Gives a loop's body the `outputs` that come of a SequenceBlock, which are computed anew only when it moves."""
+
+    def __init__(
+        self, op: SequenceBlock, body: Computation, derived: Sequence[Tensor], make: MakeRunner, device: Device
+    ) -> None:
+        self._op, self._keep, self.outputs = op, device.keep, [op.offset, op.block, *derived]
+        self._operands = make(Computation(body.graph, body.inputs, [op.sequence, op.index]))
+        self._derive = make(Computation(body.graph, [*body.inputs, op.block], list(derived)))
+
+    def follower(self, call: Call) -> Callable[[Sequence[Array]], list[Array]]:
+        """Return a function from each step's inputs to the outputs, for one run of the loop."""
+        op, on_host, start, kept = self._op, None, None, list[Array]()
+
+        def follow(inputs: Sequence[Array]) -> list[Array]:
+            nonlocal on_host, start, kept
+            sequence, index = self._operands(inputs, call)
+            if on_host is None:
+                infer_outputs(op, [Spec(array.dtype, array.shape) for array in (sequence, index)])
+                on_host = np.asarray(sequence)
+            blocking = op.blocking(on_host.shape)
+            try:
+                first, offset = blocking.locate(int(np.asarray(index)))
+            except GraphOpsError as error:
+                raise op.origin.blame(error) from None
+            if first != start:
+                block = self._keep(on_host.take(range(first, first + blocking.span), op.axis))
+                start, kept = first, [block, *self._derive([*inputs, block], call)]
+            return [np.array(offset, np.int32), *kept]
+
+        return follow
+
+
 class _LoopStepper:
     def __init__(self, op: Repeat, make: MakeRunner, device: Device) -> None:
         self._keep, body = device.keep, op.parts["body"]
         once = split_invariant(body, op.fixed_inputs("body"))
         self._op, self._test, self._once = op, make(op.parts["test"]), make(once)
-        self._body = make(replace(body, inputs=[*body.inputs, *once.outputs]))
+        owners = nodes_by_block(body.operations(), op.fixed_inputs("body"))
+        body = replace(body, inputs=[*body.inputs, *once.outputs])
+        rest = [node for node in body.operations() if node not in owners]
+        read = dict.fromkeys([*(tensor for node in rest for tensor in node.input_tensors), *body.outputs])
+        self._blocks = [
+            _BlockStepper(node, body, [tensor for tensor in read if owners.get(tensor.op) is node], make, device)
+            for node in rest
+            if isinstance(node, SequenceBlock)
+        ]
+        self._body = make(replace(body, inputs=[*body.inputs, *(t for block in self._blocks for t in block.outputs)]))
 
     def __call__(self, inputs: Sequence[Array], call: Call) -> list[Array]:
-        op, fixed = self._op, None
+        op, fixed, followers = self._op, None, [block.follower(call) for block in self._blocks]
         carried, lengths = inputs[: op.carried], [int(np.asarray(length)) for length in op.lengths(inputs)]
         sequences: list[Array | None] = [None] * op.filled
         while truth(np.asarray(self._test([*carried, *op.captured("test", inputs)], call)[0])):
@@ -52,7 +96,8 @@ class _LoopStepper:
             if fixed is None:
                 captured = list(map(self._keep, op.captured("body", inputs)))
                 fixed = [*captured, *self._once(captured, call)]
-            results = self._body([*carried, *fixed], call)
+            given = [*carried, *fixed]
+            results = self._body([*given, *(array for follow in followers for array in follow(given))], call)
             carried = results[: op.carried]
             writes = zip(sequences, lengths, op.writes(results), strict=True)
             sequences = [self._put(rows, length, *map(np.asarray, write)) for rows, length, write in writes]

@@ -3,12 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from graphops.binding.buffers import Buffer
 from graphops.binding.device import Device
 from graphops.binding.views.movement import zeros
 from graphops.binding.writer import Writer
+from graphops.rewrite.blocks import SequenceBlock, nodes_by_block
 from graphops.rewrite.nesting.nodes import Choose, Nested, Repeat
 from graphops.runtime.parts import MAX_SEQUENCE_BYTES, IrregularError, split_body
+from ops_registry import Tensor
 
 if TYPE_CHECKING:
     from graphops.runtime.passage import Passage
@@ -26,11 +30,13 @@ class UnrolledLoop:
     def __init__(self, op: Repeat, parts: Mapping[str, "Passage"], device: Device) -> None:
         self._op, self._test, self._body, self._device = op, parts["test"], parts["body"], device
         self._once, self._each_step = split_body(op, self._body)
+        self._blocks = nodes_by_block(self._body.operations, op.fixed_inputs("body"))
 
     def write(self, tape: Writer, inputs: Sequence[Buffer]) -> list[Buffer]:
         op, body, carried = self._op, self._body, inputs[: self._op.carried]
         first = [*carried, *op.captured("body", inputs)]
         buffers, sequences = body.enter(first), None
+        starts: dict[SequenceBlock, int] = {}
         while _is_true(op, self._test.write(tape, [*carried, *op.captured("test", inputs)])[0]):
             tape.unrolled_nodes += 1 + len(self._test.operations) + len(body.operations)
             if tape.unrolled_nodes > _MAX_NODES:
@@ -38,7 +44,7 @@ class UnrolledLoop:
             if sequences is None:
                 body.write_nodes(tape, buffers, self._once)
             buffers.update(zip(body.inputs, carried, strict=False))
-            body.write_nodes(tape, buffers, self._each_step)
+            self._write_step(tape, buffers, starts)
             results = [buffers[tensor] for tensor in body.outputs]
             carried = results[: op.carried]
             sequences = self._sequences(tape, inputs, results) if sequences is None else sequences
@@ -50,6 +56,22 @@ class UnrolledLoop:
         if sequences is None:  # Only a step tells their shapes, so one is written on a tape that never runs.
             sequences = self._sequences(tape, inputs, body.write(self._device.new_tape(), first)) if op.filled else []
         return [*carried, *sequences]
+
+    def _write_step(self, tape: Writer, buffers: dict[Tensor, Buffer], starts: dict[SequenceBlock, int]) -> None:
+        """Leave out each block that still `starts` where it did, and what depends only on that."""
+        moved = set()
+        for group in self._each_step:
+            if isinstance(node := group[0], SequenceBlock):
+                if (index := buffers[node.index]).shape or not index.has_value:
+                    raise IrregularError(self._op)
+                start, offset = node.blocking(buffers[node.sequence].shape).locate(int(index.array))
+                if starts.get(node) != start:
+                    starts[node] = start
+                    moved.add(node)
+                    self._body.write_nodes(tape, buffers, [group])
+                buffers[node.offset] = tape.constant(np.array(offset, np.int32))
+            elif node not in self._blocks or self._blocks[node] in moved:
+                self._body.write_nodes(tape, buffers, [group])
 
     def _sequences(self, tape: Writer, inputs: Sequence[Buffer], results: Sequence[Buffer]) -> list[Buffer]:
         op, sequences, tape.origin = self._op, [], self._op.origin

@@ -57,7 +57,8 @@ def _gather_elements(op: ops.StridedSlice) -> Replacement:
 
 def index_as_given(index: Tensor) -> Tensor:
     """Look through the nodes that count a negative index from the end, and that widen one."""
-    index = index.op.e if type(index.op) is ops.SelectV2 else index
+    if type(choice := index.op) is ops.SelectV2 and type(test := choice.condition.op) is ops.Less:
+        index = choice.e if test.x is choice.e else index
     return index.op.x if type(index.op) is ops.Cast else index
 
 

@@ -55,7 +55,8 @@ def as_repeat(control: Control, level: Level, containers: Containers) -> tuple[R
     def varying(inner: Inner) -> list[Tensor]:
         return [*(inner.arguments[position] for position in carried), *map(inner.level.variable, variables)]
 
-    hoist_projections(computation, set(computation.inputs).difference(varying(body)), counters)
+    steps = {body.arguments[p] for p, value in following.items() if _is_next_to(value, body.arguments[p])}
+    hoist_projections(computation, set(computation.inputs).difference(varying(body)), steps)
     initial = [*(first[position] for position in carried), *(level.value_at(control, h) for h in variables)]
     if any(tensor.dtype.hasobject for tensor in initial):
         raise UnfitError
@@ -88,6 +89,11 @@ def _is_offset_from(value: Tensor, base: Tensor) -> bool:
     if not isinstance(value.op, ops.Add | ops.AddV2 | ops.Sub) or not dtypes.is_in(value.dtype, dtypes.INDICES):
         return False
     return value.op.x is base and value.op.y.spec.has_value and bool(value.op.y.spec.array.all())
+
+
+def _is_next_to(value: Tensor, base: Tensor) -> bool:
+    """Return whether an integer is `base` plus or minus one."""
+    return _is_offset_from(value, base) and bool((abs(value.op.input_tensors[1].spec.array) == 1).all())
 
 
 def _fillings(
