@@ -1,4 +1,4 @@
-"""The op that stands in for scales and shifts whose folding depends on the values of variables."""
+"""Folding a chain of scales and shifts of each channel into weights and a bias, if their values allow it."""
 
 from dataclasses import KW_ONLY
 
@@ -9,6 +9,62 @@ from ops_registry.core import Array, Dims, Input, Spec, TypeVariable, attr, outp
 from ops_registry.core.fields import StringsAttr
 
 CHANNEL_STEPS = {"AddV2": np.add, "Mul": np.multiply, "RealDiv": np.divide}
+
+MAX_GROWTH = 2.0**24
+MAX_BIAS = 256.0
+MIN_MASKING_BIAS = 2.0**-24  # Beside such a bias, a weight that underflows matters only for inputs above 2**78.
+
+
+class FoldSteps(Operation, registered=False):
+    """The weights and the `bias` that do the work of `steps`, each of which has a row of `operands`.
+
+    A channel's weights lie in runs of `run` elements. The steps are folded only if that changes nothing but the
+    rounding of the sum. Otherwise the weights stay, and the bias is -0. So all of this must hold:
+
+    - The scales together magnify by MAX_GROWTH at most, and their product underflows only if one is zero.
+    - No shift takes the bias beyond MAX_BIAS or cancels it, since `(x + c) - c` is a way to round `x`.
+    - Each scaled weight is finite, and none underflows unless its bias is MIN_MASKING_BIAS at least, as in a channel
+      that training has switched off. It then stops at the smallest normal number, so an infinite input stays infinite.
+    """
+
+    weights: Input = port(TypeVariable("T"))
+    operands: Input = port("T", rank=2)
+    _: KW_ONLY
+    steps: StringsAttr = attr()
+    run: int
+    folded = output("T")
+    bias = output("T")
+    is_folded = output(np.bool_)
+
+    def infer(self, weights: Spec, operands: Spec) -> list[Dims]:
+        return [weights.dims, operands.dims[1:], ()]
+
+    def reference(self, weights: Array, operands: Array) -> list[Array]:
+        tiny, (scale, growth), bias = (
+            np.finfo(weights.dtype).tiny,
+            np.ones_like(operands[[0, 0]]),
+            np.zeros_like(operands[0]),
+        )
+        is_safe, has_zero = np.full(bias.shape, True), np.full(bias.shape, False)
+        for step, values in zip(self.steps, operands, strict=True):
+            apply = CHANNEL_STEPS[step]
+            before, bias = bias, apply(bias, values)
+            if apply is np.add:
+                is_safe &= (abs(bias) <= MAX_BIAS) & ((bias != 0) | (before == 0))
+            else:
+                scale, growth = apply(scale, values), growth * np.maximum(abs(apply(1, values)), 1)
+                has_zero |= values == 0
+        is_safe &= (growth <= MAX_GROWTH) & ((abs(scale) >= tiny) | has_zero)
+
+        runs = weights.reshape(-1, len(scale), self.run)
+        folded = runs * scale[:, None]
+        small = np.unravel_index(np.flatnonzero(abs(folded) < tiny), runs.shape)
+        underflows = (abs(runs[small]) >= tiny) & ~has_zero[small[1]]
+        folded[small] = np.copysign(underflows * tiny, folded[small])
+        is_masked = abs(bias[small[1][underflows]]) >= MIN_MASKING_BIAS
+        if is_safe.all() and is_masked.all() and np.isfinite(folded).all():
+            return [folded.reshape(weights.shape), bias, np.array(True)]
+        return [weights, np.full_like(bias, -0.0), np.array(False)]
 
 
 class UnlessFolded(Operation, registered=False):

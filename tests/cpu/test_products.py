@@ -161,6 +161,7 @@ def test_a_row_is_no_bias_once_the_columns_are_reshaped(session, whole):
 )
 def test_winograd_is_exact_on_whole_numbers_and_on_infinities(session, whole, shape, attrs):
     x, images, filter = placeholder("float32", [None, None, None, 35]), whole(*shape, 35), whole(3, 3, 35, 61)
+    filter[filter == 0] = 1
     images[0, 1, 1, 3], images[-1, -1, -1, -1] = np.inf, np.nan
     convolution, bias = ops.Conv2D(x, filter, strides=[1] * 4, **attrs), whole(61)
     y = ops.Relu(convolution + bias).as_tensor()

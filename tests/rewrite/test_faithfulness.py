@@ -101,6 +101,13 @@ def test_scales_and_shifts_after_a_product(hold, seed, product, sizes, specials,
 
 
 @holders
+def test_a_weight_is_not_lost_to_underflow(graph, rng, hold):
+    x = placeholder("float32", [3, 8])
+    y = x @ hold(floats(rng, 8, 5) * np.float32(1e-30)) * hold(1e-10)
+    np.testing.assert_array_equal(*both_ways(y, {x: floats(rng, 3, 8) * 1e30}))
+
+
+@holders
 @pytest.mark.parametrize(
     "steps",
     [
@@ -163,12 +170,15 @@ def test_a_loop_on_the_tape_follows_its_variables(graph, session, rng):
     np.testing.assert_array_equal(session.run(y, feeds), expected)
 
 
-def test_channels_that_training_has_switched_off_are_still_folded(graph, session, rng):
-    x, weights = placeholder("float32", [2, 8]), floats(rng, 8, 3) * np.float32([1, 1e-30, 1])
-    y = x @ weights * np.float32([2, 1e-20, 0]) + np.float32([1, 2, 3])
-    feeds = {x: floats(rng, 2, 8)}
+@holders
+def test_channels_that_training_has_switched_off_are_still_folded(graph, session, rng, hold):
+    x, weights = placeholder("float32", [40, 8]), hold(floats(rng, 8, 3) * np.float32([1, 1e-30, 1]))
+    y = x @ weights * np.float32([3, 1e-20, 0]) + np.float32([1, 2, 3])
+    feeds = {x: floats(rng, 40, 8)}
     feeds[x][0, 0] = np.inf
-    np.testing.assert_allclose(*both_ways(y, feeds), rtol=1e-5)
+    actual, expected = both_ways(y, feeds)
+    np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)
+    assert not np.array_equal(actual, expected, equal_nan=True)  # Folding shows in the last bits.
     assert kernels(session, y, feeds) == ["FusedProduct"]
 
 

@@ -161,7 +161,9 @@ def projecting_loop(rng, axis, order, grows=False):
         h = CELLS["scaled"](w, u)(xs[:, t] if axis else xs[t], h)
         return t + order, h, total + h, ops.ConcatV2([log, [0]], 0).output if grows else log
 
-    _, _, total, _ = graphops.while_loop(lambda t, *_: t * order <= last * order, body, (first, h, h, np.zeros(1, "i4")))
+    _, _, total, _ = graphops.while_loop(
+        lambda t, *_: t * order <= last * order, body, (first, h, h, np.zeros(1, "i4"))
+    )
 
     def feeds(steps, batch, start, stop):
         values = rng.standard_normal((steps, batch, 5), "f4").swapaxes(0, axis)

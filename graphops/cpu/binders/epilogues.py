@@ -14,7 +14,8 @@ from graphops.cpu.binders.table import Bind, binds
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
-from graphops.rewrite.channels import CHANNEL_STEPS, UnlessFolded
+from graphops.rewrite import channels
+from graphops.rewrite.channels import CHANNEL_STEPS, FoldSteps, UnlessFolded
 from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Dims, Inputs, Spec, attr, port, shapes
 from ops_registry.core.dtypes import DType
@@ -61,19 +62,23 @@ class Fused(Operation, registered=False):
         return dims
 
 
+def _step_table(steps: Sequence[str]) -> list[int]:
+    return [len(steps), *map(list(CHANNEL_STEPS).index, steps)]
+
+
 class Finisher:
     """Applies an epilogue in a pass of its own, after the steps of an UnlessFolded if it is given their operands."""
 
     def __init__(self, target: Target, dtype: DType, steps: Sequence[str] = ()) -> None:
         self._kernel = load_kernel(target, "channels.finish_rows", T=dtype)
-        self._codes = list(map(list(CHANNEL_STEPS).index, steps))
+        self._steps = steps
 
     def __call__(
         self, tape: TapeWriter, sums: Buffer, out: Buffer, epilogue: Epilogue, operands: Buffer | None = None
     ) -> None:
-        columns, codes = out.shape[-1], self._codes if operands else []
+        columns = out.shape[-1]
         rows, cost = out.count // max(1, columns), columns / _ELEMENTS_PER_NANOSECOND
-        steps = {"steps": [len(codes), *codes], "operands": operands}
+        steps = {"steps": _step_table(self._steps if operands else ()), "operands": operands}
         tape.call(self._kernel, rows, cost, sums=sums, out=out, columns=columns, **steps, **epilogue._asdict())
 
 
@@ -101,6 +106,37 @@ def with_epilogue(op: Operation, target: Target, bind: Bind) -> Bind:
         finish(tape, contiguous(tape, sums.view().broadcast(out.shape)), out, epilogue, unfolded)
 
     return bind_fused
+
+
+@binds(FoldSteps)
+def fold_steps(op: FoldSteps, target: Target) -> Bind:
+    kernel = load_kernel(target, "channels.fold", T=op.weights.dtype)
+    limits = {
+        "tiny": float(np.finfo(op.weights.dtype).tiny),
+        "max_growth": channels.MAX_GROWTH,
+        "max_bias": channels.MAX_BIAS,
+        "min_masking_bias": channels.MIN_MASKING_BIAS,
+    }
+
+    def bind(tape: TapeWriter, weights: Buffer, operands: Buffer, folded: Buffer, bias: Buffer, flag: Buffer) -> None:
+        tape.call(
+            kernel,
+            1,
+            weights.count,
+            weights=weights,
+            operands=operands,
+            folded=folded,
+            bias=bias,
+            is_folded=flag,
+            scales=tape.allocate(bias.dtype, bias.shape),
+            steps=_step_table(op.steps),
+            rows=weights.count // (bias.count * op.run),
+            channels=bias.count,
+            run=op.run,
+            **limits,
+        )
+
+    return bind
 
 
 @binds(UnlessFolded)

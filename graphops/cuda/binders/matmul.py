@@ -1,4 +1,4 @@
-"""Matrix products, the steps that could not be folded into them, and attention as two of them around a softmax."""
+"""Matrix products, the scales and shifts after them, and attention as two of them around a softmax."""
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from graphops.cuda.binders.table import FULL_FLOATS, binds, lowers, on
 from graphops.cuda.driver import Driver
 from graphops.cuda.writer import GpuWriter
 from graphops.rewrite.attention import Attention
-from graphops.rewrite.channels import UnlessFolded
+from graphops.rewrite.channels import FoldSteps, UnlessFolded
 from graphops.rewrite.computation import Replacement
-from ops_registry import Tensor, ops
+from ops_registry import Tensor, constant, ops
 from ops_registry.matmul import MatrixProduct
 
 lowers(ops.MatMul, ops.BatchMatMul, ops.BatchMatMulV2)(widen_halves)
@@ -30,9 +30,14 @@ def product(op: MatrixProduct, driver: Driver) -> Bind:
     return bind
 
 
+@lowers(FoldSteps)
+def fold_nothing(op: FoldSteps, driver: Driver) -> Replacement:
+    """An elementwise kernel follows the product in any case, and does the steps for next to nothing."""
+    return [op.weights, constant(np.full(op.bias.spec.concrete_shape, -0.0, op.bias.dtype)), constant(False)]
+
+
 @lowers(UnlessFolded)
 def as_elementwise(op: UnlessFolded, driver: Driver) -> Replacement:
-    """These ops join the kernel that adds the bias."""
     y, shape = op.x, [-1, *[1] * (op.x.spec.rank - 1 - op.axis % op.x.spec.rank)]
     for step, values in zip(op.steps, ops.Unpack(op.operands, num=len(op.steps)).output, strict=True):
         y = getattr(ops, step)(y, ops.Reshape(values, shape))

@@ -19,8 +19,6 @@ from ops_registry.core.function import Function
 from ops_registry.core.scope import Origin
 from ops_registry.variables import VariableOp
 
-_NEVER_REFUSED = dtypes.FLOATS | dtypes.BOOL
-
 
 class UnfitError(Exception):
     """A loop or a branch cannot be put on a tape."""
@@ -154,6 +152,6 @@ def _cannot_fail(op: Operation) -> bool:
     """Whole shapes have been checked, and a kernel refuses only indices, lengths and integer divisors."""
     ports = zip(op.schema.each_input(op.attrs), op.input_tensors, strict=True)
     return not op.runs_in_numpy and all(
-        t.spec.has_value if port.static else t.spec.size is not None and dtypes.is_in(t.dtype, _NEVER_REFUSED)
+        t.spec.has_value if port.static else t.spec.size is not None and dtypes.is_in(t.dtype, dtypes.FLOATS)
         for port, t in ports
     )

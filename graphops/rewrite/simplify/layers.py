@@ -1,7 +1,8 @@
 """Scales and shifts of each channel, such as batch norm, folded into the weights and the bias before them.
 
-What is left is a product, one AddV2 of a bias, an activation, and only then any changes of shape. `folding` decides
-by value whether that is faithful: at once for constants, and through an UnlessFolded node for variables.
+What is left is a product, one AddV2 of a bias, an activation, and only then any changes of shape. FoldSteps decides
+by value whether it may fold: at once for constants, and for variables whenever they change. Then an UnlessFolded node
+after the product holds the steps as they were.
 """
 
 from collections import defaultdict
@@ -9,12 +10,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from math import prod
 
-from graphops.rewrite.channels import UnlessFolded
+from graphops.rewrite.channels import FoldSteps, UnlessFolded
 from graphops.rewrite.computation import Computation, Replacement
 from graphops.rewrite.expand import values_read
 from graphops.rewrite.fold import invariant_tensors
 from graphops.rewrite.simplify.arithmetic import FULL_FLOATS
-from graphops.rewrite.simplify.folding import ChannelStep, Folded, fold_steps
 from graphops.rewrite.simplify.thresholds import thresholded_tensors
 from ops_registry import Operation, Tensor, ops
 from ops_registry.activations import Activation
@@ -47,7 +47,7 @@ class _Layer:
     @property
     def can_fold(self) -> bool:
         """Whether there is more than a bias, which needs no arithmetic."""
-        return len(self.steps) > 1 or any(isinstance(op, ops.Mul | ops.RealDiv) for op in self.steps)
+        return len(self.steps) > 1 or any(map(_is_scale, self.steps))
 
     def channel_sizes(self, x: Tensor) -> list[int | None] | None:
         """Return the shape of `x` with 1 for each axis that is no part of the channels, if they fill whole axes."""
@@ -62,14 +62,13 @@ class _Layer:
         sizes = self.channel_sizes(x)
         return sizes is not None and all(a in (1, b) for a, b in zip(values.spec.dims[::-1], sizes[::-1], strict=False))
 
-    def channel_step(self, op: Operation) -> ChannelStep:
+    def operand(self, op: Operation) -> Tensor:
+        """Return a step's operand as a vector, with an element for each channel. A Sub adds the negative."""
         values, count = op.input_tensors[1 - self.steps[op]], prod(self.channels)
         if values.spec.size != count:
             values = ops.BroadcastTo(values, self.channel_sizes(op.as_tensor()) or []).output
         values = _reshaped(values, (count,))
-        if isinstance(op, ops.Mul | ops.RealDiv):
-            return ChannelStep(type(op), values)
-        return ChannelStep(ops.AddV2, -values if isinstance(op, ops.Sub) else values)
+        return -values if isinstance(op, ops.Sub) else values
 
 
 def fold_layers(computation: Computation, steady: Collection[Tensor]) -> bool:
@@ -143,52 +142,57 @@ class _LayerFinder:
 
 def _rebuilt(layer: _Layer) -> Tensor | None:
     """Return the product after its steps and its activation, or None if they are constants that must not be folded."""
-    steps = list(map(layer.channel_step, layer.steps))
-    if layer.can_fold:
-        folded = fold_steps(layer.product.input_tensors[_WEIGHTS], layer.channels, steps)
-        if (outcome := _folded_product(layer, steps, folded)) is None:
-            return None
-        y, bias = outcome
+    operands = list(map(layer.operand, layer.steps))
+    if not layer.can_fold:
+        y, biases = _with_weights(layer, layer.product.input_tensors[_WEIGHTS]), operands
+    elif folded := _folded(layer, ops.Pack(operands).output):
+        y, *biases = folded
     else:
-        y, bias = _with_weights(layer, layer.product.input_tensors[_WEIGHTS]), steps[0].values if steps else None
-    if bias is not None:
-        y = y + _reshaped(bias, _bias_shape(layer))
-        first, *others = (op.origin for op in layer.steps if not isinstance(op, ops.Mul | ops.RealDiv))
-        y.op.origin = first.absorbing(*others)
+        return None
+    if shifts := [op.origin for op in layer.steps if not _is_scale(op)]:
+        y = y + _reshaped(biases[0], _bias_shape(layer))
+        y.op.origin = shifts[0].absorbing(*shifts[1:])
     if activation := layer.activation:
         y = activation.copy(y.op.graph, y.op.graph.unique_name(activation.type), [y], ()).as_tensor()
     return y
 
 
-def _folded_product(layer: _Layer, steps: Sequence[ChannelStep], folded: Folded) -> tuple[Tensor, Tensor | None] | None:
+def _folded(layer: _Layer, operands: Tensor) -> tuple[Tensor, Tensor] | None:
     """Return the product, and the bias that is yet to be added to it."""
-    weights, bias, is_faithful = folded
-    if (values := _constant_values([weights, is_faithful])) is not None:
-        known = ops.Const(value=Literal.of(values[0]), dtype=weights.dtype).output
-        return (_with_weights(layer, known), bias) if values[1] else None
-    y = _with_weights(layer, ops.SelectV2(is_faithful, weights, layer.product.input_tensors[_WEIGHTS]).output)
-    operands, kinds = ops.Pack([step.values for step in steps]), [step.kind.type for step in steps]
-    y = UnlessFolded(y, is_faithful, operands, steps=kinds, axis=layer.axis).y
-    return y, None if bias is None else ops.SelectV2(is_faithful, bias, -0.0).output
+    weights, steps = (
+        layer.product.input_tensors[_WEIGHTS],
+        [op.type if _is_scale(op) else "AddV2" for op in layer.steps],
+    )
+    fold = FoldSteps(weights, operands, steps=steps, run=weights.spec.concrete_shape[-1] // layer.channels[-1])
+    if (values := _constant_values(fold)) is None:
+        y = UnlessFolded(_with_weights(layer, fold.folded), fold.is_folded, operands, steps=steps, axis=layer.axis).y
+        return y, fold.bias
+    *arrays, is_folded = values
+    weights, bias = (ops.Const(value=Literal.of(array), dtype=array.dtype).output for array in arrays)
+    return (_with_weights(layer, weights), bias) if is_folded else None
+
+
+def _is_scale(op: Operation) -> bool:
+    return isinstance(op, ops.Mul | ops.RealDiv)
 
 
 def _with_weights(layer: _Layer, weights: Tensor) -> Tensor:
     product, inputs = layer.product, list(layer.product.input_tensors)
     inputs[_WEIGHTS] = weights
     copy = product.copy(product.graph, product.graph.unique_name(product.type), inputs, ())
-    copy.origin = product.origin.absorbing(*(op.origin for op in layer.steps if isinstance(op, ops.Mul | ops.RealDiv)))
+    copy.origin = product.origin.absorbing(*(op.origin for op in layer.steps if _is_scale(op)))
     return copy.as_tensor()
 
 
-def _constant_values(tensors: list[Tensor]) -> list[Array] | None:
-    """Compute tensors that depend on no input. References do it, so that no kernel is compiled for a guard."""
-    operations = Computation(tensors[0].op.graph, [], tensors).operations()
+def _constant_values(node: Operation) -> list[Array] | None:
+    """Compute a node's outputs by the references, if they depend on no input."""
+    operations = Computation(node.graph, [], list(node.output_tensors)).operations()
     if not all(op.input_tensors or isinstance(op, ops.Const) for op in operations):
         return None
     values: dict[Tensor, Array] = {}
     for op in operations:
         values.update(zip(op.output_tensors, evaluate(op, [values[t] for t in op.input_tensors]), strict=True))
-    return [values[tensor] for tensor in tensors]
+    return [values[tensor] for tensor in node.output_tensors]
 
 
 def _bias_shape(layer: _Layer) -> tuple[int, ...]:
