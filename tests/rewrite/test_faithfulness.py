@@ -299,7 +299,7 @@ def test_winograd_serves_an_ordinary_filter_and_follows_its_variable(graph, sess
         assert is_equal.all() if is_direct else is_equal.mean() < 0.3  # Winograd shows in the last bits.
 
 
-def test_winograd_decides_alike_on_any_number_of_threads(rng):
+def test_winograd_decides_alike_on_any_number_of_threads(rng, vector_bits):
     filter, images = floats(rng, 3, 3, 64, 64), sprinkled(rng, np.maximum(floats(rng, 2, 40, 40, 64), 0), 1e6)
     np.testing.assert_array_equal(*(convolved(graphops.constant, filter, images, threads=n)[0] for n in (1, 3)))
 

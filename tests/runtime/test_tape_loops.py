@@ -200,6 +200,20 @@ def test_a_whole_loop_projects_each_step_about_once(session, rng):
     assert sorted(step.calls for step in products) == [8, 1000]
 
 
+def test_an_inner_loop_projects_anew_each_time_that_it_starts(graph, rng):
+    xs, w = graphops.placeholder(np.float32, [None, 9, 5]), rng.standard_normal((5, 7), "f4")
+
+    def window(i, total):
+        scaled = xs * ops.Cast(i, DstT="float32")
+        _, total = graphops.while_loop(lambda t, _: t < i + 9, lambda t, v: (t + 1, v + scaled[t] @ w), (i, total))
+        return i + 7, total
+
+    _, total = graphops.while_loop(lambda i, _: i < 60, window, (1, np.zeros((9, 7), "f4")))
+    values = rng.integers(-4, 5, (80, 9, 5))
+    expected = sum(i * values[i : i + 9].sum(0) for i in range(1, 60, 7)) @ w
+    np.testing.assert_allclose(graphops.Session(graph).run(total, {xs: values}), expected, rtol=1e-4, atol=1e-2)
+
+
 def test_a_loop_that_skips_steps_projects_only_those_that_it_reads(session, rng):
     xs, w = graphops.placeholder(np.float32, [None, 1, 5]), rng.standard_normal((5, 7), "f4")
     _, total = graphops.while_loop(
