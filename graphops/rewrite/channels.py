@@ -40,11 +40,8 @@ class FoldSteps(Operation, registered=False):
         return [weights.dims, operands.dims[1:], ()]
 
     def reference(self, weights: Array, operands: Array) -> list[Array]:
-        tiny, (scale, growth), bias = (
-            np.finfo(weights.dtype).tiny,
-            np.ones_like(operands[[0, 0]]),
-            np.zeros_like(operands[0]),
-        )
+        tiny, bias = np.finfo(weights.dtype).tiny, np.zeros_like(operands[0])
+        scale = growth = np.ones_like(bias)
         is_safe, has_zero = np.full(bias.shape, True), np.full(bias.shape, False)
         for step, values in zip(self.steps, operands, strict=True):
             apply = CHANNEL_STEPS[step]
