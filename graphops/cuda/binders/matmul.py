@@ -1,4 +1,4 @@
-"""Matrix products, and attention as two of them around a softmax."""
+"""Matrix products, the scales and shifts after them, and attention as two of them around a softmax."""
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from graphops.cuda.binders.table import FULL_FLOATS, binds, lowers, on
 from graphops.cuda.driver import Driver
 from graphops.cuda.writer import GpuWriter
 from graphops.rewrite.attention import Attention
+from graphops.rewrite.channels import FoldSteps, UnlessFolded
 from graphops.rewrite.computation import Replacement
-from ops_registry import Tensor, ops
+from ops_registry import Tensor, constant, ops
 from ops_registry.matmul import MatrixProduct
 
 lowers(ops.MatMul, ops.BatchMatMul, ops.BatchMatMulV2)(widen_halves)
@@ -27,6 +28,20 @@ def product(op: MatrixProduct, driver: Driver) -> Bind:
         multiply(tape, *factors, (out.view(), batch + "rc"))  # type: ignore[call-arg]
 
     return bind
+
+
+@lowers(FoldSteps)
+def fold_nothing(op: FoldSteps, driver: Driver) -> Replacement:
+    """An elementwise kernel follows the product in any case, and does the steps for next to nothing."""
+    return [op.weights, constant(np.full(op.bias.spec.concrete_shape, -0.0, op.bias.dtype)), constant(False)]
+
+
+@lowers(UnlessFolded)
+def as_elementwise(op: UnlessFolded, driver: Driver) -> Replacement:
+    y, shape = op.x, [-1, *[1] * (op.x.spec.rank - 1 - op.axis % op.x.spec.rank)]
+    for step, values in zip(op.steps, ops.Unpack(op.operands, num=len(op.steps)).output, strict=True):
+        y = getattr(ops, step)(y, ops.Reshape(values, shape))
+    return ops.SelectV2(op.is_folded, op.x, y)
 
 
 @lowers(Attention)
