@@ -96,9 +96,9 @@ class BatchNorm(Operation, registered=False):
             running = batch if rate == 1 else [a * (1 - rate) + b * rate for a, b in zip(running, batch, strict=True)]
         else:
             running = [ops.SelectV2(ops.Size(x, out_type=np.int64) > 0, given, np.nan).output for given in running]
+            x = x - self._per_channel(mean)
         factor = scale * ops.Rsqrt(variance + self.epsilon)
-        shift = offset if self.is_training else offset - mean * factor
-        results = [x * self._per_channel(factor) + self._per_channel(shift), *running, mean, variance]
+        results = [x * self._per_channel(factor) + self._per_channel(offset), *running, mean, variance]
         return [_cast(result, wanted.dtype) for result, wanted in zip(results, self.output_tensors, strict=False)]
 
     def _pixel_axes(self) -> Operand:

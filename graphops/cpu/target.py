@@ -16,7 +16,7 @@ MOST_BLOCK_ROWS = 16 * TILE_ROWS
 """The most rows of a left factor that are multiplied by one panel before the next."""
 
 SCRATCH_ELEMENTS = 60 * 1024
-"""The float32 numbers that a kernel may keep on the stack of any thread."""
+"""The float32 numbers of scratch memory that stay in a core's second-level cache."""
 
 
 @dataclass(frozen=True)

@@ -348,3 +348,9 @@ def test_a_sum_of_halves_is_not_split(graph):
     x, weights = placeholder("float16", [2, 1, 1]), np.float16([[300], [-300]])
     y = sum(ops.ConcatV2([x[t], np.float16([[300]])], 1) @ weights for t in range(2))
     assert Session(graph).run(y, {x: np.full(x.shape, 300)}) == 0
+
+
+def test_a_batch_norm_subtracts_a_large_mean_before_it_scales(session):
+    x = graphops.placeholder("float32", [1, 1, 2, 1])
+    y = ops.FusedBatchNormV3(x, [0.3], [0.0], [1e7], [1.0], epsilon=0.0, is_training=False).y
+    np.testing.assert_allclose(session.run(y, {x: [[[[1e7], [1e7 + 1]]]]}).ravel(), [0, 0.3], 1e-4)

@@ -56,7 +56,7 @@ class Emitter:
     def unpacked(self, values: Value) -> list[Value]:
         return [Value(kind, self._builder.extract_value(values.llvm, n)) for n, kind in enumerate(values.type)]
 
-    def scratch(self, like: Value, count: int) -> Value:
+    def stack_array(self, like: Value, count: int) -> Value:
         """Return a pointer of the type of `like`, to unwritten elements on the stack."""
         return Value(like.type, cgutils.alloca_once(self._builder, like.type.vector.llvm.element, count))
 

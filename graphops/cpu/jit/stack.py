@@ -1,4 +1,4 @@
-"""Scratch memory on the stack, which each thread that runs a kernel has to itself."""
+"""Small arrays on the stack. Larger ones are `Scratch` parameters, since a thread may have little stack."""
 
 from typing import Any
 
@@ -8,9 +8,11 @@ from numba.core import cgutils
 
 from graphops.cpu.jit.annotations import primitive
 
+_MOST_BYTES = 4096
+
 
 @primitive
-def scratch(typer: Any, like: Any, count: Any) -> Any:
+def stack_array(typer: Any, like: Any, count: Any) -> Any:
     """A pointer of the type of `like` to a constant `count` of unwritten elements, until the caller returns."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -21,4 +23,7 @@ def scratch(typer: Any, like: Any, count: Any) -> Any:
         elements.align = 64
         return builder.bitcast(elements, pointer)
 
-    return (like(like, count), emit) if isinstance(count, types.IntegerLiteral) else None
+    most = 8 * _MOST_BYTES // (like.parts * like.stored.bitwidth)
+    return (
+        (like(like, count), emit) if isinstance(count, types.IntegerLiteral) and count.literal_value <= most else None
+    )

@@ -5,13 +5,14 @@ score, what the row has gathered shrinks to match (Milakov and Gimelshein, 2018)
 before they meet the values, so a row always holds a weighted mean, which overflows no sooner than Softmax's would.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from graphops.cpu.convention import DONE
 from graphops.cpu.jit import (
     Pointer,
+    Scratch,
     T,
     Table,
     Vector,
@@ -28,7 +29,7 @@ from graphops.cpu.jit import (
     store,
     where,
 )
-from graphops.cpu.jit.stack import scratch
+from graphops.cpu.jit.stack import stack_array
 from graphops.cpu.kernels.accumulators import across_lanes
 from graphops.cpu.kernels.exponentials import exp
 from graphops.cpu.kernels.formulas.arithmetic import add, maximum
@@ -44,7 +45,8 @@ _MAX_ROWS = 48  # The binder makes no block higher.
 _BLOCK_KEYS = 256  # a multiple of every panel's width
 _MAX_LANES = 16
 _PITCH = _BLOCK_KEYS + _MAX_LANES  # At a power of two, the rows would compete for the same sets of the cache.
-_SCORES, _ROW_VECTORS = _MAX_ROWS * _PITCH, _MAX_ROWS * _MAX_LANES
+_SCORES = _MAX_ROWS * _PITCH
+_RowVectors = Annotated[Pointer[T], Scratch(_MAX_ROWS * _MAX_LANES)]
 
 
 @inline
@@ -126,6 +128,9 @@ def attend(
     repeats: int,
     depth: int,
     breadth: int,
+    scores: Annotated[Pointer[T], Scratch(_SCORES)],
+    peaks: _RowVectors[T],
+    totals: _RowVectors[T],
 ) -> int:
     """`length` keys of `depth` numbers, and as many values of `breadth`, are packed in panels.
 
@@ -133,8 +138,7 @@ def attend(
     Softmax counts each score once, though broadcasting `repeats` it. A unit is a block of queries.
     """
     vector, none = lanes(out), null(out)
-    scores, peaks, totals = scratch(out, _SCORES), scratch(out, _ROW_VECTORS), scratch(out, _ROW_VECTORS)
-    corners, at = scratch(batch, _OPERANDS), scratch(batch, _OPERANDS)
+    corners, at = stack_array(batch, _OPERANDS), stack_array(batch, _OPERANDS)
     for unit in range(start, stop):
         matrix, block = divmod(unit, -(-rows // block_rows))
         height = min(block_rows, rows - block * block_rows)

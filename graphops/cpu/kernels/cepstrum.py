@@ -6,7 +6,7 @@ import numpy as np
 
 from graphops.cpu.convention import DONE
 from graphops.cpu.jit import Pointer, Table, convert, fma, full, independent, lanes, load, sqrt, store
-from graphops.cpu.jit.stack import scratch
+from graphops.cpu.jit.stack import stack_array
 
 _MAX_CHANNELS = 256  # The binder has no more filters.
 _MAX_LANES = 8
@@ -27,7 +27,7 @@ def cepstrum(
     floor: float,
 ) -> int:
     """Each filter is a row of weights, which are zero outside its pair of `bands`. A unit is a window."""
-    logarithms, parts = scratch(filters, _MAX_CHANNELS), scratch(filters, _MAX_LANES)
+    logarithms, parts = stack_array(filters, _MAX_CHANNELS), stack_array(filters, _MAX_LANES)
     for window in range(start, stop):
         for channel in range(channels):
             end, sums = bands[2 * channel + 1], full(filters, 0)

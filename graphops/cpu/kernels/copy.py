@@ -4,7 +4,7 @@ import numpy as np
 
 from graphops.cpu.convention import DONE
 from graphops.cpu.jit import Pointer, Table, copy_bytes, independent, inline
-from graphops.cpu.jit.stack import scratch
+from graphops.cpu.jit.stack import stack_array
 from graphops.cpu.jit.transposing import TILE, transpose_tile
 
 Bytes = Pointer[np.uint8]
@@ -48,7 +48,7 @@ def copy_slice(target: Bytes, source: Bytes, size: int) -> None:
 @inline
 def _fill(target: Bytes, target_pitch: int, source: Bytes, source_pitch: int, rows: int, size: int, item: int) -> None:
     """Repeat an element of `item` bytes over each row of `size` bytes, which is at least a chunk."""
-    pattern = scratch(source, _CHUNK)
+    pattern = stack_array(source, _CHUNK)
     for row in range(rows):
         if source_pitch or not row:
             for byte in range(_CHUNK):

@@ -1,6 +1,6 @@
 """The convolution of each channel with one filter of its own, and its gradients. Vectors run along the channels."""
 
-from graphops.cpu.convention import DONE
+from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.jit import (
     Pointer,
     T,
@@ -12,6 +12,7 @@ from graphops.cpu.jit import (
     independent,
     inline,
     is_null,
+    is_set,
     lanes,
     load,
     store,
@@ -104,12 +105,21 @@ def multiply_padding(
 
 @independent
 def input_gradient(
-    start: int, stop: int, images: Pointer[T], filter: Pointer[T], convolved: Pointer[T], geometry: Table, channels: int
+    start: int,
+    stop: int,
+    images: Pointer[T],
+    filter: Pointer[T],
+    convolved: Pointer[T],
+    geometry: Table,
+    channels: int,
+    cancel: Table,
 ) -> int:
     """Add to `images`, given the gradient of `convolved`. A unit is an image."""
     windows = read_windows(geometry)
     place = (start, 0, 0, 0)
     for position in range(start * places_per_image(windows), stop * places_per_image(windows)):
+        if is_set(cancel):
+            return CANCELLED
         for c in range(0, channels, lanes(images)):
             grad = load(convolved + position * channels + c, channels - c)
             fold_window(_to_pixel, grad, windows, place, (images + c, filter + c, channels, channels - c))
@@ -126,11 +136,14 @@ def filter_gradient(
     geometry: Table,
     channels: int,
     positions: int,
+    cancel: Table,
 ) -> int:
     """Add to `filter`, given the gradient of `convolved`. A unit is a vector of channels."""
     windows = read_windows(geometry)
     place = place_at(windows, 0)
     for position in range(positions):
+        if is_set(cancel):
+            return CANCELLED
         for c in range(start * lanes(images), stop * lanes(images), lanes(images)):
             grad = load(convolved + position * channels + c, channels - c)
             fold_window(_to_tap, grad, windows, place, (images + c, filter + c, channels, channels - c))

@@ -58,7 +58,7 @@ def _lanes(recipe: Recipe, target: Target) -> int:
 def _walk(code: Emitter, recipe: Recipe, bases: Value, axes: Value, start: Value, end: Value, cancel: Value) -> None:
     """Write the loops over rows. As a Python kernel, they would have to be typed again for each recipe."""
     entry = 1 + len(bases.type)
-    position, offsets = code.variable(start), code.scratch(axes, entry)
+    position, offsets = code.variable(start), code.stack_array(axes, entry)
     steps, strides = code.call(operator.add, axes, 1), code.call(operator.add, axes, entry)
 
     def moved(pointers: list[Value], distances: Value) -> list[Value]:

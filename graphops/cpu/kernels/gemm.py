@@ -19,7 +19,7 @@ from graphops.cpu.jit import (
     store,
 )
 from graphops.cpu.jit.products import multiply_tile
-from graphops.cpu.jit.stack import scratch
+from graphops.cpu.jit.stack import stack_array
 from graphops.cpu.kernels.elements import read, write
 from graphops.cpu.kernels.epilogue import finish
 from graphops.cpu.kernels.formulas import complex as complex_formulas
@@ -117,8 +117,8 @@ def multiply(
     `runs` of one `length`. `bias` is laid out as a row of `out`, and `residual` as `out`, which it may be.
     Either can be null.
     """
-    offsets, width = scratch(layout, _LISTED_ROWS), lanes(panel_wide(a))
-    totals, breadth, size = panel_wide(scratch(out, TILE_SIZE)), width, group
+    offsets, width = stack_array(layout, _LISTED_ROWS), lanes(panel_wide(a))
+    totals, breadth, size = panel_wide(stack_array(out, TILE_SIZE)), width, group
     while size > 1:  # Dividing would take as long as a small product.
         breadth, size = breadth >> 1, size >> 1
     matrix = first = panel = 0

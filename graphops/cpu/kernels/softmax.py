@@ -8,7 +8,7 @@ import numpy as np
 from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.jit import Pointer, T, Table, Vector, X, convert, full, independent, inline, lanes, load, store
 from graphops.cpu.jit.scalars import first_lane
-from graphops.cpu.jit.stack import scratch
+from graphops.cpu.jit.stack import stack_array
 from graphops.cpu.kernels.accumulators import accumulate_first, across_lanes
 from graphops.cpu.kernels.elements import read, write
 from graphops.cpu.kernels.exponentials import decay
@@ -20,7 +20,7 @@ _SCRATCH = 32 * 16  # the most classes, times the most lanes
 @independent
 def over_few_classes(start: int, stop: int, logits: Pointer[T], out: Pointer[T], rows: int, classes: int) -> int:
     """Each lane takes a row, since going across lanes would cost more than all the rest. A unit is a vector of rows."""
-    width, columns = lanes(logits), scratch(logits, _SCRATCH)
+    width, columns = lanes(logits), stack_array(logits, _SCRATCH)
     for first in range(start * width, stop * width, width):
         count = min(width, rows - first)
         for c in range(classes):

@@ -8,7 +8,7 @@ from typing import Any
 
 from graphops.cpu.jit import Pointer, inline, is_null, lanes, load, outline, panel_wide
 from graphops.cpu.jit.products import PREFETCH_PARTS, multiply_tile
-from graphops.cpu.jit.stack import scratch
+from graphops.cpu.jit.stack import stack_array
 from graphops.cpu.jit.widths import store_front
 from graphops.cpu.target import TILE_ROWS
 
@@ -60,7 +60,7 @@ def multiply_panel(
 
     `following` is the panel that the caller will use next, which is prefetched.
     """
-    width, totals = lanes(panel_wide(panel)), panel_wide(scratch(c, TILE_SIZE))
+    width, totals = lanes(panel_wide(panel)), panel_wide(stack_array(c, TILE_SIZE))
     while True:
         block = depth if rows <= TILE_ROWS or depth < _BLOCK_DEPTH * 3 // 2 else _BLOCK_DEPTH
         upcoming = panel + block * width if block < depth else following

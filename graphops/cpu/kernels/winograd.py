@@ -10,11 +10,12 @@ filters for which that matters. With the others, a *square* of outputs is summed
 """
 
 import math
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 from graphops.cpu.convention import DONE
 from graphops.cpu.jit import (
     Pointer,
+    Scratch,
     T,
     Table,
     Vector,
@@ -30,7 +31,7 @@ from graphops.cpu.jit import (
     store,
     where,
 )
-from graphops.cpu.jit.stack import scratch
+from graphops.cpu.jit.stack import stack_array
 from graphops.cpu.kernels.epilogue import finish
 from graphops.cpu.kernels.tiles import Numbers, multiply_rows
 from graphops.cpu.kernels.windows import fold_window, read_windows
@@ -161,14 +162,15 @@ def convolve(
     slope: float,
     low: float,
     high: float,
+    pixels: Annotated[Pointer[T], Scratch(SCRATCH_ELEMENTS)],
 ) -> int:
     """As `gemm.multiply`, for `panels` of the 16 transformed filters. A unit is a `block` of squares.
 
     `depth` fills a vector at least, and `16 * (block + 1) * (depth + panel width)` fits in the scratch memory.
     `peaks` has a magnitude for each pixel, and `noise` for each output channel the error that pixels of 1 may cause.
     """
-    windows, width, pixels = read_windows(geometry), lanes(panel_wide(out)), scratch(out, SCRATCH_ELEMENTS)
-    (_, rows, columns), magnitudes = windows, scratch(out, MOST_BLOCK_ROWS)
+    windows, width = read_windows(geometry), lanes(panel_wide(out))
+    (_, rows, columns), magnitudes = windows, stack_array(out, MOST_BLOCK_ROWS)
     # A spare row keeps the planes from falling on the same sets of the cache. The first one holds zeros.
     plane, product_plane, panel_size = (block + 1) * depth, (block + 1) * width, depth * width
     products, zeros, matrix_size = pixels + 16 * plane, pixels + block * depth, -(-outputs // width) * panel_size

@@ -124,6 +124,6 @@ def _count_of(indices: Tensor) -> Tensor | int | None:
     match op := indices.op:
         case ops.Const() if np.array_equal(op.value.array, np.arange(op.value.array.size)):
             return op.value.array.size
-        case ops.Range() if op.start.shape == op.delta.shape == ():
+        case ops.Range() if op.start.shape == op.delta.shape == () and op.limit.shape in ((), None):
             return op.limit if (*op.start.spec.sizes, *op.delta.spec.sizes) == (0, 1) else None
     return None
