@@ -10,7 +10,7 @@ import click
 from graphops.cli.options import json_option
 from graphops.cli.request import Request, takes_request, unfed_inputs
 from graphops.cli.terminal import escaped, print_json, say
-from graphops.cpu.cache import cache_folder
+from graphops.cpu.cache import cache_folder, prepare_folder
 from graphops.cpu.loader import kernel_counts
 from graphops.models.model import Signature
 from graphops.runtime.inspection.text import counted
@@ -43,10 +43,11 @@ def warmup(request: Request, as_json: bool) -> None:
 def _check_cache() -> None:
     """An ordinary run goes on without a cache that it cannot write, but here that would defeat the purpose."""
     try:
-        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=cache_folder()).close()
+        tempfile.TemporaryFile(dir=prepare_folder()).close()
     except OSError as error:
-        raise OSError(f"cannot write to {cache_folder()} ({error.strerror}): set GRAPHOPS_CACHE_DIR") from None
+        raise OSError(
+            f"cannot keep kernels in {cache_folder()} ({error.strerror}): set GRAPHOPS_CACHE_DIR to a new folder"
+        ) from None
 
 
 def _warm_model(request: Request) -> Iterator[GraphOpsError]:

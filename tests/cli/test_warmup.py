@@ -64,3 +64,11 @@ def test_a_cache_that_cannot_be_written_is_an_error(half_broken):
     result = CliRunner(env={"GRAPHOPS_CACHE_DIR": f"{half_broken}/cache"}).invoke(main, ["warmup", half_broken])
     assert result.exit_code == 1
     assert "set GRAPHOPS_CACHE_DIR" in result.stderr
+
+
+def test_a_cache_that_others_can_write_to_is_an_error(half_broken, tmp_path):
+    (cache := tmp_path / "cache").mkdir()
+    cache.chmod(0o777)
+    result = CliRunner(env={"GRAPHOPS_CACHE_DIR": str(cache)}).invoke(main, ["warmup", half_broken])
+    assert result.exit_code == 1
+    assert "other users can write to it" in result.stderr
