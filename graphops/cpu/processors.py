@@ -17,9 +17,9 @@ def usable_processors(root: Path = Path("/")) -> int:
 
 def _quotas(root: Path) -> Iterator[float]:
     """Yield the quota, in processors, of each group that the process is in or under."""
-    for folder in group_folders(root):
+    for folder in group_folders(root, "cpu"):
         for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # in version 2, and in version 1
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 quota, period = " ".join((folder / name).read_text() for name in files).split()
                 if quota.isdecimal():  # and not "max" or -1
                     yield int(quota) / int(period)

@@ -69,7 +69,7 @@ def _process_limits() -> Iterator[Limit]:
 
 def _group_limits() -> Iterator[Limit]:
     """Cached files count as a group's use, but give way."""
-    for folder in group_folders(_ROOT):
+    for folder in group_folders(_ROOT, "memory"):
         for limit_file, use_file, prefix in _GROUP_FILES:
             with suppress(OSError, ValueError):  # The limit may be "max".
                 total, used = (int((folder / name).read_text()) for name in (limit_file, use_file))

@@ -9,6 +9,7 @@ import graphops
 from graphops import functional as F
 from graphops import ops
 from graphops.cpu.processors import usable_processors
+from ops_registry.core import memory
 
 PROGRAM = """
 import os, threading, time
@@ -123,6 +124,17 @@ print(os.waitpid(child, 0)[1], (run(values) == values).all())
     assert python(PROGRAM + check) == "0 True"
 
 
+def quota(folder, processors):
+    """Return the files of a group of version 1."""
+    return {f"{folder}/cpu.cfs_quota_us": f"{processors}00000", f"{folder}/cpu.cfs_period_us": "100000"}
+
+
+def write_files(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(os.fsencode(f"{text}\n"))
+
+
 @pytest.mark.parametrize(
     ("membership", "files", "expected"),
     [
@@ -130,14 +142,44 @@ print(os.waitpid(child, 0)[1], (run(values) == values).all())
         ("0::/", {"cpu.max": "250000 100000"}, 3),
         ("0::/pod/box", {"pod/cpu.max": "50000 100000", "pod/box/cpu.max": "400000 100000"}, 1),
         ("0::/not/mounted", {"cpu.max": "400000 100000"}, 4),
-        ("4:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "200000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 2),
+        ("4:cpu,cpuacct:/", quota("cpu,cpuacct", 2), 2),
+        ("4:cpuacct,cpu:/docker/box", quota("cpu,cpuacct", 2), 2),
+        ("4:cpu,cpuacct:/", quota("cpuacct,cpu", 2), 2),
+        ("4:cpuacct,cpu:/", quota("cpu", 2), 2),
+        ("5:cpuset:/other\n4:cpu:/own\n0::/other", quota("cpu/own", 3) | quota("cpu/other", 1), 3),
+        ("0::/caf\udce9:1", {"caf\udce9:1/cpu.max": "200000 100000"}, 2),
+        ("0::/", {"cpu.max": ""}, 16),
         ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 16),
         ("0::/", {"cpu.max": "6400000 100000"}, 16),
     ],
 )
 def test_the_default_respects_affinity_and_control_groups(tmp_path, monkeypatch, membership, files, expected):
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(16)), raising=False)
-    for name, text in {"proc/self/cgroup": membership, **{f"sys/fs/cgroup/{k}": v for k, v in files.items()}}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
+    write_files(tmp_path, {"proc/self/cgroup": membership})
+    write_files(tmp_path / "sys/fs/cgroup", files)
     assert usable_processors(tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    ("membership", "mount", "files"),
+    [
+        ("4:cpuacct,cpu:/job", "/ /cgroup/time rw - cgroup none rw,cpu,cpuacct", quota("cgroup/time/job", 2)),
+        ("4:cpu:/docker/box/job", "/docker/box /cg ro master:9 - cgroup cgroup rw,cpu", quota("cg/job", 2)),
+        ("4:cpu:/", "/docker/box /cg ro - cgroup cgroup rw,cpu", quota("cg", 2)),
+        ("0::/a b/job", r"/a\040b /c\040g rw - cgroup2 cgroup2 rw", {"c g/job/cpu.max": "200000 100000"}),
+    ],
+)
+def test_a_control_group_is_found_wherever_it_is_mounted(tmp_path, monkeypatch, membership, mount, files):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(16)), raising=False)
+    mounts = f"20 1 8:1 / / rw - ext4 /dev/sda1 rw\n37 20 0:33 {mount}"
+    write_files(tmp_path, {"proc/self/cgroup": membership, "proc/self/mountinfo": mounts, **files})
+    assert usable_processors(tmp_path) == 2
+
+
+def test_a_memory_limit_is_found_in_a_hierarchy_with_other_controllers(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "_ROOT", tmp_path)
+    write_files(tmp_path, {"proc/self/cgroup": "4:memory,hugetlb:/job"})
+    files = {"memory.limit_in_bytes": 1 << 27, "memory.usage_in_bytes": 0, "memory.stat": ""}
+    write_files(tmp_path / "sys/fs/cgroup/hugetlb,memory/job", files)
+    with pytest.raises(graphops.ResourceExhaustedError, match="the control group"):
+        memory.require_memory(1 << 28, "an array")
