@@ -19,11 +19,12 @@ from ops_registry.core import Array
 def run_files(request: Request, files: Sequence[Path], scheduler: str) -> Iterator[dict[str, Array]]:
     """Yield the results of each file. What `--input` gives is fed along with each."""
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client
 
         from graphops.distributed import map_files
     except ModuleNotFoundError as error:
-        raise click.ClickException(f"--scheduler needs graphops's `dask` extra: {error}") from None
+        advice = "in a clone of graphops, run pip install '.[dask]'"
+        raise click.ClickException(f"--scheduler needs graphops's `dask` extra ({error}): {advice}") from None
 
     signature = request.signature()
     feeds, wanted = request.feeds(signature), request.wanted(signature)
@@ -40,7 +41,7 @@ def run_files(request: Request, files: Sequence[Path], scheduler: str) -> Iterat
     try:
         with client:
             yield from map_files(signature, files, partial(_read_inputs, alike), client)
-    except (CancelledError, KilledWorker) as error:
+    except CancelledError as error:
         raise click.ClickException(f"the cluster gave up: {error}") from None
 
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import isnan
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.base import tokenize
 from distributed import Client, as_completed, futures_of
 
+from graphops.distributed.crashes import blaming, run_guarded
 from graphops.distributed.jobs import chosen_client, sending_a_model, with_progress
 from graphops.distributed.parcels import Parcel, signature_of
 from graphops.models.model import Model, Signature
@@ -43,8 +46,11 @@ def map_array(model: Model | Signature, /, **inputs: Any) -> dict[str, da.Array]
         for name, array in arrays.items()
         for item in (array, ("rows", *(f"{name}:{n}" for n in range(1, array.ndim))))
     ]
+    first = next(iter(arrays.values()))
+    row_numbers = da.arange(len(first), chunks=first.chunks[:1])
+    run = partial(_run, names=tuple(arrays), job=tokenize(parcel, *arrays.values()))
     results = da.blockwise(
-        _run, ("rows",), parcel, None, *operands, names=tuple(arrays), concatenate=True, meta=np.empty(0, object)
+        run, ("rows",), parcel, None, row_numbers, ("rows",), *operands, concatenate=True, meta=np.empty(0, object)
     )
     with sending_a_model():
         rows = dask.delayed(_row_specs)(results.blocks[0].to_delayed()[0]).compute()
@@ -77,8 +83,10 @@ def _in_blocks_of_rows(arrays: Mapping[str, da.Array]) -> dict[str, da.Array]:
     return {name: array.rechunk((cuts, *array.shape[1:])) for name, array in arrays.items()}
 
 
-def _run(parcel: Parcel, *blocks: Array, names: Sequence[str]) -> dict[str, Array]:
-    results = parcel.run(dict(zip(names, blocks, strict=True)))
+def _run(parcel: Parcel, row_numbers: Array, *blocks: Array, names: Sequence[str], job: str) -> dict[str, Array]:
+    rows = f"rows {row_numbers[0]} to {row_numbers[-1]}" if row_numbers.size else "an empty block"
+    with blaming(rows):
+        results = run_guarded(partial(parcel.run, dict(zip(names, blocks, strict=True))), f"{job}-{rows}")
     for name, array in results.items():
         if array.shape[:1] != blocks[0].shape[:1]:
             raise InvalidArgumentError(

@@ -5,14 +5,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
-from distributed import Client
+from distributed import Client, KilledWorker
 
+from graphops.distributed.crashes import WorkerCrashError, blaming, run_guarded
 from graphops.distributed.jobs import chosen_client, sending_a_model, with_progress
 from graphops.distributed.parcels import Parcel, signature_of
 from graphops.models.model import Model, Signature
-from ops_registry import GraphOpsError, InvalidArgumentError
+from ops_registry import InvalidArgumentError
 from ops_registry.core import Array
 
 
@@ -26,6 +28,7 @@ def map_files(
 
     A worker calls `read` with a file's absolute path. It returns the inputs by name, or the value of the one
     input that has no default. Each run starts from the state that the model has now.
+    An error names its file, as does the WorkerCrashError for one that kills its worker.
     Dropping the iterator cancels the runs that are left.
     """
     if isinstance(files, str | os.PathLike):
@@ -34,27 +37,45 @@ def map_files(
     needed = [name for name in signature.inputs if name not in signature.defaults]
     with sending_a_model():
         parcel = client.compute(Parcel(signature).as_task())
-        runs = deque(client.map(_run_file, paths, parcel=parcel, read=read, needed=needed, pure=False))
-    return with_progress(_results(runs), len(paths), "Files")
+    job = uuid4().hex
+
+    def start(positions: range) -> deque[Any]:
+        chosen, flags = [paths[position] for position in positions], [f"{job}-{position}" for position in positions]
+        return deque(client.map(_run_file, chosen, flags, parcel=parcel, read=read, needed=needed, pure=False))
+
+    return with_progress(_results(paths, start(range(len(paths))), start), len(paths), "Files")
 
 
-def _results(runs: deque[Any]) -> Iterator[dict[str, Array]]:
+def _results(
+    paths: Sequence[Path], runs: deque[Any], start: Callable[[range], deque[Any]]
+) -> Iterator[dict[str, Array]]:
     """A worker keeps a result for as long as its future is kept here."""
     try:
-        while runs:
-            yield runs.popleft().result()
+        for position, path in enumerate(paths):
+            try:
+                yield runs.popleft().result()
+            except KilledWorker:  # Dask also gives up on a file that was only beside those that killed its workers.
+                runs.clear()
+                result = _result_alone(path, start(range(position, position + 1)))
+                runs += start(range(position + 1, len(paths)))
+                yield result
     finally:
         runs.clear()
 
 
-def _run_file(file: Path, parcel: Parcel, read: Callable[[Path], object], needed: Sequence[str]) -> dict[str, Array]:
+def _result_alone(path: Path, runs: deque[Any]) -> dict[str, Array]:
     try:
-        return parcel.run(_by_name(read(file), needed))
-    except GraphOpsError as error:
-        raise type(error)(f"for {file}: {error}") from None
-    except Exception as error:
-        error.add_note(f"for {file}")
-        raise
+        result: dict[str, Array] = runs.pop().result()
+    except KilledWorker as error:
+        raise WorkerCrashError(f"for {path}: it kills its worker, also when it runs alone") from error
+    return result
+
+
+def _run_file(
+    file: Path, flag: str, parcel: Parcel, read: Callable[[Path], object], needed: Sequence[str]
+) -> dict[str, Array]:
+    with blaming(file):
+        return run_guarded(lambda: parcel.run(_by_name(read(file), needed)), flag)
 
 
 def _by_name(contents: object, needed: Sequence[str]) -> Mapping[str, object]:

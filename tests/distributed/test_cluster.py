@@ -6,6 +6,8 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import dask
@@ -20,15 +22,15 @@ import graphops
 from graphops import InvalidArgumentError, Session, Signature, ops, placeholder
 from graphops import functional as F
 from graphops.cli import main
-from graphops.distributed import compute, map_array, map_files
+from graphops.distributed import WorkerCrashError, compute, map_array, map_files
 
 MODELS = Path(__file__).parents[1] / "data/models"
+LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
-    with LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=2, threads_per_worker=2, **LOOPBACK) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -119,6 +121,73 @@ def test_no_file_is_lost_or_repeated_when_a_worker_is_killed(client, graph, file
     assert [result["y"].tolist() for result in results] == [[[2 * number, 2]] for number in range(30)]
     client.wait_for_workers(2)
     assert int((tmp_path / "killed").read_text()) not in client.run(os.getpid).values()
+
+
+def always_deadly(graph, log):
+    """Return a signature that doubles its rows, and kills each process that sees the number 20."""
+
+    def double(number):
+        if number == 20:
+            with log.open("a") as file:
+                print(os.getpid(), file=file)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return 2 * number
+
+    x = placeholder("int32")
+    return Signature(Session(graph), {"x": x}, {"y": F.vectorize(double)(x)})
+
+
+def test_a_file_that_kills_its_worker_is_named_after_one_workers_death(client, graph, files, tmp_path):
+    workers, results = set(client.run(os.getpid).values()), map_files(always_deadly(graph, tmp_path / "log"), files)
+    assert [next(results)["y"][0, 0] for _ in range(20)] == list(range(0, 40, 2))
+    with pytest.raises(WorkerCrashError, match=r"é 20\.npy: its worker died.* signal 9"):
+        next(results)
+    assert [int(killed) in workers for killed in (tmp_path / "log").read_text().split()] == [True, False]
+    client.wait_for_workers(2)
+
+
+def test_a_block_that_kills_its_worker_is_named_after_one_workers_death(client, graph, tmp_path):
+    workers = set(client.run(os.getpid).values())
+    lazy = map_array(always_deadly(graph, tmp_path / "log"), x=da.arange(60, chunks=6))
+    with pytest.raises(WorkerCrashError, match="for rows 18 to 23: its worker died"):
+        lazy["y"].sum().compute()
+    assert [int(killed) in workers for killed in (tmp_path / "log").read_text().split()] == [True, False]
+    client.wait_for_workers(2)
+
+
+def test_a_file_is_not_blamed_for_the_deaths_that_it_only_witnessed(scaled, files, tmp_path):
+    def read(file):
+        if file == files[0] and not (tmp_path / "started").exists():
+            (tmp_path / "started").touch()
+            threading.Event().wait()  # until the other file has killed the worker
+        if file == files[1]:
+            while not (tmp_path / "started").exists():
+                time.sleep(0.01)
+            os._exit(7)
+        return np.load(file)
+
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, threads_per_worker=2, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as impatient,
+    ):
+        results = map_files(scaled, files[:2], read, impatient)
+        assert next(results)["y"].tolist() == [[0, 2]]
+        with pytest.raises(WorkerCrashError, match=r"é 1\.npy: .* exited with status 7"):
+            next(results)
+
+
+def test_a_file_that_outgrows_a_workers_memory_is_named(scaled, files):
+    def read(file):
+        _held = np.ones(600_000_000, np.uint8)
+        threading.Event().wait()
+
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, memory_limit=500_000_000, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as small,
+        pytest.raises(WorkerCrashError, match=r"é 0\.npy: .* more than a worker's 500,000,000 bytes"),
+    ):
+        next(map_files(scaled, files[:1], read, small))
 
 
 def test_a_bad_file_is_named_after_the_results_before_it(client, scaled, files):
@@ -224,6 +293,17 @@ def test_the_command_names_a_mistake(run, arguments, status, message):
     result = run(*arguments)
     assert result.exit_code == status
     assert message in result.stderr
+
+
+def test_the_command_names_a_file_that_kills_its_worker(run, client, files, monkeypatch):
+    def read(unfed, file):
+        return os._exit(7) if file == files[1] else {"x": np.load(file)}
+
+    monkeypatch.setattr("graphops.cli.cluster._read_inputs", read)
+    result = run(*files[:3], "--input", "factor=1")
+    assert (result.exit_code, result.stdout.splitlines()[0]) == (1, str(files[0]))
+    assert f"for {files[1]}: its worker died" in result.stderr
+    client.wait_for_workers(2)
 
 
 def test_the_command_says_when_no_scheduler_answers(run):
