@@ -1,6 +1,5 @@
 """`graphops compare`."""
 
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +12,7 @@ from graphops.cli.arrays import Archive
 from graphops.cli.options import json_option
 from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
 from graphops.cli.request import Request, takes_request
+from graphops.cli.tensorflow_notices import quieting_tensorflow
 from graphops.cli.terminal import FINDING, print_json, print_table, say, spec_as_dict
 from graphops.cli.values import user_path
 from graphops.debugging import Comparison, Difference
@@ -82,8 +82,8 @@ def compare(request: Request, random: RandomInputs, against: str, tolerance: flo
 def _other(request: Request, against: str) -> Session | debugging.TensorFlow:
     session = request.model.session
     if against == "tensorflow":
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        return debugging.TensorFlow(session, request.path, request.tags or None, request.checkpoint)
+        with quieting_tensorflow():
+            return debugging.TensorFlow(session, request.path, request.tags or None, request.checkpoint)
     other = replace(request, device=against).model.session
     for name in other.variables:  # An initializer may be random.
         with suppress(GraphOpsError):

@@ -1,5 +1,7 @@
 """`graphops compare` and `graphops bench`."""
 
+import os
+import subprocess
 import sys
 from itertools import count
 
@@ -101,6 +103,18 @@ def test_random_inputs_are_suspected_only_of_what_they_may_cause(cli):
 def test_tensorflow_is_the_default(cli):
     result = cli("compare", "model.pb")
     assert (result.exit_code, result.stdout.splitlines()[0]) == (0, "cpu against tensorflow")
+
+
+@pytest.mark.oracle
+def test_tensorflows_notices_stay_off_the_terminal():
+    """Results that differ bring in its deprecated `py_func`."""
+    with graphops.Graph() as graph:
+        ops.Tanh(graphops.placeholder("float32", [2000], name="x"))
+    graphops.write_graph(graph, "tanh.pb")
+    command = [sys.executable, "-m", "graphops", "compare", "tanh.pb", "--tolerance", "0"]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (3, "Random input x: float32[2000]\n")
 
 
 def test_bench_reports_the_calls_that_it_makes(cli, cli_json, monkeypatch):
