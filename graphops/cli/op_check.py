@@ -9,8 +9,10 @@ from pathlib import Path
 import click
 
 from graphops.cli.options import device_option, json_option
+from graphops.cli.tensorflow_notices import quieting_tensorflow
 from graphops.cli.terminal import FINDING, print_json
-from graphops.testing import CheckError, Report, check_op
+from graphops.testing import CheckError, NothingCheckedError, check_op
+from graphops.testing.oracle import import_tensorflow
 from ops_registry.core.registry import as_op_class
 
 
@@ -26,21 +28,24 @@ def op_check(
 ) -> None:
     """Test ops against their references and finite differences.
 
-    Exits with 3 if any fails.
+    Exits with 3 if any fails, or could not be checked.
     """
     _import(modules)
+    if oracle:
+        with quieting_tensorflow():
+            import_tensorflow()
     passed, failed = [], []
     for op_class in [as_op_class(name) for name in names]:
         try:
             report = check_op(op_class, device=device, oracle=oracle, seed=seed)
-        except CheckError as error:
+        except (CheckError, NothingCheckedError) as error:
             failed.append({"op": op_class.type, "problem": str(error)})
             if not as_json:
                 click.echo(error, err=True)
         else:
             passed.append(asdict(report))
             if not as_json:
-                click.echo(_summary(report, oracle))
+                click.echo(report)
     if as_json:
         print_json({"passed": passed, "failed": failed})
     raise SystemExit(FINDING if failed else 0)
@@ -56,11 +61,3 @@ def _import(modules: Sequence[str]) -> None:
             import_module(module)
         except ModuleNotFoundError as error:
             raise click.BadParameter(str(error), param_hint="--import") from None
-
-
-def _summary(report: Report, oracle: str | None) -> str:
-    judged = f", {report.tensorflow_samples} judged by TensorFlow" if oracle else ""
-    return (
-        f"{report.op} passes: {report.samples} samples ({report.errors} of errors{judged}),"
-        f" {report.gradient_elements} gradient elements"
-    )

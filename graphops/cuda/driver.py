@@ -30,6 +30,7 @@ class Driver(ABC):
     processors: int
     most_blocks: int  # of a launch; its threads take further units in a loop
     blas: "Blas | None" = None
+    is_simulated = False
 
     def __init__(self, number: int) -> None:
         self.number, self.pool = number, Pool(self)

@@ -71,6 +71,7 @@ class Simulator(Driver):
     """Each thread of a kernel is one of Python's, so blocks are tiny by default."""
 
     processors = most_blocks = 2
+    is_simulated = True
 
     def __init__(self, number: int, side: int = 2, capacity: int = 1 << 30) -> None:
         if number:

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import cloudpickle
-import psutil
+import psutil  # type: ignore[import-untyped]
 from distributed import Event, get_worker
 
 from ops_registry import GraphOpsError

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ops_registry import FailedPreconditionError
 from ops_registry.core import Array, Spec, dtypes, precise
 
 TOLERANCES = {
@@ -17,6 +18,14 @@ TOLERANCES = {
 
 class CheckError(AssertionError):
     """An op, a kernel or a gradient failed a check."""
+
+
+class NothingCheckedError(FailedPreconditionError):
+    """A check found no fault, but only because what it was to test never ran."""
+
+
+class NoDeviceKernelError(NothingCheckedError):
+    """An op was to be checked on a GPU, but none of its samples ran there."""
 
 
 def compare(port: str, actual: Array, expected: Array, judge: str) -> None:

@@ -13,9 +13,8 @@ from graphops.cuda.device import Gpu
 from graphops.cuda.memory import Allocation
 from graphops.cuda.tape import GpuTape
 from graphops.cuda.writer import GpuWriter
-from graphops.testing.guards import GUARD_BYTES, Fenced, Guards
+from graphops.testing.guards import GUARD_BYTES, Fenced, GuardingWriter, Guards
 from ops_registry.core import Array
-from ops_registry.core.dtypes import DType
 
 
 class FencedOnGpu(Fenced):
@@ -28,24 +27,19 @@ class FencedOnGpu(Fenced):
 
 
 class GuardedGpu(Gpu):
-    def __init__(self, device: Device, poison: int) -> None:
+    def __init__(self, device: Device, poison: int, bound: set[str]) -> None:
         vars(self).update(vars(device))
-        self._poison = poison
+        self._poison, self._bound = poison, bound
 
     def _new_writer(self) -> GpuWriter:
         writer = _GuardedWriter(self.driver)
-        writer.guards = Guards(self._poison)
+        writer.guards, writer.bound = Guards(self._poison), self._bound
         return writer
 
 
-class _GuardedWriter(GpuWriter):
-    guards: Guards
-
-    def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
-        return self.guards.surround(super().allocate(dtype, shape, needed), self.origin)
-
+class _GuardedWriter(GuardingWriter, GpuWriter):
     def _finish(self, outputs: Sequence[Buffer]) -> GpuTape:
-        return _GuardedTape(super()._finish(self.guards.close(self, outputs)), self.guards)
+        return _GuardedTape(GpuWriter._finish(self, self.guards.close(self, outputs)), self.guards)
 
 
 class _GuardedTape(GpuTape):

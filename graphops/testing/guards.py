@@ -48,21 +48,30 @@ class Fenced:
 
 
 class GuardedSession(Session):
-    """A session whose buffers share no memory, start out as `poison`, and have guards that are checked."""
+    """A session whose buffers share no memory, start out as `poison`, and have guards that are checked.
+
+    It adds to `bound` the name of each node that it puts on a tape of its own device.
+    """
 
     def __init__(
-        self, graph: Graph, device: str, poison: int, kernels: dict[type[Operation], ArrayKernel], **options: Any
+        self,
+        graph: Graph,
+        device: str,
+        poison: int,
+        kernels: dict[type[Operation], ArrayKernel],
+        bound: set[str] | None = None,
+        **options: Any,
     ) -> None:
-        self._poison, self._kernels = poison, kernels
+        self._poison, self._kernels, self._bound = poison, kernels, set() if bound is None else bound
         super().__init__(graph, device, **options)
 
     def _new_device(self) -> Device:
-        host = _GuardedCpu(self._poison, self._kernels)
+        host = _GuardedCpu(self._poison, self._kernels, self._bound if self.device == "cpu" else set())
         if (device := open_device(self.device, host)) is host:
             return host
         from graphops.testing.gpu_guards import GuardedGpu
 
-        return GuardedGpu(device, self._poison)
+        return GuardedGpu(device, self._poison, self._bound)
 
     def fenced(self, array: Array) -> Fenced:
         """Return a copy of a feed, in the memory that kernels will read it from."""
@@ -105,24 +114,33 @@ class Guards:
 
 
 class _GuardedCpu(Cpu):
-    def __init__(self, poison: int, kernels: dict[type[Operation], ArrayKernel]) -> None:
+    def __init__(self, poison: int, kernels: dict[type[Operation], ArrayKernel], bound: set[str]) -> None:
         super().__init__()
-        self._poison, self.array_kernels = poison, kernels
+        self._poison, self.array_kernels, self._bound = poison, kernels, bound
 
     def _new_writer(self) -> TapeWriter:
         writer = _GuardedWriter(self.engine)
-        writer.guards = Guards(self._poison)
+        writer.guards, writer.bound = Guards(self._poison), self._bound
         return writer
 
 
-class _GuardedWriter(TapeWriter):
+class GuardingWriter(Writer):
+    """A mixin for either device's writer, which puts `guards` around its buffers and notes what is `bound`."""
+
     guards: Guards
+    bound: set[str]
+
+    def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
+        super().begin(op, inputs, outputs)
+        self.bound.add(op.origin.name)
 
     def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
         return self.guards.surround(super().allocate(dtype, shape, needed), self.origin)
 
+
+class _GuardedWriter(GuardingWriter, TapeWriter):
     def _finish(self, outputs: Sequence[Buffer]) -> Tape:
-        return _GuardedTape(super()._finish(self.guards.close(self, outputs)), self.guards)
+        return _GuardedTape(TapeWriter._finish(self, self.guards.close(self, outputs)), self.guards)
 
 
 class _GuardedTape(Tape):

@@ -1,10 +1,13 @@
 """What each built-in op runs on, and whether it can be differentiated. None is a gap in its definition."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from graphops.autodiff.backward import input_gradients
 from graphops.cpu.binders.table import BINDERS, LOWERINGS
+from graphops.testing import trial
+from graphops.testing.sampling import samples_of
+from graphops.testing.wirings import static_shapes
 from ops_registry import Operation, ops
 from ops_registry.control_flow import Branching, Call, Loop
 from ops_registry.core import dtypes
@@ -47,8 +50,21 @@ def gpu_ops() -> list[type[Operation]]:
     """Return the built-in ops that have a GPU kernel for some dtypes, or are lowered to ops that do."""
     from graphops.cuda.binders import table
 
-    nodes = (op_class.__new__(op_class) for op_class in built_in_ops().values())
-    return [type(node) for node in nodes if table.BINDERS.find(node) or table.LOWERINGS.find(node)]
+    def runs_there(op_class: type[Operation]) -> bool:
+        """A binder for a family of ops, such as the elementwise ones, may take no node of some of them."""
+        node = op_class.__new__(op_class)
+        if table.LOWERINGS.find(node):
+            return True
+        expands = op_class.expand is not Operation.expand
+        return bool(table.BINDERS.find(node)) and (expands or any(map(table.has_binder, _sample_nodes(op_class))))
+
+    return list(filter(runs_there, built_in_ops().values()))
+
+
+def _sample_nodes(op_class: type[Operation]) -> Iterator[Operation]:
+    for sample in samples_of(op_class):
+        if not sample.error:
+            yield trial.Trial(trial.Call(op_class, sample.arguments), static_shapes).op
 
 
 def gradient_of(op_class: type[Operation]) -> str | None:

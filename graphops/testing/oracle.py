@@ -17,13 +17,18 @@ class NotInTensorFlow(Exception):
     """TensorFlow has no CPU kernel for the op with these dtypes, or the sample cannot be handed to it."""
 
 
-def run_in_tensorflow(call: Call, fetch: bool = True) -> list[Array]:
-    """Run the op and, if asked to `fetch`, return the results of its Trial. A refusal is an InvalidArgumentError."""
+def import_tensorflow() -> Any:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # On some CPUs, oneDNN would stand in with other answers.
     try:
-        import tensorflow as tf
+        import tensorflow
     except ImportError:
         raise FailedPreconditionError('oracle="tensorflow" needs TensorFlow: pip install tensorflow-cpu') from None
+    return tensorflow
+
+
+def run_in_tensorflow(call: Call, fetch: bool = True) -> list[Array]:
+    """Run the op and, if asked to `fetch`, return the results of its Trial. A refusal is an InvalidArgumentError."""
+    tf = import_tensorflow()
     if not hasattr(tf.raw_ops, call.op_class.type):
         raise FailedPreconditionError(f"TensorFlow has no op {call.op_class.type}; its samples must say so")
     config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)

@@ -9,6 +9,7 @@ import numpy as np
 
 from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.user.kernel import ArrayKernel
+from graphops.runtime.session import Session
 from graphops.testing import wirings
 from graphops.testing.comparison import CheckError, compare, element
 from graphops.testing.containers import assets_for
@@ -65,12 +66,28 @@ class SampleChecks:
     device: str
     kernels: dict[type[Operation], ArrayKernel] = field(default_factory=dict)
     candidate: ArrayKernel | None = None
+    _bound: set[str] = field(default_factory=set, init=False)
 
     def reaches_kernel(self) -> bool:
         """Return whether a caller's kernel would run this sample: Numba has no half types or strings."""
         with suppress(Exception):  # The checks will say what is wrong with it.
             return ArrayKernel.accepts(Trial(Call(self.op_class, self.sample.arguments), wirings.unknown_ranks).op)
         return True
+
+    def ran_on_kernel(self) -> bool:
+        """Return whether the checks so far have run the op on the device's kernels, and left no part of it to the CPU.
+
+        An op's node is named after its type, as are the nodes that rewrites put in its place.
+        """
+        if self.op_class.type not in self._bound:
+            return False
+        if self.device == "cpu" or self.sample.error:
+            return True
+        call = Call(self.op_class, self.sample.arguments)
+        trial = Trial(call, wirings.unknown_data_sizes)
+        session = Session(trial.graph, self.device, optimize=False, assets=assets_for(call.containers.values()))
+        plan = session.explain([trial.results, trial.op], trial.feeds(_arrays(call)))
+        return all(node.name != self.op_class.type for node in plan.in_python)
 
     def check_refusal(self, error: type[Exception]) -> None:
         """The declared error must come, when the node is built or else when it runs."""
@@ -176,7 +193,7 @@ class SampleChecks:
     def _session(self, graph: Graph, optimize: bool = True, poison: int = POISONS[0]) -> GuardedSession:
         kernels = self.kernels | ({self.op_class: self.candidate} if self.candidate else {})
         assets = assets_for(self.sample.arguments.values())
-        return GuardedSession(graph, self.device, poison, kernels, optimize=optimize, assets=assets)
+        return GuardedSession(graph, self.device, poison, kernels, self._bound, optimize=optimize, assets=assets)
 
 
 def _written_and_read(graph: Graph) -> Graph:

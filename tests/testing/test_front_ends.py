@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import graphops
 from graphops.cli import main
-from graphops.testing import run_op, run_reference, strategies
+from graphops.testing import Sample, run_op, run_reference, strategies
 from ops_registry.core import shapes
 
 pytest_plugins = ["pytester"]
@@ -48,6 +48,20 @@ def test_the_plugin_parametrises_over_ops_and_devices(pytester):
     options = ["op=Neg", "op=Abs", "device=cpu", "device=cuda", "seed=7"]
     pytester.runpytest_subprocess(*(f"--graphops-{option}" for option in options)).assert_outcomes(passed=3, failed=1)
     assert pytester.runpytest_subprocess("--graphops-op=Tanhh").ret == pytest.ExitCode.USAGE_ERROR
+
+
+def test_the_plugin_refuses_a_run_that_would_test_nothing(pytester):
+    pytester.makepyfile(test_plain="def test_it(): pass")
+    assert pytester.runpytest_subprocess("--graphops-device=cuda").ret == pytest.ExitCode.USAGE_ERROR
+    pytester.makepyfile(test_no_ops="import pytest\n@pytest.mark.graphops_ops()\ndef test_it(graphops_op): pass")
+    pytester.runpytest_subprocess().assert_outcomes(errors=1)
+
+
+def test_the_command_fails_an_op_that_it_cannot_check_and_goes_on(monkeypatch):
+    monkeypatch.setattr("graphops.testing.check.samples_of", lambda op, _: [Sample()] * (op.type == "NoOp"))
+    result = CliRunner().invoke(main, ["test-op", "Neg", "NoOp"])
+    assert (result.exit_code, result.stdout[:18]) == (3, "NoOp passes on cpu")
+    assert "Neg has no samples" in result.stderr
 
 
 def test_the_command_reports_each_op(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ import graphops
 from graphops import ops
 from graphops.cpu.writer import TapeWriter
 from graphops.extend import Input, Operation, TypeVariable, dtypes, kernel_for, output, port
-from graphops.testing import CheckError, Sample, check_gradients, check_op
+from graphops.testing import CheckError, NothingCheckedError, Sample, check_gradients, check_op
 from graphops.testing.containers import ListOf
 
 SAMPLES = [Sample(x=np.float32([1, 2, 3, 4, 5]))]
@@ -172,12 +172,45 @@ def test_a_kernel_that_never_runs_does_not_pass():
         check_op("Size", [Sample(input=[1.0])], lambda input, output: output.fill(7))
 
 
+def test_a_registered_kernel_that_no_sample_reaches_does_not_pass():
+    class Negate(Operation, registered=False):
+        x: Input = port(TypeVariable("T"))
+        y = output("T")
+
+        def infer(self, x):
+            return x.shape
+
+        def reference(self, x):
+            return -x
+
+    half, single = Sample(x=np.float16([1])), Sample(x=np.float32([1]))
+    assert check_op(Negate, [half, single]).kernel_samples == 0
+    kernel_for(Negate)(negate)
+    assert check_op(Negate, [half, single]).kernel_samples == 1
+    with pytest.raises(NothingCheckedError, match="the kernel never ran"):
+        check_op(Negate, [half])
+
+
+@pytest.mark.parametrize(
+    ("samples", "options", "message"),
+    [
+        (iter([]), {}, "has no samples"),
+        ([Sample(x=np.float16([1]))], {"kernel": lambda x, y: None}, "the kernel never ran"),
+        ([Sample(x=[1.0]).unlike_tensorflow("planted")], {"oracle": "tensorflow"}, "TensorFlow judged no sample"),
+    ],
+)
+def test_a_check_that_ran_nothing_does_not_pass(samples, options, message):
+    with pytest.raises(NothingCheckedError, match=message):
+        check_op("Neg", samples, **options)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ((3,), "an op's class or its name"),
         ((Double, SAMPLES[0]), "list of samples"),
         ((Double, SAMPLES, 3), "function"),
+        ((Double, SAMPLES, right, "cuda"), "`kernel` is for the CPU"),
     ],
 )
 def test_a_wrong_call_is_explained(arguments, message):
@@ -190,7 +223,8 @@ def negate(x, y):
 
 
 def test_a_callers_kernel_replaces_a_built_in_one():
-    assert check_op("Neg", [Sample(x=np.ones((2, 3))), Sample(x=np.float16([1]))], negate).samples == 1
+    report = check_op("Neg", [Sample(x=np.ones((2, 3))), Sample(x=np.float16([1]))], negate)
+    assert str(report).startswith("Neg passes on cpu: 1 sample (1 on kernels, 0 of errors), 1 more skipped,")
     with pytest.raises(CheckError, match="but the reference gives"):
         check_op("Abs", SAMPLES, negate)
 
@@ -243,4 +277,11 @@ def test_a_reference_that_is_unlike_tensorflow_is_caught(tf):
     impostor = type("Neg", (Double,), {"__module__": __name__}, registered=False)
     with pytest.raises(CheckError, match=r"but TensorFlow gives -5\.0"):
         check_op(impostor, SAMPLES, oracle="tensorflow")
-    assert not check_op(impostor, [SAMPLES[0].unlike_tensorflow("planted")], oracle="tensorflow").tensorflow_samples
+    samples = [SAMPLES[0].unlike_tensorflow("planted"), Sample(x=np.float32([0]))]
+    assert check_op(impostor, samples, oracle="tensorflow").tensorflow_samples == 1
+
+
+@pytest.mark.oracle
+def test_an_oracle_without_a_kernel_for_the_samples_does_not_pass(tf):
+    with pytest.raises(NothingCheckedError, match="TensorFlow judged no sample of Mod"):
+        check_op("Mod", [Sample(x=np.float16([1]), y=np.float16([1]))], oracle="tensorflow")
