@@ -16,6 +16,9 @@ from graphops.cpu.tape import Tape
 from graphops.cpu.user.kernel import ArrayKernel
 from graphops.cpu.writer import TapeWriter
 from graphops.runtime.devices import open_device
+from graphops.runtime.inspection import anatomy
+from graphops.runtime.requests import Fetches, resolve_feeds
+from graphops.runtime.segments import PythonSegment
 from graphops.runtime.session import Session
 from graphops.testing.comparison import CheckError
 from ops_registry import Graph, Operation
@@ -72,6 +75,12 @@ class GuardedSession(Session):
         from graphops.testing.gpu_guards import GuardedGpu
 
         return GuardedGpu(device, self._poison, self._bound)
+
+    def left_to_python(self, fetches: Any, feeds: Sequence[str]) -> set[str]:
+        """Return the names of the nodes that a request's plan runs between tapes: for a GPU, on the CPU."""
+        plan, _ = self._plan(Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds))
+        segments = (segment for phase in anatomy.phases(plan).values() for segment in phase)
+        return {op.origin.name for each in segments if isinstance(each, PythonSegment) for op in each.operations}
 
     def fenced(self, array: Array) -> Fenced:
         """Return a copy of a feed, in the memory that kernels will read it from."""

@@ -56,15 +56,16 @@ def gpu_ops() -> list[type[Operation]]:
         if table.LOWERINGS.find(node):
             return True
         expands = op_class.expand is not Operation.expand
-        return bool(table.BINDERS.find(node)) and (expands or any(map(table.has_binder, _sample_nodes(op_class))))
+        return bool(table.BINDERS.find(node)) and (expands or any(map(table.has_binder, _numeric_nodes(op_class))))
 
     return list(filter(runs_there, built_in_ops().values()))
 
 
-def _sample_nodes(op_class: type[Operation]) -> Iterator[Operation]:
-    for sample in samples_of(op_class):
-        if not sample.error:
-            yield trial.Trial(trial.Call(op_class, sample.arguments), static_shapes).op
+def _numeric_nodes(op_class: type[Operation]) -> Iterator[Operation]:
+    """Yield a node for each sample that gives a result and has no strings."""
+    for call in (trial.Call(op_class, sample.arguments) for sample in samples_of(op_class) if not sample.error):
+        if not any(array.dtype.hasobject for _, array in call.inputs):
+            yield trial.Trial(call, static_shapes).op
 
 
 def gradient_of(op_class: type[Operation]) -> str | None:

@@ -9,7 +9,6 @@ import numpy as np
 
 from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.user.kernel import ArrayKernel
-from graphops.runtime.session import Session
 from graphops.testing import wirings
 from graphops.testing.comparison import CheckError, compare, element
 from graphops.testing.containers import assets_for
@@ -19,7 +18,7 @@ from graphops.testing.inventory import has_gradient
 from graphops.testing.oracle import NotInTensorFlow, run_in_tensorflow
 from graphops.testing.sampling import Sample
 from graphops.testing.trial import Call, Trial
-from ops_registry import Graph, InvalidArgumentError, Operation
+from ops_registry import Graph, GraphOpsError, InvalidArgumentError, Operation
 from ops_registry.core import Array, dtypes, shapes
 from ops_registry.core.assets import assets_in
 from ops_registry.core.registry import OP_TYPES
@@ -81,13 +80,13 @@ class SampleChecks:
         """
         if self.op_class.type not in self._bound:
             return False
-        if self.device == "cpu" or self.sample.error:
+        if self.device == "cpu":
             return True
-        call = Call(self.op_class, self.sample.arguments)
-        trial = Trial(call, wirings.unknown_data_sizes)
-        session = Session(trial.graph, self.device, optimize=False, assets=assets_for(call.containers.values()))
-        plan = session.explain([trial.results, trial.op], trial.feeds(_arrays(call)))
-        return all(node.name != self.op_class.type for node in plan.in_python)
+        with suppress(GraphOpsError):  # A sample that declares an error may be refused before it has a plan.
+            trial = Trial(call := Call(self.op_class, self.sample.arguments), wirings.unknown_sizes)
+            fetches, feeds = [trial.results, trial.op], list(trial.feeds(_arrays(call)))
+            return self.op_class.type not in self._session(trial.graph, False).left_to_python(fetches, feeds)
+        return False
 
     def check_refusal(self, error: type[Exception]) -> None:
         """The declared error must come, when the node is built or else when it runs."""

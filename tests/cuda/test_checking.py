@@ -51,6 +51,7 @@ class FlatPower(Operation, registered=False):
         ("Shape", Sample(input=[1.0])),
         ("Pow", INTEGERS),
         ("AddV2", Sample(x=[1.0, 2.0], y=[1.0, 2.0, 3.0]).raises()),
+        ("ScatterMax", Sample(ref=[1.0], indices=[5], updates=[2.0]).raises()),
         (FlatPower, Sample(x=[[2, 3]])),
     ],
 )
@@ -67,6 +68,13 @@ def test_the_report_counts_the_samples_that_ran_on_the_gpu():
 def test_an_error_that_a_kernel_reports_counts():
     sample = Sample(params=[1.0], indices=[5], axis=0).raises()
     assert check_op("GatherV2", [sample], device="cuda").kernel_samples == 1
+
+
+def test_an_assertion_on_numbers_runs_on_the_gpu():
+    sample = Sample(condition=True, data=[np.float32([1, 2])])
+    assert (
+        check_op("Assert", [sample, sample.with_arguments(condition=False).raises()], device="cuda").kernel_samples == 2
+    )
 
 
 def test_the_command_fails_an_op_without_a_kernel():
