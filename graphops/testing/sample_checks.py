@@ -18,7 +18,7 @@ from graphops.testing.inventory import has_gradient
 from graphops.testing.oracle import NotInTensorFlow, run_in_tensorflow
 from graphops.testing.sampling import Sample
 from graphops.testing.trial import Call, Trial
-from ops_registry import Graph, InvalidArgumentError, Operation
+from ops_registry import Graph, GraphOpsError, InvalidArgumentError, Operation
 from ops_registry.core import Array, dtypes, shapes
 from ops_registry.core.assets import assets_in
 from ops_registry.core.registry import OP_TYPES
@@ -65,12 +65,28 @@ class SampleChecks:
     device: str
     kernels: dict[type[Operation], ArrayKernel] = field(default_factory=dict)
     candidate: ArrayKernel | None = None
+    _bound: set[str] = field(default_factory=set, init=False)
 
     def reaches_kernel(self) -> bool:
         """Return whether a caller's kernel would run this sample: Numba has no half types or strings."""
         with suppress(Exception):  # The checks will say what is wrong with it.
             return ArrayKernel.accepts(Trial(Call(self.op_class, self.sample.arguments), wirings.unknown_ranks).op)
         return True
+
+    def ran_on_kernel(self) -> bool:
+        """Return whether the checks so far have run the op on the device's kernels, and left no part of it to the CPU.
+
+        An op's node is named after its type, as are the nodes that rewrites put in its place.
+        """
+        if self.op_class.type not in self._bound:
+            return False
+        if self.device == "cpu":
+            return True
+        with suppress(GraphOpsError):  # A sample that declares an error may be refused before it has a plan.
+            trial = Trial(call := Call(self.op_class, self.sample.arguments), wirings.unknown_sizes)
+            fetches, feeds = [trial.results, trial.op], list(trial.feeds(_arrays(call)))
+            return self.op_class.type not in self._session(trial.graph, False).left_to_python(fetches, feeds)
+        return False
 
     def check_refusal(self, error: type[Exception]) -> None:
         """The declared error must come, when the node is built or else when it runs."""
@@ -176,7 +192,7 @@ class SampleChecks:
     def _session(self, graph: Graph, optimize: bool = True, poison: int = POISONS[0]) -> GuardedSession:
         kernels = self.kernels | ({self.op_class: self.candidate} if self.candidate else {})
         assets = assets_for(self.sample.arguments.values())
-        return GuardedSession(graph, self.device, poison, kernels, optimize=optimize, assets=assets)
+        return GuardedSession(graph, self.device, poison, kernels, self._bound, optimize=optimize, assets=assets)
 
 
 def _written_and_read(graph: Graph) -> Graph:
