@@ -17,7 +17,9 @@ import numpy as np
 from ops_registry import FailedPreconditionError
 
 if find_spec("numba_cuda") is None:
-    raise FailedPreconditionError("a GPU needs the package numba-cuda: pip install 'graphops[cuda]'")
+    raise FailedPreconditionError(
+        "a GPU needs the package numba-cuda: in a clone of graphops, run pip install '.[cuda]'"
+    )
 
 from numba import cuda
 
