@@ -1,5 +1,6 @@
 """Write ops.md from the registry."""
 
+from importlib import import_module
 from pathlib import Path
 
 from graphops import Operation
@@ -27,10 +28,11 @@ def row(op: type[Operation]) -> str:
 def page() -> str:
     families: dict[str, list[str]] = {}
     for op in built_in_ops().values():
-        families.setdefault(op.__module__.rpartition(".")[2].replace("_", " ").capitalize(), []).append(row(op))
+        families.setdefault(op.__module__.split(".")[1], []).append(row(op))
     head = "| Op | Inputs | Outputs | Runs on | Gradient |\n|---|---|---|---|---|"
     return HEAD + "".join(
-        f"\n## {family}\n\n{head}\n" + "\n".join(rows) + "\n" for family, rows in sorted(families.items())
+        f"\n## {family}\n\n{import_module(f'ops_registry.{family}').__doc__}\n\n{head}\n" + "\n".join(rows) + "\n"
+        for family, rows in sorted(families.items())
     )
 
 

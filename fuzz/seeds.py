@@ -15,7 +15,7 @@ from graphops.testing import Draw, samples_of, trial
 from graphops.testing.containers import assets_for
 from ops_registry.core import dtypes
 from ops_registry.core.registry import OP_TYPES
-from ops_registry.elementwise import Elementwise
+from ops_registry.math.elementwise import Elementwise
 
 DATA = Path(__file__).parents[1] / "tests/data"
 CHECKPOINTS = sorted(DATA.glob("checkpoints/*"))

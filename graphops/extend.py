@@ -21,7 +21,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
-from ops_registry.elementwise import Elementwise
+from ops_registry.math.elementwise import Elementwise
 
 __all__ = [
     "Array",

@@ -1,6 +1,9 @@
 """What ops mean: their schemas, shape rules and NumPy references, and the graphs made of them."""
 
-from ops_registry import checkpointing, dataflow, ops  # noqa: F401 (the first two register their ops)
+from ops_registry import ops
+from ops_registry.array.sources import constant, placeholder
+from ops_registry.control import tf1 as dataflow  # noqa: F401 (the first two register their ops)
+from ops_registry.control.tracing import cond, while_loop
 from ops_registry.core.errors import (
     DataLossError,
     DeadlineExceededError,
@@ -14,9 +17,8 @@ from ops_registry.core.errors import (
 from ops_registry.core.graph import Graph, control_dependencies, name_scope
 from ops_registry.core.operation import Operation
 from ops_registry.core.tensor import Tensor
-from ops_registry.sources import constant, placeholder
-from ops_registry.tracing import cond, while_loop
-from ops_registry.variables import Variable, variable
+from ops_registry.state import checkpointing  # noqa: F401 (the first two register their ops)
+from ops_registry.state.variables import Variable, variable
 
 __all__ = [
     "DataLossError",

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from ops_registry import InvalidArgumentError, Operation, Tensor, ops
-from ops_registry.control_flow import Branching, FunctionOp, Loop
+from ops_registry.control.functional import Branching, FunctionOp, Loop
 from ops_registry.core import dtypes
 from ops_registry.core.dtypes import DType
 from ops_registry.core.function import MAX_NESTING, Function

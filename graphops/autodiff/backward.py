@@ -13,7 +13,7 @@ from ops_registry.core import Gradients, Spec, dtypes, shapes
 from ops_registry.core.dtypes import DType
 from ops_registry.core.operation import as_tensors
 from ops_registry.core.traversal import sources_first
-from ops_registry.variables import VariableRead
+from ops_registry.state.variables import VariableRead
 
 Terms: TypeAlias = Iterable[tuple[Tensor, Term]]
 """Tensors, each with a term of its gradient."""

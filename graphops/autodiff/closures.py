@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 
 from ops_registry import Operation, Tensor, ops
-from ops_registry.control_flow import Branching
+from ops_registry.control.functional import Branching
+from ops_registry.control.tracing import FunctionGraph
 from ops_registry.core import Operand, Spec
 from ops_registry.core.copying import copy_nodes
 from ops_registry.core.function import Region
 from ops_registry.core.graph import current_graph
 from ops_registry.core.operation import as_tensors
 from ops_registry.core.shapes import covering
-from ops_registry.tracing import FunctionGraph
 
 Step = Callable[..., Sequence[Operand]]
 

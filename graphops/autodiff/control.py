@@ -13,7 +13,7 @@ from graphops.autodiff.replay import LoopReplay, Replay
 from graphops.autodiff.state import inputs_as_values, reads_of_updates
 from graphops.autodiff.terms import ANY_SHAPE, total, zeros_for
 from ops_registry import Tensor, constant, ops
-from ops_registry.control_flow import Branching, Call, Loop
+from ops_registry.control.functional import Branching, Call, Loop
 from ops_registry.core import Operand, Spec
 
 Grads: TypeAlias = Mapping[int, Tensor]

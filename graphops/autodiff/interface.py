@@ -7,11 +7,11 @@ from graphops.autodiff.backward import backpropagate
 from graphops.autodiff.state import variables_behind
 from graphops.autodiff.terms import sum_of
 from ops_registry import InvalidArgumentError, Operation, Tensor, UnimplementedError, Variable, ops
+from ops_registry.array.sources import constant
 from ops_registry.core import Operand, TensorLike, dtypes
 from ops_registry.core.function import nested_operations
 from ops_registry.core.operation import as_tensors
 from ops_registry.core.traversal import sources_first
-from ops_registry.sources import constant
 
 
 def gradients(

@@ -8,7 +8,8 @@ from graphops.autodiff.activity import check_functions
 from graphops.autodiff.closures import Closure, branch_like, branches_of, copy_of, loop
 from graphops.autodiff.terms import with_shape
 from ops_registry import Operation, Tensor, UnimplementedError, ops
-from ops_registry.control_flow import Branching, Call, FunctionOp, Loop
+from ops_registry.control.forwarding import Forwarding
+from ops_registry.control.functional import Branching, Call, FunctionOp, Loop
 from ops_registry.core import Operand, dtypes, shapes
 from ops_registry.core.function import Region
 from ops_registry.core.graph import current_graph
@@ -16,9 +17,8 @@ from ops_registry.core.opaque import Opaque
 from ops_registry.core.operation import as_tensors
 from ops_registry.core.scope import entered
 from ops_registry.core.traversal import sources_first
-from ops_registry.forwarding import Forwarding
-from ops_registry.tables import TableSpec
-from ops_registry.variables import VariableRead
+from ops_registry.state.tables import TableSpec
+from ops_registry.state.variables import VariableRead
 
 
 @dataclass(frozen=True)

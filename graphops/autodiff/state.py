@@ -6,11 +6,11 @@ from typing import TypeAlias
 from graphops.autodiff.activity import first_argument
 from graphops.autodiff.closures import aliases
 from ops_registry import Operation, Tensor, UnimplementedError, ops
-from ops_registry.control_flow import FunctionOp, Loop
+from ops_registry.control.functional import FunctionOp, Loop
 from ops_registry.core import dtypes
 from ops_registry.core.function import Region, nested_operations
 from ops_registry.core.traversal import sources_first
-from ops_registry.variables import VariableOp, VariableRead, VariableWrite
+from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 
 Names: TypeAlias = frozenset[str]
 

@@ -2,7 +2,7 @@
 
 from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array, Spec
-from ops_registry.core.memory import MAX_BYTES, require_array
+from ops_registry.core.limits.memory import MAX_BYTES, require_array
 from ops_registry.core.scope import Origin
 
 __all__ = ["ALIGNMENT", "MAX_BYTES", "address_of", "check_fits_in_memory"]

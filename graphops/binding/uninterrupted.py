@@ -4,7 +4,7 @@ from _thread import start_new_thread  # Thread.start waits on a Condition, which
 from collections.abc import Callable
 from threading import Lock
 
-from ops_registry.core.deadline import holding
+from ops_registry.core.limits.deadline import holding
 
 
 def run_uninterrupted(work: Callable[[], object], cancel: Callable[[], object] = lambda: None) -> None:

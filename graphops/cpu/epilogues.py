@@ -17,9 +17,9 @@ from graphops.rewrite.channels import UnlessFolded
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import Check
 from ops_registry import Operation, Tensor, ops
+from ops_registry.array.shaping import Reshaping, ShapeQuery
 from ops_registry.core.scope import Scope, entered
-from ops_registry.normalization import BatchNorm
-from ops_registry.shaping import Reshaping, ShapeQuery
+from ops_registry.nn.normalization import BatchNorm
 
 _FUSED: dict[type[Operation], type[Operation]] = {
     PackedProduct: FusedProduct,

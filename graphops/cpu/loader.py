@@ -16,8 +16,8 @@ import numpy as np
 
 from graphops.cpu import cache as disk
 from graphops.cpu.target import Target
-from ops_registry.core.deadline import check_deadline, seconds_left
 from ops_registry.core.dtypes import name_of
+from ops_registry.core.limits.deadline import check_deadline, seconds_left
 
 if TYPE_CHECKING:
     from graphops.cpu.workers import Workers

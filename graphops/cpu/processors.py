@@ -6,7 +6,7 @@ from contextlib import suppress
 from math import ceil
 from pathlib import Path
 
-from ops_registry.core.control_groups import group_folders
+from ops_registry.core.limits.control_groups import group_folders
 
 
 def usable_processors(root: Path = Path("/")) -> int:

@@ -21,9 +21,9 @@ from graphops.cpu.engine import Team
 from graphops.cpu.memory import Arena, aligned_empty
 from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array
-from ops_registry.core.deadline import check_deadline
 from ops_registry.core.dtypes import DType
-from ops_registry.core.memory import LARGE_BYTES, require_memory
+from ops_registry.core.limits.deadline import check_deadline
+from ops_registry.core.limits.memory import LARGE_BYTES, require_memory
 from ops_registry.core.scope import Origin
 
 _WORTH_ALIGNING = 1024  # bytes; aligning a smaller result would cost more than it gains

@@ -17,7 +17,7 @@ from graphops.cpu.engine import Engine
 from graphops.cpu.loader import Kernel
 from graphops.cpu.pool import POOL
 from graphops.cpu.tape import Fork, Tape
-from ops_registry.core.memory import LARGE_BYTES
+from ops_registry.core.limits.memory import LARGE_BYTES
 
 _BYTE = np.dtype(np.uint8)
 _ZERO = np.array(0, WORD)

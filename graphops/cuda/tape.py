@@ -16,7 +16,7 @@ from graphops.cuda.driver import Driver
 from graphops.cuda.memory import Allocation
 from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array
-from ops_registry.core.deadline import check_deadline
+from ops_registry.core.limits.deadline import check_deadline
 from ops_registry.core.scope import Origin
 
 FAILED, CULPRIT, FAULT_WORDS = range(3)

@@ -11,11 +11,11 @@ from graphops.rewrite.state import make_state_explicit
 from graphops.runtime.requests import Fetches, resolve_feeds
 from graphops.runtime.session import Session
 from ops_registry import GraphOpsError, Operation, Tensor, UnimplementedError, ops
-from ops_registry.checkpointing import CheckpointOp
 from ops_registry.core.function import Region, nested_operations
 from ops_registry.core.opaque import Opaque
-from ops_registry.tables import Initialization
-from ops_registry.variables import VariableOp
+from ops_registry.state.checkpointing import CheckpointOp
+from ops_registry.state.tables import Initialization
+from ops_registry.state.variables import VariableOp
 
 
 @dataclass

@@ -13,10 +13,10 @@ from graphops.debugging.watching import Found, Observer, Sighting, request_of, w
 from graphops.runtime.requests import resolve
 from graphops.runtime.session import Session
 from ops_registry import InvalidArgumentError, Tensor, ops
+from ops_registry.control.forwarding import Forwarding
 from ops_registry.core import Array, dtypes
 from ops_registry.core.arrays import as_array
 from ops_registry.core.function import Region, nested_operations
-from ops_registry.forwarding import Forwarding
 
 
 class FirstDifference(NamedTuple):

@@ -19,7 +19,7 @@ from graphops.runtime.session import Session
 from ops_registry import FailedPreconditionError, Graph, GraphOpsError, Operation, Tensor, ops
 from ops_registry.core import Array, dtypes
 from ops_registry.core.function import Region
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 _PROBES = "graphops_probed"
 

@@ -12,8 +12,8 @@ from graphops.debugging.probes import Place
 from graphops.debugging.watching import Found, Sighting, request_of, watch
 from graphops.runtime.session import Session
 from ops_registry import FailedPreconditionError, Tensor, ops
+from ops_registry.control.forwarding import Forwarding
 from ops_registry.core import Array, Spec, dtypes
-from ops_registry.forwarding import Forwarding
 
 
 @dataclass(frozen=True, eq=False)

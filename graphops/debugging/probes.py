@@ -9,12 +9,12 @@ from graphops.models.extracting import empty_like, extract
 from graphops.rewrite.limits import MAX_NODES
 from graphops.rewrite.prune import Site
 from ops_registry import Graph, Operation, ResourceExhaustedError, Tensor, ops
-from ops_registry.control_flow import Call, FunctionOp
+from ops_registry.control.functional import Call, FunctionOp
 from ops_registry.core import dtypes
 from ops_registry.core.copying import copy_nodes
 from ops_registry.core.function import Function, Region
-from ops_registry.random import Random
-from ops_registry.variables import VariableOp, VariableWrite
+from ops_registry.random.stateful import Random
+from ops_registry.state.variables import VariableOp, VariableWrite
 
 
 class Place(NamedTuple):

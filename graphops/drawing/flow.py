@@ -8,12 +8,12 @@ from graphops.models.extracting import extract
 from graphops.rewrite.missing import is_unknown
 from graphops.rewrite.prune import Site, check_signature
 from ops_registry import Graph, GraphOpsError, Operation, ResourceExhaustedError, Tensor, ops
-from ops_registry.control_flow import Call
+from ops_registry.control.functional import Call
 from ops_registry.core import dtypes
 from ops_registry.core.copying import copy_nodes
 from ops_registry.core.function import Region, nested_operations
 from ops_registry.core.traversal import sources_first
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 _MAX_INLINED = 100_000  # nodes, past which a call stays one box
 

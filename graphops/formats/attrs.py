@@ -8,9 +8,9 @@ from typing import Any
 from graphops.formats import tensors
 from graphops.formats.messages import Message
 from ops_registry.core import InvalidArgumentError, Operation, TypeList
-from ops_registry.core.attrs import checked_attr
+from ops_registry.core.definition.attrs import checked_attr
+from ops_registry.core.definition.schema import Schema
 from ops_registry.core.function import Function
-from ops_registry.core.schema import Schema
 
 _FIELDS = {"bool": "b", "int": "i", "float": "f", "string": "s"}  # The others are named after their kind.
 _DECODERS: dict[str, Callable[[Any], Any]] = {

@@ -11,8 +11,8 @@ from graphops.formats.tensors import decode_dtype
 from graphops.formats.wiring import Key, Wiring, dangling, inputs_first, parse_input, wire
 from ops_registry import DataLossError, Graph, GraphOpsError, Operation, Tensor, UnimplementedError, ops
 from ops_registry.core import InvalidArgumentError, Spec, dtypes
+from ops_registry.core.definition.fields import MAX_LIST_LENGTH
 from ops_registry.core.errors import ResourceExhaustedError
-from ops_registry.core.fields import MAX_LIST_LENGTH
 from ops_registry.core.function import Function, Region
 from ops_registry.core.opaque import Opaque, Undecoded
 from ops_registry.core.pickling import FlatNodes

@@ -10,7 +10,7 @@ from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import encode_dtype, encode_shape
 from ops_registry import Operation, Tensor
 from ops_registry.core import dtypes
-from ops_registry.core.fields import MAX_LIST_LENGTH
+from ops_registry.core.definition.fields import MAX_LIST_LENGTH
 
 INIT_SIGNATURE = "__saved_model_init_op"
 _TRAIN_SIGNATURE = "__saved_model_train_op"

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError, EncodeError
 from graphops.formats.foreign import refuse_foreign
 from graphops.formats.messages import Message, message_class, pool
 from ops_registry import DataLossError, NotFoundError, ResourceExhaustedError
-from ops_registry.core.memory import require_memory
+from ops_registry.core.limits.memory import require_memory
 
 _MAX_BYTES = 2**31 - 1  # protobuf's limit
 _CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0e-\x1f]")

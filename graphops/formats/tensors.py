@@ -10,8 +10,8 @@ from graphops.formats.messages import DataType, Message
 from ops_registry.core import Array, Spec, dtypes, shapes
 from ops_registry.core.dtypes import DType
 from ops_registry.core.errors import DataLossError
+from ops_registry.core.limits.memory import require_array
 from ops_registry.core.literal import Literal
-from ops_registry.core.memory import require_array
 
 _REFERENCE_OFFSET = 100
 _NUMPY_NAMES = {"half": "float16", "float": "float32", "double": "float64"}

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from graphops.formats.messages import Message
 from ops_registry import DataLossError
-from ops_registry.core.fields import MAX_LIST_LENGTH
+from ops_registry.core.definition.fields import MAX_LIST_LENGTH
 from ops_registry.core.graph import split_name
 
 Key: TypeAlias = int | tuple[str, int] | None

@@ -8,8 +8,8 @@ import numpy as np
 
 from ops_registry import InvalidArgumentError, Tensor, constant, ops
 from ops_registry.core import Dims, Operand, TensorLike, dtypes, shapes
-from ops_registry.core.arguments import graph_for, operands_in
 from ops_registry.core.arrays import natural_dtype
+from ops_registry.core.definition.arguments import graph_for, operands_in
 from ops_registry.core.dtypes import DType, DTypeLike
 
 __all__ = ["astype"]

@@ -29,7 +29,7 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.arrays import as_array
-from ops_registry.core.attrs import CallableAttr
+from ops_registry.core.definition.attrs import CallableAttr
 from ops_registry.core.dtypes import DTypeLike
 
 __all__ = ["apply_along_axis", "vectorize"]

@@ -16,18 +16,18 @@ from ops_registry import (
     Operation,
     Tensor,
     UnimplementedError,
-    dataflow,
     ops,
 )
-from ops_registry.control_flow import Branching, FunctionOp
+from ops_registry.control import tf1 as dataflow
+from ops_registry.control.functional import Branching, FunctionOp
 from ops_registry.core import dtypes
 from ops_registry.core.copying import copy_nodes
 from ops_registry.core.function import Function, Region
 from ops_registry.core.literal import Literal
 from ops_registry.core.opaque import Opaque
 from ops_registry.core.scope import Scope, entered
-from ops_registry.tables import Initialization
-from ops_registry.variables import VariableOp, VariableRead, VariableWrite
+from ops_registry.state.tables import Initialization
+from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 
 _WITHOUT_REFERENCES: dict[type[Operation], type[Operation]] = {
     dataflow.RefSwitch: dataflow.Switch,

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 
 from ops_registry import Graph, Operation, Tensor, ops
-from ops_registry.checkpointing import CheckpointOp
+from ops_registry.array.shaping import ShapeQuery
+from ops_registry.control.tf1 import Enter, Exit, Fork, Merge
 from ops_registry.core.function import Region
 from ops_registry.core.traversal import sources_first
-from ops_registry.dataflow import Enter, Exit, Fork, Merge
-from ops_registry.shaping import ShapeQuery
-from ops_registry.variables import VariableOp, VariableWrite
+from ops_registry.state.checkpointing import CheckpointOp
+from ops_registry.state.variables import VariableOp, VariableWrite
 
 _OPTIMIZER = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]\w*")
 _GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/")

@@ -13,11 +13,11 @@ from graphops.formats.decoding import interface_of
 from graphops.formats.meta_graph import output_indices
 from graphops.rewrite.limits import refuse_oversized
 from ops_registry import Graph, GraphOpsError, Operation, Tensor, ops
-from ops_registry.control_flow import Call
+from ops_registry.control.functional import Call
+from ops_registry.control.tf1 import Crossing, Fork
 from ops_registry.core.function import Region
 from ops_registry.core.opaque import Opaque
-from ops_registry.dataflow import Crossing, Fork
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 
 class CallInliner:

@@ -11,13 +11,13 @@ from graphops.rewrite.prune import Copier
 from graphops.runtime.plan import Plan
 from graphops.runtime.session import Session
 from ops_registry import GraphOpsError, InvalidArgumentError, Operation, Tensor, UnimplementedError, constant, ops
-from ops_registry.checkpointing import Restore, RestoreV2
 from ops_registry.core import Spec, dtypes, shapes
 from ops_registry.core.errors import not_found
 from ops_registry.core.function import Region
 from ops_registry.core.literal import Literal
 from ops_registry.core.scope import Scope, entered
-from ops_registry.variables import VariableOp
+from ops_registry.state.checkpointing import Restore, RestoreV2
+from ops_registry.state.variables import VariableOp
 
 
 def run_at_start(

@@ -25,13 +25,13 @@ from graphops.models.stored import signatures_of
 from graphops.runtime.requests import resolve
 from graphops.runtime.session import Session
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops
-from ops_registry.checkpointing import RestoreV2, SaveV2
 from ops_registry.core import Array, dtypes
 from ops_registry.core.arrays import as_array
 from ops_registry.core.function import Region
 from ops_registry.core.literal import Literal
 from ops_registry.core.scope import Scope, entered
-from ops_registry.variables import VariableOp
+from ops_registry.state.checkpointing import RestoreV2, SaveV2
+from ops_registry.state.variables import VariableOp
 
 Ports: TypeAlias = tuple[Mapping[str, Any], Mapping[str, Any]]
 

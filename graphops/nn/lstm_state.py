@@ -19,7 +19,7 @@ from graphops.runtime.devices import copy_on
 from graphops.runtime.session import Session
 from ops_registry import Graph, InvalidArgumentError, Tensor, placeholder
 from ops_registry.core import dtypes, shapes
-from ops_registry.core.arguments import graph_for
+from ops_registry.core.definition.arguments import graph_for
 from ops_registry.core.dtypes import DTypeLike
 
 _Parameters = ParamSpec("_Parameters")

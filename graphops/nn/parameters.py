@@ -13,7 +13,7 @@ from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, Variabl
 from ops_registry.core import Operand, TensorLike, dtypes
 from ops_registry.core.function import nested_operations
 from ops_registry.core.traversal import sources_first
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 
 class RowGradient(NamedTuple):

@@ -10,9 +10,9 @@ import numpy as np
 from graphops.rewrite.liveness import Liveness
 from graphops.rewrite.units import Raised, Unit, nodes_of
 from ops_registry import Operation, Tensor, ops
+from ops_registry.control.tf1 import Fork, Merge, side_taken
 from ops_registry.core.function import Function, Region
 from ops_registry.core.tensor import positions_of
-from ops_registry.dataflow import Fork, Merge, side_taken
 
 
 def raise_branches(region: Region, loops: Mapping[Operation, Raised]) -> dict[Operation, Raised]:

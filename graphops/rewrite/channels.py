@@ -6,7 +6,7 @@ import numpy as np
 
 from ops_registry import Operation
 from ops_registry.core import Array, Dims, Input, Spec, TypeVariable, attr, output, port
-from ops_registry.core.fields import StringsAttr
+from ops_registry.core.definition.fields import StringsAttr
 
 CHANNEL_STEPS = {"AddV2": np.add, "Mul": np.multiply, "RealDiv": np.divide}
 

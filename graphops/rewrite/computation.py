@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from ops_registry import Graph, Operation, Tensor
 from ops_registry.core import Operand
-from ops_registry.core.deadline import check_deadline
+from ops_registry.core.limits.deadline import check_deadline
 from ops_registry.core.operation import as_tensors
 from ops_registry.core.scope import Origin, Scope, entered
 from ops_registry.core.traversal import sources_first

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from ops_registry import Operation, Tensor
-from ops_registry.control_flow import Branching, FunctionOp, Loop
+from ops_registry.control.functional import Branching, FunctionOp, Loop
 from ops_registry.core import Spec
 from ops_registry.core.function import Function
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 
 class Control(Operation, registered=False):

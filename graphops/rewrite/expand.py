@@ -6,12 +6,12 @@ from dataclasses import replace
 from graphops.rewrite.computation import Computation, Replacement, Rule
 from graphops.rewrite.control import Control
 from ops_registry import Operation, Tensor
-from ops_registry.control_flow import FunctionOp
+from ops_registry.array.shaping import ShapeQuery
+from ops_registry.control.forwarding import Forwarding, IdentityN
+from ops_registry.control.functional import FunctionOp
 from ops_registry.core import Spec, shapes
 from ops_registry.core.inference import infer_outputs
 from ops_registry.core.operation import as_tensors
-from ops_registry.forwarding import Forwarding, IdentityN
-from ops_registry.shaping import ShapeQuery
 
 
 class Check(Operation, registered=False):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from graphops.rewrite.units import Raised
 from ops_registry import InvalidArgumentError, Operation, Tensor, UnimplementedError, ops
+from ops_registry.control.tf1 import Enter, Exit, LoopCond, Merge, NextIteration, Switch
 from ops_registry.core.function import Function, Region
 from ops_registry.core.traversal import sources_first
-from ops_registry.dataflow import Enter, Exit, LoopCond, Merge, NextIteration, Switch
 
 
 class _Variable(NamedTuple):

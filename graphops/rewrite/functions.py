@@ -8,11 +8,11 @@ from graphops.rewrite.control import Control
 from graphops.rewrite.missing import refuse_missing_ops
 from graphops.rewrite.prune import Copier, Site, check_signature
 from ops_registry import Graph, InvalidArgumentError, Tensor, ops
-from ops_registry.control_flow import Branching, Loop
+from ops_registry.control.functional import Branching, Loop
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.function import Function, Region
 from ops_registry.core.literal import Literal
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 
 def copy_function(control: Control, function: Function, specs: Mapping[int, Spec], depth: int) -> Computation:

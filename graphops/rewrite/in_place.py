@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import Check
 from ops_registry import Operation, Tensor, ops
+from ops_registry.array.scattering import TensorScatter
 from ops_registry.core import dtypes
 from ops_registry.core.scope import Scope, entered
 from ops_registry.core.traversal import sources_first
-from ops_registry.division import Division
-from ops_registry.elementwise import Elementwise
-from ops_registry.scattering import TensorScatter
+from ops_registry.math.division import Division
+from ops_registry.math.elementwise import Elementwise
 
 
 @dataclass

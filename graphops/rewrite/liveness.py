@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeAlias
 
 from graphops.rewrite.units import Raised, Unit, in_order, sources_of
 from ops_registry import Operation, Tensor, UnimplementedError, ops
+from ops_registry.control.tf1 import Fork, Merge
 from ops_registry.core.function import Region
 from ops_registry.core.traversal import sources_first
-from ops_registry.dataflow import Fork, Merge
 
 
 class Choice(NamedTuple):

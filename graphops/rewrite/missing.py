@@ -3,12 +3,12 @@
 from graphops.rewrite.frames import RaisedLoop
 from graphops.rewrite.tf1 import units_of
 from ops_registry import InvalidArgumentError, UnimplementedError, ops
-from ops_registry.checkpointing import CheckpointOp
-from ops_registry.control_flow import Call, Loop
+from ops_registry.control.functional import Call, Loop
 from ops_registry.core.function import Region, nested_operations
 from ops_registry.core.opaque import Opaque
 from ops_registry.core.operation import Operation
 from ops_registry.core.registry import find_op
+from ops_registry.state.checkpointing import CheckpointOp
 
 
 def refuse_missing_ops(region: Region) -> None:

@@ -16,7 +16,7 @@ from graphops.rewrite.simplify import simplify
 from graphops.rewrite.state import StateUse, make_state_explicit
 from ops_registry import Operation, Tensor
 from ops_registry.core import Array
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 
 class Pipeline(ABC):

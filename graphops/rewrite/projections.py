@@ -18,7 +18,7 @@ from graphops.rewrite.nesting.indexing import index_as_given
 from graphops.rewrite.nesting.rows import Item
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import NotKnown, dtypes
-from ops_registry.elementwise import Elementwise
+from ops_registry.math.elementwise import Elementwise
 
 _MAX_LIFTED = 3  # elementwise ops between a sequence and its product
 

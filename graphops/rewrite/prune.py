@@ -9,7 +9,7 @@ from graphops.rewrite.missing import is_unknown, refuse_missing_ops
 from graphops.rewrite.tf1 import in_runnable_order
 from graphops.rewrite.units import Raised, Unit, nodes_of
 from ops_registry import Graph, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, UnimplementedError, ops
-from ops_registry.control_flow import Branching, Call
+from ops_registry.control.functional import Branching, Call
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.function import MAX_NESTING, Function, Region
 from ops_registry.core.opaque import Opaque

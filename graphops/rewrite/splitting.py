@@ -15,12 +15,12 @@ from graphops.rewrite.frames import RaisedLoop
 from graphops.rewrite.liveness import Condition, Liveness
 from graphops.rewrite.units import Unit, in_order, nodes_of, sources_of
 from ops_registry import Graph, Operation, Tensor, UnimplementedError, constant, ops
+from ops_registry.control.tf1 import Exit, Fork, Merge, fork
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.copying import copy_nodes
 from ops_registry.core.function import Region
 from ops_registry.core.scope import Scope, entered
 from ops_registry.core.traversal import sources_first
-from ops_registry.dataflow import Exit, Fork, Merge, fork
 
 
 def split_conditionals(region: Region, loops: Mapping[Operation, RaisedLoop]) -> Region:

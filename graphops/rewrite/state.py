@@ -11,15 +11,15 @@ import numpy as np
 from graphops.rewrite.computation import Computation, Replacement
 from graphops.rewrite.control import Control
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops, placeholder
-from ops_registry.control_flow import FunctionOp, Loop
+from ops_registry.control.forwarding import Forwarding
+from ops_registry.control.functional import FunctionOp, Loop
 from ops_registry.core import Dims, Input, Operand, Spec, TypeVariable, dtypes, output, port
 from ops_registry.core.function import nested_operations
 from ops_registry.core.operation import as_tensors
 from ops_registry.core.scope import Origin
-from ops_registry.forwarding import Forwarding
-from ops_registry.initialization import InitializationQuery
-from ops_registry.random import Random
-from ops_registry.variables import VariableOp, VariableRead, VariableWrite
+from ops_registry.random.stateful import Random
+from ops_registry.state.initialization import InitializationQuery
+from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 
 
 class Claim(Operation, registered=False):

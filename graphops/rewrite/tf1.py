@@ -7,8 +7,8 @@ from graphops.rewrite.frames import raise_loops
 from graphops.rewrite.splitting import split_conditionals
 from graphops.rewrite.units import Raised, Unit, in_order, is_acyclic
 from ops_registry import InvalidArgumentError, Operation, Tensor, constant, ops
+from ops_registry.control.tf1 import Enter, Exit, Fork, Merge, NextIteration, side_taken
 from ops_registry.core.function import Region
-from ops_registry.dataflow import Enter, Exit, Fork, Merge, NextIteration, side_taken
 
 
 def units_of(region: Region) -> Sequence[Unit]:

@@ -9,7 +9,7 @@ from graphops.binding.tape import BoundTape
 from graphops.runtime.bounded import BoundedCache
 from graphops.runtime.state import State
 from ops_registry.core import Array
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from graphops.rewrite.control import Control
 from graphops.rewrite.functions import copy_function
 from graphops.runtime.context import Planning
 from graphops.runtime.state import State
-from ops_registry.control_flow import Branching, Loop, truth
+from ops_registry.control.functional import Branching, Loop, truth
 from ops_registry.core import Array, Spec
-from ops_registry.core.deadline import check_deadline
 from ops_registry.core.function import Function
+from ops_registry.core.limits.deadline import check_deadline
 
 if TYPE_CHECKING:
     from graphops.runtime.plan import Plan

@@ -19,8 +19,8 @@ from graphops.runtime.staging import Where, side_by_side, values_needed
 from graphops.runtime.unrolling import KnownChoice, UnrolledLoop
 from ops_registry import GraphOpsError, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
 from ops_registry.core import Array, NotKnown, Spec
-from ops_registry.core.deadline import check_deadline
 from ops_registry.core.inference import evaluate, infer_outputs
+from ops_registry.core.limits.deadline import check_deadline
 from ops_registry.core.registry import OP_TYPES
 
 

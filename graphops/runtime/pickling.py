@@ -9,7 +9,7 @@ from graphops.runtime.variables import Declarations, Initializers
 from ops_registry import GraphOpsError, ops
 from ops_registry.core import Array
 from ops_registry.core.assets import read_assets
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 
 class Belongings(NamedTuple):

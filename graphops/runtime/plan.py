@@ -19,9 +19,9 @@ from graphops.runtime.rewriting import Rewriter
 from graphops.runtime.state import State
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array, dtypes
-from ops_registry.core.deadline import holding
+from ops_registry.core.limits.deadline import holding
 from ops_registry.core.tensor import positions_of
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 _BYTES_PER_NODE = 1500
 

@@ -14,7 +14,7 @@ from graphops.runtime.state import State
 from graphops.runtime.stepping import stepper
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
-from ops_registry.core.memory import checked_copy
+from ops_registry.core.limits.memory import checked_copy
 
 
 class Program:

@@ -17,7 +17,7 @@ from graphops.runtime.state import State
 from ops_registry import Operation, Tensor
 from ops_registry.core import Array, dtypes
 from ops_registry.core.spec import MAX_TRACKED_SIZE
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 
 class Rewriter(Pipeline):

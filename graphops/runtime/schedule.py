@@ -7,7 +7,7 @@ from math import prod
 import networkx as nx
 
 from ops_registry import Operation, Tensor
-from ops_registry.core.deadline import check_deadline
+from ops_registry.core.limits.deadline import check_deadline
 from ops_registry.core.traversal import sources_first
 
 _ASSUMED_SIZE = 64  # of an axis that only a run will tell

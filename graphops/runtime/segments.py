@@ -17,7 +17,7 @@ from graphops.runtime.state import State
 from ops_registry import Operation, Tensor
 from ops_registry.core import Array
 from ops_registry.core.assets import assets_in
-from ops_registry.core.deadline import check_deadline
+from ops_registry.core.limits.deadline import check_deadline
 
 _IRREGULAR_SHAPES = 256  # that a segment remembers
 

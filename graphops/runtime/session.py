@@ -37,7 +37,7 @@ from ops_registry import (
     Tensor,
 )
 from ops_registry.core import Array, nest
-from ops_registry.core.deadline import time_limit
+from ops_registry.core.limits.deadline import time_limit
 
 _Request: TypeAlias = tuple[Plan, list[Feed]]
 _TAPE_SHARE = 1 / 16  # of the cache; tapes have their own part so that they never evict a plan

@@ -8,9 +8,9 @@ from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import Check
 from graphops.rewrite.nesting.nodes import Choose, Nested, Repeat
 from ops_registry import Operation, Tensor, ops
+from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
 from ops_registry.core.registry import OP_TYPES
-from ops_registry.recurrent import SequenceLSTM
-from ops_registry.shaping import ShapeArithmetic, ShapeQuery
+from ops_registry.nn.lstm import SequenceLSTM
 
 
 class Where(Enum):

@@ -10,10 +10,10 @@ from graphops.binding.tape import Commit
 from graphops.runtime.forking import renew_in_children
 from ops_registry.core import Array
 from ops_registry.core.assets import Assets
-from ops_registry.core.deadline import holding
-from ops_registry.core.memory import checked_copy
-from ops_registry.random import Random
-from ops_registry.variables import VariableOp
+from ops_registry.core.limits.deadline import holding
+from ops_registry.core.limits.memory import checked_copy
+from ops_registry.random.stateful import Random
+from ops_registry.state.variables import VariableOp
 
 
 class State:

@@ -16,10 +16,10 @@ from graphops.rewrite.nesting.nodes import Choose, Nested, Repeat
 from graphops.runtime.context import Runner
 from graphops.runtime.state import State
 from ops_registry import GraphOpsError, InvalidArgumentError, ResourceExhaustedError, Tensor
-from ops_registry.control_flow import truth
+from ops_registry.control.functional import truth
 from ops_registry.core import Array, Spec, shapes
-from ops_registry.core.deadline import check_deadline
 from ops_registry.core.inference import infer_outputs
+from ops_registry.core.limits.deadline import check_deadline
 
 MakeRunner: TypeAlias = Callable[[Computation], Runner]
 

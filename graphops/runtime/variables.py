@@ -20,7 +20,7 @@ from ops_registry.core import Array, dtypes, shapes
 from ops_registry.core.arrays import as_array
 from ops_registry.core.errors import not_found
 from ops_registry.core.function import MAX_NESTING
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 
 class Declarations:

@@ -8,7 +8,7 @@ import numpy as np
 from graphops.runtime.feeds import Feed
 from graphops.runtime.requests import resolve_feeds
 from ops_registry import InvalidArgumentError, Operation, Tensor, ops
-from ops_registry.control_flow import FunctionOp
+from ops_registry.control.functional import FunctionOp
 from ops_registry.core import Array, Operand, dtypes, precise
 from ops_registry.core.function import Region
 from ops_registry.core.inference import evaluate_region

@@ -9,13 +9,13 @@ from graphops.testing import trial
 from graphops.testing.sampling import samples_of
 from graphops.testing.wirings import static_shapes
 from ops_registry import Operation, ops
-from ops_registry.control_flow import Branching, Call, Loop
+from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
+from ops_registry.control.functional import Branching, Call, Loop
 from ops_registry.core import dtypes
 from ops_registry.core.registry import built_in_ops
-from ops_registry.distributions import Drawing
-from ops_registry.shaping import ShapeArithmetic, ShapeQuery
-from ops_registry.tables import OnTable
-from ops_registry.variables import VariableOp, VariableRead, VariableWrite
+from ops_registry.random.distributions import Drawing
+from ops_registry.state.tables import OnTable
+from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 
 # Planning and binding turn these into values, inputs or other ops.
 _RESOLVED_BEFORE_THE_TAPE = (

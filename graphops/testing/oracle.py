@@ -9,8 +9,8 @@ from graphops.testing.trial import Call, Trial
 from graphops.testing.wirings import unknown_ranks
 from ops_registry import FailedPreconditionError, InvalidArgumentError
 from ops_registry.core import Array, dtypes
-from ops_registry.core.fields import InputPort
-from ops_registry.variables import VariableRead, VariableWrite
+from ops_registry.core.definition.fields import InputPort
+from ops_registry.state.variables import VariableRead, VariableWrite
 
 
 class NotInTensorFlow(Exception):

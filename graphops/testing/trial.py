@@ -13,13 +13,13 @@ from graphops.testing.containers import Container, contents_of_output
 from graphops.testing.wirings import Wiring, static_shapes
 from ops_registry import Graph, Operation, Tensor, ops
 from ops_registry.core import Array, Spec, dtypes
-from ops_registry.core.arguments import input_arrays
-from ops_registry.core.fields import InputPort
+from ops_registry.core.definition.arguments import input_arrays
+from ops_registry.core.definition.fields import InputPort
 from ops_registry.core.function import Region
 from ops_registry.core.inference import evaluate_region
 from ops_registry.core.registry import as_op_class
-from ops_registry.tables import TableSpec
-from ops_registry.variables import VariableOp, VariableRead, VariableWrite
+from ops_registry.state.tables import TableSpec
+from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 
 
 class Call:

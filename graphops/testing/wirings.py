@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from ops_registry import Tensor, constant, placeholder
 from ops_registry.core import Array
-from ops_registry.core.fields import InputPort
+from ops_registry.core.definition.fields import InputPort
 
 Wiring: TypeAlias = Callable[[InputPort[Any, Any], Array], Tensor]
 """Makes the tensor that stands for an input's array."""

@@ -2,10 +2,8 @@
 
 from ops_registry.core import dtypes, shapes
 from ops_registry.core.arrays import precise
-from ops_registry.core.attrs import FunctionAttr, FunctionsAttr, TensorAttr
-from ops_registry.core.dtypes import Array
-from ops_registry.core.errors import InvalidArgumentError, UnimplementedError
-from ops_registry.core.fields import (
+from ops_registry.core.definition.attrs import FunctionAttr, FunctionsAttr, TensorAttr
+from ops_registry.core.definition.fields import (
     DTypeAttr,
     DTypesAttr,
     FloatsAttr,
@@ -23,6 +21,8 @@ from ops_registry.core.fields import (
     outputs,
     port,
 )
+from ops_registry.core.dtypes import Array
+from ops_registry.core.errors import InvalidArgumentError, UnimplementedError
 from ops_registry.core.operand import Operand, TensorLike
 from ops_registry.core.operation import Gradients, Operation
 from ops_registry.core.shapes import Dims

@@ -8,7 +8,7 @@ import numpy as np
 from ops_registry.core import dtypes
 from ops_registry.core.dtypes import Array, DType, is_in, name_of
 from ops_registry.core.errors import InvalidArgumentError
-from ops_registry.core.memory import require_memory
+from ops_registry.core.limits.memory import require_memory
 
 _NUMPYS_PROTOCOLS = ("__array__", "__array_interface__")
 

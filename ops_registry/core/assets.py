@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeAlias
 
 from ops_registry.core.errors import DataLossError, FailedPreconditionError, GraphOpsError, NotFoundError, not_found
-from ops_registry.core.memory import require_memory
+from ops_registry.core.limits.memory import require_memory
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ import numpy as np
 
 from ops_registry.core import dtypes, shapes
 from ops_registry.core.arrays import as_array
-from ops_registry.core.attrs import check_dtype
-from ops_registry.core.deadline import check_deadline
+from ops_registry.core.definition.attrs import check_dtype
 from ops_registry.core.dtypes import Array, name_of
 from ops_registry.core.errors import GraphOpsError, InvalidArgumentError, ResourceExhaustedError
 from ops_registry.core.function import Region
+from ops_registry.core.limits.deadline import check_deadline
 from ops_registry.core.spec import MAX_TRACKED_SIZE, NotKnown, Spec, tracked
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ops_registry.core import dtypes
+from ops_registry.core.definition.fields import MAX_LIST_LENGTH
 from ops_registry.core.errors import GraphOpsError
-from ops_registry.core.fields import MAX_LIST_LENGTH
 from ops_registry.core.function import Function
 from ops_registry.core.graph import Graph
 from ops_registry.core.operation import Operation

@@ -6,16 +6,16 @@ from dataclasses import field
 from itertools import count, repeat
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar, dataclass_transform
 
-from ops_registry.core.arguments import graph_for, input_tensors
-from ops_registry.core.attrs import checked_attr
+from ops_registry.core.definition.arguments import graph_for, input_tensors
+from ops_registry.core.definition.attrs import checked_attr
+from ops_registry.core.definition.fields import attr, port
+from ops_registry.core.definition.schema import Schema, declare_attrs
 from ops_registry.core.errors import GraphOpsError, InvalidArgumentError, UnimplementedError
-from ops_registry.core.fields import attr, port
 from ops_registry.core.function import Function
 from ops_registry.core.graph import Graph
 from ops_registry.core.inference import check_input_dtypes, infer_outputs, with_known_values
 from ops_registry.core.operand import Operand
 from ops_registry.core.registry import register
-from ops_registry.core.schema import Schema, declare_attrs
 from ops_registry.core.scope import Origin, calling_line, is_ours
 from ops_registry.core.spec import NotKnown, Spec
 from ops_registry.core.tensor import Tensor

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Reversible
 from typing import TypeVar
 
-from ops_registry.core.deadline import check_deadline
+from ops_registry.core.limits.deadline import check_deadline
 
 Node = TypeVar("Node", bound=Hashable)
 

@@ -6,8 +6,8 @@ import pytest
 import graphops
 from graphops import UnimplementedError, cond, constant, gradients, ops, placeholder, variable, while_loop
 from graphops.extend import Input, Operation, output, port
+from ops_registry.control.tf1 import Merge, Switch
 from ops_registry.core.function import Function, Region
-from ops_registry.dataflow import Merge, Switch
 
 F64 = np.float64
 

@@ -8,7 +8,7 @@ from graphops import gradients, ops
 from graphops.testing import check_gradients, samples_of
 from graphops.testing.inventory import has_gradient
 from ops_registry.core.registry import built_in_ops
-from ops_registry.elementwise import Elementwise
+from ops_registry.math.elementwise import Elementwise
 
 _BUILT_INS = built_in_ops().values()
 OP_CLASSES = [op_class for op_class in _BUILT_INS if issubclass(op_class, Elementwise) and has_gradient(op_class)]

@@ -7,7 +7,7 @@ import pytest
 
 import graphops
 from graphops import ops
-from ops_registry.activations import SELU_ALPHA, SELU_SCALE
+from ops_registry.nn.activations import SELU_ALPHA, SELU_SCALE
 
 pytestmark = [pytest.mark.usefixtures("vector_bits"), pytest.mark.parametrize("dtype", ["float32", "float64"])]
 

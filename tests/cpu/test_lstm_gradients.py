@@ -8,9 +8,9 @@ from graphops import Session, gradients, ops, placeholder
 from graphops.testing import check_gradients
 from graphops.testing.guards import POISONS, GuardedSession
 from graphops.testing.interpreter import run_reference
-from graphops.testing.samples.recurrent import lstm_inputs
+from graphops.testing.samples.nn.lstm import lstm_inputs
 from graphops.testing.sampling import Draw
-from ops_registry.recurrent import OUTPUTS
+from ops_registry.nn.lstm import OUTPUTS
 
 TOLERANCES = {"float32": 1e-5, "float64": 1e-13}
 

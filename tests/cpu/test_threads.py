@@ -9,7 +9,7 @@ import graphops
 from graphops import functional as F
 from graphops import ops
 from graphops.cpu.processors import usable_processors
-from ops_registry.core import memory
+from ops_registry.core.limits import memory
 
 PROGRAM = """
 import os, threading, time

@@ -10,8 +10,8 @@ from graphops.extend import Input, output, port
 from graphops.testing import check_op, samples_of
 from graphops.testing.inventory import gradient_of, runs_on
 from ops_registry.core.registry import built_in_ops
-from ops_registry.fake_quantization import FakeQuant
-from ops_registry.quantization_round_trips import RoundTrip
+from ops_registry.quantization.fake_quantization import FakeQuant
+from ops_registry.quantization.round_trips import RoundTrip
 
 DOCS = Path(__file__).parents[2] / "docs"
 NOT_TRUE_DERIVATIVES = (ops.StopGradient, FakeQuant, RoundTrip)  # test_quantization.py holds the last two.

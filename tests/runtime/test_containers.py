@@ -18,8 +18,8 @@ from graphops import (
     placeholder,
     while_loop,
 )
+from ops_registry.control.list_values import TensorList
 from ops_registry.core import dtypes
-from ops_registry.list_values import TensorList
 
 FLOAT = np.dtype(np.float32)
 

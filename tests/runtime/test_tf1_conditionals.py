@@ -7,7 +7,7 @@ import pytest
 
 import graphops
 from graphops import InvalidArgumentError, UnimplementedError, constant, ops, placeholder
-from ops_registry.dataflow import Enter, Exit, LoopCond, Merge, NextIteration, Switch, fork
+from ops_registry.control.tf1 import Enter, Exit, LoopCond, Merge, NextIteration, Switch, fork
 
 
 def v1_cond(pred, true_fn, false_fn, *inputs):

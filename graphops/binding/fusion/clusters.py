@@ -18,7 +18,7 @@ from graphops.rewrite.expand import Check
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core.shapes import Shape
 from ops_registry.core.traversal import sources_first
-from ops_registry.reductions import Reduction
+from ops_registry.math.reductions import Reduction
 
 MAX_MEMBERS = 48
 MAX_SOURCES = 12  # computed tensors, which must all be in memory at once

@@ -14,7 +14,7 @@ from graphops.rewrite.computation import Computation
 from graphops.rewrite.expand import values_read
 from ops_registry import Operation, Tensor
 from ops_registry.core.traversal import sources_first
-from ops_registry.reductions import Reduction
+from ops_registry.math.reductions import Reduction
 
 _MAX_WINDOWS = 4  # on one another, so that a long chain of slices takes linear time
 

@@ -10,7 +10,7 @@ from graphops.binding.recipe import Operand, Recipe, Step
 from ops_registry import GraphOpsError, Operation, Tensor, ops
 from ops_registry.core import Dims, Inputs, Spec, TypeList, dtypes, outputs, port
 from ops_registry.core.inference import infer_outputs
-from ops_registry.softmax import OverClasses
+from ops_registry.nn.softmax import OverClasses
 
 _Error = TypeVar("_Error", bound=GraphOpsError)
 _shared_group = lru_cache(maxsize=256)(Group)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import dtypes
-from ops_registry.division import Division
-from ops_registry.elementwise import Elementwise
-from ops_registry.logic import Equality
-from ops_registry.reductions import Reduction
-from ops_registry.softmax import OverClasses
+from ops_registry.math.division import Division
+from ops_registry.math.elementwise import Elementwise
+from ops_registry.math.logic import Equality
+from ops_registry.math.reductions import Reduction
+from ops_registry.nn.softmax import OverClasses
 
 FEW_TERMS = 4
 """Combining the lanes of a vector would cost such a short row far more than fusing could save."""

@@ -22,7 +22,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
-from ops_registry.einsum import ELLIPSIS, Equation, axes_by_label, labels_of, sizes_by_label
+from ops_registry.linalg.einsum import ELLIPSIS, Equation, axes_by_label, labels_of, sizes_by_label
 
 
 class GroupAxes(Operation, registered=False):

@@ -6,10 +6,10 @@ from graphops.binding.buffers import Buffer, View
 from graphops.binding.table import without_kernels
 from graphops.binding.writer import Writer
 from ops_registry import Operation, ops
+from ops_registry.array.filling import zero_of
+from ops_registry.array.shaping import Reshaping
+from ops_registry.array.slicing import Strided
 from ops_registry.core.dtypes import DType
-from ops_registry.filling import zero_of
-from ops_registry.shaping import Reshaping
-from ops_registry.slicing import Strided
 
 
 def spread(tape: Writer, value: Buffer, target: View) -> None:

@@ -8,9 +8,9 @@ from graphops.binding.table import without_kernels
 from graphops.binding.views.movement import block_of, spread
 from graphops.binding.writer import Writer
 from ops_registry import Operation, ops
-from ops_registry.blocks import DepthBlocks
-from ops_registry.filling import zero_of
-from ops_registry.padding import Mirroring
+from ops_registry.array.blocks import DepthBlocks
+from ops_registry.array.filling import zero_of
+from ops_registry.array.padding import Mirroring
 
 
 def _layers(outer: Buffer, corner: Sequence[int], inner: Sequence[int]) -> Iterator[tuple[int, View, int, int]]:

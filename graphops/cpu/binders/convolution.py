@@ -28,10 +28,10 @@ from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import InvalidArgumentError, Operation, ops
-from ops_registry.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
 from ops_registry.core import Dims, Input, Operand, Spec, TypeVariable, attr, index_type, output, port
 from ops_registry.core.operation import settings_of
-from ops_registry.windows import ExplicitlyPadded, Window
+from ops_registry.nn.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
+from ops_registry.nn.windows import ExplicitlyPadded, Window
 
 _MULTIPLIES_PER_NANOSECOND = 24
 _FEWEST_POSITIONS = 48  # that are worth a pass over the filter

@@ -12,7 +12,7 @@ from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, ops
-from ops_registry.cropping import bad_box
+from ops_registry.image.cropping import bad_box
 
 _FLOAT = np.dtype(np.float32)
 

@@ -9,7 +9,7 @@ from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import ops
 from ops_registry.core import Dims, Operand, Spec, output
-from ops_registry.ctc import GreedyDecoding
+from ops_registry.nn.ctc import GreedyDecoding
 
 
 class DenseGreedyDecoder(GreedyDecoding, registered=False):

@@ -14,7 +14,7 @@ from graphops.cpu.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import ops
-from ops_registry.convolution import DepthwiseFamily
+from ops_registry.nn.convolution import DepthwiseFamily
 
 _MULTIPLIES_PER_NANOSECOND = 12
 

@@ -11,7 +11,7 @@ from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, constant, ops
 from ops_registry.core import Dims, Input, Operand, Spec, output, port
-from ops_registry.detection import BAD_THRESHOLDS, Suppression, box_count, selection_limit
+from ops_registry.image.detection import BAD_THRESHOLDS, Suppression, box_count, selection_limit
 
 _FLOAT, _INDEX = np.dtype(np.float32), np.dtype(np.int32)
 

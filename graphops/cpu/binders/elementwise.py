@@ -15,10 +15,10 @@ from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, ops
 from ops_registry.core import dtypes
 from ops_registry.core.tensor import positions_of
-from ops_registry.division import Division
-from ops_registry.elementwise import Elementwise
-from ops_registry.logic import Equality, broadcasts
-from ops_registry.softmax import OverClasses
+from ops_registry.math.division import Division
+from ops_registry.math.elementwise import Elementwise
+from ops_registry.math.logic import Equality, broadcasts
+from ops_registry.nn.softmax import OverClasses
 
 
 @binds(Fused)

@@ -18,8 +18,8 @@ from graphops.rewrite import channels
 from graphops.rewrite.channels import CHANNEL_STEPS, FoldSteps, UnlessFolded
 from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Dims, Inputs, Spec, attr, port, shapes
+from ops_registry.core.definition.fields import StringsAttr
 from ops_registry.core.dtypes import DType
-from ops_registry.core.fields import StringsAttr
 from ops_registry.core.inference import infer_outputs
 
 _ELEMENTS_PER_NANOSECOND = 4

@@ -14,7 +14,7 @@ from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import InvalidArgumentError, Operation, Tensor
 from ops_registry.core import Dims, Input, Spec, TypeVariable, output, port, shapes
-from ops_registry.recurrent import SequenceLSTM
+from ops_registry.nn.lstm import SequenceLSTM
 
 _ROWS_AHEAD = 96  # The inputs of this many rows, over steps and batch, are projected together.
 _SMALL_BATCH = 16  # Above this, arithmetic and not memory is the limit.

@@ -8,8 +8,8 @@ from graphops.cpu.binders.table import Bind, binds, lowers
 from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import TILE_ROWS, Target
 from graphops.cpu.writer import TapeWriter
-from ops_registry.lstm_gradients import BlockLSTMExactGrad
-from ops_registry.recurrent import OUTPUTS
+from ops_registry.nn.lstm import OUTPUTS
+from ops_registry.nn.lstm_gradients import BlockLSTMExactGrad
 
 _SPAN_ROWS = 64 * TILE_ROWS  # The gradients of x, w and b are computed for this many rows, over steps and batch.
 _BLOCK_ROWS = 16 * TILE_ROWS  # These rows of a left factor stay in cache while the panels pass.

@@ -15,7 +15,7 @@ from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import InvalidArgumentError, Operation, Tensor
 from ops_registry.core import Dims, Input, Spec, TypeVariable, dtypes, output, port
-from ops_registry.matmul import MatrixProduct
+from ops_registry.linalg.matmul import MatrixProduct
 
 _BLOCK_DEPTH = 1024  # A tall product that is much deeper takes several passes, so that its panels stay in cache.
 

@@ -13,7 +13,7 @@ from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Dims, Input, Spec, TypeVariable, output, port
-from ops_registry.local_response import LocalResponse
+from ops_registry.nn.local_response import LocalResponse
 
 
 class SumNearby(Operation, registered=False):

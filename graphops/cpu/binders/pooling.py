@@ -16,8 +16,8 @@ from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry.core import Dims, Input, Spec, TypeVariable, port
 from ops_registry.core.dtypes import DType
-from ops_registry.pooling import AveragePoolGrad, MaximumPool, MaximumPoolGrad, Pool, Pooling
-from ops_registry.windows import ExplicitlyPadded
+from ops_registry.nn.pooling import AveragePoolGrad, MaximumPool, MaximumPoolGrad, Pool, Pooling
+from ops_registry.nn.windows import ExplicitlyPadded
 
 _ELEMENTS_PER_NANOSECOND = 4
 

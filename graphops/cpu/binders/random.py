@@ -8,9 +8,9 @@ from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.state import Claim
-from ops_registry.distributions import Floats, NormalFloats, TruncatedFloats, UniformFloats
-from ops_registry.philox import SCRAMBLING_KEY
-from ops_registry.seeded_random import Scrambled
+from ops_registry.random.distributions import Floats, NormalFloats, TruncatedFloats, UniformFloats
+from ops_registry.random.philox import SCRAMBLING_KEY
+from ops_registry.random.seeded import Scrambled
 
 # For each draw: its kernel, and the nanoseconds that a number takes
 _KERNELS: dict[type[Floats], tuple[str, int]] = {

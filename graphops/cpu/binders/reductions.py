@@ -14,9 +14,9 @@ from graphops.cpu.writer import TapeWriter
 from ops_registry import ops
 from ops_registry.core import dtypes
 from ops_registry.core.dtypes import DType
-from ops_registry.reductions import Extreme, Reduction
-from ops_registry.scans import Scan
-from ops_registry.segments import UnsortedSegmentReduction
+from ops_registry.math.reductions import Extreme, Reduction
+from ops_registry.math.scans import Scan
+from ops_registry.math.segments import UnsortedSegmentReduction
 
 FORMULAS: dict[np.ufunc, str] = {
     np.add: "AddV2",

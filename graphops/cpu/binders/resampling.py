@@ -12,7 +12,7 @@ from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import ops
 from ops_registry.core.operation import settings_of
-from ops_registry.resampling import Resampling
+from ops_registry.image.resampling import Resampling
 
 _FLOAT = np.dtype(np.float32)
 

@@ -14,7 +14,7 @@ from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import ops
 from ops_registry.core.operation import settings_of
-from ops_registry.resizing import Resizing
+from ops_registry.image.resizing import Resizing
 
 lowers(ops.ResizeNearestNeighborGrad)(widen_halves)
 

@@ -12,8 +12,8 @@ from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, ops
+from ops_registry.array.scattering import TensorScatter, TensorScatterDiv, TensorScatterMul
 from ops_registry.core.dtypes import DType
-from ops_registry.scattering import TensorScatter, TensorScatterDiv, TensorScatterMul
 
 _FORMULAS: dict[type[Operation], str] = {
     ops.TensorScatterMax: "Maximum",

@@ -8,7 +8,7 @@ from graphops.cpu.binders.table import lowers
 from graphops.cpu.target import Target
 from graphops.rewrite.computation import Replacement
 from ops_registry import Operation, Tensor, ops
-from ops_registry.segments import SortedSegmentReduction, UnsortedSegmentReduction, segment_sizes
+from ops_registry.math.segments import SortedSegmentReduction, UnsortedSegmentReduction, segment_sizes
 
 
 class Highest(UnsortedSegmentReduction, registered=False):

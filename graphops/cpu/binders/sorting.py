@@ -14,9 +14,9 @@ from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import Operation, ops
+from ops_registry.array.unique import Deduplication, number_distinct
 from ops_registry.core import Array, Dims, DTypeAttr, Input, Spec, TypeVariable, attr, dtypes, output, port
-from ops_registry.distinct import Deduplication, number_distinct
-from ops_registry.sorting import ArgExtreme
+from ops_registry.math.sorting import ArgExtreme
 
 _WORD = np.dtype(np.int64)
 

@@ -16,8 +16,8 @@ from graphops.rewrite.computation import Replacement
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Dims, Input, Spec, index_type, output, port, shapes
 from ops_registry.core.dtypes import DType
-from ops_registry.segments import count_segments
-from ops_registry.sparse_segments import SparseSegmentReduction
+from ops_registry.math.segments import count_segments
+from ops_registry.sparse.segments import SparseSegmentReduction
 
 _WORD = np.dtype(np.int64)
 

@@ -14,9 +14,9 @@ from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import ops
-from ops_registry.audio import ENERGY_FLOOR
 from ops_registry.core import Array, Input, port
 from ops_registry.core.operation import settings_of
+from ops_registry.signal.audio import ENERGY_FLOOR
 
 _LENGTHS = frozenset(2**power for power in range(5, 13))  # from two of the widest vectors to the kernels' scratch
 _MAX_FILTERS = 256  # as the kernel has scratch for

@@ -9,7 +9,7 @@ from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Tensor
-from ops_registry.windows import Window, Windowed
+from ops_registry.nn.windows import Window, Windowed
 
 _UNIT_AXIS = Window(size=1, places=1, length=1, stride=1, dilation=1, before=0)
 _COPIES_PER_NANOSECOND = 6

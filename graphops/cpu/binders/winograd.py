@@ -13,9 +13,9 @@ from graphops.cpu.loader import load_kernel
 from graphops.cpu.target import SCRATCH_ELEMENTS, TILE_ROWS, Target
 from graphops.cpu.writer import TapeWriter
 from ops_registry import Operation, Tensor, ops
-from ops_registry.convolution import Convolution
 from ops_registry.core import Dims, Input, Spec, TypeVariable, output, port
 from ops_registry.core.dtypes import DType
+from ops_registry.nn.convolution import Convolution
 
 _FILTER_TRANSFORM = np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2
 _MOST_SQUARES = 4 * TILE_ROWS  # in a block

@@ -1,4 +1,4 @@
-"""Drawing from a Philox-4x32-10 stream; `ops_registry.philox` has the plain form."""
+"""Drawing from a Philox-4x32-10 stream; `ops_registry.random.philox` has the plain form."""
 
 import numpy as np
 

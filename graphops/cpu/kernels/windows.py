@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from graphops.cpu.jit import Table, inline
-from ops_registry.windows import Window
+from ops_registry.nn.windows import Window
 
 Windows: TypeAlias = tuple[Window, Window, Window]
 Place: TypeAlias = tuple[int, int, int, int]  # the image, and the place along each axis

@@ -36,7 +36,7 @@ from graphops.cpu.kernels.epilogue import finish
 from graphops.cpu.kernels.tiles import Numbers, multiply_rows
 from graphops.cpu.kernels.windows import fold_window, read_windows
 from graphops.cpu.target import MOST_BLOCK_ROWS, SCRATCH_ELEMENTS
-from ops_registry.windows import Window
+from ops_registry.nn.windows import Window
 
 _Four: TypeAlias = tuple[Vector, Vector, Vector, Vector]
 _Line: TypeAlias = tuple[Numbers, Numbers, Numbers, Numbers]

@@ -14,7 +14,7 @@ from graphops.cuda.binders.windows import channels_last, patches, sources, split
 from graphops.cuda.driver import Driver
 from graphops.cuda.writer import GpuWriter
 from ops_registry import ops
-from ops_registry.convolution import Convolutional, DepthwiseFamily
+from ops_registry.nn.convolution import Convolutional, DepthwiseFamily
 
 _FORWARD, _TO_INPUT, _TO_FILTER = zip(
     *(op.family() for op in (ops.Conv2D, ops.Conv3D, ops.DepthwiseConv2dNative)), strict=True

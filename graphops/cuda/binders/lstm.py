@@ -14,7 +14,7 @@ from graphops.cuda.kernel import MOST_THREADS
 from graphops.cuda.kernels.lstm import MOST_CELLS
 from graphops.cuda.writer import GpuWriter
 from ops_registry import Operation, ops
-from ops_registry.recurrent import OUTPUTS, SequenceLSTM
+from ops_registry.nn.lstm import OUTPUTS, SequenceLSTM
 
 _GATES = ("i", "f", "o", "ci", "co")
 _PEEPHOLES = ("wci", "wcf", "wco")

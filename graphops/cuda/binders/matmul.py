@@ -13,7 +13,7 @@ from graphops.rewrite.attention import Attention
 from graphops.rewrite.channels import FoldSteps, UnlessFolded
 from graphops.rewrite.computation import Replacement
 from ops_registry import Tensor, constant, ops
-from ops_registry.matmul import MatrixProduct
+from ops_registry.linalg.matmul import MatrixProduct
 
 lowers(ops.MatMul, ops.BatchMatMul, ops.BatchMatMulV2)(widen_halves)
 

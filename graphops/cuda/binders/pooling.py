@@ -17,9 +17,9 @@ from graphops.cuda.driver import Driver
 from graphops.cuda.writer import GpuWriter, walk
 from ops_registry import ops
 from ops_registry.core.dtypes import DType
-from ops_registry.pooling import Pooling
-from ops_registry.reductions import value_range
-from ops_registry.windows import Window
+from ops_registry.math.reductions import value_range
+from ops_registry.nn.pooling import Pooling
+from ops_registry.nn.windows import Window
 
 _MAXIMA, _MAXIMA_GRADS = (ops.MaxPool, ops.MaxPool3D), (ops.MaxPoolGrad, ops.MaxPool3DGrad)
 _MEANS, _MEANS_GRADS = (ops.AvgPool, ops.AvgPool3D), (ops.AvgPoolGrad, ops.AvgPool3DGrad)

@@ -15,9 +15,9 @@ from graphops.cuda.writer import GpuWriter
 from graphops.rewrite.computation import Replacement
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import dtypes
-from ops_registry.reductions import Reduction
-from ops_registry.scans import Scan
-from ops_registry.sorting import ArgExtreme
+from ops_registry.math.reductions import Reduction
+from ops_registry.math.scans import Scan
+from ops_registry.math.sorting import ArgExtreme
 
 _REDUCTIONS = ops.All, ops.Any, ops.Max, ops.Mean, ops.Min, ops.Prod, ops.Sum
 

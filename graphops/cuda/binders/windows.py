@@ -7,7 +7,7 @@ import numpy as np
 from graphops.binding.buffers import Buffer, View
 from graphops.binding.views.movement import spread
 from graphops.cuda.writer import GpuWriter
-from ops_registry.windows import Window, Windowed
+from ops_registry.nn.windows import Window, Windowed
 
 
 def channels_last(op: Windowed, images: Buffer) -> View:

@@ -17,7 +17,7 @@ from graphops.formats.foreign import refuse_foreign
 from graphops.formats.versions import read_one_version
 from ops_registry.core import Array, Spec, dtypes
 from ops_registry.core.errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError, not_found
-from ops_registry.core.memory import require_memory
+from ops_registry.core.limits.memory import require_memory
 
 
 class Checkpoint(Mapping[str, Array]):

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from ops_registry.core.assets import refuse_lfs_pointer
 from ops_registry.core.errors import DataLossError, FailedPreconditionError, InvalidArgumentError, NotFoundError
-from ops_registry.core.memory import require_memory
+from ops_registry.core.limits.memory import require_memory
 
 
 class Source:

@@ -10,10 +10,10 @@ from graphops.rewrite.control import Control
 from graphops.rewrite.expand import Check
 from graphops.rewrite.nesting.rows import Extended, Item, Leading
 from ops_registry import Operation, Tensor, ops
+from ops_registry.control.tensor_lists import declared_shape, with_leading
 from ops_registry.core import Spec, shapes
 from ops_registry.core.dtypes import DType
 from ops_registry.core.shapes import Shape
-from ops_registry.tensor_lists import declared_shape, with_leading
 
 _ARRAY_READS = ops.TensorArrayReadV3 | ops.TensorArrayGatherV3 | ops.TensorArraySizeV3
 _LIST_READS = ops.TensorListGetItem | ops.TensorListStack | ops.TensorListGather | ops.TensorListLength

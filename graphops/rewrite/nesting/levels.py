@@ -17,7 +17,7 @@ from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.function import Function
 from ops_registry.core.scope import Origin
-from ops_registry.variables import VariableOp
+from ops_registry.state.variables import VariableOp
 
 
 class UnfitError(Exception):

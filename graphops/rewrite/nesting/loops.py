@@ -11,9 +11,9 @@ from graphops.rewrite.nesting.levels import Inner, Level, UnfitError
 from graphops.rewrite.nesting.nodes import Repeat
 from graphops.rewrite.projections import hoist_projections
 from ops_registry import Operation, Tensor, constant, ops
-from ops_registry.control_flow import Loop
+from ops_registry.control.functional import Loop
+from ops_registry.control.tensor_lists import declared_shape, with_leading
 from ops_registry.core import Spec, dtypes, shapes
-from ops_registry.tensor_lists import declared_shape, with_leading
 
 
 class _Filling(NamedTuple):

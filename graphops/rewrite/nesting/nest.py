@@ -8,7 +8,7 @@ from graphops.rewrite.nesting.containers import Containers, ensured
 from graphops.rewrite.nesting.levels import Level, UnfitError
 from graphops.rewrite.nesting.loops import as_repeat
 from ops_registry import GraphOpsError, Operation, Tensor, ops
-from ops_registry.control_flow import Loop
+from ops_registry.control.functional import Loop
 from ops_registry.core import NotKnown, Spec, shapes
 
 _WORTH_A_PASS = Control | ops.TensorListFromTensor | ops.TensorArrayScatterV3

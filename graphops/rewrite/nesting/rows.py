@@ -3,9 +3,9 @@
 import numpy as np
 
 from ops_registry import InvalidArgumentError, Operation
+from ops_registry.control.tensor_lists import check_rows
 from ops_registry.core import Input, Spec, TypeVariable, output, port, shapes
 from ops_registry.core.shapes import Dims
-from ops_registry.tensor_lists import check_rows
 
 
 class OnRows(Operation, registered=False):

@@ -13,10 +13,10 @@ from graphops.rewrite.expand import Check
 from graphops.rewrite.simplify import arithmetic, attention, convolutions, dropout, layers, products, transposes, views
 from graphops.rewrite.simplify.context import Context
 from ops_registry import Operation, Tensor, ops
+from ops_registry.array.shaping import Reshaping
 from ops_registry.core.operation import as_tensors
-from ops_registry.elementwise import Elementwise
-from ops_registry.matmul import MatrixProduct
-from ops_registry.shaping import Reshaping
+from ops_registry.linalg.matmul import MatrixProduct
+from ops_registry.math.elementwise import Elementwise
 
 _Rule: TypeAlias = Callable[[Any, Context], Replacement]
 

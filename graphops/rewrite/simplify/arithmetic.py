@@ -7,7 +7,7 @@ from graphops.rewrite.simplify.context import Context
 from graphops.rewrite.simplify.sizes import is_shape_of, is_within_shape_of
 from ops_registry import Tensor, ops
 from ops_registry.core import Operand, dtypes
-from ops_registry.elementwise import Binary, Elementwise
+from ops_registry.math.elementwise import Binary, Elementwise
 
 FULL_FLOATS = dtypes.FLOATS - dtypes.HALVES
 """The dtypes in which one more or one less rounding does not matter."""

@@ -10,8 +10,8 @@ from graphops.rewrite.simplify.context import Context
 from graphops.rewrite.simplify.transposes import order_of, source_of
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import dtypes
-from ops_registry.einsum import ELLIPSIS, Equation
-from ops_registry.matmul import MatrixProduct
+from ops_registry.linalg.einsum import ELLIPSIS, Equation
+from ops_registry.linalg.matmul import MatrixProduct
 
 _Order: TypeAlias = tuple[int, ...]
 _Terms: TypeAlias = dict[str, Tensor]

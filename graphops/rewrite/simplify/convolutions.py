@@ -7,9 +7,9 @@ from graphops.rewrite.computation import Replacement
 from graphops.rewrite.simplify.context import Context
 from graphops.rewrite.simplify.sizes import elements_of
 from ops_registry import Operation, Tensor, ops
-from ops_registry.convolution import Convolution
 from ops_registry.core import dtypes
 from ops_registry.core.operation import settings_of
+from ops_registry.nn.convolution import Convolution
 
 _LIMIT = 2**15  # of a padding or a dilation, far below what a convolution refuses
 

@@ -6,7 +6,7 @@ from graphops.rewrite.simplify.context import Context
 from graphops.rewrite.simplify.sizes import is_shape_of
 from ops_registry import Tensor, ops
 from ops_registry.core import dtypes
-from ops_registry.distributions import UniformFloats
+from ops_registry.random.distributions import UniformFloats
 
 
 def drop_idle_dropout(op: ops.Mul, context: Context) -> Replacement:

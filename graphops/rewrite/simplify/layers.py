@@ -17,13 +17,13 @@ from graphops.rewrite.fold import invariant_tensors
 from graphops.rewrite.simplify.arithmetic import FULL_FLOATS
 from graphops.rewrite.simplify.thresholds import thresholded_tensors
 from ops_registry import Operation, Tensor, ops
-from ops_registry.activations import Activation
+from ops_registry.array.shaping import Reshaping
 from ops_registry.core import Array, dtypes, shapes
 from ops_registry.core.inference import evaluate
 from ops_registry.core.literal import Literal
-from ops_registry.matmul import MatrixProduct
-from ops_registry.shaping import Reshaping
-from ops_registry.windows import Windowed
+from ops_registry.linalg.matmul import MatrixProduct
+from ops_registry.nn.activations import Activation
+from ops_registry.nn.windows import Windowed
 
 _MAX_STEPS = 16
 _WEIGHTS = 1  # Every product takes them as this input.

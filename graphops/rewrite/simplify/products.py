@@ -7,9 +7,9 @@ from graphops.rewrite.computation import Replacement
 from graphops.rewrite.simplify.context import Context
 from graphops.rewrite.simplify.sizes import dims_of, elements_of, product_of
 from ops_registry import Tensor, ops
+from ops_registry.array.shaping import Reshaping
 from ops_registry.core import Dims, Input, IntsAttr, Spec, TypeVariable, attr, dtypes, output, port
-from ops_registry.einsum import ELLIPSIS, Equation
-from ops_registry.shaping import Reshaping
+from ops_registry.linalg.einsum import ELLIPSIS, Equation
 
 
 class ReshapeLast(Reshaping, registered=False):

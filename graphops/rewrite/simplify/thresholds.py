@@ -6,11 +6,11 @@ from graphops.rewrite.control import Control
 from graphops.rewrite.expand import values_read
 from graphops.rewrite.nesting.nodes import Nested
 from ops_registry import Operation, Tensor, ops
-from ops_registry.convolution import Convolutional
 from ops_registry.core import dtypes
-from ops_registry.matmul import MatrixProduct
-from ops_registry.rounding import Rounding
-from ops_registry.softmax import OverClasses
+from ops_registry.linalg.matmul import MatrixProduct
+from ops_registry.math.rounding import Rounding
+from ops_registry.nn.convolution import Convolutional
+from ops_registry.nn.softmax import OverClasses
 
 _SUMS = MatrixProduct | Convolutional | OverClasses | ops.Einsum | ops.Sum | ops.Mean | ops.AvgPool
 _STEP_FUNCTIONS = Rounding | ops.Sign | ops.FloorDiv | ops.TruncateDiv | ops.FloorMod | ops.TruncateMod

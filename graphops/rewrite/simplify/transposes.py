@@ -6,7 +6,7 @@ from graphops.rewrite.computation import Replacement
 from graphops.rewrite.simplify.context import Context
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Operand, dtypes
-from ops_registry.matmul import MatrixProduct
+from ops_registry.linalg.matmul import MatrixProduct
 
 
 def order_of(tensor: Tensor) -> tuple[int, ...] | None:

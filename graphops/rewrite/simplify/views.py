@@ -5,7 +5,7 @@ from graphops.rewrite.expand import Check
 from graphops.rewrite.simplify.context import Context
 from graphops.rewrite.simplify.sizes import dims_of, elements_of
 from ops_registry import Operation, Tensor, ops
-from ops_registry.shaping import Reshaping
+from ops_registry.array.shaping import Reshaping
 
 _WHOLE_AXIS = slice(None), slice(None, None, 1), slice(0, None, 1)
 _MAX_JOINED = 64  # A longer chain would take quadratic time to flatten.

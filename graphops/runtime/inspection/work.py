@@ -8,10 +8,10 @@ from graphops.binding.buffers import Buffer, View
 from graphops.rewrite.attention import Attention
 from graphops.rewrite.nesting.rows import Item
 from ops_registry import Operation, ops
-from ops_registry.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
 from ops_registry.core import Spec
-from ops_registry.matmul import MatrixProduct
-from ops_registry.recurrent import SequenceLSTM
+from ops_registry.linalg.matmul import MatrixProduct
+from ops_registry.nn.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
+from ops_registry.nn.lstm import SequenceLSTM
 
 
 def _size(spec: Spec) -> int:

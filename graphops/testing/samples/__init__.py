@@ -1,7 +1,7 @@
-"""The samples of the built-in ops, in a module for each family of `ops_registry`, or for a few that share inputs."""
+"""The samples of the built-in ops, in packages and modules that mirror those of `ops_registry`."""
 
 from importlib import import_module
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 
-for _family in iter_modules(__path__):
-    import_module(f"{__name__}.{_family.name}")
+for _module in walk_packages(__path__, f"{__name__}."):
+    import_module(_module.name)

@@ -3,8 +3,8 @@
 from graphops.cpu.jit import Vector, full, where
 from graphops.cpu.kernels import exponentials
 from graphops.cpu.kernels.formulas.table import formula
-from ops_registry.activations import SELU_ALPHA, SELU_SCALE
 from ops_registry.core.dtypes import FLOATS
+from ops_registry.nn.activations import SELU_ALPHA, SELU_SCALE
 
 
 @formula("SigmoidGrad", on=FLOATS)

@@ -1,0 +1,1 @@
+"""Samples of the ops in `ops_registry.control`."""

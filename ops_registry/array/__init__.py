@@ -1,0 +1,1 @@
+"""Ops that create, reshape, slice, join, gather and scatter tensors."""

@@ -1,0 +1,97 @@
+"""How a band of a matrix's diagonals is packed into rows, from the uppermost diagonal down.
+
+Diagonal 0 is the main one, and those above it are positive. Every row is as long as the longest diagonal.
+`align` says to which side the diagonals above the main one keep, and then to which those below it.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.array.shaping import as_int64
+from ops_registry.core import Array, Dims, InvalidArgumentError, Tensor, TensorLike, shapes
+from ops_registry.nn.windows import Key
+
+ALIGNMENTS = frozenset({"LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT"})
+
+
+class Band(NamedTuple):
+    """The diagonals from `lowest` to `highest`, for shape rules and references."""
+
+    lowest: int
+    highest: int
+
+    @classmethod
+    def of(cls, k: Array) -> "Band":
+        if k.ndim > 1 or k.size not in (1, 2):
+            raise InvalidArgumentError(f"k must hold one diagonal or two, but has shape {shapes.show(k.shape)}")
+        if k.flat[0] > k.flat[-1]:
+            raise InvalidArgumentError(f"k must be one diagonal, or the lowest and the highest, not {k.tolist()}")
+        return cls(int(k.flat[0]), int(k.flat[-1]))
+
+    @property
+    def stacked(self) -> tuple[int, ...]:
+        """The axis that counts the diagonals, which a single one goes without."""
+        return (self.highest - self.lowest + 1,) if self.highest > self.lowest else ()
+
+    def packed_dims(self, rows: shapes.Size, columns: shapes.Size) -> Dims:
+        """Return the shape of this band of one matrix."""
+        if rows is None or columns is None:
+            return (*self.stacked, None)
+        if any(diagonal and not -rows < diagonal < columns for diagonal in self):
+            raise InvalidArgumentError(f"k {list(self)} reaches outside a matrix of shape {[rows, columns]}")
+        return (*self.stacked, min(rows + min(self.highest, 0), columns - max(self.lowest, 0)))
+
+    def places(self, rows: int, columns: int, align: str) -> Iterator[tuple[Key, Key]]:
+        """Yield, for each diagonal, the keys of its elements in the matrices and in the packed bands."""
+        longest = min(rows + min(self.highest, 0), columns - max(self.lowest, 0))
+        for number, diagonal in enumerate(range(self.highest, self.lowest - 1, -1)):
+            steps = np.arange(min(rows + min(diagonal, 0), columns - max(diagonal, 0)))
+            slots = steps + (longest - len(steps)) * (align.split("_")[diagonal < 0] == "RIGHT")
+            packed = (..., number, slots) if self.stacked else (..., slots)
+            yield (..., steps - min(diagonal, 0), steps + max(diagonal, 0)), packed
+
+
+class Packing:
+    """The same arithmetic in the graph, for expansions. All its integers are int64."""
+
+    def __init__(self, k: Tensor, rows: Tensor, columns: Tensor, align: str) -> None:
+        self.lowest, self.highest = ends_of(k)
+        self.rows, self.columns, self._align = rows, columns, align
+        self.count = self.highest - self.lowest + 1
+        self.longest = self._length(self.highest, self.lowest)
+
+    def from_matrix(self) -> tuple[Tensor, Tensor]:
+        """Return, for each slot of the packed band, whether it is used, and its position in the flat matrix."""
+        diagonals = self.highest - ops.Range(0, self.count, 1).output[:, None]
+        steps = ops.Range(0, self.longest, 1) - self._indent(diagonals)
+        positions = (steps - ops.Minimum(diagonals, 0)) * self.columns + steps + ops.Maximum(diagonals, 0)
+        return (steps >= 0) & (steps < self._length(diagonals, diagonals)), positions
+
+    def from_band(self) -> tuple[Tensor, Tensor]:
+        """Return, for each element of the matrix, whether it is in the band, and its position in the flat band."""
+        row, column = ops.Range(0, self.rows, 1).output[:, None], ops.Range(0, self.columns, 1).output
+        diagonals = column - row
+        positions = (self.highest - diagonals) * self.longest + ops.Minimum(row, column) + self._indent(diagonals)
+        return (diagonals >= self.lowest) & (diagonals <= self.highest), positions
+
+    def _length(self, highest: Tensor, lowest: Tensor) -> Tensor:
+        return ops.Minimum(self.rows + ops.Minimum(highest, 0), self.columns - ops.Maximum(lowest, 0)).z
+
+    def _indent(self, diagonals: Tensor) -> Tensor:
+        above, below = (np.int64(side == "RIGHT") for side in self._align.split("_"))
+        return ops.SelectV2(diagonals < 0, below, above) * (self.longest - self._length(diagonals, diagonals))
+
+
+def ends_of(k: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the lowest and the highest diagonal."""
+    ends = ops.Reshape(as_int64(k), [-1]).output
+    return ends[0], ends[-1]
+
+
+def picked(tensor: Tensor, batch: Tensor, size: Tensor, places: tuple[Tensor, Tensor], padding: TensorLike) -> Tensor:
+    """From the `size` elements of each member of a batch, gather those at `places`, or else `padding`."""
+    flat = ops.PadV2(ops.Reshape(tensor, [ops.Prod(batch, 0), size]), [[0, 0], [0, 1]], padding)
+    return ops.GatherV2(flat, ops.SelectV2(*places, size), 1).output

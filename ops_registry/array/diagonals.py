@@ -1,0 +1,226 @@
+"""Reading and writing the diagonals of matrices. `bands` says how several diagonals are packed."""
+
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.array.diagonal_packing import ALIGNMENTS, Band, Packing, ends_of, picked
+from ops_registry.array.filling import zero_of
+from ops_registry.array.shaping import as_int64, sizes_of, with_shape
+from ops_registry.core import (
+    Array,
+    Dims,
+    Gradients,
+    Input,
+    InvalidArgumentError,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    TensorLike,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.linalg.matrices import matrix_dims
+
+__all__ = [
+    "MatrixBandPart",
+    "MatrixDiag",
+    "MatrixDiagPart",
+    "MatrixDiagPartV2",
+    "MatrixDiagPartV3",
+    "MatrixDiagV2",
+    "MatrixDiagV3",
+    "MatrixSetDiag",
+    "MatrixSetDiagV2",
+    "MatrixSetDiagV3",
+]
+
+T = TypeVariable("T")
+
+
+class OnDiagonals(Operation, registered=False):
+    """An op on the diagonals `k`. Its first version has only the main one, and its second aligns all to the left."""
+
+    @property
+    def alignment(self) -> str:
+        return str(self.attrs.get("align", "LEFT_LEFT"))
+
+    def given(self, name: str, default: TensorLike) -> Tensor:
+        """Return an input, or what stands for it in a version that lacks it."""
+        return ops.Identity(getattr(self, name, default)).output
+
+    def written(self, matrices: Array, diagonal: Array, band: Band) -> Array:
+        for inside, packed in band.places(matrices.shape[-2], matrices.shape[-1], self.alignment):
+            matrices[inside] = diagonal[packed]
+        return matrices
+
+
+class Aligned(Operation, registered=False):
+    _: KW_ONLY
+    align: str = attr(default="RIGHT_LEFT", allowed=ALIGNMENTS)
+
+
+_MAIN, _FITTING = np.array(0), np.array(-1)
+
+
+def _matrix_shape(diagonal: Dims, k: Array = _MAIN, rows: Array = _FITTING, columns: Array = _FITTING) -> Dims:
+    band, given = Band.of(k), (int(rows), int(columns))
+    if (rank := len(diagonal) - 1 - len(band.stacked)) < 0 or not shapes.compatible(diagonal[rank:-1], band.stacked):
+        raise InvalidArgumentError(f"diagonal must have a row for each diagonal of k {k.tolist()}")
+    if (length := diagonal[-1]) is None:
+        return (*diagonal[:rank], None, None)
+    least = length - min(band.highest, 0), length + max(band.lowest, 0)
+    sides = [max(least)] * 2 if given == (-1, -1) else [b if a == -1 else a for a, b in zip(given, least, strict=True)]
+    if min(sides[0] - least[0], sides[1] - least[1]) != 0:
+        raise InvalidArgumentError(
+            f"the longest of the diagonals {k.tolist()} of a matrix {sides} is not {length} long"
+        )
+    return (*diagonal[:rank], *sides)
+
+
+class MatrixDiag(OnDiagonals):
+    """Square matrices with `diagonal` on their diagonals, and zeros elsewhere."""
+
+    diagonal: Input = port(T)
+    output = output(T)
+
+    def infer(self, diagonal: Spec, *others: Spec) -> Dims:
+        return _matrix_shape(diagonal.dims, *(spec.array for spec in others[:3]))
+
+    def reference(self, diagonal: Array, k: Array = _MAIN, *others: Array) -> Array:
+        shape = np.array(_matrix_shape(diagonal.shape, k, *others[:2]))
+        padding = others[2] if others else zero_of(diagonal.dtype)
+        return self.written(np.full(shape, padding, diagonal.dtype), diagonal, Band.of(k))
+
+    def expand(self) -> Operand:
+        k, sizes = self.given("k", 0), sizes_of(self.diagonal)
+        lowest, highest = ends_of(k)
+        given = as_int64(ops.Pack([self.given("num_rows", -1), self.given("num_cols", -1)]).output)
+        least = ops.Pack([sizes[-1] - ops.Minimum(highest, 0), sizes[-1] + ops.Maximum(lowest, 0)])
+        sides = ops.SelectV2(ops.Max(given, 0) < 0, ops.Max(least, 0), ops.Maximum(given, least)).output
+        packing = Packing(k, sides[0], sides[1], self.alignment)
+        batch, padding = (
+            sizes[: -ops.Minimum(packing.count, 2)],
+            self.given("padding_value", zero_of(self.output.dtype)),
+        )
+        matrices = picked(self.diagonal, batch, packing.count * sizes[-1], packing.from_band(), padding)
+        return ops.Reshape(matrices, ops.ConcatV2([batch, sides], 0))
+
+
+class MatrixDiagV2(MatrixDiag):
+    """Matrices with `diagonal` on their diagonals `k`. A size of -1 is the least that fits; two make a square."""
+
+    k: Input = port(np.int32, static=True)
+    num_rows: Input = port(np.int32, rank=0, static=True)
+    num_cols: Input = port(np.int32, rank=0, static=True)
+    padding_value: Input = port(T, rank=0)
+
+
+class MatrixDiagV3(Aligned, MatrixDiagV2):
+    """MatrixDiagV2, with a choice of where the shorter diagonals lie in their rows."""
+
+
+class MatrixDiagPart(OnDiagonals):
+    """The main diagonal of each matrix."""
+
+    input: Input = port(T)
+    diagonal = output(T)
+
+    def infer(self, input: Spec, *others: Spec) -> Dims:
+        batch, rows, columns = matrix_dims(input, "input")
+        return (*batch, *Band.of(others[0].array if others else _MAIN).packed_dims(rows, columns))
+
+    def reference(self, input: Array, k: Array = _MAIN, padding_value: Array | None = None) -> Array:
+        band, (*batch, rows, columns) = Band.of(k), input.shape
+        padding = zero_of(input.dtype) if padding_value is None else padding_value
+        result = np.full(np.array([*batch, *band.packed_dims(rows, columns)]), padding, input.dtype)
+        for inside, packed in band.places(rows, columns, self.alignment):
+            result[packed] = input[inside]
+        return result
+
+    def expand(self) -> Operand:
+        sizes, padding = sizes_of(self.input), self.given("padding_value", zero_of(self.input.dtype))
+        packing = Packing(self.given("k", 0), sizes[-2], sizes[-1], self.alignment)
+        bands = picked(self.input, sizes[:-2], sizes[-2] * sizes[-1], packing.from_matrix(), padding)
+        packed = ops.Pack([packing.count, packing.longest]).output[-ops.Minimum(packing.count, 2) :]
+        return ops.Reshape(bands, ops.ConcatV2([sizes[:-2], packed], 0))
+
+
+class MatrixDiagPartV2(MatrixDiagPart):
+    """The diagonals `k` of each matrix. The shorter ones are followed by `padding_value`."""
+
+    k: Input = port(np.int32, static=True)
+    padding_value: Input = port(T, rank=0)
+
+
+class MatrixDiagPartV3(Aligned, MatrixDiagPartV2):
+    """MatrixDiagPartV2, with a choice of where the shorter diagonals lie in their rows."""
+
+
+class MatrixSetDiag(OnDiagonals):
+    """`input` with `diagonal` in place of the main diagonal of each matrix."""
+
+    input: Input = port(T)
+    diagonal: Input = port(T)
+    output = output(T)
+
+    def infer(self, input: Spec, diagonal: Spec, *k: Spec) -> Dims:
+        batch, rows, columns = matrix_dims(input, "input")
+        if all(spec.has_value for spec in k):
+            band = Band.of(k[0].array if k else _MAIN)
+            with_shape(diagonal, (*batch, *band.packed_dims(rows, columns)), "diagonal")
+        return input.dims
+
+    def reference(self, input: Array, diagonal: Array, k: Array = _MAIN) -> Array:
+        return self.written(input.copy(), diagonal, Band.of(k))
+
+    def expand(self) -> Operand:
+        sizes = sizes_of(self.input)
+        packing = Packing(self.given("k", 0), sizes[-2], sizes[-1], self.alignment)
+        places, size = packing.from_band(), packing.count * packing.longest
+        bands = picked(self.diagonal, sizes[:-2], size, places, zero_of(self.input.dtype))
+        return ops.SelectV2(places[0], ops.Reshape(bands, sizes), self.input)
+
+
+class MatrixSetDiagV2(MatrixSetDiag):
+    """`input` with `diagonal` in place of the diagonals `k` of each matrix."""
+
+    k: Input = port(np.int32, static=True)
+
+
+class MatrixSetDiagV3(Aligned, MatrixSetDiagV2):
+    """MatrixSetDiagV2, with a choice of where the shorter diagonals lie in their rows."""
+
+
+class MatrixBandPart(Operation):
+    """Each matrix with zeros beyond `num_lower` diagonals below the main one and `num_upper` above it.
+
+    A negative count keeps its whole triangle.
+    """
+
+    input: Input = port(T)
+    num_lower: Input = port(TypeVariable("Tindex", dtypes.INDICES, np.int64), rank=0, static=True)
+    num_upper: Input = port("Tindex", rank=0, static=True)
+    band = output(T)
+
+    def infer(self, input: Spec, num_lower: Spec, num_upper: Spec) -> Dims:
+        _, *sides = matrix_dims(input, "input")
+        counts = {"num_lower": num_lower.sizes[0], "num_upper": num_upper.sizes[0]}
+        for (name, count), size in zip(counts.items(), sides, strict=True):
+            if count is not None and size is not None and count > size:
+                raise InvalidArgumentError(f"{name} must be at most {size}, not {count}")
+        return input.dims
+
+    def reference(self, input: Array, num_lower: Array, num_upper: Array) -> Array:
+        above = np.arange(input.shape[-1]) - np.arange(input.shape[-2])[:, None]
+        kept = ((num_lower < 0) | (-above <= num_lower)) & ((num_upper < 0) | (above <= num_upper))
+        return np.where(kept, input, zero_of(input.dtype))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"input": MatrixBandPart(grad, self.num_lower, self.num_upper)}

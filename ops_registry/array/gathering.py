@@ -1,0 +1,213 @@
+"""Ops that pick elements by index, and that find indices."""
+
+from dataclasses import KW_ONLY
+from math import prod
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.array.shaping import ShapeArithmetic, as_int64, sizes_of
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    Gradients,
+    Input,
+    InvalidArgumentError,
+    NotKnown,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    UnimplementedError,
+    attr,
+    dtypes,
+    output,
+    port,
+    precise,
+    shapes,
+)
+
+__all__ = ["Gather", "GatherNd", "GatherV2", "ListDiff", "Where"]
+
+Tparams = TypeVariable("Tparams")
+Tindices = TypeVariable("Tindices", dtypes.INDICES | {"int16"})
+
+
+def check_indices(indices: Array, limits: int | tuple[int, ...], port_name: str = "indices") -> None:
+    """Refuse an index outside `[0, limit)`; several limits apply along the last axis."""
+    outside = (indices < 0) | (indices >= np.asarray(limits, np.int64))
+    if outside.any():
+        raise InvalidArgumentError(f"{port_name} holds {indices[outside][0]}, which is not within {limits}")
+
+
+def _scattered(coordinates: Operand, grad: Operand, shape: Operand) -> Operand:
+    """The extra axis is for TensorFlow, whose ScatterNd does not take a lone point."""
+    return ops.ScatterNd(ops.ExpandDims(coordinates, 0), ops.ExpandDims(grad, 0), shape)
+
+
+class Gather(Operation):
+    """GatherV2 along the first axis. Indices are checked whatever `validate_indices` says."""
+
+    params: Input = port(Tparams)
+    indices: Input = port(TypeVariable("Tindices", dtypes.INDICES))
+    _: KW_ONLY
+    validate_indices: bool = True
+    output = output(Tparams)
+
+    def infer(self, params: Spec, indices: Spec) -> Dims:
+        if params.rank == 0:
+            raise InvalidArgumentError("params must have at least one axis")
+        return indices.dims + params.dims[1:]
+
+    def reference(self, params: Array, indices: Array) -> Array:
+        return at_coordinates(params, indices[..., None])
+
+    def expand(self) -> Operand:
+        return GatherV2(self.params, self.indices, 0)
+
+
+class GatherV2(Operation):
+    """The slices of `params` along `axis` at `indices`; both share their first `batch_dims` axes."""
+
+    params: Input = port(Tparams)
+    indices: Input = port(Tindices)
+    axis: Input = port(TypeVariable("Taxis", dtypes.INDICES), static=True)
+    _: KW_ONLY
+    batch_dims: int = 0
+    output = output(Tparams)
+
+    def axes(self, params_rank: int, indices_rank: int, axis: int) -> tuple[int, int]:
+        """Return the number of batch axes, and the gathered axis counted from the front."""
+        position = shapes.axis_of(axis, params_rank)
+        batch = self.batch_dims + indices_rank * (self.batch_dims < 0)
+        if not 0 <= batch <= min(position, indices_rank):
+            raise InvalidArgumentError(f"batch_dims {self.batch_dims} must be within axis and the rank of indices")
+        return batch, position
+
+    def infer(self, params: Spec, indices: Spec, axis: Spec) -> Dims:
+        batch, position = self.axes(params.rank, indices.rank, axis.integer("axis"))
+        shared = shapes.merge("the batch axes of params and indices", params.dims[:batch], indices.dims[:batch])
+        return (*(shared or ()), *params.dims[batch:position], *indices.dims[batch:], *params.dims[position + 1 :])
+
+    def reference(self, params: Array, indices: Array, axis: Array) -> Array:
+        batch, position = self.axes(params.ndim, indices.ndim, axis.item())
+        shape = params.shape[:position] + indices.shape[batch:] + params.shape[position + 1 :]
+        result = np.empty(shape, params.dtype)
+        if prod(shape):
+            check_indices(indices, params.shape[position])
+            for row in np.ndindex(params.shape[:batch]):
+                result[*row, ...] = np.take(params[*row, ...], indices[*row, ...], position - batch)
+        return result
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        params, indices, axis = self.params, as_int64(self.indices), self.axis.spec
+        if axis.has_value and axis.integers == (0,) and not self.batch_dims:
+            return {"params": _scattered(ops.ExpandDims(indices, -1), grad, sizes_of(params))}
+        if params.shape is None or indices.shape is None or not axis.has_value:
+            raise InvalidArgumentError("its gradient needs a constant axis, and the ranks of params and indices")
+        rank, index_rank = len(params.shape), len(indices.shape)
+        batch, position = self.axes(rank, index_rank, axis.integer("axis"))
+        coordinates = ops.Pack([*(_positions(indices, along) for along in range(batch)), indices], axis=-1)
+
+        # ScatterNd indexes leading axes, so the gathered axis is moved up to the batch axes, and back.
+        order, picked = _moved_up(rank, batch, position, 1), index_rank - batch
+        moved = ops.Transpose(grad, _moved_up(rank - 1 + picked, batch, position, picked))
+        total = _scattered(coordinates, moved, GatherV2(sizes_of(params), order, 0))
+        return {"params": ops.Transpose(total, np.argsort(order))}
+
+
+def _positions(like: Tensor, axis: int) -> Operand:
+    """Return, in the shape of `like`, each element's position along an axis."""
+    sizes = sizes_of(like)
+    column = ops.Reshape(ops.Range(0, sizes[axis], 1), [-1] + [1] * (like.spec.rank - axis - 1))
+    return ops.BroadcastTo(column, sizes)
+
+
+def _moved_up(rank: int, target: int, first: int, count: int) -> list[int]:
+    """Return the order of axes in which `count` of them, from `first` on, start at `target`."""
+    return [*range(target), *range(first, first + count), *range(target, first), *range(first + count, rank)]
+
+
+class ByCoordinates(Operation, registered=False):
+    """An op on the slices of a tensor whose leading coordinates lie along the last axis of `indices`."""
+
+    _: KW_ONLY
+    bad_indices_policy: str = attr(default="", allowed=frozenset({"", "DEFAULT", "ERROR", "IGNORE"}))
+
+    def slices_shape(self, whole: Dims, indices: Spec) -> Dims:
+        """Return the shape of all the slices together, in a tensor of shape `whole`."""
+        if self.bad_indices_policy == "IGNORE":
+            raise UnimplementedError('bad_indices_policy "IGNORE" is not supported')
+        if indices.rank == 0:
+            raise InvalidArgumentError("indices must have at least one axis")
+        if (depth := indices.dims[-1]) is None:
+            raise NotKnown
+        if depth > len(whole):
+            raise InvalidArgumentError(f"indices has {depth} coordinates, for a tensor of rank {len(whole)}")
+        return indices.dims[:-1] + whole[depth:]
+
+
+class GatherNd(ByCoordinates):
+    """The slices of `params` whose leading coordinates lie along the last axis of `indices`."""
+
+    params: Input = port(Tparams)
+    indices: Input = port(Tindices)
+    output = output(Tparams)
+
+    def infer(self, params: Spec, indices: Spec) -> Dims:
+        return self.slices_shape(params.dims, indices)
+
+    def reference(self, params: Array, indices: Array) -> Array:
+        return at_coordinates(params, indices)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"params": _scattered(as_int64(self.indices), grad, sizes_of(self.params))}
+
+
+def at_coordinates(params: Array, indices: Array) -> Array:
+    depth = indices.shape[-1]
+    shape = indices.shape[:-1] + params.shape[depth:]
+    if not prod(shape):
+        return np.empty(shape, params.dtype)
+    check_indices(indices, params.shape[:depth])
+    return np.broadcast_to(params[*np.moveaxis(indices, -1, 0), ...], shape)
+
+
+class Where(Operation):
+    """The coordinates of the non-zero elements of `condition`, a row for each, in row-major order."""
+
+    condition: Input = port(TypeVariable("T", dtypes.NUMBERS | dtypes.BOOL, np.bool_), wire="input")
+    index = output(np.int64)
+
+    def infer(self, condition: Spec) -> Dims:
+        return (None, None if condition.shape is None else condition.rank)
+
+    reference = staticmethod(np.argwhere)
+
+
+class ListDiff(ShapeArithmetic):
+    """The elements of `x` that are not in `y`, in order, and their positions in `x`."""
+
+    x: Input = port(TypeVariable("T"), rank=1)
+    y: Input = port("T", rank=1)
+    _: KW_ONLY
+    out_idx: DTypeAttr = attr(default=np.int32, allowed=dtypes.INDICES)
+    out = output("T")
+    idx = output("out_idx")
+
+    def infer(self, x: Spec, y: Spec) -> list[Dims]:
+        return [self.reference(x.array, y.array)[0].shape if x.has_value and y.has_value else (None,)] * 2
+
+    def reference(self, x: Array, y: Array) -> list[Array]:
+        positions = np.flatnonzero(np.isin(precise(x), precise(y), invert=True))
+        return [x[positions], positions]
+
+    def expand(self) -> list[Operand] | None:
+        """Lists that cannot be axes are compared pair by pair."""
+        if dtypes.is_in(self.x.dtype, dtypes.INDICES):
+            return None
+        absent = ops.All(ops.NotEqual(ops.ExpandDims(self.x, 1), self.y), 1)
+        positions = ops.Reshape(Where(absent), [-1])
+        return [GatherV2(self.x, positions, 0), ops.Cast(positions, DstT=self.out_idx)]

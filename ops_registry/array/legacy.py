@@ -1,0 +1,120 @@
+"""Ops of early graphs, which later ones have generalised."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.array.scattering import Scatter
+from ops_registry.core import (
+    Array,
+    Dims,
+    Input,
+    InvalidArgumentError,
+    Operand,
+    Operation,
+    Spec,
+    TypeVariable,
+    dtypes,
+    index_type,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.core.operation import detached
+
+__all__ = ["BatchToSpace", "BiasAddV1", "Reverse", "ScatterNdNonAliasingAdd", "SpaceToBatch"]
+
+
+T = TypeVariable("T")
+
+
+class SquareBlocks(Operation, registered=False):
+    input: Input = port(T, rank=4)
+    _: KW_ONLY
+    block_size: int
+    output = output(T)
+
+    @property
+    def _general(self) -> Any:
+        return getattr(ops, f"{self.type}ND")
+
+    @property
+    def _block(self) -> Array:
+        return np.array([self.block_size] * 2)
+
+    def infer(self, input: Spec, margins: Spec) -> Any:
+        if self.block_size < 2:
+            raise InvalidArgumentError(f"block_size must be at least 2, not {self.block_size}")
+        return detached(self._general).infer(input, Spec(self._block.dtype, (2,), self._block), margins)
+
+    def reference(self, input: Array, margins: Array) -> Any:
+        return detached(self._general).reference(input, self._block, margins)
+
+    def expand(self) -> Any:
+        return self._general(self.input, self._block, self.input_tensors[1])
+
+
+class SpaceToBatch(SquareBlocks):
+    """SpaceToBatchND of images, with square blocks."""
+
+    paddings: Input = port(index_type("Tpaddings"), rank=2, static=True)
+
+
+class BatchToSpace(SquareBlocks):
+    """BatchToSpaceND of images, with square blocks."""
+
+    crops: Input = port(index_type("Tidx"), rank=2, static=True)
+
+
+class BiasAddV1(Operation):
+    """BiasAdd along the last axis."""
+
+    value: Input = port(TypeVariable("T", dtypes.NUMBERS))
+    bias: Input = port("T", rank=1)
+    output = output("T")
+
+    def infer(self, value: Spec, bias: Spec) -> Dims:
+        return detached(ops.BiasAdd).infer(value, bias)
+
+    reference = staticmethod(np.add)
+
+    def expand(self) -> Operand:
+        return ops.BiasAdd(self.value, self.bias)
+
+
+class Reverse(Operation):
+    """`tensor` reversed along each axis whose flag in `dims` is set."""
+
+    tensor: Input = port(T)
+    dims: Input = port(np.bool_, rank=1)
+    output = output(T)
+
+    def infer(self, tensor: Spec, dims: Spec) -> Dims:
+        shapes.merge_size("the rank of tensor and the length of dims", tensor.rank, dims.size)
+        return tensor.dims
+
+    def reference(self, tensor: Array, dims: Array) -> Array:
+        return np.flip(tensor, tuple(np.flatnonzero(dims).tolist()))
+
+    def expand(self) -> Operand:
+        return ops.ReverseV2(self.tensor, ops.Reshape(ops.Where(self.dims), [-1]))
+
+
+class ScatterNdNonAliasingAdd(Scatter):
+    """The first name of TensorScatterAdd."""
+
+    input: Input = port(TypeVariable("T", dtypes.NUMBERS | dtypes.BOOL))
+    indices: Input = port(TypeVariable("Tindices", dtypes.INDICES))
+    updates: Input = port("T")
+    output = output("T")
+
+    def infer(self, input: Spec, indices: Spec, updates: Spec) -> Dims:
+        return self.checked(input.dims, indices, updates)
+
+    def reference(self, input: Array, indices: Array, updates: Array) -> Array:
+        return ops.TensorScatterAdd.reference(input, indices, updates)
+
+    def expand(self) -> Operand:
+        return ops.TensorScatterAdd(self.input, self.indices, self.updates)

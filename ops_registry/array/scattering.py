@@ -1,0 +1,173 @@
+"""Ops that write slices by index."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.array.filling import zero_of
+from ops_registry.array.gathering import ByCoordinates, Tindices, check_indices
+from ops_registry.array.shaping import as_int64, sizes_of, with_shape
+from ops_registry.core import (
+    Array,
+    Dims,
+    Gradients,
+    Input,
+    NotKnown,
+    Operand,
+    Spec,
+    Tensor,
+    TypeVariable,
+    dtypes,
+    output,
+    port,
+    precise,
+)
+from ops_registry.math.division import toward_zero
+
+__all__ = [
+    "ScatterNd",
+    "TensorScatterAdd",
+    "TensorScatterMax",
+    "TensorScatterMin",
+    "TensorScatterSub",
+    "TensorScatterUpdate",
+]
+
+T = TypeVariable("T")
+
+
+class Scatter(ByCoordinates, registered=False):
+    """An op that writes a slice of `updates` at each of `indices`, in order."""
+
+    def checked(self, whole: Dims, indices: Spec, updates: Spec) -> Dims:
+        """Return `whole`, once `updates` is known to fit a tensor of that shape."""
+        with suppress(NotKnown):
+            with_shape(updates, self.slices_shape(whole, indices), "updates")
+        return whole
+
+
+def _written(tensor: Array, indices: Array, updates: Array, combine: Callable[[Array, Array], Array]) -> Array:
+    result = np.array(precise(tensor))
+    if updates.size:
+        check_indices(indices, tensor.shape[: indices.shape[-1]])
+        for point in np.ndindex(indices.shape[:-1]):
+            place = result[*indices[point], ...]
+            place[...] = np.asarray(combine(place, precise(updates[*point, ...])), place.dtype)
+    return result
+
+
+class ScatterNd(Scatter):
+    """Zeros of the given `shape`, to which `updates` are added."""
+
+    indices: Input = port(Tindices)
+    updates: Input = port(T)
+    shape: Input = port(Tindices, rank=1, static=True)
+    output = output(T)
+
+    def infer(self, indices: Spec, updates: Spec, shape: Spec) -> Dims:
+        return self.checked(shape.sizes, indices, updates)
+
+    def reference(self, indices: Array, updates: Array, shape: Array) -> Array:
+        return _written(np.full(shape, zero_of(updates.dtype), updates.dtype), indices, updates, np.add)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"updates": ops.GatherNd(grad, self.indices)}
+
+
+class TensorScatter(Scatter, registered=False):
+    """A scatter into a copy of `tensor`."""
+
+    tensor: Input = port(T)
+    indices: Input = port(TypeVariable("Tindices", dtypes.INDICES))
+    updates: Input = port(T)
+    output = output(T)
+
+    combine: ClassVar[Callable[..., Any]]  # of a slice and its update
+
+    def infer(self, tensor: Spec, indices: Spec, updates: Spec) -> Dims:
+        return self.checked(tensor.dims, indices, updates)
+
+    @classmethod
+    def reference(cls, tensor: Array, indices: Array, updates: Array) -> Array:
+        return _written(tensor, indices, updates, cls.combine)
+
+
+class TensorScatterAdd(TensorScatter):
+    """`tensor`, to which `updates` are added."""
+
+    combine = np.add
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"tensor": grad, "updates": ops.GatherNd(grad, self.indices)}
+
+
+class TensorScatterUpdate(TensorScatter):
+    """`tensor` with `updates` in place of some slices. Where an index repeats, the last one stays."""
+
+    indices: Input = port(TypeVariable("Tindices", dtypes.INDICES | {"int16", "uint16"}))
+
+    combine = staticmethod(lambda old, new: new)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        """An update that a later one overwrites has no effect, which TensorFlow's gradient overlooks."""
+        indices = as_int64(self.indices)
+        turns = ops.Reshape(ops.Range(0, ops.Size(self.updates, out_type=np.int64), 1), sizes_of(self.updates))
+        last_turns = TensorScatterUpdate(ops.Fill(sizes_of(self.tensor), np.int64(0)), indices, turns)
+        overwritten = ops.GatherNd(last_turns, indices) > turns
+        return {
+            "tensor": TensorScatterUpdate(grad, indices, ops.ZerosLike(self.updates)),
+            "updates": ops.SelectV2(overwritten, 0, ops.GatherNd(grad, indices)),
+        }
+
+
+class TensorScatterSub(TensorScatter):
+    """`tensor`, from which `updates` are subtracted."""
+
+    tensor: Input = port(TypeVariable("T", dtypes.NUMBERS))
+    updates: Input = port("T")
+
+    combine = np.subtract
+
+    def expand(self) -> Operand:
+        return TensorScatterAdd(self.tensor, self.indices, 0 - self.updates)
+
+
+class TensorScatterExtreme(TensorScatter, registered=False):
+    tensor: Input = port(TypeVariable("T", dtypes.REALS))
+    updates: Input = port("T")
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        """Equal extremes share their gradient."""
+        kept = ops.Cast(ops.Equal(self.tensor, self.output), DstT=grad.dtype)
+        picked = ops.Cast(ops.Equal(self.updates, ops.GatherNd(self.output, self.indices)), DstT=grad.dtype)
+        share = grad / TensorScatterAdd(kept, self.indices, picked)
+        return {"tensor": kept * share, "updates": picked * ops.GatherNd(share, self.indices)}
+
+
+class TensorScatterMax(TensorScatterExtreme):
+    """`tensor`, raised to `updates` where they are larger."""
+
+    combine = np.maximum
+
+
+class TensorScatterMin(TensorScatterExtreme):
+    """`tensor`, lowered to `updates` where they are smaller."""
+
+    combine = np.minimum
+
+
+class TensorScatterMul(TensorScatter, registered=False):
+    """`tensor`, multiplied by `updates`. Only variables have a public op for it."""
+
+    combine = np.multiply
+
+
+class TensorScatterDiv(TensorScatter, registered=False):
+    """`tensor`, divided by `updates` as Div does it. Its builder must refuse an integer zero."""
+
+    @staticmethod
+    def combine(old: Array, new: Array) -> Array:
+        return toward_zero(old, new) if dtypes.is_in(old.dtype, dtypes.INTEGERS) else old / new

@@ -1,0 +1,1 @@
+"""Control flow: calls, branches, loops, assertions and lists of tensors."""

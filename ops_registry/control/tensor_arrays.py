@@ -1,0 +1,234 @@
+"""TensorFlow 1's arrays of tensors, which are changed in place and last for one run.
+
+A handle holds the array. A flow is a float that means nothing: passing it on puts the ops in order.
+"""
+
+from dataclasses import KW_ONLY, dataclass, replace
+
+import numpy as np
+
+from ops_registry.control.list_values import TensorList, pieces_of, rows_of
+from ops_registry.control.tensor_lists import check_rows, with_leading
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    Input,
+    InvalidArgumentError,
+    Operation,
+    ShapeAttr,
+    Spec,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.core.shapes import Shape
+
+__all__ = [
+    "TensorArrayCloseV3",
+    "TensorArrayConcatV3",
+    "TensorArrayGatherV3",
+    "TensorArrayReadV3",
+    "TensorArrayScatterV3",
+    "TensorArraySizeV3",
+    "TensorArraySplitV3",
+    "TensorArrayV3",
+    "TensorArrayWriteV3",
+]
+
+T = TypeVariable("T")
+
+
+@dataclass(eq=False)
+class TensorArray:
+    contents: TensorList
+    dynamic_size: bool
+    identical_element_shapes: bool
+    closed: bool = False
+
+    def write(self, dtype: dtypes.DType, indices: list[int], values: list[Array]) -> None:
+        before = self.contents.of_dtype(dtype)
+        if self.identical_element_shapes and values and before.element_shape != values[0].shape:
+            shape = shapes.merge("the shapes of the elements", before.element_shape, values[0].shape)
+            before = replace(before, element_shape=shape)
+        after = before.written(indices, values, self.dynamic_size)
+        if len(set(indices)) < len(indices) or any(before.elements.get(index) is not None for index in indices):
+            raise InvalidArgumentError("an element can be written only once")
+        self.contents = after
+
+
+def _opened(handle: Array) -> TensorArray:
+    if not handle.size or not isinstance(array := dtypes.unboxed(handle.reshape(-1)[0, ...]), TensorArray):
+        raise InvalidArgumentError("handle is not that of a TensorArray")
+    if array.closed:
+        raise InvalidArgumentError("the TensorArray has been closed")
+    return array
+
+
+class TensorArrayV3(Operation):
+    """A new array of `size` unwritten elements, which read as zeros. Reading never clears an element."""
+
+    size: Input = port(np.int32, rank=0)
+    _: KW_ONLY
+    dtype: DTypeAttr = attr()
+    element_shape: ShapeAttr = attr(default=None)
+    dynamic_size: bool = False
+    clear_after_read: bool = True
+    identical_element_shapes: bool = False
+    tensor_array_name: str = ""
+    handle = output(dtypes.resource)
+    flow = output(np.float32)
+
+    stateful = True
+
+    def infer(self, size: Spec) -> list[Spec | Dims]:
+        """The handle has two elements because TensorFlow's has, and files declare that shape."""
+        return [Spec(dtypes.resource, (2,), content=Spec(self.dtype, self.element_shape)), ()]
+
+    def reference(self, size: Array) -> tuple[Array, float]:
+        contents = TensorList(self.dtype, self.element_shape, int(size))
+        array = TensorArray(contents, self.dynamic_size, self.identical_element_shapes)
+        return dtypes.boxed(array, dtypes.resource).repeat(2), 0.0
+
+
+class TensorArrayOp(Operation, registered=False):
+    handle: Input = port(dtypes.resource)
+
+    stateful = True
+    no_gradient = "TensorArrays are not differentiated"
+
+
+class TensorArrayCloseV3(TensorArrayOp):
+    """Ends the use of an array."""
+
+    def infer(self, handle: Spec) -> list[Spec]:
+        return []
+
+    def reference(self, handle: Array) -> list[Array]:
+        _opened(handle).closed = True
+        return []
+
+
+class TensorArraySizeV3(TensorArrayOp):
+    """The number of elements, written or not."""
+
+    flow_in: Input = port(np.float32)
+    size = output(np.int32)
+
+    def infer(self, handle: Spec, flow_in: Spec) -> Dims:
+        return ()
+
+    def reference(self, handle: Array, flow_in: Array) -> int:
+        return _opened(handle).contents.size
+
+
+class TensorArrayWriteV3(TensorArrayOp):
+    """Writes `value` at `index`."""
+
+    index: Input = port(np.int32, rank=0)
+    value: Input = port(T)
+    flow_in: Input = port(np.float32, rank=0)
+    flow_out = output(np.float32)
+
+    def infer(self, handle: Spec, index: Spec, value: Spec, flow_in: Spec) -> Dims:
+        return ()
+
+    def reference(self, handle: Array, index: Array, value: Array, flow_in: Array) -> Array:
+        _opened(handle).write(value.dtype, [int(index)], [value])
+        return flow_in
+
+
+class TensorArrayScatterV3(TensorArrayOp):
+    """Writes the rows of `value` at `indices`."""
+
+    indices: Input = port(np.int32, rank=1)
+    value: Input = port(T)
+    flow_in: Input = port(np.float32, rank=0)
+    flow_out = output(np.float32)
+
+    def infer(self, handle: Spec, indices: Spec, value: Spec, flow_in: Spec) -> Dims:
+        check_rows(value, indices.size)
+        return ()
+
+    def reference(self, handle: Array, indices: Array, value: Array, flow_in: Array) -> Array:
+        _opened(handle).write(value.dtype, indices.tolist(), rows_of(value))
+        return flow_in
+
+
+class TensorArraySplitV3(TensorArrayOp):
+    """Writes every element: the pieces of `value`, cut along its first axis to the given `lengths`."""
+
+    value: Input = port(T)
+    lengths: Input = port(np.int64, rank=1)
+    flow_in: Input = port(np.float32, rank=0)
+    flow_out = output(np.float32)
+
+    def infer(self, handle: Spec, value: Spec, lengths: Spec, flow_in: Spec) -> Dims:
+        check_rows(value)
+        return ()
+
+    def reference(self, handle: Array, value: Array, lengths: Array, flow_in: Array) -> Array:
+        array = _opened(handle)
+        if len(lengths) < array.contents.size:
+            raise InvalidArgumentError(f"there are {len(lengths)} lengths for {array.contents.size} elements")
+        array.write(value.dtype, list(range(len(lengths))), pieces_of(value, lengths))
+        return flow_in
+
+
+class TensorArrayRead(TensorArrayOp, registered=False):
+    _: KW_ONLY
+    dtype: DTypeAttr = attr()
+    value = output("dtype")
+
+    def contents(self, handle: Array) -> TensorList:
+        return _opened(handle).contents.of_dtype(self.dtype)
+
+
+def _element_shape(handle: Spec, declared: Shape = None) -> Shape:
+    return shapes.merge("the shapes of the elements", handle.content.shape if handle.content else None, declared)
+
+
+class TensorArrayReadV3(TensorArrayRead):
+    """The element at `index`."""
+
+    index: Input = port(np.int32, rank=0)
+    flow_in: Input = port(np.float32)
+
+    def infer(self, handle: Spec, index: Spec, flow_in: Spec) -> Shape:
+        return _element_shape(handle)
+
+    def reference(self, handle: Array, index: Array, flow_in: Array) -> Array:
+        return self.contents(handle).item(int(index), None)
+
+
+class TensorArrayGatherV3(TensorArrayRead):
+    """The elements at `indices`, stacked."""
+
+    indices: Input = port(np.int32, rank=1)
+    flow_in: Input = port(np.float32)
+    _: KW_ONLY
+    element_shape: ShapeAttr = attr(default=None)
+
+    def infer(self, handle: Spec, indices: Spec, flow_in: Spec) -> Shape:
+        return with_leading(indices.size, _element_shape(handle, self.element_shape))
+
+    def reference(self, handle: Array, indices: Array, flow_in: Array) -> Array:
+        return self.contents(handle).gathered(indices.tolist(), self.element_shape)
+
+
+class TensorArrayConcatV3(TensorArrayRead):
+    """All elements, joined along their first axis, and their lengths."""
+
+    flow_in: Input = port(np.float32)
+    _: KW_ONLY
+    element_shape_except0: ShapeAttr = attr(default=None)
+    lengths = output(np.int64)
+
+    def infer(self, handle: Spec, flow_in: Spec) -> list[Shape]:
+        return [with_leading(None, self.element_shape_except0), (None,)]
+
+    def reference(self, handle: Array, flow_in: Array) -> tuple[Array, Array]:
+        return self.contents(handle).joined(self.element_shape_except0, [])

@@ -1,0 +1,340 @@
+"""Ops on lists of tensors. A list is a scalar variant, and a value: a write gives a new list.
+
+An `element_shape` input is a vector with -1 for each unknown size, or the scalar -1 for an unknown rank.
+"""
+
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from ops_registry.control.list_values import MAX_SIZE, TensorList, pieces_of, rows_of
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    Input,
+    InvalidArgumentError,
+    Operation,
+    Spec,
+    TypeVariable,
+    attr,
+    dtypes,
+    index_type,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.core.shapes import Shape
+
+__all__ = [
+    "EmptyTensorList",
+    "TensorListConcatV2",
+    "TensorListElementShape",
+    "TensorListFromTensor",
+    "TensorListGather",
+    "TensorListGetItem",
+    "TensorListLength",
+    "TensorListPopBack",
+    "TensorListPushBack",
+    "TensorListReserve",
+    "TensorListResize",
+    "TensorListScatterIntoExistingList",
+    "TensorListScatterV2",
+    "TensorListSetItem",
+    "TensorListSplit",
+    "TensorListStack",
+]
+
+ELEMENT = TypeVariable("element_dtype", dtypes.ANY)
+SHAPE = TypeVariable("shape_type", dtypes.INDICES)
+
+
+def declared_shape(element_shape: Spec) -> Shape:
+    """Return what is known of the shape that an input spells."""
+    if element_shape.shape in (None, (None,)):
+        return None
+    if element_shape.rank > 1 or (element_shape.rank == 0 and element_shape.sizes not in ((-1,), (None,))):
+        raise InvalidArgumentError("element_shape must be a vector, or -1")
+    return shapes.as_shape(element_shape.sizes) if element_shape.rank else None
+
+
+def _spelled(element_shape: Array) -> Shape:
+    return shapes.as_shape(element_shape.tolist()) if element_shape.ndim else None
+
+
+def with_leading(count: shapes.Size, shape: Shape) -> Shape:
+    return None if shape is None else (count, *shape)
+
+
+def check_rows(tensor: Spec, count: shapes.Size = None) -> None:
+    """Refuse a tensor that has no first axis, or one of another size than `count`."""
+    if tensor.shape == ():
+        raise InvalidArgumentError("a scalar cannot be cut into elements")
+    if tensor.shape is not None:
+        shapes.merge_size("the numbers of indices and of rows", count, tensor.shape[0])
+
+
+def _boxed(elements: TensorList) -> Array:
+    return dtypes.boxed(elements, dtypes.variant)
+
+
+def _unboxed(handle: Array, dtype: dtypes.DType | None = None) -> TensorList:
+    if not isinstance(elements := dtypes.unboxed(handle), TensorList):
+        raise InvalidArgumentError("input_handle is not a list")
+    return elements if dtype is None else elements.of_dtype(dtype)
+
+
+class ListMaker(Operation, registered=False):
+    """An op that makes a list from no other."""
+
+    def infer(self, *inputs: Spec) -> Dims:
+        given = dict(zip(self.input_names(), inputs, strict=True))
+        declared_shape(given["element_shape"])
+        if "tensor" in given:
+            check_rows(given["tensor"], given["indices"].size if "indices" in given else None)
+        return ()
+
+
+class EmptyTensorList(ListMaker):
+    """A list without elements, which can take `max_num_elements`, or any number if that is -1."""
+
+    element_shape: Input = port(SHAPE, static=True)
+    max_num_elements: Input = port(np.int32, rank=0)
+    _: KW_ONLY
+    element_dtype: DTypeAttr = attr(allowed=dtypes.ANY)
+    handle = output(dtypes.variant)
+
+    def reference(self, element_shape: Array, max_num_elements: Array) -> Array:
+        capacity = MAX_SIZE if max_num_elements < 0 else int(max_num_elements)
+        return _boxed(TensorList(self.element_dtype, _spelled(element_shape), capacity=capacity))
+
+
+class TensorListReserve(ListMaker):
+    """A list of `num_elements` unwritten elements, which read as zeros."""
+
+    element_shape: Input = port(SHAPE, static=True)
+    num_elements: Input = port(np.int32, rank=0)
+    _: KW_ONLY
+    element_dtype: DTypeAttr = attr(allowed=dtypes.ANY)
+    handle = output(dtypes.variant)
+
+    def reference(self, element_shape: Array, num_elements: Array) -> Array:
+        return _boxed(TensorList(self.element_dtype, _spelled(element_shape), int(num_elements)))
+
+
+def _listed(dtype: dtypes.DType, element_shape: Array, values: list[Array]) -> Array:
+    return _boxed(TensorList(dtype, _spelled(element_shape), len(values)).written(list(range(len(values))), values))
+
+
+class TensorListFromTensor(ListMaker):
+    """A list of the rows of `tensor`."""
+
+    tensor: Input = port(ELEMENT)
+    element_shape: Input = port(SHAPE, static=True)
+    output_handle = output(dtypes.variant)
+
+    def reference(self, tensor: Array, element_shape: Array) -> Array:
+        return _listed(tensor.dtype, element_shape, rows_of(tensor))
+
+
+class TensorListSplit(ListMaker):
+    """A list of the pieces of `tensor`, cut along its first axis to the given `lengths`."""
+
+    tensor: Input = port(ELEMENT)
+    element_shape: Input = port(SHAPE, static=True)
+    lengths: Input = port(np.int64, rank=1)
+    output_handle = output(dtypes.variant)
+
+    def reference(self, tensor: Array, element_shape: Array, lengths: Array) -> Array:
+        return _listed(tensor.dtype, element_shape, pieces_of(tensor, lengths))
+
+
+class TensorListScatterV2(ListMaker):
+    """A list with the rows of `tensor` at `indices`. If `num_elements` is -1, it ends with the last of them."""
+
+    tensor: Input = port(ELEMENT)
+    indices: Input = port(np.int32, rank=1)
+    element_shape: Input = port(SHAPE, static=True)
+    num_elements: Input = port(np.int32, rank=0)
+    output_handle = output(dtypes.variant)
+
+    def reference(self, tensor: Array, indices: Array, element_shape: Array, num_elements: Array) -> Array:
+        grow = int(num_elements) == -1
+        unwritten = TensorList(tensor.dtype, _spelled(element_shape), 0 if grow else int(num_elements))
+        return _boxed(unwritten.written(indices.tolist(), rows_of(tensor), grow))
+
+
+class ListOp(Operation, registered=False):
+    """An op on a list, whose output is a scalar unless it says otherwise."""
+
+    input_handle: Input = port(dtypes.variant, rank=0)
+
+    def infer(self, *inputs: Spec) -> Shape | list[Shape]:
+        return ()
+
+
+class TensorListLength(ListOp):
+    """The number of elements, written or not."""
+
+    length = output(np.int32)
+
+    def reference(self, input_handle: Array) -> int:
+        return _unboxed(input_handle).size
+
+
+class TensorListElementShape(ListOp):
+    """The element shape that the list was made with."""
+
+    _: KW_ONLY
+    shape_type: DTypeAttr = attr(allowed=dtypes.INDICES)
+    element_shape = output("shape_type")
+
+    def infer(self, *inputs: Spec) -> None:
+        return None
+
+    def reference(self, input_handle: Array) -> Array:
+        shape = _unboxed(input_handle).element_shape
+        return np.array(-1 if shape is None else [-1 if size is None else size for size in shape], np.int64)
+
+
+class TensorListResize(ListOp):
+    """The list, cut or filled up with unwritten elements to `size`."""
+
+    size: Input = port(np.int32, rank=0)
+    output_handle = output(dtypes.variant)
+
+    def reference(self, input_handle: Array, size: Array) -> Array:
+        return _boxed(_unboxed(input_handle).resized(int(size)))
+
+
+class TensorListSetItem(ListOp):
+    """The list with `item` at `index`."""
+
+    index: Input = port(np.int32, rank=0)
+    item: Input = port(ELEMENT)
+    _: KW_ONLY
+    resize_if_index_out_of_bounds: bool = False
+    output_handle = output(dtypes.variant)
+
+    def reference(self, input_handle: Array, index: Array, item: Array) -> Array:
+        elements = _unboxed(input_handle, item.dtype)
+        return _boxed(elements.written([int(index)], [item], self.resize_if_index_out_of_bounds))
+
+
+class TensorListPushBack(ListOp):
+    """The list with `tensor` after its last element."""
+
+    tensor: Input = port(ELEMENT)
+    output_handle = output(dtypes.variant)
+
+    def reference(self, input_handle: Array, tensor: Array) -> Array:
+        elements = _unboxed(input_handle, tensor.dtype)
+        return _boxed(elements.written([elements.size], [tensor], grow=True))
+
+
+class TensorListScatterIntoExistingList(ListOp):
+    """The list with the rows of `tensor` at `indices`, grown if need be."""
+
+    tensor: Input = port(ELEMENT)
+    indices: Input = port(np.int32, rank=1)
+    output_handle = output(dtypes.variant)
+
+    def infer(self, *inputs: Spec) -> Dims:
+        _, tensor, indices = inputs
+        check_rows(tensor, indices.size)
+        return ()
+
+    def reference(self, input_handle: Array, tensor: Array, indices: Array) -> Array:
+        return _boxed(_unboxed(input_handle, tensor.dtype).written(indices.tolist(), rows_of(tensor), grow=True))
+
+
+class ListRead(Operation, registered=False):
+    """An op that gives elements of a list. Its `element_shape` adds to what the list knows."""
+
+    input_handle: Input = port(dtypes.variant, rank=0)
+    _: KW_ONLY
+    element_dtype: DTypeAttr = attr(allowed=dtypes.ANY)
+
+
+class TensorListGetItem(ListRead):
+    """The element at `index`."""
+
+    index: Input = port(np.int32, rank=0)
+    element_shape: Input = port(index_type("Tshape"), static=True)
+    item = output("element_dtype")
+
+    def infer(self, input_handle: Spec, index: Spec, element_shape: Spec) -> Shape:
+        held = input_handle.content.shape if input_handle.content else None
+        return shapes.merge("the shapes of the elements", held, declared_shape(element_shape))
+
+    def reference(self, input_handle: Array, index: Array, element_shape: Array) -> Array:
+        return _unboxed(input_handle, self.element_dtype).item(int(index), _spelled(element_shape))
+
+
+class TensorListPopBack(ListRead):
+    """The list without its last element, and that element."""
+
+    element_shape: Input = port(np.int32, static=True)
+    output_handle = output(dtypes.variant)
+    tensor = output("element_dtype")
+
+    def infer(self, input_handle: Spec, element_shape: Spec) -> list[Shape]:
+        return [(), declared_shape(element_shape)]
+
+    def reference(self, input_handle: Array, element_shape: Array) -> list[Array]:
+        elements = _unboxed(input_handle, self.element_dtype)
+        if not elements.size:
+            raise InvalidArgumentError("the list is empty")
+        last = elements.size - 1
+        return [_boxed(elements.resized(last)), elements.item(last, _spelled(element_shape))]
+
+
+class TensorListGather(ListRead):
+    """The elements at `indices`, stacked."""
+
+    indices: Input = port(np.int32, rank=1)
+    element_shape: Input = port(np.int32, static=True)
+    values = output("element_dtype")
+
+    def infer(self, input_handle: Spec, indices: Spec, element_shape: Spec) -> Shape:
+        return with_leading(indices.size, declared_shape(element_shape))
+
+    def reference(self, input_handle: Array, indices: Array, element_shape: Array) -> Array:
+        return _unboxed(input_handle, self.element_dtype).gathered(indices.tolist(), _spelled(element_shape))
+
+
+class TensorListStack(ListRead):
+    """All elements, stacked. There must be `num_elements` of them, unless that is -1."""
+
+    element_shape: Input = port(np.int32, static=True)
+    _: KW_ONLY
+    num_elements: int = -1
+    tensor = output("element_dtype")
+
+    def infer(self, input_handle: Spec, element_shape: Spec) -> Shape:
+        return with_leading(None if self.num_elements == -1 else self.num_elements, declared_shape(element_shape))
+
+    def reference(self, input_handle: Array, element_shape: Array) -> Array:
+        elements = _unboxed(input_handle, self.element_dtype)
+        if self.num_elements not in (-1, elements.size):
+            raise InvalidArgumentError(f"num_elements is {self.num_elements}, but the list has {elements.size}")
+        return elements.stacked(_spelled(element_shape))
+
+
+class TensorListConcatV2(ListRead):
+    """All elements, joined along their first axis, and their lengths. Unwritten ones may take `leading_dims`."""
+
+    element_shape: Input = port(SHAPE, static=True)
+    leading_dims: Input = port(np.int64, rank=1)
+    tensor = output("element_dtype")
+    lengths = output(np.int64)
+
+    def infer(self, input_handle: Spec, element_shape: Spec, leading_dims: Spec) -> list[Shape]:
+        if (shape := declared_shape(element_shape)) == ():
+            raise InvalidArgumentError("scalars cannot be joined")
+        return [shape and (None, *shape[1:]), (None,)]
+
+    def reference(self, input_handle: Array, element_shape: Array, leading_dims: Array) -> tuple[Array, Array]:
+        elements, shape = _unboxed(input_handle, self.element_dtype), _spelled(element_shape)
+        declared = [shape[0]] * elements.size if shape and shape[0] is not None else leading_dims.tolist()
+        return elements.joined(shape and shape[1:], declared)

@@ -1,0 +1,151 @@
+"""TensorFlow 1's control flow, in which dead tensors flow down untaken branches and loops are cycles.
+
+These ops never run. `graphops.rewrite` raises them to If, Case and While.
+"""
+
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.control.forwarding import Identity
+from ops_registry.core import (
+    Input,
+    Inputs,
+    InvalidArgumentError,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    dtypes,
+    output,
+    outputs,
+    port,
+)
+
+T = TypeVariable("T", dtypes.ANY)
+
+
+def _without_value(spec: Spec) -> Spec:
+    """A value must not be folded into a branch that may be dead, or into a loop that changes it."""
+    return Spec(spec.dtype, spec.shape, content=spec.content)
+
+
+class Fork(Operation, registered=False):
+    """Sends `data` to the output that its second input chooses; the others are dead."""
+
+    data: Input = port(T)
+
+    structural = True
+
+    @property
+    def selector(self) -> Tensor:
+        return self.input_tensors[1]
+
+
+class Switch(Fork):
+    """A Fork on a predicate."""
+
+    pred: Input = port(np.bool_)
+    output_false = output(T)
+    output_true = output(T)
+
+    def infer(self, data: Spec, pred: Spec) -> list[Spec]:
+        return [_without_value(data)] * 2
+
+
+class _SwitchN(Fork):
+    """A Fork on an index, which TensorFlow lowers a Case to. An index out of range takes the last output."""
+
+    output_index: Input = port(np.int32)
+    _: KW_ONLY
+    num_outs: int
+    outputs = outputs(T, count="num_outs")
+
+    def infer(self, data: Spec, output_index: Spec) -> list[Spec]:
+        if self.num_outs < 1:
+            raise InvalidArgumentError("num_outs must be at least 1")
+        return [_without_value(data)] * self.num_outs
+
+
+def fork(data: Tensor, selector: Tensor, sides: int) -> tuple[Tensor, ...]:
+    """Build the Fork for a predicate or for an index, and return its outputs."""
+    if selector.dtype == np.bool_:
+        return Switch(data, selector).output_tensors
+    return _SwitchN(data, selector, num_outs=sides, name="SwitchN").output_tensors
+
+
+def side_taken(selector: Tensor, sides: int) -> Tensor:
+    """Build the position of the output that a Fork's selector chooses."""
+    index, last = ops.Cast(selector, DstT=np.int32).y, sides - 1
+    return ops.SelectV2(index < 0, last, ops.Minimum(index, last)).output
+
+
+class Merge(Operation):
+    """Whichever input is alive, and its position."""
+
+    inputs: Inputs = port(T, count="N")
+    output, value_index = output(T), output(np.int32)
+
+    structural = True
+
+    def infer(self, inputs: tuple[Spec, ...]) -> list[Spec | tuple[()]]:
+        return [Spec(inputs[0].dtype, None, content=inputs[0].content), ()]
+
+
+class Crossing(Operation, registered=False):
+    """Carries `data` over a loop's edge."""
+
+    data: Input = port(T)
+    output = output(T)
+
+    structural = True
+
+    def infer(self, data: Spec) -> Spec:
+        return _without_value(data)
+
+
+class Enter(Crossing):
+    """Into the loop `frame_name`: as a variable's first value, or as a constant for all iterations."""
+
+    _: KW_ONLY
+    frame_name: str
+    is_constant: bool = False
+    parallel_iterations: int = 10
+
+
+class Exit(Crossing):
+    """Out of a loop, as a variable's last value."""
+
+
+class NextIteration(Crossing):
+    """Back to the loop's Merge, as a variable's next value."""
+
+
+class LoopCond(Identity):
+    """Marks the predicate of a loop's Switches."""
+
+    input: Input = port(np.bool_)
+    output = output(np.bool_)
+
+    structural = True
+
+
+class RefSwitch(Switch):
+    """A Switch on a reference variable."""
+
+
+class RefMerge(Merge):
+    """A Merge of reference variables."""
+
+
+class RefEnter(Enter):
+    """An Enter of a reference variable."""
+
+
+class RefExit(Exit):
+    """An Exit of a reference variable."""
+
+
+class RefNextIteration(NextIteration):
+    """A NextIteration of a reference variable."""

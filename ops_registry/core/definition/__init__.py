@@ -1,0 +1,1 @@
+"""How an op declares its signature: input ports, attrs and output ports."""

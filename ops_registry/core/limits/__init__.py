@@ -1,0 +1,1 @@
+"""The limits on a process's memory and on a call's time."""

@@ -1,0 +1,1 @@
+"""Images: resizing, cropping, colour spaces and boxes."""

@@ -1,0 +1,1 @@
+"""Linear algebra: matrix products, solvers and decompositions."""

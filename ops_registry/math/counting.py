@@ -1,0 +1,105 @@
+"""Ops that count ids."""
+
+from dataclasses import KW_ONLY
+from math import prod
+
+import numpy as np
+
+from ops_registry.core import (
+    Array,
+    Dims,
+    Input,
+    InvalidArgumentError,
+    Operation,
+    Spec,
+    TypeVariable,
+    dtypes,
+    output,
+    port,
+    precise,
+    shapes,
+)
+from ops_registry.sparse.ragged import check_splits, row_ids_of
+
+__all__ = ["Bincount", "DenseBincount", "RaggedBincount"]
+
+Tweights = TypeVariable("T", dtypes.INDICES | {"float32", "float64"})
+Tidx = TypeVariable("Tidx", dtypes.INDICES)
+
+
+class Counting(Operation, registered=False):
+    """Adds up the weights of each id below `size`, or counts it if `weights` is empty. No id may be negative."""
+
+    no_gradient = "it prepares data, and TensorFlow does not differentiate it either"
+
+    def bins_shape(self, rows: Dims, ids: Spec, size: Spec, weights: Spec) -> Dims:
+        if weights.size:
+            shapes.merge("the shapes of the ids and of weights", ids.shape, weights.shape)
+        return (*rows, size.sizes[0])
+
+    def counted(self, splits: Array, ids: Array, size: Array, weights: Array, binary: bool = False) -> Array:
+        """Return a row of bins for each ragged row of the flattened `ids`."""
+        ids = ids.ravel()
+        if (negative := ids[ids < 0]).size:
+            raise InvalidArgumentError(f"the id {negative[0]} is negative")
+        bins, inside = np.zeros((splits.size - 1, size.item()), precise(weights).dtype), ids < size
+        amounts = weights.ravel()[inside] if weights.size and not binary else 1
+        np.add.at(bins, (row_ids_of(splits)[inside], ids[inside]), amounts)
+        return bins > 0 if binary else bins
+
+
+class Bincount(Counting):
+    """How often, or with what weight, each id appears anywhere in `arr`."""
+
+    arr: Input = port(np.int32)
+    size: Input = port(np.int32, rank=0, static=True)
+    weights: Input = port(Tweights)
+    bins = output(Tweights)
+
+    def infer(self, arr: Spec, size: Spec, weights: Spec) -> Dims:
+        return self.bins_shape((), arr, size, weights)
+
+    def reference(self, arr: Array, size: Array, weights: Array) -> Array:
+        return self.counted(np.array([0, arr.size]), arr, size, weights).ravel()
+
+
+class DenseBincount(Counting):
+    """Bincount of a vector, or of each row of a matrix. With `binary_output`, 1 for each id that appears."""
+
+    input: Input = port(Tidx)
+    size: Input = port(Tidx, rank=0, static=True)
+    weights: Input = port(Tweights)
+    _: KW_ONLY
+    binary_output: bool = False
+    output = output(Tweights)
+
+    def infer(self, input: Spec, size: Spec, weights: Spec) -> Dims:
+        if input.rank > 2:
+            raise InvalidArgumentError("input must have at most two axes")
+        return self.bins_shape(input.dims[:-1], input, size, weights)
+
+    def reference(self, input: Array, size: Array, weights: Array) -> Array:
+        rows = input.shape[:-1]
+        splits = np.arange(prod(rows) + 1) * prod(input.shape[-1:])
+        return self.counted(splits, input, size, weights, self.binary_output).reshape(*rows, size.item())
+
+
+class RaggedBincount(Counting):
+    """DenseBincount of each of the rows into which `splits` divides `values`."""
+
+    splits: Input = port(np.int64, rank=1)
+    values: Input = port(Tidx, rank=1)
+    size: Input = port(Tidx, rank=0, static=True)
+    weights: Input = port(Tweights)
+    _: KW_ONLY
+    binary_output: bool = False
+    output = output(Tweights)
+
+    def infer(self, splits: Spec, values: Spec, size: Spec, weights: Spec) -> Dims:
+        if splits.size == 0:
+            raise InvalidArgumentError("splits must not be empty")
+        return self.bins_shape((shapes.total([splits.size, -1]),), values, size, weights)
+
+    def reference(self, splits: Array, values: Array, size: Array, weights: Array) -> Array:
+        check_splits(splits, values.size, "splits")
+        return self.counted(splits, values, size, weights, self.binary_output)

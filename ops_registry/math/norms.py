@@ -1,0 +1,52 @@
+"""Sums of squares."""
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.array.filling import sum_of_all
+from ops_registry.core import (
+    Array,
+    Dims,
+    Input,
+    Operand,
+    Operation,
+    Spec,
+    TypeVariable,
+    dtypes,
+    output,
+    port,
+    precise,
+)
+from ops_registry.math.casting import widened
+from ops_registry.math.reductions import Reduction
+
+__all__ = ["EuclideanNorm", "L2Loss"]
+
+
+class L2Loss(Operation):
+    """Half the sum of the squares of all elements."""
+
+    t: Input = port(TypeVariable("T", dtypes.FLOATS))
+    output = output("T")
+
+    def infer(self, t: Spec) -> Dims:
+        return ()
+
+    def reference(self, t: Array) -> Array:
+        return np.asarray(np.square(precise(t)).sum() / 2)
+
+    def expand(self) -> Operand:
+        return ops.Cast(sum_of_all(ops.Square(widened(self.t))) / 2, DstT=self.t.dtype)
+
+
+class EuclideanNorm(Reduction):
+    """The square root of the sum of squared magnitudes. That of integers rounds down."""
+
+    def _combine_rows(self, rows: Array) -> Array:
+        return np.asarray(np.linalg.norm(rows, axis=-1))
+
+    def expand(self) -> Operand:
+        is_whole = dtypes.is_in(self.input.dtype, dtypes.INTEGERS)
+        sizes = abs(ops.Cast(self.input, DstT=np.float64) if is_whole else widened(self.input))
+        total = ops.Sum(ops.Square(sizes), self.axis, keep_dims=self.keep_dims)
+        return ops.Cast(ops.Sqrt(total), DstT=self.input.dtype)

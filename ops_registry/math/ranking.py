@@ -1,0 +1,197 @@
+"""Ops that find the element of a given rank, or the rank or the bin of a given value."""
+
+from dataclasses import KW_ONLY
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.array.shaping import as_int64, sizes_of
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    FloatsAttr,
+    Input,
+    InvalidArgumentError,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    attr,
+    dtypes,
+    index_type,
+    output,
+    port,
+    precise,
+    shapes,
+)
+from ops_registry.math.sorting import check_positions_fit
+
+__all__ = ["Bucketize", "HistogramFixedWidth", "InTopK", "InTopKV2", "LowerBound", "NthElement", "UpperBound"]
+
+
+class NthElement(Operation):
+    """What would be at position `n` of the last axis if that were sorted. NaN is the largest."""
+
+    input: Input = port(TypeVariable("T", dtypes.REALS))
+    n: Input = port(np.int32, rank=0, static=True)
+    _: KW_ONLY
+    reverse: bool = False
+    values = output("T")
+
+    def infer(self, input: Spec, n: Spec) -> Dims:
+        if input.rank == 0:
+            raise InvalidArgumentError("input must have at least one axis")
+        position, width = n.sizes[0], input.dims[-1]
+        if position is not None and (position < 0 or (width is not None and position >= width)):
+            raise InvalidArgumentError(f"n is {position}, which is outside the last axis of input")
+        return input.dims[:-1]
+
+    def reference(self, input: Array, n: Array) -> Array:
+        return np.sort(precise(input))[..., -1 - n if self.reverse else n]
+
+    def expand(self) -> Operand:
+        count = self.n + 1 if self.reverse else ops.Shape(self.input).output[-1] - self.n
+        return ops.TopKV2(self.input, count).values[..., -1]
+
+
+class AmongTheBest(Operation, registered=False):
+    """Whether fewer than `k` of each row's `predictions` beat that of its target.
+
+    It is false for a target outside the row, and for a row that is not all finite.
+    """
+
+    predictions: Input = port(np.float32, rank=2)
+    targets: Input = port(index_type("T"), rank=1)
+    precision = output(np.bool_)
+
+    def infer(self, predictions: Spec, targets: Spec, *k: Spec) -> Dims:
+        return (shapes.merge_size("the batch sizes of predictions and targets", predictions.dims[0], targets.size),)
+
+    def _computed(self, predictions: Array, targets: Array, k: int) -> Array:
+        is_target = targets[:, None] == np.arange(predictions.shape[1])
+        better = predictions > predictions.sum(1, where=is_target, keepdims=True)
+        return np.asarray(is_target.any(1) & np.isfinite(predictions).all(1) & (better.sum(1) < k))
+
+    def _built(self, k: Tensor | int) -> Operand:
+        predictions = self.predictions
+        is_target = ops.Equal(as_int64(self.targets)[:, None], ops.Range(0, sizes_of(predictions)[1], 1))
+        better = predictions > ops.Sum(ops.SelectV2(is_target, predictions, 0), 1, keep_dims=True)
+        is_valid = ops.Any(is_target, 1) & ops.All(ops.IsFinite(predictions), 1)
+        return is_valid & (ops.Sum(ops.Cast(better, DstT=np.int64), 1) < k)
+
+
+class InTopK(AmongTheBest):
+    """Whether each target's prediction is among the `k` largest of its row, or ties with one of them."""
+
+    _: KW_ONLY
+    k: int
+
+    def reference(self, predictions: Array, targets: Array) -> Array:
+        return self._computed(predictions, targets, self.k)
+
+    def expand(self) -> Operand:
+        return self._built(self.k)
+
+
+class InTopKV2(AmongTheBest):
+    """InTopK, with `k` as an input."""
+
+    k: Input = port("T", rank=0)
+
+    def reference(self, predictions: Array, targets: Array, k: Array) -> Array:
+        return self._computed(predictions, targets, k.item())
+
+    def expand(self) -> Operand:
+        return self._built(as_int64(self.k))
+
+
+class Bound(Operation, registered=False):
+    """Where each of a row of `values` would go in the same row of `sorted_inputs`. NaN is the largest."""
+
+    sorted_inputs: Input = port(TypeVariable("T", dtypes.REALS), rank=2)
+    values: Input = port("T", rank=2)
+    _: KW_ONLY
+    out_type: DTypeAttr = attr(default=np.int32, allowed=dtypes.INDICES)
+    output = output("out_type")
+
+    runs_in_numpy = "NumPy's binary search is native"
+    side: ClassVar[Literal["left", "right"]]
+
+    def infer(self, sorted_inputs: Spec, values: Spec) -> Dims:
+        check_positions_fit(shapes.total([sorted_inputs.dims[1], 1]), self.out_type, "out_type")
+        return (shapes.merge_size("the numbers of rows", sorted_inputs.dims[0], values.dims[0]), values.dims[1])
+
+    def reference(self, sorted_inputs: Array, values: Array) -> Array:
+        rows = zip(precise(sorted_inputs), precise(values), strict=True)
+        return np.reshape([np.searchsorted(row, sought, self.side) for row, sought in rows], values.shape)
+
+
+class LowerBound(Bound):
+    """For each of `values`, the number of elements below it in the same row of `sorted_inputs`."""
+
+    side = "left"
+
+
+class UpperBound(Bound):
+    """For each of `values`, the number of elements not above it in the same row of `sorted_inputs`."""
+
+    side = "right"
+
+
+class HistogramFixedWidth(Operation):
+    """How many `values` lie in each of `nbins` equal parts of `value_range`. The end bins take those beyond it."""
+
+    values: Input = port(TypeVariable("T", dtypes.INDICES | {"float32", "float64"}))
+    value_range: Input = port("T", rank=1)
+    nbins: Input = port(np.int32, rank=0, static=True)
+    _: KW_ONLY
+    dtype: DTypeAttr = attr(default=np.int32, allowed=dtypes.INDICES)
+    out = output("dtype")
+
+    runs_in_numpy = "it sums data up for a report, once it has checked them"
+
+    def infer(self, values: Spec, value_range: Spec, nbins: Spec) -> Dims:
+        shapes.merge_size("2 and the length of value_range", 2, value_range.size)
+        if nbins.has_value and nbins.integer("nbins") < 1:
+            raise InvalidArgumentError(f"nbins must be positive, not {nbins.integer('nbins')}")
+        return nbins.sizes
+
+    def reference(self, values: Array, value_range: Array, nbins: Array) -> Array:
+        (low, high), count = value_range.astype(np.float64), nbins.item()
+        if not -np.inf < low < high < np.inf:
+            raise InvalidArgumentError(f"value_range must be finite and ascend, but is {value_range}")
+        if np.isnan(values).any():
+            raise InvalidArgumentError("values must not hold NaN")
+        bins = (values.astype(np.float64) - low) / (high / count - low / count)
+        return np.bincount(np.clip(bins, 0, count - 1).astype(np.int64).ravel(), minlength=count)
+
+
+class Bucketize(Operation):
+    """The number of `boundaries` that each element is not below."""
+
+    input: Input = port(TypeVariable("T", frozenset({"int32", "int64", "float32", "float64"})))
+    _: KW_ONLY
+    boundaries: FloatsAttr = attr()
+    output = output(np.int32)
+
+    def infer(self, input: Spec) -> shapes.Shape:
+        if list(self.boundaries) != sorted(self.boundaries):
+            raise InvalidArgumentError("boundaries must be sorted")
+        return input.shape
+
+    @property
+    def _edges(self) -> Array:
+        """The boundaries, in the dtype in which the input is compared with them."""
+        return np.array(self.boundaries, np.float32).astype(
+            np.float64 if self.input.dtype == np.float64 else np.float32
+        )
+
+    def reference(self, input: Array) -> Array:
+        return np.searchsorted(self._edges, input.astype(self._edges.dtype), side="right")
+
+    def expand(self) -> Operand:
+        is_below = ops.Less(ops.ExpandDims(ops.Cast(self.input, DstT=self._edges.dtype), -1), self._edges)
+        return ops.Sum(ops.Cast(ops.LogicalNot(is_below), DstT=np.int32), [-1])

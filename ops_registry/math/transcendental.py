@@ -1,0 +1,252 @@
+"""Exponentials, logarithms, the circular and hyperbolic functions, and the error function."""
+
+import math
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.core import (
+    Array,
+    Gradients,
+    Input,
+    Operand,
+    Tensor,
+    TypeVariable,
+    dtypes,
+    output,
+    port,
+    precise,
+)
+from ops_registry.math.elementwise import Binary, Elementwise, Unary
+
+__all__ = [
+    "Acos",
+    "Acosh",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atan2",
+    "Atanh",
+    "Cos",
+    "Cosh",
+    "Erf",
+    "Erfc",
+    "Exp",
+    "Expm1",
+    "Log",
+    "Log1p",
+    "Sin",
+    "Sinh",
+    "Tan",
+    "Xlog1py",
+    "Xlogy",
+]
+
+
+class Exp(Unary):
+    """`e ** x`."""
+
+    reference = staticmethod(np.exp)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad * self.y}
+
+
+class Expm1(Unary):
+    """`exp(x) - 1`, accurate near zero."""
+
+    reference = staticmethod(np.expm1)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad * Exp(self.x)}
+
+
+class Log(Unary):
+    """The natural logarithm."""
+
+    reference = staticmethod(np.log)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad / self.x}
+
+
+class Log1p(Unary):
+    """`log(1 + x)`, accurate near zero."""
+
+    reference = staticmethod(np.log1p)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad / (1 + self.x)}
+
+
+class Xlogy(Binary):
+    """`x * log(y)`, or 0 where `x` is."""
+
+    x: Input = port(TypeVariable("T", dtypes.INEXACT))
+
+    def reference(self, x: Array, y: Array) -> Array:
+        return np.where(x == 0, 0, precise(x) * np.log(precise(y)))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return self.unbroadcast(x=grad * Log(self.y), y=grad * ops.Xdivy(self.x, self.y))
+
+
+class Xlog1py(Binary):
+    """`x * log(1 + y)`, or 0 where `x` is."""
+
+    x: Input = port(TypeVariable("T", dtypes.INEXACT))
+
+    def reference(self, x: Array, y: Array) -> Array:
+        return np.where(x == 0, 0, precise(x) * np.log1p(precise(y)))
+
+    def expand(self) -> Operand:
+        return ops.MulNoNan(Log1p(self.y), self.x)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return self.unbroadcast(x=grad * Log1p(self.y), y=grad * ops.Xdivy(self.x, 1 + self.y))
+
+
+class Sin(Unary):
+    """The sine."""
+
+    reference = staticmethod(np.sin)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad * Cos(self.x)}
+
+
+class Cos(Unary):
+    """The cosine."""
+
+    reference = staticmethod(np.cos)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": -grad * Sin(self.x)}
+
+
+class Tan(Unary):
+    """The tangent."""
+
+    reference = staticmethod(np.tan)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad * (1 + ops.Square(self.y))}
+
+
+class Asin(Unary):
+    """The inverse sine."""
+
+    reference = staticmethod(np.arcsin)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad * ops.Rsqrt(_one_minus_square(self.x))}
+
+
+class Acos(Unary):
+    """The inverse cosine."""
+
+    reference = staticmethod(np.arccos)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": -grad * ops.Rsqrt(_one_minus_square(self.x))}
+
+
+class Atan(Unary):
+    """The inverse tangent."""
+
+    reference = staticmethod(np.arctan)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad / (1 + ops.Square(self.x))}
+
+
+class Atan2(Elementwise):
+    """The angle of the point `(x, y)`, in `[-pi, pi]`."""
+
+    y: Input = port(TypeVariable("T", dtypes.FLOATS))
+    x: Input = port("T")
+    z = output("T")
+
+    reference = staticmethod(np.arctan2)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        scaled = grad / (ops.Square(self.x) + ops.Square(self.y))
+        return self.unbroadcast(y=scaled * self.x, x=-scaled * self.y)
+
+
+class Sinh(Unary):
+    """The hyperbolic sine."""
+
+    reference = staticmethod(np.sinh)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad * Cosh(self.x)}
+
+
+class Cosh(Unary):
+    """The hyperbolic cosine."""
+
+    reference = staticmethod(np.cosh)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad * Sinh(self.x)}
+
+
+class Asinh(Unary):
+    """The inverse hyperbolic sine."""
+
+    reference = staticmethod(np.arcsinh)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad / Cosh(self.y)}
+
+
+class Acosh(Unary):
+    """The inverse hyperbolic cosine."""
+
+    reference = staticmethod(np.arccosh)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad / Sinh(self.y)}
+
+
+class Atanh(Unary):
+    """The inverse hyperbolic tangent."""
+
+    reference = staticmethod(np.arctanh)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad / _one_minus_square(self.x)}
+
+
+class Erf(Unary):
+    """The error function."""
+
+    x: Input = port(TypeVariable("T", dtypes.FLOATS))
+
+    def reference(self, x: Array) -> Array:
+        return np.asarray(np.vectorize(math.erf, [float])(precise(x)))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": grad * _slope_of_erf(self.x)}
+
+
+class Erfc(Unary):
+    """`1 - erf(x)`, accurate for large `x`."""
+
+    x: Input = port(TypeVariable("T", dtypes.FLOATS))
+
+    def reference(self, x: Array) -> Array:
+        return np.asarray(np.vectorize(math.erfc, [float])(precise(x)))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"x": -grad * _slope_of_erf(self.x)}
+
+
+def _one_minus_square(x: Tensor) -> Tensor:
+    """In factors, which stay accurate near 1 and -1."""
+    return (1 - x) * (1 + x)
+
+
+def _slope_of_erf(x: Tensor) -> Tensor:
+    return 2 / math.sqrt(math.pi) * Exp(-ops.Square(x))

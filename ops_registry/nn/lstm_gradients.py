@@ -1,0 +1,166 @@
+"""Backpropagation through time for the fused LSTM ops."""
+
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.core import (
+    Array,
+    Dims,
+    Input,
+    Inputs,
+    InvalidArgumentError,
+    Operand,
+    Spec,
+    StringsAttr,
+    Tensor,
+    attr,
+    output,
+    port,
+    precise,
+    shapes,
+)
+from ops_registry.nn.lstm import OUTPUTS, BlockLSTM, BlockLSTMV2, SequenceInputs, T, checked_length, state_shape
+
+__all__ = ["BlockLSTMExactGrad", "BlockLSTMGrad", "BlockLSTMGradV2"]
+
+
+class LSTMGradient(SequenceInputs, registered=False):
+    """Given an LSTM's inputs, its outputs and some of their gradients, the gradients of its inputs.
+
+    No step from `seq_len_max` on is read, and `x_grad` is zero there.
+    """
+
+    i: Input = port(T, rank=3)
+    cs: Input = port(T, rank=3)
+    f: Input = port(T, rank=3)
+    o: Input = port(T, rank=3)
+    ci: Input = port(T, rank=3)
+    co: Input = port(T, rank=3)
+    h: Input = port(T, rank=3)
+    _: KW_ONLY
+    use_peephole: bool
+    x_grad = output(T)
+    cs_prev_grad = output(T)
+    h_prev_grad = output(T)
+    w_grad = output(T)
+    wci_grad = output(T)
+    wcf_grad = output(T)
+    wco_grad = output(T)
+    b_grad = output(T)
+
+    no_gradient = "second derivatives of the fused LSTM are not implemented"
+
+    def _shapes(self, inputs: tuple[Spec, ...], grads: tuple[Spec, ...]) -> list[Dims]:
+        differentiated, results = inputs[1 : -len(OUTPUTS)], inputs[-len(OUTPUTS) :]
+        shapes.merge(
+            "[time, batch, cells] and the shapes of the LSTM's outputs and of their gradients",
+            (differentiated[0].dims[0], *state_shape(*differentiated)),
+            *(spec.shape for spec in results + grads),
+        )
+        return [spec.dims for spec in differentiated]
+
+    def _backpropagate(
+        self, inputs: tuple[Array, ...], given: dict[str, Array], gate_order: str, cell_clip: float
+    ) -> list[Array]:
+        seq_len_max, *floats = inputs
+        x, cs_prev, h_prev, w, wci, wcf, wco, b, *results = map(precise, floats)
+        grads = [precise(given[name]) if name in given else np.zeros(results[0].shape) for name in OUTPUTS]
+        x_grad, cs_grad, h_grad, w_grad, b_grad = map(np.zeros_like, (x, cs_prev, h_prev, w, b))
+        peephole_grads = np.zeros((3, len(wci)))
+        for step in reversed(range(checked_length(seq_len_max, x))):
+            i, cs, f, o, ci, co, _ = (result[step] for result in results)
+            _, cs_before, *_, h_before = (result[step - 1] for result in results) if step else (0, cs_prev, h_prev)
+            di, dcs, df, do, dci, dco, dh = (grad[step] for grad in grads)
+
+            dh = dh + h_grad
+            sums = {"o": (do + dh * co) * o * (1 - o)}
+            dcs = dcs + cs_grad + (dco + dh * o) * (1 - co**2) + (sums["o"] * wco if self.use_peephole else 0)
+            if cell_clip > 0:
+                dcs = np.where(abs(ci * i + cs_before * f) > cell_clip, 0, dcs)
+            sums["i"] = (di + dcs * ci) * i * (1 - i)
+            sums["f"] = (df + dcs * cs_before) * f * (1 - f)
+            sums["c"] = (dci + dcs * i) * (1 - ci**2)
+            cs_grad = dcs * f
+            if self.use_peephole:
+                cs_grad += sums["i"] * wci + sums["f"] * wcf
+                peephole_grads += np.sum([sums["i"] * cs_before, sums["f"] * cs_before, sums["o"] * cs], 1)
+
+            joined = np.hstack([sums[gate] for gate in gate_order])
+            x_grad[step], h_grad = np.hsplit(joined @ w.T, [x.shape[2]])
+            w_grad += np.hstack([x[step], h_before]).T @ joined
+            b_grad += joined.sum(0)
+        return [x_grad, cs_grad, h_grad, w_grad, *peephole_grads, b_grad]
+
+
+class BlockLSTMExactGrad(LSTMGradient):
+    """The true derivative of BlockLSTM or BlockLSTMV2, which TensorFlow has no op for.
+
+    `grads` are the gradients of the outputs that `grads_of` names. A clipped cell state passes nothing back.
+    """
+
+    grads: Inputs = port(T, count="N", rank=3)
+    _: KW_ONLY
+    grads_of: StringsAttr = attr()
+    gate_order: str = attr(allowed=frozenset({BlockLSTM.gate_order, BlockLSTMV2.gate_order}))
+    cell_clip: float = 0.0
+
+    in_tensorflow = False
+
+    def infer(self, *inputs: Any) -> list[Dims]:
+        grads = inputs[-1]
+        if not len(grads) == len(self.grads_of) == len(set(self.grads_of) & set(OUTPUTS)):
+            raise InvalidArgumentError(
+                f"grads_of must name a different one of {', '.join(OUTPUTS)} for each of the {len(grads)} grads, "
+                f"but is {list(self.grads_of)}"
+            )
+        return self._shapes(inputs[:-1], grads)
+
+    def reference(self, *inputs: Any) -> list[Array]:
+        given = dict(zip(self.grads_of, inputs[-1], strict=True))
+        return self._backpropagate(inputs[:-1], given, self.gate_order, self.cell_clip)
+
+
+class StateGradient(LSTMGradient, registered=False):
+    """TensorFlow's form: only `cs` and `h` have gradients, and they pass through clipping as if there were none."""
+
+    cs_grad: Input = port(T, rank=3)
+    h_grad: Input = port(T, rank=3)
+
+    gate_order: ClassVar[str]
+
+    def infer(self, *inputs: Spec) -> list[Dims]:
+        return self._shapes(inputs[:-2], inputs[-2:])
+
+    def reference(self, *inputs: Array) -> list[Array]:
+        return self._backpropagate(inputs[:-2], {"cs": inputs[-2], "h": inputs[-1]}, self.gate_order, 0)
+
+    def expand(self) -> Operand:
+        forward: dict[str, Any] = dict(zip(self.input_names()[:-2], self.input_tensors, strict=False))
+        given = {"h": self.h_grad} if _is_filled_with_zeros(self.cs_grad) else {"cs": self.cs_grad, "h": self.h_grad}
+        return BlockLSTMExactGrad(
+            **forward,
+            grads=list(given.values()),
+            grads_of=list(given),
+            gate_order=self.gate_order,
+            use_peephole=self.use_peephole,
+        )
+
+
+def _is_filled_with_zeros(tensor: Tensor) -> bool:
+    """Most losses ignore `cs`, and the zeros that then stand for its gradient need not be read."""
+    return isinstance(fill := tensor.op, ops.Fill) and fill.value.spec.has_value and not fill.value.spec.array.any()
+
+
+class BlockLSTMGradV2(StateGradient):
+    """The gradients of BlockLSTMV2's inputs, given those of `cs` and `h`. Clipping is ignored."""
+
+    gate_order = BlockLSTMV2.gate_order
+
+
+class BlockLSTMGrad(StateGradient):
+    """The gradients of BlockLSTM's inputs, given those of `cs` and `h`. Clipping is ignored."""
+
+    gate_order = BlockLSTM.gate_order

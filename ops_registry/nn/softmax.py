@@ -1,0 +1,128 @@
+"""Softmax, and the losses built on it."""
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.array.gathering import check_indices
+from ops_registry.core import (
+    Array,
+    Dims,
+    Gradients,
+    Input,
+    InvalidArgumentError,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    dtypes,
+    output,
+    port,
+    precise,
+    shapes,
+)
+
+__all__ = ["LogSoftmax", "Softmax", "SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits"]
+
+T = TypeVariable("T", dtypes.FLOATS)
+
+
+def _log_softmax(logits: Array) -> Array:
+    shifted = precise(logits) - precise(logits).max(-1, keepdims=True, initial=-np.inf)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
+
+
+def _through_softmax(softmax: Operand, grad: Tensor) -> Tensor:
+    """Return the gradient of the logits, given their softmax and its gradient."""
+    return (grad - ops.Sum(grad * softmax, -1, keep_dims=True)) * softmax
+
+
+class OverClasses(Operation, registered=False):
+    """Turns the scores along the last axis of `logits` into a distribution."""
+
+    logits: Input = port(T)
+
+    def infer(self, logits: Spec) -> Dims:
+        if logits.rank == 0:
+            raise InvalidArgumentError("logits must have at least one axis")
+        return logits.dims
+
+
+class Softmax(OverClasses):
+    """`exp(logits)`, scaled to sum to one along the last axis."""
+
+    softmax = output(T)
+
+    def reference(self, logits: Array) -> Array:
+        return np.asarray(np.exp(_log_softmax(logits)))
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"logits": _through_softmax(self.softmax, grad)}
+
+
+class LogSoftmax(OverClasses):
+    """The logarithm of the softmax, which stays finite where that underflows."""
+
+    logsoftmax = output(T)
+
+    reference = staticmethod(_log_softmax)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"logits": grad - ops.Sum(grad, -1, keep_dims=True) * Softmax(self.logits)}
+
+
+class SoftmaxCrossEntropyWithLogits(Operation):
+    """For each row, the cross entropy of `softmax(features)` against `labels`; the two broadcast.
+
+    `backprop` is the softmax less the labels: the loss's derivative if each row of labels sums to one.
+    """
+
+    features: Input = port(T)
+    labels: Input = port(T)
+    loss = output(T)
+    backprop = output(T)
+
+    def infer(self, features: Spec, labels: Spec) -> list[Dims]:
+        dims: Dims = (None, None)
+        if features.shape is not None and labels.shape is not None:
+            dims = shapes.broadcast("features and labels", features.shape, labels.shape)
+        if len(dims) != 2:
+            raise InvalidArgumentError(f"features and labels must broadcast to rank 2, not {len(dims)}")
+        return [dims[:1], dims]
+
+    def reference(self, features: Array, labels: Array) -> list[Array]:
+        features, labels = np.broadcast_arrays(features, precise(labels))
+        logs = _log_softmax(features)
+        return [(labels * -logs).sum(-1), np.exp(logs) - labels]
+
+    def expand(self) -> list[Operand]:
+        logits = self.features
+        if not logits.shape or logits.shape[-1] in (1, None):  # The classes may come from the labels.
+            logits = logits + ops.ZerosLike(self.labels)
+        return [ops.Sum(self.labels * -LogSoftmax(logits), -1), Softmax(logits) - self.labels]
+
+
+class SparseSoftmaxCrossEntropyWithLogits(Operation):
+    """For each row, `-log(softmax(features))` at the class in `labels`, and the derivative of that."""
+
+    features: Input = port(T, rank=2)
+    labels: Input = port(TypeVariable("Tlabels", dtypes.INDICES, np.int64), rank=1)
+    loss = output(T)
+    backprop = output(T)
+
+    def infer(self, features: Spec, labels: Spec) -> list[Dims]:
+        rows = shapes.merge_size("the rows of features and the length of labels", features.dims[0], labels.dims[0])
+        if features.dims[1] == 0:
+            raise InvalidArgumentError("features must have at least one class")
+        return [(rows,), (rows, features.dims[1])]
+
+    def reference(self, features: Array, labels: Array) -> list[Array]:
+        check_indices(labels, features.shape[1], "labels")
+        logs, chosen = _log_softmax(features), labels[:, None] == np.arange(features.shape[1])
+        return [-logs[chosen], np.exp(logs) - chosen]
+
+    def gradient(self, loss: Tensor | None, backprop: Tensor | None) -> Gradients:
+        terms = [] if loss is None else [ops.ExpandDims(loss, 1) * self.backprop]
+        if backprop is not None:
+            terms.append(_through_softmax(Softmax(self.features), backprop))
+        return {"features": ops.AddN(terms)}

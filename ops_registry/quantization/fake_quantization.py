@@ -1,0 +1,184 @@
+"""Ops that round floats to evenly spaced levels, as they would be in an 8-bit model.
+
+Their gradients are TensorFlow's straight-through estimates: they pass inside the range as if nothing were rounded.
+"""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import ClassVar
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.array.shaping import with_shape
+from ops_registry.core import (
+    Array,
+    Gradients,
+    Input,
+    InvalidArgumentError,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    output,
+    port,
+    precise,
+    shapes,
+)
+from ops_registry.core.operation import settings_of
+from ops_registry.math.elementwise import sum_to_shape_of
+from ops_registry.quantization import arithmetic as steps
+from ops_registry.quantization.arithmetic import Numbers
+
+__all__ = [
+    "FakeQuantWithMinMaxArgs",
+    "FakeQuantWithMinMaxArgsGradient",
+    "FakeQuantWithMinMaxVars",
+    "FakeQuantWithMinMaxVarsGradient",
+    "FakeQuantWithMinMaxVarsPerChannel",
+    "FakeQuantWithMinMaxVarsPerChannelGradient",
+]
+
+
+class OnLevels(Operation, registered=False):
+    """An op on `2 ** num_bits` levels from `min` to `max`, less the lowest if `narrow_range`.
+
+    The range moves until zero is a level. One from 0 to 0 has not been learnt yet.
+    """
+
+    _: KW_ONLY
+    num_bits: int = 8
+    narrow_range: bool = False
+
+    per_channel: ClassVar[bool] = False
+
+    @property
+    def levels(self) -> tuple[int, int]:
+        return int(self.narrow_range), 2**self.num_bits - 1
+
+    def checked(self, inputs: Spec, *bounds: Spec) -> shapes.Shape:
+        if not 2 <= self.num_bits <= 16:
+            raise InvalidArgumentError(f"num_bits must be in [2, 16], not {self.num_bits}")
+        if not bounds and not self.attrs["min"] < self.attrs["max"]:
+            raise InvalidArgumentError(
+                f"min must be below max, but they are {self.attrs['min']} and {self.attrs['max']}"
+            )
+        if self.per_channel and not inputs.rank:
+            raise InvalidArgumentError("inputs must have at least one axis")
+        for bound in bounds:
+            with_shape(bound, inputs.dims[-1:] if self.per_channel else (), "each of min and max")
+        return inputs.shape
+
+    def prescaled(self, inputs: Numbers, bounds: Sequence[Numbers]) -> tuple[Numbers, Numbers, Numbers, Numbers]:
+        """Return `inputs`, `min` and `max` times their `prescale`, and that factor. Without `bounds`, use the attrs."""
+        low, high = bounds or [np.float32(self.attrs[name]) for name in ("min", "max")]
+        factor = steps.prescale(low, high)
+        return inputs * factor, low * factor, high * factor, factor
+
+
+class FakeQuant(OnLevels, registered=False):
+    inputs: Input = port(np.float32)
+    outputs = output(np.float32)
+
+    infer = OnLevels.checked
+
+    def reference(self, inputs: Numbers, *bounds: Numbers) -> Numbers:
+        """TensorFlow divides by the step if the range is two scalar inputs, and multiplies otherwise."""
+        (first, last), (inputs, given_low, given_high, factor) = self.levels, self.prescaled(inputs, bounds)
+        low, high, step = steps.nudged(given_low, given_high, first, last)
+        per_unit, offset = (last - first) / (given_high - given_low), steps.clip(inputs, low, high) - low
+        level = offset / step if bounds and not self.per_channel else offset * per_unit
+        rounded = steps.floor(level - steps.floor(0.5 - low * per_unit) + 0.5) * step * (1 / factor)
+        return steps.where(steps.equal(given_low, given_high), 0, rounded) if bounds else rounded
+
+    def expand(self) -> Numbers:
+        with np.errstate(all="ignore"):
+            return self.reference(*self.input_tensors)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        op_class = getattr(ops, f"{self.type}Gradient")
+        return dict(zip(self.input_names(), op_class(grad, *self.input_tensors, **settings_of(self)), strict=True))
+
+
+class FakeQuantWithMinMaxArgs(FakeQuant):
+    """`inputs`, clipped and rounded to `2 ** num_bits` levels from about `min` to about `max`, of which one is zero."""
+
+    _: KW_ONLY
+    min: float = -6.0
+    max: float = 6.0
+
+
+class FakeQuantWithMinMaxVars(FakeQuant):
+    """FakeQuantWithMinMaxArgs with the range as two scalar inputs. If they are equal, it gives zeros."""
+
+    min: Input = port(np.float32)
+    max: Input = port(np.float32)
+
+
+class FakeQuantWithMinMaxVarsPerChannel(FakeQuantWithMinMaxVars):
+    """FakeQuantWithMinMaxVars with a range for each position along the last axis."""
+
+    per_channel = True
+
+
+class FakeQuantGradient(OnLevels, registered=False):
+    gradients: Input = port(np.float32)
+    inputs: Input = port(np.float32)
+
+    no_gradient = "it is an estimate of a gradient, which TensorFlow takes no further either"
+
+    def checked(self, gradients: Spec, *rest: Spec) -> shapes.Shape:
+        return shapes.merge("the shapes of gradients and inputs", gradients.shape, super().checked(*rest))
+
+    def parts(self, gradients: Numbers, inputs: Numbers, *bounds: Numbers) -> list[Numbers]:
+        """Return the gradients of the inputs inside the range, below it, and above it."""
+        inputs, given_low, given_high, _ = self.prescaled(inputs, bounds)
+        low, high, _ = steps.nudged(given_low, given_high, *self.levels)  # They are NaN for an unset range.
+        is_unset = steps.equal(given_low, 0) & steps.equal(given_high, 0)
+        is_inside = (inputs >= low) & (inputs <= high) | is_unset
+        return [steps.where(chosen, gradients, 0) for chosen in (is_inside, inputs < low, inputs > high)]
+
+
+class FakeQuantWithMinMaxArgsGradient(FakeQuantGradient):
+    """`gradients` where `inputs` are inside the range, and 0 elsewhere."""
+
+    _: KW_ONLY
+    min: float = -6.0
+    max: float = 6.0
+    backprops = output(np.float32)
+
+    infer = FakeQuantGradient.checked
+
+    def reference(self, gradients: Numbers, inputs: Numbers) -> Numbers:
+        return self.parts(gradients, inputs)[0]
+
+    def expand(self) -> Numbers:
+        with np.errstate(all="ignore"):
+            return self.reference(*self.input_tensors)
+
+
+class FakeQuantWithMinMaxVarsGradient(FakeQuantGradient):
+    """`gradients` where `inputs` are inside the range, and their sums where `inputs` are below it and above it."""
+
+    min: Input = port(np.float32)
+    max: Input = port(np.float32)
+    backprops_wrt_input = output(np.float32)
+    backprop_wrt_min = output(np.float32)
+    backprop_wrt_max = output(np.float32)
+
+    def infer(self, gradients: Spec, inputs: Spec, min: Spec, max: Spec) -> list[shapes.Shape]:
+        return [self.checked(gradients, inputs, min, max), min.shape, max.shape]
+
+    def reference(self, gradients: Array, inputs: Array, min: Array, max: Array) -> list[Array]:
+        inside, *outside = self.parts(gradients, inputs, min, max)
+        return [inside, *(precise(part).sum(tuple(range(part.ndim - min.ndim))) for part in outside)]
+
+    def expand(self) -> list[Operand]:
+        inside, *outside = self.parts(*self.input_tensors)
+        return [inside, *(sum_to_shape_of(self.min, part) for part in outside)]
+
+
+class FakeQuantWithMinMaxVarsPerChannelGradient(FakeQuantWithMinMaxVarsGradient):
+    """FakeQuantWithMinMaxVarsGradient with a range for each position along the last axis."""
+
+    per_channel = True

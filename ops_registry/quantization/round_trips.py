@@ -1,0 +1,123 @@
+"""Ops that quantise floats about zero, and turn the integers back into floats at once.
+
+Their gradients are TensorFlow's straight-through estimates.
+"""
+
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.core import (
+    Array,
+    Gradients,
+    Input,
+    InvalidArgumentError,
+    Spec,
+    Tensor,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.quantization import arithmetic as steps
+from ops_registry.quantization.arithmetic import Numbers
+from ops_registry.quantization.quantize import Ranged
+
+__all__ = ["QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3", "QuantizeAndDequantizeV4"]
+
+
+class RoundTrip(Ranged, registered=False):
+    input: Input = port(TypeVariable("T", dtypes.FLOATS - dtypes.HALVES))
+    input_min: Input = port("T")
+    input_max: Input = port("T")
+    _: KW_ONLY
+    signed_input: bool = True
+    range_given: bool = False
+    output = output("T")
+
+    def checked(self, input: Spec, low: Spec, high: Spec) -> shapes.Shape:
+        """A range that is not given is not looked at."""
+        blank = Spec(input.dtype, None)
+        return super().checked(input, *((low, high) if self.range_given else (blank, blank)))
+
+    def check_bits(self, bits: int) -> None:
+        most = 63 - self.signed_input
+        if not 0 < bits < most:
+            raise InvalidArgumentError(f"num_bits must be in [1, {most}), not {bits}")
+
+    def _extremes(self, input: Numbers) -> tuple[Numbers, Numbers]:
+        if isinstance(input, np.ndarray):
+            axes = tuple(axis for axis in range(input.ndim) if axis != self.axis)
+            return input.min(axes, initial=np.inf), input.max(axes, initial=-np.inf)
+        every = ops.Range(0, ops.Rank(input), 1).output
+        others = every if self.axis == -1 else ops.ConcatV2([every[: self.axis], every[self.axis + 1 :]], 0)
+        return ops.Min(input, others).output, ops.Max(input, others).output
+
+    def rounded(self, input: Numbers, low: Numbers, high: Numbers, bits: Numbers, half_up: bool = False) -> Numbers:
+        low, high = (self.beside(input, end) for end in ((low, high) if self.range_given else self._extremes(input)))
+        factor = steps.prescale(low, high, self.input.dtype)
+        return self._on_range(input * factor, low * factor, high * factor, bits, half_up) * (1 / factor)
+
+    def _on_range(self, input: Numbers, low: Numbers, high: Numbers, bits: Numbers, half_up: bool) -> Numbers:
+        """The end of the range that allows the smaller scale stays, and the other one moves."""
+        last = 2.0 ** (bits - int(self.signed_input)) - 1
+        first = -last - int(not self.narrow_range) if self.signed_input else 0.0
+        scale, by_low = steps.symmetric_scale(low, high, first, last, float(np.finfo(self.input.dtype).max))
+        step = steps.where(by_low, low / first, high / last)
+        if self.range_given:
+            input = steps.clip(input, steps.where(by_low, low, first * step), steps.where(by_low, last * step, high))
+        return (steps.floor(input * scale + 0.5) if half_up else steps.rint(input * scale)) * step
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        return {"input": grad}
+
+
+class QuantizeAndDequantizeV2(RoundTrip):
+    """`input`, rounded to multiples of the least step with which `num_bits` cover its range, or the given one."""
+
+    _: KW_ONLY
+    num_bits: int = 8
+    round_mode: str = attr(default="HALF_TO_EVEN", allowed=frozenset({"HALF_TO_EVEN", "HALF_UP"}))
+
+    def infer(self, input: Spec, low: Spec, high: Spec) -> shapes.Shape:
+        self.check_bits(self.num_bits)
+        return self.checked(input, low, high)
+
+    def reference(self, input: Numbers, low: Numbers, high: Numbers) -> Numbers:
+        return self.rounded(input, low, high, self.num_bits, half_up=self.round_mode == "HALF_UP")
+
+    def expand(self) -> Numbers:
+        return self.reference(*self.input_tensors)
+
+
+class QuantizeAndDequantizeV3(RoundTrip):
+    """QuantizeAndDequantizeV2 with `num_bits` as an input."""
+
+    num_bits: Input = port(np.int32, rank=0, static=True)
+    _: KW_ONLY
+    range_given: bool = True
+
+    def infer(self, input: Spec, low: Spec, high: Spec, num_bits: Spec) -> shapes.Shape:
+        if num_bits.has_value:
+            self.check_bits(num_bits.integer("num_bits"))
+        return self.checked(input, low, high)
+
+    def reference(self, input: Array, low: Array, high: Array, num_bits: Array) -> Numbers:
+        return self.rounded(input, low, high, num_bits.item())
+
+    def expand(self) -> Numbers:
+        bits = ops.Cast(self.num_bits, DstT=self.input.dtype).y
+        return self.rounded(self.input, self.input_min, self.input_max, bits)
+
+
+class QuantizeAndDequantizeV4(QuantizeAndDequantizeV2):
+    """QuantizeAndDequantizeV2, whose gradient passes only inside a given range."""
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        if not self.range_given:
+            return super().gradient(grad)
+        low, high = (self.beside(self.input, end) for end in (self.input_min, self.input_max))
+        return {"input": ops.SelectV2((self.input >= low) & (self.input <= high), grad, 0)}

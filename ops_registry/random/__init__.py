@@ -1,0 +1,1 @@
+"""Random numbers, from stateful and stateless streams."""

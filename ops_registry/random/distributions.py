@@ -1,0 +1,166 @@
+"""What the random ops become: pure functions of a stream. Those ops differ only in where they get one."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from math import prod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    Input,
+    InvalidArgumentError,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    precise,
+)
+from ops_registry.core.operation import detached
+from ops_registry.random import philox
+
+_MANTISSA_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
+_SMALLEST_FRACTION = 1e-7  # whose logarithm a normal draw takes, so none is beyond 5.68
+
+
+class Draw(Operation, registered=False):
+    """Reads a stream from where it stands, and leaves it there."""
+
+    stream: Input = port(np.uint64)
+    _: KW_ONLY
+    dtype: DTypeAttr = attr()
+    output = output("dtype")
+
+
+class Drawing(Operation, registered=False):
+    """A public op that is one `draw`. Its inputs are the draw's, and any that its stream is made from."""
+
+    draw: ClassVar[type[Draw]]
+
+    def new_stream(self, *inputs: Array) -> Array:
+        raise NotImplementedError
+
+    def infer(self, *inputs: Spec) -> Any:
+        return self._detached.infer(Spec(np.dtype(np.uint64), (3,)), *self._arguments(inputs))
+
+    def reference(self, *inputs: Array) -> Any:
+        return self._detached.reference(self.new_stream(*inputs), *self._arguments(inputs))
+
+    def drawn_from(self, stream: Tensor) -> Draw:
+        return self.draw(stream, *self._arguments(self.input_tensors), dtype=self.as_tensor().dtype)
+
+    @property
+    def _detached(self) -> Draw:
+        return detached(self.draw, dtype=self.schema.output_dtypes(self.attrs)[0])
+
+    def _arguments(self, inputs: Sequence[Any]) -> list[Any]:
+        return [inputs[self.schema.positions[port.name]] for port in self.draw.schema.inputs[1:]]
+
+
+class Filling(Draw, registered=False):
+    shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
+
+    def infer(self, stream: Spec, shape: Spec, *bounds: Spec) -> Dims:
+        return shape.sizes
+
+
+class Floats(Filling, registered=False):
+    @property
+    def fraction_bits(self) -> int:
+        """Of the uniform fractions that it is made from. Normal halves are rounded from float32."""
+        return max(_MANTISSA_BITS[self.dtype.name], _MANTISSA_BITS["float32"])
+
+
+class UniformFloats(Floats, registered=False):
+    @property
+    def fraction_bits(self) -> int:
+        return _MANTISSA_BITS[self.dtype.name]
+
+    def reference(self, stream: Array, shape: Array) -> Array:
+        return philox.fractions(stream, prod(shape.tolist()), self.fraction_bits).reshape(shape)
+
+
+def _box_muller(fractions: Array) -> Array:
+    first, second = fractions.reshape(-1, 2).T
+    radius, angle = np.sqrt(-2 * np.log(np.maximum(first, _SMALLEST_FRACTION))), 2 * np.pi * second
+    return np.stack([radius * np.sin(angle), radius * np.cos(angle)], 1).ravel()
+
+
+class NormalFloats(Floats, registered=False):
+    def reference(self, stream: Array, shape: Array) -> Array:
+        count = prod(shape.tolist())
+        return _box_muller(philox.fractions(stream, count + count % 2, self.fraction_bits))[:count].reshape(shape)
+
+
+class TruncatedFloats(Floats, registered=False):
+    """Each four, or two in float64, start at their own place in the stream, 64 blocks a number apart."""
+
+    def reference(self, stream: Array, shape: Array) -> Array:
+        count, bits = prod(shape.tolist()), self.fraction_bits
+        group, numbers = 2 if bits > 32 else 4, np.empty(count + 3)
+        for start in range(0, count, group):
+            candidates = _box_muller(philox.fractions(stream + np.array([0, 0, 64 * start], np.uint64), 128, bits))
+            numbers[start : start + group] = candidates[abs(candidates) < 2][:group]
+        return numbers[:count].reshape(shape)
+
+
+class AnyIntegers(Filling, registered=False):
+    runs_in_numpy = "it mostly draws a few seeds or positions"
+
+    def unsigned(self, stream: Array, shape: Array) -> Array:
+        is_wide = self.dtype.itemsize == 8
+        words = philox.words(stream, prod(shape.tolist()) * (1 + is_wide))
+        return (words[1::2] << 32 | words[0::2] if is_wide else words).reshape(shape)
+
+    def reference(self, stream: Array, shape: Array, *bounds: Array) -> Array:
+        return self.unsigned(stream, shape).astype(self.dtype)
+
+
+class BoundedIntegers(AnyIntegers, registered=False):
+    minval: Input = port("dtype", rank=0)
+    maxval: Input = port("dtype", rank=0)
+
+    def reference(self, stream: Array, shape: Array, *bounds: Array) -> Array:
+        low, high = map(int, bounds)
+        if low >= high and shape.all():
+            raise InvalidArgumentError(f"minval must be below maxval, but they are {low} and {high}")
+        return np.asarray(self.unsigned(stream, shape) % max(high - low, 1) + low % 2**64).astype(self.dtype)
+
+
+class Shuffled(Draw, registered=False):
+    value: Input = port("dtype")
+
+    runs_in_numpy = "each swap depends on those before it"
+
+    def infer(self, stream: Spec, value: Spec) -> Dims:
+        return value.dims
+
+    def reference(self, stream: Array, value: Array) -> Array:
+        return value[philox.permutation(stream, len(value))] if value.size > 1 else value.copy()
+
+
+class Classes(Draw, registered=False):
+    """A class whose logit is not finite is never drawn. A row with no other gives the number of classes."""
+
+    logits: Input = port(TypeVariable("T", dtypes.FLOATS), rank=2)
+    num_samples: Input = port(np.int32, rank=0, static=True)
+
+    runs_in_numpy = "NumPy's running sum and binary search are native"
+
+    def infer(self, stream: Spec, logits: Spec, num_samples: Spec) -> Dims:
+        if logits.dims[1] == 0:
+            raise InvalidArgumentError("logits must have at least one class")
+        return logits.dims[0], *num_samples.sizes
+
+    def reference(self, stream: Array, logits: Array, num_samples: Array) -> Array:
+        shape, finite = (len(logits), int(num_samples)), np.where(np.isfinite(logits), precise(logits), -np.inf)
+        totals = np.nan_to_num(np.exp(finite - finite.max(1, keepdims=True))).cumsum(1)
+        targets = philox.fractions(stream, prod(shape), _MANTISSA_BITS["float64"]).reshape(shape) * totals[:, -1:]
+        return np.reshape([row.searchsorted(own, "right") for row, own in zip(totals, targets, strict=True)], shape)

@@ -1,0 +1,175 @@
+"""Stateless random ops that are given their stream as a `key` and a `counter`, as TensorFlow 2 and Keras 3 do."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.array.sources import constant
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    Input,
+    InvalidArgumentError,
+    Operand,
+    Operation,
+    Spec,
+    TypeVariable,
+    UnimplementedError,
+    attr,
+    dtypes,
+    index_type,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.random import distributions, philox
+from ops_registry.random.seeded import WHOLE_WORDS, Scrambled, Tseed, check_seed
+
+__all__ = [
+    "StatelessRandomGetAlg",
+    "StatelessRandomGetKeyCounter",
+    "StatelessRandomGetKeyCounterAlg",
+    "StatelessRandomNormalV2",
+    "StatelessRandomUniformFullIntV2",
+    "StatelessRandomUniformIntV2",
+    "StatelessRandomUniformV2",
+    "StatelessShuffle",
+    "StatelessTruncatedNormalV2",
+]
+
+_PHILOX, _ANY_ALGORITHM = 1, 3
+
+
+class StatelessRandomGetAlg(Operation):
+    """The number that stands for Philox."""
+
+    alg = output(np.int32)
+
+    def infer(self) -> Dims:
+        return ()
+
+    def reference(self) -> int:
+        return _PHILOX
+
+    def expand(self) -> Operand:
+        return constant(_PHILOX)
+
+
+class StatelessRandomGetKeyCounter(Operation):
+    """The stream that StatelessRandomUniform makes of `seed`. The low half of the counter comes first."""
+
+    seed: Input = port(Tseed, rank=1)
+    key = output(np.uint64)
+    counter = output(np.uint64)
+
+    def infer(self, seed: Spec) -> list[Dims]:
+        check_seed(seed)
+        return [(1,), (2,)]
+
+    def reference(self, seed: Array) -> list[Array]:
+        stream = philox.scrambled_stream(seed)
+        return [stream[:1], stream[:0:-1]]
+
+    def expand(self) -> list[Operand]:
+        stream = Scrambled(self.seed).stream
+        return [stream[:1], stream[:0:-1]]
+
+
+class StatelessRandomGetKeyCounterAlg(StatelessRandomGetKeyCounter):
+    """StatelessRandomGetKeyCounter and StatelessRandomGetAlg in one."""
+
+    alg = output(np.int32)
+
+    def infer(self, seed: Spec) -> list[Dims]:
+        return [*super().infer(seed), ()]
+
+    def reference(self, seed: Array) -> list[Array]:
+        return [*super().reference(seed), np.array(_PHILOX)]
+
+    def expand(self) -> list[Operand]:
+        return [*super().expand(), constant(_PHILOX)]
+
+
+class Keyed(distributions.Drawing, registered=False):
+    """A subclass has one port before these, from a base that it names after this one."""
+
+    key: Input = port(np.uint64, rank=1)
+    counter: Input = port(np.uint64, rank=1)
+    alg: Input = port(np.int32, rank=0, static=True)
+
+    def infer(self, *inputs: Spec) -> Any:
+        key, counter, alg = inputs[1:4]
+        shapes.merge_size("1 and the length of key", 1, key.size)
+        if counter.size in (0, 1):
+            raise InvalidArgumentError(f"counter must have at least 2 elements, not {counter.size}")
+        if alg.sizes[0] not in (_PHILOX, _ANY_ALGORITHM, None):
+            raise UnimplementedError(f"alg is {alg.sizes[0]}, but only Philox, which is {_PHILOX}, is supported")
+        return super().infer(*inputs)
+
+    def new_stream(self, *inputs: Array) -> Array:
+        key, counter = inputs[1:3]
+        return np.append(key, counter[1::-1])
+
+    def expand(self) -> Operand:
+        return self.drawn_from(ops.ConcatV2([self.key, self.counter[1::-1]], 0).output)
+
+
+class OfShape(Operation, registered=False):
+    shape: Input = port(index_type("Tshape"), rank=1, static=True)
+    output = output("dtype")
+
+
+class KeyedFloats(Keyed, OfShape, registered=False):
+    _: KW_ONLY
+    dtype: DTypeAttr = attr(default=np.float32, allowed=dtypes.FLOATS)
+
+
+class StatelessRandomUniformV2(KeyedFloats):
+    """RandomUniform, as a function of `key` and `counter`."""
+
+    draw = distributions.UniformFloats
+
+
+class StatelessRandomNormalV2(KeyedFloats):
+    """RandomStandardNormal, as a function of `key` and `counter`."""
+
+    draw = distributions.NormalFloats
+
+
+class StatelessTruncatedNormalV2(KeyedFloats):
+    """TruncatedNormal, as a function of `key` and `counter`."""
+
+    draw = distributions.TruncatedFloats
+
+
+class StatelessRandomUniformIntV2(Keyed, OfShape):
+    """RandomUniformInt, as a function of `key` and `counter`."""
+
+    minval: Input = port(TypeVariable("dtype", WHOLE_WORDS), rank=0)
+    maxval: Input = port("dtype", rank=0)
+
+    draw = distributions.BoundedIntegers
+
+
+class StatelessRandomUniformFullIntV2(Keyed, OfShape):
+    """Integers from the whole range of `dtype`, as a function of `key` and `counter`."""
+
+    _: KW_ONLY
+    dtype: DTypeAttr = attr(default=np.uint64, allowed=WHOLE_WORDS)
+
+    draw = distributions.AnyIntegers
+
+
+class OfValue(Operation, registered=False):
+    value: Input = port(TypeVariable("T"))
+    output = output("T")
+
+
+class StatelessShuffle(Keyed, OfValue):
+    """RandomShuffle, as a function of `key` and `counter`."""
+
+    draw = distributions.Shuffled
+    no_gradient = "it prepares data, and TensorFlow defines none either"

@@ -1,0 +1,180 @@
+"""Rows of different lengths: the forms that hold them, and the ops that pad and pick them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import KW_ONLY
+from itertools import accumulate, chain
+from math import prod
+
+import numpy as np
+
+from ops_registry.array.gathering import check_indices
+from ops_registry.core import (
+    Array,
+    Dims,
+    Input,
+    Inputs,
+    InvalidArgumentError,
+    NotKnown,
+    Operation,
+    Spec,
+    StringsAttr,
+    TypeVariable,
+    UnimplementedError,
+    attr,
+    dtypes,
+    output,
+    outputs,
+    port,
+    shapes,
+)
+from ops_registry.core.limits.memory import require_array
+
+__all__ = ["RaggedGather", "RaggedTensorToTensor"]
+
+T = TypeVariable("T")
+
+
+def check_splits(splits: Array, count: int, what: str) -> None:
+    """Refuse row splits that do not climb from 0 to `count`."""
+    if not splits.size or splits[0] != 0 or splits[-1] != count or (splits[1:] < splits[:-1]).any():
+        raise InvalidArgumentError(f"{what} must climb from 0 to {count}, but is {splits}")
+
+
+def rows_as_ragged(rows: Sequence[Sequence[object]], dtype: dtypes.DType) -> list[Array]:
+    """Return the values of all rows, and the splits between them."""
+    splits = np.array([0, *accumulate(map(len, rows))])
+    return [np.fromiter(chain.from_iterable(rows), dtype, splits[-1]), splits]
+
+
+def rows_as_sparse(rows: Sequence[Sequence[object]], dtype: dtypes.DType) -> list[Array]:
+    """Return the indices, the values and the shape of the sparse matrix whose rows start with these values."""
+    (values, splits), lengths = rows_as_ragged(rows, dtype), list(map(len, rows))
+    indices = np.empty((values.size, 2), np.int64)
+    indices[:, 0] = np.arange(len(rows)).repeat(lengths)
+    indices[:, 1] = np.arange(values.size) - splits[:-1].repeat(lengths)
+    return [indices, values, np.array([len(rows), max(lengths, default=0)])]
+
+
+def row_ids_of(splits: Array) -> Array:
+    """Return each value's row."""
+    return np.repeat(np.arange(splits.size - 1), np.diff(splits))
+
+
+def _columns(row_ids: Array) -> Array:
+    """Return each value's position in its row."""
+    return np.arange(row_ids.size) - np.searchsorted(row_ids, row_ids)
+
+
+class RaggedTensorToTensor(Operation):
+    """A ragged tensor, cut off or padded with `default_value` to `shape`, in which -1 is as much as it needs.
+
+    The partitions are all row splits, or else the number of rows and then row splits or value row ids.
+    """
+
+    shape: Input = port(TypeVariable("Tshape", dtypes.INDICES), static=True)
+    values: Input = port(T)
+    default_value: Input = port(T)
+    row_partition_tensors: Inputs = port(TypeVariable("Tindex", dtypes.INDICES), count="num_row_partition_tensors")
+    _: KW_ONLY
+    row_partition_types: StringsAttr = attr()
+    result = output(T)
+
+    no_gradient = "ragged tensors are supported for preparing a model's inputs, not for training through"
+    runs_in_numpy = "a model pads its tokens once, the data decides the shape, and NumPy does it in one scatter"
+
+    @property
+    def _kinds(self) -> tuple[str, ...]:
+        """How each ragged axis is partitioned."""
+        types = self.row_partition_types
+        return types[1:] if types[:1] == ("FIRST_DIM_SIZE",) else types
+
+    def infer(self, shape: Spec, values: Spec, default_value: Spec, partitions: tuple[Spec, ...]) -> Dims:
+        self._check_partitions(partitions)
+        if not values.rank:
+            raise InvalidArgumentError("values must have at least one axis")
+        element = values.dims[1:]
+        with suppress(NotKnown):
+            stretched = shapes.broadcast("default_value and the elements of values", default_value.dims, element)
+            shapes.merge("the shapes of an element and of its default", stretched, element)
+        if shape.rank > 1 or (shape.rank == 0 and shape.sizes[0] not in (-1, None)):
+            raise InvalidArgumentError("shape must be a vector, or -1")
+        needed = (None,) * (len(self._kinds) + 1) + element
+        given = shapes.as_shape(shape.sizes) if shape.rank else None
+        return shapes.merge("shape and that of the ragged tensor", given, needed) or ()
+
+    def _check_partitions(self, partitions: tuple[Spec, ...]) -> None:
+        types = self.row_partition_types
+        if len(types) != len(partitions) or not self._kinds or types[0] == "VALUE_ROWIDS":
+            raise InvalidArgumentError(f"{list(types)} does not describe {len(partitions)} row partition tensors")
+        if not {"ROW_SPLITS", "VALUE_ROWIDS"}.issuperset(self._kinds):
+            raise UnimplementedError(f"rows must be given by ROW_SPLITS or VALUE_ROWIDS, not by {list(types)}")
+        for kind, partition in zip(types, partitions, strict=True):
+            if not shapes.compatible(partition.shape, () if kind == "FIRST_DIM_SIZE" else (None,)):
+                raise InvalidArgumentError(f"{kind} cannot have the shape {shapes.show(partition.shape)}")
+
+    def reference(self, shape: Array, values: Array, default_value: Array, partitions: tuple[Array, ...]) -> Array:
+        coordinates, needed = self._locate(partitions, len(values))
+        given = shape.tolist() if shape.ndim else [-1] * len(needed)
+        sizes = [need if size == -1 else size for need, size in zip(needed, given, strict=False)]
+        require_array(Spec(values.dtype, shapes.checked((*sizes, *values.shape[1:]))))
+        result = np.full([*sizes, *values.shape[1:]], default_value, values.dtype)
+        inside = np.logical_and.reduce([axis < size for axis, size in zip(coordinates, sizes, strict=True)])
+        result[tuple(axis[inside] for axis in coordinates)] = values[inside]
+        return result
+
+    def _locate(self, partitions: tuple[Array, ...], count: int) -> tuple[list[Array], list[int]]:
+        """Return the values' coordinates along each outer axis, and the sizes that would hold them all."""
+        first = partitions[0]
+        rows = max(first.size - 1, 0) if first.ndim else first.item()
+        most = max(count, *(partition.size for partition in partitions))  # No level can have more items.
+        coordinates: list[Array] = []
+        sizes = [rows]
+        for kind, partition in zip(self._kinds, partitions[-len(self._kinds) :], strict=True):
+            row_ids = partition
+            if kind == "ROW_SPLITS":
+                check_splits(partition, min(partition.max(initial=0), most), "row splits")
+                row_ids = row_ids_of(partition)
+            if rows < 0 or (row_ids[1:] < row_ids[:-1]).any() or ((row_ids < 0) | (row_ids >= rows)).any():
+                raise InvalidArgumentError(f"row ids must be in order and in [0, {rows}), but are {row_ids}")
+            columns = _columns(row_ids)
+            coordinates = [*([axis[row_ids] for axis in coordinates] or [row_ids]), columns]
+            sizes.append(int(columns.max(initial=-1)) + 1)
+            rows = row_ids.size
+        if rows != count:
+            raise InvalidArgumentError(f"the rows hold {rows} values, but there are {count}")
+        return coordinates, sizes
+
+
+class RaggedGather(Operation):
+    """The rows of a ragged tensor at `indices`, each of whose later axes adds a level of splits."""
+
+    params_nested_splits: Inputs = port(TypeVariable("Tsplits", dtypes.INDICES, np.int64), count="PARAMS_RAGGED_RANK")
+    params_dense_values: Input = port(TypeVariable("Tvalues"))
+    indices: Input = port(TypeVariable("Tindices", dtypes.INDICES))
+    _: KW_ONLY
+    OUTPUT_RAGGED_RANK: int
+    output_nested_splits = outputs("Tsplits", count="OUTPUT_RAGGED_RANK")
+    output_dense_values = output("Tvalues")
+
+    no_gradient = RaggedTensorToTensor.no_gradient
+    runs_in_numpy = "the data decides its shapes, and NumPy does each level in one repeat"
+
+    def infer(self, nested_splits: tuple[Spec, ...], values: Spec, indices: Spec) -> list[Dims]:
+        if any(splits.rank != 1 for splits in nested_splits) or not values.rank or not indices.rank:
+            raise InvalidArgumentError("splits must be vectors, and values and indices must have at least one axis")
+        levels = len(nested_splits) + indices.rank - 1
+        shapes.merge_size("OUTPUT_RAGGED_RANK and the number of levels", self.OUTPUT_RAGGED_RANK, levels)
+        return [*[(None,)] * levels, (None, *values.dims[1:])]
+
+    def reference(self, nested_splits: tuple[Array, ...], values: Array, indices: Array) -> list[Array]:
+        counts = [*(splits.size - 1 for splits in nested_splits), len(values)]
+        for splits, count in zip(nested_splits, counts[1:], strict=True):
+            check_splits(splits, count, "params_nested_splits")
+        check_indices(indices, counts[0])
+        levels = [np.arange(prod(indices.shape[:axis]) + 1) * indices.shape[axis] for axis in range(1, indices.ndim)]
+        chosen = indices.ravel()
+        for splits in nested_splits:
+            levels.append(new := np.append(0, np.diff(splits)[chosen].cumsum()))
+            chosen = np.arange(new[-1]) + (splits[chosen] - new[:-1])[row_ids_of(new)]
+        return [*levels, values[chosen]]

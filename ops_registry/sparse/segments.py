@@ -1,0 +1,144 @@
+"""Ops that combine chosen rows in runs, as a bag of embeddings does."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+import numpy as np
+
+from ops_registry import ops
+from ops_registry.array.gathering import check_indices
+from ops_registry.array.shaping import as_int64, sizes_of
+from ops_registry.core import (
+    Array,
+    Dims,
+    Gradients,
+    Input,
+    InvalidArgumentError,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    TypeVariable,
+    dtypes,
+    index_type,
+    output,
+    port,
+    precise,
+    shapes,
+)
+from ops_registry.math.segments import count_segments, segment_sizes
+
+__all__ = [
+    "SparseSegmentMean",
+    "SparseSegmentMeanWithNumSegments",
+    "SparseSegmentSqrtN",
+    "SparseSegmentSqrtNWithNumSegments",
+    "SparseSegmentSum",
+    "SparseSegmentSumWithNumSegments",
+]
+
+
+class SparseSegmentReduction(Operation, registered=False):
+    """For each id up to the last of `segment_ids`, which ascend, combines the rows `data[indices]` that have it."""
+
+    data: Input = port(TypeVariable("T", dtypes.FLOATS))
+    indices: Input = port(index_type("Tidx"), rank=1)
+    segment_ids: Input = port(index_type("Tsegmentids"), rank=1)
+    _: KW_ONLY
+    sparse_gradient: bool = False
+    output = output("T")
+
+    def infer(self, data: Spec, indices: Spec, segment_ids: Spec) -> Dims:
+        shapes.merge_size("the lengths of indices and segment_ids", indices.size, segment_ids.size)
+        if not data.rank:
+            raise InvalidArgumentError("data must have at least one axis")
+        return (None, *data.dims[1:])
+
+    def sums(self, data: Array, indices: Array, segment_ids: Array) -> tuple[Array, Array]:
+        """Return the sum of each segment, and its number of rows, or 1 if it has none."""
+        terms = precise(data)
+        totals = np.zeros((count_segments(segment_ids), *data.shape[1:]), terms.dtype)
+        if totals.size:
+            check_indices(indices[:, None], data.shape[:1])
+            np.add.at(totals, segment_ids, terms[indices])
+        return totals, np.maximum(np.bincount(segment_ids), 1).reshape(-1, *[1] * (data.ndim - 1))
+
+    def scaled(self, totals: Tensor) -> Operand:
+        """Given a row for each segment, build what the op makes of it as a sum."""
+        return totals
+
+    def sizes_like(self, totals: Tensor) -> Operand:
+        """Build the second result of `sums`."""
+        return ops.Cast(ops.Maximum(segment_sizes(self.segment_ids, totals), 1), DstT=totals.dtype)
+
+    def gradient(self, grad: Tensor) -> Gradients:
+        rows = ops.GatherV2(self.scaled(grad), self.segment_ids, 0)
+        return {"data": ops.UnsortedSegmentSum(rows, self.indices, ops.Shape(self.data, out_type=np.int64).output[0])}
+
+
+class SparseSegmentSum(SparseSegmentReduction):
+    """The sum of each segment's rows."""
+
+    data: Input = port(TypeVariable("T", dtypes.REALS))
+
+    def reference(self, data: Array, indices: Array, segment_ids: Array) -> Array:
+        return self.sums(data, indices, segment_ids)[0]
+
+
+class SparseSegmentMean(SparseSegmentReduction):
+    """The mean of each segment's rows, or zeros if it has none."""
+
+    def reference(self, data: Array, indices: Array, segment_ids: Array) -> Array:
+        totals, sizes = self.sums(data, indices, segment_ids)
+        return np.asarray(totals / sizes)
+
+    def scaled(self, totals: Tensor) -> Operand:
+        return totals / self.sizes_like(totals)
+
+
+class SparseSegmentSqrtN(SparseSegmentReduction):
+    """The sum of each segment's rows, over the square root of their number."""
+
+    def reference(self, data: Array, indices: Array, segment_ids: Array) -> Array:
+        totals, sizes = self.sums(data, indices, segment_ids)
+        return np.asarray(totals / np.sqrt(sizes))
+
+    def scaled(self, totals: Tensor) -> Operand:
+        return totals / ops.Sqrt(self.sizes_like(totals))
+
+
+class WithNumSegments(SparseSegmentReduction, registered=False):
+    """The op that follows this class among the bases, with rows of zeros added up to `num_segments`."""
+
+    num_segments: Input = port(index_type("Tnumsegments"), rank=0, static=True)
+
+    @property
+    def _plain(self) -> Any:
+        return type(self).__bases__[1]
+
+    def infer(self, data: Spec, indices: Spec, segment_ids: Spec, *num_segments: Spec) -> Dims:
+        return num_segments[0].sizes + super().infer(data, indices, segment_ids)[1:]
+
+    def reference(self, data: Array, indices: Array, segment_ids: Array, *num_segments: Array) -> Array:
+        rows, count = self._plain.reference(self, data, indices, segment_ids), num_segments[0].item()
+        if len(rows) > count:
+            raise InvalidArgumentError(f"segment_ids holds {len(rows) - 1}, which is not below {count}")
+        return np.concatenate([rows, np.zeros((count - len(rows), *rows.shape[1:]), rows.dtype)])
+
+    def expand(self) -> Operand:
+        rows = self._plain(self.data, self.indices, self.segment_ids).output
+        count = as_int64(self.num_segments)
+        zeros = ops.Fill(ops.ConcatV2([[count - sizes_of(rows)[0]], sizes_of(rows)[1:]], 0), np.zeros((), rows.dtype))
+        return ops.ConcatV2([rows, zeros], 0)
+
+
+class SparseSegmentSumWithNumSegments(WithNumSegments, SparseSegmentSum):
+    """SparseSegmentSum, with `num_segments` rows."""
+
+
+class SparseSegmentMeanWithNumSegments(WithNumSegments, SparseSegmentMean):
+    """SparseSegmentMean, with `num_segments` rows."""
+
+
+class SparseSegmentSqrtNWithNumSegments(WithNumSegments, SparseSegmentSqrtN):
+    """SparseSegmentSqrtN, with `num_segments` rows."""

@@ -1,0 +1,110 @@
+"""TensorFlow 1's reference variables.
+
+A reference has the dtype of its variable. An op that takes one, or an Identity of one, reads the variable
+when it runs.
+"""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+from ops_registry import ops
+from ops_registry.core import (
+    Array,
+    DTypeAttr,
+    Input,
+    Operand,
+    Operation,
+    ShapeAttr,
+    Spec,
+    Tensor,
+    TypeVariable,
+    attr,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.state.variables import VariableOp, VariableWrite
+
+__all__ = ["Assign", "AssignAdd", "AssignSub", "Variable", "VariableV2"]
+
+
+class VariableV2(VariableOp):
+    """A reference variable."""
+
+    _: KW_ONLY
+    shape: ShapeAttr = attr()
+    dtype: DTypeAttr = attr()
+    ref = output("dtype")
+
+    @property
+    def content(self) -> Spec:
+        return Spec(self.dtype, self.shape)
+
+    def assignment(self, value: Any, name: str = "") -> Operation:
+        return Assign(self, value, validate_shape=False, name=name)
+
+    def infer(self) -> shapes.Shape:
+        return self.content.shape
+
+
+class Variable(VariableV2):
+    """The first form of VariableV2, in which an empty shape means an unknown one."""
+
+    @property
+    def content(self) -> Spec:
+        return Spec(self.dtype, self.shape or None)
+
+
+class ReferenceWrite(VariableWrite, registered=False):
+    """An update through `ref`, which `output_ref` stands for afterwards."""
+
+    ref: Input = port(TypeVariable("T"))
+    _: KW_ONLY
+    use_locking: bool = False
+    output_ref = output("T")
+
+    no_gradient = "it changes a variable"
+
+
+class ReferenceAssignment(ReferenceWrite, registered=False):
+    value: Input = port("T")
+
+    def infer(self, ref: Spec, value: Spec) -> shapes.Shape:
+        return shapes.merge("the shapes of ref and value", ref.shape, value.shape)
+
+
+class Assign(ReferenceAssignment):
+    """Replaces a variable's value with one that fits its declared shape."""
+
+    _: KW_ONLY
+    validate_shape: bool = True
+    use_locking: bool = True
+
+    def reference(self, ref: Array, value: Array) -> Array:
+        ref[...] = value
+        return ref
+
+    def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
+        return inputs[0]
+
+
+class AssignAdd(ReferenceAssignment):
+    """Adds to a variable."""
+
+    def reference(self, ref: Array, value: Array) -> Array:
+        ref += value
+        return ref
+
+    def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
+        return ops.AddN([current, inputs[0]])
+
+
+class AssignSub(ReferenceAssignment):
+    """Subtracts from a variable."""
+
+    def reference(self, ref: Array, value: Array) -> Array:
+        ref -= value
+        return ref
+
+    def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
+        return ops.AddN([current, 0 - inputs[0]])

@@ -1,0 +1,276 @@
+"""Variables: values that a Session keeps between runs, and the ops on resource variables.
+
+A plan turns each read and update into plain ops on the variable's current value.
+To a reference, a variable is an array that it may change in place.
+"""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+from ops_registry import ops
+from ops_registry.array.sources import constant
+from ops_registry.control.forwarding import Identity
+from ops_registry.core import (
+    Array,
+    DTypeAttr,
+    Input,
+    InvalidArgumentError,
+    NotKnown,
+    Operand,
+    Operation,
+    ShapeAttr,
+    Spec,
+    StringsAttr,
+    Tensor,
+    TensorLike,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.core.definition.arguments import graph_for
+from ops_registry.core.errors import FailedPreconditionError
+
+__all__ = ["AssignAddVariableOp", "AssignSubVariableOp", "AssignVariableOp", "ReadVariableOp", "VarHandleOp"]
+
+
+class VariableOp(Operation, registered=False):
+    """Names a piece of state; nodes with the same `shared_name` name the same one.
+
+    Its output stands for that state: as a resource handle or, in TensorFlow 1, as a reference.
+    """
+
+    _: KW_ONLY
+    container: str = ""
+    shared_name: str = ""
+
+    stateful = True
+
+    @property
+    def content(self) -> Spec:
+        """What the state holds. Anything but a tensor, such as a table, is a scalar variant."""
+        raise NotImplementedError
+
+    def assignment(self, value: Any, name: str = "") -> Operation:
+        """Build a node that sets the state to `value`: an array that a session holds, or a Tensor like it."""
+        raise NotImplementedError
+
+    def empty_value(self) -> Array | None:
+        """Return what the state holds before any update, if it needs no initializer, as a mutable table does not."""
+        return None
+
+    def reference(self) -> Array:
+        raise FailedPreconditionError("it has no value until it is assigned one")
+
+    @property
+    def variable_name(self) -> str:
+        name = self.shared_name or self.name
+        return f"{self.container}/{name}" if self.container else name
+
+    @property
+    def trainable(self) -> bool:
+        return bool(self.attrs.get("_trainable", True))
+
+    @property
+    def initializer(self) -> Operation | None:
+        """The update that gives the first value: by TensorFlow's convention, `<variable>/Assign`."""
+        names = {f"{self.name}/Assign", f"{self.shared_name}/Assign"}
+        return next(
+            (op for op in self.as_tensor().consumers if isinstance(op, VariableWrite) and op.name in names), None
+        )
+
+    def check_same_variable(self, other: "VariableOp") -> None:
+        """Refuse another node that names this variable but gives it another dtype or shape."""
+        if str(self.content) != str(other.content):
+            raise self.origin.blame(InvalidArgumentError(f"{other.name!r} declares the same variable differently"))
+
+
+class VariableRead(Operation, registered=False):
+    """An op on the variable that its first input stands for.
+
+    Of a run's updates it sees those that it depends on, and earlier ones.
+    """
+
+    stateful = True
+
+    def using(self, current: Tensor, *inputs: Any) -> Operand:
+        """Build the output from the variable's value and from the other input tensors."""
+        raise NotImplementedError
+
+
+class VariableWrite(Operation, registered=False):
+    """An update of the variable that its first input stands for, as does its output if it has one.
+
+    The updates of one run happen in the order they were built.
+    """
+
+    stateful = True
+
+    def updated(self, current: Tensor, *inputs: Any) -> Operand:
+        """Build the variable's next value from its current one and from the other input tensors."""
+        raise NotImplementedError
+
+
+def content_of(resource: Spec, dtype: dtypes.DType) -> Spec:
+    """Return what a resource variable holds, which must be of `dtype`."""
+    if resource.content is None:
+        raise NotKnown
+    if resource.content.dtype != dtype:
+        raise InvalidArgumentError(f"resource holds {resource.content}, not {dtypes.name_of(dtype)}")
+    return resource.content
+
+
+class VarHandleOp(VariableOp):
+    """The handle of a resource variable."""
+
+    _: KW_ONLY
+    dtype: DTypeAttr = attr()
+    shape: ShapeAttr = attr()
+    debug_name: str = ""
+    allowed_devices: StringsAttr = attr(default=())
+    resource = output(dtypes.resource)
+
+    @property
+    def content(self) -> Spec:
+        return Spec(self.dtype, self.shape)
+
+    def assignment(self, value: Any, name: str = "") -> Operation:
+        return AssignVariableOp(self, value, name=name)
+
+    def infer(self) -> Spec:
+        return Spec(dtypes.resource, (), content=self.content)
+
+
+class Variable(Tensor):
+    """A variable's value, as a Tensor that can also build updates."""
+
+    __slots__ = ()
+
+    @property
+    def handle(self) -> VarHandleOp:
+        op = self.op.input_tensors[0].op
+        while isinstance(op, Identity):
+            op = op.input.op
+        if not isinstance(op, VarHandleOp):
+            raise InvalidArgumentError(f"{self!r} reads {op!r}, which is not a variable's handle")
+        return op
+
+    @property
+    def trainable(self) -> bool:
+        return self.handle.trainable
+
+    def assign(self, value: TensorLike, name: str = "") -> Operation:
+        """Add a node that replaces the value."""
+        return self._update(AssignVariableOp, value, name)
+
+    def assign_add(self, value: TensorLike, name: str = "") -> Operation:
+        """Add a node that adds to the value."""
+        return self._update(AssignAddVariableOp, value, name)
+
+    def assign_sub(self, value: TensorLike, name: str = "") -> Operation:
+        """Add a node that subtracts from the value."""
+        return self._update(AssignSubVariableOp, value, name)
+
+    def _update(self, op_class: type["Assignment"], value: TensorLike, name: str) -> Operation:
+        with self.graph.innermost().building():
+            tensor = value if isinstance(value, Operand) else constant(value, self.dtype)
+            return op_class(self.op.input_tensors[0], tensor, name=name)
+
+    def as_input(self) -> Tensor:
+        """Under control dependencies, and in a branch or a loop, the variable is read anew to see updates."""
+        if self.graph.scope.control_inputs or self.graph.innermost() is not self.graph:
+            return ReadVariableOp(self.op.input_tensors[0], dtype=self.dtype).value
+        return self
+
+
+class ReadVariableOp(VariableRead):
+    """A resource variable's value."""
+
+    resource: Input = port(dtypes.resource)
+    _: KW_ONLY
+    dtype: DTypeAttr = attr()
+    value = output("dtype")
+
+    tensor_class = Variable
+
+    def infer(self, resource: Spec) -> shapes.Shape:
+        return content_of(resource, self.dtype).shape
+
+    def reference(self, resource: Array) -> Array:
+        return resource.copy()
+
+    def using(self, current: Tensor, *inputs: Tensor) -> Operand:
+        return current
+
+
+class Assignment(VariableWrite, registered=False):
+    """An update of a whole resource variable."""
+
+    resource: Input = port(dtypes.resource)
+    value: Input = port(TypeVariable("dtype"))
+
+    def infer(self, resource: Spec, value: Spec) -> list[Spec]:
+        shapes.merge("the shapes of the variable and of value", content_of(resource, value.dtype).shape, value.shape)
+        return []
+
+
+class AssignVariableOp(Assignment):
+    """Replaces a variable's value with one that fits its declared shape."""
+
+    _: KW_ONLY
+    validate_shape: bool = False
+
+    def reference(self, resource: Array, value: Array) -> list[Array]:
+        resource[...] = value
+        return []
+
+    def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
+        return inputs[0]
+
+
+class AssignAddVariableOp(Assignment):
+    """Adds to a variable."""
+
+    def reference(self, resource: Array, value: Array) -> list[Array]:
+        resource += value
+        return []
+
+    def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
+        return ops.AddN([current, inputs[0]])
+
+
+class AssignSubVariableOp(Assignment):
+    """Subtracts from a variable."""
+
+    def reference(self, resource: Array, value: Array) -> list[Array]:
+        resource -= value
+        return []
+
+    def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
+        return ops.AddN([current, 0 - inputs[0]])
+
+
+def variable(
+    initial_value: TensorLike, dtype: dtypes.DTypeLike | None = None, name: str = "", trainable: bool = True
+) -> Variable:
+    """Add a variable to the open graph. Each Session starts it at `initial_value`.
+
+    The node `name` reads it; its handle and its initializer are `name/handle` and `name/Assign`.
+    """
+    graph = graph_for([initial_value])
+    if graph.parent is not None:
+        raise InvalidArgumentError("a variable cannot be made inside a branch or a loop: make it before")
+    with graph.building(), graph.control_dependencies(None), graph.name_scope(name or "Variable") as prefix:
+        if isinstance(initial_value, Operand):
+            initial = initial_value.as_tensor()
+        else:
+            initial = constant(initial_value, dtype, name="initial_value")
+        dtype = initial.dtype if dtype is None else dtype
+        handle = VarHandleOp(dtype=dtype, shape=initial.shape, shared_name=prefix[:-1], name="handle")
+        handle.attrs["_trainable"] = bool(trainable)
+        handle.assignment(initial, name="Assign")
+        value = ReadVariableOp(handle, dtype=dtype, name=prefix).value
+    assert isinstance(value, Variable)
+    return value

@@ -1,0 +1,1 @@
+"""Strings: formatting, splitting, regular expressions and parsing."""

@@ -1,0 +1,207 @@
+"""Ops that change, measure or hash each string, and that convert between strings and numbers."""
+
+import re
+from collections.abc import Callable
+from dataclasses import KW_ONLY
+from math import copysign, inf, isfinite, isnan
+from typing import Any
+
+import numpy as np
+
+from ops_registry.core import (
+    Array,
+    Dims,
+    DTypeAttr,
+    Input,
+    InvalidArgumentError,
+    Operation,
+    Spec,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    precise,
+)
+from ops_registry.core.limits.memory import require_memory
+
+__all__ = [
+    "AsString",
+    "StringLength",
+    "StringLower",
+    "StringStrip",
+    "StringToHashBucketFast",
+    "StringToNumber",
+    "StringUpper",
+]
+
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+_INTEGER = re.compile(rb"\s*(?P<sign>[-+]?)0*(?P<digits>[1-9][0-9]{0,19}|0)\s*")
+_HEXADECIMAL = re.compile(rb"\s*[-+]?0[xX]")
+
+
+def as_bytes(text: str) -> bytes:
+    """Return a string attr as a file holds it, which need not be UTF-8."""
+    return text.encode(errors="surrogateescape")
+
+
+def each(function: Callable[[Any], object], array: Array, dtype: dtypes.DTypeLike = dtypes.string) -> Array:
+    """Apply `function` to every element."""
+    return np.fromiter(map(function, array.ravel().tolist()), dtype, array.size).reshape(array.shape)
+
+
+class StringMap(Operation, registered=False):
+    """An op with one result for each string."""
+
+    input: Input = port(dtypes.string)
+
+    def infer(self, input: Spec) -> Dims:
+        return input.dims
+
+
+class CaseChange(StringMap, registered=False):
+    """Changes the case of ASCII letters, or of all letters if `encoding` is "utf-8"."""
+
+    _: KW_ONLY
+    encoding: str = attr(default="", allowed=frozenset({"", "utf-8"}))
+    output = output(dtypes.string)
+
+    def changed(self, input: Array, in_ascii: Callable[[bytes], bytes], in_unicode: Callable[[str], str]) -> Array:
+        if self.encoding:
+            return each(lambda text: in_unicode(text.decode(errors="replace")).encode(), input)
+        return each(in_ascii, input)
+
+
+class StringLower(CaseChange):
+    """Each string in lower case."""
+
+    def reference(self, input: Array) -> Array:
+        return self.changed(input, bytes.lower, str.lower)
+
+
+class StringUpper(CaseChange):
+    """Each string in upper case."""
+
+    def reference(self, input: Array) -> Array:
+        return self.changed(input, bytes.upper, str.upper)
+
+
+class StringStrip(StringMap):
+    """Each string without the ASCII white space at its ends."""
+
+    output = output(dtypes.string)
+
+    def reference(self, input: Array) -> Array:
+        return each(bytes.strip, input)
+
+
+class StringLength(StringMap):
+    """The number of bytes, or of UTF-8 characters, in each string."""
+
+    _: KW_ONLY
+    unit: str = attr(default="BYTE", allowed=frozenset({"BYTE", "UTF8_CHAR"}))
+    output = output(np.int32)
+
+    def reference(self, input: Array) -> Array:
+        if self.unit == "BYTE":
+            return each(len, input, np.int32)
+        return each(lambda text: len(text.translate(None, _CONTINUATION_BYTES)), input, np.int32)
+
+
+class StringToHashBucketFast(StringMap):
+    """FarmHash's Fingerprint64 of each string, modulo `num_buckets`."""
+
+    _: KW_ONLY
+    num_buckets: int = attr()
+    output = output(np.int64)
+
+    def infer(self, input: Spec) -> Dims:
+        if self.num_buckets < 1:
+            raise InvalidArgumentError(f"num_buckets is {self.num_buckets}, but must be positive")
+        return input.dims
+
+    def reference(self, input: Array) -> Array:
+        from farmhash import fingerprint64  # type: ignore[import-untyped]
+
+        return each(fingerprint64, input, np.uint64) % np.uint64(self.num_buckets)
+
+
+class AsString(Operation):
+    """Each element as C's `printf` writes it. `fill` is one of that function's flags."""
+
+    input: Input = port(TypeVariable("T"))
+    _: KW_ONLY
+    precision: int = -1
+    scientific: bool = False
+    shortest: bool = False
+    width: int = -1
+    fill: str = attr(default="", allowed=frozenset({"", " ", "+", "-", "0", "#"}))
+    output = output(dtypes.string)
+
+    def infer(self, input: Spec) -> Dims:
+        if not dtypes.is_in(input.dtype, dtypes.INEXACT) and (self.precision >= 0 or self.scientific or self.shortest):
+            raise InvalidArgumentError("precision, scientific and shortest are only for floats and complex numbers")
+        if self.scientific and self.shortest:
+            raise InvalidArgumentError("scientific and shortest exclude each other")
+        if max(self.width, self.precision) > np.iinfo(np.int32).max:
+            raise InvalidArgumentError("width and precision must fit in int32")
+        return input.dims
+
+    def reference(self, input: Array) -> Array:
+        require_memory(input.size * max(self.width, self.precision), "the text")
+        if input.dtype.kind == "b":
+            return each(lambda truth: b"true" if truth else b"false", input)
+        if input.dtype.kind == "c":
+            return each(lambda z: b"(%b,%b)" % (self._real(z.real), self._real(z.imag)), input)
+        if dtypes.is_in(input.dtype, dtypes.FLOATS):
+            return each(self._real, precise(input))
+        flag = self.fill if input.dtype.kind == "i" else self.fill.strip("+ ")
+        return each(self._pattern(flag, "s" if input.dtype == dtypes.string else "d").__mod__, input)
+
+    def _real(self, value: float) -> bytes:
+        if isnan(value):  # C writes its sign, and Python does not.
+            return self._real(copysign(inf, value)).replace(b"inf", b"nan")
+        flag = self.fill if isfinite(value) else self.fill.strip("0")
+        return self._pattern(flag, "g" if self.shortest else "e" if self.scientific else "f") % value
+
+    def _pattern(self, flag: str, conversion: str) -> bytes:
+        """Unlike C, Python would honour a sign's flag on an unsigned number, and pad an infinity with zeros."""
+        width = self.width if self.width > 0 else ""
+        precision = f".{self.precision}" if self.precision >= 0 else ""
+        return f"%{flag}{width}{precision}{conversion}".encode()
+
+
+class StringToNumber(Operation):
+    """The number that each string spells. White space around it is ignored."""
+
+    string_tensor: Input = port(dtypes.string)
+    _: KW_ONLY
+    out_type: DTypeAttr = attr(default=np.float32, allowed=dtypes.INDICES | {"uint32", "uint64", "float32", "float64"})
+    output = output("out_type")
+
+    def infer(self, string_tensor: Spec) -> Dims:
+        return string_tensor.dims
+
+    def reference(self, string_tensor: Array) -> Array:
+        dtype = self.out_type
+        parse = _parse_float if dtype.kind == "f" else _parse_integer
+
+        def number(text: bytes) -> object:
+            try:
+                return dtype.type(parse(text))
+            except (ValueError, OverflowError):
+                raise InvalidArgumentError(f"string_tensor holds {text[:80]!r}, which is no {dtype}") from None
+
+        return each(number, string_tensor, dtype)
+
+
+def _parse_integer(text: bytes) -> int:
+    if not (match := _INTEGER.fullmatch(text)):
+        raise ValueError
+    return int(match["sign"] + match["digits"])
+
+
+def _parse_float(text: bytes) -> float:
+    if b"_" in text:  # Only Python allows it between digits.
+        raise ValueError
+    return float.fromhex(text.decode()) if _HEXADECIMAL.match(text) else float(text)

@@ -1,0 +1,180 @@
+"""Ops that split strings into tokens, and that join tokens."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from itertools import chain, pairwise
+from math import prod
+
+import numpy as np
+
+from ops_registry.core import (
+    Array,
+    Dims,
+    Input,
+    Inputs,
+    IntsAttr,
+    InvalidArgumentError,
+    Operation,
+    Spec,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.core.limits.memory import require_memory
+from ops_registry.sparse.ragged import check_splits, rows_as_ragged, rows_as_sparse
+from ops_registry.text.strings import as_bytes
+
+__all__ = ["ReduceJoin", "StringJoin", "StringNGrams", "StringSplit", "StringSplitV2"]
+
+_BYTES = [bytes([value]) for value in range(256)]
+
+
+class Splitting(Operation, registered=False):
+    """Gives a sparse matrix, with the tokens of each string in a row."""
+
+    input: Input = port(dtypes.string, rank=1)
+    indices = output(np.int64)
+    values = output(dtypes.string)
+    shape = output(np.int64)
+
+    def infer(self, input: Spec, separator: Spec) -> list[Dims]:
+        return [(None, 2), (None,), (2,)]
+
+    def reference(self, input: Array, separator: Array) -> list[Array]:
+        return rows_as_sparse([self.split(text, separator.item()) for text in input.tolist()], dtypes.string)
+
+    def split(self, text: bytes, separator: bytes) -> list[bytes]:
+        raise NotImplementedError
+
+
+class StringSplit(Splitting):
+    """The tokens between any of the bytes of `delimiter`. If that is empty, each byte is a token."""
+
+    delimiter: Input = port(dtypes.string, rank=0)
+    _: KW_ONLY
+    skip_empty: bool = True
+
+    def split(self, text: bytes, separator: bytes) -> list[bytes]:
+        if not text or not separator:
+            return [_BYTES[value] for value in text]
+        first = separator[:1]
+        tokens = text.translate(bytes.maketrans(separator, first * len(separator))).split(first)
+        return list(filter(None, tokens)) if self.skip_empty else tokens
+
+
+class StringSplitV2(Splitting):
+    """The tokens between occurrences of `sep`. If that is empty, those between runs of white space."""
+
+    sep: Input = port(dtypes.string, rank=0)
+    _: KW_ONLY
+    maxsplit: int = -1
+
+    def split(self, text: bytes, separator: bytes) -> list[bytes]:
+        if self.maxsplit == 0:
+            return [text]
+        tokens = text.split(separator or None, self.maxsplit)
+        # Unlike Python, TensorFlow keeps what follows the last allowed split even when that is nothing.
+        return [*tokens, b""] if not separator and len(tokens) == self.maxsplit else tokens
+
+
+def _joined(rows: Sequence[Sequence[bytes]], separator: str) -> Array:
+    return np.fromiter(map(as_bytes(separator).join, rows), dtypes.string, len(rows))
+
+
+class StringJoin(Operation):
+    """The strings at each position of `inputs`, joined. A scalar input is used at every position."""
+
+    inputs: Inputs = port(dtypes.string, count="N")
+    _: KW_ONLY
+    separator: str = ""
+    output = output(dtypes.string)
+
+    def infer(self, inputs: tuple[Spec, ...]) -> shapes.Shape:
+        given = [spec.shape for spec in inputs if spec.shape != ()]
+        return shapes.merge("the shapes of inputs that are not scalars", *given) if given else ()
+
+    def reference(self, inputs: tuple[Array, ...]) -> Array:
+        if not inputs:
+            return np.array(b"", dtypes.string)
+        parts = np.broadcast_arrays(*inputs)
+        rows = list(zip(*(part.ravel().tolist() for part in parts), strict=True))
+        return _joined(rows, self.separator).reshape(parts[0].shape)
+
+
+class ReduceJoin(Operation):
+    """The strings joined along each of `reduction_indices` in turn."""
+
+    inputs: Input = port(dtypes.string)
+    reduction_indices: Input = port(np.int32, static=True)
+    _: KW_ONLY
+    keep_dims: bool = False
+    separator: str = ""
+    output = output(dtypes.string)
+
+    def infer(self, inputs: Spec, reduction_indices: Spec) -> Dims:
+        return self._reduced(inputs.dims, shapes.distinct_axes(reduction_indices.integers, inputs.rank))
+
+    def reference(self, inputs: Array, reduction_indices: Array) -> Array:
+        axes = shapes.distinct_axes(reduction_indices.ravel().tolist(), inputs.ndim)
+        kept = [axis for axis in range(inputs.ndim) if axis not in axes]
+        sizes = [prod(inputs.shape[axis] for axis in group) for group in (kept, axes)]
+        rows = inputs.transpose([*kept, *reversed(axes)]).reshape(sizes)
+        return _joined(rows.tolist(), self.separator).reshape(np.array(self._reduced(inputs.shape, axes), int))
+
+    def _reduced(self, dims: Dims, axes: Sequence[int]) -> Dims:
+        return tuple(
+            1 if axis in axes else size for axis, size in enumerate(dims) if self.keep_dims or axis not in axes
+        )
+
+
+class StringNGrams(Operation):
+    """For each ragged row of tokens and each of `ngram_widths`, every run of that many tokens, joined.
+
+    A row is first padded at both ends by `pad_width` tokens, or by as many as can matter if that is negative.
+    """
+
+    data: Input = port(dtypes.string, rank=1)
+    data_splits: Input = port(TypeVariable("Tsplits", dtypes.INDICES, np.int64), rank=1)
+    _: KW_ONLY
+    separator: str = attr()
+    ngram_widths: IntsAttr = attr()
+    left_pad: str = attr()
+    right_pad: str = attr()
+    pad_width: int = attr()
+    preserve_short_sequences: bool = attr()
+    ngrams = output(dtypes.string)
+    ngrams_splits = output("Tsplits")
+
+    def infer(self, data: Spec, data_splits: Spec) -> list[Dims]:
+        if any(width < 1 for width in self.ngram_widths):
+            raise InvalidArgumentError(f"ngram_widths must be positive, but are {list(self.ngram_widths)}")
+        return [(None,), data_splits.dims]
+
+    def reference(self, data: Array, data_splits: Array) -> list[Array]:
+        if data_splits.size:
+            check_splits(data_splits, data.size, "data_splits")
+        if not data.size or not data_splits.size:
+            return [data[:0], np.zeros_like(data_splits)]
+        rows = [self._ngrams(data[start:stop].tolist()) for start, stop in pairwise(data_splits.tolist())]
+        return rows_as_ragged(rows, dtypes.string)
+
+    def _ngrams(self, tokens: list[bytes]) -> list[bytes]:
+        ngrams = list(chain.from_iterable(self._runs(tokens, width) for width in self.ngram_widths))
+        if ngrams or not tokens or not self.preserve_short_sequences:
+            return ngrams
+        if self.pad_width < 0:
+            raise InvalidArgumentError("pad_width must not be negative when a short sequence is preserved")
+        return self._runs(tokens, len(tokens) + 2 * self.pad_width)
+
+    def _runs(self, tokens: list[bytes], width: int) -> list[bytes]:
+        padding = width - 1 if self.pad_width < 0 else min(self.pad_width, width - 1)
+        count, longest_pad = len(tokens) + 2 * padding, max(len(self.left_pad), len(self.right_pad))
+        require_memory(
+            8 * count + max(count - width + 1, 0) * width * (len(self.separator) + longest_pad), "the n-grams"
+        )
+        padded = [as_bytes(self.left_pad)] * padding + tokens + [as_bytes(self.right_pad)] * padding
+        join = as_bytes(self.separator).join
+        return [join(padded[start : start + width]) for start in range(len(padded) - width + 1)]
