@@ -24,7 +24,7 @@ oracle: .venv-oracle/ready
 
 # First in Numba's simulator; then on a GPU, or else on a stand-in for its driver.
 cuda: .venv-cuda/ready
-	NUMBA_ENABLE_CUDASIM=1 .venv-cuda/bin/python -m pytest -q -n auto --dist worksteal tests/cuda graphops/cuda/memory.py
+	NUMBA_ENABLE_CUDASIM=1 .venv-cuda/bin/python -m pytest -q -n auto --dist worksteal tests/cuda graphops/cuda/driver/memory.py
 	.venv-cuda/bin/python -m pytest -q -n auto --dist worksteal tests/cuda
 
 # Other interpreters: make package PYTHONS="python3.12 /opt/bin/python3.13"

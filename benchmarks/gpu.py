@@ -31,7 +31,7 @@ SECONDS_PER_OP = 180
 
 def check(name, driver):
     """The samples are too small for the tiled product and for a launch at each step, so a second pass forces those."""
-    from graphops.cuda.binders import lstm
+    from graphops.cuda.ops.nn import lstm
 
     if not find_spec("ml_dtypes"):
         sys.modules["ml_dtypes"] = SimpleNamespace(bfloat16=np.float16)

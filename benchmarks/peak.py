@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from timing import command_line
 
+from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.device import Cpu
-from graphops.cpu.loader import load_kernel
 
 ROWS = 6  # of the kernel's tile
 STEPS = 20_000_000  # about 40 ms
@@ -16,7 +16,7 @@ STEPS = 20_000_000  # about 40 ms
 def fma_peak(threads, rounds):
     """Return the FLOP/s of so many threads at once, in the best round."""
     device, dtype = Cpu(1), np.dtype(np.float32)
-    kernel = load_kernel(device.target, "peak.multiply_add", T=dtype)
+    kernel = load_kernel(device.target, "tape.peak.multiply_add", T=dtype)
     zeros = np.zeros((ROWS, device.target.panel_width(dtype)), dtype)
     writer = device.new_tape()
     tile = writer.input(zeros, known=False)

@@ -14,7 +14,8 @@ from graphops.formats.checkpoints.source import Source
 from graphops.formats.checkpoints.table import Table, is_table, write_table
 from graphops.formats.decoding import decode_graph
 from graphops.formats.messages import message_class
-from graphops.testing import CheckError, wirings
+from graphops.testing import CheckError
+from graphops.testing import input_modes as wirings
 from graphops.testing.guards import POISONS, Fenced, GuardedSession
 
 _TIMEOUT = 0.1  # seconds, for the loops that a mutation has made endless

@@ -38,7 +38,7 @@ import ctypes, os
 import numpy as np
 import graphops
 from fuzz import seeds, targets
-from graphops.cpu.writer import TapeWriter
+from graphops.cpu.tape.writer import TapeWriter
 
 def unchecked(random, folder):
     try:

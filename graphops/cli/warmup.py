@@ -10,8 +10,8 @@ import click
 from graphops.cli.options import json_option
 from graphops.cli.request import Request, takes_request, unfed_inputs
 from graphops.cli.terminal import escaped, print_json, say
-from graphops.cpu.cache import cache_folder, prepare_folder
-from graphops.cpu.loader import kernel_counts
+from graphops.cpu.compiler.loader import kernel_counts
+from graphops.kernels.cache import cache_folder, prepare_folder
 from graphops.models.model import Signature
 from graphops.runtime.inspection.text import counted
 from ops_registry import GraphOpsError

@@ -3,18 +3,18 @@
 from collections.abc import Collection
 from functools import cached_property, partial
 
-from graphops.binding.device import Device
-from graphops.binding.fusion.elementwise import fuse_elementwise
-from graphops.cpu.binders.table import BINDERS, LOWERINGS, Bind
-from graphops.cpu.borders import fuse_borders
-from graphops.cpu.engine import Engine
-from graphops.cpu.epilogues import fuse_epilogues
-from graphops.cpu.pool import MAX_THREADS
-from graphops.cpu.processors import usable_processors
+from graphops.cpu.ops.dispatch import BINDERS, LOWERINGS, Bind
+from graphops.cpu.tape.engine import Engine
+from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import current_target
+from graphops.cpu.threads.pool import MAX_THREADS
+from graphops.cpu.threads.processors import usable_processors
 from graphops.cpu.user.kernel import KERNELS, ArrayKernel
-from graphops.cpu.writer import TapeWriter
-from graphops.rewrite.computation import Computation, Replacement
+from graphops.passes.computation import Computation, Replacement
+from graphops.passes.fusion.borders import fuse_borders
+from graphops.passes.fusion.elementwise import fuse_elementwise
+from graphops.passes.fusion.epilogues import fuse_epilogues
+from graphops.steps.device import Device
 from ops_registry import Operation
 from ops_registry.core.registry import OP_TYPES
 

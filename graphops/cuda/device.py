@@ -7,22 +7,22 @@ from typing import cast
 
 import numpy as np
 
-from graphops.binding.buffers import Buffer
-from graphops.binding.device import Device
-from graphops.binding.fusion.elementwise import fuse_elementwise
-from graphops.binding.placement import ABSOLUTE, Block
-from graphops.binding.table import Bind
-from graphops.binding.writer import is_bookkeeping
 from graphops.cpu.device import Cpu
 from graphops.cpu.user.kernel import GPU_KERNELS, ArrayKernel
-from graphops.cuda import feeds
-from graphops.cuda.arrays import DeviceArray
-from graphops.cuda.binders.table import BINDERS, LOWERINGS, has_binder
-from graphops.cuda.dialect import IS_SIMULATED
-from graphops.cuda.driver import Driver
+from graphops.cuda.arrays import feeds
+from graphops.cuda.arrays.device_array import DeviceArray
+from graphops.cuda.compiler.dialect import IS_SIMULATED
+from graphops.cuda.driver.interface import Driver
+from graphops.cuda.ops.dispatch import BINDERS, LOWERINGS, has_binder
+from graphops.cuda.tape.writer import GpuWriter
 from graphops.cuda.user import bind_jitted
-from graphops.cuda.writer import GpuWriter
-from graphops.rewrite.computation import Computation, Replacement
+from graphops.passes.computation import Computation, Replacement
+from graphops.passes.fusion.elementwise import fuse_elementwise
+from graphops.steps.arena import ABSOLUTE, Block
+from graphops.steps.buffers import Buffer
+from graphops.steps.device import Device
+from graphops.steps.dispatch import Bind
+from graphops.steps.writer import is_bookkeeping
 from ops_registry import Operation
 from ops_registry.core import Array
 from ops_registry.core.dtypes import DType
@@ -33,10 +33,10 @@ _opening = Lock()
 @cache
 def _driver(number: int) -> Driver:
     if IS_SIMULATED:
-        from graphops.cuda.simulator import Simulator
+        from graphops.cuda.driver.simulator import Simulator
 
         return Simulator(number)
-    from graphops.cuda.hardware import Hardware
+    from graphops.cuda.driver.hardware import Hardware
 
     return Hardware(number)
 

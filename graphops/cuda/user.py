@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from graphops.binding.buffers import Buffer
 from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.user.kernel import ArrayKernel
-from graphops.cuda.writer import GpuWriter
+from graphops.cuda.tape.writer import GpuWriter
+from graphops.steps.buffers import Buffer
 from ops_registry import Operation
 from ops_registry.core import Spec
 

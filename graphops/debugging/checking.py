@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphops.rewrite.expand import expand
-from graphops.rewrite.missing import is_unknown
-from graphops.rewrite.prune import prune
-from graphops.rewrite.state import make_state_explicit
+from graphops.passes.expand import expand
+from graphops.passes.explicit_state import make_state_explicit
+from graphops.passes.pruning.missing import is_unknown
+from graphops.passes.pruning.prune import prune
 from graphops.runtime.requests import Fetches, resolve_feeds
 from graphops.runtime.session import Session
 from ops_registry import GraphOpsError, Operation, Tensor, UnimplementedError, ops

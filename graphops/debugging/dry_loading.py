@@ -8,7 +8,7 @@ from graphops.cpu.device import Cpu
 from graphops.models.loading import restore
 from graphops.models.model import Model
 from graphops.models.stored import StoredModel
-from graphops.rewrite.computation import Replacement
+from graphops.passes.computation import Replacement
 from ops_registry import Operation
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 from zlib import crc32
 
 from graphops.models.extracting import empty_like, extract
-from graphops.rewrite.limits import MAX_NODES
-from graphops.rewrite.prune import Site
+from graphops.passes.pruning.limits import MAX_NODES
+from graphops.passes.pruning.prune import Site
 from ops_registry import Graph, Operation, ResourceExhaustedError, Tensor, ops
 from ops_registry.control.functional import Call, FunctionOp
 from ops_registry.core import dtypes

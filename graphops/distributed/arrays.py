@@ -14,7 +14,7 @@ from distributed import Client, as_completed, futures_of
 
 from graphops.distributed.crashes import blaming, run_guarded
 from graphops.distributed.jobs import chosen_client, sending_a_model, with_progress
-from graphops.distributed.parcels import Parcel, signature_of
+from graphops.distributed.pickled_models import Parcel, signature_of
 from graphops.models.model import Model, Signature
 from ops_registry import InvalidArgumentError
 from ops_registry.core import Array, Spec, shapes

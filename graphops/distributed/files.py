@@ -12,7 +12,7 @@ from distributed import Client, KilledWorker
 
 from graphops.distributed.crashes import WorkerCrashError, blaming, run_guarded
 from graphops.distributed.jobs import chosen_client, sending_a_model, with_progress
-from graphops.distributed.parcels import Parcel, signature_of
+from graphops.distributed.pickled_models import Parcel, signature_of
 from graphops.models.model import Model, Signature
 from ops_registry import InvalidArgumentError
 from ops_registry.core import Array

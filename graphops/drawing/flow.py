@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from graphops.models.extracting import extract
-from graphops.rewrite.missing import is_unknown
-from graphops.rewrite.prune import Site, check_signature
+from graphops.passes.pruning.missing import is_unknown
+from graphops.passes.pruning.prune import Site, check_signature
 from ops_registry import Graph, GraphOpsError, Operation, ResourceExhaustedError, Tensor, ops
 from ops_registry.control.functional import Call
 from ops_registry.core import dtypes

@@ -6,9 +6,9 @@ from typing import Any
 
 import graphops.formats.pickling  # noqa: F401 (it teaches pickle the messages that a graph holds)
 from graphops.formats.attrs import decode_attrs, function_references
+from graphops.formats.input_parsing import Key, Wiring, dangling, inputs_first, parse_input, wire
 from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import decode_dtype
-from graphops.formats.wiring import Key, Wiring, dangling, inputs_first, parse_input, wire
 from ops_registry import DataLossError, Graph, GraphOpsError, Operation, Tensor, UnimplementedError, ops
 from ops_registry.core import InvalidArgumentError, Spec, dtypes
 from ops_registry.core.definition.fields import MAX_LIST_LENGTH

@@ -11,7 +11,7 @@ from typing import Any
 
 from graphops.formats.decoding import interface_of
 from graphops.formats.meta_graph import output_indices
-from graphops.rewrite.limits import refuse_oversized
+from graphops.passes.pruning.limits import refuse_oversized
 from ops_registry import Graph, GraphOpsError, Operation, Tensor, ops
 from ops_registry.control.functional import Call
 from ops_registry.control.tf1 import Crossing, Fork

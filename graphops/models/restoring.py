@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from graphops.formats.checkpoints import Checkpoint
-from graphops.rewrite.limits import refuse_oversized
-from graphops.rewrite.prune import Copier
-from graphops.runtime.plan import Plan
+from graphops.passes.pruning.limits import refuse_oversized
+from graphops.passes.pruning.prune import Copier
+from graphops.runtime.planning.plan import Plan
 from graphops.runtime.session import Session
 from ops_registry import GraphOpsError, InvalidArgumentError, Operation, Tensor, UnimplementedError, constant, ops
 from ops_registry.core import Spec, dtypes, shapes

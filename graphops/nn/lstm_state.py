@@ -10,7 +10,7 @@ from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 import numpy as np
 
 from graphops import functional
-from graphops.cuda.dlpack import gpu_of
+from graphops.cuda.arrays.dlpack import gpu_of
 from graphops.functional.arguments import alike, holds_tensors
 from graphops.functional.sizes import size_along
 from graphops.nn.records import FrozenRecord, Value

@@ -2,8 +2,8 @@
 
 import re
 
-from graphops.binding.device import Device
 from graphops.cpu.device import Cpu
+from graphops.steps.device import Device
 from ops_registry import InvalidArgumentError
 from ops_registry.core import Array
 

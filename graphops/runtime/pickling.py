@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-from graphops.runtime.state import State
-from graphops.runtime.variables import Declarations, Initializers
+from graphops.runtime.state.values import State
+from graphops.runtime.state.variables import Declarations, Initializers
 from ops_registry import GraphOpsError, ops
 from ops_registry.core import Array
 from ops_registry.core.assets import read_assets

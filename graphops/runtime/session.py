@@ -8,13 +8,9 @@ from pathlib import Path
 from typing import Any, NoReturn, Self, TypeAlias
 from weakref import WeakKeyDictionary
 
-from graphops.binding.device import Device
-from graphops.binding.tape import BoundTape
+from graphops.cpu.compiler.loader import finish_compiling
 from graphops.cpu.device import Cpu
-from graphops.cpu.loader import finish_compiling
-from graphops.rewrite.prune import prune
-from graphops.runtime.bounded import BoundedCache
-from graphops.runtime.context import Planning, Runner
+from graphops.passes.pruning.prune import prune
 from graphops.runtime.devices import open_device
 from graphops.runtime.feeds import Feed
 from graphops.runtime.inspection.explainer import explain
@@ -23,11 +19,15 @@ from graphops.runtime.inspection.profile import Profile
 from graphops.runtime.inspection.profiler import measure
 from graphops.runtime.inspection.recording import Recording
 from graphops.runtime.inspection.warming import compile_all
+from graphops.runtime.lru_cache import BoundedCache
 from graphops.runtime.pickling import Belongings
-from graphops.runtime.plan import Plan
+from graphops.runtime.planning.context import Planning, Runner
+from graphops.runtime.planning.plan import Plan
 from graphops.runtime.requests import Fetches, holds_nests, resolve_feeds
-from graphops.runtime.state import State
-from graphops.runtime.variables import Declarations, Initializers, Variables
+from graphops.runtime.state.values import State
+from graphops.runtime.state.variables import Declarations, Initializers, Variables
+from graphops.steps.device import Device
+from graphops.steps.tape import BoundTape
 from ops_registry import (
     FailedPreconditionError,
     Graph,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphops.autodiff import gradients
-from graphops.rewrite.prune import prune
+from graphops.passes.pruning.prune import prune
 from graphops.runtime.requests import resolve_feeds
 from graphops.runtime.session import Session
 from graphops.testing.comparison import CheckError, element

@@ -5,14 +5,14 @@ from typing import cast
 
 import numpy as np
 
-from graphops.binding.buffers import Buffer
-from graphops.binding.device import Device
-from graphops.binding.placement import ARENA
-from graphops.cuda.arrays import DeviceArray
+from graphops.cuda.arrays.device_array import DeviceArray
 from graphops.cuda.device import Gpu
-from graphops.cuda.memory import Allocation
-from graphops.cuda.tape import GpuTape
-from graphops.cuda.writer import GpuWriter
+from graphops.cuda.driver.memory import Allocation
+from graphops.cuda.tape.replay import GpuTape
+from graphops.cuda.tape.writer import GpuWriter
+from graphops.steps.arena import ARENA
+from graphops.steps.buffers import Buffer
+from graphops.steps.device import Device
 from graphops.testing.guards import GUARD_BYTES, Fenced, GuardingWriter, Guards
 from ops_registry.core import Array
 

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from graphops.binding.buffers import Buffer
-from graphops.binding.device import Device
-from graphops.binding.placement import Block
-from graphops.binding.tape import Commit
-from graphops.binding.writer import Writer
 from graphops.cpu.device import Cpu
-from graphops.cpu.memory import Arena
-from graphops.cpu.tape import Tape
+from graphops.cpu.tape.arena import Arena
+from graphops.cpu.tape.replay import Tape
+from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.user.kernel import ArrayKernel
-from graphops.cpu.writer import TapeWriter
 from graphops.runtime.devices import open_device
 from graphops.runtime.inspection import anatomy
+from graphops.runtime.planning.segments import PythonSegment
 from graphops.runtime.requests import Fetches, resolve_feeds
-from graphops.runtime.segments import PythonSegment
 from graphops.runtime.session import Session
+from graphops.steps.arena import Block
+from graphops.steps.buffers import Buffer
+from graphops.steps.device import Device
+from graphops.steps.tape import Commit
+from graphops.steps.writer import Writer
 from graphops.testing.comparison import CheckError
 from ops_registry import Graph, Operation
 from ops_registry.core import Array, Spec

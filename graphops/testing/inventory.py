@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from graphops.autodiff.backward import input_gradients
-from graphops.cpu.binders.table import BINDERS, LOWERINGS
+from graphops.cpu.ops.dispatch import BINDERS, LOWERINGS
 from graphops.testing import trial
+from graphops.testing.input_modes import static_shapes
 from graphops.testing.sampling import samples_of
-from graphops.testing.wirings import static_shapes
 from ops_registry import Operation, ops
 from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
 from ops_registry.control.functional import Branching, Call, Loop
@@ -48,7 +48,7 @@ def runs_on(op_class: type[Operation]) -> str | None:
 
 def gpu_ops() -> list[type[Operation]]:
     """Return the built-in ops that have a GPU kernel for some dtypes, or are lowered to ops that do."""
-    from graphops.cuda.binders import table
+    from graphops.cuda.ops import dispatch as table
 
     def runs_there(op_class: type[Operation]) -> bool:
         """A binder for a family of ops, such as the elementwise ones, may take no node of some of them."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from graphops.testing.input_modes import unknown_ranks
 from graphops.testing.trial import Call, Trial
-from graphops.testing.wirings import unknown_ranks
 from ops_registry import FailedPreconditionError, InvalidArgumentError
 from ops_registry.core import Array, dtypes
 from ops_registry.core.definition.fields import InputPort

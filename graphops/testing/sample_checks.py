@@ -9,7 +9,7 @@ import numpy as np
 
 from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.user.kernel import ArrayKernel
-from graphops.testing import wirings
+from graphops.testing import input_modes as wirings
 from graphops.testing.comparison import CheckError, compare, element
 from graphops.testing.containers import assets_for
 from graphops.testing.derivatives import compare_gradients

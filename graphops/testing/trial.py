@@ -10,7 +10,7 @@ import numpy as np
 from graphops.runtime.requests import outputs_class
 from graphops.runtime.session import Session
 from graphops.testing.containers import Container, contents_of_output
-from graphops.testing.wirings import Wiring, static_shapes
+from graphops.testing.input_modes import Wiring, static_shapes
 from ops_registry import Graph, Operation, Tensor, ops
 from ops_registry.core import Array, Spec, dtypes
 from ops_registry.core.definition.arguments import input_arrays

@@ -1,6 +1,6 @@
 """TensorFlow 1's control flow, in which dead tensors flow down untaken branches and loops are cycles.
 
-These ops never run. `graphops.rewrite` raises them to If, Case and While.
+These ops never run. `graphops.passes` raises them to If, Case and While.
 """
 
 from dataclasses import KW_ONLY

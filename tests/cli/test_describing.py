@@ -160,7 +160,7 @@ def test_help_inspect_check_and_draw_load_no_kernel(python, session, tmp_path):
         import sys
         from click.testing import CliRunner
         from graphops.cli import main
-        from graphops.cpu.loader import kernel_counts
+        from graphops.cpu.compiler.loader import kernel_counts
         commands = [[name, path] for name in ("inspect", "check", "draw") for path in {list(map(str, paths))}]
         commands += [["--help"], *([name, "--help"] for name in main.commands)]
         failed = [result.output for words in commands if (result := CliRunner().invoke(main, words)).exit_code]

@@ -12,7 +12,7 @@ from graphops.cli import main
 WARM_UP = "from graphops.cli import main; main(['warmup', %r])"
 RUN = """
 import sys, graphops
-from graphops.cpu.loader import kernel_counts
+from graphops.cpu.compiler.loader import kernel_counts
 signatures = graphops.load(%r).signatures
 results = [signatures["choose"](x=[1.0, 2.0], flag=flag)["y"].tolist() for flag in (True, False)]
 print(results, signatures["pick"](index=101)["y"], kernel_counts()[0], "numba" in sys.modules)

@@ -9,11 +9,11 @@ from types import SimpleNamespace
 import pytest
 
 import graphops
-from graphops.cpu import cache
+from graphops.kernels import cache
 
 PROGRAM = """
 import sys, numpy as np, graphops
-from graphops.cpu.loader import kernel_counts
+from graphops.cpu.compiler.loader import kernel_counts
 with graphops.Graph() as graph:
     x = graphops.placeholder("float32")
     y = graphops.ops.Split(-1, x + x[..., :1], num_split=2).output[1]
@@ -54,7 +54,7 @@ def test_an_unwritable_folder_only_costs_time(python, tmp_path):
 
 def test_editing_a_helper_leaves_no_stale_code(python, filled, tmp_path):
     edited = shutil.copytree(Path(graphops.__file__).parent, tmp_path / "edited" / "graphops")
-    formulas = edited / "cpu/kernels/formulas/arithmetic.py"
+    formulas = edited / "kernels/formulas/arithmetic.py"
     formulas.write_text(formulas.read_text().replace("return x + y", "return x + y + 1"))
     program = f"import sys; sys.path.insert(0, {str(edited.parent)!r})\n{OTHERS}"
     assert python(program, GRAPHOPS_CACHE_DIR=filled) == "[3.0, 315.0, 12.0] True"

@@ -10,17 +10,17 @@ from llvmlite import ir
 from numba import types
 from numba.core.errors import TypingError
 
-from graphops.cpu.jit import Pointer, Table, inline
-from graphops.cpu.jit.annotations import primitive
-from graphops.cpu.jit.compiler import compile_entry
-from graphops.cpu.loader import _link
+from graphops.cpu.compiler.loader import _link
+from graphops.cpu.compiler.object_code import compile_entry
+from graphops.cpu.dialect import Pointer, Table, inline
+from graphops.cpu.dialect.annotations import primitive
 from graphops.cpu.target import current_target
 
 
 @pytest.fixture
 def run(monkeypatch):
     """Compile a function of this module, and return what it makes of an array."""
-    monkeypatch.setitem(sys.modules, "graphops.cpu.kernels.tested", sys.modules[__name__])
+    monkeypatch.setitem(sys.modules, "graphops.kernels.tested", sys.modules[__name__])
 
     def run(function, values):
         kernel, array = _link(compile_entry(current_target(), f"tested.{function.__name__}", {})), np.array(values)

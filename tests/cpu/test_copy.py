@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from graphops.binding.buffers import layout_table
-from graphops.cpu.convention import DONE
-from graphops.cpu.loader import load_kernel
+from graphops.cpu.compiler.loader import load_kernel
+from graphops.cpu.tape.convention import DONE
 from graphops.cpu.target import current_target
+from graphops.steps.buffers import layout_table
 
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 
@@ -30,7 +30,7 @@ def copy_units(source, target, start, stop):
     strides = ([stride // view.itemsize for stride in view.strides] for view in (source, target))
     layout, bases = np.array(layout_table(source.shape, *strides)), np.zeros(1, np.int64)
     words = np.array([0, source.ctypes.data, 0, target.ctypes.data, 0, layout.ctypes.data, source.itemsize])
-    entry = _Entry(load_kernel(current_target(), "copy.copy").address)
+    entry = _Entry(load_kernel(current_target(), "array.copy.copy").address)
     assert entry(words.ctypes.data, bases.ctypes.data, start, stop) == DONE
 
 

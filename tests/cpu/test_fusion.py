@@ -5,10 +5,10 @@ import pytest
 
 import graphops
 from graphops import ops
-from graphops.binding.fusion.clusters import MAX_MEMBERS, MAX_SOURCES
-from graphops.binding.fusion.groups import Fused
-from graphops.cpu import loader
-from graphops.runtime.segments import TapeSegment
+from graphops.cpu.compiler import loader
+from graphops.internal_ops.fusion.groups import Fused
+from graphops.passes.fusion.clusters import MAX_MEMBERS, MAX_SOURCES
+from graphops.runtime.planning.segments import TapeSegment
 from graphops.testing.guards import POISONS, GuardedSession
 from graphops.testing.interpreter import run_reference
 from ops_registry import InvalidArgumentError

@@ -4,16 +4,16 @@ import os
 
 import pytest
 
-from graphops.cpu.loader import finish_compiling, load_kernel
+from graphops.cpu.compiler.loader import finish_compiling, load_kernel
 from graphops.cpu.target import current_target
 from ops_registry import UnimplementedError
 
 START = """
 import io, os, sys
-from graphops.cpu.loader import kernel_counts, load_kernel
+from graphops.cpu.compiler.loader import kernel_counts, load_kernel
 from graphops.cpu.target import current_target
 def order():
-    return load_kernel(current_target(), "scattering.replace_rows")
+    return load_kernel(current_target(), "array.scattering.replace_rows")
 """
 
 
@@ -23,7 +23,7 @@ def cold(python, tmp_path):
 
 
 def test_a_kernel_that_cannot_compile_raises_where_it_is_used():
-    kernel = load_kernel(current_target(), "scattering.accumulate", combine="NoSuchFormula", T="float32")
+    kernel = load_kernel(current_target(), "array.scattering.accumulate", combine="NoSuchFormula", T="float32")
     finish_compiling()
     with pytest.raises(UnimplementedError, match="NoSuchFormula has no kernel"):
         _ = kernel.address
@@ -44,8 +44,8 @@ def test_a_fork_does_not_wait_for_its_parents_workers(cold):
 @pytest.mark.skipif(not hasattr(os, "wait"), reason="needs wait")
 def test_idle_workers_leave(cold):
     program = """
-import threading, graphops.cpu.workers
-graphops.cpu.workers.IDLE_SECONDS = 0
+import threading, graphops.cpu.compiler.workers
+graphops.cpu.compiler.workers.IDLE_SECONDS = 0
 order().address
 for thread in set(threading.enumerate()) - {threading.current_thread()}:
     thread.join()

@@ -22,7 +22,7 @@ def registers_of(cubin):
 @pytest.fixture(scope="session")
 def libcuda(tmp_path_factory):
     """The stand-in for the driver, or None if there is no need of one."""
-    from graphops.cuda.dialect import IS_SIMULATED
+    from graphops.cuda.compiler.dialect import IS_SIMULATED
 
     if IS_SIMULATED or find_library("cuda"):
         return None
@@ -37,8 +37,8 @@ def driver(libcuda):
 @pytest.fixture(autouse=True)
 def compiled_for_real_gpus(driver):
     """Each kernel that a test loads must give cubins that any block can launch, with float64 only on that dtype."""
-    from graphops.cuda.dialect import IS_SIMULATED
-    from graphops.cuda.kernel import MOST_THREADS, machine_code, ptx_of
+    from graphops.cuda.compiler.dialect import IS_SIMULATED
+    from graphops.cuda.compiler.kernel import MOST_THREADS, machine_code, ptx_of
 
     before = set(driver.kernels)
     yield

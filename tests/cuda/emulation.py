@@ -14,8 +14,8 @@ from unittest.mock import patch
 import llvmlite.binding as llvm
 from numba.cuda import compiler
 
-from graphops.cuda import hardware
-from graphops.cuda.kernel import build, ptx_of
+from graphops.cuda.compiler.kernel import build, ptx_of
+from graphops.cuda.driver import hardware
 
 _LLVM_TYPES = {"float32": "float", "float64": "double"}
 _RENAMED = {

@@ -4,8 +4,8 @@ import stat
 
 import pytest
 
-from graphops.cuda import kernel
-from graphops.cuda.dialect import IS_SIMULATED
+from graphops.cuda.compiler import kernel
+from graphops.cuda.compiler.dialect import IS_SIMULATED
 
 
 @pytest.mark.skipif(IS_SIMULATED, reason="the simulator compiles nothing")
@@ -13,7 +13,7 @@ def test_all_may_read_a_cubin_and_one_that_others_may_write_is_linked_again(tmp_
     cubins = iter([b"first", b"second"])
     monkeypatch.setattr(kernel, "_linked", lambda ptx, architecture: next(cubins))
     monkeypatch.setenv("GRAPHOPS_CACHE_DIR", str(folder := tmp_path / "kernels"))
-    design = kernel.Design("moving.copy", 16, (("dtype", "uint32"),))
+    design = kernel.Design("array.moving.copy", 16, (("dtype", "uint32"),))
     assert [kernel.machine_code(design, "sm_90")[1] for _ in range(2)] == [b"first", b"first"]
     [entry] = folder.iterdir()
     assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, entry)] == [0o755, 0o644]

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from graphops import ops
 from graphops.cli import main
-from graphops.cuda.dialect import IS_SIMULATED
+from graphops.cuda.compiler.dialect import IS_SIMULATED
 from graphops.extend import Input, Operation, output, port
 from graphops.testing import NothingCheckedError, Sample, check_op
 

@@ -9,7 +9,7 @@ import pytest
 
 import graphops
 from graphops import placeholder
-from graphops.cuda.arrays import DeviceArray
+from graphops.cuda.arrays.device_array import DeviceArray
 
 VALUES = np.arange(6, dtype="f4").reshape(2, 3)
 

@@ -10,10 +10,11 @@ import pytest
 
 import graphops
 from graphops import ops, placeholder
-from graphops.cuda import kernel
-from graphops.cuda.binders import lstm, products
-from graphops.cuda.blas import Blas
-from graphops.cuda.dialect import IS_SIMULATED
+from graphops.cuda.compiler import kernel
+from graphops.cuda.compiler.dialect import IS_SIMULATED
+from graphops.cuda.driver.blas import Blas
+from graphops.cuda.ops.linalg import products
+from graphops.cuda.ops.nn import lstm
 from graphops.testing import check_op, run_op, samples_of
 
 
@@ -23,7 +24,7 @@ def test_a_product_of_several_tiles_with_ragged_edges(driver, rng, monkeypatch):
     a, b = rng.normal(size=(2, tile + 3, driver.side + 1)), rng.normal(size=(2 * tile - 1, driver.side + 1))
     (result,) = run_op("BatchMatMulV2", device="cuda", x=a.astype("f4"), y=b.astype("f4"), adj_y=True)
     np.testing.assert_allclose(result, a @ b.T, atol=1e-4)
-    assert any(design.name == "gemm.multiply" for design in driver.kernels)
+    assert any(design.name == "linalg.gemm.multiply" for design in driver.kernels)
 
 
 @pytest.mark.skipif(not IS_SIMULATED, reason="only the simulator allocates shared memory as a kernel runs")

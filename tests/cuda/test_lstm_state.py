@@ -26,7 +26,7 @@ def test_a_stream_never_moves_its_state_to_the_host(session, monkeypatch, rng):
     advance, host = session.make_callable(after, [x, before], keep_on_device=True), graphops.Session(session.graph)
     state, expected = LstmState.initial([1, 1, 3], device="cuda"), LstmState.initial([1, 1, 3])
     with monkeypatch.context() as patch:
-        patch.setattr("graphops.cuda.arrays.DeviceArray.__array__", None)
+        patch.setattr("graphops.cuda.arrays.device_array.DeviceArray.__array__", None)
         for step in steps:
             state, expected = advance(step, state), host.run(after, {x: step, before: expected})
     assert (state.device, state.shape) == ("cuda:0", (1, 1, 3))

@@ -5,7 +5,7 @@ from statistics import median
 import numpy as np
 import pytest
 
-from graphops.cuda.dialect import IS_SIMULATED
+from graphops.cuda.compiler.dialect import IS_SIMULATED
 from graphops.testing import check_op, samples_of
 from graphops.testing.inventory import gpu_ops
 

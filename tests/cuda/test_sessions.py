@@ -13,10 +13,10 @@ import pytest
 import graphops
 from graphops import Session, nn, ops, placeholder
 from graphops import functional as F
-from graphops.cuda.arrays import DeviceArray
-from graphops.cuda.dialect import IS_SIMULATED, cuda
+from graphops.cuda.arrays.device_array import DeviceArray
+from graphops.cuda.compiler.dialect import IS_SIMULATED, cuda
 from graphops.extend import Input, Operation, kernel_for, output, port
-from graphops.runtime import unrolling
+from graphops.runtime.loops import unrolling
 from graphops.testing import CheckError, check_op
 
 

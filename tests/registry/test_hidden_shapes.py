@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from graphops import GraphOpsError, InvalidArgumentError, Session, constant, ops, placeholder
-from graphops.testing import samples_of, wirings
+from graphops.testing import input_modes as wirings
+from graphops.testing import samples_of
 from graphops.testing.trial import Call, Trial
 from ops_registry.core.registry import built_in_ops
 

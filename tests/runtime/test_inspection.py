@@ -7,7 +7,7 @@ import pytest
 
 import graphops
 from graphops import ops
-from graphops.cpu import stopwatch
+from graphops.cpu.tape import stopwatch
 from graphops.runtime.inspection.work import flops
 
 X = np.ones((5, 3), np.float32)

@@ -6,7 +6,7 @@ import pytest
 import graphops
 from graphops import functional as F
 from graphops import ops, placeholder
-from graphops.cpu.writer import TapeWriter
+from graphops.cpu.tape.writer import TapeWriter
 from graphops.testing import run_reference
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import graphops
 from graphops import FailedPreconditionError, InvalidArgumentError, ResourceExhaustedError
-from graphops.rewrite.prune import Copier
+from graphops.passes.pruning.prune import Copier
 from ops_registry.core.function import MAX_NESTING
 
 _TYPES = "{ list { type: DT_INT32 } }"

@@ -8,9 +8,9 @@ import pytest
 
 import graphops
 from graphops import constant, ops, placeholder
-from graphops.runtime.bounded import BoundedCache
+from graphops.runtime.lru_cache import BoundedCache
+from graphops.runtime.planning.segments import TapeSegment
 from graphops.runtime.requests import Fetches
-from graphops.runtime.segments import TapeSegment
 
 MEGABYTE = np.zeros(2**18, np.float32)
 

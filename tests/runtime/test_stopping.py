@@ -15,7 +15,7 @@ import pytest
 
 import graphops
 from graphops import ops
-from graphops.cpu import tape
+from graphops.cpu.tape import replay as tape
 
 
 def many_tiny_steps(x):

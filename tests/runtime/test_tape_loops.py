@@ -6,8 +6,8 @@ import pytest
 import graphops
 from graphops import functional as F
 from graphops import ops
-from graphops.rewrite.control import Control
-from graphops.rewrite.nesting.nodes import Nested
+from graphops.internal_ops.control_flow import Nested
+from graphops.internal_ops.host_control import Control
 
 
 def planned(session):

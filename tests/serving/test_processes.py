@@ -150,9 +150,9 @@ def work():
 
 
 FILLER = """
-import os, signal, sys, graphops, graphops.cpu.workers
-from graphops.cpu.loader import kernel_counts
-graphops.cpu.workers.MAX_WORKERS, writes_left = 1, int(sys.argv[1])
+import os, signal, sys, graphops, graphops.cpu.compiler.workers
+from graphops.cpu.compiler.loader import kernel_counts
+graphops.cpu.compiler.workers.MAX_WORKERS, writes_left = 1, int(sys.argv[1])
 
 def die_in_a_write(descriptor, fsync=os.fsync):
     global writes_left

@@ -9,7 +9,7 @@ from numba.extending import register_jitable
 
 import graphops
 from graphops import ops
-from graphops.cpu.writer import TapeWriter
+from graphops.cpu.tape.writer import TapeWriter
 from graphops.extend import Input, Operation, TypeVariable, dtypes, kernel_for, output, port
 from graphops.testing import CheckError, NothingCheckedError, Sample, check_gradients, check_op
 from graphops.testing.containers import ListOf

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from graphops.binding.buffers import Buffer
-from graphops.cpu.convention import SLICE_COST
-from graphops.cpu.loader import Kernel
+from graphops.cpu.compiler.loader import Kernel
+from graphops.cpu.tape.convention import SLICE_COST
+from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.user.errors import BrokenKernel
-from graphops.cpu.writer import TapeWriter
+from graphops.steps.buffers import Buffer
 from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Array, dtypes
 from ops_registry.core.registry import as_op_class

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import Any, TypeAlias
 
-from graphops.rewrite.nesting.nodes import Nested
-from graphops.runtime.context import Runner
-from graphops.runtime.control import ControlRunner
-from graphops.runtime.passage import Passage
-from graphops.runtime.plan import Plan
-from graphops.runtime.segments import NestingSegment, PythonSegment, Segment
+from graphops.internal_ops.control_flow import Nested
+from graphops.runtime.loops.host_control import ControlRunner
+from graphops.runtime.planning.context import Runner
+from graphops.runtime.planning.plan import Plan
+from graphops.runtime.planning.region import Passage
+from graphops.runtime.planning.segments import NestingSegment, PythonSegment, Segment
 from ops_registry import Operation
 from ops_registry.core.function import Function
 

@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from graphops.rewrite.control import Control
-from graphops.rewrite.expand import Check
-from graphops.rewrite.nesting.nodes import Nested
+from graphops.internal_ops.control_flow import Nested
+from graphops.internal_ops.host_control import Control
+from graphops.passes.expand import Check
 from graphops.runtime.inspection import anatomy
 from graphops.runtime.inspection.explanation import Explanation, Node, Segment
 from graphops.runtime.inspection.profiler import planned_type
 from graphops.runtime.inspection.recording import Record, Recording
-from graphops.runtime.passage import Nodes, Passage
-from graphops.runtime.plan import Plan
-from graphops.runtime.segments import PythonSegment, TapeSegment
-from graphops.runtime.state import State
+from graphops.runtime.planning.plan import Plan
+from graphops.runtime.planning.region import Nodes, Passage
+from graphops.runtime.planning.segments import PythonSegment, TapeSegment
+from graphops.runtime.state.values import State
 from ops_registry import Operation
 from ops_registry.core import Array, dtypes
 

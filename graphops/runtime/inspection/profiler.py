@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from graphops.rewrite.control import Control
+from graphops.internal_ops.host_control import Control
 from graphops.runtime.inspection.profile import Profile, Span, Step
 from graphops.runtime.inspection.recording import Record, Recording
-from graphops.runtime.state import State
+from graphops.runtime.state.values import State
 from ops_registry import Operation
 from ops_registry.core import Array
 

@@ -6,26 +6,26 @@ from dataclasses import dataclass, replace
 from functools import partial, wraps
 from typing import TYPE_CHECKING, cast
 
-from graphops.binding.buffers import Buffer
-from graphops.binding.tape import BoundTape
-from graphops.binding.writer import Writer
 from graphops.cpu.device import Cpu
-from graphops.cpu.stopwatch import Account, Stopwatch
-from graphops.cpu.writer import TapeWriter
-from graphops.rewrite.computation import Computation
-from graphops.rewrite.control import Control
-from graphops.rewrite.nesting.nodes import Nested
-from graphops.runtime.bounded import BoundedCache
-from graphops.runtime.context import Planning, Runner
+from graphops.cpu.tape.stopwatch import Account, Stopwatch
+from graphops.cpu.tape.writer import TapeWriter
+from graphops.internal_ops.control_flow import Nested
+from graphops.internal_ops.host_control import Control
+from graphops.passes.computation import Computation
 from graphops.runtime.inspection.anatomy import encloses, wrap_python_nodes
 from graphops.runtime.inspection.work import bytes_touched, flops
-from graphops.runtime.plan import Plan
-from graphops.runtime.state import State
+from graphops.runtime.lru_cache import BoundedCache
+from graphops.runtime.planning.context import Planning, Runner
+from graphops.runtime.planning.plan import Plan
+from graphops.runtime.state.values import State
+from graphops.steps.buffers import Buffer
+from graphops.steps.tape import BoundTape
+from graphops.steps.writer import Writer
 from ops_registry import Operation
 from ops_registry.core import Array, Spec
 
 if TYPE_CHECKING:
-    from graphops.cuda.writer import GpuWriter
+    from graphops.cuda.tape.writer import GpuWriter
 
 
 @dataclass(eq=False)

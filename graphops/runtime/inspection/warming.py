@@ -1,9 +1,9 @@
 """Compiling every kernel that a plan may need, without running it."""
 
-from graphops.binding.device import Device
-from graphops.cpu.loader import finish_compiling
+from graphops.cpu.compiler.loader import finish_compiling
 from graphops.runtime.inspection import anatomy
-from graphops.runtime.plan import Plan
+from graphops.runtime.planning.plan import Plan
+from graphops.steps.device import Device
 from ops_registry import GraphOpsError
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from math import prod
 from typing import Any
 
-from graphops.binding.buffers import Buffer, View
-from graphops.rewrite.attention import Attention
-from graphops.rewrite.nesting.rows import Item
+from graphops.internal_ops.attention import Attention
+from graphops.internal_ops.rows import Item
+from graphops.steps.buffers import Buffer, View
 from ops_registry import Operation, ops
 from ops_registry.core import Spec
 from ops_registry.linalg.matmul import MatrixProduct

@@ -1,6 +1,0 @@
-"""The ops that need no kernel but a strided copy, and so run on any device. Importing them fills the tables."""
-
-from graphops.binding.table import COMMON_BINDERS, COMMON_LOWERINGS
-from graphops.binding.views import casting, einsum, movement, padding, rolling, rows
-
-__all__ = ["COMMON_BINDERS", "COMMON_LOWERINGS", "casting", "einsum", "movement", "padding", "rolling", "rows"]

@@ -1,9 +1,0 @@
-"""The CPU's binders and lowerings, which are functions of an op and a Target."""
-
-from graphops.binding.table import Bind, Table
-from graphops.binding.views import COMMON_BINDERS, COMMON_LOWERINGS
-
-__all__ = ["BINDERS", "LOWERINGS", "Bind", "binds", "lowers"]
-
-BINDERS, LOWERINGS = Table(COMMON_BINDERS), Table(COMMON_LOWERINGS)
-binds, lowers = BINDERS.add, LOWERINGS.add

@@ -1,0 +1,1 @@
+"""Compiling kernels to object code, and loading that."""

@@ -1,0 +1,1 @@
+"""All use of Numba's internals for the CPU."""

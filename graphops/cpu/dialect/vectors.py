@@ -1,0 +1,199 @@
+"""Operations on vectors, beyond Python's operators.
+
+Each is written as a function of Numba types that returns the result's type and emits the IR.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from graphops.cpu.dialect.annotations import primitive
+from graphops.cpu.dialect.operators import common_vector
+from graphops.cpu.dialect.types import PointerType, VectorType, as_vector, call, shuffle
+
+_INDEX = ir.IntType(32)
+
+
+def _lanewise(operands: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+    """Type and emit an operation whose operands and result all have one vector type."""
+    vector = common_vector(*operands)
+    if vector is None:
+        return None
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = (as_vector(context, builder, *pair, vector) for pair in zip(arguments, operands, strict=True))
+        return emit(builder, vector, *values)
+
+    return vector(*operands), lower
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    return lambda builder, vector, *values: call(builder, f"llvm.{name}.{vector.suffix}", vector.llvm, *values)
+
+
+def _vector_like(like: Any) -> VectorType:
+    vector: VectorType = like.vector if isinstance(like, PointerType) else like
+    return vector
+
+
+@primitive
+def fma(typer: Any, x: Any, y: Any, z: Any) -> Any:
+    """`x * y + z`, in one instruction where there is one."""
+    return _lanewise((x, y, z), _llvm("fmuladd"))
+
+
+@primitive
+def floor(typer: Any, x: Any) -> Any:
+    return _lanewise((x,), _llvm("floor"))
+
+
+@primitive
+def rint(typer: Any, x: Any) -> Any:
+    """The nearest integer, with ties to even."""
+    return _lanewise((x,), _llvm("rint"))
+
+
+@primitive
+def copysign(typer: Any, magnitude: Any, sign: Any) -> Any:
+    return _lanewise((magnitude, sign), _llvm("copysign"))
+
+
+@primitive
+def sqrt(typer: Any, x: Any) -> Any:
+    return _lanewise((x,), _llvm("sqrt"))
+
+
+@primitive
+def quotient(typer: Any, x: Any, y: Any) -> Any:
+    """Integer division toward zero. It never traps: a divisor of 0 counts as 1, and overflow wraps."""
+
+    def emit(builder: Any, vector: VectorType, x: Any, y: Any) -> Any:
+        zero, one, minus_one = (ir.Constant(vector.llvm, [value] * vector.lanes) for value in (0, 1, -1))
+        y = builder.select(builder.icmp_signed("==", y, zero), one, y)
+        if vector.kind == "u":
+            return builder.udiv(x, y)
+        negates = builder.icmp_signed("==", y, minus_one)
+        return builder.select(negates, builder.sub(zero, x), builder.sdiv(x, builder.select(negates, one, y)))
+
+    return _lanewise((x, y), emit)
+
+
+@primitive
+def libm(typer: Any, name: Any, operands: Any) -> Any:
+    """Call a function of the C library on each lane of a tuple of vectors: `libm("pow", (x, y))`."""
+    vector = operands[0]
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        function = name.literal_value + ("f" if vector.element.bitwidth == 32 else "")
+        values = [builder.extract_value(arguments[1], position) for position in range(len(operands))]
+        result = ir.Constant(vector.llvm, None)
+        for lane in map(_INDEX, range(vector.lanes)):
+            scalars = [builder.extract_element(value, lane) for value in values]
+            result = builder.insert_element(result, call(builder, function, vector.llvm.element, *scalars), lane)
+        return result
+
+    return (vector(name, operands), emit) if isinstance(name, types.StringLiteral) else None
+
+
+@primitive
+def where(typer: Any, mask: Any, x: Any, y: Any) -> Any:
+    vector = common_vector(x, y)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        assert vector is not None
+        choices = (as_vector(context, builder, *pair, vector) for pair in zip(arguments[1:], (x, y), strict=True))
+        return builder.select(arguments[0], *choices)
+
+    return vector and (vector(mask, x, y), emit)
+
+
+@primitive
+def full(typer: Any, like: Any, value: Any) -> Any:
+    """`value`, a scalar or a vector, converted to the type of the vector `like`, or of what it points to."""
+    vector = _vector_like(like)
+    return vector(like, value), lambda context, builder, _, arguments: as_vector(
+        context, builder, arguments[1], value, vector
+    )
+
+
+@primitive
+def convert(typer: Any, x: Any, dtype: Any) -> Any:
+    """The lanes of `x` converted to a NumPy scalar type."""
+    vector = x.of(dtype.instance_type)
+    return vector(x, dtype), lambda context, builder, _, arguments: as_vector(context, builder, arguments[0], x, vector)
+
+
+@primitive
+def bits(typer: Any, x: Any) -> Any:
+    """The bit patterns of floats, as unsigned integers."""
+    vector = x.of(types.Integer.from_bitwidth(x.element.bitwidth, signed=False))
+    return vector(x), lambda context, builder, _, arguments: builder.bitcast(arguments[0], vector.llvm)
+
+
+@primitive
+def from_bits(typer: Any, x: Any) -> Any:
+    """The floats that have these bit patterns."""
+    vector = x.of(types.float32 if x.element.bitwidth == 32 else types.float64)
+    return vector(x), lambda context, builder, _, arguments: builder.bitcast(arguments[0], vector.llvm)
+
+
+@primitive
+def lanes(typer: Any, like: Any) -> Any:
+    """The number of elements in a vector, or in a load through a pointer: a constant."""
+    return types.int64(like), lambda *_: ir.IntType(64)(like.lanes)
+
+
+@primitive
+def is_double(typer: Any, x: Any) -> Any:
+    """Whether the lanes have 64 bits: a constant, so a branch on it costs nothing."""
+    return types.boolean(x), lambda *_: ir.IntType(1)(x.element.bitwidth == 64)
+
+
+@primitive
+def iota(typer: Any, like: Any) -> Any:
+    """0, 1, 2 and so on as int32, in as many lanes as `like` has."""
+    vector = VectorType(types.int32, like.lanes)
+    return vector(like), lambda *_: ir.Constant(vector.llvm, list(range(like.lanes)))
+
+
+@primitive
+def any_lane(typer: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return call(builder, f"llvm.vector.reduce.or.{mask.suffix}", ir.IntType(1), arguments[0])
+
+    return types.boolean(mask), emit
+
+
+@primitive
+def swap_lanes(typer: Any, x: Any, distance: Any) -> Any:
+    """Lane `i` of the result is lane `i ^ distance` of `x`. A constant distance makes it one shuffle."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = arguments[0]
+        for lane in map(ir.IntType(64), range(x.lanes)):
+            partner = builder.extract_element(arguments[0], builder.xor(lane, arguments[1]))
+            result = builder.insert_element(result, partner, lane)
+        return result
+
+    return x(x, types.int64), emit
+
+
+@primitive
+def deinterleave(typer: Any, x: Any) -> Any:
+    """The even lanes and the odd lanes."""
+    pair = types.UniTuple(VectorType(x.element, x.lanes // 2), 2)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        halves = [shuffle(builder, arguments[0], arguments[0], list(range(first, x.lanes, 2))) for first in (0, 1)]
+        return context.make_tuple(builder, pair, halves)
+
+    return pair(x), emit
+
+
+@primitive
+def interleave(typer: Any, even: Any, odd: Any) -> Any:
+    picks = [lane + side * even.lanes for lane in range(even.lanes) for side in (0, 1)]
+    signature = VectorType(even.element, 2 * even.lanes)(even, even)
+    return signature, lambda context, builder, _, arguments: shuffle(builder, arguments[0], arguments[1], picks)

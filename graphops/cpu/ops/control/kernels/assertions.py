@@ -1,0 +1,10 @@
+"""Failing on purpose."""
+
+import numpy as np
+
+from graphops.cpu.dialect import Pointer, Table
+from graphops.cpu.tape.convention import DONE, FAULT
+
+
+def require(start: int, stop: int, condition: Pointer[np.uint8], culprit: Table) -> int:
+    return DONE if condition[0] else FAULT

@@ -1,0 +1,91 @@
+"""Every version of NonMaxSuppression runs on one kernel, whose results are then cut to their number."""
+
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from graphops.cpu.compiler.loader import load_kernel
+from graphops.cpu.ops.dispatch import Bind, binds, lowers
+from graphops.cpu.tape.writer import TapeWriter
+from graphops.cpu.target import Target
+from graphops.steps.buffers import Buffer
+from ops_registry import Operation, constant, ops
+from ops_registry.core import Dims, Input, Operand, Spec, output, port
+from ops_registry.image.detection import BAD_THRESHOLDS, Suppression, box_count, selection_limit
+
+_FLOAT, _INDEX = np.dtype(np.float32), np.dtype(np.int32)
+
+
+class PaddedSuppression(Operation, registered=False):
+    """NonMaxSuppressionV5, padded to `max_output_size` if it `pads`, and else to the most that it could select."""
+
+    boxes: Input = port(_FLOAT, rank=2)
+    scores: Input = port(_FLOAT, rank=1)
+    max_output_size: Input = port(_INDEX, rank=0, static=True)
+    iou_threshold: Input = port(_FLOAT, rank=0)
+    score_threshold: Input = port(_FLOAT, rank=0)
+    soft_nms_sigma: Input = port(_FLOAT, rank=0)
+    _: KW_ONLY
+    pads: bool
+    halves: bool  # whether overlaps are rounded to half precision, as TensorFlow's are for float16 boxes
+    selected_indices = output(_INDEX)
+    selected_scores = output(_FLOAT)
+    valid_outputs = output(_INDEX)
+
+    def infer(self, boxes: Spec, scores: Spec, max_output_size: Spec, *thresholds: Spec) -> tuple[Dims, ...]:
+        count, limit = box_count(boxes, scores), selection_limit(max_output_size)
+        if not self.pads:
+            limit = None if count is None or limit is None else min(count, limit)
+        return (limit,), (limit,), ()
+
+
+@lowers(Suppression)
+def pad_then_cut(op: Suppression, target: Target) -> list[Operand]:
+    boxes, scores, limit, *given = op.input_tensors
+    defaults = (op.attrs.get("iou_threshold"), -np.inf, 0)[len(given) :]
+    thresholds = [*given, *(constant(value, _FLOAT) for value in defaults)]
+    # TensorFlow rounds the thresholds to the dtype of the scores.
+    iou, lowest, sigma = (ops.Cast(ops.Cast(x, DstT=scores.dtype), DstT=_FLOAT) for x in thresholds)
+    wide_boxes, wide_scores = (ops.Cast(x, DstT=_FLOAT) for x in (boxes, scores))
+    halves = scores.dtype == np.float16
+    padded = PaddedSuppression(wide_boxes, wide_scores, limit, iou, lowest, sigma, pads=op.pads, halves=halves)
+
+    def finished(name: str) -> Operand:
+        result: Operand = getattr(padded, name)
+        if name != "valid_outputs" and not op.pads:
+            result = ops.Slice(result, [0], [padded.valid_outputs])
+        return ops.Cast(result, DstT=scores.dtype) if name == "selected_scores" else result
+
+    return [finished(wanted.name) for wanted in op.schema.outputs]
+
+
+@binds(PaddedSuppression)
+def suppress(op: PaddedSuppression, target: Target) -> Bind:
+    kernel = load_kernel(target, "image.detection.suppress", T=_FLOAT)
+
+    def bind(tape: TapeWriter, boxes: Buffer, scores: Buffer, limit: Buffer, *others: Buffer) -> None:
+        iou_threshold, score_threshold, sigma, selected, selected_scores, valid = others
+        count, room = scores.count, min(scores.count, selected.count)
+        tape.call(
+            kernel,
+            1,
+            count * (50 + room // 8),
+            BAD_THRESHOLDS,
+            boxes=boxes,
+            scores=scores,
+            iou_threshold=iou_threshold,
+            score_threshold=score_threshold,
+            sigma=sigma,
+            selected=selected,
+            selected_scores=selected_scores,
+            valid=valid,
+            count=count,
+            limit=selected.count,
+            halves=op.halves,
+            heap=tape.allocate(_INDEX, [count]),
+            decayed=tape.allocate(_FLOAT, [count]),
+            compared=tape.allocate(_INDEX, [count]),
+            edges=tape.allocate(_FLOAT, [4, room]),
+        )
+
+    return bind

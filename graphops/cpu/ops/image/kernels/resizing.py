@@ -1,0 +1,117 @@
+"""Resampling images, and spreading gradients back. Vectors run along the channels.
+
+`rows` and `columns` give, for each resized row and column, the offset of an original one in its image.
+For interpolation they give a pair of offsets, and the `shares` are the weights of each pair's second.
+"""
+
+from graphops.cpu.dialect import Pointer, T, Table, Vector, copy_bytes, inline, lanes, load, store
+from graphops.cpu.ops.array.kernels.copy import Bytes
+from graphops.cpu.ops.linalg.kernels.tiles import Numbers
+from graphops.cpu.tape.convention import DONE
+
+
+@inline
+def _add(total: Numbers, term: Vector, count: int) -> None:
+    store(total, load(total, count) + term, count)
+
+
+@inline
+def _between(first: Vector, second: Vector, share: float) -> Vector:
+    return first + (second - first) * share
+
+
+def nearest(
+    start: int,
+    stop: int,
+    original: Bytes,
+    resized: Bytes,
+    rows: Table,
+    columns: Table,
+    height: int,
+    width: int,
+    channels: int,
+    image_size: int,
+) -> int:
+    """Each byte of a pixel counts as a channel. A unit is a resized row."""
+    for row in range(start, stop):
+        image, y = divmod(row, height)
+        source = original + image * image_size + rows[y]
+        for x in range(width):
+            copy_bytes(resized + (row * width + x) * channels, source + columns[x], channels)
+    return DONE
+
+
+def nearest_gradient(
+    start: int,
+    stop: int,
+    original: Pointer[T],
+    resized: Pointer[T],
+    rows: Table,
+    columns: Table,
+    height: int,
+    width: int,
+    channels: int,
+    image_size: int,
+) -> int:
+    """Add to `original`. A unit is an image."""
+    for row in range(start * height, stop * height):
+        image, y = divmod(row, height)
+        for x in range(width):
+            total, grad = original + image * image_size + rows[y] + columns[x], resized + (row * width + x) * channels
+            for c in range(0, channels, lanes(total)):
+                _add(total + c, load(grad + c, channels - c), channels - c)
+    return DONE
+
+
+def bilinear(
+    start: int,
+    stop: int,
+    original: Pointer[T],
+    resized: Pointer[T],
+    rows: Table,
+    columns: Table,
+    row_shares: Pointer[T],
+    column_shares: Pointer[T],
+    height: int,
+    width: int,
+    channels: int,
+    image_size: int,
+) -> int:
+    """A unit is a resized row."""
+    for row in range(start, stop):
+        image, y = divmod(row, height)
+        top, bottom = original + image * image_size + rows[2 * y], original + image * image_size + rows[2 * y + 1]
+        for x in range(width):
+            for c in range(0, channels, lanes(resized)):
+                left, right, count = columns[2 * x] + c, columns[2 * x + 1] + c, channels - c
+                above = _between(load(top + left, count), load(top + right, count), column_shares[x])
+                below = _between(load(bottom + left, count), load(bottom + right, count), column_shares[x])
+                store(resized + (row * width + x) * channels + c, _between(above, below, row_shares[y]), count)
+    return DONE
+
+
+def bilinear_gradient(
+    start: int,
+    stop: int,
+    original: Pointer[T],
+    resized: Pointer[T],
+    rows: Table,
+    columns: Table,
+    row_shares: Pointer[T],
+    column_shares: Pointer[T],
+    height: int,
+    width: int,
+    channels: int,
+    image_size: int,
+) -> int:
+    """Add to `original`. A unit is an image."""
+    for row in range(start * height, stop * height):
+        image, y = divmod(row, height)
+        for side, share in enumerate((1.0 - row_shares[y], 1.0 * row_shares[y])):
+            line = original + image * image_size + rows[2 * y + side]
+            for x in range(width):
+                for c in range(0, channels, lanes(resized)):
+                    grad = load(resized + (row * width + x) * channels + c, channels - c) * share
+                    _add(line + columns[2 * x] + c, grad * (1.0 - column_shares[x]), channels - c)
+                    _add(line + columns[2 * x + 1] + c, grad * column_shares[x], channels - c)
+    return DONE

@@ -1,0 +1,157 @@
+"""Products and convolutions that also do the work of the ops after them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import KW_ONLY
+from typing import Any
+
+import numpy as np
+
+from graphops.cpu.compiler.loader import load_kernel
+from graphops.cpu.ops.dispatch import Bind, binds
+from graphops.cpu.ops.linalg.panels import Epilogue
+from graphops.cpu.tape.writer import TapeWriter
+from graphops.cpu.target import Target
+from graphops.internal_ops import channels
+from graphops.internal_ops.channels import CHANNEL_STEPS, FoldSteps, UnlessFolded
+from graphops.steps.buffers import Buffer
+from graphops.steps.views.movement import contiguous
+from ops_registry import InvalidArgumentError, Operation
+from ops_registry.core import Dims, Inputs, Spec, attr, port, shapes
+from ops_registry.core.definition.fields import StringsAttr
+from ops_registry.core.dtypes import DType
+from ops_registry.core.inference import infer_outputs
+
+_ELEMENTS_PER_NANOSECOND = 4
+
+
+class Fused(Operation, registered=False):
+    """Adds a bias and a residual, if it has them, to the result of its other base class, and applies an activation.
+
+    The bias has an element for each column. The residual has the result's rank, and broadcasts with it.
+    Before them may come the work of an UnlessFolded, which has `is_folded`, `operands` and `channel_steps`.
+    """
+
+    bias: Inputs = port("T", count="biases")
+    residual: Inputs = port("T", count="residuals")
+    is_folded: Inputs = port(np.bool_, count="guards", static=True)
+    operands: Inputs = port("T", count="guards")
+    _: KW_ONLY
+    channel_steps: StringsAttr = attr()
+    slope: float
+    low: float
+    high: float
+
+    @property
+    def adder(self) -> Operation:
+        """The node that added the residual, which is to blame if that does not fit."""
+        adder: Operation = self.attrs["adder"]
+        return adder
+
+    def own_dims(self, *factors: Spec) -> Dims:
+        """Return the shape before the residual is added."""
+        dims: Dims = super().infer(*factors)
+        return dims
+
+    def infer(self, *specs: Any) -> Dims:
+        *factors, _, residuals, _, _ = specs
+        dims = self.own_dims(*factors)
+        for residual in residuals:
+            with suppress(InvalidArgumentError):  # Binding reports it.
+                return shapes.broadcast("the residual", dims, residual.dims)
+        return dims
+
+
+def _step_table(steps: Sequence[str]) -> list[int]:
+    return [len(steps), *map(list(CHANNEL_STEPS).index, steps)]
+
+
+class Finisher:
+    """Applies an epilogue in a pass of its own, after the steps of an UnlessFolded if it is given their operands."""
+
+    def __init__(self, target: Target, dtype: DType, steps: Sequence[str] = ()) -> None:
+        self._kernel = load_kernel(target, "linalg.channels.finish_rows", T=dtype)
+        self._steps = steps
+
+    def __call__(
+        self, tape: TapeWriter, sums: Buffer, out: Buffer, epilogue: Epilogue, operands: Buffer | None = None
+    ) -> None:
+        columns = out.shape[-1]
+        rows, cost = out.count // max(1, columns), columns / _ELEMENTS_PER_NANOSECOND
+        steps = {"steps": _step_table(self._steps if operands else ()), "operands": operands}
+        tape.call(self._kernel, rows, cost, sums=sums, out=out, columns=columns, **steps, **epilogue._asdict())
+
+
+def with_epilogue(op: Operation, target: Target, bind: Bind) -> Bind:
+    """Return the Bind of an op that may be Fused, given one that takes an Epilogue after the output."""
+    if not isinstance(op, Fused):
+        return lambda *arguments: bind(*arguments, Epilogue())
+    dtype, activation = op.as_tensor().dtype, (op.slope, op.low, op.high)
+    finish = Finisher(target, dtype, op.channel_steps) if op.residual or op.operands else None
+
+    def bind_fused(tape: TapeWriter, *arguments: Any) -> None:
+        *factors, biases, residuals, is_folded, operands, out = arguments
+        bias, residual = (next(iter(given), None) for given in (biases, residuals))
+        unfolded = operands[0] if is_folded and not is_folded[0].array else None
+        shape = op.own_dims(*factors) if residual else out.shape
+        if residual and residual.shape != shape:
+            infer_outputs(op.adder, [Spec(dtype, shape), residual])
+            residual = contiguous(tape, residual.view().broadcast(out.shape))
+        epilogue = Epilogue(bias, residual, *activation)
+        if shape == out.shape and not unfolded:
+            bind(tape, *factors, out, epilogue)
+            return
+        assert finish is not None
+        bind(tape, *factors, sums := tape.allocate(dtype, Spec(dtype, shape).concrete_shape), Epilogue())
+        finish(tape, contiguous(tape, sums.view().broadcast(out.shape)), out, epilogue, unfolded)
+
+    return bind_fused
+
+
+@binds(FoldSteps)
+def fold_steps(op: FoldSteps, target: Target) -> Bind:
+    kernel = load_kernel(target, "linalg.channels.fold", T=op.weights.dtype)
+    limits = {
+        "tiny": float(np.finfo(op.weights.dtype).tiny),
+        "max_growth": channels.MAX_GROWTH,
+        "max_bias": channels.MAX_BIAS,
+        "min_masking_bias": channels.MIN_MASKING_BIAS,
+    }
+
+    def bind(tape: TapeWriter, weights: Buffer, operands: Buffer, folded: Buffer, bias: Buffer, flag: Buffer) -> None:
+        tape.call(
+            kernel,
+            1,
+            weights.count,
+            weights=weights,
+            operands=operands,
+            folded=folded,
+            bias=bias,
+            is_folded=flag,
+            scales=tape.allocate(bias.dtype, bias.shape),
+            steps=_step_table(op.steps),
+            rows=weights.count // (bias.count * op.run),
+            channels=bias.count,
+            run=op.run,
+            **limits,
+        )
+
+    return bind
+
+
+@binds(UnlessFolded)
+def unless_folded(op: UnlessFolded, target: Target) -> Bind:
+    """After a product that has no epilogue."""
+    finish = Finisher(target, op.x.dtype, op.steps)
+
+    def bind(tape: TapeWriter, x: Buffer, is_folded: Buffer, operands: Buffer, out: Buffer) -> None:
+        if is_folded.array:
+            out.share(x)
+            return
+        axes = list(range(x.rank))
+        axes.append(axes.pop(op.axis))
+        sums = contiguous(tape, x.view().transposed(axes))
+        finish(tape, sums, result := tape.allocate(x.dtype, sums.shape), Epilogue(), operands)
+        tape.assign(out, result.view().transposed(np.argsort(axes).tolist()))
+
+    return bind

@@ -1,0 +1,212 @@
+"""Matrix products. One kernel multiplies by packed weights, whether its rows lie in a matrix or under a window."""
+
+from typing import Any
+
+from graphops.cpu.dialect import (
+    Pointer,
+    T,
+    Table,
+    full,
+    independent,
+    inline,
+    is_null,
+    is_set,
+    lanes,
+    load,
+    null,
+    panel_wide,
+    store,
+)
+from graphops.cpu.dialect.elements import read, write
+from graphops.cpu.dialect.layouts import locate, offset_of, row_length, row_start, row_step
+from graphops.cpu.dialect.products import multiply_tile
+from graphops.cpu.dialect.stack import stack_array
+from graphops.cpu.ops.linalg.kernels.epilogue import finish
+from graphops.cpu.ops.linalg.kernels.tiles import TILE_SIZE, Numbers, prefetched, tile_height
+from graphops.cpu.tape.convention import CANCELLED, DONE
+from graphops.cpu.target import MOST_BLOCK_ROWS, TILE_ROWS
+from graphops.kernels.formulas import complex as complex_formulas
+
+_LISTED_ROWS = MOST_BLOCK_ROWS + TILE_ROWS
+
+
+@independent
+def pack(
+    start: int,
+    stop: int,
+    b: Pointer[T],
+    panels: Pointer[T],
+    runs: int,
+    length: int,
+    columns: int,
+    group: int,
+    matrix_stride: int,
+    row_stride: int,
+    column_stride: int,
+) -> int:
+    """Cut a stack of matrices, of `runs * length` rows, into the panels of `jit.products`. A unit is a panel."""
+    width = lanes(panel_wide(b))
+    breadth = width // group
+    target = panel_wide(panels + start * runs * -(-length // group) * width)
+    for unit in range(start, stop):
+        matrix, panel = divmod(unit, -(-columns // breadth))
+        source = panel_wide(b + matrix * matrix_stride + panel * breadth * column_stride)
+        count = min(breadth, columns - panel * breadth)
+        for _ in range(runs):
+            k = 0
+            while k < length:
+                if group == column_stride == 1:
+                    store(target, load(source + k * row_stride, count))
+                else:
+                    store(target, 0)
+                    first = min(k, length - group)
+                    for row in range(k, first + group):
+                        for column in range(count):
+                            target[column * group + row - first] = source[row * row_stride + column * column_stride]
+                k, target = k + group, target + width
+            source += length * row_stride
+    return DONE
+
+
+@inline
+def _list_rows(offsets: Table, layout: Table, first: int, count: int) -> None:
+    """List where some rows start, and repeat the last for the tile that overhangs them."""
+    line, place = locate(layout, first)
+    step, done = row_step(layout, 0), 0
+    while done < count:
+        origin, end = row_start(layout, 0, line) + (place - done) * step, min(count, done + row_length(layout) - place)
+        for row in range(done, end):
+            offsets[row] = origin + row * step
+        line, place, done = line + 1, 0, end
+    for row in range(TILE_ROWS - 1):
+        offsets[count + row] = offsets[count - 1]
+
+
+@inline
+def _finish_tile(totals: Numbers, height: int, at: int, stride: int, rest: tuple[Any, ...]) -> None:
+    for row in range(height):
+        finish(load(totals + row * lanes(totals)), at + row * stride, *rest)
+
+
+@independent
+def multiply(
+    start: int,
+    stop: int,
+    a: Pointer[T],
+    panels: Pointer[T],
+    out: Pointer[T],
+    batch: Table,
+    layout: Table,
+    runs: Table,
+    length: int,
+    rows: int,
+    columns: int,
+    out_stride: int,
+    group: int,
+    panel_size: int,
+    block_rows: int,
+    bias: Pointer[T],
+    residual: Pointer[T],
+    slope: float,
+    low: float,
+    high: float,
+) -> int:
+    """`out = activate(a @ panels + bias + residual)`. A unit is a block of rows times a panel.
+
+    `batch` leads to each matrix of `a`, `panels` and `out`, and `layout` to each row of `a`, which is made of
+    `runs` of one `length`. `bias` is laid out as a row of `out`, and `residual` as `out`, which it may be.
+    Either can be null.
+    """
+    offsets, width = stack_array(layout, _LISTED_ROWS), lanes(panel_wide(a))
+    totals, breadth, size = panel_wide(stack_array(out, TILE_SIZE)), width, group
+    while size > 1:  # Dividing would take as long as a small product.
+        breadth, size = breadth >> 1, size >> 1
+    matrix = first = panel = 0
+    if start:
+        blocks, panel = divmod(start, -(-columns // breadth))
+        matrix, blocks = divmod(blocks, -(-rows // block_rows))
+        first = blocks * block_rows
+    while start < stop:
+        left, right, corner, shift = a, panels, 0, 0
+        if matrix:
+            left, right = a + offset_of(batch, 0, matrix), panels + offset_of(batch, 1, matrix)
+            corner = offset_of(batch, 2, matrix)
+            shift = corner % out_stride
+        block = min(block_rows, rows - first)
+        _list_rows(offsets, layout, first, block)
+        column = panel * breadth
+        while start < stop and column < columns:
+            count, weights = min(breadth, columns - column), right + panel * panel_size
+            biases = full(panel_wide(a), 0) if is_null(bias) else load(panel_wide(bias) + shift + column, count)
+            is_usual = count == width and is_null(residual) and slope == 1
+            row = 0
+            while row < block:
+                height, o = tile_height(block - row), offsets + row
+                starts = left + o[0], left + o[1], left + o[2], left + o[3], left + o[4], left + o[5]
+                ahead = prefetched(weights + panel_size, panel_size, row)
+                multiply_tile(totals, starts, height, runs, length, weights, group, ahead)
+                at = corner + (first + row) * out_stride + column
+                if is_usual and height == TILE_ROWS:  # With constants, LLVM drops the tests for each row.
+                    _finish_tile(totals, TILE_ROWS, at, out_stride, (out, width, biases, null(out), (1.0, low, high)))
+                else:
+                    _finish_tile(totals, height, at, out_stride, (out, count, biases, residual, (slope, low, high)))
+                row += height
+            start, panel, column = start + 1, panel + 1, column + breadth
+        panel, first = 0, first + block_rows
+        if first >= rows:
+            matrix, first = matrix + 1, 0
+    return DONE
+
+
+@independent
+def multiply_integers(
+    start: int,
+    stop: int,
+    a: Pointer[T],
+    b: Pointer[T],
+    product: Pointer[T],
+    rows: Table,
+    depth: int,
+    columns: int,
+    cancel: Table,
+) -> int:
+    """A unit is a row of the product; `rows` leads to its row of `a` and its matrix of `b`."""
+    for row in range(start, stop):
+        left, right = a + offset_of(rows, 0, row), b + offset_of(rows, 1, row)
+        for column in range(0, columns, lanes(a)):
+            if is_set(cancel):
+                return CANCELLED
+            total = full(a, 0)
+            for k in range(depth):
+                total += left[k] * load(right + k * columns + column, columns - column)
+            store(product + row * columns + column, total, columns - column)
+    return DONE
+
+
+@independent
+def multiply_complex(
+    start: int,
+    stop: int,
+    a: Pointer[T],
+    b: Pointer[T],
+    product: Pointer[T],
+    rows: Table,
+    depth: int,
+    columns: int,
+    a_sign: int,
+    b_sign: int,
+    cancel: Table,
+) -> int:
+    """As `multiply_integers`. A sign of -1 conjugates its factor."""
+    for row in range(start, stop):
+        left, right = a + offset_of(rows, 0, row), b + offset_of(rows, 1, row)
+        for column in range(0, columns, lanes(a)):
+            if is_set(cancel):
+                return CANCELLED
+            total = read(product, 0)
+            for k in range(depth):
+                x, y = read(left + k, 1, 0), read(right + k * columns + column, columns - column)
+                term = complex_formulas.multiply((x[0], x[1] * a_sign), (y[0], y[1] * b_sign))
+                total = complex_formulas.add(total, term)
+            write(product + row * columns + column, total, columns - column)
+    return DONE

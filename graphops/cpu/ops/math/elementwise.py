@@ -1,0 +1,101 @@
+"""Elementwise ops and groups of them, whose kernels are made from a recipe."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphops.cpu.compiler.loader import load_kernel
+from graphops.cpu.ops.dispatch import Bind, binds
+from graphops.cpu.tape.writer import TapeWriter
+from graphops.cpu.target import Target
+from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
+from graphops.internal_ops.fusion.iteration import Group, Reading, Source, arrange
+from graphops.steps.buffers import Buffer, View
+from graphops.steps.views.movement import contiguous
+from ops_registry import Operation, ops
+from ops_registry.core import dtypes
+from ops_registry.core.tensor import positions_of
+from ops_registry.math.division import Division
+from ops_registry.math.elementwise import Elementwise
+from ops_registry.math.logic import Equality, broadcasts
+from ops_registry.nn.softmax import OverClasses
+
+
+@binds(Fused)
+def fused(op: Fused, target: Target) -> Bind:
+    return _following(op.group, target)
+
+
+@binds(Elementwise, OverClasses)
+def elementwise(op: Operation, target: Target) -> Bind:
+    sources = list(map(Source, positions_of(operands_of([op]), op.input_tensors)))
+    follow = _following(describe([op], sources, op.output_tensors), target)
+    return lambda tape, *buffers: follow(tape, buffers[:-1], buffers[-1:])
+
+
+def _following(group: Group, target: Target) -> Bind:
+    kernel = load_kernel(target, "math.elementwise.follow", recipe=group.text)
+    names = [f"pointer{number}" for number in range(len(group.sources) + len(group.recipe.results))]
+
+    def bind(tape: TapeWriter, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
+        for call in arrange(group, tuple([buffer.shape for buffer in inputs])).calls:
+            pointers = [
+                _operand(tape, inputs, reading) if reading else tape.allocate(inputs[source.input].dtype, call.domain)
+                for source, reading in zip(group.sources, call.readings, strict=True)
+            ]
+            for out, scratch in zip(outputs, call.scratch, strict=False):
+                pointers.append(out if scratch is None else tape.allocate(out.dtype, scratch))
+            tape.call(
+                kernel,
+                -(-call.positions // call.grain),
+                call.cost,
+                axes=call.axes,
+                grain=call.grain,
+                count=call.positions,
+                **dict(zip(names, pointers, strict=True)),
+            )
+
+    return bind
+
+
+def _operand(tape: TapeWriter, inputs: Sequence[Buffer], reading: Reading) -> Buffer | View:
+    buffer = inputs[reading.input]
+    if reading.gathered:
+        return contiguous(tape, View(buffer, *reading.gathered, reading.start))
+    return View(buffer, (), (), reading.start) if reading.start else buffer
+
+
+@binds(Equality)
+def equality(op: Equality, target: Target) -> Bind:
+    compare = elementwise(op, target)
+
+    def bind(tape: TapeWriter, x: Buffer, y: Buffer, z: Buffer) -> None:
+        if broadcasts(x.shape, y.shape):
+            compare(tape, x, y, z)
+        else:
+            tape.assign(z, tape.constant(np.array(op.if_unequal)).view())
+
+    return bind
+
+
+@binds(Division)
+def division(op: Division, target: Target) -> Bind:
+    return _checking_y(op, target, "IsZero", "y holds {}, and integers cannot be divided by zero")
+
+
+@binds(ops.Pow)
+def power(op: ops.Pow, target: Target) -> Bind:
+    return _checking_y(op, target, "IsNegative", "y holds {}, and integers cannot be raised to a negative power")
+
+
+def _checking_y(op: Division | ops.Pow, target: Target, condition: str, message: str) -> Bind:
+    apply = elementwise(op, target)
+    if not dtypes.is_in(op.y.dtype, dtypes.INTEGERS):
+        return apply
+    refuse = load_kernel(target, "math.elementwise.refuse", condition=condition, X=op.y.dtype)
+
+    def bind(tape: TapeWriter, x: Buffer, y: Buffer, z: Buffer) -> None:
+        tape.call(refuse, y.count if z.count else 0, 1, message, x=y)
+        apply(tape, x, y, z)
+
+    return bind

@@ -1,0 +1,287 @@
+"""Convolutions on the GEMM micro-kernel. As for MatMul, a constant filter is packed once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from graphops.cpu.compiler.loader import Kernel, load_kernel
+from graphops.cpu.ops.dispatch import Bind, binds, lowers
+from graphops.cpu.ops.linalg.epilogues import Fused, with_epilogue
+from graphops.cpu.ops.linalg.matmul import PackPanels
+from graphops.cpu.ops.linalg.panels import Epilogue, Rows, Stack, call_multiply, call_pack, panel_dims
+from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry, padder
+from graphops.cpu.ops.nn.winograd import (
+    InspectFilter,
+    TransformedFilter,
+    WinogradKernels,
+    suits_winograd,
+    transformed_panels,
+)
+from graphops.cpu.tape.writer import TapeWriter
+from graphops.cpu.target import Target
+from graphops.passes.computation import Replacement
+from graphops.passes.half_precision import widen_halves
+from graphops.steps.buffers import Buffer, View, layout_table, row_major_strides
+from graphops.steps.views.movement import contiguous, zeros
+from ops_registry import InvalidArgumentError, Operation, ops
+from ops_registry.core import Dims, Input, Operand, Spec, TypeVariable, attr, index_type, output, port
+from ops_registry.core.operation import settings_of
+from ops_registry.nn.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
+from ops_registry.nn.windows import ExplicitlyPadded, Window
+
+_MULTIPLIES_PER_NANOSECOND = 24
+_FEWEST_POSITIONS = 48  # that are worth a pass over the filter
+
+
+class Packed(ExplicitlyPadded, Convolutional, registered=False):
+    """An op of any rank that reads its weights from `panels`; `filter` gives only their shape."""
+
+    _: KW_ONLY
+    data_format: str = attr()
+
+
+class PackedConvolution(Packed, Convolution, registered=False):
+    panels: Input = port("T")
+
+
+class FusedConvolution(Fused, PackedConvolution, registered=False):
+    """A convolution with an epilogue."""
+
+
+class WinogradConvolution(PackedConvolution, registered=False):
+    """Its `panels` hold the transformed filter. Unless that `is_suitable`, it is convolved directly."""
+
+    noise: Input = port("T")
+    is_suitable: Input = port(np.bool_)
+
+
+class FusedWinograd(Fused, WinogradConvolution, registered=False):
+    """A convolution with an epilogue."""
+
+
+class PackFilter(Operation, registered=False):
+    """The panels of each group of a filter."""
+
+    filter: Input = port(TypeVariable("T"))
+    _: KW_ONLY
+    groups: int
+    dilation: int  # along the last spatial axis
+    width: int
+    panels = output("T")
+
+    def infer(self, filter: Spec) -> Dims:
+        if filter.shape is not None and len(filter.shape) < 4:
+            raise InvalidArgumentError(f"filter must describe 4 or 5 axes, not {len(filter.shape)}")
+        if filter.size is None:
+            return (None,) * 5
+        return _panels_dims(filter.concrete_shape, self.groups, self.dilation, self.width)
+
+
+def _panels_dims(filter: Sequence[int], groups: int, dilation: int, width: int) -> Dims:
+    *lengths, depth, outputs = filter
+    taps = _taps_in_a_run(filter, groups, dilation)
+    return (groups, *panel_dims(prod(lengths) // max(1, taps), taps * depth, outputs // groups, width, True))
+
+
+def _taps_in_a_run(filter: Sequence[int], groups: int, dilation: int) -> int:
+    """Return how many taps lie on contiguous elements of an image."""
+    return filter[-3] if groups == dilation == 1 else 1
+
+
+class PackedInputBackprop(Packed, InputBackprop, registered=False):
+    input_sizes: Input = port(index_type("Tshape"), rank=1, static=True)
+    filter: Input = port(TypeVariable("T"))
+    panels: Input = port("T")
+
+
+def _packed_settings(op: Convolutional) -> dict[str, Any]:
+    return {field.name: op.attrs[field.name] for field in Packed.schema.attrs if field.name in op.attrs}
+
+
+def _in_a_float_type(op: Convolutional, target: Target) -> Replacement:
+    """The micro-kernel has no integers. In float64 they are exact while the sums stay below 2**53."""
+    if op.output.dtype != np.int32:
+        return widen_halves(op, target)
+    ports = zip(op.schema.inputs, op.input_tensors, strict=True)
+    inputs: list[Operand] = [tensor if port.static else ops.Cast(tensor, DstT=np.float64) for port, tensor in ports]
+    return ops.Cast(ops.Cast(type(op)(*inputs, **settings_of(op)), DstT=np.int64), DstT=np.int32)
+
+
+@lowers(ops.Conv2D, ops.Conv3D)
+def pack_filter(op: Convolution, target: Target) -> Replacement:
+    if (widened := _in_a_float_type(op, target)) is not None:
+        return widened
+    if suits_winograd(op, target):
+        transformed, inspected = transformed_panels(op.filter, target), InspectFilter(op.filter)
+        return WinogradConvolution(op.input, op.filter, transformed, *inspected.output_tensors, **_packed_settings(op))
+    channels, depth = op.image_dims("input", op.input.spec.shape)[-1], op.ranked("filter", op.filter.spec.shape)[-2]
+    groups = channels // depth if channels and depth else 1  # If this guess is wrong, each call packs the filter anew.
+    dilation, width = op.spatial("dilations")[-1], target.panel_width(op.filter.dtype)
+    panels = PackFilter(op.filter, groups=groups, dilation=dilation, width=width)
+    return PackedConvolution(op.input, op.filter, panels, **_packed_settings(op))
+
+
+@lowers(ops.Conv2DBackpropInput, ops.Conv3DBackpropInputV2)
+def pack_transposed_filter(op: InputBackprop, target: Target) -> Replacement:
+    if (widened := _in_a_float_type(op, target)) is not None:
+        return widened
+    matrix = ops.Reshape(op.filter, [-1, ops.Shape(op.filter, out_type=np.int64).output[-1]])
+    panels = PackPanels(matrix, transposed=True, width=target.panel_width(op.filter.dtype), grouped=False)
+    return PackedInputBackprop(op.input_sizes, op.filter, op.out_backprop, panels, **_packed_settings(op))
+
+
+lowers(ops.Conv2DBackpropFilter, ops.Conv3DBackpropFilterV2)(widen_halves)
+
+
+def _sizes(op: Convolutional, images: Buffer, filter: Buffer) -> dict[str, Any]:
+    *lengths, depth, out_channels = filter.shape
+    groups = images.shape[-1] // depth
+    return {
+        "geometry": geometry(op, images, lengths),
+        "groups": groups,
+        "depth": depth,
+        "outputs": out_channels // groups,
+    }
+
+
+def _pack_groups(kernel: Kernel, dilation: int, tape: TapeWriter, filter: Buffer, panels: Buffer) -> None:
+    if panels.count:
+        groups, outputs = panels.shape[0], filter.shape[-1]
+        matrices = View(filter, (groups, filter.count // outputs, outputs // groups), (outputs // groups, outputs, 1))
+        runs = prod(filter.shape[:-2]) // _taps_in_a_run(filter.shape, groups, dilation)
+        call_pack(tape, kernel, matrices, runs, panels)
+
+
+@binds(PackFilter)
+def pack(op: PackFilter, target: Target) -> Bind:
+    return partial(_pack_groups, load_kernel(target, "linalg.gemm.pack", T=op.filter.dtype), op.dilation)
+
+
+def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation: int) -> Rows:
+    """Return the elements under each place of windows that lie wholly on the images."""
+    (image_stride, *strides, _), depth = row_major_strides(images.shape), filter.shape[-2]
+    taps = _taps_in_a_run(filter.shape, images.shape[-1] // depth, dilation)
+    runs = [0]
+    for window, stride in zip(windows, strides, strict=True):
+        runs = [run + tap * window.dilation * stride for run in runs for tap in range(window.length)]
+    places = (images.shape[0], *(window.places for window in windows))
+    steps = (image_stride, *(window.stride * stride for window, stride in zip(windows, strides, strict=True)))
+    return Rows(View(images, places, steps), runs[::taps], taps * depth)
+
+
+def _direct_convolution(op: PackedConvolution, target: Target) -> Bind:
+    """Return what convolves images whose channels are last. It packs the filter itself if it has no panels that fit."""
+    kernel, pad = load_kernel(target, "linalg.gemm.multiply", T=op.output.dtype), padder(op, op.filter, target)
+    dilation, width = op.spatial("dilations")[-1], target.panel_width(op.output.dtype)
+    packer = load_kernel(target, "linalg.gemm.pack", T=op.output.dtype)
+
+    def convolve(
+        tape: TapeWriter, images: Buffer, filter: Buffer, panels: Buffer | None, out: Buffer, epilogue: Epilogue
+    ) -> None:
+        patches = _patches(*pad(tape, images, op.windows(images.shape[1:-1], filter.shape[:-2])), filter, dilation)
+        groups = images.shape[-1] // filter.shape[-2]
+        if panels is None or groups != panels.shape[0]:
+            shape = Spec(out.dtype, _panels_dims(filter.shape, groups, dilation, width)).concrete_shape
+            _pack_groups(packer, dilation, tape, filter, panels := tape.allocate(out.dtype, shape))
+        outputs = filter.shape[-1] // groups
+        stack = Stack(groups, layout_table([groups], [filter.shape[-2]], [panels.count // groups], [outputs]))
+        call_multiply(tape, kernel, patches, panels, out, outputs, epilogue, stack)
+
+    return convolve
+
+
+@binds(PackedConvolution)
+def convolution(op: PackedConvolution, target: Target) -> Bind:
+    convolve = _direct_convolution(op, target)
+
+    def bind(tape: TapeWriter, input: Buffer, filter: Buffer, panels: Buffer, out: Buffer, epilogue: Epilogue) -> None:
+        if out.count:
+            images = contiguous(tape, channels_last(op, input))
+            result = tape.allocate(out.dtype, channels_last(op, out).shape)
+            convolve(tape, images, filter, panels, result, epilogue)
+            deliver(tape, op, result, out)
+
+    return with_epilogue(op, target, bind)
+
+
+@binds(WinogradConvolution)
+def winograd_convolution(op: WinogradConvolution, target: Target) -> Bind:
+    """A filter that is not a constant may change between calls, so then the tape holds both ways."""
+    winograd, convolve = WinogradKernels(target, op.output.dtype), _direct_convolution(op, target)
+
+    def bind(
+        tape: TapeWriter,
+        input: Buffer,
+        filter: Buffer,
+        panels: Buffer,
+        noise: Buffer,
+        is_suitable: Buffer,
+        out: Buffer,
+        epilogue: Epilogue,
+    ) -> None:
+        if not out.count:
+            return
+        images = contiguous(tape, channels_last(op, input))
+        result = tape.allocate(out.dtype, channels_last(op, out).shape)
+        weights, windows = TransformedFilter(filter, panels, noise), geometry(op, images, (3, 3))
+        fast = partial(winograd.call, tape, images, weights, result, windows, epilogue)
+        _either(tape, is_suitable, fast, partial(convolve, tape, images, filter, None, result, epilogue))
+        deliver(tape, op, result, out)
+
+    return with_epilogue(op, target, bind)
+
+
+def _either(tape: TapeWriter, flag: Buffer, if_true: Callable[[], None], if_false: Callable[[], None]) -> None:
+    """Have two functions add their steps, of which a call takes those that a bool chooses."""
+    if flag.has_value:
+        (if_true if flag.array else if_false)()
+        return
+    skip = tape.jump(flag, when=False)
+    if_true()
+    leave = tape.jump()
+    tape.land(skip)
+    if_false()
+    tape.land(leave)
+
+
+@binds(PackedInputBackprop)
+def input_gradient(op: PackedInputBackprop, target: Target) -> Bind:
+    kernel = load_kernel(target, "nn.convolution.input_gradient", T=op.output.dtype)
+
+    def bind(tape: TapeWriter, sizes: Buffer, filter: Buffer, backprop: Buffer, panels: Buffer, out: Buffer) -> None:
+        grads = contiguous(tape, channels_last(op, backprop))
+        images = zeros(tape, out.dtype, channels_last(op, out).shape)
+        if grads.count:
+            positions, places = prod(grads.shape[:-1]), prod(grads.shape[1:-1])
+            span = places * max(1, _FEWEST_POSITIONS // places)
+            counts = _sizes(op, images, filter) | {"positions": positions, "span": span}
+            units, cost = -(-positions // span), span * panels.count / _MULTIPLIES_PER_NANOSECOND
+            tape.call(kernel, units, cost, grads=grads, panels=panels, images=images, **counts)
+        deliver(tape, op, images, out)
+
+    return bind
+
+
+@binds(ops.Conv2DBackpropFilter, ops.Conv3DBackpropFilterV2)
+def filter_gradient(op: FilterBackprop, target: Target) -> Bind:
+    kernel = load_kernel(target, "nn.convolution.filter_gradient", T=op.output.dtype)
+    width = target.panel_width(op.output.dtype)
+    batch_axis, *spatial_axes, channel_axis = op.channels_last
+
+    def bind(tape: TapeWriter, input: Buffer, filter_sizes: Buffer, backprop: Buffer, out: Buffer) -> None:
+        images = contiguous(tape, channels_last(op, input))
+        grads = contiguous(tape, backprop.view().transposed([channel_axis, batch_axis, *spatial_axes]))
+        length, positions, sizes = prod(out.shape[:-1]), prod(grads.shape[1:]), _sizes(op, images, out)
+        filter = zeros(tape, out.dtype, (out.shape[-1], length))
+        units, cost = (
+            sizes["groups"] * -(-length // width),
+            positions * sizes["outputs"] * width / _MULTIPLIES_PER_NANOSECOND,
+        )
+        tape.call(kernel, units, cost, images=images, grads=grads, filter=filter, positions=positions, **sizes)
+        tape.assign(out, filter.view().transposed([1, 0]))
+
+    return bind

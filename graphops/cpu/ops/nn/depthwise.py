@@ -1,0 +1,100 @@
+"""Depthwise convolutions. With several outputs for each channel, a kernel runs once for each of them."""
+
+from math import prod
+from typing import Any
+
+from graphops.cpu.compiler.loader import Kernel, load_kernel
+from graphops.cpu.ops.dispatch import Bind, binds, lowers
+from graphops.cpu.ops.linalg.epilogues import Fused, with_epilogue
+from graphops.cpu.ops.linalg.panels import Epilogue
+from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry
+from graphops.cpu.tape.writer import TapeWriter
+from graphops.cpu.target import Target
+from graphops.passes.half_precision import widen_halves
+from graphops.steps.buffers import Buffer, View
+from graphops.steps.views.movement import contiguous, zeros
+from ops_registry import ops
+from ops_registry.nn.convolution import DepthwiseFamily
+
+_MULTIPLIES_PER_NANOSECOND = 12
+
+lowers(DepthwiseFamily)(widen_halves)
+
+
+class FusedDepthwise(Fused, ops.DepthwiseConv2dNative, registered=False):
+    """It has one output for each channel, and no residual."""
+
+
+def _by_output(tape: TapeWriter, buffer: Buffer, filter: Buffer) -> Buffer:
+    """Return the filter, or a convolution with its channels last, as `[multiplier, rest, channels]`."""
+    channels, multiplier = filter.shape[-2:]
+    view = buffer.view((buffer.count // (channels * multiplier), channels, multiplier))
+    return contiguous(tape, view.transposed([2, 0, 1]))
+
+
+def _interleaved(buffer: Buffer) -> View:
+    """Undo `_by_output`."""
+    return buffer.view().transposed([1, 2, 0])
+
+
+def _call_for_each_output(
+    tape: TapeWriter, kernel: Kernel, units: int, filter: Buffer, convolved: Buffer, **arguments: Any
+) -> None:
+    multiplier, taps, channels = filter.shape
+    work = convolved.shape[1] * taps * channels
+    for number in range(multiplier if work else 0):
+        parts = {"filter": filter.view().along(0, number), "convolved": convolved.view().along(0, number)}
+        tape.call(kernel, units, work / units / _MULTIPLIES_PER_NANOSECOND, channels=channels, **parts, **arguments)
+
+
+@binds(ops.DepthwiseConv2dNative)
+def convolution(op: DepthwiseFamily, target: Target) -> Bind:
+    kernel = load_kernel(target, "nn.depthwise.convolve", T=op.output.dtype)
+    padding = None if op.padding == "VALID" else load_kernel(target, "nn.depthwise.multiply_padding", T=op.output.dtype)
+
+    def bind(tape: TapeWriter, input: Buffer, filter: Buffer, out: Buffer, epilogue: Epilogue) -> None:
+        images, weights = contiguous(tape, channels_last(op, input)), _by_output(tape, filter, filter)
+        result = tape.allocate(out.dtype, channels_last(op, out).shape)
+        positions, windows = prod(result.shape[:-1]), geometry(op, images, filter.shape[:-2])
+        convolved = tape.allocate(out.dtype, (filter.shape[-1], positions, filter.shape[-2]))
+        finish = {"bias": epilogue.bias, "slope": epilogue.slope, "low": epilogue.low, "high": epilogue.high}
+        _call_for_each_output(tape, kernel, positions, weights, convolved, images=images, geometry=windows, **finish)
+        tape.assign(result, _interleaved(convolved))
+        if padding and result.count:
+            sizes = {"geometry": windows, "channels": result.shape[-1], "positions": positions}
+            tape.call(padding, 1, filter.count / _MULTIPLIES_PER_NANOSECOND, filter=filter, convolved=result, **sizes)
+        deliver(tape, op, result, out)
+
+    return with_epilogue(op, target, bind)
+
+
+@binds(ops.DepthwiseConv2dNativeBackpropInput)
+def input_gradient(op: DepthwiseFamily, target: Target) -> Bind:
+    kernel = load_kernel(target, "nn.depthwise.input_gradient", T=op.output.dtype)
+
+    def bind(tape: TapeWriter, input_sizes: Buffer, filter: Buffer, backprop: Buffer, out: Buffer) -> None:
+        grads = _by_output(tape, contiguous(tape, channels_last(op, backprop)), filter)
+        images, weights = zeros(tape, out.dtype, channels_last(op, out).shape), _by_output(tape, filter, filter)
+        windows = geometry(op, images, filter.shape[:-2])
+        _call_for_each_output(tape, kernel, images.shape[0], weights, grads, images=images, geometry=windows)
+        deliver(tape, op, images, out)
+
+    return bind
+
+
+@binds(ops.DepthwiseConv2dNativeBackpropFilter)
+def filter_gradient(op: DepthwiseFamily, target: Target) -> Bind:
+    kernel = load_kernel(target, "nn.depthwise.filter_gradient", T=op.output.dtype)
+
+    def bind(tape: TapeWriter, input: Buffer, filter_sizes: Buffer, backprop: Buffer, out: Buffer) -> None:
+        *lengths, channels, multiplier = out.shape
+        grads = _by_output(tape, contiguous(tape, channels_last(op, backprop)), out)
+        images = contiguous(tape, channels_last(op, input))
+        weights = zeros(tape, out.dtype, (multiplier, prod(lengths), channels))
+        vectors, windows = -(-channels // target.lanes(out.dtype)), geometry(op, images, lengths)
+        _call_for_each_output(
+            tape, kernel, vectors, weights, grads, images=images, geometry=windows, positions=grads.shape[1]
+        )
+        tape.assign(out, _interleaved(weights))
+
+    return bind

@@ -1,0 +1,74 @@
+"""An LSTM cell's arithmetic, on a vector of cells for each row of a block.
+
+It takes two passes over the rows, whose short chains of dependent instructions overlap better than
+one long chain. Gates are kept as fractions, so a step divides three times instead of five.
+"""
+
+from typing import NamedTuple
+
+from graphops.cpu.dialect import Vector, fma, inline, is_null, lanes, load, store
+from graphops.cpu.ops.linalg.kernels.tiles import Numbers
+from graphops.kernels.exponentials import clamp, sigmoid_denominator, tanh_fraction
+
+INPUT, FORGET, CANDIDATE, OUTPUT = range(4)
+
+
+class Block(NamedTuple):
+    rows: int
+    sums: Numbers  # for each row, a vector for each gate
+    state: Numbers  # for each row, a vector
+    stride: int  # between the rows of an output
+    cells: int  # that are real, if fewer than a vector
+
+
+@inline
+def _gate(block: Block, row: int, gate: int) -> Vector:
+    return load(block.sums + (4 * row + gate) * lanes(block.sums))
+
+
+@inline
+def _keep(output: Numbers, at: int, numerator: Vector, denominator: Vector, count: int) -> None:
+    if not is_null(output):
+        store(output + at, numerator / denominator, count)
+
+
+@inline
+def update_cells(
+    block: Block, use_peephole: bool, peepholes: tuple[Vector, ...], clip: float, outputs: tuple[Numbers, ...], at: int
+) -> None:
+    """Advance the cell state. `outputs` are i, f, ci and cs, and the block starts at their element `at`."""
+    i, f, ci, cs = outputs
+    for row in range(block.rows):
+        state = block.state + row * lanes(block.state)
+        old, input_sum, forget_sum = load(state), _gate(block, row, INPUT), _gate(block, row, FORGET)
+        if use_peephole:
+            input_sum, forget_sum = fma(old, peepholes[0], input_sum), fma(old, peepholes[1], forget_sum)
+        over_i, over_f = sigmoid_denominator(input_sum), sigmoid_denominator(forget_sum)
+        candidate, over_candidate = tanh_fraction(_gate(block, row, CANDIDATE))
+        new = candidate / (over_candidate * over_i) + old / over_f
+        if clip > 0:
+            new = clamp(new, -clip, clip)
+        store(state, new)
+        _keep(i, at, 1.0, over_i, block.cells)
+        _keep(f, at, 1.0, over_f, block.cells)
+        _keep(ci, at, candidate, over_candidate, block.cells)
+        _keep(cs, at, new, 1.0, block.cells)
+        at += block.stride
+
+
+@inline
+def emit_outputs(
+    block: Block, use_peephole: bool, peepholes: tuple[Vector, ...], outputs: tuple[Numbers, ...], at: int
+) -> None:
+    """Compute the hidden state from the new cell state. `outputs` are o, co and h."""
+    o, co, h = outputs
+    for row in range(block.rows):
+        new, output_sum = load(block.state + row * lanes(block.state)), _gate(block, row, OUTPUT)
+        if use_peephole:
+            output_sum = fma(new, peepholes[2], output_sum)
+        over_o = sigmoid_denominator(output_sum)
+        squashed, over_squashed = tanh_fraction(new)
+        store(h + at, squashed / (over_squashed * over_o), block.cells)
+        _keep(o, at, 1.0, over_o, block.cells)
+        _keep(co, at, squashed, over_squashed, block.cells)
+        at += block.stride

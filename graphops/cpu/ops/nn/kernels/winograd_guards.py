@@ -1,0 +1,56 @@
+"""What `kernels.winograd` must know of a filter and of the images, to be used only where it is accurate."""
+
+import math
+
+import numpy as np
+
+from graphops.cpu.dialect import Pointer, T, any_lane, full, independent, lanes, load, panel_wide, store, where
+from graphops.cpu.dialect.accumulators import across_lanes
+from graphops.cpu.tape.convention import DONE
+from graphops.kernels.formulas.arithmetic import maximum, minimum
+
+_TAPS = 9
+_MAX_TAP_RANGE = 256
+_NOISE = 2.0**-20  # of a filter's norm: several times the rounding error of an output whose pixels are at most 1
+
+
+def inspect_filter(
+    start: int,
+    stop: int,
+    filter: Pointer[T],
+    noise: Pointer[T],
+    is_suitable: Pointer[np.uint8],
+    depth: int,
+    outputs: int,
+) -> int:
+    """A filter is not suitable if an output channel all but ignores a tap, has one sign only, or is not finite.
+
+    Those are the masked filters, such as causal ones, and the filters whose sums must keep their sign.
+    """
+    weights, is_suitable[0] = panel_wide(filter), 1
+    for column in range(0, outputs, lanes(weights)):
+        count, faintest = outputs - column, full(weights, math.inf)
+        total = strongest = low = high = full(weights, 0)
+        for tap in range(_TAPS):
+            mass = full(weights, 0)
+            for c in range(depth):
+                weight = load(weights + ((tap * depth + c) * outputs + column), count)
+                mass, low, high = mass + abs(weight), minimum(low, weight), maximum(high, weight)
+            total, faintest, strongest = total + mass, minimum(faintest, mass), maximum(strongest, mass)
+        if any_lane((faintest * _MAX_TAP_RANGE < strongest) | ((low < 0) ^ (high > 0)) | (total - total != 0)):
+            is_suitable[0] = 0
+        store(panel_wide(noise) + column, total * (_NOISE / math.sqrt(_TAPS * depth)), count)
+    return DONE
+
+
+@independent
+def pixel_peaks(start: int, stop: int, images: Pointer[T], peaks: Pointer[T], depth: int) -> int:
+    """Find the largest magnitude among each pixel's channels, which fill a vector at least. A unit is a pixel."""
+    for pixel in range(start, stop):
+        channels, c = images + pixel * depth, 0
+        peak = abs(load(channels + (depth - lanes(images))))
+        while c < depth - lanes(images):
+            magnitude, c = abs(load(channels + c)), c + lanes(images)
+            peak = where(magnitude > peak, magnitude, peak)
+        store(peaks + pixel, across_lanes(maximum, peak), 1)
+    return DONE

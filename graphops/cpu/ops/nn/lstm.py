@@ -1,0 +1,144 @@
+"""The LSTM ops. Packing the weights is an op of its own, so constant weights are packed once."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+import numpy as np
+
+from graphops.cpu.compiler.loader import load_kernel
+from graphops.cpu.ops.dispatch import Bind, binds, lowers
+from graphops.cpu.tape.writer import TapeWriter
+from graphops.cpu.target import Target
+from graphops.passes.computation import Replacement
+from graphops.passes.half_precision import in_single_precision
+from graphops.steps.buffers import Buffer
+from ops_registry import InvalidArgumentError, Operation, Tensor
+from ops_registry.core import Dims, Input, Spec, TypeVariable, output, port, shapes
+from ops_registry.nn.lstm import SequenceLSTM
+
+_ROWS_AHEAD = 96  # The inputs of this many rows, over steps and batch, are projected together.
+_SMALL_BATCH = 16  # Above this, arithmetic and not memory is the limit.
+_CACHED_BYTES = 1 << 16  # Recurrent weights this small are read fast enough.
+_PHASES = 4
+_CURSOR_WORDS = 5  # It starts with the bool that keeps the loop going.
+_MULTIPLIES_PER_NANOSECOND = 32
+
+
+class PackGates(Operation, registered=False):
+    """`w` with `b` as its last row, in panels `[groups, panels, depth + 1, width]`.
+
+    A group is `lanes` cells. Its columns are their gates i, f, c and o, one vector each.
+    """
+
+    w: Input = port(TypeVariable("T"), rank=2)
+    b: Input = port("T", rank=1)
+    _: KW_ONLY
+    gate_order: str
+    forget_bias: float
+    lanes: int
+    width: int
+    panels = output("T")
+
+    def infer(self, w: Spec, b: Spec) -> Dims:
+        gates = shapes.merge_size("the columns of w and the size of b", w.dims[1], b.dims[0])
+        if gates and gates % 4:
+            raise InvalidArgumentError(f"w must have 4 columns for each cell, but has {gates}")
+        groups = gates and -(-gates // (4 * self.lanes))
+        return (groups, 4 * self.lanes // self.width, shapes.total([w.dims[0], 1]), self.width)
+
+
+class PackedLSTM(SequenceLSTM, registered=False):
+    """An LSTM whose weights and bias are read from `panels`; `w` and `b` give only their shapes."""
+
+    panels: Input = port("T")
+
+    def infer(self, seq_len_max: Spec, x: Spec, *others: Spec) -> list[Dims]:
+        return super().infer(seq_len_max, x, *others[:-1])
+
+
+@lowers(SequenceLSTM)
+def pack_weights(op: SequenceLSTM, target: Target) -> Replacement:
+    def build(*inputs: Tensor) -> Operation:
+        ports: dict[str, Any] = dict(zip(op.input_names(), inputs, strict=True))
+        w, b = ports["w"], ports["b"]
+        lanes, width = target.lanes(w.dtype), target.panel_width(w.dtype)
+        panels = PackGates(w, b, gate_order=op.gate_order, forget_bias=op.forget_offset, lanes=lanes, width=width)
+        return PackedLSTM(**ports, panels=panels, cell_clip=op.cell_clip, use_peephole=op.use_peephole)
+
+    return in_single_precision(op, build)
+
+
+@binds(PackGates)
+def pack(op: PackGates, target: Target) -> Bind:
+    kernel = load_kernel(target, "nn.lstm.pack", T=op.w.dtype)
+
+    def bind(tape: TapeWriter, w: Buffer, b: Buffer, panels: Buffer) -> None:
+        depth, gates = w.shape
+        tape.call(
+            kernel,
+            panels.shape[0],
+            depth * op.lanes,
+            w=w,
+            b=b,
+            panels=panels,
+            depth=depth,
+            cells=gates // 4,
+            order=[op.gate_order.index(gate) for gate in "ifco"],
+            forget_bias=op.forget_bias,
+        )
+
+    return bind
+
+
+@binds(PackedLSTM)
+def lstm(op: PackedLSTM, target: Target) -> Bind:
+    dtype, lanes = op.x.dtype, target.lanes(op.x.dtype)
+    run_phase, begin, clear_rest = (
+        load_kernel(target, f"nn.lstm.{n}", T=dtype) for n in ("run_phase", "begin", "clear_rest")
+    )
+    advance = load_kernel(target, "nn.lstm.advance")
+    names = [field.name for field in (*op.schema.inputs, *op.schema.outputs)]
+
+    def bind(tape: TapeWriter, *buffers: Buffer) -> None:
+        ports = dict(zip(names, buffers, strict=True))
+        length, cs_prev, w, _ = (ports.pop(name) for name in ("seq_len_max", "cs_prev", "w", "b"))
+        (steps, batch, inputs), cells, groups = ports["x"].shape, cs_prev.shape[1], ports["panels"].shape[0]
+        cursor, state = tape.allocate(np.dtype(np.int64), [_CURSOR_WORDS]), tape.allocate(dtype, (groups, batch, lanes))
+        sizes = {"cursor": cursor, "state": state, "batch": batch, "cells": cells}
+        fault = f"seq_len_max is {{}}, but must be in [0, {steps}]"
+        tape.call(begin, 1, state.count / 4, fault, seq_len_max=length, cs_prev=cs_prev, steps=steps, **sizes)
+        if not (steps and batch and cells):
+            return
+
+        ahead = max(1, min(steps, _ROWS_AHEAD // batch))
+        block_rows = ahead * min(batch, _ROWS_AHEAD)
+        reads_once = batch <= _SMALL_BATCH and cells * w.shape[1] * dtype.itemsize > _CACHED_BYTES
+        phase_groups = -(-groups // _PHASES) if reads_once else groups
+        phases, kept = -(-groups // phase_groups), [buffer for buffer in buffers[-7:-1] if buffer.needed] + [ports["h"]]
+        for buffer in kept:
+            size = batch * cells
+            tape.call(clear_rest, steps, size / 100, cursor=cursor, output=buffer, size=size)
+        gates = tape.allocate(dtype, (groups, block_rows, 4 * lanes)) if ahead > 1 else None
+        skip, top = tape.jump(cursor, when=False), tape.position
+        tape.call(
+            run_phase,
+            phase_groups * -(-batch // block_rows),
+            (min(batch, block_rows) + 2) * w.count / groups / _MULTIPLIES_PER_NANOSECOND,
+            **{name: buffer if buffer.needed or name == "h" else None for name, buffer in ports.items()},
+            **sizes,
+            gates=gates,
+            inputs=inputs,
+            ahead=ahead,
+            block_rows=block_rows,
+            phases=phases,
+            phase_groups=phase_groups,
+            use_peephole=op.use_peephole,
+            clip=op.cell_clip,
+        )
+        tape.call(advance, 1, cursor=cursor, phases=phases, ahead=ahead)
+        tape.jump(cursor, to=top)
+        tape.hold(*kept, *([gates] if gates else []), since=skip)
+        tape.close_loop(top)
+        tape.land(skip)
+
+    return bind

@@ -1,0 +1,72 @@
+"""The gradient of the LSTM ops. Only the weights that a run multiplies by are packed."""
+
+from typing import Any
+
+from graphops.cpu.compiler.loader import load_kernel
+from graphops.cpu.ops.dispatch import Bind, binds, lowers
+from graphops.cpu.tape.writer import TapeWriter
+from graphops.cpu.target import TILE_ROWS, Target
+from graphops.passes.half_precision import widen_halves
+from graphops.steps.buffers import Buffer, View
+from ops_registry.nn.lstm import OUTPUTS
+from ops_registry.nn.lstm_gradients import BlockLSTMExactGrad
+
+_SPAN_ROWS = 64 * TILE_ROWS  # The gradients of x, w and b are computed for this many rows, over steps and batch.
+_BLOCK_ROWS = 16 * TILE_ROWS  # These rows of a left factor stay in cache while the panels pass.
+_MULTIPLIES_PER_NANOSECOND = 32
+_OPTIONAL = ("x_grad", "h_prev_grad", "w_grad", "b_grad")
+
+
+lowers(BlockLSTMExactGrad)(widen_halves)
+
+
+@binds(BlockLSTMExactGrad)
+def lstm_gradient(op: BlockLSTMExactGrad, target: Target) -> Bind:
+    dtype = op.x.dtype
+    pack = load_kernel(target, "nn.lstm_gradients.pack_transposed", T=dtype)
+    kernel = load_kernel(target, "nn.lstm_gradients.run", T=dtype)
+    lanes, width = target.lanes(dtype), target.panel_width(dtype)
+    names = [field.name for field in (*op.schema.inputs, *op.schema.outputs)]
+
+    def packed(tape: TapeWriter, w: View) -> Buffer:
+        rows, columns = w.shape
+        panels = tape.allocate(dtype, (-(-rows // width) if columns else 0, columns, width))
+        tape.call(pack, panels.shape[0], columns * width, w=w, panels=panels, rows=rows, columns=columns)
+        return panels
+
+    def bind(tape: TapeWriter, *buffers: Any) -> None:
+        ports = dict(zip(names, buffers, strict=True))
+        w, _, given = ports.pop("w"), ports.pop("b"), dict(zip(op.grads_of, ports.pop("grads"), strict=True))
+        (steps, batch, inputs), cells = ports["x"].shape, ports["h"].shape[-1]
+        ports |= {f"{name}_grad": given.get(name) for name in OUTPUTS}
+        ports |= {name: None for name in _OPTIONAL if not ports[name].needed}
+
+        span = max(2, min(steps, _SPAN_ROWS // max(batch, 1)))
+        rows = min(span, steps) * batch if cells else 0
+        sums_stride, xh_stride = 4 * cells + lanes, rows + lanes  # The padding keeps rows out of one cache set.
+        recurs = steps > 1 or ports["h_prev_grad"]
+        tape.call(
+            kernel,
+            max(1, -(-steps // span)) if rows else 1,
+            2 * (rows + 2 * span) * w.count / _MULTIPLIES_PER_NANOSECOND,
+            f"seq_len_max is {{}}, but must be in [0, {steps}]",
+            **ports,
+            x_panels=packed(tape, w.view().along(0, slice(inputs))) if ports["x_grad"] else None,
+            h_panels=packed(tape, w.view().along(0, slice(inputs, None))) if recurs else None,
+            sums=tape.allocate(dtype, (rows, sums_stride)),
+            xh=tape.allocate(dtype, (inputs + cells, xh_stride)) if ports["w_grad"] and rows else None,
+            panel=tape.allocate(dtype, (rows, width)),
+            steps=steps,
+            batch=batch,
+            inputs=inputs,
+            cells=cells,
+            span=span,
+            block_rows=_BLOCK_ROWS,
+            sums_stride=sums_stride,
+            xh_stride=xh_stride,
+            order=[op.gate_order.index(gate) for gate in "ifco"],
+            use_peephole=op.use_peephole,
+            clip=op.cell_clip,
+        )
+
+    return bind

@@ -1,0 +1,60 @@
+"""Local response normalisation, as elementwise ops around a sum over nearby channels."""
+
+from dataclasses import KW_ONLY
+from math import prod
+
+from graphops.cpu.compiler.loader import load_kernel
+from graphops.cpu.ops.dispatch import Bind, binds, lowers
+from graphops.cpu.tape.writer import TapeWriter
+from graphops.cpu.target import Target
+from graphops.passes.computation import Replacement
+from graphops.passes.half_precision import widen_halves
+from graphops.steps.buffers import Buffer
+from graphops.steps.views.movement import zeros
+from ops_registry import Operation, Tensor, ops
+from ops_registry.core import Dims, Input, Spec, TypeVariable, output, port
+from ops_registry.nn.local_response import LocalResponse
+
+
+class SumNearby(Operation, registered=False):
+    """For each channel, the sum of those within `radius` of it."""
+
+    x: Input = port(TypeVariable("T"), rank=4)
+    _: KW_ONLY
+    radius: int
+    sums = output("T")
+
+    def infer(self, x: Spec) -> Dims:
+        return x.dims
+
+
+def _norm(op: LocalResponse, x: Tensor) -> Tensor:
+    return SumNearby(x * x, radius=op.depth_radius) * op.alpha + op.bias
+
+
+@lowers(ops.LRN)
+def local_response(op: ops.LRN, target: Target) -> Replacement:
+    return widen_halves(op, target) or op.input * _norm(op, op.input) ** -op.beta
+
+
+@lowers(ops.LRNGrad)
+def local_response_gradient(op: ops.LRNGrad, target: Target) -> Replacement:
+    if widened := widen_halves(op, target):
+        return widened
+    grad, x, y = op.input_tensors
+    norm = _norm(op, x)
+    return grad * norm**-op.beta - x * SumNearby(grad * y / norm, radius=op.depth_radius) * (2 * op.alpha * op.beta)
+
+
+@binds(SumNearby)
+def sum_nearby(op: SumNearby, target: Target) -> Bind:
+    kernel = load_kernel(target, "nn.normalization.sliding_sums", T=op.x.dtype)
+
+    def bind(tape: TapeWriter, x: Buffer, sums: Buffer) -> None:
+        rows, width = prod(x.shape[:-1]), x.shape[-1]
+        radius = min(op.radius, width)
+        padded, terms = zeros(tape, x.dtype, (rows, width + 2 * radius)), 2 * radius + 1
+        tape.copy(x.view((rows, width)), padded.view().along(1, slice(radius, radius + width)))
+        tape.call(kernel, width and rows, width * terms / 8, padded=padded, out=sums, width=width, terms=terms)
+
+    return bind

@@ -1,0 +1,93 @@
+"""Pools and their gradients."""
+
+from dataclasses import KW_ONLY
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from graphops.cpu.compiler.loader import Kernel, load_kernel
+from graphops.cpu.ops.dispatch import Bind, binds, lowers
+from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry
+from graphops.cpu.tape.writer import TapeWriter
+from graphops.cpu.target import Target
+from graphops.passes.half_precision import widen_halves
+from graphops.steps.buffers import Buffer
+from graphops.steps.views.movement import contiguous, zeros
+from ops_registry.core import Dims, Input, Spec, TypeVariable, port
+from ops_registry.core.dtypes import DType
+from ops_registry.nn.pooling import AveragePoolGrad, MaximumPool, MaximumPoolGrad, Pool, Pooling
+from ops_registry.nn.windows import ExplicitlyPadded
+
+_ELEMENTS_PER_NANOSECOND = 4
+
+lowers(Pooling)(widen_halves)
+
+
+class BorderedPool(ExplicitlyPadded, Pooling, registered=False):
+    """A maximum or a mean, in which the padding counts as pixels that are zero. It is narrower than a window."""
+
+    input: Input = port(TypeVariable("T"))
+    _: KW_ONLY
+    is_maximum: bool
+
+    def infer(self, input: Spec) -> Dims:
+        images = self.image_dims("input", input.shape)
+        return self.formatted((images[0], *self.places(images[1:-1], self.spatial("ksize")), images[-1]))
+
+
+def _lowest(tape: TapeWriter, dtype: DType) -> Buffer:
+    return tape.constant(np.array(-np.inf if dtype.kind == "f" else np.iinfo(dtype).min, dtype))
+
+
+def _call(
+    tape: TapeWriter, op: Pooling, kernel: Kernel, units: int, whole: Buffer, pooled: Buffer, /, **arguments: Any
+) -> None:
+    """Add a step over the images `whole`, whose pooled form has the shape of `pooled`."""
+    if pooled.count:
+        lengths = op.spatial("ksize")
+        cost = pooled.count * prod(map(min, lengths, whole.shape[1:-1])) / units / _ELEMENTS_PER_NANOSECOND
+        tape.call(kernel, units, cost, geometry=geometry(op, whole, lengths), channels=whole.shape[-1], **arguments)
+
+
+@binds(Pool, BorderedPool)
+def pool(op: Pool | BorderedPool, target: Target) -> Bind:
+    if isinstance(op, BorderedPool):
+        is_maximum, counted = op.is_maximum, prod(op.ksize)
+    else:
+        is_maximum, counted = isinstance(op, MaximumPool), 0
+    kernel = load_kernel(target, "nn.pooling.maxima" if is_maximum else "nn.pooling.means", T=op.output.dtype)
+
+    def bind(tape: TapeWriter, input: Buffer, out: Buffer) -> None:
+        images = contiguous(tape, channels_last(op, input))
+        pooled = tape.allocate(out.dtype, channels_last(op, out).shape)
+        extra = {"counted": counted} | ({"lowest": _lowest(tape, out.dtype)} if is_maximum else {})
+        _call(tape, op, kernel, prod(pooled.shape[:-1]), images, pooled, images=images, out=pooled, **extra)
+        deliver(tape, op, pooled, out)
+
+    return bind
+
+
+@binds(MaximumPoolGrad)
+def maximum_gradient(op: MaximumPoolGrad, target: Target) -> Bind:
+    kernel = load_kernel(target, "nn.pooling.maxima_gradient", T=op.output.dtype)
+
+    def bind(tape: TapeWriter, orig_input: Buffer, orig_output: Buffer, grad: Buffer, out: Buffer) -> None:
+        images, grads = (contiguous(tape, channels_last(op, buffer)) for buffer in (orig_input, grad))
+        result, lowest = zeros(tape, out.dtype, images.shape), _lowest(tape, out.dtype)
+        _call(tape, op, kernel, grads.shape[0], images, grads, images=images, grads=grads, out=result, lowest=lowest)
+        deliver(tape, op, result, out)
+
+    return bind
+
+
+@binds(AveragePoolGrad)
+def average_gradient(op: AveragePoolGrad, target: Target) -> Bind:
+    kernel = load_kernel(target, "nn.pooling.means_gradient", T=op.output.dtype)
+
+    def bind(tape: TapeWriter, orig_input_shape: Buffer, grad: Buffer, out: Buffer) -> None:
+        grads, result = contiguous(tape, channels_last(op, grad)), zeros(tape, out.dtype, channels_last(op, out).shape)
+        _call(tape, op, kernel, grads.shape[0], result, grads, grads=grads, out=result)
+        deliver(tape, op, result, out)
+
+    return bind

@@ -1,0 +1,70 @@
+"""What the binders of ops on images share. Their kernels take three spatial axes, and the channels last."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import TypeAlias
+
+from graphops.cpu.compiler.loader import load_kernel
+from graphops.cpu.tape.writer import TapeWriter
+from graphops.cpu.target import Target
+from graphops.steps.buffers import Buffer, View
+from ops_registry import Tensor
+from ops_registry.nn.windows import Window, Windowed
+
+_UNIT_AXIS = Window(size=1, places=1, length=1, stride=1, dilation=1, before=0)
+_COPIES_PER_NANOSECOND = 6
+_SPARSE = 2
+
+Pad: TypeAlias = Callable[[TapeWriter, Buffer, Sequence[Window]], tuple[Buffer, Sequence[Window]]]
+
+
+def geometry(op: Windowed, images: Buffer, lengths: Sequence[int]) -> list[int]:
+    """Return the table that describes a window's way over images whose channels are last."""
+    return _table(op.windows(images.shape[1:-1], lengths))
+
+
+def _table(windows: Sequence[Window]) -> list[int]:
+    return [word for window in (*[_UNIT_AXIS] * (3 - len(windows)), *windows) for word in window]
+
+
+def padder(op: Windowed, filter: Tensor, target: Target) -> Pad:
+    """Return what copies images with their padding if they need any, and gives the windows over the result."""
+    is_pointwise = filter.spec.shape is not None and set(filter.spec.shape[:-2]) == {1}
+    never_pads = op.padding == "VALID" or (op.padding == "SAME" and is_pointwise)
+    kernel = None if never_pads else load_kernel(target, "nn.margins.pad", T=filter.dtype)
+
+    def pad(tape: TapeWriter, images: Buffer, windows: Sequence[Window]) -> tuple[Buffer, Sequence[Window]]:
+        if kernel is None or all(not window.before and _extent(window) <= window.size for window in windows):
+            return images, windows
+        copied, inner = zip(*map(_padded_axis, windows), strict=True)
+        padded = tape.allocate(images.dtype, (images.shape[0], *(window.size for window in inner), images.shape[-1]))
+        cost, geometry = prod(padded.shape[-2:]) / _COPIES_PER_NANOSECOND, _table(copied)
+        lines, channels = prod(padded.shape[:-2]), images.shape[-1]
+        tape.call(kernel, lines, cost, images=images, padded=padded, geometry=geometry, channels=channels)
+        return padded, inner
+
+    return pad
+
+
+def _extent(window: Window) -> int:
+    return (window.places - 1) * window.stride + (window.length - 1) * window.dilation + 1
+
+
+def _padded_axis(window: Window) -> tuple[Window, Window]:
+    """Return a window whose taps, place after place, are the pixels of the copy, and the window over that copy.
+
+    Where the taps are so far apart that most of the padded axis is never read, only they are copied.
+    """
+    extent, taps = _extent(window), window.places * window.length
+    if extent > _SPARSE * taps:
+        return window, Window(taps, window.places, window.length, window.length, 1, 0)
+    return Window(window.size, extent, 1, 1, 1, window.before), window._replace(size=extent, before=0)
+
+
+def channels_last(op: Windowed, images: Buffer) -> View:
+    return images.view().transposed(op.channels_last)
+
+
+def deliver(tape: TapeWriter, op: Windowed, images: Buffer, out: Buffer) -> None:
+    """Make `out` hold, in the op's format, images whose channels are last."""
+    tape.assign(out, images.view().transposed(op.channels_back))

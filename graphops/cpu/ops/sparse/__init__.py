@@ -1,0 +1,1 @@
+"""The CPU's lowerings and binders for the ops in `ops_registry.sparse`."""

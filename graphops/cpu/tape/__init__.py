@@ -1,0 +1,1 @@
+"""The CPU's tape: its format, writing one, and replaying it."""

@@ -1,0 +1,1 @@
+"""The native code that replays and times a tape."""

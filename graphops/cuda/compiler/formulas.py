@@ -1,0 +1,68 @@
+"""The CPU's formulas, as one thread computes them."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from graphops.cpu.dialect import elements
+from graphops.cuda.compiler.dialect import device
+from graphops.cuda.compiler.kernel import stored_as
+from graphops.cuda.compiler.tracing import Scalar, Trace
+from graphops.kernels.formulas import find_formula
+from ops_registry import UnimplementedError
+from ops_registry.core import dtypes
+
+
+def computed_as(dtype: str) -> str:
+    return "float32" if dtype in dtypes.HALVES else dtype
+
+
+def decoded(stored: Any, dtype: str) -> Scalar:
+    """Return an element that has been read from memory, in the form that formulas compute in."""
+    trace = stored.trace
+    if dtype in dtypes.HALVES:
+        stored = trace.call(
+            elements.from_float16 if dtype == "float16" else elements.from_bfloat16, trace.converted(stored, "uint32")
+        )
+    result: Scalar = trace.converted(stored, computed_as(dtype))
+    return result
+
+
+def encoded(value: Scalar, dtype: str) -> Scalar:
+    """Convert a value to `dtype`, in the form that memory holds."""
+    trace = value.trace
+    value = trace.converted(value, computed_as(dtype))
+    if dtype in dtypes.HALVES:
+        value = trace.call(elements.to_float16 if dtype == "float16" else elements.to_bfloat16, value)
+    return trace.converted(value, stored_as(dtype))
+
+
+def applied(name: str, operands: list[Scalar], operand_dtypes: list[str], dtype: str) -> Scalar:
+    """Return a formula's result as it would be after a trip through memory."""
+    trace = operands[0].trace
+    result = trace.call(find_formula(name, [*operand_dtypes, dtype]), *operands)
+    return decoded(encoded(result, dtype), dtype) if dtype in dtypes.HALVES else trace.converted(result, dtype)
+
+
+@cache
+def function_of(name: str, *operand_dtypes: str, result: str = "") -> Callable[..., Any]:
+    """Return a formula as a helper for kernels, from stored elements to one of the first's dtype or of `result`."""
+    trace, result = Trace(), result or operand_dtypes[0]
+    parameters = [Scalar(trace, f"x{number}", stored_as(dtype)) for number, dtype in enumerate(operand_dtypes)]
+    operands = [
+        decoded(trace.assign(x.name, x.dtype.name), dtype) for x, dtype in zip(parameters, operand_dtypes, strict=True)
+    ]
+    trace.write(f"return {encoded(applied(name, operands, list(operand_dtypes), result), result)}")
+    return device(trace.function([parameter.name for parameter in parameters]))
+
+
+@cache
+def has_formula(name: str, operand_dtypes: tuple[str, ...], result: str) -> bool:
+    """Complex numbers have none, nor has what takes a loop or a helper that exists only on vectors."""
+    if not {*operand_dtypes, result} <= dtypes.REALS | dtypes.BOOL:
+        return False
+    try:
+        function_of(name, *operand_dtypes, result=result)
+    except UnimplementedError:
+        return False
+    return True

@@ -1,0 +1,103 @@
+"""Making a kernel for some dtypes and formulas, and its machine code."""
+
+import inspect
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, get_args
+
+import numpy as np
+
+from graphops.cuda.compiler.dialect import as_ptx
+from graphops.kernels import cache as disk
+from ops_registry import FailedPreconditionError
+from ops_registry.core import dtypes
+
+MOST_THREADS = 512
+"""Of a block. They share 65,536 registers, and a kernel that wants more than its share cannot be launched."""
+
+_OPTIONS = {"T": "dtype", "X": "index"}  # that the type variables of a kernel's annotations stand for
+_STORED_AS = {"bool": "uint8", "float16": "uint16", "bfloat16": "uint16"}
+
+
+class Design(NamedTuple):
+    """`name` is "family.module.function", which makes the kernel, given `side` and the `options`.
+
+    A block has `side**2` threads.
+    """
+
+    name: str
+    side: int
+    options: tuple[tuple[str, Any], ...]
+
+
+class Parameter(NamedTuple):
+    name: str
+    dtype: str
+    is_pointer: bool
+
+
+def stored_as(dtype: str) -> str:
+    """Return the dtype in which memory holds an element, since Numba's pointers have no bools and no half types."""
+    return _STORED_AS.get(dtype, dtype)
+
+
+@cache
+def build(design: Design) -> tuple[Callable[..., None], list[Parameter]]:
+    """Return a kernel as a Python function, and its parameters."""
+    family, module, name = design.name.split(".")
+    options = dict(design.options)
+    kernel = getattr(import_module(f"graphops.cuda.ops.{family}.kernels.{module}"), name)(design.side, **options)
+    parameters = []
+    for name, annotation in inspect.get_annotations(kernel).items():
+        is_pointer = bool(get_args(annotation))
+        element = get_args(annotation)[0] if is_pointer else annotation
+        if name != "return":
+            is_variable = isinstance(element, TypeVar)
+            dtype = options[_OPTIONS[element.__name__]] if is_variable else dtypes.name_of(np.dtype(element))
+            parameters.append(Parameter(name, stored_as(dtype), is_pointer))
+    return kernel, parameters
+
+
+@cache
+def ptx_of(design: Design) -> str:
+    kernel, parameters = build(design)
+    return as_ptx(kernel, [(parameter.dtype, parameter.is_pointer) for parameter in parameters])
+
+
+def machine_code(design: Design, architecture: str) -> tuple[bytes, bytes]:
+    """Return the symbol of a kernel and its cubin for an architecture such as "sm_90", from the cache if it can."""
+    key = disk.key_for(repr((design, architecture, _toolchain())))
+    if (entry := disk.read(key)) is None:
+        ptx = ptx_of(design).encode()
+        symbol = ptx.partition(b".entry ")[2].partition(b"(")[0]
+        disk.write(key, entry := symbol + b"\n" + _linked(ptx, architecture))
+    symbol, _, cubin = entry.partition(b"\n")
+    return symbol, cubin
+
+
+def _linked(ptx: bytes, architecture: str) -> bytes:
+    """A driver refuses PTX from a newer toolkit, but runs its cubins."""
+    from cuda.bindings import nvjitlink
+
+    options = [f"-arch={architecture}", f"-maxrregcount={65_536 // MOST_THREADS}"]
+    linker = nvjitlink.create(len(options), options)
+    try:
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernel")
+        nvjitlink.complete(linker)
+        nvjitlink.get_linked_cubin(linker, cubin := bytearray(nvjitlink.get_linked_cubin_size(linker)))
+    except nvjitlink.nvJitLinkError:  # Such as when another package has brought an older linker.
+        nvjitlink.get_error_log(linker, log := bytearray(nvjitlink.get_error_log_size(linker)))
+        raise FailedPreconditionError(f"nvJitLink refuses a kernel: {log.decode().strip(chr(0))}") from None
+    finally:
+        nvjitlink.destroy(linker)
+    return bytes(cubin)
+
+
+@cache
+def _toolchain() -> tuple[str, str, str]:
+    sources = b"".join(source.read_bytes() for source in sorted(Path(__file__).parents[1].rglob("*.py")))
+    return sha256(sources).hexdigest(), version("numba-cuda"), version("cuda-bindings")

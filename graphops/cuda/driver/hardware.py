@@ -1,0 +1,158 @@
+"""A real GPU, through NVIDIA's bindings of its driver."""
+
+import ctypes
+import struct
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from cuda.bindings import driver as api
+
+from graphops.cuda.compiler.dialect import cuda
+from graphops.cuda.compiler.kernel import Design, build, machine_code
+from graphops.cuda.driver.blas import find_blas
+from graphops.cuda.driver.interface import Driver
+from graphops.steps.memory import address_of
+from ops_registry import FailedPreconditionError, ResourceExhaustedError
+from ops_registry.core import Array, Spec
+
+_Result, _Attribute = api.CUresult, api.CUdevice_attribute
+_RELAXED = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+_FEWEST_BLOCKS = 128  # Numba would warn of a smaller grid, which the user has no say in.
+
+
+def _checked(returned: tuple[Any, ...]) -> Any:
+    """Return the result of a call, which comes after its status."""
+    status, *results = returned
+    if status == _Result.CUDA_ERROR_OUT_OF_MEMORY:
+        raise ResourceExhaustedError("the GPU is out of memory")
+    if status != _Result.CUDA_SUCCESS:
+        raise FailedPreconditionError(f"the GPU's driver reports {status.name}")
+    return results[0] if results else None
+
+
+def _count_gpus() -> int:
+    try:
+        started = api.cuInit(0)
+    except RuntimeError:
+        raise FailedPreconditionError("there is no NVIDIA driver: its library, libcuda, was not found") from None
+    if started[0] == _Result.CUDA_ERROR_NO_DEVICE:
+        return 0
+    _checked(started)
+    if (newest := _checked(api.cuDriverGetVersion()) // 1000) < (needed := api.CUDA_VERSION // 1000):
+        raise FailedPreconditionError(f"the NVIDIA driver is for CUDA {newest}, but numba-cuda is set up for {needed}")
+    return int(_checked(api.cuDeviceGetCount()))
+
+
+class Hardware(Driver):
+    """It uses the primary context, as PyTorch, CuPy and Numba do.
+
+    Its stream waits for their default one, so memory that they have let go of is not reused too early.
+    Such a stream cannot record while they work, so a second one does that, and runs nothing.
+    """
+
+    side = 16
+
+    def __init__(self, number: int) -> None:
+        if number >= (count := _count_gpus()):
+            raise FailedPreconditionError(f"there is no GPU {number}: the NVIDIA driver finds {count or 'none'}")
+        super().__init__(number)
+        handle = _checked(api.cuDeviceGet(number))
+        major, minor, self.processors = (
+            _checked(api.cuDeviceGetAttribute(getattr(_Attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), handle))
+            for name in ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR", "MULTIPROCESSOR_COUNT")
+        )
+        if (major, minor) < (7, 5):
+            raise FailedPreconditionError(f"GPU {number} has compute capability {major}.{minor}, and needs 7.5")
+        self._architecture, self._context = f"sm_{major}{minor}", _checked(api.cuDevicePrimaryCtxRetain(handle))
+        self.most_blocks = 32 * self.processors
+        self._unused_graphs: deque[Any] = deque()
+        with self.in_use():
+            self.stream = _checked(api.cuStreamCreate(api.CUstream_flags.CU_STREAM_DEFAULT))
+            self._recorder = _checked(api.cuStreamCreate(api.CUstream_flags.CU_STREAM_NON_BLOCKING))
+            self.blas = find_blas(self.pool, lambda: int(self.stream))
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with self._lock:
+            _checked(api.cuCtxPushCurrent(self._context))
+            try:
+                yield
+            finally:
+                api.cuCtxPopCurrent()
+
+    def _launcher(self, design: Design) -> Callable[..., None]:
+        symbol, cubin = machine_code(design, self._architecture)
+        function = _checked(api.cuModuleGetFunction(_checked(api.cuModuleLoadData(cubin)), symbol))
+        codes = ["Q" if parameter.is_pointer else np.dtype(parameter.dtype).char for parameter in build(design)[1]]
+        packer = struct.Struct("".join(f"{code}0q" for code in codes))  # Each argument starts a word.
+        words = (ctypes.c_uint64 * len(codes))()
+        places = (ctypes.c_void_p * len(codes))(
+            *range(ctypes.addressof(words), ctypes.addressof(words) + packer.size, 8)
+        )
+
+        def launch(blocks: int, threads: int, *arguments: float) -> None:
+            packer.pack_into(words, 0, *arguments)
+            shape = blocks, 1, 1, threads, 1, 1
+            _checked(api.cuLaunchKernel(function, *shape, 0, self.stream, ctypes.addressof(places), 0))
+
+        return launch
+
+    def launch_jitted(self, kernel: Any, blocks: int, arguments: Sequence[Any]) -> None:
+        kernel[max(blocks, _FEWEST_BLOCKS), self.threads, cuda.external_stream(int(self.stream))](*arguments)
+
+    def as_jitted_array(self, address: int, spec: Spec) -> Any:
+        interface = {"shape": spec.shape, "typestr": spec.dtype.str, "data": (address, False), "version": 3}
+        return cuda.as_cuda_array(SimpleNamespace(__cuda_array_interface__=interface), sync=False)
+
+    def allocate(self, nbytes: int) -> int | None:
+        returned = api.cuMemAlloc(nbytes)
+        return None if returned[0] == _Result.CUDA_ERROR_OUT_OF_MEMORY else int(_checked(returned))
+
+    def free(self, address: int) -> None:
+        _checked(api.cuMemFree(address))
+
+    def fill(self, address: int, byte: int, nbytes: int) -> None:
+        _checked(api.cuMemsetD8Async(address, byte, nbytes, self.stream))
+
+    def copy(self, target: int, source: int, nbytes: int) -> None:
+        _checked(api.cuMemcpyDtoDAsync(target, source, nbytes, self.stream))
+
+    def upload(self, address: int, array: Array) -> None:
+        _checked(api.cuMemcpyHtoDAsync(address, address_of(array), array.nbytes, self.stream))
+        self.wait()  # Pinned memory would be read later.
+
+    def download(self, array: Array, address: int) -> None:
+        _checked(api.cuMemcpyDtoHAsync(address_of(array), address, array.nbytes, self.stream))
+        self.wait()
+
+    def wait(self, stream: int | None = None) -> None:
+        _checked(api.cuStreamSynchronize(self.stream if stream is None else stream))
+
+    def holds(self, address: int) -> bool:
+        status, number = api.cuPointerGetAttribute(api.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)
+        return bool(status == _Result.CUDA_SUCCESS and number == self.number)
+
+    def record(self, launch_all: Callable[[], None]) -> Callable[[], None]:
+        while self._unused_graphs:
+            _checked(api.cuGraphExecDestroy(self._unused_graphs.pop()))
+        stream = self.stream
+        _checked(api.cuStreamBeginCapture(self._recorder, _RELAXED))
+        try:
+            self.stream = self._recorder
+            launch_all()
+        finally:
+            self.stream, ended = stream, api.cuStreamEndCapture(self._recorder)
+        instantiated = api.cuGraphInstantiate(graph := _checked(ended), 0)
+        api.cuGraphDestroy(graph)
+        executable = _checked(instantiated)
+
+        def replay() -> None:
+            _checked(api.cuGraphLaunch(executable, stream))
+
+        weakref.finalize(replay, self._unused_graphs.append, executable)  # Another thread may be recording then.
+        return replay

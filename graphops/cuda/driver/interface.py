@@ -1,0 +1,99 @@
+"""What graphops asks of a GPU. There is one Driver for each, with one stream, which all sessions share."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from graphops.cuda.compiler.kernel import Design, Parameter, build
+from graphops.cuda.driver.memory import Pool
+from ops_registry.core import Array, Spec, dtypes
+
+if TYPE_CHECKING:
+    from graphops.cuda.driver.blas import Blas
+
+
+class Kernel(NamedTuple):
+    """`launch` takes the numbers of blocks and of their threads, and then a number for each parameter."""
+
+    launch: Callable[..., None]
+    parameters: list[Parameter]
+
+
+class Driver(ABC):
+    """A block has `side**2` threads. The abstract methods may be called only while the driver is `in_use`."""
+
+    side: int
+    processors: int
+    most_blocks: int  # of a launch; its threads take further units in a loop
+    blas: "Blas | None" = None
+    is_simulated = False
+
+    def __init__(self, number: int) -> None:
+        self.number, self.pool = number, Pool(self)
+        self.kernels: dict[Design, Kernel] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def threads(self) -> int:
+        return self.side**2
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep other threads off the stream."""
+        with self._lock:
+            yield
+
+    def load(self, name: str, **options: object) -> Kernel:
+        """Return `kernels/<module>.<function>` for the dtypes and formulas that `options` give."""
+        spelled = ((key, dtypes.name_of(v) if isinstance(v, np.dtype) else v) for key, v in options.items())
+        if (design := Design(name, self.side, tuple(spelled))) not in self.kernels:
+            with self.in_use():
+                self.kernels[design] = Kernel(self._launcher(design), build(design)[1])
+        return self.kernels[design]
+
+    @abstractmethod
+    def _launcher(self, design: Design) -> Callable[..., None]: ...
+
+    @abstractmethod
+    def launch_jitted(self, kernel: Any, blocks: int, arguments: Sequence[Any]) -> None:
+        """Launch a user's kernel. An argument is one of Numba's, or comes from `as_jitted_array`."""
+
+    @abstractmethod
+    def as_jitted_array(self, address: int, spec: Spec) -> Any: ...
+
+    @abstractmethod
+    def allocate(self, nbytes: int) -> int | None:
+        """Return the address of new memory, or None if there is not enough."""
+
+    @abstractmethod
+    def free(self, address: int) -> None: ...
+
+    @abstractmethod
+    def fill(self, address: int, byte: int, nbytes: int) -> None: ...
+
+    @abstractmethod
+    def copy(self, target: int, source: int, nbytes: int) -> None: ...
+
+    @abstractmethod
+    def upload(self, address: int, array: Array) -> None:
+        """The array may change as soon as this returns."""
+
+    @abstractmethod
+    def download(self, array: Array, address: int) -> None:
+        """Wait for all that has been launched, and fill the array."""
+
+    @abstractmethod
+    def wait(self, stream: int | None = None) -> None:
+        """Wait for all that has been launched on our stream, or on another library's."""
+
+    @abstractmethod
+    def holds(self, address: int) -> bool:
+        """Return whether an address lies in this GPU's memory."""
+
+    @abstractmethod
+    def record(self, launch_all: Callable[[], None]) -> Callable[[], None]:
+        """Return a function that launches at once all that `launch_all` would."""

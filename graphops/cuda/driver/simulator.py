@@ -1,0 +1,145 @@
+"""A GPU that Numba's simulator plays. Its memory is the host's, and each access to it is checked."""
+
+import ctypes
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from graphops.cuda.compiler.dialect import cuda
+from graphops.cuda.compiler.kernel import Design, build
+from graphops.cuda.driver.interface import Driver
+from graphops.steps.memory import address_of
+from ops_registry import FailedPreconditionError
+from ops_registry.core import Array, Spec
+
+_SWITCH_SECONDS = 2e-4  # The simulator polls its threads, and keeps the GIL for this long each time.
+
+
+class _Pointer:
+    """An address within `memory`."""
+
+    def __init__(self, memory: Array, offset: int, dtype: str) -> None:
+        self._elements = memory[: memory.size // 8 * 8].view(dtype)
+        self._start, misaligned = divmod(offset, self._elements.itemsize)
+        if misaligned:
+            raise IndexError(f"a pointer to {dtype} is not aligned")
+
+    def _checked(self, index: int) -> int:
+        if not 0 <= (position := self._start + int(index)) < len(self._elements):
+            raise IndexError(f"element {index} lies outside the memory that its pointer points to")
+        return position
+
+    def __getitem__(self, index: int) -> Any:
+        return self._elements[self._checked(index)]
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        self._elements[self._checked(index)] = np.asarray(value).astype(self._elements.dtype)
+
+    def element(self, index: int) -> Array:
+        return self._elements[self._checked(index) :][:1]
+
+
+class _InTurns:
+    """A kernel whose threads take turns from barrier to barrier, and overflow and divide by zero in silence.
+
+    Two threads that asked the simulator for a shared array at the same moment would each get their own.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self._function, self._turn = function, threading.Lock()
+        self.__globals__ = function.__globals__  # The simulator puts its `cuda` among these.
+
+    def __call__(self, *arguments: Any) -> None:
+        thread: Any = threading.current_thread()
+        thread.syncthreads = partial(self._out_of_turn, thread.syncthreads)
+        with self._turn, np.errstate(all="ignore"):
+            self._function(*arguments)
+
+    def _out_of_turn(self, wait: Callable[[], None]) -> None:
+        self._turn.release()
+        try:
+            wait()
+        finally:
+            self._turn.acquire()
+
+
+class Simulator(Driver):
+    """Each thread of a kernel is one of Python's, so blocks are tiny by default."""
+
+    processors = most_blocks = 2
+    is_simulated = True
+
+    def __init__(self, number: int, side: int = 2, capacity: int = 1 << 30) -> None:
+        if number:
+            raise FailedPreconditionError(f"there is no GPU {number}: the simulator plays one")
+        super().__init__(number)
+        self.side, self.capacity = side, capacity
+        self._allocations: dict[int, Array] = {}
+
+    def _launcher(self, design: Design) -> Callable[..., None]:
+        function, parameters = build(design)
+        kernel = cuda.jit(_InTurns(function))
+
+        def launch(blocks: int, threads: int, *arguments: Any) -> None:
+            values = [
+                _Pointer(*self._located(value), dtype) if is_pointer else np.dtype(dtype).type(value)
+                for (_, dtype, is_pointer), value in zip(parameters, arguments, strict=True)
+            ]
+            _run(kernel[blocks, threads], values)
+
+        return launch
+
+    def launch_jitted(self, kernel: Any, blocks: int, arguments: Sequence[Any]) -> None:
+        _run(cuda.jit(_InTurns(kernel.py_func))[blocks, self.threads], arguments)
+
+    def as_jitted_array(self, address: int, spec: Spec) -> Any:
+        array = np.ndarray(spec.concrete_shape, spec.dtype, *self._located(address))
+        return cuda.cudadrv.devicearray.FakeCUDAArray(array)
+
+    def _located(self, address: int) -> tuple[Array, int]:
+        start = max((start for start in self._allocations if start <= address), default=0)
+        return self._allocations[start], address - start
+
+    def allocate(self, nbytes: int) -> int | None:
+        if nbytes + sum(memory.nbytes for memory in self._allocations.values()) > self.capacity:
+            return None
+        memory = np.full(nbytes, 0xFF, np.uint8)
+        self._allocations[address_of(memory)] = memory
+        return address_of(memory)
+
+    def free(self, address: int) -> None:
+        del self._allocations[address]
+
+    def fill(self, address: int, byte: int, nbytes: int) -> None:
+        ctypes.memset(address, byte, nbytes)
+
+    def copy(self, target: int, source: int, nbytes: int) -> None:
+        ctypes.memmove(target, source, nbytes)
+
+    def upload(self, address: int, array: Array) -> None:
+        self.copy(address, address_of(array), array.nbytes)
+
+    def download(self, array: Array, address: int) -> None:
+        self.copy(address_of(array), address, array.nbytes)
+
+    def wait(self, stream: int | None = None) -> None:
+        """A simulated launch has ended when it returns."""
+
+    def holds(self, address: int) -> bool:
+        return any(0 <= address - start < memory.nbytes for start, memory in self._allocations.items())
+
+    def record(self, launch_all: Callable[[], None]) -> Callable[[], None]:
+        return launch_all
+
+
+def _run(kernel: Callable[..., None], arguments: Sequence[Any]) -> None:
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        kernel(*arguments)
+    finally:
+        sys.setswitchinterval(usual)

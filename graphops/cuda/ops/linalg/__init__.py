@@ -1,0 +1,1 @@
+"""The GPU's lowerings and binders for the ops in `ops_registry.linalg`."""

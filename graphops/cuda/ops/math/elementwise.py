@@ -1,0 +1,133 @@
+"""Elementwise ops and groups of them, whose kernels are made from a recipe."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+
+import numpy as np
+
+from graphops.cuda.compiler.formulas import has_formula
+from graphops.cuda.driver.interface import Driver
+from graphops.cuda.ops.dispatch import FULL_REALS, binds, on
+from graphops.cuda.ops.math.folding import power_of_two
+from graphops.cuda.tape.writer import GpuWriter
+from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
+from graphops.internal_ops.fusion.iteration import Group, Source, arrange, operand_views
+from graphops.steps.buffers import Buffer, View, layout_table
+from graphops.steps.dispatch import Bind
+from ops_registry import Operation, ops
+from ops_registry.core import Array, dtypes
+from ops_registry.core.tensor import positions_of
+from ops_registry.math.division import Division
+from ops_registry.math.elementwise import Elementwise
+from ops_registry.math.logic import Equality, broadcasts
+from ops_registry.nn.softmax import OverClasses
+
+
+def _has_formula(op: Operation) -> bool:
+    operands = tuple(dtypes.name_of(tensor.dtype) for tensor in op.input_tensors)
+    return has_formula(op.type, operands, dtypes.name_of(op.as_tensor().dtype))
+
+
+@binds(Fused, when=lambda op: True)
+def fused(op: Fused, driver: Driver) -> Bind:
+    return _following(op.group, driver)
+
+
+@binds(Elementwise, when=_has_formula)
+@binds(OverClasses, when=on(dtypes.FLOATS))
+def elementwise(op: Operation, driver: Driver) -> Bind:
+    sources = list(map(Source, positions_of(operands_of([op]), op.input_tensors)))
+    follow = _following(describe([op], sources, op.output_tensors), driver)
+    return lambda tape, *buffers: follow(tape, buffers[:-1], buffers[-1:])
+
+
+def _following(group: Group, driver: Driver) -> Bind:
+    kernel, recipe = driver.load("math.elementwise.follow", recipe=group.text), group.recipe
+
+    def bind(tape: GpuWriter, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
+        shapes = tuple(buffer.shape for buffer in inputs)
+        operands = [
+            view._replace(buffer=inputs[source.input])
+            for source, view in zip(group.sources, operand_views(group, shapes), strict=True)
+        ]
+        for call in arrange(group, shapes).calls:
+            *rows, width = domain = call.domain
+            views = [
+                view if used else _spare(tape, view.buffer) for view, used in zip(operands, call.readings, strict=True)
+            ]
+            for value, out, scratch in zip(recipe.results, outputs, call.scratch, strict=False):
+                shape = (*rows, 1) if recipe.reduces and recipe.uniform[value] else domain
+                views.append(out.view(shape) if scratch is None else _spare(tape, out))
+            strides = [view.broadcast(domain).strides for view in views]
+            walked = len(rows) if recipe.reduces else len(domain)
+            count, team = prod(domain[:walked]), min(power_of_two(width // 4), driver.threads) if recipe.reduces else 1
+            tape.call(
+                kernel,
+                count * team,
+                count=count,
+                layout=layout_table(domain[:walked], *(steps[:walked] for steps in strides)),
+                width=width,
+                steps=[steps[-1] for steps in strides],
+                team=team,
+                **{f"pointer{number}": view for number, view in enumerate(views)},
+            )
+
+    return bind
+
+
+def _spare(tape: GpuWriter, like: Buffer) -> View:
+    """Return one element, for an operand or a result that a call has no use for."""
+    return tape.allocate(like.dtype, ()).view()
+
+
+@binds(Equality, when=_has_formula)
+def equality(op: Equality, driver: Driver) -> Bind:
+    compare = elementwise(op, driver)
+
+    def bind(tape: GpuWriter, x: Buffer, y: Buffer, z: Buffer) -> None:
+        if broadcasts(x.shape, y.shape):
+            compare(tape, x, y, z)
+        else:
+            tape.assign(z, tape.constant(np.array(op.if_unequal)).view())
+
+    return bind
+
+
+@binds(Division, when=_has_formula)
+def division(op: Division, driver: Driver) -> Bind:
+    apply = elementwise(op, driver)
+    if not dtypes.is_in(op.y.dtype, dtypes.INTEGERS):
+        return apply
+    refuse = driver.load("math.checks.refuse", dtype=op.y.dtype, condition="IsZero")
+
+    def bind(tape: GpuWriter, x: Buffer, y: Buffer, z: Buffer) -> None:
+        count = z.count and y.count
+        tape.call(refuse, count, "y holds {}, and integers cannot be divided by zero", count=count, x=y)
+        apply(tape, x, y, z)
+
+    return bind
+
+
+@binds(ops.Assert, when=lambda op: True)
+def assertion(op: ops.Assert, driver: Driver) -> Bind:
+    refuse = driver.load("math.checks.refuse", dtype="uint8", condition="IsZero")
+
+    def bind(tape: GpuWriter, condition: Buffer, data: tuple[Buffer, ...]) -> None:
+        def fault(view: Callable[[Buffer], Array]) -> str:
+            return op.message([buffer.array if buffer.has_value else view(buffer) for buffer in data])
+
+        if not (condition.has_value and condition.array.all()):
+            tape.call(refuse, 1, fault, count=1, x=condition)
+            tape.hold(*(buffer for buffer in data if not buffer.has_value))
+
+    return bind
+
+
+@binds(ops.Range, when=on(FULL_REALS))
+def progression(op: ops.Range, driver: Driver) -> Bind:
+    kernel = driver.load("math.elementwise.progression", dtype=op.start.dtype)
+
+    def bind(tape: GpuWriter, start: Buffer, limit: Buffer, delta: Buffer, out: Buffer) -> None:
+        tape.call(kernel, out.count, count=out.count, first=start, delta=delta, out=out)
+
+    return bind

@@ -1,0 +1,76 @@
+"""Launching the kernel that combines the last axes of views: for reductions, pools and thin products."""
+
+from math import prod
+
+from graphops.cuda.driver.interface import Driver
+from graphops.cuda.tape.writer import GpuWriter, walk
+from graphops.steps.buffers import View
+from ops_registry.core import dtypes
+from ops_registry.core.dtypes import DType
+
+_RUN = 512  # the most terms that a thread takes, so that rounding errors add up slowly
+_SHORT_RUN = 32  # while there are too few results to keep the GPU busy
+_BLOCKS_PER_PROCESSOR = 4
+
+
+def power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
+
+
+def choose_team(driver: Driver, count: int, terms: int, is_along: bool) -> tuple[int, int]:
+    """Return the size and the spacing of the teams for `count` results.
+
+    Neighbouring threads should read neighbouring elements, which are the terms of one result if `is_along`.
+    """
+    wanted = power_of_two(terms // 4)
+    if is_along:
+        return min(wanted, driver.threads), 1
+    spare = power_of_two(_BLOCKS_PER_PROCESSOR * driver.processors * driver.threads // count)
+    team = min(wanted, spare, driver.threads // min(driver.side, power_of_two(count)))
+    return team, driver.threads // team
+
+
+class Folder:
+    """Combines elements by a formula, or sums their products with weights."""
+
+    def __init__(
+        self, driver: Driver, dtype: DType, formula: str = "AddV2", identity: float = 0, averages: bool = False
+    ) -> None:
+        self._identity = float(identity) if dtypes.is_in(dtype, dtypes.FLOATS) else int(identity)
+        self._driver, self._averages = driver, averages
+        self._options = {"dtype": dtype, "formula": formula, "finishing": "Mean" if averages else "Total"}
+
+    def fold(self, tape: GpuWriter, x: View, out: View, weights: View | None = None) -> None:
+        """`x` and `weights` have the axes of `out`, and then those to combine."""
+        count, rank = prod(out.shape), len(out.shape)
+        divisor = prod(x.shape[rank:])
+        while count:
+            right, terms = weights or x, prod(x.shape[rank:])
+            combined = walk(x.shape[rank:], x.strides[rank:], right.strides[rank:])
+            is_along = all(abs(stride) <= 1 for stride in combined[3:5])
+            team, spacing = choose_team(self._driver, count, terms, is_along)
+            is_busy = count * team >= self._driver.processors * self._driver.threads
+            span = team * (_RUN if is_busy or terms <= 2 * team * _SHORT_RUN else _SHORT_RUN)
+            parts = max(1, -(-terms // span))
+            partial = tape.allocate(out.buffer.dtype, (parts, *out.shape)).view()
+            target = out if parts == 1 else partial.along(0, 0)
+            tape.call(
+                self._driver.load("math.reductions.fold", **self._options, weighs=weights is not None),
+                count * parts * team,
+                count=count,
+                x=x,
+                weights=right,
+                out=target,
+                kept=walk(out.shape, x.strides[:rank], right.strides[:rank], target.strides),
+                combined=combined,
+                terms=terms,
+                span=span,
+                parts=parts,
+                team=team,
+                spacing=spacing,
+                identity=self._identity,
+                divisor=divisor if self._averages and parts == 1 else 1,
+            )
+            if parts == 1:
+                return
+            x, weights = partial.transposed([*range(1, rank + 1), 0]), None

@@ -1,0 +1,28 @@
+"""Kernels that only look for faults."""
+
+from collections.abc import Callable
+
+from graphops.cpu.dialect import Pointer, T, Table
+from graphops.cuda.compiler.dialect import my_units
+from graphops.cuda.compiler.formulas import function_of
+from graphops.cuda.compiler.layouts import report
+
+
+def refuse(side: int, dtype: str, condition: str) -> Callable[..., None]:
+    holds = function_of(condition, dtype, result="bool")
+
+    def kernel(count: int, x: Pointer[T], fault: Table) -> None:
+        for position in my_units(count):
+            if holds(x[position]):
+                report(fault, x[position])
+
+    return kernel
+
+
+def bound(side: int) -> Callable[..., None]:
+    def kernel(x: Table, most: int, fault: Table) -> None:
+        for position in my_units(1):
+            if not 0 <= x[position] <= most:
+                report(fault, x[position])
+
+    return kernel

@@ -1,0 +1,119 @@
+"""Combining many elements into one. A team of threads takes each result, and sums stay in their own dtype."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from graphops.cpu.dialect import Pointer, T, Table, X
+from graphops.cuda.compiler.dialect import atomic_add, block, block_count, cuda, my_units
+from graphops.cuda.compiler.formulas import function_of
+from graphops.cuda.compiler.layouts import across_team, offsets, seat
+
+
+def fold(side: int, dtype: str, formula: str, finishing: str, weighs: bool) -> Callable[..., None]:
+    threads, number = side**2, getattr(np, dtype)
+    combine, finish = function_of(formula, dtype, dtype), function_of(finishing, dtype, dtype)
+    across = across_team(combine)
+
+    def kernel(
+        count: int,
+        x: Pointer[T],
+        weights: Pointer[T],
+        out: Pointer[T],
+        kept: Table,
+        combined: Table,
+        terms: int,
+        span: int,
+        parts: int,
+        team: int,
+        spacing: int,
+        identity: T,
+        divisor: int,
+    ) -> None:
+        """Combine `x`, or `x * weights`, into `count` results. Each has a part for every `span` of its `terms`."""
+        shared = cuda.shared.array(threads, number)
+        teams, (mine, lane) = threads // team, seat(team, spacing)
+        for first in range(block() * teams, count * parts, block_count() * teams):
+            part = (first + mine) // count
+            left, right, place = offsets(kept, first + mine - part * count)
+            total = identity
+            for term in range(part * span + lane, min(terms, (part + 1) * span), team):
+                here, there, _ = offsets(combined, term)
+                total = combine(total, x[left + here] * weights[right + there] if weighs else x[left + here])
+            total = across(shared, total, team, spacing)
+            if lane == 0 and part < parts:
+                out[place + part * count] = finish(total, number(divisor))
+
+    return kernel
+
+
+def find_extremes(side: int, dtype: str, index: str, comparison: str, formula: str) -> Callable[..., None]:
+    threads, number, beats = side**2, getattr(np, dtype), function_of(comparison, dtype, dtype, result="bool")
+    best_across = across_team(function_of(formula, dtype, dtype))
+    first_across = across_team(function_of("Minimum", "int64", "int64"))
+
+    def kernel(
+        count: int, x: Pointer[T], out: Pointer[X], length: int, inner: int, team: int, spacing: int, worst: T
+    ) -> None:
+        """Search the middle axis of `[outer, length, inner]`."""
+        values = cuda.shared.array(threads, number)
+        places = cuda.shared.array(threads, np.int64)
+        teams, (mine, lane) = threads // team, seat(team, spacing)
+        for first in range(block() * teams, count, block_count() * teams):
+            unit, best, place = first + mine, worst, 0
+            start = unit // inner * length * inner + unit % inner
+            for i in range(lane, length if unit < count else 0, team):
+                if beats(x[start + i * inner], best):
+                    best, place = x[start + i * inner], i
+            is_best = best == best_across(values, best, team, spacing)
+            place = first_across(places, place if is_best else length, team, spacing)
+            if lane == 0 and unit < count:
+                out[unit] = place
+
+    return kernel
+
+
+def scan(side: int, dtype: str, formula: str) -> Callable[..., None]:
+    combine = function_of(formula, dtype, dtype)
+    run = 256  # Terms are combined this many at a time, so that rounding errors add up slowly.
+
+    def kernel(
+        count: int, x: Pointer[T], out: Pointer[T], length: int, inner: int, exclusive: int, reverse: int, identity: T
+    ) -> None:
+        """Scan the middle axis of `[outer, length, inner]`. A thread takes a sequence."""
+        for unit in my_units(count):
+            start, earlier = unit // inner * length * inner + unit % inner, identity
+            for first in range(0, length, run):
+                recent = identity
+                for i in range(first, min(length, first + run)):
+                    at = start + (length - 1 - i if reverse else i) * inner
+                    before, recent = recent, combine(recent, x[at])
+                    out[at] = combine(earlier, before if exclusive else recent)
+                earlier = combine(earlier, recent)
+
+    return kernel
+
+
+def route_to_maxima(side: int, dtype: str) -> Callable[..., None]:
+    def kernel(
+        count: int,
+        images: Pointer[T],
+        is_real: Pointer[np.uint8],
+        grads: Pointer[T],
+        out: Pointer[T],
+        kept: Table,
+        window: Table,
+        taps: int,
+    ) -> None:
+        """Add each gradient to the first largest pixel under its window, or the first NaN. `out` is as `images`."""
+        for unit in my_units(count):
+            (corner, flags, source), chosen = offsets(kept, unit), -1
+            for tap in range(taps):
+                pixel, flag, _ = offsets(window, tap)
+                if is_real[flags + flag]:
+                    value, largest = images[corner + pixel], images[corner + max(chosen, 0)]
+                    if chosen < 0 or (largest == largest and (value > largest or value != value)):
+                        chosen = pixel
+            atomic_add(out, corner + chosen, grads[source])
+
+    return kernel

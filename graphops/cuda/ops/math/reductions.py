@@ -1,0 +1,83 @@
+"""Reductions, the positions of extremes, scans, and the loss that is built on a softmax."""
+
+from math import prod
+
+import numpy as np
+
+from graphops.cpu.ops.math.reductions import FORMULAS, as_number
+from graphops.cuda.driver.interface import Driver
+from graphops.cuda.ops.dispatch import FULL_REALS, binds, lowers, on
+from graphops.cuda.ops.math.folding import Folder, choose_team
+from graphops.cuda.tape.writer import GpuWriter
+from graphops.passes.computation import Replacement
+from graphops.passes.half_precision import in_single_precision, widen_halves
+from graphops.steps.buffers import Buffer
+from graphops.steps.dispatch import Bind
+from ops_registry import Operation, Tensor, ops
+from ops_registry.core import dtypes
+from ops_registry.math.reductions import Reduction
+from ops_registry.math.scans import Scan
+from ops_registry.math.sorting import ArgExtreme
+
+_REDUCTIONS = ops.All, ops.Any, ops.Max, ops.Mean, ops.Min, ops.Prod, ops.Sum
+
+lowers(*_REDUCTIONS, ArgExtreme, ops.Cumsum, ops.Cumprod)(widen_halves)
+
+
+@lowers(ops.Mean)
+def widen_terms(op: ops.Mean, driver: Driver) -> Replacement:
+    if (dtype := op.input.dtype).kind not in "iu" or dtype.itemsize == 8:
+        return widen_halves(op, driver)
+    return ops.Cast(ops.Mean(ops.Cast(op.input, DstT=np.int64), op.axis, keep_dims=op.keep_dims), DstT=dtype)
+
+
+@binds(*_REDUCTIONS, when=on(FULL_REALS | dtypes.BOOL))
+def reduce(op: Reduction, driver: Driver) -> Bind:
+    folder = Folder(driver, as_number(op.input.dtype), FORMULAS[op.ufunc], op.identity, isinstance(op, ops.Mean))
+
+    def bind(tape: GpuWriter, input: Buffer, axis: Buffer, out: Buffer) -> None:
+        reduced = sorted({position % input.rank for position in axis.integers})
+        terms = input.view().transposed([*(a for a in range(input.rank) if a not in reduced), *reduced])
+        folder.fold(tape, terms, out.view(terms.shape[: input.rank - len(reduced)]))
+
+    return bind
+
+
+@binds(ArgExtreme, when=on(FULL_REALS | dtypes.BOOL))
+def find_extremes(op: ArgExtreme, driver: Driver) -> Bind:
+    worst = np.array(op.worst, as_number(op.input.dtype))
+    comparison, formula = ("Greater", "Maximum") if isinstance(op, ops.ArgMax) else ("Less", "Minimum")
+    options = {"dtype": worst.dtype, "index": op.output_type, "comparison": comparison, "formula": formula}
+    kernel = driver.load("math.reductions.find_extremes", **options)
+
+    def bind(tape: GpuWriter, input: Buffer, dimension: Buffer, out: Buffer) -> None:
+        length, *rest = input.shape[dimension.integer("dimension") :]
+        if count := out.count:
+            team, spacing = choose_team(driver, count, length, prod(rest) == 1)
+            sizes = {"count": count, "length": length, "inner": prod(rest), "team": team, "spacing": spacing}
+            tape.call(kernel, count * team, x=input, out=out, worst=worst.item(), **sizes)
+
+    return bind
+
+
+@binds(ops.Cumsum, ops.Cumprod, when=on(FULL_REALS))
+def scan(op: Scan, driver: Driver) -> Bind:
+    kernel = driver.load("math.reductions.scan", dtype=op.x.dtype, formula=FORMULAS[op.ufunc])
+    settings = {"exclusive": op.exclusive, "reverse": op.reverse, "identity": op.ufunc.identity}
+
+    def bind(tape: GpuWriter, x: Buffer, axis: Buffer, out: Buffer) -> None:
+        length, *rest = x.shape[axis.integer("axis") :]
+        count = length and x.count // length
+        tape.call(kernel, count, count=count, x=x, out=out, length=length, inner=prod(rest), **settings)
+
+    return bind
+
+
+@lowers(ops.SparseSoftmaxCrossEntropyWithLogits)
+def as_gathered_logs(op: ops.SparseSoftmaxCrossEntropyWithLogits, driver: Driver) -> Replacement:
+    def build(features: Tensor, labels: Tensor) -> Operation:
+        logs, (one, zero) = ops.LogSoftmax(features).logsoftmax, np.array([1, 0], features.dtype)
+        chosen = ops.OneHot(labels, ops.Shape(features).output[1], one, zero)
+        return ops.IdentityN([-ops.GatherV2(logs, labels, 1, batch_dims=1).output, ops.Exp(logs) - chosen])
+
+    return in_single_precision(op, build)

@@ -1,0 +1,1 @@
+"""The GPU's tape: writing a list of launches, and replaying it."""

@@ -1,0 +1,1 @@
+"""The ops that only passes and lowerings create. No file or builder names them."""

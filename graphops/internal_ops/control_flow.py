@@ -1,0 +1,105 @@
+"""The nodes that hold a loop or a choice of branches, with their functions already rewritten."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+from graphops.passes.computation import Computation
+from ops_registry import Graph, Operation, Tensor
+from ops_registry.core import Spec
+from ops_registry.core.scope import Origin
+
+_Item = TypeVar("_Item")
+
+
+class Settled(Protocol):
+    """What the runtime has made of a function."""
+
+    @property
+    def decisive(self) -> Collection[Tensor]:
+        """The inputs whose values decide its shapes."""
+
+
+class Part(NamedTuple):
+    """A function whose last inputs stand for the enclosing tensors `captured`."""
+
+    computation: Computation
+    captured: list[Tensor]
+    settled: Settled
+
+
+class Nested(Operation, registered=False):
+    """Its inputs are some of its own, and then what each of its `parts` has captured."""
+
+    stateful = True  # It may never end, so it is not folded.
+
+    def __init__(
+        self, graph: Graph, origin: Origin, own: Sequence[Tensor], parts: Mapping[str, Part], specs: Sequence[Spec]
+    ) -> None:
+        self.parts = {name: part.computation for name, part in parts.items()}
+        self.settled: Mapping[str, Settled] = {name: part.settled for name, part in parts.items()}
+        self.decisive: list[int] = []  # the positions of the inputs whose values decide shapes
+        self._specs, self._spans, inputs = specs, {}, list(own)
+        for name, part in parts.items():
+            self._spans[name] = slice(len(inputs), len(inputs) + len(part.captured))
+            fixed = part.computation.inputs[len(part.computation.inputs) - len(part.captured) :]
+            self.decisive += [place for place, t in enumerate(fixed, len(inputs)) if t in part.settled.decisive]
+            inputs += part.captured
+        self._join(graph, graph.unique_name(self.type), inputs, {}, (), origin)
+
+    def _output_specs(self) -> list[Spec]:
+        return list(self._specs)
+
+    def captured(self, name: str, inputs: Sequence[_Item]) -> Sequence[_Item]:
+        """Given an item for each input, return those for the last inputs of a part."""
+        return inputs[self._spans[name]]
+
+    def fixed_inputs(self, name: str) -> list[Tensor]:
+        """Return the inputs of a part that stand for what it has captured."""
+        inputs, count = self.parts[name].inputs, len(self.captured(name, self.input_tensors))
+        return inputs[len(inputs) - count :]
+
+
+class Repeat(Nested, registered=False):
+    """A loop. Its own inputs are the first values of what it carries, and then the length of each sequence it fills.
+
+    Both parts start with the carried values. The "test" gives a bool. The "body" gives their next values,
+    and then an index and a row for each sequence. The outputs are the last values, and the sequences,
+    which are zero where no row was put.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        origin: Origin,
+        initial: Sequence[Tensor],
+        lengths: Sequence[Tensor],
+        parts: Mapping[str, Part],
+        specs: Sequence[Spec],
+    ) -> None:
+        self.carried, self.filled = len(initial), len(lengths)
+        super().__init__(graph, origin, [*initial, *lengths], parts, specs)
+        self.decisive += range(self.carried, self.carried + self.filled)
+
+    def lengths(self, inputs: Sequence[_Item]) -> Sequence[_Item]:
+        return inputs[self.carried : self.carried + self.filled]
+
+    def writes(self, results: Sequence[_Item]) -> list[tuple[_Item, _Item]]:
+        """Given an item for each of the body's outputs, return those for each sequence's index and row."""
+        return list(zip(results[self.carried :: 2], results[self.carried + 1 :: 2], strict=True))
+
+
+class Choose(Nested, registered=False):
+    """Its own inputs are a bool for each part but the last. It runs the first whose bool is true, or else the last."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        origin: Origin,
+        conditions: Sequence[Tensor],
+        parts: Mapping[str, Part],
+        specs: Sequence[Spec],
+    ) -> None:
+        super().__init__(graph, origin, conditions, parts, specs)
+
+    def conditions(self, inputs: Sequence[_Item]) -> Sequence[_Item]:
+        return inputs[: len(self.parts) - 1]

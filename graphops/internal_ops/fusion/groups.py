@@ -1,0 +1,108 @@
+"""A node that stands for several, and the description of its work that equal nodes share."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
+from typing import TypeVar
+
+from graphops.internal_ops.fusion.fusible import data_of, drops_axis, is_rowwise
+from graphops.internal_ops.fusion.ir import Operand, Recipe, Step
+from graphops.internal_ops.fusion.iteration import Group, Output, Source, arrange, operand_views
+from ops_registry import GraphOpsError, Operation, Tensor, ops
+from ops_registry.core import Dims, Inputs, Spec, TypeList, dtypes, outputs, port
+from ops_registry.core.inference import infer_outputs
+from ops_registry.nn.softmax import OverClasses
+
+_Error = TypeVar("_Error", bound=GraphOpsError)
+_shared_group = lru_cache(maxsize=256)(Group)
+
+
+def operands_of(members: Sequence[Operation]) -> list[Tensor]:
+    made = {member.as_tensor() for member in members}
+    return list(dict.fromkeys(tensor for member in members for tensor in data_of(member) if tensor not in made))
+
+
+def describe(
+    members: Sequence[Operation], sources: Sequence[Source], results: Sequence[Tensor], unread: Sequence[Tensor] = ()
+) -> Group:
+    """Describe `members`, which are in order, given the source of each of their operands.
+
+    The outputs are `results`, and then the tensors that are `unread` but for their shape.
+    """
+    tensors = operands_of(members)
+    reduces = any(is_rowwise(member) or isinstance(member, OverClasses) for member in members)
+    operands = [
+        Operand(dtypes.name_of(tensor.dtype), _step(tensor, source, reduces, alone=len(members) == 1))
+        for tensor, source in zip(tensors, sources, strict=True)
+    ]
+    numbers = {tensor: number for number, tensor in enumerate(tensors)}
+    steps: list[Step] = []
+
+    def add(name: str, dtype: str, *arguments: int) -> int:
+        steps.append(Step("AddV2" if name == "Add" else name, dtype, arguments))
+        return len(operands) + len(steps) - 1
+
+    for member in members:
+        result, arguments = member.as_tensor(), [numbers[tensor] for tensor in data_of(member)]
+        spell = _softmax if isinstance(member, OverClasses) else lambda add, *step: add(*step)
+        numbers[result] = spell(add, member.type, dtypes.name_of(result.dtype), *arguments)
+    recipe = Recipe(tuple(operands), tuple(steps), tuple(numbers[tensor] for tensor in results))
+    described = tuple(Output(numbers[tensor], drops_axis(tensor.op)) for tensor in (*results, *unread))
+    return _shared_group(recipe, tuple(sources), described)
+
+
+def _step(operand: Tensor, source: Source, reduces: bool, alone: bool) -> int | None:
+    """An op that is `alone` gains less from knowing that an operand advances than from sharing its kernel."""
+    width = operand.shape[-1] if operand.shape else None
+    if operand.spec.size == 1 or (reduces and width == 1):
+        return 0
+    is_repeated = any(window.multiples for window in source.windows)
+    return None if alone or is_repeated or width in (None, 1) else 1
+
+
+def _softmax(add: Callable[..., int], name: str, dtype: str, logits: int) -> int:
+    wide = "float32" if dtype in dtypes.HALVES else dtype
+    shifted = add("Sub", wide, logits, add("Peak", dtype, logits))
+    weights = add("Decay", wide, shifted)
+    total = add("Sum", wide, weights)
+    if name == ops.LogSoftmax.type:
+        return add("Sub", dtype, shifted, add("Log", wide, total))
+    return add("Mul", dtype, weights, add("Reciprocal", wide, total))
+
+
+class Fused(Operation, registered=False):
+    """Does the work of `members` in one kernel. Its outputs stand for the tensors `replaced`."""
+
+    inputs: Inputs = port(TypeList("Tin"))
+    results = outputs(TypeList("Tout"))
+
+    def __init__(
+        self,
+        group: Group,
+        members: Sequence[Operation],
+        inputs: Sequence[Tensor],
+        replaced: Sequence[Tensor],
+        views: Collection[Operation],
+    ) -> None:
+        self.group, self.members, self.replaced = group, members, replaced
+        last = members[-1]
+        attrs = {"Tin": tuple(t.dtype for t in inputs), "Tout": tuple(t.dtype for t in replaced)}
+        origin = last.origin.absorbing(*(op.origin for op in (*views, *members)))
+        self._join(last.graph, f"{last.name}:fused", inputs, attrs, (), origin)
+
+    def _output_specs(self) -> list[Spec]:
+        return [Spec(tensor.dtype, tensor.shape) for tensor in self.replaced]
+
+    def infer(self, inputs: tuple[Spec, ...]) -> Sequence[Dims]:
+        return arrange(self.group, tuple([spec.concrete_shape for spec in inputs])).shapes
+
+    def blame(self, error: _Error, inputs: Sequence[Spec]) -> _Error:
+        """Only now do the members' own rules run, to find the one that refuses."""
+        views = operand_views(self.group, [spec.concrete_shape for spec in inputs])
+        specs = {t: Spec(t.dtype, view.shape) for t, view in zip(operands_of(self.members), views, strict=True)}
+        try:
+            for member in self.members:
+                given = [specs.get(tensor, tensor.spec) for tensor in member.input_tensors]
+                (specs[member.as_tensor()],) = infer_outputs(member, given)
+        except type(error) as refusal:
+            return refusal
+        return super().blame(error, inputs)

@@ -1,0 +1,158 @@
+"""How a group's kernel walks tensors of given shapes. It is a pure function of them, so equal groups share it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import prod
+from typing import NamedTuple, TypeAlias, cast
+
+from graphops.internal_ops.fusion.ir import Recipe
+from graphops.internal_ops.fusion.slices import Window
+from graphops.steps.buffers import Buffer, View, layout_table, row_major_strides
+from ops_registry.core import shapes
+
+GRAIN = 512  # the elements in a unit of work
+SHORT_ROW, ROWS_JOINED, MANY_ROWS = 64, 64, 512
+"""Short rows are joined into long ones, if there are so many that it pays to repeat an operand that they share."""
+
+_NS_PER_WEIGHT, _NS_PER_POINTER, _NS_PER_REDUCTION = 0.03, 0.1, 10
+
+_Shape: TypeAlias = tuple[int, ...]
+_NO_BUFFER = cast(Buffer, None)
+
+
+class Source(NamedTuple):
+    """An operand: one of the node's inputs, seen through some windows."""
+
+    input: int
+    windows: tuple[Window, ...] = ()
+
+
+class Output(NamedTuple):
+    value: int
+    drops_axis: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The first outputs are the recipe's results. The others are wanted only for their shapes."""
+
+    recipe: Recipe
+    sources: tuple[Source, ...]
+    outputs: tuple[Output, ...]
+
+    @cached_property
+    def text(self) -> str:
+        return str(self.recipe)
+
+
+class Reading(NamedTuple):
+    """An operand starts at `start` in an input, unless `gathered` gives a shape and strides to copy it by."""
+
+    input: int
+    start: int
+    gathered: tuple[_Shape, _Shape] | None = None
+
+
+class Call(NamedTuple):
+    """One run of the kernel, for the results that have one shape.
+
+    An operand that none of them depends on has no reading, and is given unwritten memory.
+    Any other result has a shape for its scratch.
+    """
+
+    domain: _Shape
+    readings: list[Reading | None]
+    scratch: list[_Shape | None]
+    axes: list[int]
+    grain: int
+    positions: int
+    cost: float
+
+
+class Arrangement(NamedTuple):
+    shapes: list[_Shape]
+    calls: list[Call]
+
+
+def operand_views(group: Group, input_shapes: Sequence[_Shape]) -> list[View]:
+    """Return where each operand lies in its input. The views have no buffer."""
+    wholes = [View(_NO_BUFFER, shape, row_major_strides(shape)) for shape in input_shapes]
+    views = []
+    for source in group.sources:
+        view = wholes[source.input]
+        for window in source.windows:
+            view = window.on(view)
+        views.append(view)
+    return views
+
+
+@lru_cache(maxsize=256)
+def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> Arrangement:
+    """Nearly always, all results have one shape, and so there is one call.
+
+    Otherwise the larger come first: a result may overwrite an operand of its shape, which they may read.
+    """
+    recipe, views = group.recipe, operand_views(group, input_shapes)
+    domains, output_shapes = [], []
+    for value, drops_axis in group.outputs:
+        operand_shapes = {views[operand].shape for operand in recipe.origins[value]}
+        domains.append(domain := cast(_Shape, shapes.broadcast("the operands", *operand_shapes)))
+        output_shapes.append(domain[:-1] if drops_axis else _shape_of(recipe, value, domain))
+    domains = domains[: len(recipe.results)]
+    nonempty = dict.fromkeys(domain for domain, shape in zip(domains, output_shapes, strict=False) if 0 not in shape)
+    largest_first = sorted(nonempty, key=lambda domain: (prod(domain), len(domain)), reverse=True)
+    calls = [_call(group, views, domain or (1,), [other == domain for other in domains]) for domain in largest_first]
+    return Arrangement(output_shapes, calls)
+
+
+def _shape_of(recipe: Recipe, value: int, domain: _Shape) -> _Shape:
+    return (*domain[:-1], 1) if recipe.depths[value] and recipe.uniform[value] else domain
+
+
+def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -> Call:
+    recipe = group.recipe
+    used = set().union(*(recipe.origins[value] for value, kept in zip(recipe.results, wanted, strict=True) if kept))
+    last = len(domain) - 1
+    row_axis = last if recipe.reduces else max((axis for axis, size in enumerate(domain) if size > 1), default=last)
+    readings: list[Reading | None] = []
+    strides: list[_Shape] = []
+    for operand, (source, view) in enumerate(zip(group.sources, views, strict=True)):
+        steps, known = view.broadcast(domain).strides, recipe.operands[operand].step
+        in_place = operand in used and (steps[row_axis] == 1 or (steps[row_axis] == 0 and known != 1))
+        reading = Reading(source.input, view.start, None if in_place else (domain, steps))
+        readings.append(reading if operand in used else None)
+        strides.append(steps if in_place else _dense(domain, domain))
+    stored = [(*domain[:-1], 1) if recipe.reduces and recipe.uniform[value] else domain for value in recipe.results]
+    strides += [_dense(shape, domain) for shape in stored]
+    scratch = [None if kept else shape for shape, kept in zip(stored, wanted, strict=True)]
+
+    cost = recipe.weight * _NS_PER_WEIGHT + len(strides) * _NS_PER_POINTER
+    if recipe.reduces:
+        outer = layout_table(domain[:-1], *(steps[:-1] for steps in strides))[2:]
+        span = max(domain[-1], 1)
+        rows, row_cost = max(GRAIN // span, 1), span * cost + max(recipe.depths) * _NS_PER_REDUCTION
+        axes = [domain[-1], *(steps[-1] for steps in strides), *outer]
+        return Call(domain, readings, scratch, axes, rows * span, prod(domain[:-1]) * span, rows * row_cost)
+    rank, entry, *axes = layout_table(domain, *strides)
+    if rank == 1:
+        axes += [1] + [0] * len(strides)
+    elif rank == 2 and axes[0] < SHORT_ROW and axes[entry] >= MANY_ROWS:
+        readings, axes = _with_rows_joined(readings, axes)
+    return Call(domain, readings, scratch, axes, GRAIN, prod(domain), min(GRAIN, prod(domain)) * cost)
+
+
+def _dense(shape: _Shape, domain: _Shape) -> _Shape:
+    return View(_NO_BUFFER, shape, row_major_strides(shape)).broadcast(domain).strides
+
+
+def _with_rows_joined(readings: list[Reading | None], axes: list[int]) -> tuple[list[Reading | None], list[int]]:
+    """Join rows, if each pointer runs on through them, stands still, or reads the same row again."""
+    (width, *steps), (rows, *strides) = axes[: len(axes) // 2], axes[len(axes) // 2 :]
+    if any(stride not in (0, step * width) for step, stride in zip(steps, strides, strict=True)):
+        return readings, axes
+    joined = list(readings)
+    for operand, reading in enumerate(readings):
+        if reading and steps[operand] and not strides[operand]:
+            joined[operand] = reading._replace(gathered=((ROWS_JOINED, width), (0, 1)))
+    return joined, [ROWS_JOINED * width, *steps, -(-rows // ROWS_JOINED), *(ROWS_JOINED * stride for stride in strides)]

@@ -1,0 +1,76 @@
+"""The block of a sequence's steps that a loop projects at once, which bounds the memory and the work of hoisting."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import KW_ONLY
+from typing import NamedTuple
+
+import numpy as np
+
+from graphops.passes.constant_folding import invariant_tensors
+from ops_registry import InvalidArgumentError, Operation, Tensor, ops
+from ops_registry.core import Dims, Input, Spec, TypeVariable, index_type, output, port, shapes
+
+BLOCK_STEPS = 32
+"""The steps of a block, unless they have too few rows for a fast product, or would take too much memory."""
+
+_FEWEST_ROWS = 256
+_MOST_BYTES = 16 << 20
+
+
+class Blocking(NamedTuple):
+    """A sequence of `length` steps, cut into blocks of `span`. The last overlaps the one before it."""
+
+    length: int
+    span: int
+
+    def locate(self, index: int) -> tuple[int, int]:
+        """Return the first step of the block that holds an index, and the index within that block."""
+        if not 0 <= index < self.length:
+            raise InvalidArgumentError(f"index {index} is outside [0, {self.length})")
+        first = min(index - index % self.span, self.length - self.span)
+        return first, index - first
+
+
+class SequenceBlock(Operation, registered=False):
+    """The `block` of steps along `axis` that holds the step `index`, and the `offset` of that step in it.
+
+    A loop computes what depends only on the block, and on values that it never changes, just when the block has
+    `moved`. It keeps the block's `end` from step to step, and starts it at zero. No row of those results is wider
+    than `row_bytes`.
+    """
+
+    sequence: Input = port(TypeVariable("T"))
+    index: Input = port(index_type("Tindex"), rank=0)
+    _: KW_ONLY
+    axis: int
+    row_bytes: int
+    block = output("T")
+    offset = output(np.int32)
+    moved = output(np.bool_)
+    end = output(np.int64)
+
+    def blocking(self, shape: tuple[int, ...]) -> Blocking:
+        length, rows = shape[self.axis], max(1, shape[1 - self.axis])
+        most = max(1, min(max(BLOCK_STEPS, _FEWEST_ROWS // rows), _MOST_BYTES // max(1, rows * self.row_bytes)))
+        blocks = max(1, -(-length // most))
+        return Blocking(length, -(-length // blocks))
+
+    def infer(self, sequence: Spec, index: Spec) -> list[Dims]:
+        dims = shapes.merge("the sequence and its steps of matrices", sequence.shape, (None,) * 3) or ()
+        steps, rows = dims[:2]
+        span = None if steps is None or rows is None else self.blocking((steps, rows)).span
+        return [shapes.with_size(dims, self.axis, span), (), (), ()]
+
+
+def nodes_by_block(operations: Sequence[Operation], fixed: Collection[Tensor]) -> dict[Operation, SequenceBlock]:
+    """Return the nodes of a loop's body that change only with one block, given the inputs that no step changes."""
+    constants = [t for op in operations for t in op.input_tensors if isinstance(t.op, ops.Const)]
+    invariant = invariant_tensors(operations, [*fixed, *constants])
+    sources = {op.block: op for op in operations if isinstance(op, SequenceBlock)}
+    found = {}
+    for op in operations:
+        blocks = {sources.get(tensor) for tensor in op.input_tensors if tensor not in invariant}
+        if len(blocks) == 1 and (block := blocks.pop()) and op.output_tensors and not op.stateful:
+            found[op] = block
+            sources.update(dict.fromkeys(op.output_tensors, block))
+    return found

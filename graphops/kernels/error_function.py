@@ -1,0 +1,90 @@
+"""erf and erfc on vectors of float32 or float64. NaN gives NaN.
+
+erf is within 4 units in the last place and erfc within 8. A result too small to be a normal number is zero.
+"""
+
+import math
+from decimal import Context, Decimal, localcontext
+
+import numpy as np
+
+from graphops.cpu.dialect import Vector, bits, copysign, fma, from_bits, inline, is_double, where
+from graphops.kernels.exponentials import decay, fraction_bits, polynomial
+
+_TAIL = 0.5  # where series hand over to the fit and to the continued fraction
+_SINGLE_END, _DOUBLE_END = 10, 27  # where erfc has vanished
+_PIVOT = 3  # The fit is a polynomial in t = (x - _PIVOT) / (x + _PIVOT).
+
+
+def _scaled_erfc(t: Decimal) -> Decimal:
+    """`(x + _PIVOT) * exp(x**2) * erfc(x)`, by Taylor's series or by Laplace's continued fraction."""
+    x = fraction = _PIVOT * (1 + t) / (1 - t)
+    root_pi = Decimal(math.pi).sqrt()
+    if x < _TAIL:
+        series = sum((-x * x) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(20))
+        return (x + _PIVOT) * (x * x).exp() * (1 - 2 * x * series / root_pi)
+    for depth in range(1000, 0, -1):
+        fraction = x + depth / (2 * fraction)
+    return (x + _PIVOT) / fraction / root_pi
+
+
+def _fit(end: float, terms: int) -> tuple[float, ...]:
+    """Interpolate `_scaled_erfc` at Chebyshev's nodes, with digits to spare for cancellation."""
+    high = (end - _PIVOT) / (end + _PIVOT)
+    nodes = [Decimal(node) for node in np.interp(np.polynomial.chebyshev.chebpts1(terms), [-1, 1], [-1, high])]
+    coefficients = np.zeros(terms, object)
+    with localcontext(Context(prec=50)):
+        for node in nodes:
+            others = np.array([other for other in nodes if other != node], object)
+            coefficients += np.poly(others) * (_scaled_erfc(node) / np.prod(node - others))
+    return tuple(map(float, coefficients))
+
+
+_SINGLE_FIT, _DOUBLE_FIT = _fit(_SINGLE_END, 10), _fit(_DOUBLE_END, 25)
+
+# erf(x) / x as a series in x**2, highest power first
+_DOUBLE_SERIES = tuple(
+    2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(11, -1, -1)
+)
+_SINGLE_SERIES = _DOUBLE_SERIES[-7:]
+
+
+@inline
+def _central_erf(x: Vector) -> Vector:
+    return x * (polynomial(x * x, _DOUBLE_SERIES) if is_double(x) else polynomial(x * x, _SINGLE_SERIES))
+
+
+@inline
+def _gaussian(x: Vector) -> Vector:
+    """`exp(-x**2)`, which would magnify the rounding of the square. The upper half of `x` squares exactly."""
+    dropped = fraction_bits(x) // 2 + 1
+    upper, square = from_bits(bits(x) >> dropped << dropped), x * x
+    lost = fma(x - upper, x + upper, upper * upper - square)
+    return decay(-square) * (1.0 - lost)
+
+
+@inline
+def _magnitude(x: Vector) -> Vector:
+    end = _DOUBLE_END if is_double(x) else _SINGLE_END
+    return where(abs(x) > end, end, abs(x))
+
+
+@inline
+def _erfcx(x: Vector) -> Vector:
+    """`exp(x**2) * erfc(x)`, for a `_magnitude`."""
+    t = (x - _PIVOT) / (x + _PIVOT)
+    return (polynomial(t, _DOUBLE_FIT) if is_double(x) else polynomial(t, _SINGLE_FIT)) / (x + _PIVOT)
+
+
+@inline
+def erf(x: Vector) -> Vector:
+    """The rounding of the square matters only where the tail is lost beside 1."""
+    size = _magnitude(x)
+    return where(size < _TAIL, _central_erf(x), copysign(fma(-decay(-size * size), _erfcx(size), 1.0), x))
+
+
+@inline
+def erfc(x: Vector) -> Vector:
+    size = _magnitude(x)
+    tail = _gaussian(size) * _erfcx(size)
+    return where(x < 0, 2.0 - tail, tail)

@@ -1,0 +1,47 @@
+"""The activations of neural networks. Each is within 4 units in the last place."""
+
+from graphops.cpu.dialect import Vector, where
+from graphops.kernels import exponentials
+from graphops.kernels.formulas.table import formula
+from ops_registry.core.dtypes import FLOATS
+from ops_registry.nn.activations import SELU_ALPHA, SELU_SCALE
+
+
+@formula("Sigmoid", on=FLOATS)
+def sigmoid(x: Vector) -> Vector:
+    return exponentials.sigmoid(x)
+
+
+@formula("Tanh", on=FLOATS)
+def tanh(x: Vector) -> Vector:
+    return exponentials.tanh(x)
+
+
+@formula("Relu")
+def relu(x: Vector) -> Vector:
+    return where(x < 0, 0, x)
+
+
+@formula("Relu6")
+def relu6(x: Vector) -> Vector:
+    return exponentials.clamp(x, 0, 6)
+
+
+@formula("Elu", on=FLOATS)
+def elu(x: Vector) -> Vector:
+    return where(x < 0, exponentials.saturating_expm1(x), x)
+
+
+@formula("Selu", on=FLOATS)
+def selu(x: Vector) -> Vector:
+    return where(x < 0, SELU_SCALE * SELU_ALPHA * exponentials.saturating_expm1(x), SELU_SCALE * x)
+
+
+@formula("Softplus", on=FLOATS)
+def softplus(x: Vector) -> Vector:
+    return relu(x) + exponentials.log1p(exponentials.exp(-abs(x)))
+
+
+@formula("Softsign", on=FLOATS)
+def softsign(x: Vector) -> Vector:
+    return x / (1.0 + abs(x))

@@ -1,0 +1,38 @@
+"""What only reductions need, such as the last step, from the combination of some terms to the result."""
+
+from graphops.cpu.dialect import Vector, quotient, where
+from graphops.kernels.exponentials import exp, log1p
+from graphops.kernels.formulas.complex import Complex
+from graphops.kernels.formulas.table import formula
+from ops_registry.core.dtypes import COMPLEX, FLOATS, INTEGERS, NUMBERS
+
+
+@formula("Larger", on=FLOATS)
+def larger(total: Vector, x: Vector) -> Vector:
+    return where(x > total, x, total)
+
+
+@formula("LogAddExp", on=FLOATS)
+def log_add_exp(x: Vector, y: Vector) -> Vector:
+    """Equal infinities have no difference."""
+    return where(x > y, x, y) + log1p(exp(-abs(where(x == y, 0, x - y))))
+
+
+@formula("Total", on=NUMBERS)
+def unchanged(total: Vector, terms: int) -> Vector:
+    return total
+
+
+@formula("Mean", on=FLOATS)
+def mean(total: Vector, terms: int) -> Vector:
+    return total / terms
+
+
+@formula("Mean", on=INTEGERS)
+def mean_of_integers(total: Vector, terms: int) -> Vector:
+    return quotient(total, terms)
+
+
+@formula("Mean", on=COMPLEX)
+def mean_of_complex(total: Complex, terms: int) -> Complex:
+    return total[0] / terms, total[1] / terms

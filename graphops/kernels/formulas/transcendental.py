@@ -1,0 +1,112 @@
+"""Transcendental functions of real numbers. Those that networks seldom use call the C library on each lane."""
+
+from graphops.cpu.dialect import Vector, libm, where
+from graphops.kernels import error_function, exponentials
+from graphops.kernels.formulas.table import formula
+from ops_registry.core.dtypes import FLOATS
+
+
+@formula("Exp", on=FLOATS)
+def exp(x: Vector) -> Vector:
+    return exponentials.exp(x)
+
+
+@formula("Decay", on=FLOATS)
+def decay(x: Vector) -> Vector:
+    """No op, but the Exp in a softmax, whose argument is never positive."""
+    return exponentials.decay(x)
+
+
+@formula("Expm1", on=FLOATS)
+def expm1(x: Vector) -> Vector:
+    return exponentials.expm1(x)
+
+
+@formula("Log", on=FLOATS)
+def log(x: Vector) -> Vector:
+    return exponentials.log(x)
+
+
+@formula("Log1p", on=FLOATS)
+def log1p(x: Vector) -> Vector:
+    return exponentials.log1p(x)
+
+
+@formula("Xlogy", on=FLOATS)
+def xlogy(x: Vector, y: Vector) -> Vector:
+    return where(x == 0, 0, x * log(y))
+
+
+@formula("Erf", on=FLOATS)
+def erf(x: Vector) -> Vector:
+    return error_function.erf(x)
+
+
+@formula("Erfc", on=FLOATS)
+def erfc(x: Vector) -> Vector:
+    return error_function.erfc(x)
+
+
+@formula("Sin", on=FLOATS)
+def sin(x: Vector) -> Vector:
+    return libm("sin", (x,))
+
+
+@formula("Cos", on=FLOATS)
+def cos(x: Vector) -> Vector:
+    return libm("cos", (x,))
+
+
+@formula("Tan", on=FLOATS)
+def tan(x: Vector) -> Vector:
+    return libm("tan", (x,))
+
+
+@formula("Asin", on=FLOATS)
+def asin(x: Vector) -> Vector:
+    return libm("asin", (x,))
+
+
+@formula("Acos", on=FLOATS)
+def acos(x: Vector) -> Vector:
+    return libm("acos", (x,))
+
+
+@formula("Atan", on=FLOATS)
+def atan(x: Vector) -> Vector:
+    return libm("atan", (x,))
+
+
+@formula("Atan2", on=FLOATS)
+def atan2(y: Vector, x: Vector) -> Vector:
+    return libm("atan2", (y, x))
+
+
+@formula("Sinh", on=FLOATS)
+def sinh(x: Vector) -> Vector:
+    return libm("sinh", (x,))
+
+
+@formula("Cosh", on=FLOATS)
+def cosh(x: Vector) -> Vector:
+    return libm("cosh", (x,))
+
+
+@formula("Asinh", on=FLOATS)
+def asinh(x: Vector) -> Vector:
+    return libm("asinh", (x,))
+
+
+@formula("Acosh", on=FLOATS)
+def acosh(x: Vector) -> Vector:
+    return libm("acosh", (x,))
+
+
+@formula("Atanh", on=FLOATS)
+def atanh(x: Vector) -> Vector:
+    return libm("atanh", (x,))
+
+
+@formula("Lgamma", on=FLOATS)
+def lgamma(x: Vector) -> Vector:
+    return libm("lgamma", (x,))

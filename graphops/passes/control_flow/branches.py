@@ -1,0 +1,43 @@
+"""From an If or a Case to a Choose."""
+
+from functools import reduce
+
+import numpy as np
+
+from graphops.internal_ops.control_flow import Choose
+from graphops.internal_ops.host_control import Control
+from graphops.passes.control_flow.containers import ensured
+from graphops.passes.control_flow.scopes import Inner, Level, UnfitError
+from ops_registry import Tensor, ops
+from ops_registry.core import Spec, shapes
+
+
+def as_choice(control: Control, level: Level) -> tuple[Choose, list[Tensor]]:
+    """Return the node, and what replaces each output of `control`."""
+    op, selector = control.op, control.input_tensors[0]
+    if isinstance(op, ops.Case):
+        functions = {f"branch {number}": function for number, function in enumerate(op.branches)}
+        conditions = [ops.Equal(ensured(selector, ()), number).z for number in range(len(functions) - 1)]
+    elif isinstance(op, ops.If) and selector.dtype == np.bool_:
+        functions, conditions = {"then": op.then_branch, "else": op.else_branch}, [selector]
+    else:
+        raise UnfitError
+
+    branches = {name: Inner(level, control, function, {}) for name, function in functions.items()}
+    names = {name for branch in branches.values() for name in branch.level.state.written}
+    variables = [handle for handle in control.written if handle.variable_name in names]
+    count = len(control.computed)
+    for branch in branches.values():
+        outputs = branch.computation.outputs
+        values = {handle.variable_name: branch.level.variable(handle) for handle in variables}
+        values.update(zip(branch.level.state.written, outputs[count:], strict=True))
+        outputs[count:] = values.values()
+    specs = [
+        Spec(results[0].dtype, reduce(shapes.covering, (tensor.shape for tensor in results)))
+        for results in zip(*(branch.computation.outputs for branch in branches.values()), strict=True)
+    ]
+    parts = {name: branch.as_part(()) for name, branch in branches.items()}
+    node = Choose(level.computation.graph, op.origin, conditions, parts, specs)
+    updated = dict(zip(variables, node.output_tensors[count:], strict=True))
+    updates = [updated[h] if h in updated else level.value_at(control, h) for h in control.written]
+    return node, [*node.output_tensors[:count], *updates]

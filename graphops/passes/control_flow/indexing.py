@@ -1,0 +1,85 @@
+"""Indexing with a number that only a run will tell, as in `x[:, t]`.
+
+A slice's bounds decide shapes, so a loop on a tape cannot change them. It can change a gather's index.
+"""
+
+import numpy as np
+
+from graphops.passes.computation import Replacement
+from ops_registry import Operation, Tensor, ops
+from ops_registry.core import NotKnown, dtypes
+
+_LONGEST_BLOCK = 1 << 16  # Its indices are listed, and copying a longer one outweighs a step through Python.
+
+
+def gather_at_indices(op: Operation) -> Replacement:
+    """Replace a slice whose unknown bounds decide no size: take their axes whole, and gather along them."""
+    if not (type(op) is ops.StridedSlice or type(op) is ops.Slice):
+        return None
+    if op.input.dtype.hasobject or not dtypes.is_in(op.begin.dtype, dtypes.INDICES):
+        return None
+    return _gather_block(op) if isinstance(op, ops.Slice) else _gather_elements(op)
+
+
+def _gather_block(op: ops.Slice) -> Replacement:
+    if type(packed := op.begin.op) is not ops.Pack or not op.size.spec.has_value or op.begin.shape != op.size.shape:
+        return None
+    begins, sizes = op.begin.spec.sizes, op.size.spec.array
+    axes = [axis for axis, begin in enumerate(begins) if begin is None]
+    if not axes or not all(0 < sizes[axis] <= _LONGEST_BLOCK for axis in axes):
+        return None
+    whole = np.where([begin is None for begin in begins], -1, sizes)
+    part = ops.Slice(op.input, np.array([begin or 0 for begin in begins], sizes.dtype), whole).output
+    for axis in axes:
+        part = ops.GatherV2(part, packed.values[axis] + np.arange(sizes[axis], dtype=sizes.dtype), axis).output
+    return part
+
+
+def _gather_elements(op: ops.StridedSlice) -> Replacement:
+    if not (indices := _unknown_indices(op)):
+        return None
+    bits = sum(1 << entry for entry in indices)
+    masks = op.masks()
+    masks["begin_mask"] |= bits
+    masks["end_mask"] |= bits
+    masks["shrink_axis_mask"] &= ~bits
+    begin, end = (np.array([bound or 0 for bound in t.spec.sizes], t.dtype) for t in (op.begin, op.end))
+    part = ops.StridedSlice(op.input, begin, end, op.strides, **masks).output
+    for entry, index in indices.items():
+        if op.ellipsis_mask % (1 << entry):  # After an ellipsis, axes are counted from the end.
+            axis = -sum(later in indices or not _is_index(op, later) for later in range(entry, len(begin)))
+        else:
+            axis = sum(not _is_index(op, earlier) for earlier in range(entry))
+        size = ops.Shape(part, out_type=index.dtype).output[axis]
+        part = ops.GatherV2(part, ops.SelectV2(index < 0, index + size, index), axis).output
+    return part
+
+
+def index_as_given(index: Tensor) -> Tensor:
+    """Look through the nodes that count a negative index from the end, and that widen one."""
+    if type(choice := index.op) is ops.SelectV2 and type(test := choice.condition.op) is ops.Less:
+        index = choice.e if test.x is choice.e else index
+    return index.op.x if type(index.op) is ops.Cast else index
+
+
+def _unknown_indices(op: ops.StridedSlice) -> dict[int, Tensor]:
+    """Return them by their entry in the bounds, or none if anything else that matters is unknown."""
+    if type(packed := op.begin.op) is not ops.Pack:
+        return {}
+    try:
+        entries = list(
+            zip(packed.values, op.begin.spec.sizes, op.end.spec.sizes, op.strides.spec.integers, strict=True)
+        )
+    except (NotKnown, ValueError):
+        return {}
+    indices = {}
+    for entry, (index, begin, end, stride) in enumerate(entries):
+        if begin is None and _is_index(op, entry) and stride == 1 and index.shape == ():
+            indices[entry] = index
+        elif begin is None or (end is None and not _is_index(op, entry)):
+            return {}
+    return indices
+
+
+def _is_index(op: ops.StridedSlice, entry: int) -> bool:
+    return bool((op.shrink_axis_mask & ~op.ellipsis_mask & ~op.new_axis_mask) >> entry & 1)

@@ -1,0 +1,94 @@
+"""Replacing ops with the simpler ops that they are made of."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from graphops.internal_ops.host_control import Control
+from graphops.passes.computation import Computation, Replacement, Rule
+from ops_registry import Operation, Tensor
+from ops_registry.array.shaping import ShapeQuery
+from ops_registry.control.forwarding import Forwarding, IdentityN
+from ops_registry.control.functional import FunctionOp
+from ops_registry.core import Spec, shapes
+from ops_registry.core.inference import infer_outputs
+from ops_registry.core.operation import as_tensors
+
+
+class Check(Operation, registered=False):
+    """Holds real shapes to the rule of an op that was replaced, and computes nothing.
+
+    So a replacement need not refuse all that its op refuses: BiasAdd can become AddV2.
+    """
+
+    def __init__(self, op: Operation) -> None:
+        self.checked = op
+        self._join(op.graph, f"{op.name}:check", op.input_tensors, {}, (), op.origin)
+
+    def _output_specs(self) -> list[Spec]:
+        return []
+
+
+def values_read(op: Operation) -> Sequence[Tensor]:
+    """Return the inputs of any node but those of which it needs only the shape."""
+    if isinstance(op, Check):
+        ports = op.checked.schema.each_input(op.checked.attrs)
+        return [tensor for port, tensor in zip(ports, op.input_tensors, strict=True) if port.static]
+    return () if isinstance(op, ShapeQuery) else op.input_tensors
+
+
+def expand(computation: Computation, lower: Rule) -> None:
+    """Apply the device's `lower`, which expands what it has no kernel for, until nothing changes.
+
+    A replacement may have a better known shape than the tensor it replaces, as the default of a PlaceholderWithDefault
+    does. The nodes after it are then inferred again, since rewrites trust that a node's rule accepts its static shapes.
+    """
+    refined: set[Tensor] = set()
+
+    def rule(op: Operation) -> Replacement:
+        if isinstance(op, FunctionOp):  # An expansion has built it, so it touches no variable.
+            return Control(op, {}, op.input_tensors, {}, []).results()
+        if not op.stateful and not refined.isdisjoint(op.input_tensors):
+            refined.update(_infer_again(op))
+        replacement = lower(op)
+        if replacement is not None:
+            keep_checks(computation, op)
+            pairs = zip(op.output_tensors, as_tensors(replacement), strict=True)
+            refined.update(new for old, new in pairs if _refines(new.shape, old.shape))
+        return replacement
+
+    while computation.rewrite(rule):
+        refined.clear()
+
+
+def _infer_again(op: Operation) -> list[Tensor]:
+    """Apply a node's shape rule to its present inputs, and return the outputs whose shapes that refines."""
+    inputs = [tensor.spec for tensor in op.input_tensors]
+    if isinstance(op, Check):
+        infer_outputs(op.checked, inputs)
+        return []
+    refined = []
+    for tensor, spec in zip(op.output_tensors, infer_outputs(op, inputs), strict=True):
+        if _refines(spec.shape, tensor.shape):
+            tensor.spec = replace(tensor.spec, shape=shapes.merge(tensor.name, spec.shape, tensor.shape))
+            refined.append(tensor)
+    return refined
+
+
+def _refines(new: shapes.Shape, old: shapes.Shape) -> bool:
+    """Return whether one partial shape agrees with another, and adds a rank or a size to it."""
+    return new != old and shapes.compatible(new, old) and shapes.merge("the shapes", new, old) != old
+
+
+def keep_checks(computation: Computation, replaced: Operation) -> None:
+    """See that a node that is being replaced still refuses the shapes that it would have."""
+    if not _fully_checked(replaced):
+        computation.effects.append(Check(replaced))
+
+
+def _fully_checked(op: Operation) -> bool:
+    """Apply the shape rule now, and return whether it saw all that a run could show it."""
+    if type(op).infer in (Forwarding.infer, IdentityN.infer):
+        return True
+    infer_outputs(op, [tensor.spec for tensor in op.input_tensors])
+    inputs = zip(op.schema.each_input(op.attrs), op.input_tensors, strict=True)
+    return all(tensor.spec.has_value if port.static else tensor.spec.size is not None for port, tensor in inputs)

@@ -1,0 +1,207 @@
+"""Making state explicit: variables and random streams become inputs, and updates become outputs.
+
+The Session stores the new values once the run has succeeded.
+"""
+
+from bisect import bisect_right
+from dataclasses import KW_ONLY, dataclass, field
+
+import numpy as np
+
+from graphops.internal_ops.host_control import Control
+from graphops.passes.computation import Computation, Replacement
+from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops, placeholder
+from ops_registry.control.forwarding import Forwarding
+from ops_registry.control.functional import FunctionOp, Loop
+from ops_registry.core import Dims, Input, Operand, Spec, TypeVariable, dtypes, output, port
+from ops_registry.core.function import nested_operations
+from ops_registry.core.operation import as_tensors
+from ops_registry.core.scope import Origin
+from ops_registry.random.stateful import Random
+from ops_registry.state.initialization import InitializationQuery
+from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
+
+
+class Claim(Operation, registered=False):
+    """Where a random op's stream stands. It moves the stream on, in place, by words for each element of `shape`."""
+
+    stream: Input = port(np.uint64)
+    shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
+    _: KW_ONLY
+    words_per_element: int
+    claimed = output(np.uint64)
+
+    stateful = True
+
+    def infer(self, stream: Spec, shape: Spec) -> Dims:
+        return stream.dims
+
+
+class HasValue(Operation, registered=False):
+    """Whether the variable of `handle` can be read when the run starts. Only the runtime knows."""
+
+    answer = output(np.bool_)
+
+    stateful = True
+
+    def __init__(self, handle: VariableOp, origin: Origin) -> None:
+        self.handle = handle
+        self._join(handle.graph, handle.graph.unique_name(self.type), (), {}, (), origin)
+
+    def infer(self) -> Dims:
+        return ()
+
+
+@dataclass
+class StateUse:
+    """The state of a computation: the inputs that stand for it, and the variables that it changes."""
+
+    variables: dict[Tensor, VariableOp] = field(default_factory=dict)
+    streams: dict[Tensor, Random] = field(default_factory=dict)
+    written: list[str] = field(default_factory=list)  # Their new values are the last outputs.
+
+    def input_for(self, name: str) -> Tensor | None:
+        return next((tensor for tensor, handle in self.variables.items() if handle.variable_name == name), None)
+
+
+def make_state_explicit(computation: Computation) -> StateUse:
+    """Rewrite a freshly pruned computation, whose graph is still in the order it was built.
+
+    Updates happen in that order. A read sees the last update that it depends on, by data or by
+    control, and all earlier ones; so one that depends on none sees the value from before the run.
+    """
+    order = [op for op in computation.graph if not isinstance(op, ops.Placeholder)]
+    threader = _Threader(computation.graph, order)
+    moments = [threader.moments.get(tensor.op, -1) for tensor in computation.outputs]
+    effects = [op for op in computation.effects if not isinstance(op, VariableOp | VariableRead | VariableWrite)]
+    computation.rewrite(threader.replace, order)
+    use, histories = threader.use, threader.histories
+    use.written = [name for name, history in histories.items() if len(history) > 1]
+    computation.outputs = [
+        *map(threader.value_of, computation.outputs, moments),
+        *(histories[name][-1][1] for name in use.written),
+    ]
+    computation.effects = [threader.successors.get(op, op) for op in effects]
+    computation.inputs += [*use.variables, *use.streams]
+    return use
+
+
+class _Threader:
+    """Keeps the history of each variable: its values, each with the serial of the update that made it."""
+
+    def __init__(self, graph: Graph, order: list[Operation]) -> None:
+        self._graph, self.use = graph, StateUse()
+        self.successors: dict[Operation, Operation] = {}  # of the effects that are replaced by another
+        self.histories: dict[str, list[tuple[int, Tensor]]] = {}
+        self._aliases: dict[Tensor, VariableOp] = {}  # handles and references
+        self._writers = {
+            op for op in order if any(isinstance(inner, VariableWrite) for inner in [op, *nested_operations([op])])
+        }
+        self.moments: dict[Operation, int] = {}  # the serial of the last update that a node is or depends on
+        for op in order:
+            before = (
+                self.moments.get(source, -1) for source in (*(t.op for t in op.input_tensors), *op.control_inputs)
+            )
+            self.moments[op] = op.serial if op in self._writers else max(before, default=-1)
+
+    def replace(self, op: Operation) -> Replacement:
+        if isinstance(op, VariableOp):
+            self._aliases[op.as_tensor()] = op
+            return None
+        if isinstance(op, Forwarding | ops.IdentityN):
+            self._forward(op)
+            return None
+        if isinstance(op, FunctionOp):
+            return self._control(op)
+        inputs = list(op.input_tensors)
+        if isinstance(op, VariableRead | VariableWrite):
+            return self._access(op, inputs[0], [self.value_of(tensor, self.moments[op]) for tensor in inputs[1:]])
+        if not self._aliases.keys().isdisjoint(inputs):
+            op.graph.rewire(op, [self._dereferenced(op, tensor) for tensor in inputs])
+        if isinstance(op, Random):
+            stream = placeholder(np.uint64, [3])
+            self.use.streams[stream] = op
+            shape, words = op.reserved()
+            self.successors[op] = claim = Claim(stream, shape, words_per_element=words)
+            return op.drawn_from(claim.claimed)
+        return None
+
+    def value_of(self, tensor: Tensor, moment: int) -> Tensor:
+        """Return the value at a moment of the variable that `tensor` stands for, or else `tensor` itself."""
+        if tensor not in self._aliases:
+            return tensor
+        history = self._history(self._aliases[tensor])
+        return history[bisect_right(history, moment, key=lambda entry: entry[0]) - 1][1]
+
+    def _dereferenced(self, op: Operation, tensor: Tensor) -> Tensor:
+        value = self.value_of(tensor, self.moments[op])
+        if value.dtype != tensor.dtype:
+            raise op.origin.blame(InvalidArgumentError(f"it cannot take {self._aliases[tensor].origin.name!r}"))
+        return value
+
+    def _forward(self, op: Operation) -> None:
+        """Any forwarding op passes a handle on, but only Identity passes a reference."""
+        inputs = []
+        for given, result in zip(op.input_tensors, op.output_tensors, strict=True):
+            if given in self._aliases and (given.dtype == dtypes.resource or op.type == "Identity"):
+                self._aliases[result] = self._aliases[given]
+                inputs.append(given)
+            else:
+                inputs.append(self._dereferenced(op, given))
+        op.graph.rewire(op, inputs)
+
+    def _access(self, op: VariableRead | VariableWrite, alias: Tensor, inputs: list[Tensor]) -> Replacement:
+        if alias not in self._aliases:
+            raise op.origin.blame(
+                InvalidArgumentError(f"{op.input_names()[0]} comes from {alias.op.origin.name!r}, not from a variable")
+            )
+        current = self.value_of(alias, self.moments[op])
+        if isinstance(op, InitializationQuery):
+            return HasValue(self._aliases[alias], op.origin) if current in self.use.variables else constant(True)
+        if isinstance(op, VariableRead):
+            results = zip(as_tensors(op.using(current, *inputs)), op.output_tensors, strict=True)
+            return [self._checked(op, result, tensor.dtype) for result, tensor in results]
+        handle = self._aliases[alias]
+        value = self._checked(op, op.updated(current, *inputs), handle.content.dtype)
+        self._history(handle).append((op.serial, ops.EnsureShape(value, shape=handle.content.shape).output))
+        return [alias] * len(op.output_tensors)
+
+    @staticmethod
+    def _checked(op: Operation, value: Operand, dtype: dtypes.DType) -> Tensor:
+        if (tensor := value.as_tensor()).dtype != dtype:
+            raise op.origin.blame(InvalidArgumentError(f"it is for {dtypes.name_of(dtype)}, which its variable is not"))
+        return tensor
+
+    def _control(self, op: FunctionOp) -> Replacement:
+        """Its functions get the variables themselves. It is given those that this run has changed so far."""
+        moment = self.moments[op]
+        unchanged = op.handed_on() if isinstance(op, Loop) else range(1, len(op.input_tensors))
+        handles = {
+            position: self._aliases[t] for position in unchanged if (t := op.input_tensors[position]) in self._aliases
+        }
+        values = [self._dereferenced(op, t) for position, t in enumerate(op.input_tensors) if position not in handles]
+        changed = {
+            name: self.value_of(self.use.variables[history[0][1]].as_tensor(), moment)
+            for name, history in self.histories.items()
+            if len(history) > 1
+        }
+        inner = [handle for handle in nested_operations([op]) if isinstance(handle, VariableOp)]
+        written = (
+            list({h.variable_name: h for h in (*handles.values(), *inner)}.values()) if op in self._writers else []
+        )
+        control = Control(op, handles, values, changed, written)
+        self.successors[op] = control
+        for handle, value in zip(written, control.updates(), strict=True):
+            self._history(handle).append((op.serial, value))
+        return control.results()
+
+    def _history(self, handle: VariableOp) -> list[tuple[int, Tensor]]:
+        if handle.variable_name not in self.histories:
+            attrs = {"dtype": handle.content.dtype, "shape": handle.content.shape}
+            value = ops.Placeholder.restore(self._graph, f"{handle.name}:value", (), attrs, (), handle.origin).output
+            self.use.variables[value] = handle
+            self._aliases.setdefault(handle.as_tensor(), handle)
+            self.histories[handle.variable_name] = [(-1, value)]
+        history = self.histories[handle.variable_name]
+        handle.check_same_variable(self.use.variables[history[0][1]])
+        return history

@@ -1,0 +1,91 @@
+"""Joining elementwise ops, the slices that they read, and reductions along their last axis."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from graphops.internal_ops.fusion.fusible import is_pointwise, is_rowwise
+from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
+from graphops.internal_ops.fusion.iteration import Source
+from graphops.internal_ops.fusion.slices import Window, Windowing, windows_of
+from graphops.passes.computation import Computation
+from graphops.passes.expand import values_read
+from graphops.passes.fusion.clusters import find_clusters
+from graphops.passes.fusion.split_sinking import split_operands
+from ops_registry import Operation, Tensor
+from ops_registry.core.traversal import sources_first
+from ops_registry.math.reductions import Reduction
+
+_MAX_WINDOWS = 4  # on one another, so that a long chain of slices takes linear time
+
+
+class _Seen(NamedTuple):
+    """A tensor as windows on `source`, which spare the work of the nodes `views`."""
+
+    source: Tensor
+    windows: tuple[Window, ...] = ()
+    views: tuple[Operation, ...] = ()
+
+
+def fuse_elementwise(computation: Computation, on_tape: Collection[Operation]) -> None:
+    """Only nodes that are `on_tape` are joined."""
+    on_tape = {*on_tape, *split_operands(computation, on_tape)}
+    operations, given = computation.operations(), set(computation.inputs)
+    ours = [op for op in operations if op in on_tape and given.isdisjoint(op.output_tensors)]
+    seen, fusable = _through_windows(ours), {op for op in ours if is_pointwise(op) or is_rowwise(op)}
+    clusters = find_clusters(computation, operations, fusable, lambda t: seen[t].source if t in seen else t)
+
+    homes = {member: number for number, members in enumerate(clusters) for member in members}
+    read, mentioned = set(computation.outputs), set()
+    for op in operations:
+        outside = {tensor for tensor in op.input_tensors if homes.get(tensor.op) != homes.get(op)}
+        mentioned |= outside
+        read |= outside.intersection(values_read(op))
+    in_order = defaultdict(list)
+    for op in operations:
+        if op in homes:
+            in_order[homes[op]].append(op)
+
+    nodes = [
+        _fused(_canonical(members), seen, read, mentioned)
+        for members in in_order.values()
+        if len(members) > 1 or isinstance(members[0], Reduction) or not seen.keys().isdisjoint(members[0].input_tensors)
+    ]
+    new = {old: tensor for node in nodes for old, tensor in zip(node.replaced, node.output_tensors, strict=True)}
+    members = {member for node in nodes for member in node.members}
+    for op in (*operations, *nodes):
+        if op not in members and not new.keys().isdisjoint(op.input_tensors):
+            computation.graph.rewire(op, [new.get(tensor, tensor) for tensor in op.input_tensors])
+    computation.outputs = [new.get(tensor, tensor) for tensor in computation.outputs]
+
+
+def _through_windows(operations: Sequence[Operation]) -> dict[Tensor, _Seen]:
+    seen: dict[Tensor, _Seen] = {}
+    for op in operations:
+        if found := windows_of(op):
+            data, windows = found
+            below = seen[data] if data in seen and len(seen[data].windows) < _MAX_WINDOWS else _Seen(data)
+            views = below.views if isinstance(op, Windowing) else (*below.views, op)
+            for tensor, window in zip(op.output_tensors, windows, strict=True):
+                seen[tensor] = _Seen(below.source, (*below.windows, window), views)
+    return seen
+
+
+def _canonical(members: list[Operation]) -> list[Operation]:
+    """Order the members by their own structure, so that equal groups get equal recipes."""
+    inside, used = set(members), {tensor.op for member in members for tensor in member.input_tensors}
+    ends = [member for member in members if member not in used]
+    return sources_first(ends, lambda member: [tensor.op for tensor in member.input_tensors if tensor.op in inside])
+
+
+def _fused(members: list[Operation], seen: Mapping[Tensor, _Seen], read: set[Tensor], mentioned: set[Tensor]) -> Fused:
+    """Of the tensors that other nodes have `mentioned`, those that they do not `read` are never stored."""
+    operands = [seen.get(tensor) or _Seen(tensor) for tensor in operands_of(members)]
+    inputs = list(dict.fromkeys(operand.source for operand in operands))
+    position = {tensor: place for place, tensor in enumerate(inputs)}
+    sources = [Source(position[operand.source], operand.windows) for operand in operands]
+    made = [member.as_tensor() for member in members]
+    results = [tensor for tensor in made if tensor in read]
+    unread = [tensor for tensor in made if tensor in mentioned and tensor not in read]
+    views = [view for operand in operands for view in operand.views]
+    return Fused(describe(members, sources, results, unread), members, inputs, [*results, *unread], views)

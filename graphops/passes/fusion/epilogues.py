@@ -1,0 +1,183 @@
+"""Moving the ops that follow a product or a convolution into its kernel.
+
+Those are, in this order and each if it is there: an UnlessFolded, adding a bias, adding a residual, and an
+activation. The fused node takes the place of the product, so any reshapes between them stay, and see the finished
+values.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from math import inf
+
+from graphops.cpu.ops.linalg.matmul import FusedProduct, PackedProduct
+from graphops.cpu.ops.nn.convolution import FusedConvolution, FusedWinograd, PackedConvolution, WinogradConvolution
+from graphops.cpu.ops.nn.depthwise import FusedDepthwise
+from graphops.internal_ops.channels import UnlessFolded
+from graphops.passes.computation import Computation
+from graphops.passes.expand import Check
+from ops_registry import Operation, Tensor, ops
+from ops_registry.array.shaping import Reshaping, ShapeQuery
+from ops_registry.core.scope import Scope, entered
+from ops_registry.nn.normalization import BatchNorm
+
+_FUSED: dict[type[Operation], type[Operation]] = {
+    PackedProduct: FusedProduct,
+    PackedConvolution: FusedConvolution,
+    WinogradConvolution: FusedWinograd,
+    ops.DepthwiseConv2dNative: FusedDepthwise,
+}
+_NO_ACTIVATION = {"slope": 1.0, "low": -inf, "high": inf}
+_CLAMPS: dict[type[Operation], dict[str, float]] = {ops.Relu: {"low": 0.0}, ops.Relu6: {"low": 0.0, "high": 6.0}}
+
+
+class _Uses:
+    """Who reads each tensor. `free` holds the nodes that may still be absorbed."""
+
+    def __init__(self, computation: Computation, operations: Sequence[Operation], free: Collection[Operation]) -> None:
+        self.free, self._fetched, self._given = set(free), set(computation.outputs), set(computation.inputs)
+        self.of_shape: dict[Tensor, list[Operation]] = defaultdict(list)
+        self._of_value: dict[Tensor, list[Operation]] = defaultdict(list)
+        for op in operations:
+            for tensor in op.input_tensors:
+                (self.of_shape if isinstance(op, Check | ShapeQuery) else self._of_value)[tensor].append(op)
+
+    def readers(self, tensor: Tensor) -> list[Operation]:
+        """Return the nodes that read a tensor's value, if it is theirs alone and they are all free."""
+        readers = self._of_value[tensor]
+        return readers if tensor not in self._fetched and self.free.issuperset(readers) else []
+
+    def is_computed(self, tensor: Tensor) -> bool:
+        return tensor not in self._given and not isinstance(tensor.op, ops.Const)
+
+
+@dataclass
+class _Chain:
+    """A product and what it has absorbed so far. `tensors` are its result and all that follow, in order."""
+
+    head: Operation
+    tensors: list[Tensor]
+    absorbed: dict[Operation, Tensor] = field(default_factory=dict)  # with the input that comes to stand for each
+    guard: UnlessFolded | None = None
+    bias: Tensor | None = None
+    residual: Tensor | None = None
+    adder: Operation | None = None
+    activation: dict[str, float] = field(default_factory=dict)
+
+    def take(self, op: Operation) -> None:
+        self.absorbed[op] = self.tensors[-1]
+        self.tensors.append(op.as_tensor())
+
+
+def fuse_epilogues(computation: Computation, on_tape: Collection[Operation]) -> None:
+    """Only nodes that are `on_tape` are joined."""
+    if not any(type(op) in _FUSED for op in on_tape):
+        return
+    operations = computation.operations()
+    uses = _Uses(computation, operations, on_tape)
+    successors: dict[Tensor, Tensor] = {}
+    fused: list[Operation] = []
+    for op in reversed(operations):  # Of two products that are added, the later takes the earlier as its residual.
+        if type(op) in _FUSED and op in uses.free and (chain := _follow(op, uses)).absorbed:
+            uses.free.difference_update(chain.absorbed)
+            fused += _fused(chain)
+            successors[op.as_tensor()] = fused[-1].as_tensor()
+            for member, tensor in chain.absorbed.items():
+                successors[member.as_tensor()] = successors.get(tensor, tensor)
+    for op in (*operations, *fused):
+        if not successors.keys().isdisjoint(op.input_tensors):
+            computation.graph.rewire(op, [successors.get(tensor, tensor) for tensor in op.input_tensors])
+    computation.outputs = [successors.get(tensor, tensor) for tensor in computation.outputs]
+
+
+def _follow(head: Operation, uses: _Uses) -> _Chain:
+    chain = _Chain(head, [head.as_tensor()])
+    if isinstance(head, ops.DepthwiseConv2dNative) and (head.filter.spec.shape or (None,))[-1] != 1:
+        return chain
+    while len(readers := uses.readers(tensor := chain.tensors[-1])) == 1:
+        op = readers[0]
+        if isinstance(op, Reshaping) and op.input_tensors[0] is tensor:
+            chain.tensors.append(op.as_tensor())
+        elif isinstance(op, UnlessFolded) and tensor.op is head and _has_channels_last(head):
+            chain.guard = op
+            chain.take(op)
+        elif type(op) in _CLAMPS:
+            chain.activation = _CLAMPS[type(op)]
+            chain.take(op)
+            return chain
+        elif isinstance(op, ops.AddV2 | ops.Add) and _take_addend(chain, op, uses):
+            chain.take(op)
+        else:
+            return chain
+    _take_leaky_relu(chain, uses)
+    return chain
+
+
+def _take_addend(chain: _Chain, op: Operation, uses: _Uses) -> bool:
+    """Make the other input of a sum the bias or the residual, and return whether it can be either."""
+    tensor = chain.tensors[-1]
+    [addend] = (other for other in op.input_tensors if other is not tensor)
+    own, shape, added = chain.tensors[0].spec.shape, tensor.spec.shape, addend.spec.shape
+    if not (own and shape and added) or chain.residual is not None or not _has_channels_last(chain.head):
+        return False
+    watchers = [watcher for seen in chain.tensors for watcher in uses.of_shape[seen]]
+    if uses.is_computed(addend) and any(isinstance(watcher, ShapeQuery) for watcher in watchers):
+        return False  # It may have been computed from the shape of the product, which would make a cycle.
+    is_row = own[-1] is not None and own[-1] == shape[-1] == added[-1] == addend.spec.size
+    if is_row and len(added) <= len(shape) and chain.bias is None:
+        chain.bias = addend
+        return True
+    if added != shape or isinstance(chain.head, ops.DepthwiseConv2dNative):
+        return False
+    # Where sizes are unknown a residual may enlarge the result, which must matter to no node that saw the smaller one.
+    if chain.tensors[0].spec.size is None or tensor.spec.size is None:
+        is_reshaped = len(chain.tensors) > len(chain.absorbed) + 1
+        if is_reshaped or shape[-1] is None or not all(map(_checks_only_columns, watchers)):
+            return False
+    chain.residual, chain.adder = addend, op
+    return True
+
+
+def _has_channels_last(op: Operation) -> bool:
+    return bool(op.attrs.get("data_format", "C").endswith("C"))
+
+
+def _checks_only_columns(op: Operation) -> bool:
+    return isinstance(op, Check) and isinstance(op.checked, ops.BiasAdd | BatchNorm) and _has_channels_last(op.checked)
+
+
+def _take_leaky_relu(chain: _Chain, uses: _Uses) -> None:
+    """Absorb `SelectV2(x > 0, x, x * slope)`, the expansion of LeakyRelu."""
+    x = chain.tensors[-1]
+    readers = {type(op): op for op in uses.readers(x)}
+    if len(uses.readers(x)) != 3 or readers.keys() != {ops.Greater, ops.Mul, ops.SelectV2}:
+        return
+    test, scaling, choice = readers[ops.Greater], readers[ops.Mul], readers[ops.SelectV2]
+    slope = _scalar(next(factor for factor in scaling.input_tensors if factor is not x))
+    if slope is None or _scalar(test.input_tensors[1]) != 0:
+        return
+    is_private = all(uses.readers(op.as_tensor()) == [choice] for op in (test, scaling))
+    if is_private and choice.input_tensors == (test.as_tensor(), x, scaling.as_tensor()):
+        chain.activation = {"slope": slope}
+        chain.take(choice)
+
+
+def _scalar(tensor: Tensor) -> float | None:
+    return float(tensor.op.value.array) if isinstance(tensor.op, ops.Const) and tensor.spec.shape == () else None
+
+
+def _fused(chain: _Chain) -> list[Operation]:
+    """Return the new nodes, of which the last replaces the product."""
+    head, graph, residual, nodes = chain.head, chain.head.graph, chain.residual, list[Operation]()
+    origin = head.origin.absorbing(*(op.origin for op in chain.absorbed))
+    if residual is not None and residual.spec.shape != (shape := head.as_tensor().spec.shape):
+        with entered(Scope(graph, origin=origin)):
+            nodes.append(ops.Reshape(residual, list(shape or ())))
+        residual = nodes[0].as_tensor()
+    addends = [tensor for tensor in (chain.bias, residual) if tensor is not None]
+    counts = {"biases": int(chain.bias is not None), "residuals": int(residual is not None)}
+    guard = {"guards": int(chain.guard is not None), "channel_steps": chain.guard.steps if chain.guard else ()}
+    inputs = [*head.input_tensors, *addends, *(chain.guard.input_tensors[1:] if chain.guard else ())]
+    attrs = head.attrs | counts | guard | _NO_ACTIVATION | chain.activation | {"adder": chain.adder}
+    name = graph.unique_name(f"{head.name}/fused")
+    return [*nodes, _FUSED[type(head)].restore(graph, name, inputs, attrs, (), origin)]

@@ -1,0 +1,119 @@
+"""Finding the updates that can overwrite their variables.
+
+They are split off with the arithmetic that leads only to them. None of that can fail, and it runs
+after everything else has succeeded, so a run still changes all of its variables or none.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from graphops.passes.computation import Computation
+from graphops.passes.expand import Check
+from ops_registry import Operation, Tensor, ops
+from ops_registry.array.scattering import TensorScatter
+from ops_registry.core import dtypes
+from ops_registry.core.scope import Scope, entered
+from ops_registry.core.traversal import sources_first
+from ops_registry.math.division import Division
+from ops_registry.math.elementwise import Elementwise
+
+
+@dataclass
+class Overwriting:
+    """Nodes in the order they run, and for some of them the variable whose memory their output takes."""
+
+    operations: list[Operation]
+    variables: dict[Operation, Tensor]
+    inputs: list[Tensor]
+
+
+def split_overwriting(
+    computation: Computation, updates: Mapping[Tensor, Tensor], has_kernel: Callable[[Operation], bool]
+) -> Overwriting:
+    """Take what can be done in place out of `computation`, given the next value of each variable among its outputs.
+
+    Those values leave its outputs. What the split-off nodes need of it is appended to them.
+    """
+    operations, uses = computation.operations(), Counter(computation.outputs)
+    updates = {old: new for old, new in updates.items() if uses[new] == 1 and _could_overwrite(new, old)}
+    while True:
+        moved = _leading_only_to(updates, operations, uses.keys() - updates.values(), has_kernel)
+        readers = _readers(moved)
+        unfit = {
+            old for old, new in updates.items() if new.op not in moved or not _all_before(readers[old], new.op, moved)
+        }
+        if not unfit:
+            break
+        updates = {old: new for old, new in updates.items() if old not in unfit}
+
+    chosen = [
+        op for op in operations if op in moved or (_is_plain_check(op) and any(t.op in moved for t in op.input_tensors))
+    ]
+    read = dict.fromkeys(tensor for op in chosen for tensor in op.input_tensors)
+    inputs = [tensor for tensor in read if tensor.op not in moved and not isinstance(tensor.op, ops.Const)]
+    given, gone = set(computation.inputs), set(chosen)
+    computation.effects = [op for op in computation.effects if op not in gone]
+    computation.outputs = [tensor for tensor in computation.outputs if tensor.op not in moved]
+    computation.outputs += [_trial_read(op) for op in chosen if isinstance(op, TensorScatter)]
+    computation.outputs += [tensor for tensor in inputs if tensor not in given]
+    return Overwriting(chosen, {new.op: old for old, new in updates.items()}, inputs)
+
+
+def _could_overwrite(new: Tensor, old: Tensor) -> bool:
+    """A variable of known shape has its new value's shape checked before anything runs."""
+    if old.spec.size is None or not dtypes.is_in(old.dtype, dtypes.NUMBERS):
+        return False
+    if isinstance(new.op, TensorScatter):
+        is_only_the_target = [tensor is old for tensor in new.op.input_tensors] == [True, False, False]
+        return is_only_the_target and dtypes.is_in(new.op.indices.dtype, dtypes.INDICES)
+    return _cannot_fail(new.op)
+
+
+def _cannot_fail(op: Operation) -> bool:
+    on_integers = not all(dtypes.is_in(tensor.dtype, dtypes.INEXACT) for tensor in op.input_tensors)
+    checks_values = isinstance(op, Division | ops.Pow) and on_integers
+    on_numbers = not any(tensor.dtype.hasobject for tensor in op.input_tensors)
+    return isinstance(op, Elementwise) and op.built_in and on_numbers and not checks_values
+
+
+def _is_plain_check(op: Operation) -> bool:
+    return isinstance(op, Check) and not any(port.static for port in op.checked.schema.inputs)
+
+
+def _leading_only_to(
+    updates: Mapping[Tensor, Tensor],
+    operations: Sequence[Operation],
+    kept: Collection[Tensor],
+    has_kernel: Callable[[Operation], bool],
+) -> set[Operation]:
+    ends, moved = set(updates.values()), set()
+    wanted, staying = set(ends), set(kept)
+    for op in reversed(operations):
+        outputs = op.output_tensors
+        leads_only_there = wanted.intersection(outputs) and staying.isdisjoint(outputs)
+        if leads_only_there and (outputs[0] in ends or _cannot_fail(op)) and has_kernel(op):
+            moved.add(op)
+            wanted.update(op.input_tensors)
+            staying.update([op.indices] if isinstance(op, TensorScatter) else [])
+        elif not _is_plain_check(op):
+            staying.update(op.input_tensors)
+    return moved
+
+
+def _readers(operations: Collection[Operation]) -> dict[Tensor, set[Operation]]:
+    readers = defaultdict(set)
+    for op in operations:
+        for tensor in op.input_tensors:
+            readers[tensor].add(op)
+    return readers
+
+
+def _all_before(readers: set[Operation], writer: Operation, among: Collection[Operation]) -> bool:
+    return readers.issubset(sources_first([writer], lambda op: [t.op for t in op.input_tensors if t.op in among]))
+
+
+def _trial_read(scatter: TensorScatter) -> Tensor:
+    """Reading the slices that a scatter will write refuses a bad index while there is still time."""
+    with entered(Scope(scatter.graph, origin=scatter.origin)):
+        return ops.GatherNd(scatter.tensor, scatter.indices).output

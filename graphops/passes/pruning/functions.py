@@ -1,0 +1,66 @@
+"""Copying out one function of an If, a Case or a While."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from graphops.internal_ops.host_control import Control
+from graphops.passes.computation import Computation
+from graphops.passes.pruning.missing import refuse_missing_ops
+from graphops.passes.pruning.prune import Copier, Site, check_signature
+from ops_registry import Graph, InvalidArgumentError, Tensor, ops
+from ops_registry.control.functional import Branching, Loop
+from ops_registry.core import Spec, dtypes
+from ops_registry.core.function import Function, Region
+from ops_registry.core.literal import Literal
+from ops_registry.state.variables import VariableOp
+
+
+def copy_function(control: Control, function: Function, specs: Mapping[int, Spec], depth: int) -> Computation:
+    """Return a computation with an input for each of the `arguments` of a node that is `depth` functions deep.
+
+    `specs` says what may be assumed of each. A loop's body has an output only for what is `computed`.
+    """
+    op, copier = control.op, Copier()
+    site = Site(depth=depth).inside(op.name, op.origin)
+    region = _checked_region(control, function)
+    refuse_missing_ops(region)
+    arguments, inputs = [], []
+    for position in range(isinstance(op, Branching), len(op.input_tensors)):
+        if position in control.handles:
+            arguments.append(_handle_in(copier.graph, control.handles[position]))
+            continue
+        name, spec = f"{op.name}:{position}", specs[position]
+        inputs.append(copier.placeholder(name, spec, op.origin))
+        inputs[-1].spec.content = spec.content
+        if spec.has_value:
+            attrs = {"value": Literal.of(spec.array), "dtype": spec.dtype}
+            arguments.append(ops.Const.restore(copier.graph, f"{name}:value", (), attrs, (), op.origin).output)
+        else:
+            arguments.append(inputs[-1])
+    computation = copier.computation(region, arguments, inputs, site)
+    for copy, original in zip(computation.outputs, region.outputs, strict=True):
+        if original.dtype not in (copy.dtype, dtypes.unknown):
+            raise op.origin.blame(InvalidArgumentError(f"its outputs do not fit {function!r}"))
+    return computation
+
+
+def _checked_region(control: Control, function: Function) -> Region:
+    """Return what has to run of a function, which must fit the op."""
+    op, region = control.op, function.region
+    given = [tensor.dtype for tensor in op.input_tensors[isinstance(op, Branching) :]]
+    if isinstance(op, Loop) and function is op.cond:  # It gives one result, of any dtype.
+        check_signature(op, function, given, [region.outputs[0].dtype if region.outputs else dtypes.unknown])
+        return region
+    check_signature(op, function, given, [tensor.dtype for tensor in op.output_tensors])
+    if not isinstance(op, Loop):
+        return region
+    # What a body only hands on is not returned, but still runs, for its control inputs.
+    handed_on = region.producers(region.outputs[position] for position in control.invariant)
+    computed = [region.outputs[position] for position in control.computed]
+    return replace(region, outputs=computed, targets=[*region.targets, *handed_on])
+
+
+def _handle_in(graph: Graph, handle: VariableOp) -> Tensor:
+    """Return a graph's copy of a handle, of which it has one however many arguments stand for the variable."""
+    copy = graph[handle.name] if handle.name in graph else handle.copy(graph, handle.name, (), ())
+    return copy.as_tensor()

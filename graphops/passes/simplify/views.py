@@ -1,0 +1,71 @@
+"""Changes of shape and copies that change nothing, or that are one in two steps."""
+
+from graphops.passes.computation import Replacement
+from graphops.passes.expand import Check
+from graphops.passes.simplify.context import Context
+from graphops.passes.simplify.sizes import dims_of, elements_of
+from ops_registry import Operation, Tensor, ops
+from ops_registry.array.shaping import Reshaping
+
+_WHOLE_AXIS = slice(None), slice(None, None, 1), slice(0, None, 1)
+_MAX_JOINED = 64  # A longer chain would take quadratic time to flatten.
+
+
+def drop_idle_reshape(op: ops.Reshape, context: Context) -> Replacement:
+    x = op.tensor
+    if not x.shape or op.shape.shape != (len(x.shape),):
+        return None
+    return x if elements_of(op.shape) == dims_of(x) else None
+
+
+def join_reshapes(op: Reshaping, context: Context) -> Replacement:
+    """Only where all sizes are known, since a size that is not could yet be refused."""
+    x, result = op.input_tensors[0], op.as_tensor()
+    source = x.op.input_tensors[0] if isinstance(x.op, Reshaping) and x.op.built_in else x
+    if not (source.spec.size and x.spec.size and result.spec.size):
+        return None
+    if source.shape == result.shape:
+        return source
+    return None if source is x or not result.shape else ops.Reshape(source, result.shape)
+
+
+def drop_whole_slice(op: ops.StridedSlice, context: Context) -> Replacement:
+    bounds = [tensor.spec for tensor in (op.begin, op.end, op.strides)]
+    if op.input.shape is None or not all(spec.has_value and spec.rank == 1 for spec in bounds):
+        return None
+    key = op.key(len(op.input.shape), *(spec.integers for spec in bounds))
+    return op.input if all(entry in _WHOLE_AXIS for entry in key) else None
+
+
+def drop_empty_border(op: ops.PadV2, context: Context) -> Replacement:
+    is_checked = op.input.shape is not None and op.constant_values.shape is not None
+    return op.input if is_checked and op.paddings.spec.has_value and not op.paddings.spec.array.any() else None
+
+
+def flatten_concatenations(op: ops.ConcatV2, context: Context) -> Replacement:
+    """A part that is itself joined along the same axis would be copied twice."""
+    axis = _joined_axis(op.output)
+    inner = [value.op for value in op.values if _joined_axis(value) == axis and context.is_private(value)]
+    if axis is None or not inner or len(op.values) + sum(len(part.input_tensors) for part in inner) > _MAX_JOINED:
+        return None
+    parts = [part for value in op.values for part in (value.op.input_tensors[:-1] if value.op in inner else [value])]
+    flat = ops.ConcatV2(parts, axis)
+    flat.origin = op.origin.absorbing(*(part.origin for part in inner))
+    return flat
+
+
+def _joined_axis(tensor: Tensor) -> int | None:
+    op = tensor.op
+    if type(op) is not ops.ConcatV2 or not op.axis.spec.has_value or not tensor.shape:
+        return None
+    return op.axis.spec.integer("axis") % len(tensor.shape)
+
+
+def drop_settled_check(op: Check, context: Context) -> Replacement:
+    """BiasAdd's rule looks only at the rank and at the channels, which it has seen if they are known."""
+    checked: Operation = op.checked
+    if type(checked) is not ops.BiasAdd:
+        return None
+    value, bias = op.input_tensors
+    channels = value.shape and value.shape[1 if checked.data_format == "NCHW" else -1]
+    return [] if channels and bias.shape == (channels,) else None

@@ -1,0 +1,78 @@
+"""Finding the units of a region, with its TF1 control flow raised."""
+
+from collections.abc import Sequence
+
+from graphops.passes.tf1.branches import raise_branches
+from graphops.passes.tf1.frames import raise_loops
+from graphops.passes.tf1.splitting import split_conditionals
+from graphops.passes.tf1.units import Raised, Unit, in_order, is_acyclic
+from ops_registry import InvalidArgumentError, Operation, Tensor, constant, ops
+from ops_registry.control.tf1 import Enter, Exit, Fork, Merge, NextIteration, side_taken
+from ops_registry.core.function import Region
+
+
+def units_of(region: Region) -> Sequence[Unit]:
+    """Return what a region needs, each after its inputs, with no TF1 control flow left among it."""
+    reached = region.operations()
+    if not any(isinstance(op, Fork | Merge | Enter | Exit | NextIteration) for op in reached):
+        return reached
+    loops = raise_loops(reached, region)
+    for unit in in_order(region, loops):
+        if isinstance(unit, Enter):
+            raise InvalidArgumentError(f"a fetch is inside the loop {unit.frame_name!r}, so it has no one value")
+    order = in_order(region, {**loops, **raise_branches(region, loops)})
+    used = {*region.outputs, *(tensor for unit in order for tensor in unit.input_tensors)} - region.inputs.keys()
+
+    def without_dataflow(unit: Unit) -> Unit:
+        if isinstance(unit, Fork):
+            return _Taken(unit, used)
+        if isinstance(unit, Merge):
+            return _LoneInput(unit)
+        return _Forwarded(unit) if isinstance(unit, NextIteration) else unit
+
+    return list(map(without_dataflow, order))
+
+
+def in_runnable_order(region: Region) -> tuple[Region, Sequence[Unit]]:
+    """Return a region with its units. If a conditional would wait for itself, these are of a copy that splits it."""
+    units = units_of(region)
+    if any(isinstance(unit, Raised) for unit in units) and not is_acyclic(units, region):
+        loops = raise_loops(region.operations(), region)
+        if is_acyclic(in_order(region, loops), region):
+            region = split_conditionals(region, loops)
+            units = units_of(region)
+    return region, units
+
+
+class _Forwarded(Raised):
+    """The end of a loop's body."""
+
+    def __init__(self, op: Operation) -> None:
+        super().__init__([op], op.input_tensors, op.control_inputs, op.origin)
+
+    def build(self, inputs: Sequence[Tensor]) -> tuple[Operation, list[Tensor]]:
+        identity = ops.Identity(inputs[0])
+        return identity, [identity.output]
+
+
+class _LoneInput(_Forwarded):
+    """A Merge of one input, as tools that strip a graph's training branches leave it."""
+
+    def build(self, inputs: Sequence[Tensor]) -> tuple[Operation, list[Tensor]]:
+        identity = ops.Identity(inputs[0])
+        return identity, [identity.output, constant(0)]
+
+
+class _Taken(_Forwarded):
+    """A Switch that no Merge follows, since a fetch is inside a branch. That branch must be the one taken."""
+
+    def __init__(self, op: Fork, used: set[Tensor]) -> None:
+        super().__init__(op)
+        self._sides = [tensor.index for tensor in op.output_tensors if tensor in used]
+
+    def build(self, inputs: Sequence[Tensor]) -> tuple[Operation, list[Tensor]]:
+        data, selector = inputs
+        taken, message = side_taken(selector, len(self.output_tensors)), "a fetch is inside a branch that is not taken"
+        with data.graph.control_dependencies([ops.Assert(ops.Equal(taken, side), [message]) for side in self._sides]):
+            identity = ops.Identity(data)
+        return identity, [identity.output] * len(self.output_tensors)

@@ -1,0 +1,147 @@
+"""Splitting TF1 conditionals whose branches run partly before a Merge and partly after it.
+
+The gradient of a conditional needs its result, and also reads tensors from inside its branches. No single If can do
+both, and computing those tensors twice would repeat updates and draw other random numbers. So each node gets a
+*phase*, which is the greatest number of Merges on a path to it. A tensor that a later phase reads leaves its branch
+through new Merges, and enters the later branch through new Switches. TensorFlow 2 passes such intermediates likewise.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from graphops.passes.tf1.branches import does_work
+from graphops.passes.tf1.frames import RaisedLoop
+from graphops.passes.tf1.liveness import Condition, Liveness
+from graphops.passes.tf1.units import Unit, in_order, nodes_of, sources_of
+from ops_registry import Graph, Operation, Tensor, UnimplementedError, constant, ops
+from ops_registry.control.tf1 import Exit, Fork, Merge, fork
+from ops_registry.core import Spec, dtypes
+from ops_registry.core.copying import copy_nodes
+from ops_registry.core.function import Region
+from ops_registry.core.scope import Scope, entered
+from ops_registry.core.traversal import sources_first
+
+
+def split_conditionals(region: Region, loops: Mapping[Operation, RaisedLoop]) -> Region:
+    """Return a copy of a region in which no branch has nodes of two phases."""
+    splitter = _Splitter(region, loops)
+    inputs = {tensor: splitter.argument(tensor) for tensor in region.inputs}
+    copies = copy_nodes(region.operations(), inputs, splitter.copy)
+    return Region(
+        {inputs[tensor]: position for tensor, position in region.inputs.items()},
+        [copies[tensor] for tensor in region.outputs],
+        [copies[op] for op in region.producers((), region.targets)],
+    )
+
+
+def _phases(liveness: Liveness, loops: Mapping[Operation, RaisedLoop]) -> dict[Operation, int]:
+    """Return the phase of each node outside loops, and of each loop's Enters and Exits."""
+    of_unit: dict[Unit, int] = {}
+    for unit in in_order(liveness.region, loops):
+        sources = sources_of(unit, liveness.region, loops)
+        of_unit[unit] = max((of_unit[source] + (source in liveness.choices) for source in sources), default=0)
+    enters = {enter: of_unit[loop] for loop in loops.values() if loop in of_unit for enter in loop.enters}
+    return enters | {op: phase for unit, phase in of_unit.items() for op in nodes_of(unit)}
+
+
+class _Splitter:
+    """Builds the copy in a graph of its own."""
+
+    def __init__(self, region: Region, loops: Mapping[Operation, RaisedLoop]) -> None:
+        self._region, self._liveness, self._graph = region, Liveness(region, loops), Graph()
+        self._phases = _phases(self._liveness, loops)
+        self._arguments: dict[Tensor, Tensor] = {}
+        self._nodes: dict[tuple[Operation, int], Operation] = {}  # by original and phase
+        self._merged: dict[Tensor | Operation, Tensor] = {}  # outside all branches
+        self._arrived: dict[tuple[Tensor | Operation, int], Tensor] = {}  # in the branches of a later phase
+
+    def argument(self, tensor: Tensor) -> Tensor:
+        attrs = {"dtype": tensor.dtype, "shape": tensor.shape}
+        copy = ops.Placeholder.restore(self._graph, f"{tensor.name}:given", (), attrs, (), tensor.op.origin).output
+        copy.spec = Spec(tensor.dtype, tensor.shape, content=tensor.spec.content)
+        self._arguments[tensor] = copy
+        return copy
+
+    def copy(self, op: Operation, inputs: Sequence[Tensor], controls: Sequence[Operation]) -> Operation:
+        """Copy a node into its own phase. The nodes inside a loop, and its Exits, keep their inputs."""
+        if op not in self._phases:
+            return op.copy(self._graph, op.name, inputs, controls)
+        if isinstance(op, Exit):
+            return self._nodes.setdefault((op, self._phases[op]), op.copy(self._graph, op.name, inputs, controls))
+        return self._copy_in(op, self._phases[op], op.name)
+
+    def _copy_in(self, op: Operation, phase: int, name: str) -> Operation:
+        tensors, before = self._inputs_of(op)
+        inputs = [self._tensor(tensor, phase) for tensor in tensors]
+        controls = [self._control(source, phase) for source in self._region.producers((), before)]
+        self._nodes[op, phase] = copy = op.copy(self._graph, name, inputs, controls)
+        return copy
+
+    def _inputs_of(self, op: Operation) -> tuple[Sequence[Tensor], Sequence[Operation]]:
+        """Forks that make one choice get one selector, so that they still do in another phase."""
+        if isinstance(op, Fork) and (selector := self._liveness.choice_of(op).selector) is not op.selector:
+            return [op.data, selector], [*op.control_inputs, op.selector.op]
+        return op.input_tensors, op.control_inputs
+
+    def _tensor(self, tensor: Tensor, phase: int) -> Tensor:
+        """Return what a node of `phase` reads in the place of `tensor`."""
+        if tensor in self._arguments:
+            return self._arguments[tensor]
+        copy = self._node(tensor.op, phase)
+        return copy.output_tensors[tensor.index] if copy else self._carried(tensor, phase)
+
+    def _control(self, op: Operation, phase: int) -> Operation:
+        """Return what a node of `phase` waits for in the place of `op`."""
+        return self._node(op, phase) or self._carried(op, phase).op
+
+    def _node(self, op: Operation, phase: int) -> Operation | None:
+        """Return the copy of a node that `phase` can use, or None if it is in a branch of an earlier phase."""
+
+        def missing(nodes: Sequence[Operation]) -> list[Operation]:
+            return [node for node in nodes if self._is_repeated(node) and (node, phase) not in self._nodes]
+
+        for node in sources_first(missing([op]), lambda node: missing(self._region.producers(*self._inputs_of(node)))):
+            self._copy_in(node, phase, f"{node.name}@{phase}")
+        is_shared = not isinstance(op, Fork) and not self._liveness.of_node(op)
+        return self._nodes.get((op, self._phases[op] if is_shared else phase))
+
+    def _is_repeated(self, op: Operation) -> bool:
+        """Each phase gets its own copy of a branch's nodes that compute nothing, so constants stay constant."""
+        return isinstance(op, Fork) or (not does_work(op) and bool(self._liveness.of_node(op)))
+
+    def _carried(self, source: Tensor | Operation, phase: int) -> Tensor:
+        """Bring a tensor, or a token that a node has run, out of its branches and into the same ones of `phase`."""
+        if (source, phase) not in self._arrived:
+            op = source.op if isinstance(source, Tensor) else source
+            conditions, earlier = self._liveness.outermost_first(op), self._phases[op]
+            with entered(Scope(self._graph, f"{op.name}@carried/", origin=op.origin)):
+                if source not in self._merged:
+                    copy = self._nodes[op, earlier]
+                    value = copy.output_tensors[source.index] if isinstance(source, Tensor) else _token_after(copy)
+                    self._merged[source] = self._out_of(value, conditions, earlier)
+                self._arrived[source, phase] = ops.Identity(self._into(self._merged[source], conditions, phase)).output
+        return self._arrived[source, phase]
+
+    def _out_of(self, value: Tensor, conditions: Sequence[Condition], phase: int) -> Tensor:
+        """Merge a value with a filler for each side that does not compute it. Nothing ever reads the filler."""
+        if not dtypes.is_in(value.dtype, dtypes.VALUES):
+            raise value.op.origin.blame(
+                UnimplementedError(f"its {value.spec} is used again after a Merge has ended its branch")
+            )
+        filler = constant(b"" if value.dtype == dtypes.string else np.zeros((), value.dtype))
+        for depth, (choice, side) in reversed(list(enumerate(conditions))):
+            outer = self._into(filler, conditions[:depth], phase)
+            fillers = fork(outer, self._tensor(choice.selector, phase), choice.sides)
+            value = Merge([*fillers[:side], value, *fillers[side + 1 :]]).output
+        return value
+
+    def _into(self, value: Tensor, conditions: Sequence[Condition], phase: int) -> Tensor:
+        for choice, side in conditions:
+            value = fork(value, self._tensor(choice.selector, phase), choice.sides)[side]
+        return value
+
+
+def _token_after(op: Operation) -> Tensor:
+    with op.graph.control_dependencies(op):
+        return constant(True)

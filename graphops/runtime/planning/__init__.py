@@ -1,0 +1,1 @@
+"""Plans: turning an optimised graph into segments with kernels, and running those."""

@@ -1,0 +1,26 @@
+"""What planning and running are handed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from graphops.runtime.lru_cache import BoundedCache
+from graphops.runtime.state.values import State
+from graphops.steps.device import Device
+from graphops.steps.tape import BoundTape
+from ops_registry.core import Array
+from ops_registry.state.variables import VariableOp
+
+
+@dataclass(frozen=True)
+class Planning:
+    """What all the plans of a session and of its clones share."""
+
+    device: Device
+    tapes: BoundedCache[BoundTape]
+    optimize: bool
+    declared: Callable[[VariableOp], VariableOp]  # the graph's own node for a copy of one
+    has_value: Callable[[VariableOp], bool]  # whether reading a variable that no run has set would succeed
+
+
+Runner: TypeAlias = Callable[[Sequence[Array], State], list[Array]]

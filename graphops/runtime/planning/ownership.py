@@ -1,0 +1,45 @@
+"""Making a plan's segments the only owners of its constants, so that a dropped plan frees its weights at once.
+
+A graph is full of reference cycles, so whatever its nodes hold waits for a rare full garbage collection.
+"""
+
+from collections.abc import Iterable
+from weakref import WeakValueDictionary, ref
+
+from graphops.internal_ops.control_flow import Nested
+from graphops.runtime.planning.region import Nodes, Passage
+from ops_registry import Graph, Tensor, ops
+from ops_registry.core import Array
+from ops_registry.core.literal import Literal
+
+
+class _WeakLiteral(Literal):
+    """Refers to an array that a segment owns. A loop that steps through Python is planned from these."""
+
+    def __init__(self, array: Array) -> None:
+        self.dtype, self.shape, self._array = array.dtype, array.shape, ref(array)
+
+    @property
+    def array(self) -> Array:
+        array = self._array()
+        assert array is not None
+        return array
+
+
+def weaken_references(graph: Graph, segments: Iterable[Nodes]) -> None:
+    """Leave a plan's graph, and those of its loops and branches, only weak references to what `segments` hold."""
+    owned = {tensor: array for segment in segments for tensor, array in _constants_within(segment).items()}
+    graphs = [graph]
+    while graphs:
+        for op in graphs.pop():
+            if isinstance(op, ops.Const):
+                array = owned.get(op.output)
+                op.attrs = {"dtype": op.dtype} | ({} if array is None else {"value": _WeakLiteral(array)})
+            elif isinstance(op, Nested):
+                op.settled = WeakValueDictionary(op.settled)
+                graphs += [part.graph for part in op.parts.values()]
+
+
+def _constants_within(nodes: Nodes) -> dict[Tensor, Array]:
+    parts = [part for parts in nodes.inner.values() for part in parts.values()] if isinstance(nodes, Passage) else []
+    return {tensor: array for part in parts for tensor, array in _constants_within(part).items()} | nodes.constants

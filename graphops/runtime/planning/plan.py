@@ -1,0 +1,141 @@
+"""A Plan: all that is done once for one choice of feeds and fetches, or for one function."""
+
+import operator
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from graphops.internal_ops.host_control import Control
+from graphops.passes.computation import Computation
+from graphops.passes.constant_folding import split_invariant
+from graphops.passes.explicit_state import HasValue
+from graphops.runtime.loops.host_control import ControlRunner
+from graphops.runtime.planning.context import Planning, Runner
+from graphops.runtime.planning.overwriting import Overwriter
+from graphops.runtime.planning.ownership import weaken_references
+from graphops.runtime.planning.program import Program
+from graphops.runtime.planning.rewriting import Rewriter
+from graphops.runtime.state.values import State
+from ops_registry import Operation, Tensor, ops
+from ops_registry.core import Array, dtypes
+from ops_registry.core.limits.deadline import holding
+from ops_registry.core.tensor import positions_of
+from ops_registry.state.variables import VariableOp
+
+_BYTES_PER_NODE = 1500
+
+
+class Plan:
+    """Two programs. The prelude computes what depends only on values that seldom change, such as packed
+    weights, and runs again only when it is given other arrays for them. The body does the rest,
+    but for the updates that an Overwriter makes in place.
+
+    Those values are the variables that the plan does not update, and the `steady` ones among its inputs.
+    The plan of a function is `depth` functions deep, and may return arrays that it was given.
+    """
+
+    def __init__(
+        self, computation: Computation, planning: Planning, steady: Collection[Tensor] = (), depth: int = 0
+    ) -> None:
+        given, fetched = list(computation.inputs), len(computation.outputs)
+        use = Rewriter(planning).rewrite(computation, steady, depth, planning.optimize)
+        operations = computation.operations()
+        live = {*computation.outputs, *(tensor for op in operations for tensor in op.input_tensors)}
+        handles = {tensor: planning.declared(handle) for tensor, handle in use.variables.items()}
+        variables = {tensor: handle for tensor, handle in handles.items() if tensor in live}
+        steady = [*steady, *(tensor for tensor, handle in variables.items() if handle.variable_name not in use.written)]
+        prelude = split_invariant(computation, steady) if planning.optimize else replace(computation, outputs=[])
+        inputs = [*given, *variables]
+        runners: dict[Operation, Runner] = {
+            op: ControlRunner(op, planning, Plan, depth) for op in operations if isinstance(op, Control)
+        }
+        runners |= {
+            op: _asking(planning, planning.declared(op.handle)) for op in operations if isinstance(op, HasValue)
+        }
+
+        self._variables, self._names = list(variables.values()), [handle.variable_name for handle in variables.values()]
+        self._written, self._streams = use.written, list(use.streams.values())
+        self._has_control, self._is_nested = bool(runners), depth > 0
+        self._steady = positions_of(steady, inputs)
+        self._prelude = Program(prelude, replace(planning, optimize=False), {}, private=0) if prelude.outputs else None
+        self._keep = planning.device.keep
+        self._prepared: tuple[list[Array], list[Array]] | None = None
+        body = replace(computation, inputs=[*inputs, *prelude.outputs, *use.streams])
+        self._fetched, self._updates = fetched, bool(use.written)
+        # A TensorList or a table holds the very arrays that it was given, and so does a copy of it.
+        self._keeps_inputs = not depth and any(tensor.dtype == dtypes.variant for tensor in body.outputs)
+        self._overwriter = None
+        if use.written and planning.optimize and not depth:
+            next_values = dict(zip(use.written, body.outputs[fetched:], strict=True))
+            self._overwriter = Overwriter.split_from(
+                body, dict(zip(self._names, variables, strict=True)), next_values, planning
+            )
+        if self._overwriter:
+            self._written = [name for name in use.written if name not in self._overwriter.names]
+        self.body = Program(body, planning, runners, private=0 if depth else len(body.outputs), fetched=fetched)
+        self.nbytes = _weight(computation, operations, prelude)
+        self._is_pure = not (use.variables or use.streams or runners or self._prelude or self._keeps_inputs)
+        weaken_references(computation.graph, self.body.segments)
+
+    @property
+    def run(self) -> Runner:
+        """The shortest way to run. Storing it would make a cycle, and a dropped plan must free its weights at once."""
+        if self._is_pure:
+            return self.body.run
+        if self._updates:
+            return self._update
+        return self._read if self._keeps_inputs or self._is_nested else self._borrow
+
+    def _read(self, arrays: Sequence[Array], state: State) -> list[Array]:
+        return self.body.run(*self._body_inputs(arrays, state, state.snapshot()))
+
+    def _borrow(self, arrays: Sequence[Array], state: State) -> list[Array]:
+        loan = object()
+        try:
+            return self.body.run(*self._body_inputs(arrays, state, state.lend(loan)))
+        finally:
+            state.end(loan)
+
+    def _update(self, arrays: Sequence[Array], state: State) -> list[Array]:
+        with holding(state.lock):
+            inputs, seen = self._body_inputs(arrays, state, state.snapshot() if self._keeps_inputs else state.values)
+            results = self.body.run(inputs, seen)
+            replacements = dict(zip(self._written, results[self._fetched :], strict=False))
+            if self._overwriter:
+                self._overwriter.commit(state, [*inputs, *results], replacements)
+            else:
+                state.update(replacements)
+        return results[: self._fetched]
+
+    def _body_inputs(
+        self, arrays: Sequence[Array], state: State, values: Mapping[str, Array]
+    ) -> tuple[list[Array], State]:
+        if self._keeps_inputs:
+            arrays = [array.copy() for array in arrays]
+        try:
+            inputs = [*arrays, *map(values.__getitem__, self._names)]
+        except KeyError:
+            with holding(state.lock):
+                inputs = [*arrays, *map(state.value, self._variables)]
+                values = state.snapshot()
+        if self._has_control:  # Its functions read variables later, and must see the same moment.
+            state = state.draft(values)
+        if self._prelude:
+            steady, prepared = list(map(inputs.__getitem__, self._steady)), self._prepared
+            if prepared is None or not all(map(operator.is_, prepared[0], steady)):
+                prepared = self._prepared = steady, list(map(self._keep, self._prelude.run(steady, state)))
+            inputs += prepared[1]
+        inputs += map(state.stream, self._streams)
+        return inputs, state
+
+
+def _asking(planning: Planning, handle: VariableOp) -> Runner:
+    """Return what says whether a variable has a value."""
+    return lambda inputs, state: [np.array(handle.variable_name in state.values or planning.has_value(handle))]
+
+
+def _weight(computation: Computation, operations: Sequence[Operation], prelude: Computation) -> int:
+    """Estimate the bytes that a plan keeps alive: its nodes, and the values that it has computed ahead."""
+    kept = [op.output for op in operations if isinstance(op, ops.Const)] + prelude.outputs
+    return _BYTES_PER_NODE * len(computation.graph) + sum((t.spec.size or 0) * t.dtype.itemsize for t in kept)

@@ -1,0 +1,1 @@
+"""What a session keeps between runs: variables, tables and random streams."""

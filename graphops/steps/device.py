@@ -1,0 +1,86 @@
+"""What the runtime asks of a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import Any, Protocol
+
+from graphops.passes.computation import Computation, Replacement
+from graphops.steps.buffers import Buffer, lasting_buffer
+from graphops.steps.dispatch import Bind
+from graphops.steps.writer import Listener, Writer
+from ops_registry import Operation
+from ops_registry.core import Array
+from ops_registry.core.arrays import as_array
+from ops_registry.core.dtypes import DType
+
+
+class Editable(Protocol):
+    """A user's kernel, whose code may change between runs."""
+
+    def version(self) -> Hashable: ...
+
+
+class Device(ABC):
+    """One session's use of a processor. The defaults are those of one that shares Python's memory."""
+
+    def __init__(self) -> None:
+        self.arenas: list[Any] = []  # of finished calls
+        self.listen: Callable[[Writer], Listener] | None = None
+
+    @property
+    @abstractmethod
+    def host(self) -> "Device":
+        """The CPU, which runs what this device has no kernel for."""
+
+    @abstractmethod
+    def expand(self, op: Operation) -> Replacement:
+        """Replace an op with its expansion, unless a user's kernel runs it."""
+
+    @abstractmethod
+    def lower(self, op: Operation) -> Replacement:
+        """Replace an op with its expansion, or with the form that its kernel needs, such as packed weights."""
+
+    @abstractmethod
+    def fuse(self, computation: Computation, on_tape: Collection[Operation]) -> None:
+        """Join nodes that are `on_tape`, unless a user's kernel runs them."""
+
+    @abstractmethod
+    def has_kernel(self, op: Operation) -> bool: ...
+
+    @abstractmethod
+    def choose_kernels(self, op: Operation) -> Bind:
+        """Load what an op needs, and return what writes its calls on a tape."""
+
+    @abstractmethod
+    def _new_writer(self) -> Writer: ...
+
+    def new_tape(self) -> Writer:
+        tape = self._new_writer()
+        tape.listener = self.listen and self.listen(tape)
+        return tape
+
+    def editable_kernel(self, op: Operation) -> Editable | None:
+        return None
+
+    def prepare(self) -> None:  # noqa: B027
+        """Start to compile the kernels that every tape needs."""
+
+    def constant(self, array: Array) -> Buffer:
+        """Return the buffer of a row-major array that will outlive every tape that names it."""
+        return lasting_buffer(array)
+
+    def keep(self, array: Array) -> Array:
+        """Return what stands for an array that many runs will read, and that will not change."""
+        return array
+
+    def accept(self, value: object, dtype: DType | None) -> Array:
+        """Convert a feed."""
+        return as_array(value, dtype)
+
+    def deliver(self, results: Sequence[Array], keep_on_device: bool) -> list[Array]:
+        """Turn what a plan has returned into the caller's results."""
+        return list(results)
+
+    def release(self) -> None:
+        """Let go of working memory."""
+        self.arenas.clear()

@@ -1,0 +1,48 @@
+"""The tables from an op class to its binder, and to its lowering."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from graphops.passes.computation import Replacement
+from ops_registry import Operation
+
+Bind: TypeAlias = Callable[..., None]
+"""Takes a Writer, then a Buffer, or a tuple of them, for each input port and each output port."""
+
+_Result = TypeVar("_Result")
+_Entry: TypeAlias = Callable[[Any, Any], _Result]  # of an op, and of what a device compiles for
+
+
+class Table(Generic[_Result]):
+    """An entry for a class also serves its built-in subclasses. A device's table adds to the `common` one."""
+
+    def __init__(self, common: "Table[_Result] | None" = None) -> None:
+        self._entries: dict[type, _Entry[_Result]] = {}
+        self._common = common._entries if common else {}
+
+    def add(self, *op_classes: type[Operation]) -> Callable[[_Entry[_Result]], _Entry[_Result]]:
+        def register(entry: _Entry[_Result]) -> _Entry[_Result]:
+            self._entries |= dict.fromkeys(op_classes, entry)
+            return entry
+
+        return register
+
+    def find(self, op: Operation) -> _Entry[_Result] | None:
+        for base in type(op).__mro__ if op.built_in else ():
+            if entry := self._entries.get(base) or self._common.get(base):
+                return entry
+        return None
+
+
+COMMON_BINDERS: Table[Bind] = Table()
+COMMON_LOWERINGS: Table[Replacement] = Table()
+
+
+def without_kernels(*op_classes: type[Operation]) -> Callable[[Bind], Bind]:
+    """Register a function of the op, the tape and the buffers, which needs only views and copies."""
+
+    def register(bind: Bind) -> Bind:
+        COMMON_BINDERS.add(*op_classes)(lambda op, target: lambda *arguments: bind(op, *arguments))
+        return bind
+
+    return register

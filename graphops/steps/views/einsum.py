@@ -1,0 +1,126 @@
+"""Einsum as a batched matrix product, between two rearrangements that work at any rank."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+
+from graphops.steps.buffers import Buffer, View
+from graphops.steps.dispatch import COMMON_LOWERINGS, without_kernels
+from graphops.steps.views.movement import clear
+from graphops.steps.writer import Writer
+from ops_registry import Operation, Tensor, ops
+from ops_registry.core import (
+    Array,
+    Dims,
+    Input,
+    Inputs,
+    Operand,
+    Spec,
+    StringsAttr,
+    TypeVariable,
+    attr,
+    output,
+    port,
+    shapes,
+)
+from ops_registry.linalg.einsum import ELLIPSIS, Equation, axes_by_label, labels_of, sizes_by_label
+
+
+class GroupAxes(Operation, registered=False):
+    """`x` with the axes of its ellipsis first, and then one axis for each group of its labels."""
+
+    x: Input = port(TypeVariable("T"))
+    _: KW_ONLY
+    subscripts: str
+    groups: StringsAttr = attr()
+    y = output("T")
+
+    def infer(self, x: Spec) -> Dims:
+        sizes = sizes_by_label([self.subscripts], [x])
+        return (*sizes[ELLIPSIS], *(shapes.product(sizes[label][0] for label in group) for group in self.groups))
+
+    def reference(self, x: Array) -> Array:
+        ordered = Equation((self.subscripts,), ELLIPSIS + "".join(self.groups)).evaluate(x)
+        return ordered.reshape(Spec(x.dtype, self.infer(Spec(x.dtype, x.shape))).concrete_shape)
+
+
+class UngroupAxes(Operation, registered=False):
+    """An Einsum's output, from `values` laid out by an ellipsis and then `labels`. `inputs` give only sizes."""
+
+    values: Input = port(TypeVariable("T"))
+    inputs: Inputs = port("T", count="N")
+    _: KW_ONLY
+    equation: str
+    labels: str
+    y = output("T")
+
+    def infer(self, values: Spec, inputs: tuple[Spec, ...]) -> Dims:
+        return Equation.parse(self.equation).output_dims(inputs)
+
+    def reference(self, values: Array, inputs: tuple[Array, ...]) -> Array:
+        equation, layout = Equation.parse(self.equation), ELLIPSIS + self.labels
+        dims = equation._replace(output=layout).output_dims([Spec(array.dtype, array.shape) for array in inputs])
+        return equation._replace(inputs=(layout,)).evaluate(values.reshape(Spec(values.dtype, dims).concrete_shape))
+
+
+@COMMON_LOWERINGS.add(ops.Einsum)
+def as_matrix_product(op: ops.Einsum, target: object) -> Operand:
+    equation = Equation.parse(op.equation)
+    if len(op.inputs) == 1:
+        groups = list(labels_of(equation.output))
+        values = _grouped(op.inputs[0], equation.inputs[0], groups)
+    else:
+        values, groups = _product(equation, *op.inputs)
+    if _has_axes(equation.output, groups):
+        return values
+    return UngroupAxes(values, op.inputs, equation=op.equation, labels="".join(groups))
+
+
+def _product(equation: Equation, x: Tensor, y: Tensor) -> tuple[Operand, list[str]]:
+    """Return the output's values, and the labels that each of their axes holds."""
+    (left, right), wanted = equation.inputs, labels_of(equation.output)
+    batch = "".join(label for label in wanted if label in left and label in right)
+    rows = "".join(label for label in wanted if label not in right)
+    columns = "".join(label for label in wanted if label not in left)
+    depth = "".join(label for label in labels_of(left) if label in right and label not in wanted)
+    if depth and not rows and not columns:  # Dot products, which would fill one column of each packed panel
+        return ops.Sum(_grouped(x, left, [*batch, depth]) * _grouped(y, right, [*batch, depth]), -1), [*batch]
+    is_flipped = x.dtype.kind != "c" and bool(depth) and _has_axes(right, [*batch, columns, depth])
+    a, b = _grouped(x, left, [*batch, rows, depth]), y if is_flipped else _grouped(y, right, [*batch, depth, columns])
+    return ops.BatchMatMulV2(a, b, adj_y=is_flipped) if depth else a * b, [*batch, rows, columns]
+
+
+def _has_axes(subscripts: str, groups: Sequence[str]) -> bool:
+    """Return whether there is already one axis for each group, in order, after any of an ellipsis."""
+    return list(subscripts.removeprefix(ELLIPSIS)) == list(groups)
+
+
+def _grouped(x: Tensor, subscripts: str, groups: Sequence[str]) -> Operand:
+    """Group the axes of `x`, and sum over those that no group has."""
+    if summed := "".join(label for label in labels_of(subscripts) if label not in "".join(groups)):
+        return ops.Sum(GroupAxes(x, subscripts=subscripts, groups=[*groups, summed]), -1)
+    return x if _has_axes(subscripts, groups) else GroupAxes(x, subscripts=subscripts, groups=groups)
+
+
+def _by_labels(buffer: Buffer, subscripts: str, labels: str) -> View:
+    """View the axes of the ellipsis, then one for each label, which is a diagonal if the label repeats."""
+    whole, axes = buffer.view(), axes_by_label(subscripts, buffer.rank)
+    walks = [[axis] for axis in axes[ELLIPSIS]] + [axes[label] for label in labels]
+    strides = tuple(sum(whole.strides[axis] for axis in walk) for walk in walks)
+    return View(buffer, tuple(whole.shape[walk[0]] for walk in walks), strides)
+
+
+@without_kernels(GroupAxes)
+def group(op: GroupAxes, tape: Writer, x: Buffer, y: Buffer) -> None:
+    tape.assign(y, _by_labels(x, op.subscripts, "".join(op.groups)))
+
+
+@without_kernels(UngroupAxes)
+def ungroup(op: UngroupAxes, tape: Writer, values: Buffer, inputs: tuple[Buffer, ...], y: Buffer) -> None:
+    subscripts = Equation.parse(op.equation).output
+    target = _by_labels(y, subscripts, op.labels)
+    if len(target.shape) < y.rank:  # Only a diagonal gets values.
+        clear(tape, y)
+    elif target.is_contiguous:
+        y.share(values)
+        return
+    tape.copy(values.view(target.shape), target)
