@@ -47,7 +47,7 @@ def op_classes():
 
 @cache
 def _calls(op_class):
-    calls = [trial.Call(op_class, sample.arguments) for sample in samples_of(op_class) if not sample.error]
+    calls = [trial.OpArguments(op_class, sample.arguments) for sample in samples_of(op_class) if not sample.error]
     small = [
         call
         for call in calls
@@ -57,13 +57,13 @@ def _calls(op_class):
 
 
 def op_seed(random, choices):
-    """Return a graph of one op, whose inputs are made by one of the wirings `choices`."""
+    """Return a graph of one op, whose inputs are made by one of the input_modes `choices`."""
     return _op_seed(random.choice(_calls(random.choice(op_classes()))), random.choice(choices))
 
 
 @cache
-def _op_seed(call, wiring):
-    built = trial.Trial(call, wiring)
+def _op_seed(call, input_mode):
+    built = trial.Trial(call, input_mode)
     fetches = [built.op.name, *(tensor.name for tensor in built.results.values())]
     feeds = built.feeds([array for _, array in call.inputs])
     return Seed(built.op.type, encode_graph(built.graph), fetches, feeds, assets=assets_for(call.containers.values()))

@@ -10,21 +10,20 @@ import graphops
 from fuzz import mutations, seeds
 from fuzz.mutations import repeatedly
 from graphops.formats.checkpoints.bundle import Entry, Header
-from graphops.formats.checkpoints.source import Source
-from graphops.formats.checkpoints.table import Table, is_table, write_table
+from graphops.formats.checkpoints.source import RandomAccessFile
+from graphops.formats.checkpoints.table import SortedTable, is_table, write_table
 from graphops.formats.decoding import decode_graph
 from graphops.formats.messages import message_class
-from graphops.testing import CheckError
-from graphops.testing import input_modes as wirings
+from graphops.testing import CheckError, input_modes
 from graphops.testing.guards import POISONS, Fenced, GuardedSession
 
 _TIMEOUT = 0.1  # seconds, for the loops that a mutation has made endless
-_IN_FILES = (wirings.constants, wirings.static_shapes, wirings.unknown_data_sizes)
+_IN_FILES = (input_modes.constants, input_modes.static_shapes, input_modes.unknown_data_sizes)
 
 
 def feeds(random, folder):
     """Changed arrays for a valid graph whose shapes are left open, so that only the binder stands in their way."""
-    seed = seeds.op_seed(random, [wirings.unknown_ranks])
+    seed = seeds.op_seed(random, [input_modes.unknown_ranks])
     fed = repeatedly(random, mutations.mutated_feeds, seed.feeds) if seed.feeds else {}
     if fed and random.random() < 0.03:
         name = random.choice(list(fed))
@@ -97,7 +96,7 @@ def _damage(random, file):
     if not is_table(file) or random.random() < 0.2:
         file.write_bytes(repeatedly(random, mutations.mutated_bytes, file.read_bytes()))
         return
-    records = {key: bytes(value) for key, value in Table(Source(file)).items()}
+    records = {key: bytes(value) for key, value in SortedTable(RandomAccessFile(file)).items()}
     key = random.choice(list(records))
     kind = message_class("SavedTensorSlices") if file.suffix != ".index" else Entry if key else Header
     if random.random() < 0.1:

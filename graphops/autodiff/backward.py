@@ -20,7 +20,7 @@ Terms: TypeAlias = Iterable[tuple[Tensor, Term]]
 
 
 @dataclass(frozen=True)
-class Request:
+class GradientRequest:
     """What a node is asked: given `grads` for some of its outputs, terms for the inputs that are `wanted`."""
 
     grads: Mapping[int, Tensor]
@@ -69,7 +69,7 @@ def backpropagate(
                 _check_real([*wanted.values(), *(y.dtype for y in op.output_tensors if y in varying)])
                 with op.graph.name_scope(op.type):
                     rule = input_gradients.dispatch(type(op))  # A frame of functools would pass for the user's line.
-                    add(rule(op, Request(grads, wanted, pending)))
+                    add(rule(op, GradientRequest(grads, wanted, pending)))
             except GraphOpsError as error:
                 raise op.origin.blame(error) from None
     return summed(xs)
@@ -86,7 +86,7 @@ def _held(tensor: Tensor) -> Spec:
 
 
 @singledispatch
-def input_gradients(op: Operation, request: Request) -> Terms:
+def input_gradients(op: Operation, request: GradientRequest) -> Terms:
     """Build a node's terms by its `gradient` or its expansion, unless a rule is registered for its class."""
     if op.structural:
         raise UnimplementedError("gradients do not pass through TensorFlow 1's control flow, only If, Case and While")
@@ -104,7 +104,7 @@ def input_gradients(op: Operation, request: Request) -> Terms:
 
 
 @input_gradients.register
-def _variable_read(op: VariableRead, request: Request) -> Terms:
+def _variable_read(op: VariableRead, request: GradientRequest) -> Terms:
     handle, *others = op.input_tensors
     if 0 not in request.wanted:
         return input_gradients.dispatch(Operation)(op, request)

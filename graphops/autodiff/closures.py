@@ -8,7 +8,7 @@ from ops_registry.control.functional import Branching
 from ops_registry.control.tracing import FunctionGraph
 from ops_registry.core import Operand, Spec
 from ops_registry.core.copying import copy_nodes
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.graph import current_graph
 from ops_registry.core.operation import as_tensors
 from ops_registry.core.shapes import covering
@@ -44,7 +44,7 @@ class Closure(FunctionGraph):
 
     def needed(self) -> list[Operation]:
         """Return the nodes that the results need, with those of the arguments among them."""
-        return Region.of((), self.results).operations()
+        return FunctionBody.of((), self.results).operations()
 
     def captured(self) -> list[Tensor]:
         """Return the outer tensors that the results need."""
@@ -84,7 +84,7 @@ def branch_like(op: Branching, selector: Tensor, branches: Sequence[Closure]) ->
     return ops.If(selector, captured, Tout=types, output_shapes=known, then_branch=then, else_branch=otherwise).output
 
 
-def branches_of(op: Branching) -> Sequence[Region]:
+def branches_of(op: Branching) -> Sequence[FunctionBody]:
     """Return the branches in the order that `branch_like` takes them."""
     functions = (op.then_branch, op.else_branch) if isinstance(op, ops.If) else op.functions()
     return [function.region for function in functions]

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from graphops.autodiff.activity import Positions, varying_outputs
-from graphops.autodiff.backward import Request, Terms, backpropagate, input_gradients
+from graphops.autodiff.backward import GradientRequest, Terms, backpropagate, input_gradients
 from graphops.autodiff.closures import Closure, aliases, branch_like, branches_of, loop
 from graphops.autodiff.replay import LoopReplay, Replay
 from graphops.autodiff.state import inputs_as_values, reads_of_updates
@@ -37,14 +37,14 @@ def _by_input(inputs: Sequence[Tensor], grads: Iterable[tuple[int, Tensor]]) -> 
 
 
 @input_gradients.register
-def _call(op: Call, request: Request) -> Terms:
+def _call(op: Call, request: GradientRequest) -> Terms:
     results = partial(Replay(reads_of_updates(op)).results, op.f.region)
     found = _pullback(results, inputs_as_values(op), request.wanted, request.grads, request.take_lists(op.args))
     return _by_input(op.args, found.items())
 
 
 @input_gradients.register
-def _branch(op: Branching, request: Request) -> Terms:
+def _branch(op: Branching, request: GradientRequest) -> Terms:
     """Make the same choice among the branches' gradients, each filled up with zeros to match the others."""
     replay, (selector, *inputs) = Replay(reads_of_updates(op)), inputs_as_values(op)
     wanted = {position - 1: dtype for position, dtype in request.wanted.items() if position}
@@ -62,7 +62,7 @@ def _branch(op: Branching, request: Request) -> Terms:
 
 
 @input_gradients.register
-def _loop(op: Loop, request: Request) -> Terms:
+def _loop(op: Loop, request: GradientRequest) -> Terms:
     """Run the loop again to record its iterations, then carry the gradients back through them, last to first."""
     forward = LoopReplay(Replay(reads_of_updates(op)), op, inputs_as_values(op))
     varying = varying_outputs(op, request.wanted)
@@ -95,10 +95,10 @@ def _step_back(forward: LoopReplay, varying: Positions, reached: set[int]) -> tu
     It takes the iteration's carried values and then the gradients after it, and gives those before it.
     For a variable that is only handed on, that is the sum over the iterations so far.
     """
-    steady = [Spec(t.dtype, t.shape, content=t.spec.content) for t in forward.outputs()]
+    invariant = [Spec(t.dtype, t.shape, content=t.spec.content) for t in forward.outputs()]
     while True:
         positions = sorted(reached)
-        with Closure(steady[position] for position in forward.carried + positions) as step:
+        with Closure(invariant[position] for position in forward.carried + positions) as step:
             inputs = forward.arguments(step.arguments[: len(forward.carried)])
             later = dict(zip(positions, step.arguments[len(forward.carried) :], strict=True))
             so_far = {position: later.pop(position) for position in positions if position not in forward.carried}

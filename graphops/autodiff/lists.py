@@ -3,7 +3,7 @@
 An op that only reads a list gives an Update of the list's gradient, so a loop pays for the elements it reads.
 """
 
-from graphops.autodiff.backward import Request, Terms, input_gradients
+from graphops.autodiff.backward import GradientRequest, Terms, input_gradients
 from graphops.autodiff.terms import ANY_SHAPE, element_like, fitted, zeros_for
 from ops_registry import Tensor, UnimplementedError, ops
 from ops_registry.core import Operand, dtypes
@@ -38,7 +38,7 @@ def _as_long_as(original: Tensor, handle: Operand) -> Tensor:
 
 
 @input_gradients.register
-def _get_item(op: ops.TensorListGetItem, request: Request) -> Terms:
+def _get_item(op: ops.TensorListGetItem, request: GradientRequest) -> Terms:
     _check_flat(grad := request.grads[0])
 
     def update(handle: Tensor) -> Operand:
@@ -48,13 +48,13 @@ def _get_item(op: ops.TensorListGetItem, request: Request) -> Terms:
 
 
 @input_gradients.register
-def _stack(op: ops.TensorListStack, request: Request) -> Terms:
+def _stack(op: ops.TensorListStack, request: GradientRequest) -> Terms:
     _check_flat(grad := request.grads[0])
     return [(op.input_handle, lambda handle: _with_rows_added(handle, _positions(grad), grad))]
 
 
 @input_gradients.register
-def _gather(op: ops.TensorListGather, request: Request) -> Terms:
+def _gather(op: ops.TensorListGather, request: GradientRequest) -> Terms:
     _check_flat(grad := request.grads[0])
     indices, segments = ops.Unique(op.indices)
     rows = ops.UnsortedSegmentSum(grad, segments, ops.Size(indices)).output
@@ -68,7 +68,7 @@ def _joined_like(handle: Tensor, lengths: Tensor, like: Tensor) -> Tensor:
 
 
 @input_gradients.register
-def _concat(op: ops.TensorListConcatV2, request: Request) -> Terms:
+def _concat(op: ops.TensorListConcatV2, request: GradientRequest) -> Terms:
     _check_flat(grad := request.grads[0])
 
     def update(handle: Tensor) -> Operand:
@@ -78,17 +78,17 @@ def _concat(op: ops.TensorListConcatV2, request: Request) -> Terms:
 
 
 @input_gradients.register
-def _split(op: ops.TensorListSplit, request: Request) -> Terms:
+def _split(op: ops.TensorListSplit, request: GradientRequest) -> Terms:
     return [(op.tensor, _joined_like(request.grads[0], op.lengths, op.tensor))]
 
 
 @input_gradients.register
-def _from_tensor(op: ops.TensorListFromTensor, request: Request) -> Terms:
+def _from_tensor(op: ops.TensorListFromTensor, request: GradientRequest) -> Terms:
     return [(op.tensor, _rows_like(request.grads[0], _positions(op.tensor), op.tensor))]
 
 
 @input_gradients.register
-def _set_item(op: ops.TensorListSetItem, request: Request) -> Terms:
+def _set_item(op: ops.TensorListSetItem, request: GradientRequest) -> Terms:
     _check_flat(op.item)
     grad = request.grads[0]
     before = ops.TensorListSetItem(grad, op.index, ops.ZerosLike(op.item)).output_handle
@@ -99,21 +99,21 @@ def _set_item(op: ops.TensorListSetItem, request: Request) -> Terms:
 
 
 @input_gradients.register
-def _push_back(op: ops.TensorListPushBack, request: Request) -> Terms:
+def _push_back(op: ops.TensorListPushBack, request: GradientRequest) -> Terms:
     _check_flat(op.tensor)
     before, last = ops.TensorListPopBack(request.grads[0], ops.Shape(op.tensor), element_dtype=op.tensor.dtype)
     return [(op.input_handle, before), (op.tensor, fitted(last, op.tensor))]
 
 
 @input_gradients.register
-def _pop_back(op: ops.TensorListPopBack, request: Request) -> Terms:
+def _pop_back(op: ops.TensorListPopBack, request: GradientRequest) -> Terms:
     _check_flat(op.tensor)
     rest, last = (request.grads[y.index] if y.index in request.grads else zeros_for(y, op.element_dtype) for y in op)
     return [(op.input_handle, ops.TensorListPushBack(rest, last).output_handle)]
 
 
 @input_gradients.register
-def _resize(op: ops.TensorListResize, request: Request) -> Terms:
+def _resize(op: ops.TensorListResize, request: GradientRequest) -> Terms:
     return [(op.input_handle, _as_long_as(op.input_handle, request.grads[0]))]
 
 
@@ -126,12 +126,12 @@ def _scattered_rows(grad: Tensor, indices: Tensor, rows: Tensor) -> Tensor:
 
 
 @input_gradients.register
-def _scatter(op: ops.TensorListScatterV2, request: Request) -> Terms:
+def _scatter(op: ops.TensorListScatterV2, request: GradientRequest) -> Terms:
     return [(op.tensor, _scattered_rows(request.grads[0], op.indices, op.tensor))]
 
 
 @input_gradients.register
-def _scatter_into(op: ops.TensorListScatterIntoExistingList, request: Request) -> Terms:
+def _scatter_into(op: ops.TensorListScatterIntoExistingList, request: GradientRequest) -> Terms:
     grad = request.grads[0]
     rows = _scattered_rows(grad, op.indices, op.tensor)
     before = ops.TensorListScatterIntoExistingList(grad, ops.ZerosLike(op.tensor), op.indices)

@@ -11,7 +11,7 @@ from ops_registry import Operation, Tensor, UnimplementedError, ops
 from ops_registry.control.forwarding import Forwarding
 from ops_registry.control.functional import Branching, Call, FunctionOp, Loop
 from ops_registry.core import Operand, dtypes, shapes
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.graph import current_graph
 from ops_registry.core.opaque import Opaque
 from ops_registry.core.operation import as_tensors
@@ -30,7 +30,7 @@ class Replay:
 
     reads_of_updates: Collection[Operation]
 
-    def results(self, region: Region, arguments: Sequence[Tensor], positions: Iterable[int]) -> list[Tensor]:
+    def results(self, region: FunctionBody, arguments: Sequence[Tensor], positions: Iterable[int]) -> list[Tensor]:
         """Build the region's outputs at `positions`, and only what they need."""
         outputs = [region.outputs[position] for position in positions]
         order = sources_first(region.producers(outputs), lambda op: region.producers(op.input_tensors))
@@ -80,8 +80,10 @@ class Replay:
             return "it may see an update that the same call, branch or loop has made"
         if isinstance(op, VariableRead):
             table = inputs[0].spec.content
-            is_steady = not table.empty.mutable if isinstance(table, TableSpec) else inputs[0].dtype != dtypes.resource
-            return "" if is_steady else "what it reads may have changed"
+            is_invariant = (
+                not table.empty.mutable if isinstance(table, TableSpec) else inputs[0].dtype != dtypes.resource
+            )
+            return "" if is_invariant else "what it reads may have changed"
         if op.stateful and not isinstance(op, ops.CheckNumerics):
             return "it has state, and may give another result: compute that outside the call, branch or loop"
         return ""

@@ -8,7 +8,7 @@ from graphops.autodiff.closures import aliases
 from ops_registry import Operation, Tensor, UnimplementedError, ops
 from ops_registry.control.functional import FunctionOp, Loop
 from ops_registry.core import dtypes
-from ops_registry.core.function import Region, nested_operations
+from ops_registry.core.function import FunctionBody, nested_operations
 from ops_registry.core.traversal import sources_first
 from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 
@@ -64,15 +64,15 @@ def reads_of_updates(op: FunctionOp) -> set[Operation]:
         elif isinstance(node, VariableRead) and not written.isdisjoint(inputs[0]):
             found.add(node)
         elif isinstance(node, Loop):
-            steady = node.handed_on()
-            moving = _union(names for position, names in enumerate(inputs) if position not in steady)
+            invariant = node.handed_on()
+            moving = _union(names for position, names in enumerate(inputs) if position not in invariant)
             for function in (node.cond, node.body) * 2:  # An iteration sees the updates of the one before.
-                walk(function.region, [names if at in steady else moving for at, names in enumerate(inputs)])
+                walk(function.region, [names if at in invariant else moving for at, names in enumerate(inputs)])
         elif isinstance(node, FunctionOp):
             for function in node.functions():
                 walk(function.region, inputs[first_argument(node) :])
 
-    def walk(region: Region, arguments: Sequence[Names]) -> None:
+    def walk(region: FunctionBody, arguments: Sequence[Names]) -> None:
         given = {tensor.name: names for tensor, at in region.inputs.items() for names in arguments[at : at + 1]}
         for node in region.operations():
             if node.stateful:

@@ -19,7 +19,7 @@ from graphops.runtime.inspection.text import size
 from graphops.runtime.requests import Fetches
 from ops_registry import Graph, InvalidArgumentError, Tensor, ops
 from ops_registry.core import dtypes, shapes
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 
 _GRAPH_SUFFIXES = (".pb", ".pbtxt")
 
@@ -99,7 +99,7 @@ def _part(request: Request) -> Signature:
     wanted, cuts = request.wanted(whole), input_tensors(whole, list(request.inputs))
     tensors = [*cuts, *unfed_inputs(whole, wanted, cuts, with_defaults=True)]
     fetches = Fetches(whole.session.graph, wanted)
-    needed = Region.of(tensors, fetches.tensors, fetches.targets).used_tensors()
+    needed = FunctionBody.of(tensors, fetches.tensors, fetches.targets).used_tensors()
     if idle := [name for name, tensor in zip(request.inputs, cuts, strict=True) if tensor not in needed]:
         raise InvalidArgumentError(f"the outputs do not depend on the input {idle[0]!r}")
     inputs = input_names(whole, tensors)

@@ -24,7 +24,7 @@ from graphops.runtime.requests import Fetches, resolve_feeds
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, ops
 from ops_registry.core import Array
 from ops_registry.core.errors import not_found
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def unfed_inputs(
     ]
     inputs = dict.fromkeys([*declared, *(op.output for op in graph if isinstance(op, ops.Placeholder))])
     fetches = Fetches(graph, wanted)
-    used = Region.of([*inputs, *fed], fetches.tensors, fetches.targets).used_tensors()
+    used = FunctionBody.of([*inputs, *fed], fetches.tensors, fetches.targets).used_tensors()
     return [tensor for tensor in inputs if tensor in used and tensor not in fed]
 
 

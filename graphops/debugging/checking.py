@@ -11,7 +11,7 @@ from graphops.passes.pruning.prune import prune
 from graphops.runtime.requests import Fetches, resolve_feeds
 from graphops.runtime.session import Session
 from ops_registry import GraphOpsError, Operation, Tensor, UnimplementedError, ops
-from ops_registry.core.function import Region, nested_operations
+from ops_registry.core.function import FunctionBody, nested_operations
 from ops_registry.core.opaque import Opaque
 from ops_registry.state.checkpointing import CheckpointOp
 from ops_registry.state.tables import Initialization
@@ -45,7 +45,7 @@ def obstacles(session: Session, fetches: Any, feeds: Sequence[Any] = ()) -> Obst
     ["'w' has neither a value nor an initializer"]
     """
     wanted, found = Fetches(session.graph, fetches), Obstacles()
-    pending = [Region.of(resolve_feeds(session.graph, feeds), wanted.tensors, wanted.targets)]
+    pending = [FunctionBody.of(resolve_feeds(session.graph, feeds), wanted.tensors, wanted.targets)]
     seen: set[str] = set()
     while pending:
         for handle in _unset_variables(session, _examine(pending.pop(), found)):
@@ -57,12 +57,12 @@ def obstacles(session: Session, fetches: Any, feeds: Sequence[Any] = ()) -> Obst
                 found.problems.append(str(refusal or f"{name!r} has neither a value nor an initializer"))
                 found.certain = True
             elif handle.initializer:
-                pending.append(Region.of((), (), [handle.initializer]))
+                pending.append(FunctionBody.of((), (), [handle.initializer]))
     found.problems = list(dict.fromkeys(found.problems))
     return found
 
 
-def _examine(region: Region, found: Obstacles) -> list[Operation]:
+def _examine(region: FunctionBody, found: Obstacles) -> list[Operation]:
     """Take a region through the rewrites that need no device, and return the nodes that it may reach."""
     reached, failure = region.operations(), None
     try:

@@ -16,7 +16,7 @@ from ops_registry import InvalidArgumentError, Tensor, ops
 from ops_registry.control.forwarding import Forwarding
 from ops_registry.core import Array, dtypes
 from ops_registry.core.arrays import as_array
-from ops_registry.core.function import Region, nested_operations
+from ops_registry.core.function import FunctionBody, nested_operations
 
 
 class FirstDifference(NamedTuple):
@@ -115,15 +115,15 @@ class _GraphOps:
     def __init__(self, session: Session) -> None:
         self._session, self.graph = session, session.graph
 
-    def run(self, region: Region, feeds: Mapping[Tensor, Array]) -> list[Array]:
+    def run(self, region: FunctionBody, feeds: Mapping[Tensor, Array]) -> list[Array]:
         results: list[Array] = self._session.clone().run([list(region.outputs), list(region.targets)], feeds)[0]
         return results
 
-    def watch(self, region: Region, feeds: Mapping[Tensor, Array], choose: Choose, observe: Observer) -> None:
+    def watch(self, region: FunctionBody, feeds: Mapping[Tensor, Array], choose: Choose, observe: Observer) -> None:
         watch(self._session, region, feeds, choose, observe)
 
 
-def _check_comparable(region: Region) -> None:
+def _check_comparable(region: FunctionBody) -> None:
     if all(tensor in region.inputs for tensor in region.outputs):
         raise InvalidArgumentError("there is no tensor to compare that is not also fed")
     for tensor in region.outputs:
@@ -142,7 +142,7 @@ def _blame(what: str, first: FirstDifference) -> str:
     return f"The first {what} that differs {verb} the {first.place}{step}, in {first.difference.problem}"
 
 
-def _other_cause(region: Region) -> str:
+def _other_cause(region: FunctionBody) -> str:
     operations = region.operations()
     if random := next(filter(is_unseeded, [*operations, *nested_operations(operations)]), None):
         return f"No node differs once random ops have seeds: the {random.type} node {random.name!r} has none."

@@ -18,7 +18,7 @@ from graphops.models.stored import StoredModel
 from graphops.runtime.session import Session
 from ops_registry import FailedPreconditionError, Graph, GraphOpsError, Operation, Tensor, ops
 from ops_registry.core import Array, dtypes
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.state.variables import VariableOp
 
 _PROBES = "graphops_probed"
@@ -52,12 +52,12 @@ class TensorFlow:
             if checkpoint is None and session.declarations.all():
                 self._checkpoint = stored.own_checkpoint()
 
-    def run(self, region: Region, feeds: Mapping[Tensor, Array]) -> list[Array]:
+    def run(self, region: FunctionBody, feeds: Mapping[Tensor, Array]) -> list[Array]:
         with self._started(region) as session:
             values = session.run(_names([*region.outputs, *region.targets]), _by_name(feeds))
         return list(map(_array, values[: len(region.outputs)]))
 
-    def watch(self, region: Region, feeds: Mapping[Tensor, Array], choose: Choose, observe: Observer) -> None:
+    def watch(self, region: FunctionBody, feeds: Mapping[Tensor, Array], choose: Choose, observe: Observer) -> None:
         """Run a probed copy beside the graph, on its variables, with a PyFunc for each probe."""
         probed = Probed(self.graph, region, choose)
         message = _portable(probed.graph)
@@ -82,7 +82,7 @@ class TensorFlow:
         del node.attr["T"]
 
     @contextmanager
-    def _started(self, region: Region) -> Iterator[Any]:
+    def _started(self, region: FunctionBody) -> Iterator[Any]:
         tf = self._tf
         config = tf.ConfigProto(device_count={"GPU": 0})
         config.graph_options.rewrite_options.disable_meta_optimizer = True

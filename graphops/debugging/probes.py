@@ -12,7 +12,7 @@ from ops_registry import Graph, Operation, ResourceExhaustedError, Tensor, ops
 from ops_registry.control.functional import Call, FunctionOp
 from ops_registry.core import dtypes
 from ops_registry.core.copying import copy_nodes
-from ops_registry.core.function import Function, Region
+from ops_registry.core.function import Function, FunctionBody
 from ops_registry.random.stateful import Random
 from ops_registry.state.variables import VariableOp, VariableWrite
 
@@ -39,7 +39,7 @@ class Probed:
     So that any two runs can be compared, loops take one step at a time and every random op has a seed.
     """
 
-    def __init__(self, graph: Graph, region: Region, choose: Choose, probe_class: type[Operation] = ops.Identity):
+    def __init__(self, graph: Graph, region: FunctionBody, choose: Choose, probe_class: type[Operation] = ops.Identity):
         self.graph = empty_like(graph)
         self.probes: list[tuple[Operation, Place]] = []
         self._choose, self._probe_class = choose, probe_class
@@ -98,14 +98,14 @@ class Probed:
         given = {tensor: tensor.op.copy(graph, tensor.op.name, (), ()).as_tensor() for tensor in region.inputs}
         copies = copy_nodes(region.operations(), given, partial(self._copy, graph, site, _used(region)))
         outputs, targets = [self._result(copies[t]) for t in region.outputs], [copies[op] for op in region.targets]
-        return Function.of(f"{function.name}_probed", Region.of(given.values(), outputs, targets))
+        return Function.of(f"{function.name}_probed", FunctionBody.of(given.values(), outputs, targets))
 
 
 def is_unseeded(op: Operation) -> bool:
     return isinstance(op, Random) and not (op.seed or op.seed2)
 
 
-def _used(region: Region) -> set[Tensor]:
+def _used(region: FunctionBody) -> set[Tensor]:
     """An output that nothing reads may hold anything in TensorFlow, as BlockLSTM's gates do."""
     return region.used_tensors() - region.inputs.keys()
 

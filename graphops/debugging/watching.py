@@ -12,7 +12,7 @@ from graphops.runtime.requests import Fetches, resolve_feeds
 from graphops.runtime.session import Session
 from ops_registry import Graph, Operation, Tensor
 from ops_registry.core import Array, Input, Spec, TypeVariable, dtypes, nest, output, port, shapes
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 
 
 class Sighting(NamedTuple):
@@ -51,12 +51,14 @@ class Probe(Operation, registered=False):
         return input
 
 
-def request_of(graph: Graph, fetches: Any, feeds: Mapping[Any, object] | None) -> tuple[Region, dict[Tensor, Array]]:
+def request_of(
+    graph: Graph, fetches: Any, feeds: Mapping[Any, object] | None
+) -> tuple[FunctionBody, dict[Tensor, Array]]:
     """Return the part of a graph that `Session.run` would compute, and the feeds as it would convert them."""
     keys, values = list(feeds or {}), list((feeds or {}).values())
     wanted, tensors = Fetches(graph, fetches), resolve_feeds(graph, nest.leaves(keys))
     arrays = {t: Feed(t).accept(value) for t, value in zip(tensors, nest.at_leaves(keys, values), strict=True)}
-    return Region.of(tensors, wanted.tensors, wanted.targets), arrays
+    return FunctionBody.of(tensors, wanted.tensors, wanted.targets), arrays
 
 
 def reporters(probed: Probed, observe: Observer) -> dict[Operation, Callable[[Array], None]]:
@@ -70,7 +72,7 @@ def reporters(probed: Probed, observe: Observer) -> dict[Operation, Callable[[Ar
 
 def watch(
     session: Session,
-    region: Region,
+    region: FunctionBody,
     feeds: Mapping[Tensor, Array],
     choose: Choose,
     observe: Observer,

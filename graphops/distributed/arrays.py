@@ -14,7 +14,7 @@ from distributed import Client, as_completed, futures_of
 
 from graphops.distributed.crashes import blaming, run_guarded
 from graphops.distributed.jobs import chosen_client, sending_a_model, with_progress
-from graphops.distributed.pickled_models import Parcel, signature_of
+from graphops.distributed.pickled_models import PickledModel, signature_of
 from graphops.models.model import Model, Signature
 from ops_registry import InvalidArgumentError
 from ops_registry.core import Array, Spec, shapes
@@ -39,7 +39,7 @@ def map_array(model: Model | Signature, /, **inputs: Any) -> dict[str, da.Array]
         raise not_found("input", name, signature.inputs)
     arrays = _in_blocks_of_rows({name: value for name, value in inputs.items() if isinstance(value, da.Array)})
     whole = {name: value for name, value in inputs.items() if name not in arrays}
-    parcel = Parcel(replace(signature, defaults={**signature.defaults, **whole})).as_task()
+    pickled = PickledModel(replace(signature, defaults={**signature.defaults, **whole})).as_task()
 
     operands = [
         item
@@ -48,9 +48,9 @@ def map_array(model: Model | Signature, /, **inputs: Any) -> dict[str, da.Array]
     ]
     first = next(iter(arrays.values()))
     row_numbers = da.arange(len(first), chunks=first.chunks[:1])
-    run = partial(_run, names=tuple(arrays), job=tokenize(parcel, *arrays.values()))
+    run = partial(_run, names=tuple(arrays), job=tokenize(pickled, *arrays.values()))
     results = da.blockwise(
-        run, ("rows",), parcel, None, row_numbers, ("rows",), *operands, concatenate=True, meta=np.empty(0, object)
+        run, ("rows",), pickled, None, row_numbers, ("rows",), *operands, concatenate=True, meta=np.empty(0, object)
     )
     with sending_a_model():
         rows = dask.delayed(_row_specs)(results.blocks[0].to_delayed()[0]).compute()
@@ -83,10 +83,10 @@ def _in_blocks_of_rows(arrays: Mapping[str, da.Array]) -> dict[str, da.Array]:
     return {name: array.rechunk((cuts, *array.shape[1:])) for name, array in arrays.items()}
 
 
-def _run(parcel: Parcel, row_numbers: Array, *blocks: Array, names: Sequence[str], job: str) -> dict[str, Array]:
+def _run(pickled: PickledModel, row_numbers: Array, *blocks: Array, names: Sequence[str], job: str) -> dict[str, Array]:
     rows = f"rows {row_numbers[0]} to {row_numbers[-1]}" if row_numbers.size else "an empty block"
     with blaming(rows):
-        results = run_guarded(partial(parcel.run, dict(zip(names, blocks, strict=True))), f"{job}-{rows}")
+        results = run_guarded(partial(pickled.run, dict(zip(names, blocks, strict=True))), f"{job}-{rows}")
     for name, array in results.items():
         if array.shape[:1] != blocks[0].shape[:1]:
             raise InvalidArgumentError(

@@ -12,7 +12,7 @@ from distributed import Client, KilledWorker
 
 from graphops.distributed.crashes import WorkerCrashError, blaming, run_guarded
 from graphops.distributed.jobs import chosen_client, sending_a_model, with_progress
-from graphops.distributed.pickled_models import Parcel, signature_of
+from graphops.distributed.pickled_models import PickledModel, signature_of
 from graphops.models.model import Model, Signature
 from ops_registry import InvalidArgumentError
 from ops_registry.core import Array
@@ -36,12 +36,12 @@ def map_files(
     signature, client, paths = signature_of(model), chosen_client(client), [Path(file).absolute() for file in files]
     needed = [name for name in signature.inputs if name not in signature.defaults]
     with sending_a_model():
-        parcel = client.compute(Parcel(signature).as_task())
+        pickled = client.compute(PickledModel(signature).as_task())
     job = uuid4().hex
 
     def start(positions: range) -> deque[Any]:
         chosen, flags = [paths[position] for position in positions], [f"{job}-{position}" for position in positions]
-        return deque(client.map(_run_file, chosen, flags, parcel=parcel, read=read, needed=needed, pure=False))
+        return deque(client.map(_run_file, chosen, flags, pickled=pickled, read=read, needed=needed, pure=False))
 
     return with_progress(_results(paths, start(range(len(paths))), start), len(paths), "Files")
 
@@ -72,10 +72,10 @@ def _result_alone(path: Path, runs: deque[Any]) -> dict[str, Array]:
 
 
 def _run_file(
-    file: Path, flag: str, parcel: Parcel, read: Callable[[Path], object], needed: Sequence[str]
+    file: Path, flag: str, pickled: PickledModel, read: Callable[[Path], object], needed: Sequence[str]
 ) -> dict[str, Array]:
     with blaming(file):
-        return run_guarded(lambda: parcel.run(_by_name(read(file), needed)), flag)
+        return run_guarded(lambda: pickled.run(_by_name(read(file), needed)), flag)
 
 
 def _by_name(contents: object, needed: Sequence[str]) -> Mapping[str, object]:

@@ -10,17 +10,17 @@ import cloudpickle
 import dask
 
 from graphops.models.model import DEFAULT_SIGNATURE, Model, Signature
-from graphops.runtime.lru_cache import BoundedCache
+from graphops.runtime.lru_cache import LruCache
 from ops_registry import InvalidArgumentError
 from ops_registry.core import Array
 
 _KEPT_MODELS = 4  # on each worker, with their plans, for later jobs
 
-_unpacked: BoundedCache[Signature] = BoundedCache(_KEPT_MODELS)
+_unpacked: LruCache[Signature] = LruCache(_KEPT_MODELS)
 _unpacking = threading.Lock()
 
 
-class Parcel:
+class PickledModel:
     """A pickled signature. It stays bytes while the scheduler and the workers hand it on."""
 
     def __init__(self, signature: Signature) -> None:

@@ -11,7 +11,7 @@ from ops_registry import Graph, GraphOpsError, Operation, ResourceExhaustedError
 from ops_registry.control.functional import Call
 from ops_registry.core import dtypes
 from ops_registry.core.copying import copy_nodes
-from ops_registry.core.function import Region, nested_operations
+from ops_registry.core.function import FunctionBody, nested_operations
 from ops_registry.core.traversal import sources_first
 from ops_registry.state.variables import VariableOp
 
@@ -24,7 +24,7 @@ class Flow:
     A function's nodes join the name scope of their call, where Keras's names expect to be.
     """
 
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: FunctionBody) -> None:
         self._graph, self._names = Graph(), dict[Operation, str]()
         self._forwarded: dict[Tensor, Tensor] = {}
         copies = extract(self._graph, [region], partial(self._copy, Site()))

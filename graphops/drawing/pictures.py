@@ -23,7 +23,7 @@ from ops_registry import (
     Tensor,
     ops,
 )
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 
 _FORMATS = ("dot", "gv", "svg", "png", "pdf")
 
@@ -98,9 +98,9 @@ def draw(
 
     keys = {tensor: name for name, tensor in inputs.items()}
     cuts = resolve_feeds(graph, feeds)
-    used = Region.of([*keys, *cuts], list(results.values()), targets).used_tensors()
+    used = FunctionBody.of([*keys, *cuts], list(results.values()), targets).used_tensors()
     given = [tensor for tensor in dict.fromkeys([*keys, *cuts]) if tensor in used]
-    flow = Flow(Region.of(given, list(results.values()), targets))
+    flow = Flow(FunctionBody.of(given, list(results.values()), targets))
 
     sources: dict[Operation, str] = {op: name for op, name in flow.shown.items() if isinstance(op, ops.Placeholder)}
     sources |= {copy.op: keys.get(t, t.name) for t, copy in zip(given, flow.inputs, strict=True) if copy.op in sources}

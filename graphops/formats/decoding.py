@@ -6,14 +6,14 @@ from typing import Any
 
 import graphops.formats.pickling  # noqa: F401 (it teaches pickle the messages that a graph holds)
 from graphops.formats.attrs import decode_attrs, function_references
-from graphops.formats.input_parsing import Key, Wiring, dangling, inputs_first, parse_input, wire
+from graphops.formats.input_parsing import InputParser, Key, dangling, inputs_first, parse_input, wire
 from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import decode_dtype
 from ops_registry import DataLossError, Graph, GraphOpsError, Operation, Tensor, UnimplementedError, ops
 from ops_registry.core import InvalidArgumentError, Spec, dtypes
 from ops_registry.core.definition.fields import MAX_LIST_LENGTH
 from ops_registry.core.errors import ResourceExhaustedError
-from ops_registry.core.function import Function, Region
+from ops_registry.core.function import Function, FunctionBody
 from ops_registry.core.opaque import Opaque, Undecoded
 from ops_registry.core.pickling import FlatNodes
 from ops_registry.core.registry import find_op
@@ -26,7 +26,7 @@ _FEW_OUTPUTS = 64
 def decode_graph(message: Message, place: str, interface: Message | None = None) -> Graph:
     """Return the Graph of a GraphDef; `place` says in errors where it came from.
 
-    Only broken wiring is refused here. A node that is unknown or invalid becomes an Opaque.
+    Only broken parser is refused here. A node that is unknown or invalid becomes an Opaque.
     `interface` is what `meta_graph.interface` keeps of the MetaGraphDef that held the graph.
     """
     graph = FileGraph(message, place, interface)
@@ -87,7 +87,7 @@ class _Library:
             self._functions[name] = LibraryFunction(name, self)
         return self._functions[name]
 
-    def decode_function(self, name: str) -> Region:
+    def decode_function(self, name: str) -> FunctionBody:
         if name not in self.definitions:
             raise DataLossError(f"{self.place} uses the function {name!r}, which it does not hold")
         definition, place = self.definitions[name], f"the function {name!r} of {self.place}"
@@ -102,7 +102,7 @@ class _Library:
         for tensor, declared in zip(outputs, definition.signature.output_arg, strict=True):
             if declared.type:
                 _settle_dtype(tensor, decode_dtype(declared.type))
-        return Region.of(inputs, outputs, [nodes.ops[node] for node, _ in effects])
+        return FunctionBody.of(inputs, outputs, [nodes.ops[node] for node, _ in effects])
 
     def count_outputs(self, op: Operation) -> None:
         """A few bytes can ask for a long list of tensors, so a small file could fill all memory with them."""
@@ -155,38 +155,38 @@ class _Nodes:
         self._tensors[argument.name, 0] = op.output
         return op.output
 
-    def decode(self, nodes: dict[str, Wiring], also_used: list[tuple[str, Key]]) -> None:
+    def decode(self, nodes: dict[str, InputParser], also_used: list[tuple[str, Key]]) -> None:
         used: dict[str, dict[Key, None]] = {name: {} for name in (*self.ops, *nodes)}
-        for name, references in (*((name, wiring.references()) for name, wiring in nodes.items()), ("", also_used)):
+        for name, references in (*((name, parser.references()) for name, parser in nodes.items()), ("", also_used)):
             for source, key in references:
                 if source not in used:
                     raise dangling(self.place, name, source, key)
                 used[source][key] = None
         for name in inputs_first(nodes, self.place):
             self._add(name, nodes[name], [key for key in used[name] if key is not None])
-        for name, wiring in nodes.items():
-            if wiring.closes_loop(nodes):
-                self.graph.rewire(self.ops[name], [self.tensor(name, *reference) for reference in wiring.data])
+        for name, parser in nodes.items():
+            if parser.closes_loop(nodes):
+                self.graph.rewire(self.ops[name], [self.tensor(name, *reference) for reference in parser.data])
 
     def tensor(self, user: str, source: str, key: Key) -> Tensor:
         if (source, key) not in self._tensors:
             raise dangling(self.place, user, source, key)
         return self._tensors[source, key]
 
-    def _inputs(self, name: str, wiring: Wiring) -> list[Tensor]:
+    def _inputs(self, name: str, parser: InputParser) -> list[Tensor]:
         """A loop's Merge comes before its second input, for which the first stands in."""
         with suppress(KeyError):
-            return [self._tensors[reference] for reference in wiring.data]
-        ready = {reference: self.tensor(name, *reference) for reference in wiring.data if reference[0] in self.ops}
-        if wiring.data and not ready:
+            return [self._tensors[reference] for reference in parser.data]
+        ready = {reference: self.tensor(name, *reference) for reference in parser.data if reference[0] in self.ops}
+        if parser.data and not ready:
             raise DataLossError(f"in {self.place}, node {name!r} is part of a cycle")
-        return [ready[reference if reference in ready else next(iter(ready))] for reference in wiring.data]
+        return [ready[reference if reference in ready else next(iter(ready))] for reference in parser.data]
 
-    def _add(self, name: str, wiring: Wiring, keys: list[int | tuple[str, int]]) -> None:
-        origin = Origin(wiring.node.op, name, self.place)
-        inputs = self._inputs(name, wiring)
-        controls = [self.ops[source] for source in wiring.control if source in self.ops]
-        decode = partial(_decode_node, self.library, wiring.node, origin)
+    def _add(self, name: str, parser: InputParser, keys: list[int | tuple[str, int]]) -> None:
+        origin = Origin(parser.node.op, name, self.place)
+        inputs = self._inputs(name, parser)
+        controls = [self.ops[source] for source in parser.control if source in self.ops]
+        decode = partial(_decode_node, self.library, parser.node, origin)
         problem = None
         if self.library.op_class(origin.type):
             try:
@@ -196,8 +196,8 @@ class _Nodes:
         if name not in self.ops:
             indices = [key for key in keys if isinstance(key, int)]
             keys = list(range(max(indices, default=0) + 1)) if len(indices) == len(keys) else keys
-            functions = [self.library.function(reference.name) for reference in function_references(wiring.node)]
-            undecoded = Undecoded(wiring.node, keys, functions, decode)
+            functions = [self.library.function(reference.name) for reference in function_references(parser.node)]
+            undecoded = Undecoded(parser.node, keys, functions, decode)
             self.ops[name] = Opaque(self.graph, name, inputs, controls, origin, undecoded, problem)
             outputs = list(self.ops[name].output_tensors)
         self.library.count_outputs(self.ops[name])

@@ -22,14 +22,14 @@ def encode_graph(graph: Graph, message: Message = None) -> Message:
         message.versions.producer = PRODUCER
     else:
         message.CopyFrom(graph.source)
-    library = _Library(message, graph.source)
+    library = _LibraryWriter(message, graph.source)
     for op in islice(graph, len(message.node), None):
         _encode_node(op, message.node.add(), library, lambda tensor: tensor.name if tensor.index else tensor.op.name)
     library.encode_pending()
     return message
 
 
-class _Library:
+class _LibraryWriter:
     """Gives each function a name of its own in a GraphDef, and then its definition."""
 
     def __init__(self, message: Message, source: Message) -> None:
@@ -90,7 +90,7 @@ def _port_of(tensor: Tensor) -> tuple[str, int]:
 def _encode_node(
     op: Operation,
     node: Message,
-    library: _Library,
+    library: _LibraryWriter,
     reference: Callable[[Tensor], str],
     control_name: Callable[[Operation], str] = lambda op: op.name,
 ) -> None:

@@ -15,11 +15,11 @@ class Settled(Protocol):
     """What the runtime has made of a function."""
 
     @property
-    def decisive(self) -> Collection[Tensor]:
+    def shape_determining(self) -> Collection[Tensor]:
         """The inputs whose values decide its shapes."""
 
 
-class Part(NamedTuple):
+class LoweredSubgraph(NamedTuple):
     """A function whose last inputs stand for the enclosing tensors `captured`."""
 
     computation: Computation
@@ -27,22 +27,29 @@ class Part(NamedTuple):
     settled: Settled
 
 
-class Nested(Operation, registered=False):
+class LoweredControlFlow(Operation, registered=False):
     """Its inputs are some of its own, and then what each of its `parts` has captured."""
 
     stateful = True  # It may never end, so it is not folded.
 
     def __init__(
-        self, graph: Graph, origin: Origin, own: Sequence[Tensor], parts: Mapping[str, Part], specs: Sequence[Spec]
+        self,
+        graph: Graph,
+        origin: Origin,
+        own: Sequence[Tensor],
+        parts: Mapping[str, LoweredSubgraph],
+        specs: Sequence[Spec],
     ) -> None:
         self.parts = {name: part.computation for name, part in parts.items()}
         self.settled: Mapping[str, Settled] = {name: part.settled for name, part in parts.items()}
-        self.decisive: list[int] = []  # the positions of the inputs whose values decide shapes
+        self.shape_determining: list[int] = []  # the positions of the inputs whose values decide shapes
         self._specs, self._spans, inputs = specs, {}, list(own)
         for name, part in parts.items():
             self._spans[name] = slice(len(inputs), len(inputs) + len(part.captured))
             fixed = part.computation.inputs[len(part.computation.inputs) - len(part.captured) :]
-            self.decisive += [place for place, t in enumerate(fixed, len(inputs)) if t in part.settled.decisive]
+            self.shape_determining += [
+                place for place, t in enumerate(fixed, len(inputs)) if t in part.settled.shape_determining
+            ]
             inputs += part.captured
         self._join(graph, graph.unique_name(self.type), inputs, {}, (), origin)
 
@@ -59,7 +66,7 @@ class Nested(Operation, registered=False):
         return inputs[len(inputs) - count :]
 
 
-class Repeat(Nested, registered=False):
+class LoweredLoop(LoweredControlFlow, registered=False):
     """A loop. Its own inputs are the first values of what it carries, and then the length of each sequence it fills.
 
     Both parts start with the carried values. The "test" gives a bool. The "body" gives their next values,
@@ -73,12 +80,12 @@ class Repeat(Nested, registered=False):
         origin: Origin,
         initial: Sequence[Tensor],
         lengths: Sequence[Tensor],
-        parts: Mapping[str, Part],
+        parts: Mapping[str, LoweredSubgraph],
         specs: Sequence[Spec],
     ) -> None:
         self.carried, self.filled = len(initial), len(lengths)
         super().__init__(graph, origin, [*initial, *lengths], parts, specs)
-        self.decisive += range(self.carried, self.carried + self.filled)
+        self.shape_determining += range(self.carried, self.carried + self.filled)
 
     def lengths(self, inputs: Sequence[_Item]) -> Sequence[_Item]:
         return inputs[self.carried : self.carried + self.filled]
@@ -88,7 +95,7 @@ class Repeat(Nested, registered=False):
         return list(zip(results[self.carried :: 2], results[self.carried + 1 :: 2], strict=True))
 
 
-class Choose(Nested, registered=False):
+class LoweredIf(LoweredControlFlow, registered=False):
     """Its own inputs are a bool for each part but the last. It runs the first whose bool is true, or else the last."""
 
     def __init__(
@@ -96,7 +103,7 @@ class Choose(Nested, registered=False):
         graph: Graph,
         origin: Origin,
         conditions: Sequence[Tensor],
-        parts: Mapping[str, Part],
+        parts: Mapping[str, LoweredSubgraph],
         specs: Sequence[Spec],
     ) -> None:
         super().__init__(graph, origin, conditions, parts, specs)

@@ -8,7 +8,7 @@ from graphops.formats.messages import GraphDef
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, ops
 from ops_registry.core import dtypes
 from ops_registry.core.copying import CopyNode, copy_nodes
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 
 _OLDEST_VERSION = 22  # From here on, an empty placeholder shape means a scalar, as it does in a Graph.
 
@@ -23,7 +23,7 @@ def empty_like(graph: Graph) -> Graph:
     return result
 
 
-def extract(into: Graph, regions: Sequence[Region], copy: CopyNode | None = None) -> dict[Any, Any]:
+def extract(into: Graph, regions: Sequence[FunctionBody], copy: CopyNode | None = None) -> dict[Any, Any]:
     """Copy what the regions need, and return the copy of each node and tensor.
 
     An input becomes a placeholder, unless it is one or another region computes it.
@@ -38,10 +38,10 @@ def extract(into: Graph, regions: Sequence[Region], copy: CopyNode | None = None
     return copy_nodes(sorted(needed, key=lambda op: op.serial), given, copy or plain_copy)
 
 
-def _with_own_placeholders(region: Region) -> Region:
+def _with_own_placeholders(region: FunctionBody) -> FunctionBody:
     """Move the inputs that are placeholders into a region, so that they are copied with their defaults."""
     own = [tensor for tensor in region.inputs if isinstance(tensor.op, ops.Placeholder | ops.PlaceholderWithDefault)]
-    return Region.of(region.inputs.keys() - own, [*own, *region.outputs], region.targets)
+    return FunctionBody.of(region.inputs.keys() - own, [*own, *region.outputs], region.targets)
 
 
 def placeholder_name(tensor: Tensor) -> str:

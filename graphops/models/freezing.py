@@ -22,7 +22,7 @@ from ops_registry.control import tf1 as dataflow
 from ops_registry.control.functional import Branching, FunctionOp
 from ops_registry.core import dtypes
 from ops_registry.core.copying import copy_nodes
-from ops_registry.core.function import Function, Region
+from ops_registry.core.function import Function, FunctionBody
 from ops_registry.core.literal import Literal
 from ops_registry.core.opaque import Opaque
 from ops_registry.core.scope import Scope, entered
@@ -43,7 +43,7 @@ def freeze(session: Session, fetches: Any, feeds: Sequence[Any] = ()) -> Graph:
     A graph that updates a variable or a table on the way to `fetches` cannot be frozen.
     """
     wanted, graph, freezer = Fetches(session.graph, fetches), empty_like(session.graph), _Freezer(session)
-    region = Region.of(resolve_feeds(session.graph, feeds), wanted.tensors, wanted.targets)
+    region = FunctionBody.of(resolve_feeds(session.graph, feeds), wanted.tensors, wanted.targets)
     copies = extract(graph, [region], partial(freezer.copy, graph))
     if tables := list(filter(_is_table, copies)):
         with entered(Scope(graph)):
@@ -130,6 +130,6 @@ class _Freezer:
             copies = copy_nodes(region.operations(), given, partial(self.copy, graph))
             outputs, targets = ([copies[item] for item in items] for items in (region.outputs, region.targets))
             self._functions[function, argument_dtypes] = Function.of(
-                function.name, Region.of(given.values(), outputs, targets)
+                function.name, FunctionBody.of(given.values(), outputs, targets)
             )
         return self._functions[function, argument_dtypes]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ops_registry import Graph, Operation, Tensor, ops
 from ops_registry.array.shaping import ShapeQuery
 from ops_registry.control.tf1 import Enter, Exit, Fork, Merge
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.traversal import sources_first
 from ops_registry.state.checkpointing import CheckpointOp
 from ops_registry.state.variables import VariableOp, VariableWrite
@@ -19,7 +19,7 @@ _VARIABLE_CHORES = ("VarIsInitializedOp", "IsVariableInitialized", "DisableCopyO
 def likely_inputs(graph: Graph) -> dict[str, Tensor]:
     """Return the placeholders, by name; of those with a default, only the ones that lead to a likely output."""
     has_defaults = any(isinstance(op, ops.PlaceholderWithDefault) for op in graph)
-    needed = set(Region.of((), list(likely_outputs(graph).values())).operations() if has_defaults else ())
+    needed = set(FunctionBody.of((), list(likely_outputs(graph).values())).operations() if has_defaults else ())
     return {
         op.name: op.output
         for op in graph

@@ -15,7 +15,7 @@ from graphops.passes.pruning.limits import refuse_oversized
 from ops_registry import Graph, GraphOpsError, Operation, Tensor, ops
 from ops_registry.control.functional import Call
 from ops_registry.control.tf1 import Crossing, Fork
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.opaque import Opaque
 from ops_registry.state.variables import VariableOp
 
@@ -23,7 +23,7 @@ from ops_registry.state.variables import VariableOp
 class CallInliner:
     """Copies calls of `source` into `graph` as their functions' nodes. `calls` are those of `regions` that allow it."""
 
-    def __init__(self, source: Graph, graph: Graph, regions: Iterable[Region]) -> None:
+    def __init__(self, source: Graph, graph: Graph, regions: Iterable[FunctionBody]) -> None:
         self._source, self._graph = source, graph
         self.calls = {op for region in filter(_is_plain, regions) for op in region.operations() if self._allows(op)}
 
@@ -88,7 +88,7 @@ class CallInliner:
         return next(name for name in names if name not in self._graph and name not in self._source)
 
 
-def _is_plain(region: Region) -> bool:
+def _is_plain(region: FunctionBody) -> bool:
     """Return whether a region's functions can be inlined, and none of TensorFlow 1's control flow can guard them."""
     try:
         refuse_oversized(region)

@@ -13,7 +13,7 @@ from graphops.runtime.session import Session
 from ops_registry import GraphOpsError, InvalidArgumentError, Operation, Tensor, UnimplementedError, constant, ops
 from ops_registry.core import Spec, dtypes, shapes
 from ops_registry.core.errors import not_found
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.literal import Literal
 from ops_registry.core.scope import Scope, entered
 from ops_registry.state.checkpointing import Restore, RestoreV2
@@ -27,7 +27,7 @@ def run_at_start(
 
     What needs an op that graphops lacks is left out, and fails only a run that needs its result.
     """
-    region, copier = Region.of(paths, [], targets), _Restorer(checkpoint)
+    region, copier = FunctionBody.of(paths, [], targets), _Restorer(checkpoint)
     refuse_oversized(region)
     with copier.graph:
         arguments = [constant(path) for path in paths.values()]

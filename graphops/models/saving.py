@@ -27,7 +27,7 @@ from graphops.runtime.session import Session
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops
 from ops_registry.core import Array, dtypes
 from ops_registry.core.arrays import as_array
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.literal import Literal
 from ops_registry.core.scope import Scope, entered
 from ops_registry.state.checkpointing import RestoreV2, SaveV2
@@ -57,7 +57,7 @@ def _write(
     session: Session, signatures: Mapping[str, Signature], whole: bool, folder: Path, version: NextVersion
 ) -> None:
     served = list(map(_region, signatures.values()))
-    regions = [Region.of((), (), list(session.graph))] if whole else served
+    regions = [FunctionBody.of((), (), list(session.graph))] if whole else served
     operations = sorted({op for region in regions for op in region.operations()}, key=lambda op: op.serial)
     state = session.state.draft()
     handles = {op.variable_name: op for op in reversed(operations) if isinstance(op, VariableOp)}
@@ -116,17 +116,17 @@ def _gives_nothing(item: Tensor | Operation) -> bool:
     return isinstance(item, Operation) and not item.output_tensors
 
 
-def _region(signature: Signature) -> Region:
+def _region(signature: Signature) -> FunctionBody:
     outputs = signature.outputs.values()
     tensors, targets = [x for x in outputs if isinstance(x, Tensor)], [x for x in outputs if isinstance(x, Operation)]
-    return Region.of(signature.inputs.values(), tensors, targets)
+    return FunctionBody.of(signature.inputs.values(), tensors, targets)
 
 
-def _named_reads(regions: Sequence[Region]) -> Region:
+def _named_reads(regions: Sequence[FunctionBody]) -> FunctionBody:
     """Return the nodes that `graphops.variable` gave for the regions' variables, so that they can still be fetched."""
     handles = [op for region in regions for op in region.operations() if isinstance(op, ops.VarHandleOp)]
     reads = [op for handle in handles for op in handle.as_tensor().consumers if op.name == handle.variable_name]
-    return Region.of((), (), [op for op in reads if isinstance(op, ops.ReadVariableOp) and not op.control_inputs])
+    return FunctionBody.of((), (), [op for op in reads if isinstance(op, ops.ReadVariableOp) and not op.control_inputs])
 
 
 def _definition(signature: Signature, copies: Mapping[Any, Any]) -> Message:

@@ -42,10 +42,10 @@ def fold_constants(computation: Computation, evaluate: Evaluate) -> None:
 
 
 def invariant_tensors(
-    operations: Sequence[Operation], steady: Collection[Tensor], admits: Callable[[Operation], bool] | None = None
+    operations: Sequence[Operation], sources: Collection[Tensor], admits: Callable[[Operation], bool] | None = None
 ) -> set[Tensor]:
-    """Return `steady`, and all that follows from it alone by nodes that are worth moving and that `admits` accepts."""
-    invariant = set(steady)
+    """Return `sources`, and all that follows from it alone by nodes that are worth moving and that `admits` accepts."""
+    invariant = set(sources)
     for op in (op for op in operations if op.output_tensors):
         # A user's op may yet be edited, and a list of tensors belongs to one call.
         settled = op.built_in and not op.stateful and not any(dtypes.is_opaque(t.dtype) for t in op.output_tensors)
@@ -55,15 +55,15 @@ def invariant_tensors(
 
 
 def split_invariant(
-    computation: Computation, steady: Collection[Tensor], admits: Callable[[Operation], bool] | None = None
+    computation: Computation, sources: Collection[Tensor], admits: Callable[[Operation], bool] | None = None
 ) -> Computation:
-    """Return the computation of the values that the rest needs and that depend on `steady` alone."""
+    """Return the computation of the values that the rest needs and that depend on `sources` alone."""
     operations = computation.operations()
-    invariant = invariant_tensors(operations, steady, admits).difference(steady)
+    invariant = invariant_tensors(operations, sources, admits).difference(sources)
     rest = (op for op in operations if invariant.isdisjoint(op.output_tensors))
     needed = dict.fromkeys([*(tensor for op in rest for tensor in op.input_tensors), *computation.outputs])
     outputs = [tensor for tensor in needed if tensor in invariant and not isinstance(tensor.op, ops.Const)]
-    return Computation(computation.graph, list(steady), outputs)
+    return Computation(computation.graph, list(sources), outputs)
 
 
 def _inflates(op: Operation) -> bool:

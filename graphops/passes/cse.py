@@ -10,7 +10,7 @@ from ops_registry.core.shapes import product
 from ops_registry.core.spec import MAX_TRACKED_SIZE
 
 
-def merge_duplicates(computation: Computation) -> None:
+def eliminate_common_subexpressions(computation: Computation) -> None:
     """Keep one of each group of stateless nodes with the same type, attrs and inputs."""
     first: dict[Hashable, Operation] = {}
 

@@ -7,9 +7,9 @@ from graphops.internal_ops.control_flow import Settled
 from graphops.passes.computation import Computation, Replacement
 from graphops.passes.constant_folding import fold_constants, fold_known_values
 from graphops.passes.control_flow.indexing import gather_at_indices
-from graphops.passes.control_flow.lowering import nest
-from graphops.passes.control_flow.scopes import Level
-from graphops.passes.cse import merge_duplicates
+from graphops.passes.control_flow.lowering import lower_control_flow
+from graphops.passes.control_flow.scopes import LoweringScope
+from graphops.passes.cse import eliminate_common_subexpressions
 from graphops.passes.expand import expand
 from graphops.passes.explicit_state import StateUse, make_state_explicit
 from graphops.passes.projections import hoist_projections
@@ -22,37 +22,37 @@ from ops_registry.state.variables import VariableOp
 class Pipeline(ABC):
     """The abstract methods are what the rewrites ask of the runtime and its device."""
 
-    def rewrite(self, computation: Computation, steady: Collection[Tensor], depth: int, optimize: bool) -> StateUse:
+    def rewrite(self, computation: Computation, invariant: Collection[Tensor], depth: int, optimize: bool) -> StateUse:
         """Make a pruned computation runnable, and then fast. It is `depth` functions deep."""
         state = make_state_explicit(computation)
         if optimize:
-            level = Level(computation, state, set(steady), state.written, depth, self)
-            self.prepare(level)
-            self.lower(level)
+            scope = LoweringScope(computation, state, set(invariant), state.written, depth, self)
+            self.prepare(scope)
+            self.lower(scope)
         else:
             expand(computation, self.lowering)
         return state
 
-    def prepare(self, level: Level) -> None:
-        computation = level.computation
+    def prepare(self, scope: LoweringScope) -> None:
+        computation = scope.computation
         expand(computation, self.expansion)
         fold_known_values(computation)
-        merge_duplicates(computation)
-        if nest(level):
+        eliminate_common_subexpressions(computation)
+        if lower_control_flow(scope):
             expand(computation, self.expansion)
             fold_known_values(computation)
-            merge_duplicates(computation)
-        if level.depth and computation.rewrite(gather_at_indices):
+            eliminate_common_subexpressions(computation)
+        if scope.depth and computation.rewrite(gather_at_indices):
             fold_known_values(computation)
-            merge_duplicates(computation)
-        simplify(computation, level.steady.intersection(computation.inputs))
+            eliminate_common_subexpressions(computation)
+        simplify(computation, scope.invariant.intersection(computation.inputs))
         hoist_projections(computation)
 
-    def lower(self, level: Level) -> None:
-        computation = level.computation
+    def lower(self, scope: LoweringScope) -> None:
+        computation = scope.computation
         expand(computation, self.lowering)
         fold_known_values(computation)
-        merge_duplicates(computation)
+        eliminate_common_subexpressions(computation)
         fold_constants(computation, self.evaluate)
 
     @abstractmethod

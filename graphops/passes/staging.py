@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from enum import Enum, auto
 from itertools import groupby
 
-from graphops.internal_ops.control_flow import Choose, Nested, Repeat
+from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
 from graphops.passes.computation import Computation
 from graphops.passes.expand import Check
 from ops_registry import Operation, Tensor, ops
@@ -13,7 +13,7 @@ from ops_registry.core.registry import OP_TYPES
 from ops_registry.nn.lstm import SequenceLSTM
 
 
-class Where(Enum):
+class Placement(Enum):
     BINDING = auto()  # once for each set of shapes: shape arithmetic, and checks
     TAPE = auto()
     PYTHON = auto()
@@ -21,7 +21,7 @@ class Where(Enum):
 
 def assign_places(
     operations: Sequence[Operation], keys: Collection[Tensor], has_kernel: Callable[[Operation], bool]
-) -> dict[Operation, Where]:
+) -> dict[Operation, Placement]:
     """Return the place of each node but the constants; `operations` are in topological order.
 
     `keys` are the inputs that are so small that a tape may be bound for each value of theirs.
@@ -31,27 +31,27 @@ def assign_places(
     wanted: set[Tensor] = set()
     for op in reversed(places):
         if any(tensor in wanted and tensor in knowable for tensor in op.output_tensors):
-            places[op] = Where.BINDING
+            places[op] = Placement.BINDING
         wanted.update(values_needed(op, places[op]), free.intersection(_conditions(op)))
     return places
 
 
-def _usual_place(op: Operation, has_kernel: Callable[[Operation], bool]) -> Where:
+def _usual_place(op: Operation, has_kernel: Callable[[Operation], bool]) -> Placement:
     if isinstance(op, ShapeQuery | ShapeArithmetic | Check):
-        return Where.BINDING
+        return Placement.BINDING
     tensors = (*op.input_tensors, *op.output_tensors)
     if isinstance(op, ops.Assert):  # Its constant texts are needed only for the error.
         tensors = tuple(tensor for tensor in tensors if not isinstance(tensor.op, ops.Const))
-    is_native = isinstance(op, Nested) or has_kernel(op)
-    return Where.TAPE if is_native and not any(tensor.dtype.hasobject for tensor in tensors) else Where.PYTHON
+    is_native = isinstance(op, LoweredControlFlow) or has_kernel(op)
+    return Placement.TAPE if is_native and not any(tensor.dtype.hasobject for tensor in tensors) else Placement.PYTHON
 
 
 def _knowable(
-    operations: Sequence[Operation], places: Mapping[Operation, Where], keys: Collection[Tensor]
+    operations: Sequence[Operation], places: Mapping[Operation, Placement], keys: Collection[Tensor]
 ) -> set[Tensor]:
     knowable = set(keys)
     for op in operations:
-        computable = places.get(op) is Where.TAPE and op.type in OP_TYPES and knowable.issuperset(op.input_tensors)
+        computable = places.get(op) is Placement.TAPE and op.type in OP_TYPES and knowable.issuperset(op.input_tensors)
         if computable or isinstance(op, ops.Const | ShapeQuery | ShapeArithmetic):
             knowable.update(op.output_tensors)
     return knowable
@@ -59,27 +59,27 @@ def _knowable(
 
 def _conditions(op: Operation) -> Sequence[Tensor]:
     """Return the inputs whose values, if binding knows them, keep steps off the tape."""
-    if isinstance(op, Choose):
+    if isinstance(op, LoweredIf):
         return op.conditions(op.input_tensors)
     return [op.condition] if isinstance(op, ops.Assert) else ()
 
 
-def values_needed(op: Operation, place: Where) -> Iterator[Tensor]:
+def values_needed(op: Operation, place: Placement) -> Iterator[Tensor]:
     """Yield the inputs whose values, and not just shapes, must be known to bind `op`."""
-    if place is Where.PYTHON or isinstance(op, ShapeQuery):
+    if place is Placement.PYTHON or isinstance(op, ShapeQuery):
         return
-    if isinstance(op, Nested):
-        yield from (op.input_tensors[position] for position in op.decisive)
+    if isinstance(op, LoweredControlFlow):
+        yield from (op.input_tensors[position] for position in op.shape_determining)
         return
     rule = op.checked if isinstance(op, Check) else op
-    computed_now = place is Where.BINDING and rule is op
+    computed_now = place is Placement.BINDING and rule is op
     for port, tensor in zip(rule.schema.each_input(rule.attrs), op.input_tensors, strict=True):
         if port.static or computed_now:
             yield tensor
 
 
 def assign_stages(
-    places: Mapping[Operation, Where], before: Mapping[Operation, Sequence[Operation]]
+    places: Mapping[Operation, Placement], before: Mapping[Operation, Sequence[Operation]]
 ) -> dict[Operation, int]:
     """Return the earliest stage of each node: even stages are tapes and odd ones are Python.
 
@@ -88,15 +88,15 @@ def assign_stages(
     stages: dict[Operation, int] = {}
     for op, place in places.items():
         earliest = [stages.get(tensor.op, 0) for tensor in op.input_tensors]
-        earliest += [stages[t.op] + 1 for t in values_needed(op, place) if places.get(t.op) is Where.TAPE]
+        earliest += [stages[t.op] + 1 for t in values_needed(op, place) if places.get(t.op) is Placement.TAPE]
         stage = max([*earliest, *map(stages.__getitem__, before.get(op, ()))], default=0)
-        stages[op] = stage + (stage % 2 != (place is Where.PYTHON))
+        stages[op] = stage + (stage % 2 != (place is Placement.PYTHON))
     return stages
 
 
 def is_sequential(op: Operation) -> bool:
     """Return whether a node takes many small steps, so that threads do better to run several such nodes at once."""
-    return isinstance(op, Repeat | SequenceLSTM)
+    return isinstance(op, LoweredLoop | SequenceLSTM)
 
 
 def side_by_side(operations: Iterable[Operation]) -> list[list[Operation]]:
@@ -111,7 +111,7 @@ def side_by_side(operations: Iterable[Operation]) -> list[list[Operation]]:
     return groups
 
 
-def arrange(computation: Computation, places: Mapping[Operation, Where]) -> list[dict[Operation, Where]]:
+def arrange(computation: Computation, places: Mapping[Operation, Placement]) -> list[dict[Operation, Placement]]:
     """Return the nodes of each segment, in the order they run, with their places."""
     from graphops.passes.scheduling import schedule  # networkx is slow to import, and only planning needs it.
 
@@ -121,15 +121,17 @@ def arrange(computation: Computation, places: Mapping[Operation, Where]) -> list
     return [{op: places[op] for op in group} for _, group in groupby(order, stages.get)]
 
 
-def _effect_order(effects: Sequence[Operation], places: Mapping[Operation, Where]) -> dict[Operation, list[Operation]]:
+def _effect_order(
+    effects: Sequence[Operation], places: Mapping[Operation, Placement]
+) -> dict[Operation, list[Operation]]:
     """Stateful nodes keep their order. But a loop on a tape can only fail, so only Python waits for one."""
     before: dict[Operation, list[Operation]] = {}
     last: list[Operation] = []
     loops: list[Operation] = []
     for op in (op for op in effects if op.stateful):
-        if places[op] is Where.PYTHON:
+        if places[op] is Placement.PYTHON:
             before[op], last, loops = last + loops, [op], []
-        elif isinstance(op, Repeat):
+        elif isinstance(op, LoweredLoop):
             before[op] = last
             loops.append(op)
         else:
@@ -137,7 +139,9 @@ def _effect_order(effects: Sequence[Operation], places: Mapping[Operation, Where
     return before
 
 
-def _waves(places: Mapping[Operation, Where], before: Mapping[Operation, Sequence[Operation]]) -> dict[Operation, int]:
+def _waves(
+    places: Mapping[Operation, Placement], before: Mapping[Operation, Sequence[Operation]]
+) -> dict[Operation, int]:
     """Bring independent sequential nodes next to each other: they make up the odd waves."""
     waves: dict[Operation, int] = {}
     for op in places:

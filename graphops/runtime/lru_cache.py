@@ -11,7 +11,7 @@ from graphops.runtime.state.forking import renew_in_children
 Value = TypeVar("Value")
 
 
-class BoundedCache(Generic[Value]):
+class LruCache(Generic[Value]):
     """Drops the least recently used entries beyond `limit` or `most_entries`, but always keeps the newest."""
 
     def __init__(self, limit: int, most_entries: float = math.inf) -> None:

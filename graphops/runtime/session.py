@@ -19,7 +19,7 @@ from graphops.runtime.inspection.profile import Profile
 from graphops.runtime.inspection.profiler import measure
 from graphops.runtime.inspection.recording import Recording
 from graphops.runtime.inspection.warming import compile_all
-from graphops.runtime.lru_cache import BoundedCache
+from graphops.runtime.lru_cache import LruCache
 from graphops.runtime.pickling import Belongings
 from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.plan import Plan
@@ -78,8 +78,8 @@ class Session:
         if threads is not None and threads < 1:
             raise InvalidArgumentError(f"threads must be at least 1, not {threads}")
         self.graph, self.device, self.threads = graph, device, threads
-        tapes: BoundedCache[BoundTape] = BoundedCache(int(cache_bytes * _TAPE_SHARE), _MOST_TAPES)
-        self._plans: BoundedCache[_Request] = BoundedCache(cache_bytes - tapes.limit)
+        tapes: LruCache[BoundTape] = LruCache(int(cache_bytes * _TAPE_SHARE), _MOST_TAPES)
+        self._plans: LruCache[_Request] = LruCache(cache_bytes - tapes.limit)
         self.declarations = Declarations(graph)
         processor = self._new_device()
         self._keep = None if processor is processor.host else processor.keep
@@ -210,7 +210,7 @@ class Session:
 
         The variables can still be read if they exist nowhere else: if one has changed, or the graph was built here.
         """
-        self._closed, self._plans = True, BoundedCache(0)
+        self._closed, self._plans = True, LruCache(0)
         for runner in list(self._runners.values()):
             runner[0] = _refuse_closed
         self.planning.device.release()

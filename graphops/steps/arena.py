@@ -26,24 +26,24 @@ class Block:
     last: int = -1
     contents: Array | None = None  # of a constant
     origin: Origin | None = None  # the node that asked for it
-    is_lodged: bool = False  # in another block
+    is_aliased: bool = False  # in another block
     is_overwritten: bool = False  # by a loop, with the next value that it carries
 
 
-class Lodging(NamedTuple):
+class Alias(NamedTuple):
     """A block that lies `offset` bytes into another."""
 
-    guest: Block
-    host: Block
+    block: Block
+    base: Block
     offset: int
 
-    def prolong_host(self) -> None:
-        guest, host, _ = self
-        host.first = guest.first if host.first < 0 else min(host.first, guest.first)
-        host.last = max(host.last, guest.last)
+    def prolong_base(self) -> None:
+        block, base, _ = self
+        base.first = block.first if base.first < 0 else min(base.first, block.first)
+        base.last = max(base.last, block.last)
 
-    def place_guest(self) -> None:
-        self.guest.base, self.guest.start = self.host.base, self.host.start + self.offset
+    def place_block(self) -> None:
+        self.block.base, self.block.start = self.base.base, self.base.start + self.offset
 
 
 def place(blocks: Sequence[Block], reserved: int) -> int:

@@ -34,7 +34,7 @@ class Buffer(Spec):
     @property
     def fills_arena_block(self) -> bool:
         """Whether its block is in the arena and holds nothing else, so that it can still be put elsewhere."""
-        return self.block.base == ARENA and self.block.nbytes == self.nbytes and not self.block.is_lodged
+        return self.block.base == ARENA and self.block.nbytes == self.nbytes and not self.block.is_aliased
 
     def share(self, other: "Buffer", skipped: int = 0) -> None:
         """Become the elements of `other` that follow the first `skipped`, with no copy."""

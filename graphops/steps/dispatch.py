@@ -13,10 +13,10 @@ _Result = TypeVar("_Result")
 _Entry: TypeAlias = Callable[[Any, Any], _Result]  # of an op, and of what a device compiles for
 
 
-class Table(Generic[_Result]):
+class DispatchTable(Generic[_Result]):
     """An entry for a class also serves its built-in subclasses. A device's table adds to the `common` one."""
 
-    def __init__(self, common: "Table[_Result] | None" = None) -> None:
+    def __init__(self, common: "DispatchTable[_Result] | None" = None) -> None:
         self._entries: dict[type, _Entry[_Result]] = {}
         self._common = common._entries if common else {}
 
@@ -34,8 +34,8 @@ class Table(Generic[_Result]):
         return None
 
 
-COMMON_BINDERS: Table[Bind] = Table()
-COMMON_LOWERINGS: Table[Replacement] = Table()
+COMMON_BINDERS: DispatchTable[Bind] = DispatchTable()
+COMMON_LOWERINGS: DispatchTable[Replacement] = DispatchTable()
 
 
 def without_kernels(*op_classes: type[Operation]) -> Callable[[Bind], Bind]:

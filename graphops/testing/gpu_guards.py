@@ -32,17 +32,17 @@ class GuardedGpu(Gpu):
         self._poison, self._bound = poison, bound
 
     def _new_writer(self) -> GpuWriter:
-        writer = _GuardedWriter(self.driver)
+        writer = _GuardedGpuWriter(self.driver)
         writer.guards, writer.bound = Guards(self._poison), self._bound
         return writer
 
 
-class _GuardedWriter(GuardingWriter, GpuWriter):
+class _GuardedGpuWriter(GuardingWriter, GpuWriter):
     def _finish(self, outputs: Sequence[Buffer]) -> GpuTape:
-        return _GuardedTape(GpuWriter._finish(self, self.guards.close(self, outputs)), self.guards)
+        return _GuardedGpuTape(GpuWriter._finish(self, self.guards.close(self, outputs)), self.guards)
 
 
-class _GuardedTape(GpuTape):
+class _GuardedGpuTape(GpuTape):
     def __init__(self, tape: GpuTape, guards: Guards) -> None:
         vars(self).update(vars(tape))
         self._guards = guards

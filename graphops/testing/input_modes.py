@@ -7,7 +7,7 @@ from ops_registry import Tensor, constant, placeholder
 from ops_registry.core import Array
 from ops_registry.core.definition.fields import InputPort
 
-Wiring: TypeAlias = Callable[[InputPort[Any, Any], Array], Tensor]
+InputMode: TypeAlias = Callable[[InputPort[Any, Any], Array], Tensor]
 """Makes the tensor that stands for an input's array."""
 
 

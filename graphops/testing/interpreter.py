@@ -10,7 +10,7 @@ from graphops.runtime.requests import resolve_feeds
 from ops_registry import InvalidArgumentError, Operation, Tensor, ops
 from ops_registry.control.functional import FunctionOp
 from ops_registry.core import Array, Operand, dtypes, precise
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.inference import evaluate_region
 from ops_registry.core.operation import as_tensors
 from ops_registry.core.traversal import sources_first
@@ -22,7 +22,7 @@ def run_reference(fetches: Operand | Sequence[Operand], feeds: Mapping[Any, obje
         return []
     fed = resolve_feeds(tensors[0].graph, feeds)
     arrays = [Feed(tensor).accept(value) for tensor, value in zip(fed, feeds.values(), strict=True)]
-    return evaluate_region(Region.of(fed, tensors), arrays)
+    return evaluate_region(FunctionBody.of(fed, tensors), arrays)
 
 
 def checked_tensors(what: str, operands: Operand | Sequence[Operand]) -> list[Tensor]:
@@ -52,7 +52,7 @@ def run_in_double_precision(
     return [values[tensor] for tensor in fetches]
 
 
-def _region_in_double_precision(region: Region, arguments: Sequence[Array]) -> list[Array]:
+def _region_in_double_precision(region: FunctionBody, arguments: Sequence[Array]) -> list[Array]:
     feeds = {tensor: arguments[position] for tensor, position in region.inputs.items()}
     return run_in_double_precision(region.operations(), region.outputs, feeds)
 

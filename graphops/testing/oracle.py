@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphops.testing.input_modes import unknown_ranks
-from graphops.testing.trial import Call, Trial
+from graphops.testing.trial import OpArguments, Trial
 from ops_registry import FailedPreconditionError, InvalidArgumentError
 from ops_registry.core import Array, dtypes
 from ops_registry.core.definition.fields import InputPort
@@ -26,7 +26,7 @@ def import_tensorflow() -> Any:
     return tensorflow
 
 
-def run_in_tensorflow(call: Call, fetch: bool = True) -> list[Array]:
+def run_in_tensorflow(call: OpArguments, fetch: bool = True) -> list[Array]:
     """Run the op and, if asked to `fetch`, return the results of its Trial. A refusal is an InvalidArgumentError."""
     tf = import_tensorflow()
     if not hasattr(tf.raw_ops, call.op_class.type):
@@ -46,7 +46,7 @@ def run_in_tensorflow(call: Call, fetch: bool = True) -> list[Array]:
     return [array.view(quantized[i]) if i in quantized else array for i, array in enumerate(arrays)]
 
 
-def _stands_alone(call: Call) -> bool:
+def _stands_alone(call: OpArguments) -> bool:
     """Return whether the op needs no other nodes, to fill a container, to read one or to be a function."""
     schema = call.op_class.schema
     return not (
@@ -57,7 +57,7 @@ def _stands_alone(call: Call) -> bool:
     )
 
 
-def _built(tf: Any, call: Call) -> tuple[Any, list[Any], dict[Any, Array]]:
+def _built(tf: Any, call: OpArguments) -> tuple[Any, list[Any], dict[Any, Array]]:
     """Build the op with `tf.raw_ops`, so that nothing of graphops is in the way."""
     feeds = {}
 
@@ -78,7 +78,7 @@ def _built(tf: Any, call: Call) -> tuple[Any, list[Any], dict[Any, Array]]:
     return op, list(op.outputs), feeds
 
 
-def _imported(tf: Any, call: Call) -> tuple[Any, list[Any], dict[Any, Array]]:
+def _imported(tf: Any, call: OpArguments) -> tuple[Any, list[Any], dict[Any, Array]]:
     """Import the graph of a Trial."""
     from graphops.formats.encoding import encode_graph  # It needs protobuf, which no other check on a GPU does.
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.user.kernel import ArrayKernel
-from graphops.testing import input_modes as wirings
+from graphops.testing import input_modes
 from graphops.testing.comparison import CheckError, compare, element
 from graphops.testing.containers import assets_for
 from graphops.testing.derivatives import compare_gradients
@@ -17,18 +17,18 @@ from graphops.testing.guards import POISONS, GuardedSession
 from graphops.testing.inventory import has_gradient
 from graphops.testing.oracle import NotInTensorFlow, run_in_tensorflow
 from graphops.testing.sampling import Sample
-from graphops.testing.trial import Call, Trial
+from graphops.testing.trial import OpArguments, Trial
 from ops_registry import Graph, GraphOpsError, InvalidArgumentError, Operation
 from ops_registry.core import Array, dtypes, shapes
 from ops_registry.core.assets import assets_in
 from ops_registry.core.registry import OP_TYPES
 
-_WAYS: dict[str, tuple[wirings.Wiring, bool]] = {
-    "static shapes": (wirings.static_shapes, True),
-    "unknown sizes": (wirings.unknown_sizes, True),
-    "unknown ranks": (wirings.unknown_ranks, True),
-    "constant inputs": (wirings.constants, True),
-    "constant inputs and no rewrites": (wirings.constants, False),
+_WAYS: dict[str, tuple[input_modes.InputMode, bool]] = {
+    "static shapes": (input_modes.static_shapes, True),
+    "unknown sizes": (input_modes.unknown_sizes, True),
+    "unknown ranks": (input_modes.unknown_ranks, True),
+    "constant inputs": (input_modes.constants, True),
+    "constant inputs and no rewrites": (input_modes.constants, False),
 }
 _LARGE = 100_000  # elements; such a sample is there for accuracy, and is neither emptied nor differentiated
 
@@ -70,7 +70,9 @@ class SampleChecks:
     def reaches_kernel(self) -> bool:
         """Return whether a caller's kernel would run this sample: Numba has no half types or strings."""
         with suppress(Exception):  # The checks will say what is wrong with it.
-            return ArrayKernel.accepts(Trial(Call(self.op_class, self.sample.arguments), wirings.unknown_ranks).op)
+            return ArrayKernel.accepts(
+                Trial(OpArguments(self.op_class, self.sample.arguments), input_modes.unknown_ranks).op
+            )
         return True
 
     def ran_on_kernel(self) -> bool:
@@ -83,30 +85,30 @@ class SampleChecks:
         if self.device == "cpu":
             return True
         with suppress(GraphOpsError):  # A sample that declares an error may be refused before it has a plan.
-            trial = Trial(call := Call(self.op_class, self.sample.arguments), wirings.unknown_sizes)
+            trial = Trial(call := OpArguments(self.op_class, self.sample.arguments), input_modes.unknown_sizes)
             fetches, feeds = [trial.results, trial.op], list(trial.feeds(_arrays(call)))
             return self.op_class.type not in self._session(trial.graph, False).left_to_python(fetches, feeds)
         return False
 
     def check_refusal(self, error: type[Exception]) -> None:
         """The declared error must come, when the node is built or else when it runs."""
-        for way, (wiring, optimize) in _WAYS.items():
+        for way, (input_mode, optimize) in _WAYS.items():
             with during(way), _refused(error, f"should raise {error.__name__}"):
-                call = Call(self.op_class, self.sample.arguments)
-                trial = Trial(call, wiring)
+                call = OpArguments(self.op_class, self.sample.arguments)
+                trial = Trial(call, input_mode)
                 self._session(trial.graph, optimize).run(trial.op, trial.feeds(_arrays(call)))
 
     def check_values(self) -> None:
         with during("the reference"):
-            call = Call(self.op_class, self.sample.arguments)
+            call = OpArguments(self.op_class, self.sample.arguments)
             expected = _expected(call)
         self._check_memory(call, expected)
-        for way, (wiring, optimize) in _WAYS.items():
+        for way, (input_mode, optimize) in _WAYS.items():
             with during(way):
-                trial = Trial(call, wiring)
+                trial = Trial(call, input_mode)
                 _check_inferred(trial, expected)
                 _compare_all(trial.run(self._session(trial.graph, optimize), _arrays(call)), expected)
-        trial = Trial(call, wirings.unknown_data_sizes)
+        trial = Trial(call, input_modes.unknown_data_sizes)
         with during("strided, read-only inputs"):
             _compare_all(trial.run(self._session(trial.graph), list(map(_strided, _arrays(call)))), expected)
         if OP_TYPES.get(self.op_class.type) is self.op_class and self.device == "cpu":
@@ -116,11 +118,11 @@ class SampleChecks:
             with during(f"the inputs emptied to {[array.shape for array in _arrays(emptied)]}"):
                 self._check_emptied(emptied)
 
-    def _check_memory(self, call: Call, expected: dict[str, Array]) -> None:
+    def _check_memory(self, call: OpArguments, expected: dict[str, Array]) -> None:
         """A result that changes with the poison in memory was never written, or was read from a stray place."""
         runs = []
         with during("guarded memory"):
-            trial = Trial(call, wirings.static_shapes)
+            trial = Trial(call, input_modes.static_shapes)
             _check_inferred(trial, expected)
             for poison in POISONS:
                 session = self._session(trial.graph, False, poison)
@@ -135,9 +137,9 @@ class SampleChecks:
                     where = element(label, np.unravel_index(position, first.shape))
                     raise CheckError(f"{where} was not written, or comes from memory outside the inputs")
 
-    def _check_emptied(self, call: Call) -> None:
+    def _check_emptied(self, call: OpArguments) -> None:
         """Whether an op accepts an empty input is its shape rule's and its reference's to say."""
-        trial = Trial(call, wirings.unknown_sizes)
+        trial = Trial(call, input_modes.unknown_sizes)
         try:
             expected = _expected(call)
         except InvalidArgumentError:
@@ -148,15 +150,18 @@ class SampleChecks:
 
     def check_gradient(self, seed: int) -> int | None:
         """Return the number of elements compared, or None if the sample is not one to differentiate."""
-        call = Call(self.op_class, self.sample.arguments)
+        call = OpArguments(self.op_class, self.sample.arguments)
         floats = [array for array in _arrays(call) if dtypes.is_in(array.dtype, dtypes.INEXACT)]
         if self.sample.why_no_gradient or not has_gradient(self.op_class) or _is_large(call):
             return None
         if not all(array.dtype in (np.float32, np.float64) and np.isfinite(array).all() for array in floats):
             return None
         counts: list[int] = []
-        for way, wiring in (("static shapes", wirings.static_shapes), ("unknown sizes", wirings.unknown_data_sizes)):
-            trial = Trial(call, wiring)
+        for way, input_mode in (
+            ("static shapes", input_modes.static_shapes),
+            ("unknown sizes", input_modes.unknown_data_sizes),
+        ):
+            trial = Trial(call, input_mode)
             feeds = {trial.graph[name]: array for name, array in trial.feeds(_arrays(call)).items()}
             named = zip(trial.op.input_tensors, trial.op.input_names(), strict=True)
             xs = {x: name for x, name in named if x in feeds and dtypes.is_in(x.dtype, dtypes.FLOATS)}
@@ -177,11 +182,11 @@ class SampleChecks:
         with during("TensorFlow"), suppress(NotInTensorFlow):
             if sample.error:
                 with suppress(InvalidArgumentError):
-                    run_in_tensorflow(Call(self.op_class, sample.arguments), fetch=False)
+                    run_in_tensorflow(OpArguments(self.op_class, sample.arguments), fetch=False)
                     raise CheckError("TensorFlow runs it, but the sample declares an error")
                 return True
-            call = Call(self.op_class, sample.arguments)
-            trial = Trial(call, wirings.static_shapes)
+            call = OpArguments(self.op_class, sample.arguments)
+            trial = Trial(call, input_modes.static_shapes)
             ours = trial.run(self._session(trial.graph), _arrays(call))
             for (label, actual), theirs in zip(ours.items(), run_in_tensorflow(call), strict=True):
                 if label not in sample.ports_unlike_tensorflow:
@@ -212,17 +217,17 @@ def _differ(first: Array, second: Array, has_atomics: bool) -> Array:
     return np.asarray((ours != theirs).any(1))
 
 
-def _arrays(call: Call) -> list[Array]:
+def _arrays(call: OpArguments) -> list[Array]:
     return [array for _, array in call.inputs]
 
 
-def _is_large(call: Call) -> bool:
+def _is_large(call: OpArguments) -> bool:
     return any(array.size > _LARGE for array in _arrays(call))
 
 
-def _expected(call: Call) -> dict[str, Array]:
+def _expected(call: OpArguments) -> dict[str, Array]:
     """Return the reference's results, once the shape rule has accepted the inputs."""
-    trial = Trial(call, wirings.static_shapes)
+    trial = Trial(call, input_modes.static_shapes)
     arrays = [array.copy() for array in _arrays(call)]
     with assets_in(assets_for(call.containers.values())):
         results = trial.run_references(arrays)
@@ -250,7 +255,7 @@ def _strided(array: Array) -> Array:
     return view
 
 
-def _emptied(call: Call) -> Iterator[Call]:
+def _emptied(call: OpArguments) -> Iterator[OpArguments]:
     """For each size among the data inputs, yield the call with every axis of that size emptied."""
     data = [array for port, array in call.inputs if not port.static]
     for emptied in sorted({size for array in data for size in array.shape if size and not _is_large(call)})[:4]:

@@ -10,19 +10,19 @@ import numpy as np
 from graphops.runtime.requests import outputs_class
 from graphops.runtime.session import Session
 from graphops.testing.containers import Container, contents_of_output
-from graphops.testing.input_modes import Wiring, static_shapes
+from graphops.testing.input_modes import InputMode, static_shapes
 from ops_registry import Graph, Operation, Tensor, ops
 from ops_registry.core import Array, Spec, dtypes
 from ops_registry.core.definition.arguments import input_arrays
 from ops_registry.core.definition.fields import InputPort
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.inference import evaluate_region
 from ops_registry.core.registry import as_op_class
 from ops_registry.state.tables import TableSpec
 from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 
 
-class Call:
+class OpArguments:
     """A builder's arguments: an array for each input tensor, but for the containers, and the attrs."""
 
     def __init__(self, op_class: type[Operation], arguments: Mapping[str, Any]) -> None:
@@ -63,17 +63,17 @@ class _VariableOf(Container):
 
 
 class Trial:
-    """The op of a call, on the `inputs` that `wiring` makes, one for each array.
+    """The op of a call, on the `inputs` that `input_mode` makes, one for each array.
 
     `results` names its outputs, and what its variables and containers hold after it has run.
     """
 
-    def __init__(self, call: Call, wiring: Wiring) -> None:
+    def __init__(self, call: OpArguments, input_mode: InputMode) -> None:
         self.inputs: list[Tensor] = []
         containers = dict(call.containers)
 
         def wire(port: InputPort[Any, Any], array: Array) -> Tensor:
-            self.inputs.append(tensor := wiring(port, array))
+            self.inputs.append(tensor := input_mode(port, array))
             if call.holds_variable(port):
                 containers[port.name] = _VariableOf(tensor, array.shape, by_reference=port.fixed_dtype is None)
             return tensor
@@ -109,7 +109,7 @@ class Trial:
         """Return the results as the references compute them. To those, a handle is the state itself."""
         given = dict(zip(self.inputs, arrays, strict=True))
         given |= {op.as_tensor(): _blank(op.content) for op in self.graph if isinstance(op, VariableOp)}
-        region = Region.of(given, list(self.results.values()), [self.op])
+        region = FunctionBody.of(given, list(self.results.values()), [self.op])
         return dict(zip(self.results, evaluate_region(region, list(given.values())), strict=True))
 
 
@@ -137,7 +137,7 @@ def run_op(op: type[Operation] | str, /, *, device: str = "cpu", **inputs_and_at
     >>> run_op("MatMul", a=[[1, 2]], b=[[3, 4]], transpose_b=True)
     MatMul(product=array([[11]], dtype=int32))
     """
-    call = Call(as_op_class(op), inputs_and_attrs)
+    call = OpArguments(as_op_class(op), inputs_and_attrs)
     trial = Trial(call, static_shapes)
     outputs = Session(trial.graph, device, optimize=False).run(
         list(trial.op.output_tensors), trial.feeds([array for _, array in call.inputs])

@@ -62,7 +62,7 @@ def padded_with(value: Array, input: Array, paddings: Array) -> Array:
     return result
 
 
-class Padding(Operation, registered=False):
+class PaddingOp(Operation, registered=False):
     """An op that takes, for each axis of `input`, the widths of a border before it and after it."""
 
     input: Input = port(T)
@@ -82,7 +82,7 @@ class Padding(Operation, registered=False):
         return ops.Slice(grad, as_int64(self.paddings)[:, 0], sizes_of(self.input))
 
 
-class Pad(Padding):
+class Pad(PaddingOp):
     """`input` in a border of zeros."""
 
     def reference(self, input: Array, paddings: Array) -> Array:
@@ -95,7 +95,7 @@ class Pad(Padding):
         return {"input": self.inside(grad)}
 
 
-class PadV2(Padding):
+class PadV2(PaddingOp):
     """`input` in a border of `constant_values`."""
 
     constant_values: Input = port(T, rank=0)
@@ -108,7 +108,7 @@ class PadV2(Padding):
         return {"input": self.inside(grad), "constant_values": sum_of_all(ops.SelectV2(in_border, grad, 0))}
 
 
-class Mirroring(Padding, registered=False):
+class Mirroring(PaddingOp, registered=False):
     """A border that is a mirror image. It repeats the edge if `mode` is SYMMETRIC, but not if it is REFLECT."""
 
     _: KW_ONLY

@@ -29,7 +29,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
-from ops_registry.core.function import Function, Region
+from ops_registry.core.function import Function, FunctionBody
 from ops_registry.core.inference import evaluate_region
 
 __all__ = [
@@ -44,7 +44,7 @@ __all__ = [
     "While",
 ]
 
-RunRegion: TypeAlias = Callable[[Region, Sequence[Array]], list[Array]]
+RunRegion: TypeAlias = Callable[[FunctionBody, Sequence[Array]], list[Array]]
 """How the reference of an op runs its functions."""
 
 

@@ -7,7 +7,7 @@ from ops_registry import ops
 from ops_registry.array.sources import constant
 from ops_registry.core import InvalidArgumentError, Operand, Operation, Spec, Tensor, TensorLike, nest, shapes
 from ops_registry.core.definition.arguments import graph_for
-from ops_registry.core.function import Function, Region
+from ops_registry.core.function import Function, FunctionBody
 from ops_registry.core.graph import Graph
 from ops_registry.core.scope import Origin, calling_line
 
@@ -49,7 +49,7 @@ class FunctionGraph(Graph):
     def function(self, name: str, captured: Sequence[Tensor], outputs: Sequence[Tensor]) -> Function:
         """Finish a function of the arguments and then of `captured`, whether it uses them or not."""
         return Function.of(
-            name, Region.of([*self.arguments, *map(self.capture, captured)], outputs, self._last_effect())
+            name, FunctionBody.of([*self.arguments, *map(self.capture, captured)], outputs, self._last_effect())
         )
 
 

@@ -16,7 +16,7 @@ MAX_NESTING = 64
 
 
 @dataclass(frozen=True)
-class Region:
+class FunctionBody:
     """The part of a graph that `outputs` and `targets` need, given `inputs`.
 
     `inputs` gives the position of the argument that stands for each tensor; several may share one.
@@ -29,7 +29,9 @@ class Region:
     outside: Collection["Operation"] = frozenset()
 
     @classmethod
-    def of(cls, inputs: Iterable[Tensor], outputs: Sequence[Tensor], targets: Sequence["Operation"] = ()) -> "Region":
+    def of(
+        cls, inputs: Iterable[Tensor], outputs: Sequence[Tensor], targets: Sequence["Operation"] = ()
+    ) -> "FunctionBody":
         return cls({tensor: position for position, tensor in enumerate(inputs)}, outputs, targets)
 
     @property
@@ -58,17 +60,17 @@ class Region:
 
 
 class Function:
-    """A named Region, which a file's reader decodes only when it is needed."""
+    """A named FunctionBody, which a file's reader decodes only when it is needed."""
 
-    def __init__(self, name: str, load: Callable[[], Region]) -> None:
+    def __init__(self, name: str, load: Callable[[], FunctionBody]) -> None:
         self.name, self._load = name, load
 
     @classmethod
-    def of(cls, name: str, region: Region) -> "Function":
+    def of(cls, name: str, region: FunctionBody) -> "Function":
         return cls(name, lambda: region)
 
     @cached_property
-    def region(self) -> Region:
+    def region(self) -> FunctionBody:
         return self._load()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -12,7 +12,7 @@ from ops_registry.core.arrays import as_array
 from ops_registry.core.definition.attrs import check_dtype
 from ops_registry.core.dtypes import Array, name_of
 from ops_registry.core.errors import GraphOpsError, InvalidArgumentError, ResourceExhaustedError
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.limits.deadline import check_deadline
 from ops_registry.core.spec import MAX_TRACKED_SIZE, NotKnown, Spec, tracked
 
@@ -93,7 +93,7 @@ def evaluate(op: "Operation", inputs: Sequence[Array]) -> list[Array]:
         raise
 
 
-def evaluate_region(region: Region, arguments: Sequence[Array]) -> list[Array]:
+def evaluate_region(region: FunctionBody, arguments: Sequence[Array]) -> list[Array]:
     """Return a region's outputs by running its nodes one by one on their references."""
     values = {tensor: arguments[position] for tensor, position in region.inputs.items()}
     for op in region.operations():

@@ -72,10 +72,10 @@ class Operation(_Node):
 
     tensor_class: ClassVar[Any] = Tensor
 
-    def __init_subclass__(cls, registered: bool = True) -> None:
+    def __init_subclass__(cls, registered: bool = True, type: str = "") -> None:
         declare_attrs(cls)
         cls.schema = Schema(cls)
-        cls.type = cls.__name__
+        cls.type = type or cls.__name__
         cls.built_in = is_ours(cls.__module__)
         if registered:
             register(cls)

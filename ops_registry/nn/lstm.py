@@ -1,4 +1,4 @@
-"""Fused LSTM ops."""
+"""Fused LSTMOp ops."""
 
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
@@ -58,8 +58,8 @@ def checked_length(seq_len_max: Array, x: Array) -> int:
     return int(seq_len_max)
 
 
-class LSTM(Operation, registered=False):
-    """What the LSTM ops share. One step computes, with `xh = [x, h_prev]`:
+class LSTMOp(Operation, registered=False):
+    """What the LSTMOp ops share. One step computes, with `xh = [x, h_prev]`:
 
         i, f, ci, o = split(xh @ w + b)              in the op's gate order
         i  = sigmoid(i + cs_prev * wci)
@@ -111,7 +111,7 @@ class LSTM(Operation, registered=False):
 
 
 class SequenceInputs(Operation, registered=False):
-    """The inputs of an LSTM over `x[time, batch, inputs]`, which its gradient takes too."""
+    """The inputs of an LSTMOp over `x[time, batch, inputs]`, which its gradient takes too."""
 
     seq_len_max: Input = port(np.int64, rank=0)
     x: Input = port(T, rank=3)
@@ -124,8 +124,8 @@ class SequenceInputs(Operation, registered=False):
     b: Input = port(T, rank=1)
 
 
-class SequenceLSTM(LSTM, SequenceInputs, registered=False):
-    """An LSTM over a sequence. From step `seq_len_max` on, all outputs are zero."""
+class SequenceLSTM(LSTMOp, SequenceInputs, registered=False):
+    """An LSTMOp over a sequence. From step `seq_len_max` on, all outputs are zero."""
 
     def infer(self, seq_len_max: Spec, x: Spec, *others: Spec) -> list[Dims]:
         return [(x.dims[0], *state_shape(x, *others))] * 7
@@ -159,7 +159,7 @@ class SequenceLSTM(LSTM, SequenceInputs, registered=False):
 
 
 class BlockLSTMV2(SequenceLSTM):
-    """An LSTM over a whole sequence, with gates in the order i, f, c, o, as in cuDNN and PyTorch."""
+    """An LSTMOp over a whole sequence, with gates in the order i, f, c, o, as in cuDNN and PyTorch."""
 
     _: KW_ONLY
     cell_clip: float = 0.0
@@ -168,13 +168,13 @@ class BlockLSTMV2(SequenceLSTM):
 
 
 class BlockLSTM(SequenceLSTM):
-    """An LSTM over a whole sequence, with gates in the order i, c, f, o."""
+    """An LSTMOp over a whole sequence, with gates in the order i, c, f, o."""
 
     _: KW_ONLY
     forget_bias: float = 1.0
 
 
-class LSTMBlockCell(LSTM):
+class LSTMBlockCell(LSTMOp):
     """One step of BlockLSTM, on `x[batch, inputs]`."""
 
     x: Input = port(T, rank=2)

@@ -30,7 +30,7 @@ _MANTISSA_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
 _SMALLEST_FRACTION = 1e-7  # whose logarithm a normal draw takes, so none is beyond 5.68
 
 
-class Draw(Operation, registered=False):
+class RandomDraw(Operation, registered=False):
     """Reads a stream from where it stands, and leaves it there."""
 
     stream: Input = port(np.uint64)
@@ -39,10 +39,10 @@ class Draw(Operation, registered=False):
     output = output("dtype")
 
 
-class Drawing(Operation, registered=False):
+class DrawingOp(Operation, registered=False):
     """A public op that is one `draw`. Its inputs are the draw's, and any that its stream is made from."""
 
-    draw: ClassVar[type[Draw]]
+    draw: ClassVar[type[RandomDraw]]
 
     def new_stream(self, *inputs: Array) -> Array:
         raise NotImplementedError
@@ -53,18 +53,18 @@ class Drawing(Operation, registered=False):
     def reference(self, *inputs: Array) -> Any:
         return self._detached.reference(self.new_stream(*inputs), *self._arguments(inputs))
 
-    def drawn_from(self, stream: Tensor) -> Draw:
+    def drawn_from(self, stream: Tensor) -> RandomDraw:
         return self.draw(stream, *self._arguments(self.input_tensors), dtype=self.as_tensor().dtype)
 
     @property
-    def _detached(self) -> Draw:
+    def _detached(self) -> RandomDraw:
         return detached(self.draw, dtype=self.schema.output_dtypes(self.attrs)[0])
 
     def _arguments(self, inputs: Sequence[Any]) -> list[Any]:
         return [inputs[self.schema.positions[port.name]] for port in self.draw.schema.inputs[1:]]
 
 
-class Filling(Draw, registered=False):
+class Filling(RandomDraw, registered=False):
     shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
 
     def infer(self, stream: Spec, shape: Spec, *bounds: Spec) -> Dims:
@@ -134,7 +134,7 @@ class BoundedIntegers(AnyIntegers, registered=False):
         return np.asarray(self.unsigned(stream, shape) % max(high - low, 1) + low % 2**64).astype(self.dtype)
 
 
-class Shuffled(Draw, registered=False):
+class Shuffled(RandomDraw, registered=False):
     value: Input = port("dtype")
 
     runs_in_numpy = "each swap depends on those before it"
@@ -146,7 +146,7 @@ class Shuffled(Draw, registered=False):
         return value[philox.permutation(stream, len(value))] if value.size > 1 else value.copy()
 
 
-class Classes(Draw, registered=False):
+class Classes(RandomDraw, registered=False):
     """A class whose logit is not finite is never drawn. A row with no other gives the number of classes."""
 
     logits: Input = port(TypeVariable("T", dtypes.FLOATS), rank=2)

@@ -93,7 +93,7 @@ class StatelessRandomGetKeyCounterAlg(StatelessRandomGetKeyCounter):
         return [*super().expand(), constant(_PHILOX)]
 
 
-class Keyed(distributions.Drawing, registered=False):
+class Keyed(distributions.DrawingOp, registered=False):
     """A subclass has one port before these, from a base that it names after this one."""
 
     key: Input = port(np.uint64, rank=1)

@@ -53,7 +53,7 @@ class Scrambled(Operation, registered=False):
         return (3,)
 
 
-class Seeded(distributions.Drawing, registered=False):
+class Seeded(distributions.DrawingOp, registered=False):
     """A subclass has the port `seed`."""
 
     def infer(self, *inputs: Spec) -> Any:

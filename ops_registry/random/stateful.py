@@ -21,7 +21,7 @@ __all__ = [
 _WORDS_PER_NUMBER = 1024  # by which TensorFlow moves a stream on, however few it has used
 
 
-class Random(distributions.Drawing, registered=False):
+class Random(distributions.DrawingOp, registered=False):
     """An op that draws from a stream of its own, which each Session starts anew. `reference` is the first draw.
 
     If `seed` and `seed2` are both zero, the stream is seeded by the operating system.

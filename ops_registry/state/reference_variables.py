@@ -47,12 +47,15 @@ class VariableV2(VariableOp):
         return self.content.shape
 
 
-class Variable(VariableV2):
+class VariableV1(VariableV2, type="Variable"):
     """The first form of VariableV2, in which an empty shape means an unknown one."""
 
     @property
     def content(self) -> Spec:
         return Spec(self.dtype, self.shape or None)
+
+
+Variable = VariableV1  # The builder has TensorFlow's name, and the class leaves that to `graphops.Variable`.
 
 
 class ReferenceWrite(VariableWrite, registered=False):

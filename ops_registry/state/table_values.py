@@ -13,7 +13,7 @@ WHOLE_LINE, LINE_NUMBER = -2, -1
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class LookupTable:
     """An immutable mapping. Only in the table of a `mutable` op may a key's value be replaced."""
 
     key_dtype: dtypes.DType
@@ -26,7 +26,7 @@ class Table:
 
     def of_dtypes(self, key_dtype: dtypes.DType, value_dtype: dtypes.DType) -> Self:
         if (key_dtype, value_dtype) != (self.key_dtype, self.value_dtype):
-            raise InvalidArgumentError(f"it is for {Table(key_dtype, value_dtype, False)}, but was given {self}")
+            raise InvalidArgumentError(f"it is for {LookupTable(key_dtype, value_dtype, False)}, but was given {self}")
         return self
 
     def found(self, keys: Array, default: Array) -> Array:
@@ -71,7 +71,7 @@ class Vocabulary:
     delimiter: bytes
     offset: int  # the number of the first line
 
-    def check(self, table: Table) -> None:
+    def check(self, table: LookupTable) -> None:
         if len(self.delimiter) != 1:
             raise InvalidArgumentError(f"delimiter must be one byte, not {self.delimiter!r}")
         if self.size < 1 and self.size != -1:

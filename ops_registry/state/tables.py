@@ -1,4 +1,4 @@
-"""Lookup tables: variables whose value is a Table, boxed in a scalar variant.
+"""Lookup tables: variables whose value is a LookupTable, boxed in a scalar variant.
 
 Each op on a handle has an internal twin, with the same ports, that takes the table's value instead.
 Ops without "V2" in their name are TensorFlow 1's, whose handles are strings.
@@ -29,7 +29,7 @@ from ops_registry.core import (
 )
 from ops_registry.core.assets import read_asset
 from ops_registry.core.operation import settings_of
-from ops_registry.state.table_values import Table, Vocabulary
+from ops_registry.state.table_values import LookupTable, Vocabulary
 from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 from ops_registry.text.strings import as_bytes
 
@@ -53,12 +53,12 @@ __all__ = [
 KEYS = dtypes.INDICES | dtypes.STRING
 
 
-def _boxed(table: Table) -> Array:
+def _boxed(table: LookupTable) -> Array:
     return dtypes.boxed(table, dtypes.variant)
 
 
-def _unboxed(box: Array) -> Table:
-    table: Table = dtypes.unboxed(box)
+def _unboxed(box: Array) -> LookupTable:
+    table: LookupTable = dtypes.unboxed(box)
     return table
 
 
@@ -66,7 +66,7 @@ def _unboxed(box: Array) -> Table:
 class TableSpec(Spec):
     """The content of a table's handle, which also tells what kind of table it is."""
 
-    empty: Table
+    empty: LookupTable
 
     def __str__(self) -> str:
         return str(self.empty)
@@ -85,7 +85,7 @@ class HashTableV2(VariableOp):
 
     @property
     def content(self) -> TableSpec:
-        return TableSpec(dtypes.variant, (), empty=Table(self.key_dtype, self.value_dtype, self.mutable))
+        return TableSpec(dtypes.variant, (), empty=LookupTable(self.key_dtype, self.value_dtype, self.mutable))
 
     @property
     def initializer(self) -> Operation | None:
@@ -215,13 +215,13 @@ class NewTable(Operation, registered=False):
         return ()
 
     def reference(self) -> Array:
-        return _boxed(Table(self.key_dtype, self.value_dtype, self.mutable))
+        return _boxed(LookupTable(self.key_dtype, self.value_dtype, self.mutable))
 
 
 class TableWrite(OnTable, VariableWrite, registered=False):
     table_handle: Input = port(dtypes.resource)
 
-    def emptied(self) -> Table:
+    def emptied(self) -> LookupTable:
         """Return the table without its entries."""
         if not isinstance(content := self.table_handle.spec.content, TableSpec):
             raise self.origin.blame(InvalidArgumentError("table_handle is not that of a table"))

@@ -7,7 +7,7 @@ import graphops
 from graphops import UnimplementedError, cond, constant, gradients, ops, placeholder, variable, while_loop
 from graphops.extend import Input, Operation, output, port
 from ops_registry.control.tf1 import Merge, Switch
-from ops_registry.core.function import Function, Region
+from ops_registry.core.function import Function, FunctionBody
 
 F64 = np.float64
 
@@ -21,7 +21,7 @@ def function(build, *dtypes):
     """Return a function whose arguments have unknown shapes, as those of a file do."""
     with graphops.Graph():
         arguments = [ops.Placeholder(dtype=dtype, shape=None).output for dtype in dtypes]
-        return Function.of("f", Region.of(arguments, [ops.Identity(y).output for y in build(*arguments)]))
+        return Function.of("f", FunctionBody.of(arguments, [ops.Identity(y).output for y in build(*arguments)]))
 
 
 def repeat(count, step, *state):

@@ -89,7 +89,7 @@ def test_unrolled_steps_share_a_kernel(rng, run):
         h, c = lstm_cell(row + ops.ConcatV2([h] * 4, 1), c)
     nodes = run([h, c], feeds)
     assert kinds(nodes) == ["ConcatV2", "Fused"] * 5
-    assert len({node.group.recipe for node in nodes[1::2]}) == 1
+    assert len({node.group.fusion for node in nodes[1::2]}) == 1
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_a_check_on_an_intermediate_holds_without_storing_it(rng, run):
     x, bias = floats((None, None), (None,))
     result = -ops.BiasAdd(x * x, bias).output
     (node,) = run([result], {x: normal(rng, 2, 3), bias: normal(rng, 3)})
-    assert len(node.group.recipe.results) == 1
+    assert len(node.group.fusion.results) == 1
     with pytest.raises(InvalidArgumentError, match="BiasAdd"):
         run([result], {x: normal(rng, 2, 3), bias: normal(rng, 1)})
 

@@ -18,8 +18,8 @@ from graphops.formats.checkpoints import find_checkpoint, read_checkpoint, write
 from graphops.formats.checkpoints.bundle import Entry, Header
 from graphops.formats.checkpoints.encoding import checksum, uint32, varints
 from graphops.formats.checkpoints.slices import slice_key
-from graphops.formats.checkpoints.source import Source
-from graphops.formats.checkpoints.table import Table, write_table
+from graphops.formats.checkpoints.source import RandomAccessFile
+from graphops.formats.checkpoints.table import SortedTable, write_table
 from graphops.formats.messages import message_class
 
 _made = runpy.run_path(str(Path(__file__).parents[1] / "data" / "make_checkpoints.py"))
@@ -56,7 +56,7 @@ def assert_same(actual, expected):
 @contextmanager
 def editing(table):
     """Yield the records of a table, and write them back with valid checksums."""
-    records = {key: bytes(value) for key, value in Table(Source(table)).items()}
+    records = {key: bytes(value) for key, value in SortedTable(RandomAccessFile(table)).items()}
     yield records
     with table.open("wb") as file:
         write_table(file, records, entries_per_block=2)
@@ -432,7 +432,10 @@ def test_we_write_the_bytes_that_tensorflow_writes(tmp_path):
     assert_same(read_all(tmp_path), TENSORS)
 
     def stored(folder):
-        shard, records = (folder / SHARD).read_bytes(), dict(Table(Source(folder / "model.index")).items())
+        shard, records = (
+            (folder / SHARD).read_bytes(),
+            dict(SortedTable(RandomAccessFile(folder / "model.index")).items()),
+        )
         header, entries = bytes(records.pop(b"")), {key: Entry.FromString(value) for key, value in records.items()}
         return header, {key: (e.dtype, e.shape, e.crc32c, shard[e.offset :][: e.size]) for key, e in entries.items()}
 

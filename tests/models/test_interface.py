@@ -14,7 +14,7 @@ import graphops
 from graphops import ops
 from graphops.cli import main
 from graphops.formats.graph_files import read_model_file, write_model_file
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 
 MODELS = Path(__file__).parents[1] / "data/models"
 
@@ -120,7 +120,7 @@ def test_a_signature_is_not_saved_without_an_asset_that_it_reads(graph, tmp_path
 def test_the_calls_that_a_signature_needs_are_inlined(save_again, tmp_path):
     folder = save_again(shutil.copytree(MODELS / "tf2_functions/model", tmp_path / "source"))
     signature = graphops.load(folder).signatures["serving_default"]
-    types = {op.type for op in Region.of((), list(signature.outputs.values())).operations()}
+    types = {op.type for op in FunctionBody.of((), list(signature.outputs.values())).operations()}
     assert "While" in types
     assert not types & {"PartitionedCall", "StatefulPartitionedCall"}
 

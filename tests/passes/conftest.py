@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from graphops.passes.constant_folding import fold_known_values
-from graphops.passes.cse import merge_duplicates
+from graphops.passes.cse import eliminate_common_subexpressions
 from graphops.passes.expand import Check, expand
 from graphops.passes.pruning.prune import prune
 from graphops.passes.simplify import simplify
@@ -47,20 +47,20 @@ def weights(rng):
 def simplified(feeds):
     """Simplify, hold the results to the references, and return the types of the nodes whose values depend on feeds."""
 
-    def check(fetches, steady=(), like=None):
+    def check(fetches, invariant=(), like=None):
         fetches = as_tensors(fetches)
         computation = prune(list(feeds), fetches, [])
         expand(computation, lambda op: op.expand())
         fold_known_values(computation)
-        merge_duplicates(computation)
+        eliminate_common_subexpressions(computation)
         inputs = dict(zip(feeds, computation.inputs, strict=True))
-        simplify(computation, [inputs[tensor] for tensor in steady])
+        simplify(computation, [inputs[tensor] for tensor in invariant])
 
         results = interpreted(computation, feeds.values())
         for result, expected in zip(results, run_reference(fetches if like is None else like, feeds), strict=True):
             np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-4, strict=True)
 
-        changing, types = {inputs[tensor] for tensor in feeds if tensor not in steady}, []
+        changing, types = {inputs[tensor] for tensor in feeds if tensor not in invariant}, []
         for op in computation.operations():
             if not isinstance(op, Check | ops.Shape) and not changing.isdisjoint(op.input_tensors):
                 changing.update(op.output_tensors)

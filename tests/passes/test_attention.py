@@ -85,7 +85,7 @@ def test_the_layer_of_graphops_is_one_pass(fed, feeds, session):
     assert "Attention" in str(session.explain(y, feeds))
 
 
-def test_weights_that_are_fetched_and_keys_that_are_steady_are_left_alone(fed, weights, simplified):
+def test_weights_that_are_fetched_and_keys_that_are_invariant_are_left_alone(fed, weights, simplified):
     fetched = ops.Softmax(fed(2, 3, 4) @ fed(2, 4, 5)).softmax
     assert "Attention" not in simplified(
         [fetched, fetched @ fed(2, 5, 4), plain(fed(2, 3, 4), weights(2, 5, 4), fed(2, 5, 4))]

@@ -42,7 +42,7 @@ def test_a_mask_that_is_true_all_over_goes(fed, simplified):
     assert simplified(ops.LogicalNot(ops.LogicalAnd(ops.OnesLike(mask), mask))) == ["LogicalNot"]
 
 
-def test_a_negation_moves_to_a_steady_factor(fed, simplified):
+def test_a_negation_moves_to_an_invariant_factor(fed, simplified):
     assert simplified(-fed(3) * 2) == ["Mul"]
 
 

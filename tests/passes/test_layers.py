@@ -33,7 +33,7 @@ def test_any_chain_of_scales_and_shifts_leaves_one_bias(fed, weights, simplified
     w, scale = fed(3, 3), fed(3)
     y = ops.MatMul(fed(-2, 3), w, transpose_b=transposed)
     y = weights(1, 3) + 3 * ((ops.Add(y, weights(3)) - 0.5) / scale)
-    assert simplified(y, steady=[w, scale]) == ["MatMul", "UnlessFolded", "AddV2"]
+    assert simplified(y, invariant=[w, scale]) == ["MatMul", "UnlessFolded", "AddV2"]
 
 
 def test_a_bias_and_an_activation_come_before_changes_of_shape(fed, weights, simplified):
@@ -47,7 +47,7 @@ def test_what_is_fetched_or_read_twice_keeps_its_values(fed, weights, simplified
     assert simplified([first, first * 2, second * 2 + second]).count("Mul") == 2
 
 
-def test_only_what_is_steady_and_per_channel_is_folded(fed, weights, simplified):
+def test_only_what_is_invariant_and_per_channel_is_folded(fed, weights, simplified):
     scaled = [fed(3, 3) @ weights(3, 3) * factor for factor in (weights(3, 1), weights(1, 1, 3), fed(3))]
     regrouped = ops.Reshape(fed(3, 3) @ weights(3, 4), [4, 3]) * weights(3)
     assert simplified([*scaled, regrouped, fed(3, 3) @ fed(3, 3) * 2]).count("Mul") == 5

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from graphops import GraphOpsError, InvalidArgumentError, Session, constant, ops, placeholder
-from graphops.testing import input_modes as wirings
-from graphops.testing import samples_of
-from graphops.testing.trial import Call, Trial
+from graphops.testing import input_modes, samples_of
+from graphops.testing.trial import OpArguments, Trial
 from ops_registry.core.registry import built_in_ops
 
 
@@ -18,12 +17,12 @@ def misshapen_trials(op_class):
     """Yield the samples that the shape rule refuses, built on hidden shapes."""
     for sample in (sample for sample in samples_of(op_class) if sample.error is InvalidArgumentError):
         try:
-            call = Call(op_class, sample.arguments)
-            trial = Trial(call, lambda port, array: hidden(wirings.constants(port, array)))
+            call = OpArguments(op_class, sample.arguments)
+            trial = Trial(call, lambda port, array: hidden(input_modes.constants(port, array)))
         except GraphOpsError:  # Hiding does not help it, or PlaceholderWithDefault does not take its dtype.
             continue
         try:
-            Trial(call, wirings.static_shapes)
+            Trial(call, input_modes.static_shapes)
         except InvalidArgumentError:
             yield trial
 

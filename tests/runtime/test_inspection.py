@@ -180,9 +180,9 @@ def test_an_explanation_says_when_each_node_runs(session, x):
     text = ops.AsString(ops.AddV2(flat, offsets, name="sum"), name="text")
     explanation = session.explain(text, {x: np.ones((100, 3))})
 
-    prelude, tape, python = explanation.segments
-    assert [segment.phase for segment in explanation.segments] == ["prelude", "body", "body"]
-    assert "product" in {node.name for node in prelude.nodes}
+    hoisted, tape, python = explanation.segments
+    assert [segment.phase for segment in explanation.segments] == ["hoisted", "body", "body"]
+    assert "product" in {node.name for node in hoisted.nodes}
     assert [named(tape.nodes, name).runs for name in ("shape", "flat", "sum")] == ["binding", "view", "kernel"]
     assert "offsets" in explanation.folded
     assert explanation.arena_bytes == tape.arena_bytes >= 100 * 4 * 4

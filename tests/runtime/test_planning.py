@@ -8,7 +8,7 @@ import pytest
 
 import graphops
 from graphops import constant, ops, placeholder
-from graphops.runtime.lru_cache import BoundedCache
+from graphops.runtime.lru_cache import LruCache
 from graphops.runtime.planning.segments import TapeSegment
 from graphops.runtime.requests import Fetches
 
@@ -74,7 +74,7 @@ def test_a_large_value_is_not_held_for_a_small_use_that_is_due_later(segments):
 
 
 def test_the_cache_drops_what_was_used_least_recently():
-    cache = BoundedCache(10)
+    cache = LruCache(10)
     cache.put("a", 1, 4)
     cache.put("b", 2, 4)
     cache.get("a")

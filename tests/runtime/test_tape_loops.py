@@ -6,7 +6,7 @@ import pytest
 import graphops
 from graphops import functional as F
 from graphops import ops
-from graphops.internal_ops.control_flow import Nested
+from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.internal_ops.host_control import Control
 
 
@@ -301,7 +301,7 @@ def test_what_a_loop_reads_outlives_its_temporaries(graph, rng):
 
 
 @pytest.mark.parametrize("shape", [[2], [None]])
-def test_a_loop_whose_shape_grows_takes_a_detour(graph, shape):
+def test_a_loop_whose_shape_grows_takes_the_fallback(graph, shape):
     n, x = graphops.placeholder(np.int32, []), graphops.placeholder(np.float32, shape)
     _, grown = graphops.while_loop(lambda i, _: i < n, lambda i, v: (i + 1, ops.ConcatV2([v, x * 2], 0).output), (0, x))
     agree(graph, [grown + 1], *({n: count, x: [1, 2]} for count in (3, 0, 3)))
@@ -339,7 +339,7 @@ def test_loops_and_branches_nest(graph):
         return graphops.while_loop(lambda value, _: value > 1, step, (start, 0))[1]
 
     _, total = graphops.while_loop(lambda i, _: i <= n, lambda i, total: (i + 1, total + collatz(i)), (1, 0))
-    assert sum(isinstance(op, Nested) for op in agree(graph, [total], {n: 0}, {n: 7})) == 1
+    assert sum(isinstance(op, LoweredControlFlow) for op in agree(graph, [total], {n: 0}, {n: 7})) == 1
     assert graphops.Session(graph).run(total, {n: 1000}) == 59542
 
 

@@ -29,7 +29,7 @@ from ops_registry.core.scope import Origin
 _WORTH_ALIGNING = 1024  # bytes; aligning a smaller result would cost more than it gains
 
 
-class Fork(NamedTuple):
+class ForkFrames(NamedTuple):
     """Where to look if a fork reports a fault: at the frames of its branches."""
 
     frames: Buffer
@@ -45,7 +45,7 @@ class Tape:
         input_count: int,
         results: Sequence[tuple[tuple[int, ...], DType]],
         constants: Sequence[Array],
-        blames: dict[int, Blame | Fork],
+        blames: dict[int, Blame | ForkFrames],
         hungriest: Origin | None,
         walk: Callable[[int], int],
         team: Team | None,
@@ -124,7 +124,7 @@ class Tape:
             )
 
         frame = np.asarray(arena.words)
-        while isinstance(blame := self._blames[(frame[STEP] - self._start) // 8], Fork):
+        while isinstance(blame := self._blames[(frame[STEP] - self._start) // 8], ForkFrames):
             frame = next(row for row in view(blame.frames).reshape(-1, BRANCH_FRAME_WORDS) if row[STATUS] == FAULT)
         return blame.error(frame[CULPRIT], view)
 

@@ -10,9 +10,9 @@ from graphops.cpu.compiler.loader import Kernel
 from graphops.cpu.tape import convention as c
 from graphops.cpu.tape.assembler import WORD, Assembler, word_of
 from graphops.cpu.tape.engine import Engine
-from graphops.cpu.tape.replay import Fork, Tape
+from graphops.cpu.tape.replay import ForkFrames, Tape
 from graphops.cpu.threads.pool import POOL
-from graphops.steps.arena import Block, Lodging, place
+from graphops.steps.arena import Alias, Block, place
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.memory import address_of
 from graphops.steps.tape import Blame, Fault
@@ -38,8 +38,8 @@ class TapeWriter(Assembler, Writer):
         self._bases = word_of(self._frame_block, c.BASES)
         self._culprit = word_of(self._frame_block, c.CULPRIT)
         self._cancel = word_of(self._frame_block, c.CANCEL)
-        self._blames: dict[int, Blame | Fork] = {}
-        self._lodgings: list[Lodging] = []  # A host may be the guest of a later one.
+        self._blames: dict[int, Blame | ForkFrames] = {}
+        self._aliases: list[Alias] = []  # A base may be the block of a later one.
 
     def call(self, kernel: Kernel, units: int, cost: float = 1, fault: Fault = "", /, **arguments: Any) -> None:
         """Add a step that runs `kernel` over `units` pieces of work, of about `cost` nanoseconds each.
@@ -87,13 +87,13 @@ class TapeWriter(Assembler, Writer):
         The whole is then alive for as long as the part, which is not worth it for an unusually small one.
         """
         for part, section in parts:
-            guest, whole = part.block, section.buffer
+            block, whole = part.block, section.buffer
             is_large = 2 * len(parts) * part.nbytes >= whole.nbytes > 0
-            can_move = part.fills_arena_block and whole.fills_arena_block and not guest.is_overwritten
+            can_move = part.fills_arena_block and whole.fills_arena_block and not block.is_overwritten
             if is_large and can_move and section.is_contiguous:
-                guest.is_lodged = True
-                self._lodgings.append(Lodging(guest, whole.block, section.start * whole.dtype.itemsize))
-                self._lodgings[-1].prolong_host()  # A loop must see that it holds something from earlier.
+                block.is_aliased = True
+                self._aliases.append(Alias(block, whole.block, section.start * whole.dtype.itemsize))
+                self._aliases[-1].prolong_base()  # A loop must see that it holds something from earlier.
             else:
                 self.copy(part.view(), section)
 
@@ -108,7 +108,7 @@ class TapeWriter(Assembler, Writer):
         step, culprit, entries = self.position, self._culprit, np.zeros(len(branches), WORD)
         places = {"tape": word_of(self._words_block, 0), "entries": self.constant(entries), "bases": self._bases}
         self.call(team.fork, len(branches), c.SLICE_COST, walker=self.engine.walker.address, frames=frames, **places)
-        self._blames[step], self._words[step + c.COST] = Fork(frames), 0  # Each branch counts its own work.
+        self._blames[step], self._words[step + c.COST] = ForkFrames(frames), 0  # Each branch counts its own work.
         for number, write in enumerate(branches):
             entries[number] = self.position
             self._culprit = word_of(frames.block, frames.offset // 8 + number * c.BRANCH_FRAME_WORDS + c.CULPRIT)
@@ -121,14 +121,14 @@ class TapeWriter(Assembler, Writer):
 
     def _finish(self, outputs: Sequence[Buffer]) -> Tape:
         self._move_out(outputs)
-        for lodging in self._lodgings:
-            lodging.prolong_host()
-        named = [*self._blocks_since(0), *(lodging.host for lodging in self._lodgings)]
-        blocks = dict.fromkeys(block for block in named if block is not self._frame_block and not block.is_lodged)
+        for alias in self._aliases:
+            alias.prolong_base()
+        named = [*self._blocks_since(0), *(alias.base for alias in self._aliases)]
+        blocks = dict.fromkeys(block for block in named if block is not self._frame_block and not block.is_aliased)
         frame_words = c.BASES + c.ARRAYS + self._input_count + len(outputs)
         arena_bytes = place([block for block in blocks if block.base == c.ARENA], 8 * frame_words)
-        for lodging in reversed(self._lodgings):
-            lodging.place_guest()
+        for alias in reversed(self._aliases):
+            alias.place_block()
         constants = []
         for block in blocks:
             if block.contents is not None:

@@ -17,7 +17,7 @@ _Work = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
 _libc = ctypes.CDLL(None)
 
 
-class Pool:
+class ThreadPool:
     """The jobs and the workers that `kernels/pool.py` describes, at `address`."""
 
     def __init__(self) -> None:
@@ -59,4 +59,4 @@ class Pool:
         return (ctypes.c_int64 * 1).from_address(self.address + 8 * (c.WORKERS + number * c.WORKER_WORDS + word))
 
 
-POOL = Pool()
+POOL = ThreadPool()

@@ -17,7 +17,7 @@ from ops_registry.core import Array, dtypes
 from ops_registry.core.registry import as_op_class
 
 if TYPE_CHECKING:
-    from graphops.cpu.user.snapshot import Snapshot
+    from graphops.cpu.user.snapshot import FunctionSnapshot
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _DTYPES = dtypes.NUMBERS - dtypes.HALVES | dtypes.BOOL  # those of Numba's arrays
@@ -29,7 +29,7 @@ class ArrayKernel:
 
     def __init__(self, op_class: type[Operation], function: Callable[..., Any], check_bounds: bool = False) -> None:
         self._op_class, self._check_bounds = op_class, check_bounds
-        self._snapshot: Snapshot | None = None
+        self._snapshot: FunctionSnapshot | None = None
         self.was_bound = False
         self.replace(function)
 
@@ -55,13 +55,13 @@ class ArrayKernel:
     def attrs_of(self, op: Operation) -> list[Any]:
         return [op.attrs[name] for name in self._attr_names]
 
-    def version(self) -> "Snapshot":
+    def version(self) -> "FunctionSnapshot":
         """Return the code as it is now: another object after each edit."""
         snapshot = self._snapshot
         if snapshot is None or snapshot.original is not self.function or not snapshot.is_current():
-            from graphops.cpu.user.snapshot import Snapshot
+            from graphops.cpu.user.snapshot import FunctionSnapshot
 
-            snapshot = self._snapshot = Snapshot(self.function, self._check_bounds)
+            snapshot = self._snapshot = FunctionSnapshot(self.function, self._check_bounds)
         return snapshot
 
     def bind(self, op: Operation, tape: TapeWriter, *ports: Buffer | tuple[Buffer, ...]) -> None:

@@ -20,7 +20,7 @@ _KEPT_OPTIONS = ("fastmath", "error_model", "boundscheck")
 _FROZEN_BYTES = 10**6  # Numba copies a global array up to this size into the code, and reads a larger one in place.
 
 
-class Snapshot:
+class FunctionSnapshot:
     """`function` is the jitted copy. With `check_bounds`, it and its helpers check every index."""
 
     def __init__(self, original: Callable[..., Any], check_bounds: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphops.cuda.driver.memory import Pool
+from graphops.cuda.driver.memory import MemoryPool
 from graphops.steps.memory import address_of
 from ops_registry import FailedPreconditionError, ResourceExhaustedError
 from ops_registry.core.dtypes import DType
@@ -39,7 +39,7 @@ class Matrices(NamedTuple):
 class Blas:
     """`library` has the functions of `nvmath.bindings.cublas`."""
 
-    def __init__(self, library: Any, pool: Pool, stream: Callable[[], int]) -> None:
+    def __init__(self, library: Any, pool: MemoryPool, stream: Callable[[], int]) -> None:
         self._library, self._stream, self._workspace = library, stream, pool.take(_WORKSPACE_BYTES)
         with self._checked():
             self._handle = library.create()
@@ -75,7 +75,7 @@ class Blas:
         return launch
 
 
-def find_blas(pool: Pool, stream: Callable[[], int]) -> Blas | None:
+def find_blas(pool: MemoryPool, stream: Callable[[], int]) -> Blas | None:
     from cuda.pathfinder import DynamicLibNotFoundError
 
     try:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from graphops.cuda.compiler.kernel import Design, Parameter, build
-from graphops.cuda.driver.memory import Pool
+from graphops.cuda.driver.memory import MemoryPool
 from ops_registry.core import Array, Spec, dtypes
 
 if TYPE_CHECKING:
     from graphops.cuda.driver.blas import Blas
 
 
-class Kernel(NamedTuple):
+class GpuKernel(NamedTuple):
     """`launch` takes the numbers of blocks and of their threads, and then a number for each parameter."""
 
     launch: Callable[..., None]
@@ -33,8 +33,8 @@ class Driver(ABC):
     is_simulated = False
 
     def __init__(self, number: int) -> None:
-        self.number, self.pool = number, Pool(self)
-        self.kernels: dict[Design, Kernel] = {}
+        self.number, self.pool = number, MemoryPool(self)
+        self.kernels: dict[Design, GpuKernel] = {}
         self._lock = threading.RLock()
 
     @property
@@ -47,12 +47,12 @@ class Driver(ABC):
         with self._lock:
             yield
 
-    def load(self, name: str, **options: object) -> Kernel:
+    def load(self, name: str, **options: object) -> GpuKernel:
         """Return `kernels/<module>.<function>` for the dtypes and formulas that `options` give."""
         spelled = ((key, dtypes.name_of(v) if isinstance(v, np.dtype) else v) for key, v in options.items())
         if (design := Design(name, self.side, tuple(spelled))) not in self.kernels:
             with self.in_use():
-                self.kernels[design] = Kernel(self._launcher(design), build(design)[1])
+                self.kernels[design] = GpuKernel(self._launcher(design), build(design)[1])
         return self.kernels[design]
 
     @abstractmethod

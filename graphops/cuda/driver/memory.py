@@ -28,7 +28,7 @@ class Allocation:
         self._returned.append((self.nbytes, self.address))
 
 
-class Pool:
+class MemoryPool:
     """Use it only while its driver is `in_use`. `nbytes` is what it has taken from that."""
 
     def __init__(self, driver: "Driver") -> None:

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from graphops.steps.dispatch import Bind, Table
+from graphops.steps.dispatch import Bind, DispatchTable
 from graphops.steps.views import COMMON_BINDERS, COMMON_LOWERINGS
 from ops_registry import Operation
 from ops_registry.core import dtypes
 
 _Binder = TypeVar("_Binder", bound=Callable[[Any, Any], Bind])
 
-BINDERS, LOWERINGS = Table(COMMON_BINDERS), Table(COMMON_LOWERINGS)
+BINDERS, LOWERINGS = DispatchTable(COMMON_BINDERS), DispatchTable(COMMON_LOWERINGS)
 lowers = LOWERINGS.add
-_CONDITIONS: Table[bool] = Table()
+_CONDITIONS: DispatchTable[bool] = DispatchTable()
 
 FULL_FLOATS = dtypes.FLOATS - dtypes.HALVES
 FULL_REALS = dtypes.REALS - dtypes.HALVES

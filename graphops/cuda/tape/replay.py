@@ -26,7 +26,7 @@ _MOST_GRAPHS = 8
 _BYTES_PER_STEP = 1500
 
 
-class Place(NamedTuple):
+class BlockOffset(NamedTuple):
     block: Block
     offset: int
 
@@ -34,7 +34,7 @@ class Place(NamedTuple):
         return bases[self.block.base] + self.block.start + self.offset
 
 
-class Step(NamedTuple):
+class Launch(NamedTuple):
     action: Callable[..., None]
     arguments: list[Any]
 
@@ -45,18 +45,18 @@ class GpuTape:
     def __init__(
         self,
         driver: Driver,
-        steps: Sequence[Step],
+        steps: Sequence[Launch],
         arena_bytes: int,
         constants: DeviceArray,
         results: Sequence[Buffer],
-        faults: tuple[Place, Sequence[Blame]],
+        faults: tuple[BlockOffset, Sequence[Blame]],
         hungriest: Origin | None,
         may_record: bool,
     ) -> None:
         self.driver, self.steps, self.arena_bytes = driver, steps, arena_bytes
         self._constants, self._results, (self._slots, self._blames) = constants, results, faults
         self._hungriest, self._may_record = hungriest, may_record
-        self._read = {place.block.base for step in steps for place in step.arguments if isinstance(place, Place)}
+        self._read = {place.block.base for step in steps for place in step.arguments if isinstance(place, BlockOffset)}
         self._graphs: dict[tuple[int, ...], Callable[[], None] | None] = {}
 
     @property
@@ -120,8 +120,8 @@ class GpuTape:
                 raise self._blames[first].error(slots[first, CULPRIT], view)
 
 
-def _launch(driver: Driver, steps: Sequence[Step], slots: Place, bases: Sequence[int]) -> None:
+def _launch(driver: Driver, steps: Sequence[Launch], slots: BlockOffset, bases: Sequence[int]) -> None:
     if slots.block.nbytes:
         driver.fill(slots.address(bases), 0, slots.block.nbytes)
     for action, arguments in steps:
-        action(*[value.address(bases) if type(value) is Place else value for value in arguments])
+        action(*[value.address(bases) if type(value) is BlockOffset else value for value in arguments])

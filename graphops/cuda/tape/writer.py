@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from graphops.cuda.arrays.device_array import DeviceArray
-from graphops.cuda.driver.interface import Driver, Kernel
-from graphops.cuda.tape.replay import FAULT_WORDS, GpuTape, Place, Step
+from graphops.cuda.driver.interface import Driver, GpuKernel
+from graphops.cuda.tape.replay import FAULT_WORDS, BlockOffset, GpuTape, Launch
 from graphops.steps.arena import ABSOLUTE, ARENA, Block, place
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.tape import Blame, Fault
@@ -37,7 +37,7 @@ class GpuWriter(Writer):
 
     def __init__(self, driver: Driver) -> None:
         self.driver, self._may_record = driver, True
-        self._steps: list[Step] = []
+        self._steps: list[Launch] = []
         self._blocks: dict[Block, None] = {}
         self._tables: dict[tuple[int, ...], Buffer] = {}
         self._blames: list[Blame] = []
@@ -47,13 +47,13 @@ class GpuWriter(Writer):
         """Add a step that calls `action`, with an address for each Buffer, View, or list of integers."""
         if self.listener:
             self.listener.note(arguments)
-        self._steps.append(Step(action, list(map(self._placed, arguments))))
+        self._steps.append(Launch(action, list(map(self._placed, arguments))))
 
-    def call(self, kernel: Kernel, units: int, fault: Fault = "", /, **arguments: Any) -> None:
+    def call(self, kernel: GpuKernel, units: int, fault: Fault = "", /, **arguments: Any) -> None:
         """Add a launch with a thread for each of `units`. A kernel that checks its data gets a slot as `fault`."""
         self.call_blocks(kernel, -(-units // self.driver.threads), self.driver.threads, fault, **arguments)
 
-    def call_blocks(self, kernel: Kernel, blocks: int, threads: int, fault: Fault = "", /, **arguments: Any) -> None:
+    def call_blocks(self, kernel: GpuKernel, blocks: int, threads: int, fault: Fault = "", /, **arguments: Any) -> None:
         if not blocks:
             return
         if fault:
@@ -66,7 +66,7 @@ class GpuWriter(Writer):
 
     def interrupt(self, action: Callable[[], None]) -> None:
         """Add a step that the host takes once the GPU has caught up. Such a tape is not replayed as a graph."""
-        self._steps += Step(self.driver.wait, []), Step(action, [])
+        self._steps += Launch(self.driver.wait, []), Launch(action, [])
         self._may_record = False
 
     def hold(self, *buffers: Buffer) -> None:
@@ -95,7 +95,7 @@ class GpuWriter(Writer):
         block, step = buffer.block, len(self._steps)
         block.first, block.last = step if block.first < 0 else min(block.first, step), max(block.last, step)
         self._blocks[block] = None
-        return Place(block, buffer.offset + start * buffer.dtype.itemsize)
+        return BlockOffset(block, buffer.offset + start * buffer.dtype.itemsize)
 
     def _finish(self, outputs: Sequence[Buffer]) -> GpuTape:
         """A result whose value is known stays on the host."""
@@ -109,7 +109,7 @@ class GpuWriter(Writer):
             place(blocks, 0),
             self._uploaded([block for block in self._blocks if block.base == ABSOLUTE]),
             outputs,
-            (Place(self._faults, 0), self._blames),
+            (BlockOffset(self._faults, 0), self._blames),
             largest.origin if largest else None,
             self._may_record,
         )

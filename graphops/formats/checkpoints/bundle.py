@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from graphops.formats.checkpoints.encoding import Bytes, Cursor, bytes_of, checksum, uint32, varints
-from graphops.formats.checkpoints.slices import SavedTensor, Slice, shape_of, slice_key
-from graphops.formats.checkpoints.source import Source, blaming
-from graphops.formats.checkpoints.table import Table
+from graphops.formats.checkpoints.slices import SavedTensor, StoredSlice, shape_of, slice_key
+from graphops.formats.checkpoints.source import RandomAccessFile, blaming
+from graphops.formats.checkpoints.table import SortedTable
 from graphops.formats.messages import Message, message_class
 from ops_registry.core import Array, dtypes
 from ops_registry.core.errors import DataLossError, UnimplementedError
@@ -29,14 +29,14 @@ def shard_path(prefix: Path, shard: int, count: int) -> Path:
     return Path(f"{prefix}.data-{shard:05}-of-{count:05}")
 
 
-def read_bundle(prefix: Path, open_file: Callable[[Path], Source]) -> dict[str, SavedTensor]:
+def read_bundle(prefix: Path, open_file: Callable[[Path], RandomAccessFile]) -> dict[str, SavedTensor]:
     """Return the tensors of a bundle, having checked that the shards are long enough to hold them."""
     index = open_file(index_path(prefix))
     with blaming(index.path):
-        records = dict(Table(index).items())
+        records = dict(SortedTable(index).items())
         header = _decode_header(records.pop(b"", None), index.path)
     open_shard = cache(lambda shard: open_file(shard_path(prefix, shard, header.num_shards)))
-    claimed: Counter[Source] = Counter()
+    claimed: Counter[RandomAccessFile] = Counter()
     tensors = {}
     for key in [key for key in records if not key.startswith(b"\0")]:  # The others are the keys of slices.
         name = key.decode(errors="surrogateescape")
@@ -54,7 +54,7 @@ def read_bundle(prefix: Path, open_file: Callable[[Path], Source]) -> dict[str, 
                 shard.require(part.offset, part.size)
                 if claimed[shard] > shard.size:  # Else a small file could fill all memory.
                     raise DataLossError("the index gives the same bytes to several tensors")
-            tensor.slices.append(Slice(box, partial(_read_into, shard, name, part)))
+            tensor.slices.append(StoredSlice(box, partial(_read_into, shard, name, part)))
     return tensors
 
 
@@ -100,7 +100,7 @@ def _check_entry(entry: Message, expected: SavedTensor, shard_count: int) -> Non
         raise DataLossError(f"{entry.size} bytes cannot hold {expected.spec}")
 
 
-def _read_into(shard: Source, name: str, entry: Message, target: Array) -> None:
+def _read_into(shard: RandomAccessFile, name: str, entry: Message, target: Array) -> None:
     with blaming(shard.path, name):
         if target.dtype == dtypes.string:
             target.reshape(-1)[:] = _decode_strings(shard.read(entry.offset, entry.size), target.size, entry.crc32c)

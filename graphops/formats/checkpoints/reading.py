@@ -10,7 +10,7 @@ from typing import Self
 from graphops.formats.checkpoints.bundle import read_bundle
 from graphops.formats.checkpoints.locating import is_bundle, locate, v1_shards
 from graphops.formats.checkpoints.slices import assemble
-from graphops.formats.checkpoints.source import Source, blaming
+from graphops.formats.checkpoints.source import RandomAccessFile, blaming
 from graphops.formats.checkpoints.table import is_table
 from graphops.formats.checkpoints.v1 import read_v1
 from graphops.formats.foreign import refuse_foreign
@@ -29,7 +29,7 @@ class Checkpoint(Mapping[str, Array]):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._sources: list[Source] = []
+        self._sources: list[RandomAccessFile] = []
         if not is_bundle(path) and path.is_file() and not is_table(path):
             refuse_foreign(path)
         try:
@@ -90,8 +90,8 @@ class Checkpoint(Mapping[str, Array]):
     def __repr__(self) -> str:
         return f"<Checkpoint {self.path} with {len(self)} tensors>"
 
-    def _open(self, path: Path) -> Source:
-        self._sources.append(Source(path))
+    def _open(self, path: Path) -> RandomAccessFile:
+        self._sources.append(RandomAccessFile(path))
         return self._sources[-1]
 
 

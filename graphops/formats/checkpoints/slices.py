@@ -20,7 +20,7 @@ Box: TypeAlias = tuple[range, ...]
 
 
 @dataclass(frozen=True)
-class Slice:
+class StoredSlice:
     box: Box
     read_into: Callable[[Array], None]  # Fills a row-major array that has the shape of the box.
 
@@ -29,7 +29,7 @@ class Slice:
 class SavedTensor:
     dtype: DType
     shape: tuple[int, ...]
-    slices: list[Slice] = field(default_factory=list, compare=False)
+    slices: list[StoredSlice] = field(default_factory=list, compare=False)
 
     @classmethod
     def decode(cls, dtype: int, shape: Message) -> "SavedTensor":
@@ -60,7 +60,7 @@ class SavedTensor:
             raise DataLossError(f"the slice {_show(box)} is outside {self.spec}")
         return box
 
-    def slices_in(self, box: Box) -> list[Slice]:
+    def slices_in(self, box: Box) -> list[StoredSlice]:
         """Return the slices that hold the elements of `box`, which they must do exactly once."""
         slices = [piece for piece in self.slices if all(_overlap(piece.box, box))]
         if not _is_tiled(box, [_overlap(piece.box, box) for piece in slices]):
@@ -68,7 +68,7 @@ class SavedTensor:
         return slices
 
 
-def assemble(dtype: DType, box: Box, slices: Sequence[Slice]) -> Array:
+def assemble(dtype: DType, box: Box, slices: Sequence[StoredSlice]) -> Array:
     """Return the elements of `box`. A slice that is one run of the result is read straight into it."""
     result = np.empty(shape_of(box), dtype)
     for piece in slices:

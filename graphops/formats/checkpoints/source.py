@@ -14,7 +14,7 @@ from ops_registry.core.errors import DataLossError, FailedPreconditionError, Inv
 from ops_registry.core.limits.memory import require_memory
 
 
-class Source:
+class RandomAccessFile:
     """A file that is read by position, so that threads and forked processes can share it."""
 
     def __init__(self, path: Path) -> None:

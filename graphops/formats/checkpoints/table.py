@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from graphops.formats.checkpoints.encoding import Bytes, Cursor, checksum, uint32, varints
-from graphops.formats.checkpoints.source import Source
+from graphops.formats.checkpoints.source import RandomAccessFile
 from ops_registry.core.errors import DataLossError
 
 MAX_EXPANSION = 22  # Snappy's best is 64 bytes from 3; keys that share a prefix reach 16 to 1.
@@ -31,10 +31,10 @@ class _Place(NamedTuple):
         return cls(cursor.varint(), cursor.varint())
 
 
-class Table:
+class SortedTable:
     """Reads a block when one of its values is asked for."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: RandomAccessFile) -> None:
         self._source = source
         footer = source.read(source.size - _FOOTER_SIZE, _FOOTER_SIZE) if source.size >= _FOOTER_SIZE else b""
         if footer[-len(_MAGIC) :] != _MAGIC:

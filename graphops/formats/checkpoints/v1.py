@@ -7,9 +7,9 @@ from math import prod
 import numpy as np
 
 from graphops.formats.checkpoints.encoding import Cursor, bytes_of
-from graphops.formats.checkpoints.slices import SavedTensor, Slice, shape_of, slice_key
-from graphops.formats.checkpoints.source import Source, blaming
-from graphops.formats.checkpoints.table import MAX_EXPANSION, Table
+from graphops.formats.checkpoints.slices import SavedTensor, StoredSlice, shape_of, slice_key
+from graphops.formats.checkpoints.source import RandomAccessFile, blaming
+from graphops.formats.checkpoints.table import MAX_EXPANSION, SortedTable
 from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import decode_tensor, encode_dtype, encode_shape
 from ops_registry.core import Array, dtypes
@@ -22,12 +22,12 @@ _PACKED_LISTS = {"float32": (2, 3, 5), "float64": (2, 3, 6), "complex64": (2, 3,
 _VARINT, _SIZED = 0, 2  # protobuf's wire types
 
 
-def read_v1(shards: Iterable[Source]) -> dict[str, SavedTensor]:
+def read_v1(shards: Iterable[RandomAccessFile]) -> dict[str, SavedTensor]:
     """Return the tensors of a checkpoint. The slices of one tensor may be in several shards."""
     tensors: dict[str, SavedTensor] = {}
     for shard in shards:
         with blaming(shard.path):
-            table = Table(shard)
+            table = SortedTable(shard)
             listing = _listing(table)
         allowance = MAX_EXPANSION * shard.size  # An element takes at least a byte before compression.
         for listed in listing:
@@ -39,18 +39,18 @@ def read_v1(shards: Iterable[Source]) -> dict[str, SavedTensor]:
                     box, key = tensor.box_of(part), slice_key(listed.name.encode(), part)
                     if (allowance := allowance - prod(shape_of(box))) < 0:
                         raise DataLossError(f"the file is too small to hold {tensor.spec}")
-                    tensor.slices.append(Slice(box, partial(_read_into, shard, table, listed.name, key)))
+                    tensor.slices.append(StoredSlice(box, partial(_read_into, shard, table, listed.name, key)))
     return dict(sorted(tensors.items()))
 
 
-def _listing(table: Table) -> Message:
+def _listing(table: SortedTable) -> Message:
     record = table.get(b"")
     if record is None or not (message := _Record.FromString(record)).HasField("meta"):
         raise DataLossError("it has no list of tensors")
     return message.meta.tensor
 
 
-def _read_into(shard: Source, table: Table, name: str, key: bytes, target: Array) -> None:
+def _read_into(shard: RandomAccessFile, table: SortedTable, name: str, key: bytes, target: Array) -> None:
     with blaming(shard.path, name):
         if (record := table.get(key)) is None:
             raise DataLossError("one of its slices has no entry")

@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import TypeVar
 
 from graphops.internal_ops.fusion.fusible import data_of, drops_axis, is_rowwise
-from graphops.internal_ops.fusion.ir import Operand, Recipe, Step
-from graphops.internal_ops.fusion.iteration import Group, Output, Source, arrange, operand_views
+from graphops.internal_ops.fusion.ir import FusionIR, FusionOperand, Instruction
+from graphops.internal_ops.fusion.iteration import Group, GroupInput, Output, arrange, operand_views
 from ops_registry import GraphOpsError, Operation, Tensor, ops
 from ops_registry.core import Dims, Inputs, Spec, TypeList, dtypes, outputs, port
 from ops_registry.core.inference import infer_outputs
@@ -22,7 +22,10 @@ def operands_of(members: Sequence[Operation]) -> list[Tensor]:
 
 
 def describe(
-    members: Sequence[Operation], sources: Sequence[Source], results: Sequence[Tensor], unread: Sequence[Tensor] = ()
+    members: Sequence[Operation],
+    sources: Sequence[GroupInput],
+    results: Sequence[Tensor],
+    unread: Sequence[Tensor] = (),
 ) -> Group:
     """Describe `members`, which are in order, given the source of each of their operands.
 
@@ -31,26 +34,26 @@ def describe(
     tensors = operands_of(members)
     reduces = any(is_rowwise(member) or isinstance(member, OverClasses) for member in members)
     operands = [
-        Operand(dtypes.name_of(tensor.dtype), _step(tensor, source, reduces, alone=len(members) == 1))
+        FusionOperand(dtypes.name_of(tensor.dtype), _step(tensor, source, reduces, alone=len(members) == 1))
         for tensor, source in zip(tensors, sources, strict=True)
     ]
     numbers = {tensor: number for number, tensor in enumerate(tensors)}
-    steps: list[Step] = []
+    steps: list[Instruction] = []
 
     def add(name: str, dtype: str, *arguments: int) -> int:
-        steps.append(Step("AddV2" if name == "Add" else name, dtype, arguments))
+        steps.append(Instruction("AddV2" if name == "Add" else name, dtype, arguments))
         return len(operands) + len(steps) - 1
 
     for member in members:
         result, arguments = member.as_tensor(), [numbers[tensor] for tensor in data_of(member)]
         spell = _softmax if isinstance(member, OverClasses) else lambda add, *step: add(*step)
         numbers[result] = spell(add, member.type, dtypes.name_of(result.dtype), *arguments)
-    recipe = Recipe(tuple(operands), tuple(steps), tuple(numbers[tensor] for tensor in results))
+    fusion = FusionIR(tuple(operands), tuple(steps), tuple(numbers[tensor] for tensor in results))
     described = tuple(Output(numbers[tensor], drops_axis(tensor.op)) for tensor in (*results, *unread))
-    return _shared_group(recipe, tuple(sources), described)
+    return _shared_group(fusion, tuple(sources), described)
 
 
-def _step(operand: Tensor, source: Source, reduces: bool, alone: bool) -> int | None:
+def _step(operand: Tensor, source: GroupInput, reduces: bool, alone: bool) -> int | None:
     """An op that is `alone` gains less from knowing that an operand advances than from sharing its kernel."""
     width = operand.shape[-1] if operand.shape else None
     if operand.spec.size == 1 or (reduces and width == 1):

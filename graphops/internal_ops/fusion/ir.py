@@ -26,12 +26,12 @@ def weight_of(name: str) -> int:
     return _WEIGHTS.get(name, 300)
 
 
-class Operand(NamedTuple):
+class FusionOperand(NamedTuple):
     dtype: str
     step: int | None  # along a row: 0 or 1, or None if only real shapes will tell which
 
 
-class Step(NamedTuple):
+class Instruction(NamedTuple):
     """A formula or one of `REDUCTIONS`, applied to earlier values and rounded to `dtype`."""
 
     name: str
@@ -40,32 +40,32 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FusionIR:
     """Values are numbered, the operands and then the steps. `results` are those that are stored.
 
     With a reduction, a row is the last axis. Without one it is any run of elements, so only scalars are uniform.
 
-    >>> steps = Step("Mean", "float32", (0,)), Step("Sub", "float32", (0, 1))
-    >>> centred = Recipe((Operand("float32", 1),), steps, (2,))
-    >>> centred.uniform, centred.depths, Recipe.parse(str(centred)) == centred
+    >>> steps = Instruction("Mean", "float32", (0,)), Instruction("Sub", "float32", (0, 1))
+    >>> centred = FusionIR((FusionOperand("float32", 1),), steps, (2,))
+    >>> centred.uniform, centred.depths, FusionIR.parse(str(centred)) == centred
     ([False, True, False], [0, 1, 1], True)
     """
 
-    operands: tuple[Operand, ...]
-    steps: tuple[Step, ...]
+    operands: tuple[FusionOperand, ...]
+    steps: tuple[Instruction, ...]
     results: tuple[int, ...]
 
     def __str__(self) -> str:
         return json.dumps([self.operands, self.steps, self.results], separators=(",", ":"))
 
     @classmethod
-    def parse(cls, text: str) -> "Recipe":
+    def parse(cls, text: str) -> "FusionIR":
         operands, steps, results = json.loads(text)
-        steps = [Step(name, dtype, tuple(arguments)) for name, dtype, arguments in steps]
-        return cls(tuple(Operand(*operand) for operand in operands), tuple(steps), tuple(results))
+        steps = [Instruction(name, dtype, tuple(arguments)) for name, dtype, arguments in steps]
+        return cls(tuple(FusionOperand(*operand) for operand in operands), tuple(steps), tuple(results))
 
     @cached_property
-    def numbered_steps(self) -> dict[int, Step]:
+    def numbered_steps(self) -> dict[int, Instruction]:
         return dict(enumerate(self.steps, len(self.operands)))
 
     @cached_property

@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 from math import prod
 from typing import NamedTuple, TypeAlias, cast
 
-from graphops.internal_ops.fusion.ir import Recipe
-from graphops.internal_ops.fusion.slices import Window
+from graphops.internal_ops.fusion.ir import FusionIR
+from graphops.internal_ops.fusion.slices import StaticSlice
 from graphops.steps.buffers import Buffer, View, layout_table, row_major_strides
 from ops_registry.core import shapes
 
@@ -21,11 +21,11 @@ _Shape: TypeAlias = tuple[int, ...]
 _NO_BUFFER = cast(Buffer, None)
 
 
-class Source(NamedTuple):
+class GroupInput(NamedTuple):
     """An operand: one of the node's inputs, seen through some windows."""
 
     input: int
-    windows: tuple[Window, ...] = ()
+    windows: tuple[StaticSlice, ...] = ()
 
 
 class Output(NamedTuple):
@@ -35,15 +35,15 @@ class Output(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """The first outputs are the recipe's results. The others are wanted only for their shapes."""
+    """The first outputs are the fusion IR's results. The others are wanted only for their shapes."""
 
-    recipe: Recipe
-    sources: tuple[Source, ...]
+    fusion: FusionIR
+    sources: tuple[GroupInput, ...]
     outputs: tuple[Output, ...]
 
     @cached_property
     def text(self) -> str:
-        return str(self.recipe)
+        return str(self.fusion)
 
 
 class Reading(NamedTuple):
@@ -54,7 +54,7 @@ class Reading(NamedTuple):
     gathered: tuple[_Shape, _Shape] | None = None
 
 
-class Call(NamedTuple):
+class KernelCall(NamedTuple):
     """One run of the kernel, for the results that have one shape.
 
     An operand that none of them depends on has no reading, and is given unwritten memory.
@@ -72,7 +72,7 @@ class Call(NamedTuple):
 
 class Arrangement(NamedTuple):
     shapes: list[_Shape]
-    calls: list[Call]
+    calls: list[KernelCall]
 
 
 def operand_views(group: Group, input_shapes: Sequence[_Shape]) -> list[View]:
@@ -93,53 +93,53 @@ def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> Arrangement:
 
     Otherwise the larger come first: a result may overwrite an operand of its shape, which they may read.
     """
-    recipe, views = group.recipe, operand_views(group, input_shapes)
+    fusion, views = group.fusion, operand_views(group, input_shapes)
     domains, output_shapes = [], []
     for value, drops_axis in group.outputs:
-        operand_shapes = {views[operand].shape for operand in recipe.origins[value]}
+        operand_shapes = {views[operand].shape for operand in fusion.origins[value]}
         domains.append(domain := cast(_Shape, shapes.broadcast("the operands", *operand_shapes)))
-        output_shapes.append(domain[:-1] if drops_axis else _shape_of(recipe, value, domain))
-    domains = domains[: len(recipe.results)]
+        output_shapes.append(domain[:-1] if drops_axis else _shape_of(fusion, value, domain))
+    domains = domains[: len(fusion.results)]
     nonempty = dict.fromkeys(domain for domain, shape in zip(domains, output_shapes, strict=False) if 0 not in shape)
     largest_first = sorted(nonempty, key=lambda domain: (prod(domain), len(domain)), reverse=True)
     calls = [_call(group, views, domain or (1,), [other == domain for other in domains]) for domain in largest_first]
     return Arrangement(output_shapes, calls)
 
 
-def _shape_of(recipe: Recipe, value: int, domain: _Shape) -> _Shape:
-    return (*domain[:-1], 1) if recipe.depths[value] and recipe.uniform[value] else domain
+def _shape_of(fusion: FusionIR, value: int, domain: _Shape) -> _Shape:
+    return (*domain[:-1], 1) if fusion.depths[value] and fusion.uniform[value] else domain
 
 
-def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -> Call:
-    recipe = group.recipe
-    used = set().union(*(recipe.origins[value] for value, kept in zip(recipe.results, wanted, strict=True) if kept))
+def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -> KernelCall:
+    fusion = group.fusion
+    used = set().union(*(fusion.origins[value] for value, kept in zip(fusion.results, wanted, strict=True) if kept))
     last = len(domain) - 1
-    row_axis = last if recipe.reduces else max((axis for axis, size in enumerate(domain) if size > 1), default=last)
+    row_axis = last if fusion.reduces else max((axis for axis, size in enumerate(domain) if size > 1), default=last)
     readings: list[Reading | None] = []
     strides: list[_Shape] = []
     for operand, (source, view) in enumerate(zip(group.sources, views, strict=True)):
-        steps, known = view.broadcast(domain).strides, recipe.operands[operand].step
+        steps, known = view.broadcast(domain).strides, fusion.operands[operand].step
         in_place = operand in used and (steps[row_axis] == 1 or (steps[row_axis] == 0 and known != 1))
         reading = Reading(source.input, view.start, None if in_place else (domain, steps))
         readings.append(reading if operand in used else None)
         strides.append(steps if in_place else _dense(domain, domain))
-    stored = [(*domain[:-1], 1) if recipe.reduces and recipe.uniform[value] else domain for value in recipe.results]
+    stored = [(*domain[:-1], 1) if fusion.reduces and fusion.uniform[value] else domain for value in fusion.results]
     strides += [_dense(shape, domain) for shape in stored]
     scratch = [None if kept else shape for shape, kept in zip(stored, wanted, strict=True)]
 
-    cost = recipe.weight * _NS_PER_WEIGHT + len(strides) * _NS_PER_POINTER
-    if recipe.reduces:
+    cost = fusion.weight * _NS_PER_WEIGHT + len(strides) * _NS_PER_POINTER
+    if fusion.reduces:
         outer = layout_table(domain[:-1], *(steps[:-1] for steps in strides))[2:]
         span = max(domain[-1], 1)
-        rows, row_cost = max(GRAIN // span, 1), span * cost + max(recipe.depths) * _NS_PER_REDUCTION
+        rows, row_cost = max(GRAIN // span, 1), span * cost + max(fusion.depths) * _NS_PER_REDUCTION
         axes = [domain[-1], *(steps[-1] for steps in strides), *outer]
-        return Call(domain, readings, scratch, axes, rows * span, prod(domain[:-1]) * span, rows * row_cost)
+        return KernelCall(domain, readings, scratch, axes, rows * span, prod(domain[:-1]) * span, rows * row_cost)
     rank, entry, *axes = layout_table(domain, *strides)
     if rank == 1:
         axes += [1] + [0] * len(strides)
     elif rank == 2 and axes[0] < SHORT_ROW and axes[entry] >= MANY_ROWS:
         readings, axes = _with_rows_joined(readings, axes)
-    return Call(domain, readings, scratch, axes, GRAIN, prod(domain), min(GRAIN, prod(domain)) * cost)
+    return KernelCall(domain, readings, scratch, axes, GRAIN, prod(domain), min(GRAIN, prod(domain)) * cost)
 
 
 def _dense(shape: _Shape, domain: _Shape) -> _Shape:

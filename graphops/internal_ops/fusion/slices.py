@@ -14,7 +14,7 @@ Bounds: TypeAlias = tuple[int | None, int | None, int | None]
 WHOLE: Bounds = (None, None, None)
 
 
-class Window(NamedTuple):
+class StaticSlice(NamedTuple):
     """NumPy's key, with an entry for each axis. Then `multiples`, if there are any, repeat axes of size 1."""
 
     key: tuple[int | Bounds | None, ...]
@@ -27,16 +27,16 @@ class Window(NamedTuple):
         return view.broadcast(tuple(size * times for size, times in zip(view.shape, self.multiples, strict=True)))
 
 
-def along(rank: int, axis: int, entry: int | Bounds) -> Window:
+def along(rank: int, axis: int, entry: int | Bounds) -> StaticSlice:
     key: list[int | Bounds] = [WHOLE] * rank
     key[axis] = entry
-    return Window(tuple(key))
+    return StaticSlice(tuple(key))
 
 
-class Windowing(Operation, registered=False):
+class StaticSlicing(Operation, registered=False):
     """A window on a tensor. It has no kernel, so only what becomes a group may read it."""
 
-    def __init__(self, source: Tensor, window: Window, shape: Dims) -> None:
+    def __init__(self, source: Tensor, window: StaticSlice, shape: Dims) -> None:
         self.window, self._spec = window, Spec(source.dtype, shape)
         self._join(source.graph, f"{source.name}:window", [source], {}, (), source.op.origin)
 
@@ -44,11 +44,11 @@ class Windowing(Operation, registered=False):
         return [self._spec]
 
 
-def windows_of(op: Operation) -> tuple[Tensor, Sequence[Window]] | None:
+def windows_of(op: Operation) -> tuple[Tensor, Sequence[StaticSlice]] | None:
     """Return a node's data, and each of its outputs as a window on that, if the node is sure not to fail."""
     try:
         match op:
-            case Windowing():
+            case StaticSlicing():
                 return op.input_tensors[0], [op.window]
             case ops.Split() | ops.SplitV():
                 return op.value, _parts(op)
@@ -72,16 +72,16 @@ def _known(size: int | None) -> int:
     return size
 
 
-def _parts(op: ops.Split | ops.SplitV) -> list[Window]:
+def _parts(op: ops.Split | ops.SplitV) -> list[StaticSlice]:
     whole, axis = op.value.spec, op.axis.spec.integer("axis")
     _known(whole.dims[axis])
     edges = accumulate((_known(part.spec.dims[axis]) for part in op.output), initial=0)
     return [along(whole.rank, axis, (start, stop, None)) for start, stop in pairwise(edges)]
 
 
-def _block(op: ops.Slice) -> Window:
+def _block(op: ops.Slice) -> StaticSlice:
     axes = zip(op.input.spec.dims, op.begin.spec.integers, op.size.spec.integers, strict=True)
-    return Window(
+    return StaticSlice(
         tuple(WHOLE if (start, count) == (0, -1) else _span(size, start, count) for size, start, count in axes)
     )
 
@@ -91,7 +91,7 @@ def _span(size: int | None, start: int, count: int) -> Bounds:
     return _tidied(end, slice(start, end if count == -1 else start + count))
 
 
-def _strided(op: ops.StridedSlice) -> Window:
+def _strided(op: ops.StridedSlice) -> StaticSlice:
     whole = op.input.spec
     sizes = iter(whole.dims)
     key: list[int | Bounds | None] = []
@@ -100,7 +100,7 @@ def _strided(op: ops.StridedSlice) -> Window:
             key.append(_tidied(next(sizes), entry))
         else:
             key.append(None if entry is None else entry % _known(next(sizes)))
-    return Window(tuple(key))
+    return StaticSlice(tuple(key))
 
 
 def _tidied(size: int | None, picked: slice) -> Bounds:
@@ -113,8 +113,8 @@ def _tidied(size: int | None, picked: slice) -> Bounds:
     return WHOLE if (start, stop) == (0, size) else (start, max(start, stop), None)
 
 
-def _repetition(op: ops.Tile) -> Window:
+def _repetition(op: ops.Tile) -> StaticSlice:
     multiples = op.multiples.spec.integers
     if any(1 not in pair for pair in zip(op.input.spec.dims, multiples, strict=True)):
         raise NotKnown
-    return Window((WHOLE,) * len(multiples), multiples)
+    return StaticSlice((WHOLE,) * len(multiples), multiples)

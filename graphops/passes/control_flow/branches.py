@@ -1,18 +1,18 @@
-"""From an If or a Case to a Choose."""
+"""From an If or a Case to a LoweredIf."""
 
 from functools import reduce
 
 import numpy as np
 
-from graphops.internal_ops.control_flow import Choose
+from graphops.internal_ops.control_flow import LoweredIf
 from graphops.internal_ops.host_control import Control
 from graphops.passes.control_flow.containers import ensured
-from graphops.passes.control_flow.scopes import Inner, Level, UnfitError
+from graphops.passes.control_flow.scopes import LoweringScope, SubgraphBuilder, UnfitError
 from ops_registry import Tensor, ops
 from ops_registry.core import Spec, shapes
 
 
-def as_choice(control: Control, level: Level) -> tuple[Choose, list[Tensor]]:
+def as_choice(control: Control, scope: LoweringScope) -> tuple[LoweredIf, list[Tensor]]:
     """Return the node, and what replaces each output of `control`."""
     op, selector = control.op, control.input_tensors[0]
     if isinstance(op, ops.Case):
@@ -23,21 +23,21 @@ def as_choice(control: Control, level: Level) -> tuple[Choose, list[Tensor]]:
     else:
         raise UnfitError
 
-    branches = {name: Inner(level, control, function, {}) for name, function in functions.items()}
-    names = {name for branch in branches.values() for name in branch.level.state.written}
+    branches = {name: SubgraphBuilder(scope, control, function, {}) for name, function in functions.items()}
+    names = {name for branch in branches.values() for name in branch.scope.state.written}
     variables = [handle for handle in control.written if handle.variable_name in names]
     count = len(control.computed)
     for branch in branches.values():
         outputs = branch.computation.outputs
-        values = {handle.variable_name: branch.level.variable(handle) for handle in variables}
-        values.update(zip(branch.level.state.written, outputs[count:], strict=True))
+        values = {handle.variable_name: branch.scope.variable(handle) for handle in variables}
+        values.update(zip(branch.scope.state.written, outputs[count:], strict=True))
         outputs[count:] = values.values()
     specs = [
         Spec(results[0].dtype, reduce(shapes.covering, (tensor.shape for tensor in results)))
         for results in zip(*(branch.computation.outputs for branch in branches.values()), strict=True)
     ]
     parts = {name: branch.as_part(()) for name, branch in branches.items()}
-    node = Choose(level.computation.graph, op.origin, conditions, parts, specs)
+    node = LoweredIf(scope.computation.graph, op.origin, conditions, parts, specs)
     updated = dict(zip(variables, node.output_tensors[count:], strict=True))
-    updates = [updated[h] if h in updated else level.value_at(control, h) for h in control.written]
+    updates = [updated[h] if h in updated else scope.value_at(control, h) for h in control.written]
     return node, [*node.output_tensors[:count], *updates]

@@ -1,14 +1,14 @@
-"""From a While to a Repeat."""
+"""From a While to a LoweredLoop."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from graphops.internal_ops.control_flow import Repeat
+from graphops.internal_ops.control_flow import LoweredLoop
 from graphops.internal_ops.host_control import Control
 from graphops.passes.control_flow.containers import Containers, Contents, ensured
-from graphops.passes.control_flow.scopes import Inner, Level, UnfitError
+from graphops.passes.control_flow.scopes import LoweringScope, SubgraphBuilder, UnfitError
 from graphops.passes.projections import hoist_projections
 from ops_registry import Operation, Tensor, constant, ops
 from ops_registry.control.functional import Loop
@@ -29,12 +29,12 @@ class _Filling(NamedTuple):
         return Spec(self.row.dtype, with_leading(self.length.spec.sizes[0], self.row.shape))
 
 
-def as_repeat(control: Control, level: Level, containers: Containers) -> tuple[Repeat, list[Tensor]]:
+def as_repeat(control: Control, scope: LoweringScope, containers: Containers) -> tuple[LoweredLoop, list[Tensor]]:
     """Return the node, and what replaces each output of `control`."""
     op, first = control.op, control.arguments
     assert isinstance(op, Loop)
-    body, specs = _body_with_stable_specs(control, op, level)
-    computation, written = body.computation, body.level.state.written
+    body, specs = _body_with_stable_specs(control, op, scope)
+    computation, written = body.computation, body.scope.state.written
     following = dict(zip(control.computed, computation.outputs, strict=False))
     counters = {body.arguments[p] for p, value in following.items() if _is_offset_from(value, body.arguments[p])}
     fillings = dict(_fillings(control, body, following, counters, containers))
@@ -47,36 +47,38 @@ def as_repeat(control: Control, level: Level, containers: Containers) -> tuple[R
         *(tensor for filling in fillings.values() for tensor in (filling.place, filling.row)),
     ]
     computation.effects = [op for op in computation.effects if op not in {following[p].op for p in fillings}]
-    test = Inner(level, control, op.cond, specs)
-    if test.level.state.written or test.computation.outputs[0].dtype != np.bool_:
+    test = SubgraphBuilder(scope, control, op.cond, specs)
+    if test.scope.state.written or test.computation.outputs[0].dtype != np.bool_:
         raise UnfitError
     test.computation.outputs = test.computation.outputs[:1]
 
-    def varying(inner: Inner) -> list[Tensor]:
-        return [*(inner.arguments[position] for position in carried), *map(inner.level.variable, variables)]
+    def varying(inner: SubgraphBuilder) -> list[Tensor]:
+        return [*(inner.arguments[position] for position in carried), *map(inner.scope.variable, variables)]
 
     steps = {body.arguments[p] for p, value in following.items() if _is_next_to(value, body.arguments[p])}
     hoist_projections(computation, set(computation.inputs).difference(varying(body)), steps)
-    initial = [*(first[position] for position in carried), *(level.value_at(control, h) for h in variables)]
+    initial = [*(first[position] for position in carried), *(scope.value_at(control, h) for h in variables)]
     if any(tensor.dtype.hasobject for tensor in initial):
         raise UnfitError
     results = [Spec(t.dtype, t.shape) for t in varying(body)] + [filling.spec for filling in fillings.values()]
     parts = {"test": test.as_part(varying(test)), "body": body.as_part(varying(body))}
     lengths = [filling.length for filling in fillings.values()]
-    node = Repeat(level.computation.graph, op.origin, initial, lengths, parts, results)
+    node = LoweredLoop(scope.computation.graph, op.origin, initial, lengths, parts, results)
 
     last = dict(zip([*carried, *written, *fillings], node.output_tensors, strict=True))
     for position, filling in fillings.items():
-        last[position] = _container(last[position], filling, level, containers)
-    updates = [last[h.variable_name] if h in variables else level.value_at(control, h) for h in control.written]
+        last[position] = _container(last[position], filling, scope, containers)
+    updates = [last[h.variable_name] if h in variables else scope.value_at(control, h) for h in control.written]
     return node, [last[position] for position in control.computed] + updates
 
 
-def _body_with_stable_specs(control: Control, op: Loop, level: Level) -> tuple[Inner, dict[int, Spec]]:
+def _body_with_stable_specs(
+    control: Control, op: Loop, scope: LoweringScope
+) -> tuple[SubgraphBuilder, dict[int, Spec]]:
     """Assume the first values' shapes, and forget each size that a step might change."""
     specs = {p: Spec(control.arguments[p].dtype, control.arguments[p].shape) for p in control.computed}
     while True:
-        body = Inner(level, control, op.body, specs)
+        body = SubgraphBuilder(scope, control, op.body, specs)
         results = zip(specs.items(), body.computation.outputs, strict=False)
         relaxed = {p: Spec(spec.dtype, shapes.covering(spec.shape, result.shape)) for (p, spec), result in results}
         if all(relaxed[position].shape == spec.shape for position, spec in specs.items()):
@@ -97,7 +99,11 @@ def _is_next_to(value: Tensor, base: Tensor) -> bool:
 
 
 def _fillings(
-    control: Control, body: Inner, following: Mapping[int, Tensor], counters: set[Tensor], containers: Containers
+    control: Control,
+    body: SubgraphBuilder,
+    following: Mapping[int, Tensor],
+    counters: set[Tensor],
+    containers: Containers,
 ) -> Iterator[tuple[int, _Filling]]:
     readers = body.computation.readers()
     for (position, value), result in zip(following.items(), control.output_tensors, strict=False):
@@ -167,12 +173,12 @@ def _check_reads(
         raise UnfitError
 
 
-def _container(rows: Tensor, filling: _Filling, level: Level, containers: Containers) -> Tensor:
+def _container(rows: Tensor, filling: _Filling, scope: LoweringScope, containers: Containers) -> Tensor:
     """Return a stand-in for the filled list or the flow, all of whose readers are about to read `rows`."""
     if filling.array:
         stand_in = constant(0.0, np.float32)
         containers.retire(filling.array)
     else:
         stand_in = ops.TensorListFromTensor(rows, -1).output_handle
-    level.contents[stand_in] = Contents(rows, filling.array.handle if filling.array else None)
+    scope.contents[stand_in] = Contents(rows, filling.array.handle if filling.array else None)
     return stand_in

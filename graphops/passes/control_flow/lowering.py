@@ -6,7 +6,7 @@ from graphops.passes.constant_folding import invariant_tensors
 from graphops.passes.control_flow.branches import as_choice
 from graphops.passes.control_flow.containers import Containers, ensured
 from graphops.passes.control_flow.loops import as_repeat
-from graphops.passes.control_flow.scopes import Level, UnfitError
+from graphops.passes.control_flow.scopes import LoweringScope, UnfitError
 from ops_registry import GraphOpsError, Operation, Tensor, ops
 from ops_registry.control.functional import Loop
 from ops_registry.core import NotKnown, Spec, shapes
@@ -15,23 +15,23 @@ _WORTH_A_PASS = Control | ops.TensorListFromTensor | ops.TensorArrayScatterV3
 _MAX_DEPTH = 8  # A loop's body may be rewritten twice, so deeper ones could take very long.
 
 
-def nest(level: Level) -> bool:
+def lower_control_flow(scope: LoweringScope) -> bool:
     """Replace each Control that fits, and each read of a dense container. Return whether there may have been any.
 
     That tells more about shapes than the graph did, so the nodes that follow are inferred anew.
     """
-    computation = level.computation
+    computation = scope.computation
     operations = computation.operations()
-    if not level.contents and not any(isinstance(op, _WORTH_A_PASS) for op in operations):
+    if not scope.contents and not any(isinstance(op, _WORTH_A_PASS) for op in operations):
         return False
-    level.steady = invariant_tensors(operations, level.steady)
-    containers, has_changed = Containers(computation, level.contents), False
+    scope.invariant = invariant_tensors(operations, scope.invariant)
+    containers, has_changed = Containers(computation, scope.contents), False
 
     def rule(op: Operation) -> Replacement:
         nonlocal has_changed
         if has_changed and op.input_tensors and op.output_tensors:
             _sharpen(op)
-        replacement = _nested(op, level, containers) if isinstance(op, Control) else containers.replace(op)
+        replacement = _nested(op, scope, containers) if isinstance(op, Control) else containers.replace(op)
         has_changed |= replacement is not None
         return replacement
 
@@ -40,18 +40,18 @@ def nest(level: Level) -> bool:
     return True
 
 
-def _nested(control: Control, level: Level, containers: Containers) -> list[Tensor] | None:
+def _nested(control: Control, scope: LoweringScope, containers: Containers) -> list[Tensor] | None:
     """A function that is faulty stays in Python, where it fails only if it runs."""
-    if level.depth >= _MAX_DEPTH:
+    if scope.depth >= _MAX_DEPTH:
         return None
     try:
         node, results = (
-            as_repeat(control, level, containers) if isinstance(control.op, Loop) else as_choice(control, level)
+            as_repeat(control, scope, containers) if isinstance(control.op, Loop) else as_choice(control, scope)
         )
         results = [ensured(new, old.shape) for new, old in zip(results, control.output_tensors, strict=True)]
     except (UnfitError, NotKnown, GraphOpsError):
         return None
-    level.computation.effects = [node if op is control else op for op in level.computation.effects]
+    scope.computation.effects = [node if op is control else op for op in scope.computation.effects]
     return results
 
 

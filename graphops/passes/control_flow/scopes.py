@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from graphops.internal_ops.control_flow import Part, Settled
+from graphops.internal_ops.control_flow import LoweredSubgraph, Settled
 from graphops.internal_ops.host_control import Control
 from graphops.passes.computation import Computation, Replacement
 from graphops.passes.constant_folding import split_invariant
@@ -27,10 +27,10 @@ class UnfitError(Exception):
 class Passes(Protocol):
     """The rewrites, which a function goes through as its enclosing computation does."""
 
-    def prepare(self, level: "Level") -> None:
+    def prepare(self, scope: "LoweringScope") -> None:
         """Do what is portable."""
 
-    def lower(self, level: "Level") -> None:
+    def lower(self, scope: "LoweringScope") -> None:
         """Do what is the device's."""
 
     def settle(self, computation: Computation, fixed: Sequence[Tensor]) -> Settled | None:
@@ -41,19 +41,21 @@ class Passes(Protocol):
 
 
 @dataclass
-class Level:
-    """`steady` tensors cost a run nothing. `written` names the variables that the whole run may change."""
+class LoweringScope:
+    """`invariant` tensors cost a run nothing. `written` names the variables that the whole run may change."""
 
     computation: Computation
     state: StateUse
-    steady: set[Tensor]
+    invariant: set[Tensor]
     written: Collection[str]
     depth: int
     passes: Passes
     contents: dict[Tensor, Contents] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.steady.update(t for t, handle in self.state.variables.items() if handle.variable_name not in self.written)
+        self.invariant.update(
+            t for t, handle in self.state.variables.items() if handle.variable_name not in self.written
+        )
 
     def new_input(self, spec: Spec, origin: Origin) -> Tensor:
         graph, attrs = self.computation.graph, {"dtype": spec.dtype, "shape": spec.shape}
@@ -66,7 +68,7 @@ class Level:
         if (tensor := self.state.input_for(handle.variable_name)) is None:
             tensor = self.new_input(handle.content, handle.origin)
             self.state.variables[tensor] = handle
-            self.steady.update([] if handle.variable_name in self.written else [tensor])
+            self.invariant.update([] if handle.variable_name in self.written else [tensor])
         return tensor
 
     def value_at(self, control: Control, handle: VariableOp) -> Tensor:
@@ -78,10 +80,10 @@ class Level:
         return self.variable(handle)
 
 
-class Inner:
-    """A function of `control` on its way to being a Part. Only the arguments with a `carried` spec vary."""
+class SubgraphBuilder:
+    """A function of `control` on its way to being a LoweredSubgraph. Only the arguments with a `carried` spec vary."""
 
-    def __init__(self, outer: Level, control: Control, function: Function, carried: Mapping[int, Spec]) -> None:
+    def __init__(self, outer: LoweringScope, control: Control, function: Function, carried: Mapping[int, Spec]) -> None:
         self._outer, self._control = outer, control
         given, contents = control.arguments, outer.contents
         elements = {
@@ -94,26 +96,26 @@ class Inner:
         self.computation = computation = copy_function(control, function, specs, outer.depth)
         self.arguments = dict(zip(given, computation.inputs, strict=True))
         self.outside = {self.arguments[position]: t for position, t in given.items() if position not in carried}
-        steady = {tensor for tensor, source in self.outside.items() if source in outer.steady}
+        invariant = {tensor for tensor, source in self.outside.items() if source in outer.invariant}
         state = make_state_explicit(computation)
-        self.level = Level(computation, state, steady, outer.written, outer.depth + 1, outer.passes)
+        self.scope = LoweringScope(computation, state, invariant, outer.written, outer.depth + 1, outer.passes)
 
         inside = {source: tensor for tensor, source in self.outside.items()}
         for tensor, source in list(self.outside.items()):
             if (known := contents.get(source)) and (known.handle is None or known.handle in inside):
                 rows = self._capture(known.rows)
-                self.level.contents[tensor] = Contents(rows, None if known.handle is None else inside[known.handle])
-        outer.passes.prepare(self.level)
+                self.scope.contents[tensor] = Contents(rows, None if known.handle is None else inside[known.handle])
+        outer.passes.prepare(self.scope)
 
     def _capture(self, source: Tensor) -> Tensor:
-        tensor = self.level.new_input(source.spec, source.op.origin)
+        tensor = self.scope.new_input(source.spec, source.op.origin)
         self.outside[tensor] = source
         return tensor
 
-    def as_part(self, carried: Sequence[Tensor]) -> Part:
+    def as_part(self, carried: Sequence[Tensor]) -> LoweredSubgraph:
         """Finish the function. Its first inputs will be `carried`, and the others are captured."""
-        computation, outer, state = self.computation, self._outer, self.level.state
-        outer.passes.lower(self.level)
+        computation, outer, state = self.computation, self._outer, self.scope.state
+        outer.passes.lower(self.scope)
         for tensor, handle in state.variables.items():
             self.outside[tensor] = outer.value_at(self._control, handle)
         for tensor, random in state.streams.items():
@@ -127,19 +129,19 @@ class Inner:
         if any(t not in self.outside for t in fixed) or any(t.dtype.hasobject for t in (*fixed, *computation.outputs)):
             raise UnfitError
         settled = outer.passes.settle(computation, fixed)
-        if settled is None or any(tensor in settled.decisive for tensor in carried):
+        if settled is None or any(tensor in settled.shape_determining for tensor in carried):
             raise UnfitError
-        return Part(computation, [self.outside[t] for t in fixed], settled)
+        return LoweredSubgraph(computation, [self.outside[t] for t in fixed], settled)
 
     def _hoist(self) -> None:
-        """Move work on steady values, such as packing weights, to where it is folded or done once."""
-        steady = [tensor for tensor in self.computation.inputs if tensor in self.level.steady]
-        moved, graph = split_invariant(self.computation, steady, _cannot_fail), self._outer.computation.graph
-        copies = {tensor: self.outside[tensor] for tensor in steady}
+        """Move work on invariant values, such as packing weights, to where it is folded or done once."""
+        invariant = [tensor for tensor in self.computation.inputs if tensor in self.scope.invariant]
+        moved, graph = split_invariant(self.computation, invariant, _cannot_fail), self._outer.computation.graph
+        copies = {tensor: self.outside[tensor] for tensor in invariant}
         for op in moved.operations():
             copy = op.copy(graph, graph.unique_name(op.type), [copies[tensor] for tensor in op.input_tensors], ())
             copies.update(zip(op.output_tensors, copy.output_tensors, strict=True))
-        self._outer.steady.update(copies.values())
+        self._outer.invariant.update(copies.values())
         captures = {tensor: self._capture(copies[tensor]) for tensor in moved.outputs}
 
         def rule(op: Operation) -> Replacement:

@@ -83,24 +83,24 @@ def _sweep(
         cluster.level = level + 1
         if not neighbours or not all(joinable for other, joinable in neighbours if other.level == level):
             continue
-        host, *guests = dict.fromkeys(other for other, _ in neighbours if other.level == level)
-        repeats = cluster.members[0] in repeatable and all(other is host for other, _ in neighbours)
-        if repeats or all(_alike(other.outline, host.outline) for other in (cluster, *guests)):
-            _join_if_fit(host, [*guests, cluster], clusters)
+        base, *others = dict.fromkeys(other for other, _ in neighbours if other.level == level)
+        repeats = cluster.members[0] in repeatable and all(other is base for other, _ in neighbours)
+        if repeats or all(_alike(other.outline, base.outline) for other in (cluster, *others)):
+            _join_if_fit(base, [*others, cluster], clusters)
 
 
-def _join_if_fit(host: _Cluster, guests: list[_Cluster], clusters: dict[Operation, _Cluster]) -> None:
-    parts = [host, *guests]
+def _join_if_fit(base: _Cluster, others: list[_Cluster], clusters: dict[Operation, _Cluster]) -> None:
+    parts = [base, *others]
     if sum(len(part.members) for part in parts) > MAX_MEMBERS:
         return
     sources = {tensor for part in parts for tensor in part.sources if clusters[tensor.op] not in parts}
     widths, reduces = {width for part in parts for width in part.widths}, any(part.reduces for part in parts)
     if len(sources) > MAX_SOURCES or (reduces and len(widths) > 1):
         return
-    host.sources, host.widths, host.reduces = sources, widths, reduces
-    for guest in guests:
-        host.members += guest.members
-        clusters.update(dict.fromkeys(guest.members, host))
+    base.sources, base.widths, base.reduces = sources, widths, reduces
+    for other in others:
+        base.members += other.members
+        clusters.update(dict.fromkeys(other.members, base))
 
 
 def _is_cheap(op: Operation) -> bool:

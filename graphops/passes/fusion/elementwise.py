@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from graphops.internal_ops.fusion.fusible import is_pointwise, is_rowwise
 from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
-from graphops.internal_ops.fusion.iteration import Source
-from graphops.internal_ops.fusion.slices import Window, Windowing, windows_of
+from graphops.internal_ops.fusion.iteration import GroupInput
+from graphops.internal_ops.fusion.slices import StaticSlice, StaticSlicing, windows_of
 from graphops.passes.computation import Computation
 from graphops.passes.expand import values_read
 from graphops.passes.fusion.clusters import find_clusters
@@ -23,7 +23,7 @@ class _Seen(NamedTuple):
     """A tensor as windows on `source`, which spare the work of the nodes `views`."""
 
     source: Tensor
-    windows: tuple[Window, ...] = ()
+    windows: tuple[StaticSlice, ...] = ()
     views: tuple[Operation, ...] = ()
 
 
@@ -65,14 +65,14 @@ def _through_windows(operations: Sequence[Operation]) -> dict[Tensor, _Seen]:
         if found := windows_of(op):
             data, windows = found
             below = seen[data] if data in seen and len(seen[data].windows) < _MAX_WINDOWS else _Seen(data)
-            views = below.views if isinstance(op, Windowing) else (*below.views, op)
+            views = below.views if isinstance(op, StaticSlicing) else (*below.views, op)
             for tensor, window in zip(op.output_tensors, windows, strict=True):
                 seen[tensor] = _Seen(below.source, (*below.windows, window), views)
     return seen
 
 
 def _canonical(members: list[Operation]) -> list[Operation]:
-    """Order the members by their own structure, so that equal groups get equal recipes."""
+    """Order the members by their own structure, so that equal groups get equal fusion IRs."""
     inside, used = set(members), {tensor.op for member in members for tensor in member.input_tensors}
     ends = [member for member in members if member not in used]
     return sources_first(ends, lambda member: [tensor.op for tensor in member.input_tensors if tensor.op in inside])
@@ -83,7 +83,7 @@ def _fused(members: list[Operation], seen: Mapping[Tensor, _Seen], read: set[Ten
     operands = [seen.get(tensor) or _Seen(tensor) for tensor in operands_of(members)]
     inputs = list(dict.fromkeys(operand.source for operand in operands))
     position = {tensor: place for place, tensor in enumerate(inputs)}
-    sources = [Source(position[operand.source], operand.windows) for operand in operands]
+    sources = [GroupInput(position[operand.source], operand.windows) for operand in operands]
     made = [member.as_tensor() for member in members]
     results = [tensor for tensor in made if tensor in read]
     unread = [tensor for tensor in made if tensor in mentioned and tensor not in read]

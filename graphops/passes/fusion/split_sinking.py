@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from graphops.internal_ops.fusion.fusible import is_pointwise
-from graphops.internal_ops.fusion.slices import WHOLE, Window, Windowing, along, windows_of
+from graphops.internal_ops.fusion.slices import WHOLE, StaticSlice, StaticSlicing, along, windows_of
 from graphops.passes.computation import Computation, Replacement
 from graphops.passes.expand import values_read
 from ops_registry import Operation, Tensor
@@ -43,7 +43,7 @@ def split_operands(computation: Computation, on_tape: Collection[Operation]) -> 
             dims = tensor.spec.dims
             window = along(len(dims), section.axis, (section.start, section.stop, None))
             shape = shapes.with_size(dims, section.axis % len(dims), section.stop - section.start)
-            added.append(Windowing(tensor, window, shape))
+            added.append(StaticSlicing(tensor, window, shape))
             pieces[tensor, section] = added[-1].as_tensor()
         return pieces[tensor, section]
 
@@ -110,7 +110,7 @@ def _sections_taken(op: Operation) -> tuple[Tensor, list[_Section]] | None:
     return None
 
 
-def _as_section(window: Window) -> _Section | None:
+def _as_section(window: StaticSlice) -> _Section | None:
     """A section one element wide would have to be gathered, which costs more than it saves."""
     match [(axis, entry) for axis, entry in enumerate(window.key, -len(window.key)) if entry != WHOLE]:
         case [(axis, (int(start), int(stop), None))] if stop - start > 1:

@@ -10,7 +10,7 @@ from graphops.passes.pruning.prune import Copier, Site, check_signature
 from ops_registry import Graph, InvalidArgumentError, Tensor, ops
 from ops_registry.control.functional import Branching, Loop
 from ops_registry.core import Spec, dtypes
-from ops_registry.core.function import Function, Region
+from ops_registry.core.function import Function, FunctionBody
 from ops_registry.core.literal import Literal
 from ops_registry.state.variables import VariableOp
 
@@ -44,7 +44,7 @@ def copy_function(control: Control, function: Function, specs: Mapping[int, Spec
     return computation
 
 
-def _checked_region(control: Control, function: Function) -> Region:
+def _checked_region(control: Control, function: Function) -> FunctionBody:
     """Return what has to run of a function, which must fit the op."""
     op, region = control.op, function.region
     given = [tensor.dtype for tensor in op.input_tensors[isinstance(op, Branching) :]]

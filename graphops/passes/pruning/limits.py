@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ops_registry import InvalidArgumentError, Operation, ResourceExhaustedError
-from ops_registry.core.function import MAX_NESTING, Function, Region
+from ops_registry.core.function import MAX_NESTING, Function, FunctionBody
 
 MAX_NODES = 2_000_000
 """The most nodes that inlining may lead to."""
@@ -17,11 +17,11 @@ class _Extent(NamedTuple):
     depth: int
 
 
-def refuse_oversized(region: Region) -> None:
+def refuse_oversized(region: FunctionBody) -> None:
     """Refuse a region whose functions are recursive, are nested too deeply, or have too many nodes."""
     measured: dict[Function, _Extent] = {}
 
-    def of_region(region: Region, callers: tuple[Function, ...]) -> _Extent:
+    def of_region(region: FunctionBody, callers: tuple[Function, ...]) -> _Extent:
         operations = region.operations()
         nodes, depth = sum(len(op.output_tensors) or 1 for op in operations), 0
         for op in operations:

@@ -4,14 +4,14 @@ from graphops.passes.tf1.frames import RaisedLoop
 from graphops.passes.tf1.raising import units_of
 from ops_registry import InvalidArgumentError, UnimplementedError, ops
 from ops_registry.control.functional import Call, Loop
-from ops_registry.core.function import Region, nested_operations
+from ops_registry.core.function import FunctionBody, nested_operations
 from ops_registry.core.opaque import Opaque
 from ops_registry.core.operation import Operation
 from ops_registry.core.registry import find_op
 from ops_registry.state.checkpointing import CheckpointOp
 
 
-def refuse_missing_ops(region: Region) -> None:
+def refuse_missing_ops(region: FunctionBody) -> None:
     """Refuse a region that is sure to reach an unknown op or an unfed placeholder.
 
     An unknown op in a branch matters only if that is taken, but it is listed along with the others.
@@ -35,7 +35,7 @@ def _is_missing(op: Operation) -> bool:
     return isinstance(op, CheckpointOp) or is_unknown(op)
 
 
-def _outside_branches(region: Region) -> list[Operation]:
+def _outside_branches(region: FunctionBody) -> list[Operation]:
     found: list[Operation] = []
     pending, seen = [region], set()
     while pending:

@@ -11,14 +11,14 @@ from graphops.passes.tf1.units import Raised, Unit, nodes_of
 from ops_registry import Graph, InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, UnimplementedError, ops
 from ops_registry.control.functional import Branching, Call
 from ops_registry.core import Spec, dtypes
-from ops_registry.core.function import MAX_NESTING, Function, Region
+from ops_registry.core.function import MAX_NESTING, Function, FunctionBody
 from ops_registry.core.opaque import Opaque
 from ops_registry.core.scope import Origin, Scope, entered
 
 
 def prune(feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Operation]) -> Computation:
     """Copy what `fetches` and `targets` reach, with a placeholder for each feed."""
-    region, copier = Region.of(feeds, fetches, targets), Copier()
+    region, copier = FunctionBody.of(feeds, fetches, targets), Copier()
     refuse_missing_ops(region)
     refuse_oversized(region)
     inputs = [copier.placeholder(feed.name, feed.spec, feed.op.origin) for feed in feeds]
@@ -56,13 +56,15 @@ class Copier:
         return ops.Placeholder.restore(self.graph, name, (), attrs, (), origin).output
 
     def computation(
-        self, region: Region, arguments: Sequence[Tensor], inputs: Sequence[Tensor], site: Site = Site()
+        self, region: FunctionBody, arguments: Sequence[Tensor], inputs: Sequence[Tensor], site: Site = Site()
     ) -> Computation:
         """Copy a region on `arguments`, which are `inputs` or other tensors of this graph."""
         outputs, _ = self._region(region, arguments, site)
         return Computation(self.graph, list(inputs), outputs, [op for op in self.graph if op.stateful])
 
-    def _region(self, region: Region, arguments: Sequence[Tensor], site: Site) -> tuple[list[Tensor], list[Operation]]:
+    def _region(
+        self, region: FunctionBody, arguments: Sequence[Tensor], site: Site
+    ) -> tuple[list[Tensor], list[Operation]]:
         region, units = in_runnable_order(region)
         copies = {tensor: arguments[position] for tensor, position in region.inputs.items()}
         nodes: dict[Operation, Operation] = {}

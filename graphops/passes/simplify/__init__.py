@@ -51,23 +51,23 @@ _RULES: list[tuple[_Rule, list[type[Operation]]]] = [
 ]
 
 
-def simplify(computation: Computation, steady: Collection[Tensor]) -> None:
-    """Rewrite an expanded computation. What depends only on constants and `steady` inputs costs a run nothing."""
-    _apply_rules_repeatedly(computation, steady)
-    if layers.fold_layers(computation, steady):
-        _apply_rules_repeatedly(computation, steady)
+def simplify(computation: Computation, invariant: Collection[Tensor]) -> None:
+    """Rewrite an expanded computation. What depends only on constants and `invariant` inputs costs a run nothing."""
+    _apply_rules_repeatedly(computation, invariant)
+    if layers.fold_layers(computation, invariant):
+        _apply_rules_repeatedly(computation, invariant)
 
 
-def _apply_rules_repeatedly(computation: Computation, steady: Collection[Tensor]) -> None:
+def _apply_rules_repeatedly(computation: Computation, invariant: Collection[Tensor]) -> None:
     for _ in range(_MAX_PASSES):
-        if not _apply_rules(computation, steady):
+        if not _apply_rules(computation, invariant):
             return
 
 
-def _apply_rules(computation: Computation, steady: Collection[Tensor]) -> bool:
+def _apply_rules(computation: Computation, invariant: Collection[Tensor]) -> bool:
     """Give each node to the first rule that takes it, and return whether any did."""
     operations = computation.operations()
-    context = Context(computation, operations, steady)
+    context = Context(computation, operations, invariant)
 
     def first_rule(op: Operation) -> Replacement:
         op_class: type = type(op)

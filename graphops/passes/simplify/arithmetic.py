@@ -66,7 +66,7 @@ def drop_double_negation(op: ops.Neg, context: Context) -> Replacement:
 def move_negation_to_factor(op: ops.Mul, context: Context) -> Replacement:
     """`-x * c` is `x * -c`."""
     for x, factor in ((op.x, op.y), (op.y, op.x)):
-        if type(x.op) is ops.Neg and context.is_steady(factor) and dtypes.is_in(x.dtype, dtypes.REALS):
+        if type(x.op) is ops.Neg and context.is_invariant(factor) and dtypes.is_in(x.dtype, dtypes.REALS):
             return x.op.x * -factor
     return None
 

@@ -60,7 +60,7 @@ def _can_join(
     return (
         type(path[0]) is type(last)
         and all(term.shape is not None and len(term.shape) <= rank for term in terms.values())
-        and not any(map(context.is_steady, packed))
+        and not any(map(context.is_invariant, packed))
     )
 
 

@@ -14,16 +14,18 @@ from ops_registry.core.traversal import sources_first
 class Context:
     """Counts the readers of each tensor's values. Nodes that die during the pass may still be counted."""
 
-    def __init__(self, computation: Computation, operations: Sequence[Operation], steady: Collection[Tensor]) -> None:
-        self._computation, self._operations, self._steady = computation, operations, set(steady)
+    def __init__(
+        self, computation: Computation, operations: Sequence[Operation], invariant: Collection[Tensor]
+    ) -> None:
+        self._computation, self._operations, self._invariant = computation, operations, set(invariant)
         self._readers = Counter(computation.outputs)
         self._known = {tensor.op for tensor in computation.inputs}
         for op in operations:
             self._learn(op)
 
-    def is_steady(self, tensor: Tensor) -> bool:
+    def is_invariant(self, tensor: Tensor) -> bool:
         """Return whether a tensor is computed ahead of the runs."""
-        return tensor in self._steady
+        return tensor in self._invariant
 
     def is_private(self, tensor: Tensor) -> bool:
         """Return whether one node alone reads a tensor's values. Others may read its shape."""
@@ -60,5 +62,5 @@ class Context:
         self._known.add(op)
         for tensor in values_read(op):
             self._readers[tensor] += 1
-        if op.built_in and not op.stateful and self._steady.issuperset(op.input_tensors):
-            self._steady.update(op.output_tensors)
+        if op.built_in and not op.stateful and self._invariant.issuperset(op.input_tensors):
+            self._invariant.update(op.output_tensors)

@@ -71,10 +71,10 @@ class _Layer:
         return -values if isinstance(op, ops.Sub) else values
 
 
-def fold_layers(computation: Computation, steady: Collection[Tensor]) -> bool:
-    """Fold the steps whose operands follow from `steady` inputs and constants. Return whether anything changed."""
+def fold_layers(computation: Computation, invariant: Collection[Tensor]) -> bool:
+    """Fold the steps whose operands follow from `invariant` inputs and constants. Return whether anything changed."""
     operations = computation.operations()
-    finder = _LayerFinder(computation, operations, steady)
+    finder = _LayerFinder(computation, operations, invariant)
     layers = {op: layer for op in operations if (layer := finder.layer_of(op))}
     absorbed: dict[Operation, int] = {}
 
@@ -90,8 +90,10 @@ def fold_layers(computation: Computation, steady: Collection[Tensor]) -> bool:
 
 
 class _LayerFinder:
-    def __init__(self, computation: Computation, operations: Sequence[Operation], steady: Collection[Tensor]) -> None:
-        self._fetched, self._steady = set(computation.outputs), invariant_tensors(operations, steady)
+    def __init__(
+        self, computation: Computation, operations: Sequence[Operation], invariant: Collection[Tensor]
+    ) -> None:
+        self._fetched, self._invariant = set(computation.outputs), invariant_tensors(operations, invariant)
         self._thresholded = thresholded_tensors(operations)
         self._readers: dict[Tensor, list[Operation]] = defaultdict(list)
         for op in operations:
@@ -103,7 +105,7 @@ class _LayerFinder:
         if not (channels := _weight_channels(product)):
             return None
         layer, x = _Layer(product, channels), product.as_tensor()
-        if x in self._steady or product.input_tensors[_WEIGHTS] not in self._steady:
+        if x in self._invariant or product.input_tensors[_WEIGHTS] not in self._invariant:
             return None
         if not dtypes.is_in(x.dtype, FULL_FLOATS) or not x.shape or x.shape[layer.axis] != prod(channels):
             return None
@@ -137,7 +139,7 @@ class _LayerFinder:
         if op.as_tensor() in self._thresholded and not is_first_shift:
             return False
         values = op.input_tensors[1 - position]
-        return values in self._steady and layer.is_per_channel(op.input_tensors[position], values)
+        return values in self._invariant and layer.is_per_channel(op.input_tensors[position], values)
 
 
 def _rebuilt(layer: _Layer) -> Tensor | None:

@@ -32,7 +32,7 @@ def compose_transposes(op: ops.Transpose, context: Context) -> Replacement:
 
 def sink_transposes(op: Operation, context: Context) -> Replacement:
     """An elementwise op whose changing inputs are all transposed alike comes first."""
-    changing = [tensor for tensor in op.input_tensors if not context.is_steady(tensor)]
+    changing = [tensor for tensor in op.input_tensors if not context.is_invariant(tensor)]
     order = order_of(changing[0]) if changing else None
     result = op.as_tensor()
     if not order or len(result.shape or ()) != len(order) or result.dtype.itemsize > changing[0].dtype.itemsize:

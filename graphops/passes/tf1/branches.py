@@ -11,11 +11,11 @@ from graphops.passes.tf1.liveness import Liveness
 from graphops.passes.tf1.units import Raised, Unit, nodes_of
 from ops_registry import Operation, Tensor, ops
 from ops_registry.control.tf1 import Fork, Merge, side_taken
-from ops_registry.core.function import Function, Region
+from ops_registry.core.function import Function, FunctionBody
 from ops_registry.core.tensor import positions_of
 
 
-def raise_branches(region: Region, loops: Mapping[Operation, Raised]) -> dict[Operation, Raised]:
+def raise_branches(region: FunctionBody, loops: Mapping[Operation, Raised]) -> dict[Operation, Raised]:
     """Return the If or Case of each Merge outside loops."""
     liveness = Liveness(region, loops)
     conditionals = [_Conditional(merges, liveness) for merges in _groups(liveness)]
@@ -67,7 +67,7 @@ class _Conditional(Raised):
         }
         outside = {before for unit in interior for before in unit.control_inputs} - inside
         self._waits_for += sorted(outside, key=lambda op: op.serial)
-        region = Region(arguments, results, liveness.effects(merges, side), outside)
+        region = FunctionBody(arguments, results, liveness.effects(merges, side), outside)
         return Function.of(f"{merges[0].name}/branch_{side}", region)
 
     def _argument(self, tensor: Tensor) -> int:

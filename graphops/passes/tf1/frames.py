@@ -9,7 +9,7 @@ from typing import NamedTuple
 from graphops.passes.tf1.units import Raised
 from ops_registry import InvalidArgumentError, Operation, Tensor, UnimplementedError, ops
 from ops_registry.control.tf1 import Enter, Exit, LoopCond, Merge, NextIteration, Switch
-from ops_registry.core.function import Function, Region
+from ops_registry.core.function import Function, FunctionBody
 from ops_registry.core.traversal import sources_first
 
 
@@ -19,7 +19,7 @@ class _Variable(NamedTuple):
     following: NextIteration
 
 
-def raise_loops(reached: Sequence[Operation], region: Region) -> dict[Operation, "RaisedLoop"]:
+def raise_loops(reached: Sequence[Operation], region: FunctionBody) -> dict[Operation, "RaisedLoop"]:
     """Return, for each Exit among `reached`, its loop with only the variables that are needed."""
     exits: dict[Operation, list[Exit]] = {}
     for op in reached:
@@ -51,7 +51,7 @@ def _enters(op: Operation, frame: str) -> bool:
     return isinstance(op, Enter) and op.frame_name == frame
 
 
-def _members(exits: Sequence[Exit], frame: str, outer: Region) -> list[Operation]:
+def _members(exits: Sequence[Exit], frame: str, outer: FunctionBody) -> list[Operation]:
     """Return the nodes of a frame that `exits` need, back to its Enters."""
 
     def sources(op: Operation) -> list[Operation]:
@@ -66,7 +66,7 @@ def _members(exits: Sequence[Exit], frame: str, outer: Region) -> list[Operation
 class RaisedLoop(Raised):
     """Carries the loop's variables, and after them the constants that enter it."""
 
-    def __init__(self, test: Operation, exits: Sequence[Exit], outer: Region) -> None:
+    def __init__(self, test: Operation, exits: Sequence[Exit], outer: FunctionBody) -> None:
         results = list(map(_variable_of, exits))
         frame = results[0].enter.frame_name
         if any(result.enter.frame_name != frame for result in results):
@@ -85,8 +85,8 @@ class RaisedLoop(Raised):
         arguments |= {tensor: position for position, tensor in enumerate(constants, len(variables))}
         edge = {*carried, *switches, *enters}
         following = [variable.following.output for variable in variables]
-        self._cond = Function.of(f"{frame}/cond", Region(arguments, [test.as_tensor()], (), edge))
-        self._body = Function.of(f"{frame}/body", Region(arguments, [*following, *constants], (), edge))
+        self._cond = Function.of(f"{frame}/cond", FunctionBody(arguments, [test.as_tensor()], (), edge))
+        self._body = Function.of(f"{frame}/body", FunctionBody(arguments, [*following, *constants], (), edge))
         self._positions = [carried[result.merge] for result in results]
         inputs = [enter.input_tensors[0] for enter in enters]
         controls = [before for enter in enters for before in enter.control_inputs]

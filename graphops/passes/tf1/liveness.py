@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 from graphops.passes.tf1.units import Raised, Unit, in_order, sources_of
 from ops_registry import Operation, Tensor, UnimplementedError, ops
 from ops_registry.control.tf1 import Fork, Merge
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.traversal import sources_first
 
 
@@ -30,7 +30,7 @@ Conditions: TypeAlias = frozenset[Condition]
 class Liveness:
     """The conditions that must hold for each tensor of a region to be alive, and the choice that each Merge ends."""
 
-    def __init__(self, region: Region, loops: Mapping[Operation, Raised]) -> None:
+    def __init__(self, region: FunctionBody, loops: Mapping[Operation, Raised]) -> None:
         self.region, self._loops = region, loops
         self.choices: dict[Merge, Choice] = {}
         self._conditions: dict[Unit, Conditions] = {}
@@ -104,7 +104,7 @@ class Liveness:
         raise merge.origin.blame(UnimplementedError("it does not join the sides of one predicate or index"))
 
 
-def _first_reads(units: Iterable[Unit], region: Region) -> dict[Tensor, Tensor]:
+def _first_reads(units: Iterable[Unit], region: FunctionBody) -> dict[Tensor, Tensor]:
     """Map each read of a variable to the oldest one that follows the same nodes, and so gives the same value.
 
     Given a variable as its predicate, TensorFlow's `cond` reads it anew for each use.

@@ -8,10 +8,10 @@ from graphops.passes.tf1.splitting import split_conditionals
 from graphops.passes.tf1.units import Raised, Unit, in_order, is_acyclic
 from ops_registry import InvalidArgumentError, Operation, Tensor, constant, ops
 from ops_registry.control.tf1 import Enter, Exit, Fork, Merge, NextIteration, side_taken
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 
 
-def units_of(region: Region) -> Sequence[Unit]:
+def units_of(region: FunctionBody) -> Sequence[Unit]:
     """Return what a region needs, each after its inputs, with no TF1 control flow left among it."""
     reached = region.operations()
     if not any(isinstance(op, Fork | Merge | Enter | Exit | NextIteration) for op in reached):
@@ -33,7 +33,7 @@ def units_of(region: Region) -> Sequence[Unit]:
     return list(map(without_dataflow, order))
 
 
-def in_runnable_order(region: Region) -> tuple[Region, Sequence[Unit]]:
+def in_runnable_order(region: FunctionBody) -> tuple[FunctionBody, Sequence[Unit]]:
     """Return a region with its units. If a conditional would wait for itself, these are of a copy that splits it."""
     units = units_of(region)
     if any(isinstance(unit, Raised) for unit in units) and not is_acyclic(units, region):

@@ -18,17 +18,17 @@ from ops_registry import Graph, Operation, Tensor, UnimplementedError, constant,
 from ops_registry.control.tf1 import Exit, Fork, Merge, fork
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.copying import copy_nodes
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.scope import Scope, entered
 from ops_registry.core.traversal import sources_first
 
 
-def split_conditionals(region: Region, loops: Mapping[Operation, RaisedLoop]) -> Region:
+def split_conditionals(region: FunctionBody, loops: Mapping[Operation, RaisedLoop]) -> FunctionBody:
     """Return a copy of a region in which no branch has nodes of two phases."""
     splitter = _Splitter(region, loops)
     inputs = {tensor: splitter.argument(tensor) for tensor in region.inputs}
     copies = copy_nodes(region.operations(), inputs, splitter.copy)
-    return Region(
+    return FunctionBody(
         {inputs[tensor]: position for tensor, position in region.inputs.items()},
         [copies[tensor] for tensor in region.outputs],
         [copies[op] for op in region.producers((), region.targets)],
@@ -48,7 +48,7 @@ def _phases(liveness: Liveness, loops: Mapping[Operation, RaisedLoop]) -> dict[O
 class _Splitter:
     """Builds the copy in a graph of its own."""
 
-    def __init__(self, region: Region, loops: Mapping[Operation, RaisedLoop]) -> None:
+    def __init__(self, region: FunctionBody, loops: Mapping[Operation, RaisedLoop]) -> None:
         self._region, self._liveness, self._graph = region, Liveness(region, loops), Graph()
         self._phases = _phases(self._liveness, loops)
         self._arguments: dict[Tensor, Tensor] = {}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from ops_registry import Operation, Tensor
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.scope import Origin
 from ops_registry.core.traversal import sources_first
 
@@ -36,11 +36,11 @@ def nodes_of(unit: Unit) -> Sequence[Operation]:
     return unit.ends if isinstance(unit, Raised) else [unit]
 
 
-def sources_of(unit: Unit, region: Region, raised: Mapping[Operation, Raised]) -> list[Unit]:
+def sources_of(unit: Unit, region: FunctionBody, raised: Mapping[Operation, Raised]) -> list[Unit]:
     return [raised.get(op, op) for op in region.producers(unit.input_tensors, unit.control_inputs)]
 
 
-def is_acyclic(order: Sequence[Unit], region: Region) -> bool:
+def is_acyclic(order: Sequence[Unit], region: FunctionBody) -> bool:
     """Return whether each unit of an `order` comes after its sources, as it does unless they form a cycle."""
     position = {op: place for place, unit in enumerate(order) for op in nodes_of(unit)}
     return all(
@@ -50,7 +50,7 @@ def is_acyclic(order: Sequence[Unit], region: Region) -> bool:
     )
 
 
-def in_order(region: Region, raised: Mapping[Operation, Raised]) -> list[Unit]:
+def in_order(region: FunctionBody, raised: Mapping[Operation, Raised]) -> list[Unit]:
     """Return the units that a region needs, each after its sources and otherwise as they were built."""
 
     def sorted_from(roots: Sequence[Unit]) -> list[Unit]:

@@ -4,38 +4,38 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import Any, TypeAlias
 
-from graphops.internal_ops.control_flow import Nested
+from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.runtime.loops.host_control import ControlRunner
 from graphops.runtime.planning.context import Runner
 from graphops.runtime.planning.plan import Plan
-from graphops.runtime.planning.region import Passage
-from graphops.runtime.planning.segments import NestingSegment, PythonSegment, Segment
+from graphops.runtime.planning.region import Region
+from graphops.runtime.planning.segments import ControlFlowSegment, PythonSegment, RunnableSegment
 from ops_registry import Operation
 from ops_registry.core.function import Function
 
 _Wrap: TypeAlias = Callable[[Operation, Runner], Runner]
 
 
-def phases(plan: Plan) -> dict[str, list[Segment]]:
-    """Return the segments of the "prelude", of the "body" and of the "updates" in place, in the order they run."""
+def phases(plan: Plan) -> dict[str, list[RunnableSegment]]:
+    """Return the segments of the "hoisted", of the "body" and of the "updates" in place, in the order they run."""
     return {
-        "prelude": plan._prelude.segments if plan._prelude else [],
+        "hoisted": plan._hoisted.segments if plan._hoisted else [],
         "body": plan.body.segments,
         "updates": [plan._overwriter] if plan._overwriter else [],
     }
 
 
-def has_kernels(passage: Passage) -> bool:
-    return bool(passage._binds)
+def has_kernels(region: Region) -> bool:
+    return bool(region._binds)
 
 
 def encloses(outer: Operation, op: Operation) -> bool:
     """Return whether `op` lies directly in a part of `outer`."""
-    return isinstance(outer, Nested) and any(part.graph is op.graph for part in outer.parts.values())
+    return isinstance(outer, LoweredControlFlow) and any(part.graph is op.graph for part in outer.parts.values())
 
 
 def wrap_python_nodes(plan: Plan, wrap: _Wrap) -> None:
-    """Replace the runner of each node that runs in Python, also in the plans and detours that are yet to be made."""
+    """Replace the runner of each node that runs in Python, also in the plans and fallbacks that are yet to be made."""
 
     def make_plan(*arguments: Any) -> Plan:
         wrap_python_nodes(inner := Plan(*arguments), wrap)
@@ -46,24 +46,24 @@ def wrap_python_nodes(plan: Plan, wrap: _Wrap) -> None:
     _wrap_segments(_segments(plan), wrap)
 
 
-def _wrap_segments(segments: Iterable[Segment], wrap: _Wrap) -> None:
-    def wrapped_detour(detour: Callable[[Nested], Any], op: Nested) -> Any:
-        _wrap_segments((run := detour(op)).__self__.segments, wrap)  # `run` is a Program's method.
+def _wrap_segments(segments: Iterable[RunnableSegment], wrap: _Wrap) -> None:
+    def wrapped_fallback(fallback: Callable[[LoweredControlFlow], Any], op: LoweredControlFlow) -> Any:
+        _wrap_segments((run := fallback(op)).__self__.segments, wrap)  # `run` is a Program's method.
         return run
 
     for segment in segments:
         if isinstance(segment, PythonSegment):
             segment._steps = {op: (wrap(op, runner), finished) for op, (runner, finished) in segment._steps.items()}
-        elif isinstance(segment, NestingSegment):
-            segment._detour = cache(partial(wrapped_detour, segment._detour))
+        elif isinstance(segment, ControlFlowSegment):
+            segment._fallback = cache(partial(wrapped_fallback, segment._fallback))
 
 
-def make_detours(plan: Plan) -> None:
+def make_fallbacks(plan: Plan) -> None:
     """Prepare to step each loop or branch of a tape through Python, as some shapes may require."""
     for segment in _segments(plan):
-        if isinstance(segment, NestingSegment):
+        if isinstance(segment, ControlFlowSegment):
             for op in segment.inner:
-                segment._detour(op)
+                segment._fallback(op)
 
 
 def controls(plan: Plan) -> dict[Operation, ControlRunner]:
@@ -94,5 +94,5 @@ def plan_of(control: ControlRunner, function: Function) -> Plan:
     return control._plan(function)
 
 
-def _segments(plan: Plan) -> list[Segment]:
+def _segments(plan: Plan) -> list[RunnableSegment]:
     return [segment for phase in phases(plan).values() for segment in phase]

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from graphops.internal_ops.control_flow import Nested
+from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.internal_ops.host_control import Control
 from graphops.passes.expand import Check
 from graphops.runtime.inspection import anatomy
 from graphops.runtime.inspection.explanation import Explanation, Node, Segment
 from graphops.runtime.inspection.profiler import planned_type
-from graphops.runtime.inspection.recording import Record, Recording
+from graphops.runtime.inspection.recording import NodeRecord, Recording
 from graphops.runtime.planning.plan import Plan
-from graphops.runtime.planning.region import Nodes, Passage
+from graphops.runtime.planning.region import Nodes, Region
 from graphops.runtime.planning.segments import PythonSegment, TapeSegment
 from graphops.runtime.state.values import State
 from ops_registry import Operation
@@ -28,9 +28,9 @@ def explain(recording: Recording, arrays: Sequence[Array], state: State) -> Expl
 
 
 class _Explainer:
-    def __init__(self, records: Sequence[Record], has_gpu: bool) -> None:
+    def __init__(self, records: Sequence[NodeRecord], has_gpu: bool) -> None:
         self._has_gpu = has_gpu
-        self._records: dict[Operation, list[Record]] = defaultdict(list)
+        self._records: dict[Operation, list[NodeRecord]] = defaultdict(list)
         for record in records:
             self._records[record.op].append(record)
         self._functions: dict[Operation, _Functions] = {}
@@ -56,27 +56,33 @@ class _Explainer:
         in_python: dict[Operation, bool] = {}
         for segment in segments:
             is_python = isinstance(segment, PythonSegment)
-            working = [op for op in segment.operations if self._records[op] and not isinstance(op, Control | Nested)]
+            working = [
+                op
+                for op in segment.operations
+                if self._records[op] and not isinstance(op, Control | LoweredControlFlow)
+            ]
             sources = (tensor.op for op in working for tensor in op.input_tensors)
             yield tuple(dict.fromkeys(op.origin.name for op in sources if in_python.get(op, is_python) != is_python))
             in_python |= dict.fromkeys(working, is_python)
 
-    def _part(self, part: Passage) -> Explanation | None:
+    def _part(self, part: Region) -> Explanation | None:
         """A branch that is known not to be taken is left off the tape."""
         is_left_out = anatomy.has_kernels(part) and not any(self._records[op] for op in part.operations)
         return None if is_left_out else self._phases({"part": [part]})
 
     def _segment(self, phase: str, segment: Nodes) -> Segment:
-        for op, parts in segment.inner.items() if isinstance(segment, Passage) else ():
+        for op, parts in segment.inner.items() if isinstance(segment, Region) else ():
             self._functions[op] = {name: self._part(part) for name, part in parts.items()}
-        decisive = [t for t in segment.inputs if t in segment.decisive] if isinstance(segment, TapeSegment) else []
+        shape_determining = (
+            [t for t in segment.inputs if t in segment.shape_determining] if isinstance(segment, TapeSegment) else []
+        )
         operations = [op for op in segment.operations if not isinstance(op, Check)]
         return Segment(
             phase,
             isinstance(segment, PythonSegment),
             list(map(self._node, operations)),
             max((record.arena_bytes for op in operations for record in self._records[op]), default=0),
-            tuple(dict.fromkeys(tensor.op.origin.name for tensor in decisive)),
+            tuple(dict.fromkeys(tensor.op.origin.name for tensor in shape_determining)),
         )
 
     def _node(self, op: Operation) -> Node:
@@ -97,7 +103,7 @@ class _Explainer:
 def _why_in_python(op: Operation, has_gpu: bool) -> str:
     if isinstance(op, Control):
         return "its functions need Python, or have shapes that depend on data"
-    if isinstance(op, Nested):
+    if isinstance(op, LoweredControlFlow):
         return "a condition depends on data" if has_gpu else "its shapes differ between steps or between branches"
     kinds = {tensor.dtype for tensor in (*op.input_tensors, *op.output_tensors) if tensor.dtype.hasobject}
     if dtypes.string in kinds:

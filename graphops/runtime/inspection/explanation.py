@@ -8,7 +8,7 @@ from typing import Literal
 from graphops.runtime.inspection.text import aligned, counted, listed, printable, size
 
 _HEADINGS = {
-    "prelude": "Prelude, which runs again only when the values that it reads change",
+    "hoisted": "Hoisted invariants, computed again only when the values that they read change",
     "body": "Every run",
     "updates": "Updates of variables in place",
 }
@@ -44,7 +44,7 @@ class Segment:
     `beside_gpu`, a tape runs on the GPU and Python on the CPU, and the results of `copied` must first cross over.
     """
 
-    phase: str  # "prelude", "body", "updates", or "part" for a function on the tape of its loop or branch
+    phase: str  # "hoisted", "body", "updates", or "part" for a function on the tape of its loop or branch
     in_python: bool
     nodes: Sequence[Node]
     arena_bytes: int

@@ -5,21 +5,21 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from graphops.internal_ops.host_control import Control
 from graphops.runtime.inspection.profile import Profile, Span, Step
-from graphops.runtime.inspection.recording import Record, Recording
+from graphops.runtime.inspection.recording import NodeRecord, Recording
 from graphops.runtime.state.values import State
 from ops_registry import Operation
 from ops_registry.core import Array
 
 
 def measure(recording: Recording, arrays: Sequence[Array], state: State, runs: int) -> Profile:
-    """Profile `runs` runs, after one that binds the tapes and runs the prelude."""
+    """Profile `runs` runs, after one that binds the tapes and computes the hoisted invariants."""
     watch = recording.watch
     recording.run(arrays, state)
     watch.clear_accounts()
     for _ in range(runs):
         recording.run(arrays, state)
 
-    by_node: dict[Operation, list[Record]] = defaultdict(list)
+    by_node: dict[Operation, list[NodeRecord]] = defaultdict(list)
     for record in recording.records:
         if record.account.calls and not record.is_view:
             by_node[record.op].append(record)
@@ -35,7 +35,7 @@ def planned_type(op: Operation) -> str:
     return op.op.type if isinstance(op, Control) else op.type
 
 
-def _step(records: Sequence[Record], seconds: float, total: float, runs: int) -> Step:
+def _step(records: Sequence[NodeRecord], seconds: float, total: float, runs: int) -> Step:
     first, origin = records[0], records[0].op.origin
     return Step(
         seconds=seconds,
@@ -57,7 +57,7 @@ def _spans(recording: Recording, steps: Mapping[Operation, Step]) -> Iterator[Sp
     """A call lasts until the stopwatch switches to a node that is not within it, or until the log ends."""
     records = {record.account: record for record in recording.records}
     log = recording.watch.log()
-    running: list[tuple[Record, float]] = []
+    running: list[tuple[NodeRecord, float]] = []
     for account, calls, time in [*log, (recording.watch.idle, 0, log[-1][2])]:
         record = records.get(account)
         goes_on = record.within if record and calls else record

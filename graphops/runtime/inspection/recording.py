@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, cast
 from graphops.cpu.device import Cpu
 from graphops.cpu.tape.stopwatch import Account, Stopwatch
 from graphops.cpu.tape.writer import TapeWriter
-from graphops.internal_ops.control_flow import Nested
+from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.internal_ops.host_control import Control
 from graphops.passes.computation import Computation
 from graphops.runtime.inspection.anatomy import encloses, wrap_python_nodes
 from graphops.runtime.inspection.work import bytes_touched, flops
-from graphops.runtime.lru_cache import BoundedCache
+from graphops.runtime.lru_cache import LruCache
 from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.plan import Plan
 from graphops.runtime.state.values import State
@@ -29,12 +29,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False)
-class Record:
+class NodeRecord:
     """A node at one set of shapes. `flops` and `nbytes` are for one call."""
 
     op: Operation
     account: Account
-    within: "Record | None"  # the loop or branch that runs it
+    within: "NodeRecord | None"  # the loop or branch that runs it
     in_python: bool
     outputs: str = ""
     flops: int = 0
@@ -49,9 +49,9 @@ class Recording:
     def __init__(self, computation: Computation, planning: Planning) -> None:
         self.watch = Stopwatch(cast(Cpu, planning.device.host))
         self.between_nodes = self.watch.new_account()
-        self.records: list[Record] = []
-        self.enclosing: Record | None = None  # the innermost node that Python is running
-        device, tapes = copy(planning.device), BoundedCache[BoundTape](planning.tapes.limit)
+        self.records: list[NodeRecord] = []
+        self.enclosing: NodeRecord | None = None  # the innermost node that Python is running
+        device, tapes = copy(planning.device), LruCache[BoundTape](planning.tapes.limit)
         device.listen, self.has_gpu = partial(_Recorder, self), device is not device.host
         self.plan = Plan(computation, replace(planning, device=device, tapes=tapes))
         wrap_python_nodes(self.plan, self._recorded)
@@ -62,16 +62,18 @@ class Recording:
         self.plan.run(arrays, state)
         self.watch.switch(self.watch.idle)
 
-    def new_record(self, op: Operation, within: Record | None, in_python: bool) -> Record:
-        self.records.append(Record(op, self.watch.new_account(), within, in_python))
+    def new_record(self, op: Operation, within: NodeRecord | None, in_python: bool) -> NodeRecord:
+        self.records.append(NodeRecord(op, self.watch.new_account(), within, in_python))
         return self.records[-1]
 
-    def account_of(self, record: Record | None) -> Account:
+    def account_of(self, record: NodeRecord | None) -> Account:
         return record.account if record else self.between_nodes
 
     def _recorded(self, op: Operation, runner: Runner) -> Runner:
-        by_shapes: dict[object, Record] = {}
-        has_functions = isinstance(op, Control | Nested)  # Then it has one record, which the nodes within it name.
+        by_shapes: dict[object, NodeRecord] = {}
+        has_functions = isinstance(
+            op, Control | LoweredControlFlow
+        )  # Then it has one record, which the nodes within it name.
 
         @wraps(runner, assigned=(), updated=())
         def run(inputs: Sequence[Array], state: State) -> list[Array]:
@@ -108,7 +110,7 @@ class _Recorder:
     def __init__(self, recording: Recording, tape: Writer) -> None:
         tape.may_fork = False  # The stopwatch charges one account at a time.
         self._recording, self._tape, self._first_record = recording, tape, len(recording.records)
-        self._open: list[tuple[Record, Sequence[Buffer], list[object]]] = []  # with its outputs and its arguments
+        self._open: list[tuple[NodeRecord, Sequence[Buffer], list[object]]] = []  # with its outputs and its arguments
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         while self._open and not encloses(self._open[-1][0].op, op):
@@ -143,7 +145,7 @@ class _Recorder:
         record, outputs, _ = self._open.pop()
         record.outputs = _shown(outputs)  # Those of a loop or a branch are known only now.
 
-    def _switch(self, record: Record | None, calls: int = 0) -> None:
+    def _switch(self, record: NodeRecord | None, calls: int = 0) -> None:
         open_nodes, self._open = self._open, []  # The step is no node's own.
         watch, account, tape = self._recording.watch, self._recording.account_of(record), self._tape
         if isinstance(tape, TapeWriter):

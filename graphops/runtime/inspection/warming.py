@@ -11,7 +11,7 @@ def compile_all(plan: Plan, device: Device) -> list[GraphOpsError]:
     """Plan every branch and loop body, however deep, and return the errors of those that could never run."""
     pending, errors = [plan], []
     while pending:
-        anatomy.make_detours(plan := pending.pop())
+        anatomy.make_fallbacks(plan := pending.pop())
         for control in anatomy.controls(plan).values():
             for function in anatomy.functions(control).values():
                 try:

@@ -65,5 +65,5 @@ class ControlRunner:
         if isinstance(self._op, Loop):  # A shape may change from one step to the next.
             specs |= {position: Spec(specs[position].dtype, None) for position in control.computed}
         computation = copy_function(control, function, specs, self._depth)
-        steady = [t for position, t in zip(specs, computation.inputs, strict=True) if position in control.invariant]
-        return self._make_plan(computation, self._planning, steady, self._depth + 1)
+        invariant = [t for position, t in zip(specs, computation.inputs, strict=True) if position in control.invariant]
+        return self._make_plan(computation, self._planning, invariant, self._depth + 1)

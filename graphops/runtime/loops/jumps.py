@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from graphops.cpu.device import Cpu
 from graphops.cpu.ops.control.sequences import RowMover
 from graphops.cpu.tape.writer import TapeWriter
-from graphops.internal_ops.control_flow import Choose, Repeat
+from graphops.internal_ops.control_flow import LoweredIf, LoweredLoop
 from graphops.internal_ops.sequence_blocks import SequenceBlock, nodes_by_block
 from graphops.runtime.loops.subgraphs import MAX_SEQUENCE_BYTES, IrregularError, split_body
 from graphops.steps.buffers import Buffer
@@ -14,7 +14,7 @@ from graphops.steps.views.movement import clear
 from ops_registry import Tensor
 
 if TYPE_CHECKING:
-    from graphops.runtime.planning.region import Passage
+    from graphops.runtime.planning.region import Region
 
 
 class JumpingLoop:
@@ -24,7 +24,7 @@ class JumpingLoop:
     Only the body tells the shapes of the sequences, so the steps that clear them come last, and are jumped to first.
     """
 
-    def __init__(self, op: Repeat, parts: Mapping[str, "Passage"], device: Cpu) -> None:
+    def __init__(self, op: LoweredLoop, parts: Mapping[str, "Region"], device: Cpu) -> None:
         self._op, self._test, self._body = op, parts["test"], parts["body"]
         self._mover = RowMover(device.target) if op.filled else None
         self._once, self._each_step = split_body(op, self._body)
@@ -35,7 +35,7 @@ class JumpingLoop:
         carried = _copies(tape, inputs[: op.carried])
         for buffer in carried:
             buffer.block.is_overwritten = True
-        detour = tape.jump()
+        to_clearing = tape.jump()
         entry, skip = tape.position, tape.jump(self._goes_on(tape, carried, inputs), when=False)
         buffers = body.enter([*carried, *op.captured("body", inputs)])
         body.write_nodes(tape, buffers, self._once)
@@ -51,11 +51,11 @@ class JumpingLoop:
         tape.hold(*kept, since=top)
         tape.close_loop(top)
 
-        tape.land(detour)
+        tape.land(to_clearing)
         for buffer in (*sequences, *ends):
             clear(tape, buffer)
         tape.jump(to=entry)
-        tape.hold(*sequences, *ends, since=detour)
+        tape.hold(*sequences, *ends, since=to_clearing)
         tape.land(skip)
         tape.land(leave)
         return [*carried, *sequences]
@@ -105,7 +105,7 @@ class JumpingLoop:
 class JumpingChoice:
     """A branch that is known not to be taken is left out."""
 
-    def __init__(self, op: Choose, parts: Mapping[str, "Passage"]) -> None:
+    def __init__(self, op: LoweredIf, parts: Mapping[str, "Region"]) -> None:
         self._op, self._parts = op, parts
 
     def write(self, tape: TapeWriter, inputs: Sequence[Buffer]) -> list[Buffer]:

@@ -1,4 +1,4 @@
-"""Running a Repeat or a Choose in Python, for shapes with which it does not fit a tape."""
+"""Running a LoweredLoop or a LoweredIf in Python, for shapes with which it does not fit a tape."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from graphops.internal_ops.control_flow import Choose, Nested, Repeat
+from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
 from graphops.internal_ops.sequence_blocks import SequenceBlock, nodes_by_block
 from graphops.passes.computation import Computation
 from graphops.passes.constant_folding import split_invariant
@@ -24,11 +24,11 @@ from ops_registry.core.limits.deadline import check_deadline
 MakeRunner: TypeAlias = Callable[[Computation], Runner]
 
 
-def stepper(op: Nested, make: MakeRunner, device: Device) -> Runner:
+def stepper(op: LoweredControlFlow, make: MakeRunner, device: Device) -> Runner:
     """Return a function from the node's inputs to its outputs. `make` gives one for a part."""
-    if isinstance(op, Repeat):
+    if isinstance(op, LoweredLoop):
         return _LoopStepper(op, make, device)
-    assert isinstance(op, Choose)
+    assert isinstance(op, LoweredIf)
     branch = cache(lambda name: make(op.parts[name]))
 
     def choose(inputs: Sequence[Array], state: State) -> list[Array]:
@@ -73,7 +73,7 @@ class _BlockStepper:
 
 
 class _LoopStepper:
-    def __init__(self, op: Repeat, make: MakeRunner, device: Device) -> None:
+    def __init__(self, op: LoweredLoop, make: MakeRunner, device: Device) -> None:
         self._keep, body = device.keep, op.parts["body"]
         once = split_invariant(body, op.fixed_inputs("body"))
         self._op, self._test, self._once = op, make(op.parts["test"]), make(once)

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from graphops.internal_ops.control_flow import Nested, Repeat
+from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredLoop
 from graphops.passes.constant_folding import invariant_tensors
 from graphops.passes.staging import side_by_side
 from ops_registry import Operation
 
 if TYPE_CHECKING:
-    from graphops.runtime.planning.region import Passage
+    from graphops.runtime.planning.region import Region
 
 _Groups: TypeAlias = list[list[Operation]]
 
@@ -22,11 +22,11 @@ class IrregularError(Exception):
     On a GPU it is enough that a condition depends on data.
     """
 
-    def __init__(self, op: Nested) -> None:
+    def __init__(self, op: LoweredControlFlow) -> None:
         self.op = op
 
 
-def split_body(op: Repeat, body: "Passage") -> tuple[_Groups, _Groups]:
+def split_body(op: LoweredLoop, body: "Region") -> tuple[_Groups, _Groups]:
     """Return the nodes that no step changes, and those that each step runs."""
     invariant = invariant_tensors(body.operations, [*op.fixed_inputs("body"), *body.constants])
     once = side_by_side(node for node in body.operations if not invariant.isdisjoint(node.output_tensors))

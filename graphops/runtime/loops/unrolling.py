@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from graphops.internal_ops.control_flow import Choose, Nested, Repeat
+from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
 from graphops.internal_ops.sequence_blocks import SequenceBlock, nodes_by_block
 from graphops.runtime.loops.subgraphs import MAX_SEQUENCE_BYTES, IrregularError, split_body
 from graphops.steps.buffers import Buffer
@@ -15,19 +15,19 @@ from graphops.steps.writer import Writer
 from ops_registry import Tensor
 
 if TYPE_CHECKING:
-    from graphops.runtime.planning.region import Passage
+    from graphops.runtime.planning.region import Region
 
 _MAX_NODES = 200_000  # in all steps together; binding that many takes seconds
 
 
-def _is_true(op: Nested, flag: Buffer) -> bool:
+def _is_true(op: LoweredControlFlow, flag: Buffer) -> bool:
     if flag.shape or not flag.has_value:
         raise IrregularError(op)
     return bool(flag.array)
 
 
 class UnrolledLoop:
-    def __init__(self, op: Repeat, parts: Mapping[str, "Passage"], device: Device) -> None:
+    def __init__(self, op: LoweredLoop, parts: Mapping[str, "Region"], device: Device) -> None:
         self._op, self._test, self._body, self._device = op, parts["test"], parts["body"], device
         self._once, self._each_step = split_body(op, self._body)
         self._blocks = nodes_by_block(self._body.operations, op.fixed_inputs("body"))
@@ -83,7 +83,7 @@ class UnrolledLoop:
 
 
 class KnownChoice:
-    def __init__(self, op: Choose, parts: Mapping[str, "Passage"]) -> None:
+    def __init__(self, op: LoweredIf, parts: Mapping[str, "Region"]) -> None:
         self._op, self._parts = op, parts
 
     def write(self, tape: Writer, inputs: Sequence[Buffer]) -> list[Buffer]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphops.passes.staging import Where, assign_places
+from graphops.passes.staging import Placement, assign_places
 from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.references import Reference
 from graphops.runtime.planning.segments import TapeSegment
@@ -18,7 +18,7 @@ def on_host(op: Operation, planning: Planning) -> Runner:
     host = planning.device.host
     places = assign_places([op], (), host.has_kernel)
     run: Runner = Reference(op)
-    if places[op] is Where.TAPE and not any(tensor.dtype.hasobject for tensor in op.input_tensors):
+    if places[op] is Placement.TAPE and not any(tensor.dtype.hasobject for tensor in op.input_tensors):
         run = TapeSegment(places, op.input_tensors, op.output_tensors, host, planning.tapes).run
 
     def fetch_and_run(inputs: Sequence[Array], state: State) -> list[Array]:

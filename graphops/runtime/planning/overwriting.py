@@ -6,7 +6,7 @@ from functools import partial
 from graphops.passes.computation import Computation
 from graphops.passes.expand import Check
 from graphops.passes.in_place import Overwriting, split_overwriting
-from graphops.passes.staging import Where
+from graphops.passes.staging import Placement
 from graphops.runtime.planning.context import Planning
 from graphops.runtime.planning.segments import TapeSegment
 from graphops.runtime.state.forking import without_a_fork
@@ -46,7 +46,7 @@ class Overwriter(TapeSegment):
         planning.device.fuse(updates, [op for op in overwriting.operations if not isinstance(op, Check)])
         self._variables = dict(zip(updates.outputs, overwriting.variables.values(), strict=True))
         operations = [op for op in updates.operations() if not isinstance(op, ops.Const)]
-        places = {op: Where.BINDING if isinstance(op, Check) else Where.TAPE for op in operations}
+        places = {op: Placement.BINDING if isinstance(op, Check) else Placement.TAPE for op in operations}
         super().__init__(places, updates.inputs, updates.outputs, planning.device, planning.tapes)
         self.outputs = []
 

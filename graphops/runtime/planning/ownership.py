@@ -6,8 +6,8 @@ A graph is full of reference cycles, so whatever its nodes hold waits for a rare
 from collections.abc import Iterable
 from weakref import WeakValueDictionary, ref
 
-from graphops.internal_ops.control_flow import Nested
-from graphops.runtime.planning.region import Nodes, Passage
+from graphops.internal_ops.control_flow import LoweredControlFlow
+from graphops.runtime.planning.region import Nodes, Region
 from ops_registry import Graph, Tensor, ops
 from ops_registry.core import Array
 from ops_registry.core.literal import Literal
@@ -35,11 +35,11 @@ def weaken_references(graph: Graph, segments: Iterable[Nodes]) -> None:
             if isinstance(op, ops.Const):
                 array = owned.get(op.output)
                 op.attrs = {"dtype": op.dtype} | ({} if array is None else {"value": _WeakLiteral(array)})
-            elif isinstance(op, Nested):
+            elif isinstance(op, LoweredControlFlow):
                 op.settled = WeakValueDictionary(op.settled)
                 graphs += [part.graph for part in op.parts.values()]
 
 
 def _constants_within(nodes: Nodes) -> dict[Tensor, Array]:
-    parts = [part for parts in nodes.inner.values() for part in parts.values()] if isinstance(nodes, Passage) else []
+    parts = [part for parts in nodes.inner.values() for part in parts.values()] if isinstance(nodes, Region) else []
     return {tensor: array for part in parts for tensor, array in _constants_within(part).items()} | nodes.constants

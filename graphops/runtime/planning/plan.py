@@ -27,25 +27,28 @@ _BYTES_PER_NODE = 1500
 
 
 class Plan:
-    """Two programs. The prelude computes what depends only on values that seldom change, such as packed
+    """Two programs. The hoisted one computes what depends only on values that seldom change, such as packed
     weights, and runs again only when it is given other arrays for them. The body does the rest,
     but for the updates that an Overwriter makes in place.
 
-    Those values are the variables that the plan does not update, and the `steady` ones among its inputs.
+    Those values are the variables that the plan does not update, and the `invariant` ones among its inputs.
     The plan of a function is `depth` functions deep, and may return arrays that it was given.
     """
 
     def __init__(
-        self, computation: Computation, planning: Planning, steady: Collection[Tensor] = (), depth: int = 0
+        self, computation: Computation, planning: Planning, invariant: Collection[Tensor] = (), depth: int = 0
     ) -> None:
         given, fetched = list(computation.inputs), len(computation.outputs)
-        use = Rewriter(planning).rewrite(computation, steady, depth, planning.optimize)
+        use = Rewriter(planning).rewrite(computation, invariant, depth, planning.optimize)
         operations = computation.operations()
         live = {*computation.outputs, *(tensor for op in operations for tensor in op.input_tensors)}
         handles = {tensor: planning.declared(handle) for tensor, handle in use.variables.items()}
         variables = {tensor: handle for tensor, handle in handles.items() if tensor in live}
-        steady = [*steady, *(tensor for tensor, handle in variables.items() if handle.variable_name not in use.written)]
-        prelude = split_invariant(computation, steady) if planning.optimize else replace(computation, outputs=[])
+        invariant = [
+            *invariant,
+            *(tensor for tensor, handle in variables.items() if handle.variable_name not in use.written),
+        ]
+        hoisted = split_invariant(computation, invariant) if planning.optimize else replace(computation, outputs=[])
         inputs = [*given, *variables]
         runners: dict[Operation, Runner] = {
             op: ControlRunner(op, planning, Plan, depth) for op in operations if isinstance(op, Control)
@@ -57,11 +60,11 @@ class Plan:
         self._variables, self._names = list(variables.values()), [handle.variable_name for handle in variables.values()]
         self._written, self._streams = use.written, list(use.streams.values())
         self._has_control, self._is_nested = bool(runners), depth > 0
-        self._steady = positions_of(steady, inputs)
-        self._prelude = Program(prelude, replace(planning, optimize=False), {}, private=0) if prelude.outputs else None
+        self._invariant = positions_of(invariant, inputs)
+        self._hoisted = Program(hoisted, replace(planning, optimize=False), {}, private=0) if hoisted.outputs else None
         self._keep = planning.device.keep
         self._prepared: tuple[list[Array], list[Array]] | None = None
-        body = replace(computation, inputs=[*inputs, *prelude.outputs, *use.streams])
+        body = replace(computation, inputs=[*inputs, *hoisted.outputs, *use.streams])
         self._fetched, self._updates = fetched, bool(use.written)
         # A TensorList or a table holds the very arrays that it was given, and so does a copy of it.
         self._keeps_inputs = not depth and any(tensor.dtype == dtypes.variant for tensor in body.outputs)
@@ -74,8 +77,8 @@ class Plan:
         if self._overwriter:
             self._written = [name for name in use.written if name not in self._overwriter.names]
         self.body = Program(body, planning, runners, private=0 if depth else len(body.outputs), fetched=fetched)
-        self.nbytes = _weight(computation, operations, prelude)
-        self._is_pure = not (use.variables or use.streams or runners or self._prelude or self._keeps_inputs)
+        self.nbytes = _weight(computation, operations, hoisted)
+        self._is_pure = not (use.variables or use.streams or runners or self._hoisted or self._keeps_inputs)
         weaken_references(computation.graph, self.body.segments)
 
     @property
@@ -121,10 +124,10 @@ class Plan:
                 values = state.snapshot()
         if self._has_control:  # Its functions read variables later, and must see the same moment.
             state = state.draft(values)
-        if self._prelude:
-            steady, prepared = list(map(inputs.__getitem__, self._steady)), self._prepared
-            if prepared is None or not all(map(operator.is_, prepared[0], steady)):
-                prepared = self._prepared = steady, list(map(self._keep, self._prelude.run(steady, state)))
+        if self._hoisted:
+            invariant, prepared = list(map(inputs.__getitem__, self._invariant)), self._prepared
+            if prepared is None or not all(map(operator.is_, prepared[0], invariant)):
+                prepared = self._prepared = invariant, list(map(self._keep, self._hoisted.run(invariant, state)))
             inputs += prepared[1]
         inputs += map(state.stream, self._streams)
         return inputs, state
@@ -135,7 +138,7 @@ def _asking(planning: Planning, handle: VariableOp) -> Runner:
     return lambda inputs, state: [np.array(handle.variable_name in state.values or planning.has_value(handle))]
 
 
-def _weight(computation: Computation, operations: Sequence[Operation], prelude: Computation) -> int:
+def _weight(computation: Computation, operations: Sequence[Operation], hoisted: Computation) -> int:
     """Estimate the bytes that a plan keeps alive: its nodes, and the values that it has computed ahead."""
-    kept = [op.output for op in operations if isinstance(op, ops.Const)] + prelude.outputs
+    kept = [op.output for op in operations if isinstance(op, ops.Const)] + hoisted.outputs
     return _BYTES_PER_NODE * len(computation.graph) + sum((t.spec.size or 0) * t.dtype.itemsize for t in kept)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from graphops.internal_ops.control_flow import Nested
+from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.passes.computation import Computation
-from graphops.passes.staging import Where, arrange, assign_places
+from graphops.passes.staging import Placement, arrange, assign_places
 from graphops.runtime.loops.stepping import stepper
 from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.host_fallback import on_host
 from graphops.runtime.planning.region import constant_value
-from graphops.runtime.planning.segments import NestingSegment, PythonSegment, Segment, TapeSegment
+from graphops.runtime.planning.segments import ControlFlowSegment, PythonSegment, RunnableSegment, TapeSegment
 from graphops.runtime.state.values import State
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
@@ -32,21 +32,21 @@ class Program:
         private: int,
         fetched: int = 0,
     ) -> None:
-        def place() -> dict[Operation, Where]:
+        def place() -> dict[Operation, Placement]:
             # A fed scalar can join a tape's key. A larger feed would make nearly every call bind anew.
             keys = [tensor for tensor in computation.inputs if tensor.spec.size == 1]
             places = assign_places(computation.operations(), keys, planning.device.has_kernel)
-            return places | {op: Where.PYTHON for op in runners if op in places}
+            return places | {op: Placement.PYTHON for op in runners if op in places}
 
         if planning.optimize:
-            planning.device.fuse(computation, [op for op, where in place().items() if where is Where.TAPE])
+            planning.device.fuse(computation, [op for op, where in place().items() if where is Placement.TAPE])
         self._inputs, self._outputs = computation.inputs, computation.outputs
         self._constants = {t: constant_value(t.op) for t in self._outputs if isinstance(t.op, ops.Const)}
         groups = arrange(computation, place())
-        self.segments: list[Segment] = []
+        self.segments: list[RunnableSegment] = []
         given = {*self._constants, *self._inputs}
         plain = not any(t.dtype.hasobject or t in given for t in self._outputs)
-        self._is_one_tape = plain and len(groups) == 1 and Where.PYTHON not in groups[0].values()
+        self._is_one_tape = plain and len(groups) == 1 and Placement.PYTHON not in groups[0].values()
         if self._is_one_tape:
             self.segments = [_tape_segment(groups[0], self._inputs, self._outputs, planning)]
         else:
@@ -58,7 +58,7 @@ class Program:
         return self.segments[0].run if self._is_one_tape else self._run_segments
 
     def _cut(
-        self, groups: list[dict[Operation, Where]], planning: Planning, runners: Mapping[Operation, Runner]
+        self, groups: list[dict[Operation, Placement]], planning: Planning, runners: Mapping[Operation, Runner]
     ) -> None:
         """Make a segment of each group, the last first, since each gives only what the later ones read."""
         wanted = set(self._outputs)
@@ -67,7 +67,7 @@ class Program:
             made = [tensor for op in places for tensor in op.output_tensors]
             read = dict.fromkeys(t for op in places for t in op.input_tensors if not isinstance(t.op, ops.Const))
             inputs, outputs = [t for t in read if t.op not in places], [t for t in made if t in wanted]
-            if Where.PYTHON in places.values():
+            if Placement.PYTHON in places.values():
                 is_away = planning.device is not planning.device.host
                 hosted = {op: runners.get(op) or on_host(op, planning) for op in places} if is_away else runners
                 self.segments.insert(0, PythonSegment(list(places), inputs, outputs, hosted))
@@ -98,16 +98,16 @@ class Program:
 
 
 def _tape_segment(
-    places: Mapping[Operation, Where], inputs: Sequence[Tensor], outputs: Sequence[Tensor], planning: Planning
+    places: Mapping[Operation, Placement], inputs: Sequence[Tensor], outputs: Sequence[Tensor], planning: Planning
 ) -> TapeSegment:
-    if not any(isinstance(op, Nested) for op in places):
+    if not any(isinstance(op, LoweredControlFlow) for op in places):
         return TapeSegment(places, inputs, outputs, planning.device, planning.tapes)
     as_it_is = replace(planning, optimize=False)
 
-    def detour(op: Nested) -> Runner:
+    def fallback(op: LoweredControlFlow) -> Runner:
         effects = [node for node in places if node.stateful or not node.output_tensors]
         runner = stepper(op, lambda part: Program(part, as_it_is, {}, private=0).run, planning.device)
         computation = Computation(op.graph, list(inputs), list(outputs), effects)
         return Program(computation, as_it_is, {op: runner}, private=len(outputs), fetched=len(outputs)).run
 
-    return NestingSegment(places, inputs, outputs, planning, detour)
+    return ControlFlowSegment(places, inputs, outputs, planning, fallback)

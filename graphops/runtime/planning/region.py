@@ -1,4 +1,4 @@
-"""A Passage: nodes whose kernels are chosen, and which can be written on a tape for any shapes."""
+"""A Region: nodes whose kernels are chosen, and which can be written on a tape for any shapes."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -7,9 +7,9 @@ from typing import Any, cast
 import numpy as np
 
 from graphops.cpu.device import Cpu
-from graphops.internal_ops.control_flow import Choose, Nested, Repeat
+from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
 from graphops.passes.expand import Check
-from graphops.passes.staging import Where, side_by_side, values_needed
+from graphops.passes.staging import Placement, side_by_side, values_needed
 from graphops.runtime.loops.jumps import JumpingChoice, JumpingLoop
 from graphops.runtime.loops.subgraphs import IrregularError
 from graphops.runtime.loops.unrolling import KnownChoice, UnrolledLoop
@@ -43,26 +43,28 @@ class Nodes:
         self.constants = {tensor: constant_value(tensor.op) for tensor in read if isinstance(tensor.op, ops.Const)}
 
 
-class Passage(Nodes):
-    """Its shapes all follow from those of its inputs, and from the values of the `decisive` ones."""
+class Region(Nodes):
+    """Its shapes all follow from those of its inputs, and from the values of the `shape_determining` ones."""
 
     def __init__(
-        self, places: Mapping[Operation, Where], inputs: Sequence[Tensor], outputs: Sequence[Tensor], device: Device
+        self, places: Mapping[Operation, Placement], inputs: Sequence[Tensor], outputs: Sequence[Tensor], device: Device
     ) -> None:
         super().__init__(list(places), inputs, outputs)
-        self.inner: dict[Operation, dict[str, Passage]] = {
-            op: dict(cast(Mapping[str, Passage], op.settled)) for op in places if isinstance(op, Nested)
+        self.inner: dict[Operation, dict[str, Region]] = {
+            op: dict(cast(Mapping[str, Region], op.settled)) for op in places if isinstance(op, LoweredControlFlow)
         }
         self._places, self._needed, self._groups = places, set(outputs), side_by_side(places)
         self._constants = {tensor: device.constant(array) for tensor, array in self.constants.items()}
         self._binds: dict[Operation, Bind] = {}  # A node that is wanted only for its shape gets no kernel.
         for op, place in reversed([*places.items()]):
             check_deadline()
-            if place is Where.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
+            if place is Placement.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
                 parts = self.inner.get(op)
                 self._binds[op] = device.choose_kernels(op) if parts is None else _nested_binder(op, parts, device)
                 self._needed.update(op.input_tensors)
-        self.decisive = {t for op, place in places.items() for t in values_needed(op, place)}.intersection(inputs)
+        self.shape_determining = {t for op, place in places.items() for t in values_needed(op, place)}.intersection(
+            inputs
+        )
         self.editable: set[Editable] = {kernel for op in self._binds if (kernel := device.editable_kernel(op))}
         self.editable.update(*(part.editable for parts in self.inner.values() for part in parts.values()))
 
@@ -85,7 +87,7 @@ class Passage(Nodes):
                 tape.fork([partial(self._write_node, tape, buffers, op) for op in group])
 
     def _place(self, op: Operation, outputs: list[Buffer], buffers: dict[Tensor, Buffer]) -> None:
-        """Choose other memory than the arena's for a node's outputs."""
+        """LoweredIf other memory than the arena's for a node's outputs."""
 
     def _write_node(self, tape: Writer, buffers: dict[Tensor, Buffer], op: Operation) -> None:
         tape.origin = op.origin
@@ -102,7 +104,7 @@ class Passage(Nodes):
             self._binds[op](tape, inputs, outputs)
             return outputs
         specs = infer_outputs(op, inputs)
-        if self._places[op] is Where.BINDING or (tape.folds_integers and _is_foldable(op, inputs, specs)):
+        if self._places[op] is Placement.BINDING or (tape.folds_integers and _is_foldable(op, inputs, specs)):
             known = all(spec.has_value for spec in specs)
             values = [spec.array for spec in specs] if known else evaluate(op, [buffer.array for buffer in inputs])
             return [tape.constant(value) for value in values]
@@ -120,14 +122,14 @@ class Passage(Nodes):
         return outputs
 
 
-def _nested_binder(op: Operation, parts: Mapping[str, Passage], device: Device) -> Bind:
+def _nested_binder(op: Operation, parts: Mapping[str, Region], device: Device) -> Bind:
     """Return a function of a tape, the inputs' buffers, and a list to which it adds the outputs'."""
-    assert isinstance(op, Repeat | Choose)
+    assert isinstance(op, LoweredLoop | LoweredIf)
     writer: Any
     if isinstance(device, Cpu):
-        writer = JumpingLoop(op, parts, device) if isinstance(op, Repeat) else JumpingChoice(op, parts)
+        writer = JumpingLoop(op, parts, device) if isinstance(op, LoweredLoop) else JumpingChoice(op, parts)
     else:
-        writer = UnrolledLoop(op, parts, device) if isinstance(op, Repeat) else KnownChoice(op, parts)
+        writer = UnrolledLoop(op, parts, device) if isinstance(op, LoweredLoop) else KnownChoice(op, parts)
 
     def bind(tape: Writer, inputs: Sequence[Buffer], outputs: list[Buffer]) -> None:
         try:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 
-from graphops.internal_ops.control_flow import Nested
-from graphops.passes.staging import Where
+from graphops.internal_ops.control_flow import LoweredControlFlow
+from graphops.passes.staging import Placement
 from graphops.runtime.loops.subgraphs import IrregularError
-from graphops.runtime.lru_cache import BoundedCache
+from graphops.runtime.lru_cache import LruCache
 from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.references import Reference, check_promise
-from graphops.runtime.planning.region import Nodes, Passage
+from graphops.runtime.planning.region import Nodes, Region
 from graphops.runtime.state.values import State
 from graphops.steps.device import Device
 from graphops.steps.tape import BoundTape
@@ -22,14 +22,14 @@ from ops_registry.core.limits.deadline import check_deadline
 _IRREGULAR_SHAPES = 256  # that a segment remembers
 
 
-class Segment(Nodes):
+class RunnableSegment(Nodes):
     """Nodes that run together, from arrays for `inputs` to arrays for `outputs`."""
 
     def run(self, arrays: Sequence[Array], state: State) -> list[Array]:
         raise NotImplementedError
 
 
-class PythonSegment(Segment):
+class PythonSegment(RunnableSegment):
     """Nodes that run one by one: on a runner of their own, or else on their NumPy reference.
 
     A result may be a view of an input.
@@ -64,21 +64,21 @@ class PythonSegment(Segment):
         return [values[tensor] for tensor in self.outputs]
 
 
-class TapeSegment(Passage, Segment):
-    """A passage that is a tape of its own, for each set of shapes."""
+class TapeSegment(Region, RunnableSegment):
+    """A region that is a tape of its own, for each set of shapes."""
 
     def __init__(
         self,
-        places: Mapping[Operation, Where],
+        places: Mapping[Operation, Placement],
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
         device: Device,
-        tapes: BoundedCache[BoundTape],
+        tapes: LruCache[BoundTape],
     ) -> None:
         super().__init__(places, inputs, outputs, device)
         self._device, self._tapes, self._arenas = device, tapes, device.arenas
         device.prepare()
-        self._keyed = [position for position, tensor in enumerate(inputs) if tensor in self.decisive]
+        self._keyed = [position for position, tensor in enumerate(inputs) if tensor in self.shape_determining]
         self._token = object()  # Stands for this segment in the cache, without keeping it alive.
 
     def run(self, arrays: Sequence[Array], state: State) -> list[Array]:
@@ -109,20 +109,20 @@ class TapeSegment(Passage, Segment):
         return self._device.new_tape()
 
 
-class NestingSegment(TapeSegment):
-    """One with loops or branches. Where one of them does not fit the shapes, a detour runs it in Python."""
+class ControlFlowSegment(TapeSegment):
+    """One with loops or branches. Placement one of them does not fit the shapes, a fallback runs it in Python."""
 
     def __init__(
         self,
-        places: Mapping[Operation, Where],
+        places: Mapping[Operation, Placement],
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
         planning: Planning,
-        make_detour: Callable[[Nested], Runner],
+        make_fallback: Callable[[LoweredControlFlow], Runner],
     ) -> None:
         super().__init__(places, inputs, outputs, planning.device, planning.tapes)
-        self._detour = cache(make_detour)
-        self._irregular: BoundedCache[Nested] = BoundedCache(_IRREGULAR_SHAPES)
+        self._fallback = cache(make_fallback)
+        self._irregular: LruCache[LoweredControlFlow] = LruCache(_IRREGULAR_SHAPES)
 
     def run(self, arrays: Sequence[Array], state: State) -> list[Array]:
         if not (self._irregular and (op := self._irregular.get(self._shapes(arrays)))):
@@ -130,7 +130,7 @@ class NestingSegment(TapeSegment):
                 return super().run(arrays, state)
             except IrregularError as error:
                 self._irregular.put(self._shapes(arrays), op := error.op, 1)
-        return self._detour(op)(arrays, state)
+        return self._fallback(op)(arrays, state)
 
     def _shapes(self, arrays: Sequence[Array]) -> Hashable:
         return *(array.shape for array in arrays), *(hash(arrays[position].tobytes()) for position in self._keyed)

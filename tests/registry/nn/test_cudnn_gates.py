@@ -5,7 +5,7 @@ import pytest
 
 import graphops
 from graphops import Session, ops
-from ops_registry.core.function import Region
+from ops_registry.core.function import FunctionBody
 from ops_registry.core.inference import evaluate_region
 
 STEPS, BATCH, INPUTS, UNITS = 4, 2, 3, 5
@@ -40,4 +40,4 @@ def test_a_rocm_export_computes_what_a_cuda_export_does(graph, mode):
 @pytest.mark.parametrize("mode", ORDERS)
 def test_the_reference_reads_both_orders_too(graph, mode):
     outputs = [keras_layer(mode, build, graphops.constant) for build in ("cuda", "rocm")]
-    np.testing.assert_array_equal(*evaluate_region(Region.of((), outputs, ()), []))
+    np.testing.assert_array_equal(*evaluate_region(FunctionBody.of((), outputs, ()), []))

@@ -95,7 +95,7 @@ class _Lowerer(base.BaseContext):
         return self.cast(builder, result, found.return_type, signature.return_type)
 
 
-class _Library:
+class _CodeLibrary:
     """The IR of one function as text, and the functions that it calls."""
 
     def __init__(self) -> None:
@@ -127,8 +127,8 @@ def lower_kernel(function: Callable[..., Any], parameters: tuple[Any, ...]) -> t
 
 
 @cache
-def _library(typed: TypedFunction) -> _Library:
-    library = _Library()
+def _library(typed: TypedFunction) -> _CodeLibrary:
+    library = _CodeLibrary()
     with _lowerer().push_code_library(library):
         lowering.Lower(_lowerer(), library, typed.descriptor, typed.code, metadata={}).lower()
     return library

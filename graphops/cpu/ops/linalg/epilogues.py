@@ -25,7 +25,7 @@ from ops_registry.core.inference import infer_outputs
 _ELEMENTS_PER_NANOSECOND = 4
 
 
-class Fused(Operation, registered=False):
+class WithEpilogue(Operation, registered=False):
     """Adds a bias and a residual, if it has them, to the result of its other base class, and applies an activation.
 
     The bias has an element for each column. The residual has the result's rank, and broadcasts with it.
@@ -83,8 +83,8 @@ class Finisher:
 
 
 def with_epilogue(op: Operation, target: Target, bind: Bind) -> Bind:
-    """Return the Bind of an op that may be Fused, given one that takes an Epilogue after the output."""
-    if not isinstance(op, Fused):
+    """Return the Bind of an op that may be WithEpilogue, given one that takes an Epilogue after the output."""
+    if not isinstance(op, WithEpilogue):
         return lambda *arguments: bind(*arguments, Epilogue())
     dtype, activation = op.as_tensor().dtype, (op.slope, op.low, op.high)
     finish = Finisher(target, dtype, op.channel_steps) if op.residual or op.operands else None

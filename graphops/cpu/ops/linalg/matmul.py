@@ -5,8 +5,8 @@ from math import prod
 
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
-from graphops.cpu.ops.linalg.epilogues import Finisher, Fused, with_epilogue
-from graphops.cpu.ops.linalg.panels import ONE_MATRIX, Epilogue, Rows, Stack, call_multiply, call_pack, panel_dims
+from graphops.cpu.ops.linalg.epilogues import Finisher, WithEpilogue, with_epilogue
+from graphops.cpu.ops.linalg.panels import ONE_MATRIX, Epilogue, LeftFactor, Stack, call_multiply, call_pack, panel_dims
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import TILE_ROWS, Target
 from graphops.passes.computation import Replacement
@@ -53,7 +53,7 @@ class PackedProduct(MatrixProduct, registered=False):
         return self.transpose_a, self.transpose_b
 
 
-class FusedProduct(Fused, PackedProduct, registered=False):
+class FusedProduct(WithEpilogue, PackedProduct, registered=False):
     """A product with an epilogue."""
 
 
@@ -102,7 +102,7 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
     kernel = load_kernel(target, "linalg.gemm.multiply", T=op.a.dtype)
     known_depth = op.b.shape[-1 if op.transpose_b else -2] if op.b.shape else None
     may_take_passes = known_depth is None or known_depth >= 2 * _BLOCK_DEPTH
-    finish = Finisher(target, op.a.dtype) if isinstance(op, Fused) and may_take_passes else None
+    finish = Finisher(target, op.a.dtype) if isinstance(op, WithEpilogue) and may_take_passes else None
 
     def bind(tape: TapeWriter, a: Buffer, b: Buffer, panels: Buffer, product: Buffer, epilogue: Epilogue) -> None:
         left = _row_major(tape, a, op.transpose_a)
@@ -116,7 +116,7 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
             part = epilogue if passes == 1 else Epilogue(residual=product if number else None)
             first = number * _BLOCK_DEPTH
             length = depth - first if number == passes - 1 else _BLOCK_DEPTH
-            factor = Rows(View(left, (rows,), (depth,), first), [0], length)
+            factor = LeftFactor(View(left, (rows,), (depth,), first), [0], length)
             call_multiply(tape, kernel, factor, panels, product, columns, part, stack, skipped=first)
         if finish and passes > 1:  # A bias is added to the whole sum, and so rounds it once.
             finish(tape, product, product, epilogue)

@@ -32,7 +32,7 @@ class Epilogue(NamedTuple):
     high: float = inf
 
 
-class Rows(NamedTuple):
+class LeftFactor(NamedTuple):
     """A left factor: the first element of each row, and the offsets from there of runs of one `length`."""
 
     starts: View
@@ -90,7 +90,7 @@ def call_pack(tape: TapeWriter, kernel: Kernel, matrices: View, runs: int, panel
 def call_multiply(
     tape: TapeWriter,
     kernel: Kernel,
-    left: Rows,
+    left: LeftFactor,
     panels: Buffer,
     out: Buffer,
     columns: int,

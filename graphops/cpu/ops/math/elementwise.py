@@ -1,4 +1,4 @@
-"""Elementwise ops and groups of them, whose kernels are made from a recipe."""
+"""Elementwise ops and groups of them, whose kernels are made from a fusion IR."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
-from graphops.internal_ops.fusion.iteration import Group, Reading, Source, arrange
+from graphops.internal_ops.fusion.iteration import Group, GroupInput, Reading, arrange
 from graphops.steps.buffers import Buffer, View
 from graphops.steps.views.movement import contiguous
 from ops_registry import Operation, ops
@@ -28,14 +28,14 @@ def fused(op: Fused, target: Target) -> Bind:
 
 @binds(Elementwise, OverClasses)
 def elementwise(op: Operation, target: Target) -> Bind:
-    sources = list(map(Source, positions_of(operands_of([op]), op.input_tensors)))
+    sources = list(map(GroupInput, positions_of(operands_of([op]), op.input_tensors)))
     follow = _following(describe([op], sources, op.output_tensors), target)
     return lambda tape, *buffers: follow(tape, buffers[:-1], buffers[-1:])
 
 
 def _following(group: Group, target: Target) -> Bind:
-    kernel = load_kernel(target, "math.elementwise.follow", recipe=group.text)
-    names = [f"pointer{number}" for number in range(len(group.sources) + len(group.recipe.results))]
+    kernel = load_kernel(target, "math.elementwise.follow", fusion=group.text)
+    names = [f"pointer{number}" for number in range(len(group.sources) + len(group.fusion.results))]
 
     def bind(tape: TapeWriter, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         for call in arrange(group, tuple([buffer.shape for buffer in inputs])).calls:

@@ -10,9 +10,9 @@ import numpy as np
 
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
-from graphops.cpu.ops.linalg.epilogues import Fused, with_epilogue
+from graphops.cpu.ops.linalg.epilogues import WithEpilogue, with_epilogue
 from graphops.cpu.ops.linalg.matmul import PackPanels
-from graphops.cpu.ops.linalg.panels import Epilogue, Rows, Stack, call_multiply, call_pack, panel_dims
+from graphops.cpu.ops.linalg.panels import Epilogue, LeftFactor, Stack, call_multiply, call_pack, panel_dims
 from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry, padder
 from graphops.cpu.ops.nn.winograd import (
     InspectFilter,
@@ -48,7 +48,7 @@ class PackedConvolution(Packed, Convolution, registered=False):
     panels: Input = port("T")
 
 
-class FusedConvolution(Fused, PackedConvolution, registered=False):
+class FusedConvolution(WithEpilogue, PackedConvolution, registered=False):
     """A convolution with an epilogue."""
 
 
@@ -59,7 +59,7 @@ class WinogradConvolution(PackedConvolution, registered=False):
     is_suitable: Input = port(np.bool_)
 
 
-class FusedWinograd(Fused, WinogradConvolution, registered=False):
+class FusedWinograd(WithEpilogue, WinogradConvolution, registered=False):
     """A convolution with an epilogue."""
 
 
@@ -161,7 +161,7 @@ def pack(op: PackFilter, target: Target) -> Bind:
     return partial(_pack_groups, load_kernel(target, "linalg.gemm.pack", T=op.filter.dtype), op.dilation)
 
 
-def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation: int) -> Rows:
+def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation: int) -> LeftFactor:
     """Return the elements under each place of windows that lie wholly on the images."""
     (image_stride, *strides, _), depth = row_major_strides(images.shape), filter.shape[-2]
     taps = _taps_in_a_run(filter.shape, images.shape[-1] // depth, dilation)
@@ -170,7 +170,7 @@ def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation
         runs = [run + tap * window.dilation * stride for run in runs for tap in range(window.length)]
     places = (images.shape[0], *(window.places for window in windows))
     steps = (image_stride, *(window.stride * stride for window, stride in zip(windows, strides, strict=True)))
-    return Rows(View(images, places, steps), runs[::taps], taps * depth)
+    return LeftFactor(View(images, places, steps), runs[::taps], taps * depth)
 
 
 def _direct_convolution(op: PackedConvolution, target: Target) -> Bind:

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
-from graphops.cpu.ops.linalg.epilogues import Fused, with_epilogue
+from graphops.cpu.ops.linalg.epilogues import WithEpilogue, with_epilogue
 from graphops.cpu.ops.linalg.panels import Epilogue
 from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry
 from graphops.cpu.tape.writer import TapeWriter
@@ -21,7 +21,7 @@ _MULTIPLIES_PER_NANOSECOND = 12
 lowers(DepthwiseFamily)(widen_halves)
 
 
-class FusedDepthwise(Fused, ops.DepthwiseConv2dNative, registered=False):
+class FusedDepthwise(WithEpilogue, ops.DepthwiseConv2dNative, registered=False):
     """It has one output for each channel, and no residual."""
 
 

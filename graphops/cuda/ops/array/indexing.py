@@ -3,7 +3,7 @@
 from math import prod
 
 from graphops.cpu.ops.array.gathering import outside
-from graphops.cuda.driver.interface import Driver, Kernel
+from graphops.cuda.driver.interface import Driver, GpuKernel
 from graphops.cuda.ops.dispatch import FULL_FLOATS, WORDS, binds, lowers, on
 from graphops.cuda.tape.writer import WORD, GpuWriter, walk, word_dtype
 from graphops.internal_ops.rows import Item
@@ -19,12 +19,12 @@ _ATOMIC = FULL_FLOATS | dtypes.INDICES
 lowers(ops.ScatterNd, ops.TensorScatterAdd, ops.UnsortedSegmentSum)(widen_halves)
 
 
-def _mover(driver: Driver, name: str, data: Tensor, indices: Tensor) -> Kernel:
+def _mover(driver: Driver, name: str, data: Tensor, indices: Tensor) -> GpuKernel:
     return driver.load(f"array.moving.{name}", dtype=word_dtype(data.dtype.itemsize), index=indices.dtype)
 
 
 def _gather(
-    tape: GpuWriter, kernel: Kernel, params: Buffer, indices: Buffer, out: Buffer, batch: int, first: int, depth: int
+    tape: GpuWriter, kernel: GpuKernel, params: Buffer, indices: Buffer, out: Buffer, batch: int, first: int, depth: int
 ) -> None:
     """Gather along `depth` axes of params from axis `first`; the first `batch` axes pair up with indices."""
     limits, width = params.shape[first : first + depth], prod(params.shape[first + depth :])

@@ -1,4 +1,4 @@
-"""Elementwise ops and groups of them, whose kernels are made from a recipe."""
+"""Elementwise ops and groups of them, whose kernels are made from a fusion IR."""
 
 from collections.abc import Callable, Sequence
 from math import prod
@@ -11,7 +11,7 @@ from graphops.cuda.ops.dispatch import FULL_REALS, binds, on
 from graphops.cuda.ops.math.folding import power_of_two
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
-from graphops.internal_ops.fusion.iteration import Group, Source, arrange, operand_views
+from graphops.internal_ops.fusion.iteration import Group, GroupInput, arrange, operand_views
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.dispatch import Bind
 from ops_registry import Operation, ops
@@ -36,13 +36,13 @@ def fused(op: Fused, driver: Driver) -> Bind:
 @binds(Elementwise, when=_has_formula)
 @binds(OverClasses, when=on(dtypes.FLOATS))
 def elementwise(op: Operation, driver: Driver) -> Bind:
-    sources = list(map(Source, positions_of(operands_of([op]), op.input_tensors)))
+    sources = list(map(GroupInput, positions_of(operands_of([op]), op.input_tensors)))
     follow = _following(describe([op], sources, op.output_tensors), driver)
     return lambda tape, *buffers: follow(tape, buffers[:-1], buffers[-1:])
 
 
 def _following(group: Group, driver: Driver) -> Bind:
-    kernel, recipe = driver.load("math.elementwise.follow", recipe=group.text), group.recipe
+    kernel, fusion = driver.load("math.elementwise.follow", fusion=group.text), group.fusion
 
     def bind(tape: GpuWriter, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         shapes = tuple(buffer.shape for buffer in inputs)
@@ -55,12 +55,12 @@ def _following(group: Group, driver: Driver) -> Bind:
             views = [
                 view if used else _spare(tape, view.buffer) for view, used in zip(operands, call.readings, strict=True)
             ]
-            for value, out, scratch in zip(recipe.results, outputs, call.scratch, strict=False):
-                shape = (*rows, 1) if recipe.reduces and recipe.uniform[value] else domain
+            for value, out, scratch in zip(fusion.results, outputs, call.scratch, strict=False):
+                shape = (*rows, 1) if fusion.reduces and fusion.uniform[value] else domain
                 views.append(out.view(shape) if scratch is None else _spare(tape, out))
             strides = [view.broadcast(domain).strides for view in views]
-            walked = len(rows) if recipe.reduces else len(domain)
-            count, team = prod(domain[:walked]), min(power_of_two(width // 4), driver.threads) if recipe.reduces else 1
+            walked = len(rows) if fusion.reduces else len(domain)
+            count, team = prod(domain[:walked]), min(power_of_two(width // 4), driver.threads) if fusion.reduces else 1
             tape.call(
                 kernel,
                 count * team,

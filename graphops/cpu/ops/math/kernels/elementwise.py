@@ -1,4 +1,4 @@
-"""The kernels of elementwise ops and of groups of them: one for each recipe."""
+"""The kernels of elementwise ops and of groups of them: one for each fusion IR."""
 
 import operator
 from collections.abc import Callable
@@ -14,19 +14,19 @@ from graphops.cpu.dialect.types import PointerType, compute_bytes
 from graphops.cpu.ops.math.kernels.rows import RowWriter
 from graphops.cpu.tape.convention import DONE, FAULT
 from graphops.cpu.target import Target
-from graphops.internal_ops.fusion.ir import Recipe
+from graphops.internal_ops.fusion.ir import FusionIR
 from ops_registry.core.dtypes import INEXACT
 
 
 @generated
-def follow(target: Target, recipe: str) -> Callable[..., int]:
-    """Make the kernel of a recipe. `pointer` holds its operands and then its results.
+def follow(target: Target, fusion: str) -> Callable[..., int]:
+    """Make the kernel of a fusion IR. `pointer` holds its operands and then its results.
 
     `axes` has an entry for each of two or more axes, the row first: its size, then each pointer's stride.
     Along a row, an operand either advances or stands still. A unit is `grain` of the `count` positions,
     and an empty row counts as one.
     """
-    parsed = Recipe.parse(recipe)
+    parsed = FusionIR.parse(fusion)
     width = _lanes(parsed, target)
     stored = [*range(len(parsed.operands)), *parsed.results]
 
@@ -47,16 +47,16 @@ def follow(target: Target, recipe: str) -> Callable[..., int]:
     return kernel
 
 
-def _lanes(recipe: Recipe, target: Target) -> int:
+def _lanes(fusion: FusionIR, target: Target) -> int:
     """Floats fill their registers, even if wider integers beside them then take two."""
-    if all(operand.step == 0 for operand in recipe.operands):
+    if all(operand.step == 0 for operand in fusion.operands):
         return 1
-    deciding = INEXACT.intersection(recipe.dtypes) or recipe.dtypes
+    deciding = INEXACT.intersection(fusion.dtypes) or fusion.dtypes
     return target.vector_bytes // max(map(compute_bytes, deciding))
 
 
-def _walk(code: Emitter, recipe: Recipe, bases: Value, axes: Value, start: Value, end: Value, cancel: Value) -> None:
-    """Write the loops over rows. As a Python kernel, they would have to be typed again for each recipe."""
+def _walk(code: Emitter, fusion: FusionIR, bases: Value, axes: Value, start: Value, end: Value, cancel: Value) -> None:
+    """Write the loops over rows. As a Python kernel, they would have to be typed again for each fusion IR."""
     entry = 1 + len(bases.type)
     position, offsets = code.variable(start), code.stack_array(axes, entry)
     steps, strides = code.call(operator.add, axes, 1), code.call(operator.add, axes, entry)
@@ -71,7 +71,7 @@ def _walk(code: Emitter, recipe: Recipe, bases: Value, axes: Value, start: Value
         variables = list(map(code.variable, moved(code.unpacked(bases), offsets)))
         with code.loop(code.variable(0), rows, least=1, step=1):
             pointers = list(map(code.get, variables))
-            RowWriter(code, recipe, pointers, steps, first, last, cancel).write()
+            RowWriter(code, fusion, pointers, steps, first, last, cancel).write()
             for variable, pointer in zip(variables, moved(pointers, strides), strict=True):
                 code.set(variable, pointer)
         code.set(position, following)

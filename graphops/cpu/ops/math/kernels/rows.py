@@ -1,4 +1,4 @@
-"""The code that follows a recipe along one row: a pass for each round of reductions, and one for the results."""
+"""The code that follows a fusion IR along one row: a pass for each round of reductions, and one for the results."""
 
 import math
 import operator
@@ -10,13 +10,13 @@ from graphops.cpu.dialect import Pointer, Vector, full, inline
 from graphops.cpu.dialect.accumulators import accumulate, accumulate_first, across_lanes
 from graphops.cpu.dialect.elements import read, rounded, write
 from graphops.cpu.dialect.types import PointerType
-from graphops.internal_ops.fusion.ir import REDUCTIONS, Recipe, weight_of
+from graphops.internal_ops.fusion.ir import REDUCTIONS, FusionIR, weight_of
 from graphops.kernels.formulas import find_formula
 from ops_registry.core.dtypes import HALVES
 from ops_registry.core.traversal import sources_first
 
 _VECTORS_AT_ONCE = ((8, 4), (200, 2), (math.inf, 1))
-"""For recipes up to each weight, how many vectors a loop works on side by side, to hide latency and its own cost."""
+"""For fusion IRs up to each weight, how many vectors a loop works on side by side, to hide latency and its own cost."""
 
 _WORTH_PARKING = 10  # the weight of a step that is stored for a later pass, rather than computed again
 _COMBINING = {
@@ -39,31 +39,31 @@ class RowWriter:
     def __init__(
         self,
         code: Emitter,
-        recipe: Recipe,
+        fusion: FusionIR,
         pointers: list[Value],
         steps: Value,
         first: Value,
         end: Value,
         cancel: Value,
     ) -> None:
-        self._code, self._recipe, self._first, self._end = code, recipe, first, end
-        self._cancel = cancel if recipe.reduces else None  # Only a reduction makes a whole row one unit.
+        self._code, self._fusion, self._first, self._end = code, fusion, first, end
+        self._cancel = cancel if fusion.reduces else None  # Only a reduction makes a whole row one unit.
         self._like = pointers[0].type
-        self._results = dict(zip(recipe.results, pointers[len(recipe.operands) :], strict=True))
-        self._vectors = next(vectors for weight, vectors in _VECTORS_AT_ONCE if recipe.weight <= weight)
+        self._results = dict(zip(fusion.results, pointers[len(fusion.operands) :], strict=True))
+        self._vectors = next(vectors for weight, vectors in _VECTORS_AT_ONCE if fusion.weight <= weight)
         self._uniform: dict[int, Value] = {}
         self._in_memory: dict[int, tuple[Value, Value | int]] = {
             number: (pointers[number], code.call(operator.getitem, steps, number) if step is None else step)
-            for number, (_, step) in enumerate(recipe.operands)
+            for number, (_, step) in enumerate(fusion.operands)
         }
-        self._vacant = [value for value in recipe.results if not recipe.uniform[value]]
+        self._vacant = [value for value in fusion.results if not fusion.uniform[value]]
 
     def write(self) -> None:
-        recipe = self._recipe
+        fusion = self._fusion
         varying = list(self._vacant)
-        for depth in range(max(recipe.depths) + 1):
-            wanted = [value for value, known in enumerate(recipe.depths) if known == depth and recipe.uniform[value]]
-            steps = recipe.numbered_steps
+        for depth in range(max(fusion.depths) + 1):
+            wanted = [value for value, known in enumerate(fusion.depths) if known == depth and fusion.uniform[value]]
+            steps = fusion.numbered_steps
             if reductions := [value for value in wanted if value in steps and steps[value].name in REDUCTIONS]:
                 self._reduce(reductions, needed_later=self._needed_for(varying))
             for value in wanted:
@@ -73,13 +73,13 @@ class RowWriter:
                     self._uniform[value] = self._applied(value, self._uniform)
         if varying:
             self._pass(varying, {value: self._results[value] for value in varying})
-        for value in recipe.results:
-            if recipe.uniform[value]:
+        for value in fusion.results:
+            if fusion.uniform[value]:
                 self._code.call(write, self._results[value], self._uniform[value], 1)
 
     def _reduce(self, reductions: list[int], needed_later: list[int]) -> None:
         """Sums are taken in double precision."""
-        code, recipe, steps = self._code, self._recipe, self._recipe.numbered_steps
+        code, fusion, steps = self._code, self._fusion, self._fusion.numbered_steps
         terms = {value: steps[value].arguments[0] for value in reductions}
         combine, totals = {}, {}
         for value in reductions:
@@ -107,16 +107,16 @@ class RowWriter:
                 total = code.call(combine[value], total, other)
             total = code.call(across_lanes, combine[value], total)
             if steps[value].name == "Mean":
-                total = code.call(find_formula("Mean", [recipe.dtypes[value]]), total, self._end)
+                total = code.call(find_formula("Mean", [fusion.dtypes[value]]), total, self._end)
             self._uniform[value] = total
 
     def _park(self, candidates: Iterable[int]) -> dict[int, Value]:
         """Give costly values the memory of results, which only the last pass writes."""
-        recipe, parked = self._recipe, {}
+        fusion, parked = self._fusion, {}
         for value in candidates:
-            if value not in self._in_memory and weight_of(recipe.numbered_steps[value].name) >= _WORTH_PARKING:
+            if value not in self._in_memory and weight_of(fusion.numbered_steps[value].name) >= _WORTH_PARKING:
                 for result in self._vacant:
-                    if recipe.dtypes[result] == recipe.dtypes[value]:
+                    if fusion.dtypes[result] == fusion.dtypes[value]:
                         parked[value] = self._results[result]
                         self._vacant.remove(result)
                         break
@@ -124,7 +124,7 @@ class RowWriter:
 
     def _needed_for(self, values: Iterable[int]) -> list[int]:
         """Return what a pass must read or compute to have `values`, in order."""
-        uniform, steps = self._recipe.uniform, self._recipe.numbered_steps
+        uniform, steps = self._fusion.uniform, self._fusion.numbered_steps
 
         def varying(values: Iterable[int]) -> list[int]:
             return [value for value in values if not uniform[value]]
@@ -163,13 +163,13 @@ class RowWriter:
             compute([column], code.call(operator.sub, self._end, column))
 
     def _applied(self, value: int, values: dict[int, Value]) -> Value:
-        step, dtypes = self._recipe.numbered_steps[value], self._recipe.dtypes
+        step, dtypes = self._fusion.numbered_steps[value], self._fusion.dtypes
         formula = find_formula(step.name, [dtypes[number] for number in (*step.arguments, value)])
         return self._code.call(formula, *(self._settled(argument, values) for argument in step.arguments))
 
     def _settled(self, value: int, values: dict[int, Value]) -> Value:
         """Return a value as it would be after a trip through memory, so that fusing changes no bit."""
-        step = self._recipe.numbered_steps.get(value)
+        step = self._fusion.numbered_steps.get(value)
         if step is None or not (step.name in ("Cast", *REDUCTIONS) or step.dtype in HALVES):
             return values[value]
         return self._code.call(rounded, self._pointer_to(step.dtype), values[value])

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from graphops.cpu.dialect import Pointer, Scratch, T, Table, independent, is_set, lanes, null, panel_wide
 from graphops.cpu.ops.linalg.kernels.tiles import multiply_panel
-from graphops.cpu.ops.nn.kernels.patches import Block, gather_patches, scatter_patches
+from graphops.cpu.ops.nn.kernels.patches import PatchBlock, gather_patches, scatter_patches
 from graphops.cpu.ops.nn.kernels.windows import read_windows, tap_count
 from graphops.cpu.tape.convention import CANCELLED, DONE
 from graphops.cpu.target import TILE_ROWS
@@ -51,7 +51,7 @@ def input_gradient(
                     multiply_panel(
                         rows, left, out_channels, right, outputs, null(left), 0, target, columns, breadth, after
                     )
-                block = Block(row, rows, column, columns, columns)
+                block = PatchBlock(row, rows, column, columns, columns)
                 scatter_patches(patches, block, images + group * depth, windows, channels, depth)
         row += rows
     return DONE
@@ -84,7 +84,7 @@ def filter_gradient(
         for unit in range(start, stop):
             group, number = divmod(unit, -(-length // width))
             column = number * width
-            block = Block(row, rows, column, min(width, length - column), width)
+            block = PatchBlock(row, rows, column, min(width, length - column), width)
             gather_patches(panel, block, images + group * depth, windows, groups * depth, depth)
             left, target = grads + group * outputs * positions + row, filter + group * outputs * length + column
             multiply_panel(outputs, left, positions, panel, rows, target, length, target, length, block.columns, panel)

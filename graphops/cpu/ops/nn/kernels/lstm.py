@@ -28,7 +28,7 @@ from graphops.cpu.dialect import (
     store,
 )
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers, multiply_panel
-from graphops.cpu.ops.nn.kernels.lstm_cell import FORGET, Block, emit_outputs, update_cells
+from graphops.cpu.ops.nn.kernels.lstm_cell import FORGET, CellRows, emit_outputs, update_cells
 from graphops.cpu.tape.convention import DONE, FAULT
 from graphops.cpu.target import MOST_BLOCK_ROWS
 
@@ -40,7 +40,7 @@ _BLOCK_SUMS = MOST_BLOCK_ROWS * 4 * 16  # for the widest vector
 GOES_ON, LENGTH, STEP, LEAD, PHASE = range(5)
 
 
-class Weights(NamedTuple):
+class GatePanels(NamedTuple):
     """A group's weights: rows of its first panel, and the distance to the same rows of its next."""
 
     start: Numbers
@@ -74,7 +74,14 @@ def pack(
 
 @inline
 def _accumulate(
-    sums: Numbers, bias: Numbers, rows: int, a: Numbers, a_stride: int, weights: Weights, span: Span, following: Numbers
+    sums: Numbers,
+    bias: Numbers,
+    rows: int,
+    a: Numbers,
+    a_stride: int,
+    weights: GatePanels,
+    span: Span,
+    following: Numbers,
 ) -> None:
     """Add `a[:, span] @ weights[span]` to a group's sums, or to its packed `bias` unless that is null."""
     width, row_size = lanes(panel_wide(a)), 4 * lanes(a)
@@ -195,8 +202,8 @@ def run_phase(
         cell, rows, hidden = group * vector, min(block_rows, batch - row), previous + row * cells
         if cell >= cells:
             continue
-        for_x = Weights(panels + group * group_size, panel_size)
-        for_h = Weights(for_x.start + inputs * width, panel_size)
+        for_x = GatePanels(panels + group * group_size, panel_size)
+        for_h = GatePanels(for_x.start + inputs * width, panel_size)
         sums = gates + group * block_rows * 4 * vector if ahead > 1 else block_sums
         if lead == 0:
             projected, source = rows * min(ahead, length - step), x + (step * batch + row) * inputs
@@ -208,7 +215,7 @@ def run_phase(
         if shared[0] < shared[1]:  # The rows of two steps lie one after the other, in `h` and in `sums`.
             _accumulate(sums, null(x), 2 * rows, hidden, cells, for_h, shared, following)
 
-        block = Block(rows, sums, state + (group * batch + row) * vector, cells, cells - cell)
+        block = CellRows(rows, sums, state + (group * batch + row) * vector, cells, cells - cell)
         at = (step * batch + row) * cells + cell
         peepholes = load(wci + cell, block.cells), load(wcf + cell, block.cells), load(wco + cell, block.cells)
         update_cells(block, use_peephole, peepholes, clip, (i, f, ci, cs), at)

@@ -13,7 +13,7 @@ from graphops.kernels.exponentials import clamp, sigmoid_denominator, tanh_fract
 INPUT, FORGET, CANDIDATE, OUTPUT = range(4)
 
 
-class Block(NamedTuple):
+class CellRows(NamedTuple):
     rows: int
     sums: Numbers  # for each row, a vector for each gate
     state: Numbers  # for each row, a vector
@@ -22,7 +22,7 @@ class Block(NamedTuple):
 
 
 @inline
-def _gate(block: Block, row: int, gate: int) -> Vector:
+def _gate(block: CellRows, row: int, gate: int) -> Vector:
     return load(block.sums + (4 * row + gate) * lanes(block.sums))
 
 
@@ -34,7 +34,12 @@ def _keep(output: Numbers, at: int, numerator: Vector, denominator: Vector, coun
 
 @inline
 def update_cells(
-    block: Block, use_peephole: bool, peepholes: tuple[Vector, ...], clip: float, outputs: tuple[Numbers, ...], at: int
+    block: CellRows,
+    use_peephole: bool,
+    peepholes: tuple[Vector, ...],
+    clip: float,
+    outputs: tuple[Numbers, ...],
+    at: int,
 ) -> None:
     """Advance the cell state. `outputs` are i, f, ci and cs, and the block starts at their element `at`."""
     i, f, ci, cs = outputs
@@ -58,7 +63,7 @@ def update_cells(
 
 @inline
 def emit_outputs(
-    block: Block, use_peephole: bool, peepholes: tuple[Vector, ...], outputs: tuple[Numbers, ...], at: int
+    block: CellRows, use_peephole: bool, peepholes: tuple[Vector, ...], outputs: tuple[Numbers, ...], at: int
 ) -> None:
     """Compute the hidden state from the new cell state. `outputs` are o, co and h."""
     o, co, h = outputs

@@ -23,7 +23,7 @@ class Peepholes(NamedTuple):
     o: Numbers
 
 
-class Layer(NamedTuple):
+class LayerArrays(NamedTuple):
     """What is the same for every step."""
 
     cells: int
@@ -37,7 +37,7 @@ class Layer(NamedTuple):
     sums_stride: int
 
 
-class Block(NamedTuple):
+class StepRows(NamedTuple):
     """Some rows of one step."""
 
     rows: int
@@ -58,7 +58,7 @@ def _plus(x: Vector, optional: Numbers, at: int, count: int) -> Vector:
 
 
 @inline
-def backpropagate_cells(layer: Layer, block: Block, cell: int, h_grad: Numbers) -> None:
+def backpropagate_cells(layer: LayerArrays, block: StepRows, cell: int, h_grad: Numbers) -> None:
     """Take the vector of cells that starts at `cell`. Their `h_grad` lies in rows as wide as a panel."""
     outputs, grads, peepholes, count = layer.outputs, layer.grads, layer.peepholes, layer.cells - cell
     wci, wcf, wco = load(peepholes.i + cell, count), load(peepholes.f + cell, count), load(peepholes.o + cell, count)

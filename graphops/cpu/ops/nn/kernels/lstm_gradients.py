@@ -24,7 +24,14 @@ from graphops.cpu.dialect import (
     store,
 )
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers, multiply_panel
-from graphops.cpu.ops.nn.kernels.lstm_cell_gradient import Block, Layer, Outputs, Peepholes, add_to, backpropagate_cells
+from graphops.cpu.ops.nn.kernels.lstm_cell_gradient import (
+    LayerArrays,
+    Outputs,
+    Peepholes,
+    StepRows,
+    add_to,
+    backpropagate_cells,
+)
 from graphops.cpu.tape.convention import CANCELLED, DONE, FAULT
 
 _STRIP = 8  # These rows are transposed together: few enough to stay in cache when their addresses collide.
@@ -71,7 +78,7 @@ def pack_transposed(start: int, stop: int, w: Pointer[T], panels: Pointer[T], ro
 
 @inline
 def _step_back(
-    layer: Layer, block: Block, h_grad: Numbers, later: Matrix, panels: Numbers, scratch: Numbers, rising: bool
+    layer: LayerArrays, block: StepRows, h_grad: Numbers, later: Matrix, panels: Numbers, scratch: Numbers, rising: bool
 ) -> None:
     """Find a block's sums from its own `h_grad`, unless that is null, and from the sums of the step after it."""
     width, cells = lanes(panel_wide(panels)), layer.cells
@@ -193,7 +200,7 @@ def run(
             _clear(h_prev_grad, 0, state)
             _clear(w_grad, 0, (inputs + cells) * gates)
 
-    layer = Layer(
+    layer = LayerArrays(
         cells,
         Outputs(i, cs, f, o, ci, co),
         Outputs(i_grad, cs_grad, f_grad, o_grad, ci_grad, co_grad),
@@ -216,7 +223,7 @@ def run(
                 if is_set(cancel):
                     return CANCELLED
                 rows, place = min(block_rows, batch - row), row * cells
-                block = Block(
+                block = StepRows(
                     rows, step * state + place, cs_before + place, cs_prev_grad + place, own + row * sums_stride
                 )
                 later = Matrix(after + row * sums_stride, rows, gates if step + 1 < length else 0, sums_stride)

@@ -12,7 +12,7 @@ from graphops.cpu.ops.linalg.kernels.tiles import Numbers
 from graphops.cpu.ops.nn.kernels.windows import Windows, pixel_under, place_after, place_at
 
 
-class Block(NamedTuple):
+class PatchBlock(NamedTuple):
     """A rectangle of the patch matrix, whose rows are stored `stride` apart."""
 
     row: int
@@ -26,7 +26,7 @@ class Block(NamedTuple):
 def _each_run(
     move: Callable[..., None],
     patches: Numbers,
-    block: Block,
+    block: PatchBlock,
     images: Numbers,
     windows: Windows,
     channels: int,
@@ -71,7 +71,7 @@ def _add_run(run: Numbers, pixels: Numbers, wanted: tuple[int, int], present: tu
 
 @outline
 def gather_patches(
-    patches: Numbers, block: Block, images: Numbers, windows: Windows, channels: int, depth: int
+    patches: Numbers, block: PatchBlock, images: Numbers, windows: Windows, channels: int, depth: int
 ) -> None:
     """Fill a block from the images, with zeros for padding. `images` points at a group's first channel."""
     _each_run(_copy_run, patches, block, images, windows, channels, depth)
@@ -79,7 +79,7 @@ def gather_patches(
 
 @outline
 def scatter_patches(
-    patches: Numbers, block: Block, images: Numbers, windows: Windows, channels: int, depth: int
+    patches: Numbers, block: PatchBlock, images: Numbers, windows: Windows, channels: int, depth: int
 ) -> None:
     """Add each element of a block to the pixel that `gather_patches` takes it from."""
     _each_run(_add_run, patches, block, images, windows, channels, depth)

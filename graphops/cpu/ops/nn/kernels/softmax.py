@@ -1,4 +1,4 @@
-"""The kernels of softmax that no recipe describes: over a few classes, and with a cross entropy."""
+"""The kernels of softmax that no fusion IR describes: over a few classes, and with a cross entropy."""
 
 import math
 from typing import Any

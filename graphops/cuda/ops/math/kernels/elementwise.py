@@ -1,4 +1,4 @@
-"""The kernel that follows a recipe. A thread takes an element, or with a reduction a team of them takes a row."""
+"""The kernel that follows a fusion IR. A thread takes an element, or with a reduction a team of them takes a row."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ from graphops.cuda.compiler.formulas import applied, computed_as, decoded, encod
 from graphops.cuda.compiler.kernel import stored_as
 from graphops.cuda.compiler.layouts import across_team
 from graphops.cuda.compiler.tracing import Scalar, Trace
-from graphops.internal_ops.fusion.ir import REDUCTIONS, Recipe
+from graphops.internal_ops.fusion.ir import REDUCTIONS, FusionIR
 from ops_registry.core.traversal import sources_first
 
 _RUN = 256  # A thread sums this many terms at a time, so that rounding errors add up slowly.
@@ -27,12 +27,12 @@ _COMBINING = {
 }
 
 
-def follow(side: int, recipe: str) -> Callable[..., None]:
+def follow(side: int, fusion: str) -> Callable[..., None]:
     """`layout` leads each pointer to one of `count` rows, along which it has one of `steps`.
 
     Without a reduction, a row is one element.
     """
-    writer = _Writer(Recipe.parse(recipe), side**2)
+    writer = _Writer(FusionIR.parse(fusion), side**2)
     pointers = {f"pointer{number}": getattr(np, stored_as(dtype)) for number, dtype in enumerate(writer.stored)}
     parameters: dict[str, Any] = {"count": int, "layout": Table, "width": int, "steps": Table, "team": int}
     parameters |= {name: Pointer.__class_getitem__(dtype) for name, dtype in pointers.items()}  # type: ignore[attr-defined]
@@ -42,18 +42,18 @@ def follow(side: int, recipe: str) -> Callable[..., None]:
 
 
 class _Writer:
-    def __init__(self, recipe: Recipe, threads: int) -> None:
-        self.trace, self._recipe, self._threads = Trace(), recipe, threads
-        self.stored = [recipe.dtypes[value] for value in (*range(len(recipe.operands)), *recipe.results)]
+    def __init__(self, fusion: FusionIR, threads: int) -> None:
+        self.trace, self._fusion, self._threads = Trace(), fusion, threads
+        self.stored = [fusion.dtypes[value] for value in (*range(len(fusion.operands)), *fusion.results)]
         self.names: dict[str, Any] = {
             name: getattr(dialect, name) for name in ("cuda", "block", "block_count", "thread", "my_units")
         }
-        if recipe.reduces:
+        if fusion.reduces:
             self._write_rows()
         else:
             with self._block("for row in my_units(count):"):
                 self._locate()
-                self._store(recipe.results, self._computed(recipe.results, {}, ""), "")
+                self._store(fusion.results, self._computed(fusion.results, {}, ""), "")
 
     @contextmanager
     def _block(self, head: str) -> Iterator[None]:
@@ -73,9 +73,9 @@ class _Writer:
 
     def _write_rows(self) -> None:
         """Teams past the last row repeat it without a column, since all must reach each barrier."""
-        recipe, steps, write = self._recipe, self._recipe.numbered_steps, self.trace.write
+        fusion, steps, write = self._fusion, self._fusion.numbered_steps, self.trace.write
         reductions = [value for value, step in steps.items() if step.name in REDUCTIONS]
-        for dtype in sorted({computed_as(recipe.dtypes[value]) for value in reductions}):
+        for dtype in sorted({computed_as(fusion.dtypes[value]) for value in reductions}):
             write(f"shared_{dtype} = cuda.shared.array({self._threads}, {dtype})")
         write(f"teams, lane = {self._threads} // team, thread() % team")
         with self._block("for first in range(block() * teams, count, block_count() * teams):"):
@@ -83,18 +83,18 @@ class _Writer:
             write("is_real = row < count")
             write("row, end = min(row, count - 1), width if is_real else 0")
             self._locate()
-            known = self._computed([value for value in range(len(recipe.operands)) if recipe.uniform[value]], {}, "")
-            for value in (value for value in steps if recipe.uniform[value]):
+            known = self._computed([value for value in range(len(fusion.operands)) if fusion.uniform[value]], {}, "")
+            for value in (value for value in steps if fusion.uniform[value]):
                 known[value] = self._reduced(value, known) if value in reductions else self._applied(value, known)
-            if varying := [value for value in recipe.results if not recipe.uniform[value]]:
+            if varying := [value for value in fusion.results if not fusion.uniform[value]]:
                 with self._block("for column in range(lane, end, team):"):
                     self._store(varying, self._computed(varying, known, "column"), "column")
-            if uniform := [value for value in recipe.results if recipe.uniform[value]]:
+            if uniform := [value for value in fusion.results if fusion.uniform[value]]:
                 with self._block("if is_real and lane == 0:"):
                     self._store(uniform, known, "")
 
     def _reduced(self, value: int, known: dict[int, Scalar]) -> Scalar:
-        trace, step = self.trace, self._recipe.numbered_steps[value]
+        trace, step = self.trace, self._fusion.numbered_steps[value]
         (name, identity), dtype, (term,) = _COMBINING[step.name], computed_as(step.dtype), step.arguments
         combine, across, nothing = f"combine{value}", f"across{value}", trace.converted(identity, dtype)
         self.names[combine] = function_of(name, dtype, dtype)
@@ -112,7 +112,7 @@ class _Writer:
 
     def _computed(self, wanted: Sequence[int], known: dict[int, Scalar], column: str) -> dict[int, Scalar]:
         """Write the lines that read or compute some values, and all that they need."""
-        steps, values = self._recipe.numbered_steps, dict(known)
+        steps, values = self._fusion.numbered_steps, dict(known)
         for value in sources_first(wanted, lambda v: steps[v].arguments if v in steps and v not in known else ()):
             if value in steps and value not in known:
                 values[value] = self._applied(value, values)
@@ -122,12 +122,12 @@ class _Writer:
         return values
 
     def _applied(self, value: int, values: dict[int, Scalar]) -> Scalar:
-        (name, dtype, arguments), dtypes = self._recipe.numbered_steps[value], self._recipe.dtypes
+        (name, dtype, arguments), dtypes = self._fusion.numbered_steps[value], self._fusion.dtypes
         return applied(name, [values[each] for each in arguments], [dtypes[each] for each in arguments], dtype)
 
     def _store(self, results: Iterable[int], values: dict[int, Scalar], column: str) -> None:
         for value in results:
-            number = len(self._recipe.operands) + self._recipe.results.index(value)
+            number = len(self._fusion.operands) + self._fusion.results.index(value)
             self.trace.write(f"{_element(number, column)} = {encoded(values[value], self.stored[number])}")
 
 
