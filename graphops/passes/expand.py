@@ -4,28 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.shape_check import Check
 from graphops.passes.computation import Computation, Replacement, Rule
 from ops_registry import Operation, Tensor
 from ops_registry.array.shaping import ShapeQuery
 from ops_registry.control.forwarding import Forwarding, IdentityN
 from ops_registry.control.functional import FunctionOp
-from ops_registry.core import Spec, shapes
+from ops_registry.core import shapes
 from ops_registry.core.inference import infer_outputs
 from ops_registry.core.operation import as_tensors
-
-
-class Check(Operation, registered=False):
-    """Holds real shapes to the rule of an op that was replaced, and computes nothing.
-
-    So a replacement need not refuse all that its op refuses: BiasAdd can become AddV2.
-    """
-
-    def __init__(self, op: Operation) -> None:
-        self.checked = op
-        self._join(op.graph, f"{op.name}:check", op.input_tensors, {}, (), op.origin)
-
-    def _output_specs(self) -> list[Spec]:
-        return []
 
 
 def values_read(op: Operation) -> Sequence[Tensor]:

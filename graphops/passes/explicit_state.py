@@ -4,52 +4,22 @@ The Session stores the new values once the run has succeeded.
 """
 
 from bisect import bisect_right
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.state import Claim, HasValue
 from graphops.passes.computation import Computation, Replacement
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops, placeholder
 from ops_registry.control.forwarding import Forwarding
 from ops_registry.control.functional import FunctionOp, Loop
-from ops_registry.core import Dims, Input, Operand, Spec, TypeVariable, dtypes, output, port
+from ops_registry.core import Operand, dtypes
 from ops_registry.core.function import nested_operations
 from ops_registry.core.operation import as_tensors
-from ops_registry.core.scope import Origin
 from ops_registry.random.stateful import Random
 from ops_registry.state.initialization import InitializationQuery
 from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
-
-
-class Claim(Operation, registered=False):
-    """Where a random op's stream stands. It moves the stream on, in place, by words for each element of `shape`."""
-
-    stream: Input = port(np.uint64)
-    shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
-    _: KW_ONLY
-    words_per_element: int
-    claimed = output(np.uint64)
-
-    stateful = True
-
-    def infer(self, stream: Spec, shape: Spec) -> Dims:
-        return stream.dims
-
-
-class HasValue(Operation, registered=False):
-    """Whether the variable of `handle` can be read when the run starts. Only the runtime knows."""
-
-    answer = output(np.bool_)
-
-    stateful = True
-
-    def __init__(self, handle: VariableOp, origin: Origin) -> None:
-        self.handle = handle
-        self._join(handle.graph, handle.graph.unique_name(self.type), (), {}, (), origin)
-
-    def infer(self) -> Dims:
-        return ()
 
 
 @dataclass

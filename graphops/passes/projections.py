@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from graphops.internal_ops.rows import Item
 from graphops.internal_ops.sequence_blocks import BLOCK_STEPS, SequenceBlock
+from graphops.internal_ops.shape_check import Check
 from graphops.passes.computation import Computation, Replacement
 from graphops.passes.constant_folding import invariant_tensors
 from graphops.passes.control_flow.indexing import index_as_given
-from graphops.passes.expand import Check
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import NotKnown, dtypes
 from ops_registry.math.elementwise import Elementwise

@@ -5,8 +5,8 @@ from enum import Enum, auto
 from itertools import groupby
 
 from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
+from graphops.internal_ops.shape_check import Check
 from graphops.passes.computation import Computation
-from graphops.passes.expand import Check
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
 from ops_registry.core.registry import OP_TYPES

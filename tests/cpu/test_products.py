@@ -7,7 +7,7 @@ import pytest
 
 import graphops
 from graphops import Session, ops, placeholder
-from graphops.cpu.ops.linalg.panels import panel_dims
+from graphops.internal_ops.packing import panel_dims
 from graphops.runtime.requests import Fetches
 from ops_registry import InvalidArgumentError
 from ops_registry.core.inference import evaluate

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from graphops.internal_ops.shape_check import Check
 from graphops.passes.constant_folding import fold_known_values
 from graphops.passes.cse import eliminate_common_subexpressions
-from graphops.passes.expand import Check, expand
+from graphops.passes.expand import expand
 from graphops.passes.pruning.prune import prune
 from graphops.passes.simplify import simplify
 from graphops.testing import run_reference

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from graphops.cpu.ops.nn.pooling import BorderedPool
+from graphops.internal_ops.nn import BorderedPool
 from graphops.passes.computation import Computation, Replacement
 from graphops.passes.simplify.convolutions import zero_border
 from ops_registry import Operation, ops

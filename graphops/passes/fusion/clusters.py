@@ -13,8 +13,8 @@ from typing import TypeAlias
 
 from graphops.internal_ops.fusion.fusible import data_of, drops_axis, is_rowwise
 from graphops.internal_ops.fusion.ir import weight_of
+from graphops.internal_ops.shape_check import Check
 from graphops.passes.computation import Computation
-from graphops.passes.expand import Check
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core.shapes import Shape
 from ops_registry.core.traversal import sources_first

@@ -10,12 +10,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
-from graphops.cpu.ops.linalg.matmul import FusedProduct, PackedProduct
-from graphops.cpu.ops.nn.convolution import FusedConvolution, FusedWinograd, PackedConvolution, WinogradConvolution
-from graphops.cpu.ops.nn.depthwise import FusedDepthwise
 from graphops.internal_ops.channels import UnlessFolded
+from graphops.internal_ops.convolution import (
+    FusedConvolution,
+    FusedDepthwise,
+    FusedWinograd,
+    PackedConvolution,
+    WinogradConvolution,
+)
+from graphops.internal_ops.matmul import FusedProduct, PackedProduct
+from graphops.internal_ops.shape_check import Check
 from graphops.passes.computation import Computation
-from graphops.passes.expand import Check
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import Reshaping, ShapeQuery
 from ops_registry.core.scope import Scope, entered

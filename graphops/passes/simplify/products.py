@@ -1,28 +1,14 @@
 """Products with one matrix of weights, however they are spelled, as a plain product on a stack of rows."""
 
-from dataclasses import KW_ONLY
 from math import prod
 
+from graphops.internal_ops.shaping import ReshapeLast
 from graphops.passes.computation import Replacement
 from graphops.passes.simplify.context import Context
 from graphops.passes.simplify.sizes import dims_of, elements_of, product_of
 from ops_registry import Tensor, ops
-from ops_registry.array.shaping import Reshaping
-from ops_registry.core import Dims, Input, IntsAttr, Spec, TypeVariable, attr, dtypes, output, port
+from ops_registry.core import dtypes
 from ops_registry.linalg.einsum import ELLIPSIS, Equation
-
-
-class ReshapeLast(Reshaping, registered=False):
-    """`x` with `sizes` in place of its last `count` axes. Whoever builds it knows that they hold as much."""
-
-    x: Input = port(TypeVariable("T"))
-    _: KW_ONLY
-    count: int
-    sizes: IntsAttr = attr()
-    y = output("T")
-
-    def infer(self, x: Spec) -> Dims:
-        return (*x.dims[: x.rank - self.count], *self.sizes)
 
 
 def multiply_unflattened(op: ops.Reshape, context: Context) -> Replacement:

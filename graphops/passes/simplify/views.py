@@ -1,7 +1,7 @@
 """Changes of shape and copies that change nothing, or that are one in two steps."""
 
+from graphops.internal_ops.shape_check import Check
 from graphops.passes.computation import Replacement
-from graphops.passes.expand import Check
 from graphops.passes.simplify.context import Context
 from graphops.passes.simplify.sizes import dims_of, elements_of
 from ops_registry import Operation, Tensor, ops

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.internal_ops.host_control import Control
-from graphops.passes.expand import Check
+from graphops.internal_ops.shape_check import Check
 from graphops.runtime.inspection import anatomy
 from graphops.runtime.inspection.explanation import Explanation, Node, Segment
 from graphops.runtime.inspection.profiler import planned_type

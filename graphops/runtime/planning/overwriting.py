@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from graphops.internal_ops.shape_check import Check
 from graphops.passes.computation import Computation
-from graphops.passes.expand import Check
 from graphops.passes.in_place import Overwriting, split_overwriting
 from graphops.passes.staging import Placement
 from graphops.runtime.planning.context import Planning

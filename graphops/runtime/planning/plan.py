@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.state import HasValue
 from graphops.passes.computation import Computation
 from graphops.passes.constant_folding import split_invariant
-from graphops.passes.explicit_state import HasValue
 from graphops.runtime.loops.host_control import ControlRunner
 from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.overwriting import Overwriter

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphops.cpu.device import Cpu
 from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
-from graphops.passes.expand import Check
+from graphops.internal_ops.shape_check import Check
 from graphops.passes.staging import Placement, side_by_side, values_needed
 from graphops.runtime.loops.jumps import JumpingChoice, JumpingLoop
 from graphops.runtime.loops.subgraphs import IrregularError

@@ -1,65 +1,17 @@
 """Einsum as a batched matrix product, between two rearrangements that work at any rank."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
 
+from graphops.internal_ops.shaping import GroupAxes, UngroupAxes
 from graphops.steps.buffers import Buffer, View
 from graphops.steps.dispatch import COMMON_LOWERINGS, without_kernels
 from graphops.steps.views.movement import clear
 from graphops.steps.writer import Writer
-from ops_registry import Operation, Tensor, ops
+from ops_registry import Tensor, ops
 from ops_registry.core import (
-    Array,
-    Dims,
-    Input,
-    Inputs,
     Operand,
-    Spec,
-    StringsAttr,
-    TypeVariable,
-    attr,
-    output,
-    port,
-    shapes,
 )
-from ops_registry.linalg.einsum import ELLIPSIS, Equation, axes_by_label, labels_of, sizes_by_label
-
-
-class GroupAxes(Operation, registered=False):
-    """`x` with the axes of its ellipsis first, and then one axis for each group of its labels."""
-
-    x: Input = port(TypeVariable("T"))
-    _: KW_ONLY
-    subscripts: str
-    groups: StringsAttr = attr()
-    y = output("T")
-
-    def infer(self, x: Spec) -> Dims:
-        sizes = sizes_by_label([self.subscripts], [x])
-        return (*sizes[ELLIPSIS], *(shapes.product(sizes[label][0] for label in group) for group in self.groups))
-
-    def reference(self, x: Array) -> Array:
-        ordered = Equation((self.subscripts,), ELLIPSIS + "".join(self.groups)).evaluate(x)
-        return ordered.reshape(Spec(x.dtype, self.infer(Spec(x.dtype, x.shape))).concrete_shape)
-
-
-class UngroupAxes(Operation, registered=False):
-    """An Einsum's output, from `values` laid out by an ellipsis and then `labels`. `inputs` give only sizes."""
-
-    values: Input = port(TypeVariable("T"))
-    inputs: Inputs = port("T", count="N")
-    _: KW_ONLY
-    equation: str
-    labels: str
-    y = output("T")
-
-    def infer(self, values: Spec, inputs: tuple[Spec, ...]) -> Dims:
-        return Equation.parse(self.equation).output_dims(inputs)
-
-    def reference(self, values: Array, inputs: tuple[Array, ...]) -> Array:
-        equation, layout = Equation.parse(self.equation), ELLIPSIS + self.labels
-        dims = equation._replace(output=layout).output_dims([Spec(array.dtype, array.shape) for array in inputs])
-        return equation._replace(inputs=(layout,)).evaluate(values.reshape(Spec(values.dtype, dims).concrete_shape))
+from ops_registry.linalg.einsum import ELLIPSIS, Equation, axes_by_label, labels_of
 
 
 @COMMON_LOWERINGS.add(ops.Einsum)

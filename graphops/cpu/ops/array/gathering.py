@@ -8,9 +8,9 @@ from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.data_dependent import CountedWhere
 from graphops.steps.buffers import Buffer, row_major_strides
 from ops_registry import Operation, ops
-from ops_registry.core import Dims, Input, Spec, output, port
 
 
 def outside(limits: tuple[int, ...]) -> str:
@@ -83,17 +83,6 @@ def reverse_sequence(op: ops.ReverseSequence, target: Target) -> Bind:
         )
 
     return bind
-
-
-class CountedWhere(Operation, registered=False):
-    """Where, told how many elements are true. That input is what ends the segment before it."""
-
-    condition: Input = port(np.bool_)
-    count: Input = port(np.int64, static=True)
-    index = output(np.int64)
-
-    def infer(self, condition: Spec, count: Spec) -> Dims:
-        return (count.sizes[0], condition.rank)
 
 
 @lowers(ops.Where)

@@ -1,42 +1,18 @@
 """Every version of NonMaxSuppression runs on one kernel, whose results are then cut to their number."""
 
-from dataclasses import KW_ONLY
-
 import numpy as np
 
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.data_dependent import PaddedSuppression
 from graphops.steps.buffers import Buffer
-from ops_registry import Operation, constant, ops
-from ops_registry.core import Dims, Input, Operand, Spec, output, port
-from ops_registry.image.detection import BAD_THRESHOLDS, Suppression, box_count, selection_limit
+from ops_registry import constant, ops
+from ops_registry.core import Operand
+from ops_registry.image.detection import BAD_THRESHOLDS, Suppression
 
 _FLOAT, _INDEX = np.dtype(np.float32), np.dtype(np.int32)
-
-
-class PaddedSuppression(Operation, registered=False):
-    """NonMaxSuppressionV5, padded to `max_output_size` if it `pads`, and else to the most that it could select."""
-
-    boxes: Input = port(_FLOAT, rank=2)
-    scores: Input = port(_FLOAT, rank=1)
-    max_output_size: Input = port(_INDEX, rank=0, static=True)
-    iou_threshold: Input = port(_FLOAT, rank=0)
-    score_threshold: Input = port(_FLOAT, rank=0)
-    soft_nms_sigma: Input = port(_FLOAT, rank=0)
-    _: KW_ONLY
-    pads: bool
-    halves: bool  # whether overlaps are rounded to half precision, as TensorFlow's are for float16 boxes
-    selected_indices = output(_INDEX)
-    selected_scores = output(_FLOAT)
-    valid_outputs = output(_INDEX)
-
-    def infer(self, boxes: Spec, scores: Spec, max_output_size: Spec, *thresholds: Spec) -> tuple[Dims, ...]:
-        count, limit = box_count(boxes, scores), selection_limit(max_output_size)
-        if not self.pads:
-            limit = None if count is None or limit is None else min(count, limit)
-        return (limit,), (limit,), ()
 
 
 @lowers(Suppression)

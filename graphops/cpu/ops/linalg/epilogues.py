@@ -1,8 +1,6 @@
 """Products and convolutions that also do the work of the ops after them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -14,52 +12,15 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops import channels
 from graphops.internal_ops.channels import CHANNEL_STEPS, FoldSteps, UnlessFolded
+from graphops.internal_ops.epilogue import WithEpilogue
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import contiguous
-from ops_registry import InvalidArgumentError, Operation
-from ops_registry.core import Dims, Inputs, Spec, attr, port, shapes
-from ops_registry.core.definition.fields import StringsAttr
+from ops_registry import Operation
+from ops_registry.core import Spec
 from ops_registry.core.dtypes import DType
 from ops_registry.core.inference import infer_outputs
 
 _ELEMENTS_PER_NANOSECOND = 4
-
-
-class WithEpilogue(Operation, registered=False):
-    """Adds a bias and a residual, if it has them, to the result of its other base class, and applies an activation.
-
-    The bias has an element for each column. The residual has the result's rank, and broadcasts with it.
-    Before them may come the work of an UnlessFolded, which has `is_folded`, `operands` and `channel_steps`.
-    """
-
-    bias: Inputs = port("T", count="biases")
-    residual: Inputs = port("T", count="residuals")
-    is_folded: Inputs = port(np.bool_, count="guards", static=True)
-    operands: Inputs = port("T", count="guards")
-    _: KW_ONLY
-    channel_steps: StringsAttr = attr()
-    slope: float
-    low: float
-    high: float
-
-    @property
-    def adder(self) -> Operation:
-        """The node that added the residual, which is to blame if that does not fit."""
-        adder: Operation = self.attrs["adder"]
-        return adder
-
-    def own_dims(self, *factors: Spec) -> Dims:
-        """Return the shape before the residual is added."""
-        dims: Dims = super().infer(*factors)
-        return dims
-
-    def infer(self, *specs: Any) -> Dims:
-        *factors, _, residuals, _, _ = specs
-        dims = self.own_dims(*factors)
-        for residual in residuals:
-            with suppress(InvalidArgumentError):  # Binding reports it.
-                return shapes.broadcast("the residual", dims, residual.dims)
-        return dims
 
 
 def _step_table(steps: Sequence[str]) -> list[int]:

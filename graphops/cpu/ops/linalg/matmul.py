@@ -1,60 +1,24 @@
 """Matrix products. Packing the right factor is an op of its own, so constant weights are packed once."""
 
-from dataclasses import KW_ONLY
 from math import prod
 
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
-from graphops.cpu.ops.linalg.epilogues import Finisher, WithEpilogue, with_epilogue
-from graphops.cpu.ops.linalg.panels import ONE_MATRIX, Epilogue, LeftFactor, Stack, call_multiply, call_pack, panel_dims
+from graphops.cpu.ops.linalg.epilogues import Finisher, with_epilogue
+from graphops.cpu.ops.linalg.panels import ONE_MATRIX, Epilogue, LeftFactor, Stack, call_multiply, call_pack
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import TILE_ROWS, Target
+from graphops.internal_ops.epilogue import WithEpilogue
+from graphops.internal_ops.matmul import PackedProduct, PackPanels
 from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import in_single_precision
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.views.movement import contiguous
-from ops_registry import InvalidArgumentError, Operation, Tensor
-from ops_registry.core import Dims, Input, Spec, TypeVariable, dtypes, output, port
+from ops_registry import Operation, Tensor
+from ops_registry.core import dtypes
 from ops_registry.linalg.matmul import MatrixProduct
 
 _BLOCK_DEPTH = 1024  # A tall product that is much deeper takes several passes, so that its panels stay in cache.
-
-
-class PackPanels(Operation, registered=False):
-    """Matrices cut into panels that are `width` wide. Unless they may be `grouped`, a step is one row."""
-
-    b: Input = port(TypeVariable("T"))
-    _: KW_ONLY
-    transposed: bool
-    width: int
-    grouped: bool = True
-    panels = output("T")
-
-    def infer(self, b: Spec) -> Dims:
-        if b.rank < 2:
-            raise InvalidArgumentError("both factors must have rank 2 or more")
-        depth, columns = reversed(b.dims[-2:]) if self.transposed else b.dims[-2:]
-        return (*b.dims[:-2], *panel_dims(1, depth, columns, self.width, self.grouped))
-
-
-class PackedProduct(MatrixProduct, registered=False):
-    """A product whose right factor is read from `panels`; `b` gives only its shape."""
-
-    a: Input = port(TypeVariable("T"))
-    b: Input = port("T")
-    panels: Input = port("T")
-    _: KW_ONLY
-    transpose_a: bool
-    transpose_b: bool
-    product = output("T")
-
-    @property
-    def transposed(self) -> tuple[bool, bool]:
-        return self.transpose_a, self.transpose_b
-
-
-class FusedProduct(WithEpilogue, PackedProduct, registered=False):
-    """A product with an epilogue."""
 
 
 @lowers(MatrixProduct)

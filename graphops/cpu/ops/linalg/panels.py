@@ -1,25 +1,18 @@
 """Calling the kernels that pack weights into panels and multiply by them. `jit.products` has the layout."""
 
-from functools import lru_cache
 from math import inf, prod
 from typing import NamedTuple
 
 from graphops.cpu.compiler.loader import Kernel
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import MOST_BLOCK_ROWS, TILE_ROWS
+from graphops.internal_ops.packing import TILE_COST
 from graphops.steps.buffers import Buffer, View, layout_table
-from ops_registry.core import Dims, shapes
 
 _BLOCK_BYTES = 192 * 1024  # This much of the left factor stays in the second-level cache while the panels pass.
 _FEWEST_BLOCK_ROWS = 4 * TILE_ROWS
 _MULTIPLIES_PER_NANOSECOND = 48
 _READING_ROWS = 2  # Reading a panel takes as long as multiplying this many rows by it.
-
-# What a tile costs beyond its steps, in steps
-_TILE_COST = 6
-_RUN_COST = 1
-_FOLD_COST = 2  # for each halving of the columns
-_GROUPED_STEP_COST = 1.05
 
 
 class Epilogue(NamedTuple):
@@ -48,24 +41,6 @@ class Stack(NamedTuple):
 
 
 ONE_MATRIX = Stack(1, layout_table((), (), (), ()))
-
-
-@lru_cache(maxsize=1024)
-def panel_dims(runs: int, length: shapes.Size, columns: shapes.Size, width: int, grouped: bool) -> Dims:
-    """Return the shape `[panels, steps, columns of a panel, group]` in which a matrix is multiplied fastest.
-
-    >>> panel_dims(1, 100, 32, 16, True), panel_dims(1, 100, 24, 16, True), panel_dims(1, 100, 1, 16, True)
-    ((2, 100, 16, 1), (3, 50, 8, 2), (1, 7, 1, 16))
-    """
-    if length is None or columns is None:
-        return (None,) * 4
-    choices = []
-    for folds in range(min(width, max(1, length)).bit_length() if grouped else 1):
-        group = 1 << folds
-        panels, steps = -(-columns // (width // group)), runs * -(-length // group)
-        cost = steps * (_GROUPED_STEP_COST if folds else 1) + runs * _RUN_COST + folds * _FOLD_COST + _TILE_COST
-        choices.append((panels * cost, (panels, steps, width // group, group)))
-    return min(choices)[1]
 
 
 def call_pack(tape: TapeWriter, kernel: Kernel, matrices: View, runs: int, panels: Buffer) -> None:
@@ -109,7 +84,7 @@ def call_multiply(
     tape.call(
         kernel,
         stack.size * -(-rows // block_rows) * panel_count,
-        (min(rows, block_rows) + _READING_ROWS) * (depth + _TILE_COST * group) * breadth / _MULTIPLIES_PER_NANOSECOND,
+        (min(rows, block_rows) + _READING_ROWS) * (depth + TILE_COST * group) * breadth / _MULTIPLIES_PER_NANOSECOND,
         a=left.starts,
         panels=View(panels, (), (), skipped * breadth) if skipped else panels,
         out=out,

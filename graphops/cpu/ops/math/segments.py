@@ -3,25 +3,13 @@
 import numpy as np
 
 from graphops.cpu.ops.dispatch import lowers
-from graphops.cpu.ops.sparse.sparse import CountSegments
 from graphops.cpu.target import Target
+from graphops.internal_ops.data_dependent import CountSegments
+from graphops.internal_ops.segments import Highest, Lowest
 from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import in_single_precision
 from ops_registry import Operation, Tensor, ops
 from ops_registry.math.segments import SortedSegmentReduction, UnsortedSegmentReduction, segment_sizes
-
-
-class Highest(UnsortedSegmentReduction, registered=False):
-    """UnsortedSegmentMax, starting from -inf."""
-
-    ufunc = np.maximum
-
-
-class Lowest(UnsortedSegmentReduction, registered=False):
-    """UnsortedSegmentMin, starting from inf."""
-
-    ufunc = np.minimum
-
 
 _UNSORTED: dict[np.ufunc, type[UnsortedSegmentReduction]] = {
     op.ufunc: op for op in (ops.UnsortedSegmentSum, ops.UnsortedSegmentProd, Highest, Lowest)

@@ -1,7 +1,6 @@
 """The positions of extremes, the largest few elements, and the distinct ones."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY
 from math import prod
 
 import numpy as np
@@ -11,11 +10,12 @@ from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.ops.math.reductions import as_number
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.data_dependent import GroupEqual
 from graphops.passes.computation import Replacement
 from graphops.steps.buffers import Buffer
-from ops_registry import Operation, ops
-from ops_registry.array.unique import Deduplication, number_distinct
-from ops_registry.core import Array, Dims, DTypeAttr, Input, Spec, TypeVariable, attr, dtypes, output, port
+from ops_registry import ops
+from ops_registry.array.unique import Deduplication
+from ops_registry.core import dtypes
 from ops_registry.math.sorting import ArgExtreme
 
 _WORD = np.dtype(np.int64)
@@ -82,30 +82,6 @@ def top_k(op: ops.TopKV2, target: Target) -> Bind:
         )
 
     return bind
-
-
-class GroupEqual(Operation, registered=False):
-    """The group of each element, and each group's first position and size, padded to the length of `x`."""
-
-    x: Input = port(TypeVariable("T"), rank=1)
-    _: KW_ONLY
-    out_idx: DTypeAttr = attr()
-    groups = output("out_idx")
-    firsts = output(np.int64)
-    counts = output("out_idx")
-    group_count = output(np.int64)
-
-    def infer(self, x: Spec) -> list[Dims]:
-        return [x.dims, x.dims, x.dims, ()]
-
-    def reference(self, x: Array) -> list[Array]:
-        groups, firsts = number_distinct(x)
-        return [
-            groups,
-            np.pad(firsts, (0, x.size - firsts.size)),
-            np.bincount(groups, None, x.size),
-            np.array(firsts.size),
-        ]
 
 
 @lowers(Deduplication)

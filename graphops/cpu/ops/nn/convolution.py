@@ -1,7 +1,6 @@
 """Convolutions on the GEMM micro-kernel. As for MatMul, a constant filter is packed once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY
 from functools import partial
 from math import prod
 from typing import Any
@@ -10,92 +9,34 @@ import numpy as np
 
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
-from graphops.cpu.ops.linalg.epilogues import WithEpilogue, with_epilogue
-from graphops.cpu.ops.linalg.matmul import PackPanels
-from graphops.cpu.ops.linalg.panels import Epilogue, LeftFactor, Stack, call_multiply, call_pack, panel_dims
+from graphops.cpu.ops.linalg.epilogues import with_epilogue
+from graphops.cpu.ops.linalg.panels import Epilogue, LeftFactor, Stack, call_multiply, call_pack
 from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry, padder
-from graphops.cpu.ops.nn.winograd import (
-    InspectFilter,
-    TransformedFilter,
-    WinogradKernels,
-    suits_winograd,
-    transformed_panels,
-)
+from graphops.cpu.ops.nn.winograd import TransformedFilter, WinogradKernels, suits_winograd, transformed_panels
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.convolution import (
+    InspectFilter,
+    Packed,
+    PackedConvolution,
+    PackedInputBackprop,
+    PackFilter,
+    WinogradConvolution,
+)
+from graphops.internal_ops.matmul import PackPanels
+from graphops.internal_ops.packing import filter_panels_dims, taps_in_a_run
 from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer, View, layout_table, row_major_strides
 from graphops.steps.views.movement import contiguous, zeros
-from ops_registry import InvalidArgumentError, Operation, ops
-from ops_registry.core import Dims, Input, Operand, Spec, TypeVariable, attr, index_type, output, port
+from ops_registry import ops
+from ops_registry.core import Operand, Spec
 from ops_registry.core.operation import settings_of
 from ops_registry.nn.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
-from ops_registry.nn.windows import ExplicitlyPadded, Window
+from ops_registry.nn.windows import Window
 
 _MULTIPLIES_PER_NANOSECOND = 24
 _FEWEST_POSITIONS = 48  # that are worth a pass over the filter
-
-
-class Packed(ExplicitlyPadded, Convolutional, registered=False):
-    """An op of any rank that reads its weights from `panels`; `filter` gives only their shape."""
-
-    _: KW_ONLY
-    data_format: str = attr()
-
-
-class PackedConvolution(Packed, Convolution, registered=False):
-    panels: Input = port("T")
-
-
-class FusedConvolution(WithEpilogue, PackedConvolution, registered=False):
-    """A convolution with an epilogue."""
-
-
-class WinogradConvolution(PackedConvolution, registered=False):
-    """Its `panels` hold the transformed filter. Unless that `is_suitable`, it is convolved directly."""
-
-    noise: Input = port("T")
-    is_suitable: Input = port(np.bool_)
-
-
-class FusedWinograd(WithEpilogue, WinogradConvolution, registered=False):
-    """A convolution with an epilogue."""
-
-
-class PackFilter(Operation, registered=False):
-    """The panels of each group of a filter."""
-
-    filter: Input = port(TypeVariable("T"))
-    _: KW_ONLY
-    groups: int
-    dilation: int  # along the last spatial axis
-    width: int
-    panels = output("T")
-
-    def infer(self, filter: Spec) -> Dims:
-        if filter.shape is not None and len(filter.shape) < 4:
-            raise InvalidArgumentError(f"filter must describe 4 or 5 axes, not {len(filter.shape)}")
-        if filter.size is None:
-            return (None,) * 5
-        return _panels_dims(filter.concrete_shape, self.groups, self.dilation, self.width)
-
-
-def _panels_dims(filter: Sequence[int], groups: int, dilation: int, width: int) -> Dims:
-    *lengths, depth, outputs = filter
-    taps = _taps_in_a_run(filter, groups, dilation)
-    return (groups, *panel_dims(prod(lengths) // max(1, taps), taps * depth, outputs // groups, width, True))
-
-
-def _taps_in_a_run(filter: Sequence[int], groups: int, dilation: int) -> int:
-    """Return how many taps lie on contiguous elements of an image."""
-    return filter[-3] if groups == dilation == 1 else 1
-
-
-class PackedInputBackprop(Packed, InputBackprop, registered=False):
-    input_sizes: Input = port(index_type("Tshape"), rank=1, static=True)
-    filter: Input = port(TypeVariable("T"))
-    panels: Input = port("T")
 
 
 def _packed_settings(op: Convolutional) -> dict[str, Any]:
@@ -152,7 +93,7 @@ def _pack_groups(kernel: Kernel, dilation: int, tape: TapeWriter, filter: Buffer
     if panels.count:
         groups, outputs = panels.shape[0], filter.shape[-1]
         matrices = View(filter, (groups, filter.count // outputs, outputs // groups), (outputs // groups, outputs, 1))
-        runs = prod(filter.shape[:-2]) // _taps_in_a_run(filter.shape, groups, dilation)
+        runs = prod(filter.shape[:-2]) // taps_in_a_run(filter.shape, groups, dilation)
         call_pack(tape, kernel, matrices, runs, panels)
 
 
@@ -164,7 +105,7 @@ def pack(op: PackFilter, target: Target) -> Bind:
 def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation: int) -> LeftFactor:
     """Return the elements under each place of windows that lie wholly on the images."""
     (image_stride, *strides, _), depth = row_major_strides(images.shape), filter.shape[-2]
-    taps = _taps_in_a_run(filter.shape, images.shape[-1] // depth, dilation)
+    taps = taps_in_a_run(filter.shape, images.shape[-1] // depth, dilation)
     runs = [0]
     for window, stride in zip(windows, strides, strict=True):
         runs = [run + tap * window.dilation * stride for run in runs for tap in range(window.length)]
@@ -185,7 +126,7 @@ def _direct_convolution(op: PackedConvolution, target: Target) -> Bind:
         patches = _patches(*pad(tape, images, op.windows(images.shape[1:-1], filter.shape[:-2])), filter, dilation)
         groups = images.shape[-1] // filter.shape[-2]
         if panels is None or groups != panels.shape[0]:
-            shape = Spec(out.dtype, _panels_dims(filter.shape, groups, dilation, width)).concrete_shape
+            shape = Spec(out.dtype, filter_panels_dims(filter.shape, groups, dilation, width)).concrete_shape
             _pack_groups(packer, dilation, tape, filter, panels := tape.allocate(out.dtype, shape))
         outputs = filter.shape[-1] // groups
         stack = Stack(groups, layout_table([groups], [filter.shape[-2]], [panels.count // groups], [outputs]))

@@ -1,27 +1,13 @@
 """Greedy CTC decoding: a kernel finds dense rows of labels, and Where makes them sparse."""
 
-import numpy as np
-
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.data_dependent import DenseGreedyDecoder
 from graphops.steps.buffers import Buffer
 from ops_registry import ops
-from ops_registry.core import Dims, Operand, Spec, output
-from ops_registry.nn.ctc import GreedyDecoding
-
-
-class DenseGreedyDecoder(GreedyDecoding, registered=False):
-    """CTCGreedyDecoder, with the labels of each sequence at the start of a row that is filled up with -1."""
-
-    labels = output(np.int64)
-    decoded_shape = output(np.int64)
-    log_probability = output("T")
-
-    def infer(self, inputs: Spec, sequence_length: Spec) -> tuple[Dims, ...]:
-        batch = self.checked_batch(inputs, sequence_length)
-        return (batch, inputs.dims[0]), (2,), (batch, 1)
+from ops_registry.core import Operand
 
 
 @lowers(ops.CTCGreedyDecoder)

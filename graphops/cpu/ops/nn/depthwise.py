@@ -5,7 +5,7 @@ from typing import Any
 
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
-from graphops.cpu.ops.linalg.epilogues import WithEpilogue, with_epilogue
+from graphops.cpu.ops.linalg.epilogues import with_epilogue
 from graphops.cpu.ops.linalg.panels import Epilogue
 from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry
 from graphops.cpu.tape.writer import TapeWriter
@@ -19,10 +19,6 @@ from ops_registry.nn.convolution import DepthwiseFamily
 _MULTIPLIES_PER_NANOSECOND = 12
 
 lowers(DepthwiseFamily)(widen_halves)
-
-
-class FusedDepthwise(WithEpilogue, ops.DepthwiseConv2dNative, registered=False):
-    """It has one output for each channel, and no residual."""
 
 
 def _by_output(tape: TapeWriter, buffer: Buffer, filter: Buffer) -> Buffer:

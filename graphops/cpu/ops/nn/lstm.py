@@ -1,6 +1,5 @@
 """The LSTM ops. Packing the weights is an op of its own, so constant weights are packed once."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,11 @@ from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.lstm import PackedLSTM, PackGates
 from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import in_single_precision
 from graphops.steps.buffers import Buffer
-from ops_registry import InvalidArgumentError, Operation, Tensor
-from ops_registry.core import Dims, Input, Spec, TypeVariable, output, port, shapes
+from ops_registry import Operation, Tensor
 from ops_registry.nn.lstm import SequenceLSTM
 
 _ROWS_AHEAD = 96  # The inputs of this many rows, over steps and batch, are projected together.
@@ -22,38 +21,6 @@ _CACHED_BYTES = 1 << 16  # Recurrent weights this small are read fast enough.
 _PHASES = 4
 _CURSOR_WORDS = 5  # It starts with the bool that keeps the loop going.
 _MULTIPLIES_PER_NANOSECOND = 32
-
-
-class PackGates(Operation, registered=False):
-    """`w` with `b` as its last row, in panels `[groups, panels, depth + 1, width]`.
-
-    A group is `lanes` cells. Its columns are their gates i, f, c and o, one vector each.
-    """
-
-    w: Input = port(TypeVariable("T"), rank=2)
-    b: Input = port("T", rank=1)
-    _: KW_ONLY
-    gate_order: str
-    forget_bias: float
-    lanes: int
-    width: int
-    panels = output("T")
-
-    def infer(self, w: Spec, b: Spec) -> Dims:
-        gates = shapes.merge_size("the columns of w and the size of b", w.dims[1], b.dims[0])
-        if gates and gates % 4:
-            raise InvalidArgumentError(f"w must have 4 columns for each cell, but has {gates}")
-        groups = gates and -(-gates // (4 * self.lanes))
-        return (groups, 4 * self.lanes // self.width, shapes.total([w.dims[0], 1]), self.width)
-
-
-class PackedLSTM(SequenceLSTM, registered=False):
-    """An LSTM whose weights and bias are read from `panels`; `w` and `b` give only their shapes."""
-
-    panels: Input = port("T")
-
-    def infer(self, seq_len_max: Spec, x: Spec, *others: Spec) -> list[Dims]:
-        return super().infer(seq_len_max, x, *others[:-1])
 
 
 @lowers(SequenceLSTM)

@@ -1,31 +1,18 @@
 """Local response normalisation, as elementwise ops around a sum over nearby channels."""
 
-from dataclasses import KW_ONLY
 from math import prod
 
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.nn import SumNearby
 from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import zeros
-from ops_registry import Operation, Tensor, ops
-from ops_registry.core import Dims, Input, Spec, TypeVariable, output, port
+from ops_registry import Tensor, ops
 from ops_registry.nn.local_response import LocalResponse
-
-
-class SumNearby(Operation, registered=False):
-    """For each channel, the sum of those within `radius` of it."""
-
-    x: Input = port(TypeVariable("T"), rank=4)
-    _: KW_ONLY
-    radius: int
-    sums = output("T")
-
-    def infer(self, x: Spec) -> Dims:
-        return x.dims
 
 
 def _norm(op: LocalResponse, x: Tensor) -> Tensor:

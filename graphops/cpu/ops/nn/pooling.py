@@ -1,6 +1,5 @@
 """Pools and their gradients."""
 
-from dataclasses import KW_ONLY
 from math import prod
 from typing import Any
 
@@ -11,29 +10,16 @@ from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.nn import BorderedPool
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import contiguous, zeros
-from ops_registry.core import Dims, Input, Spec, TypeVariable, port
 from ops_registry.core.dtypes import DType
 from ops_registry.nn.pooling import AveragePoolGrad, MaximumPool, MaximumPoolGrad, Pool, Pooling
-from ops_registry.nn.windows import ExplicitlyPadded
 
 _ELEMENTS_PER_NANOSECOND = 4
 
 lowers(Pooling)(widen_halves)
-
-
-class BorderedPool(ExplicitlyPadded, Pooling, registered=False):
-    """A maximum or a mean, in which the padding counts as pixels that are zero. It is narrower than a window."""
-
-    input: Input = port(TypeVariable("T"))
-    _: KW_ONLY
-    is_maximum: bool
-
-    def infer(self, input: Spec) -> Dims:
-        images = self.image_dims("input", input.shape)
-        return self.formatted((images[0], *self.places(images[1:-1], self.spatial("ksize")), images[-1]))
 
 
 def _lowest(tape: TapeWriter, dtype: DType) -> Buffer:

@@ -6,28 +6,16 @@ from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.nn import MOST_CLASSES, NarrowSoftmax
 from graphops.passes.computation import Replacement
 from graphops.steps.buffers import Buffer
-from ops_registry import InvalidArgumentError, Operation, ops
-from ops_registry.core import Dims, Input, Spec, output, port
-
-_MOST_CLASSES = 32  # The kernel has scratch for no more.
-
-
-class NarrowSoftmax(Operation, registered=False):
-    logits: Input = port(np.float32)
-    softmax = output(np.float32)
-
-    def infer(self, logits: Spec) -> Dims:
-        if not logits.dims or (logits.dims[-1] or 0) > _MOST_CLASSES:
-            raise InvalidArgumentError(f"logits must have a last axis of at most {_MOST_CLASSES}")
-        return logits.dims
+from ops_registry import ops
 
 
 @lowers(ops.Softmax)
 def choose_narrow(op: ops.Softmax, target: Target) -> Replacement:
     classes = op.logits.shape and op.logits.shape[-1]
-    return NarrowSoftmax(op.logits) if classes and classes <= _MOST_CLASSES and op.logits.dtype == np.float32 else None
+    return NarrowSoftmax(op.logits) if classes and classes <= MOST_CLASSES and op.logits.dtype == np.float32 else None
 
 
 @binds(NarrowSoftmax)

@@ -7,13 +7,13 @@ import numpy as np
 
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds
-from graphops.cpu.ops.linalg.matmul import PackPanels
 from graphops.cpu.ops.linalg.panels import Epilogue
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import SCRATCH_ELEMENTS, TILE_ROWS, Target
+from graphops.internal_ops.convolution import InspectFilter
+from graphops.internal_ops.matmul import PackPanels
 from graphops.steps.buffers import Buffer
 from ops_registry import Operation, Tensor, ops
-from ops_registry.core import Dims, Input, Spec, TypeVariable, output, port
 from ops_registry.core.dtypes import DType
 from ops_registry.nn.convolution import Convolution
 
@@ -27,17 +27,6 @@ _READS_PER_NANOSECOND = 8
 _COST_OF_A_CHANNEL = 48
 _COST_OF_AN_OUTPUT = 128
 _MOST_SHARE = 0.8  # of the direct cost
-
-
-class InspectFilter(Operation, registered=False):
-    """The `noise` of each output channel of a 3 x 3 filter, and whether its values suit Winograd's algorithm."""
-
-    filter: Input = port(TypeVariable("T"))
-    noise = output("T")
-    is_suitable = output(np.bool_)
-
-    def infer(self, filter: Spec) -> list[Dims]:
-        return [filter.dims[-1:], ()]
 
 
 @binds(InspectFilter)

@@ -6,7 +6,7 @@ from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
-from graphops.passes.explicit_state import Claim
+from graphops.internal_ops.state import Claim
 from graphops.steps.buffers import Buffer
 from ops_registry.random.distributions import Floats, NormalFloats, TruncatedFloats, UniformFloats
 from ops_registry.random.philox import SCRAMBLING_KEY

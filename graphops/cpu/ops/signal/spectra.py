@@ -10,11 +10,12 @@ from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.spectra import KernelIRFFT, KernelMfcc, KernelRFFT, KernelSpectrogram
 from graphops.passes.computation import Replacement
 from graphops.steps.buffers import Buffer, lasting_buffer
 from graphops.steps.views.movement import clear, contiguous
 from ops_registry import ops
-from ops_registry.core import Array, Input, port
+from ops_registry.core import Array
 from ops_registry.core.operation import settings_of
 from ops_registry.signal.audio import ENERGY_FLOOR
 
@@ -22,22 +23,6 @@ _LENGTHS = frozenset(2**power for power in range(5, 13))  # from two of the wide
 _MAX_FILTERS = 256  # as the kernel has scratch for
 _NANOSECONDS_PER_SAMPLE = 2
 _NANOSECONDS_PER_FILTER = 20
-
-
-class KernelRFFT(ops.RFFT, registered=False):
-    pass
-
-
-class KernelIRFFT(ops.IRFFT, registered=False):
-    pass
-
-
-class KernelSpectrogram(ops.AudioSpectrogram, registered=False):
-    pass
-
-
-class KernelMfcc(ops.Mfcc, registered=False):
-    sample_rate: Input = port(np.int32, rank=0, static=True)
 
 
 def _fits(op: ops.RFFT | ops.IRFFT) -> bool:

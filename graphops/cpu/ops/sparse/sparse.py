@@ -9,14 +9,13 @@ from graphops.cpu.ops.array.gathering import outside
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.data_dependent import CountSegments, OrderRows
 from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import in_single_precision
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import clear
 from ops_registry import Operation, Tensor, ops
-from ops_registry.core import Dims, Input, Spec, index_type, output, port, shapes
 from ops_registry.core.dtypes import DType
-from ops_registry.math.segments import count_segments
 from ops_registry.sparse.segments import SparseSegmentReduction
 
 _WORD = np.dtype(np.int64)
@@ -42,23 +41,6 @@ def sparse_to_dense(op: ops.SparseToDense, target: Target) -> Bind:
         tape.call(write, count, rows=rows, updates=updates, out=out, width=out.dtype.itemsize)
 
     return bind
-
-
-class OrderRows(Operation, registered=False):
-    """SparseFillEmptyRows without the values. Only the first `total` of `filled` and `sources` count."""
-
-    indices: Input = port(np.int64, rank=2)
-    dense_shape: Input = port(np.int64, rank=1, static=True)
-    filled = output(np.int64)
-    sources = output(np.int64)
-    total = output(np.int64)
-    empty = output(np.bool)
-    places = output(np.int64)
-
-    def infer(self, indices: Spec, dense_shape: Spec) -> list[Dims]:
-        (count, rank), rows = indices.dims, dense_shape.sizes[0] if dense_shape.size else None
-        room = shapes.total([count, rows])
-        return [(room, rank), (room,), (), (rows,), (count,)]
 
 
 @lowers(ops.SparseFillEmptyRows)
@@ -93,18 +75,6 @@ def order_rows(op: OrderRows, target: Target) -> Bind:
         )
 
     return bind
-
-
-class CountSegments(Operation, registered=False):
-    """One more than the last of `segment_ids`, which must be in order."""
-
-    segment_ids: Input = port(index_type("T"), rank=1)
-    count = output(np.int64)
-
-    def infer(self, segment_ids: Spec) -> Dims:
-        return ()
-
-    reference = staticmethod(count_segments)
 
 
 @lowers(SparseSegmentReduction)

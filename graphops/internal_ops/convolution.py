@@ -1,0 +1,77 @@
+"""Convolutions with packed filters, and with epilogues."""
+
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from graphops.internal_ops.epilogue import WithEpilogue
+from graphops.internal_ops.packing import filter_panels_dims
+from ops_registry import InvalidArgumentError, Operation, ops
+from ops_registry.core import Dims, Input, Spec, TypeVariable, attr, index_type, output, port
+from ops_registry.nn.convolution import Convolution, Convolutional, InputBackprop
+from ops_registry.nn.windows import ExplicitlyPadded
+
+
+class Packed(ExplicitlyPadded, Convolutional, registered=False):
+    """An op of any rank that reads its weights from `panels`; `filter` gives only their shape."""
+
+    _: KW_ONLY
+    data_format: str = attr()
+
+
+class PackedConvolution(Packed, Convolution, registered=False):
+    panels: Input = port("T")
+
+
+class FusedConvolution(WithEpilogue, PackedConvolution, registered=False):
+    """A convolution with an epilogue."""
+
+
+class WinogradConvolution(PackedConvolution, registered=False):
+    """Its `panels` hold the transformed filter. Unless that `is_suitable`, it is convolved directly."""
+
+    noise: Input = port("T")
+    is_suitable: Input = port(np.bool_)
+
+
+class FusedWinograd(WithEpilogue, WinogradConvolution, registered=False):
+    """A convolution with an epilogue."""
+
+
+class PackFilter(Operation, registered=False):
+    """The panels of each group of a filter."""
+
+    filter: Input = port(TypeVariable("T"))
+    _: KW_ONLY
+    groups: int
+    dilation: int  # along the last spatial axis
+    width: int
+    panels = output("T")
+
+    def infer(self, filter: Spec) -> Dims:
+        if filter.shape is not None and len(filter.shape) < 4:
+            raise InvalidArgumentError(f"filter must describe 4 or 5 axes, not {len(filter.shape)}")
+        if filter.size is None:
+            return (None,) * 5
+        return filter_panels_dims(filter.concrete_shape, self.groups, self.dilation, self.width)
+
+
+class PackedInputBackprop(Packed, InputBackprop, registered=False):
+    input_sizes: Input = port(index_type("Tshape"), rank=1, static=True)
+    filter: Input = port(TypeVariable("T"))
+    panels: Input = port("T")
+
+
+class InspectFilter(Operation, registered=False):
+    """The `noise` of each output channel of a 3 x 3 filter, and whether its values suit Winograd's algorithm."""
+
+    filter: Input = port(TypeVariable("T"))
+    noise = output("T")
+    is_suitable = output(np.bool_)
+
+    def infer(self, filter: Spec) -> list[Dims]:
+        return [filter.dims[-1:], ()]
+
+
+class FusedDepthwise(WithEpilogue, ops.DepthwiseConv2dNative, registered=False):
+    """It has one output for each channel, and no residual."""

@@ -1,0 +1,46 @@
+"""Matrix products whose right factor is packed by an op of its own, so that constant weights are packed once."""
+
+from dataclasses import KW_ONLY
+
+from graphops.internal_ops.epilogue import WithEpilogue
+from graphops.internal_ops.packing import panel_dims
+from ops_registry import InvalidArgumentError, Operation
+from ops_registry.core import Dims, Input, Spec, TypeVariable, output, port
+from ops_registry.linalg.matmul import MatrixProduct
+
+
+class PackPanels(Operation, registered=False):
+    """Matrices cut into panels that are `width` wide. Unless they may be `grouped`, a step is one row."""
+
+    b: Input = port(TypeVariable("T"))
+    _: KW_ONLY
+    transposed: bool
+    width: int
+    grouped: bool = True
+    panels = output("T")
+
+    def infer(self, b: Spec) -> Dims:
+        if b.rank < 2:
+            raise InvalidArgumentError("both factors must have rank 2 or more")
+        depth, columns = reversed(b.dims[-2:]) if self.transposed else b.dims[-2:]
+        return (*b.dims[:-2], *panel_dims(1, depth, columns, self.width, self.grouped))
+
+
+class PackedProduct(MatrixProduct, registered=False):
+    """A product whose right factor is read from `panels`; `b` gives only its shape."""
+
+    a: Input = port(TypeVariable("T"))
+    b: Input = port("T")
+    panels: Input = port("T")
+    _: KW_ONLY
+    transpose_a: bool
+    transpose_b: bool
+    product = output("T")
+
+    @property
+    def transposed(self) -> tuple[bool, bool]:
+        return self.transpose_a, self.transpose_b
+
+
+class FusedProduct(WithEpilogue, PackedProduct, registered=False):
+    """A product with an epilogue."""

@@ -1,0 +1,42 @@
+"""The shapes of weights that are packed into panels for a GEMM micro-kernel."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
+
+from ops_registry.core import Dims, shapes
+
+# What a tile costs beyond its steps, in steps
+TILE_COST = 6
+_RUN_COST = 1
+_FOLD_COST = 2  # for each halving of the columns
+_GROUPED_STEP_COST = 1.05
+
+
+@lru_cache(maxsize=1024)
+def panel_dims(runs: int, length: shapes.Size, columns: shapes.Size, width: int, grouped: bool) -> Dims:
+    """Return the shape `[panels, steps, columns of a panel, group]` in which a matrix is multiplied fastest.
+
+    >>> panel_dims(1, 100, 32, 16, True), panel_dims(1, 100, 24, 16, True), panel_dims(1, 100, 1, 16, True)
+    ((2, 100, 16, 1), (3, 50, 8, 2), (1, 7, 1, 16))
+    """
+    if length is None or columns is None:
+        return (None,) * 4
+    choices = []
+    for folds in range(min(width, max(1, length)).bit_length() if grouped else 1):
+        group = 1 << folds
+        panels, steps = -(-columns // (width // group)), runs * -(-length // group)
+        cost = steps * (_GROUPED_STEP_COST if folds else 1) + runs * _RUN_COST + folds * _FOLD_COST + TILE_COST
+        choices.append((panels * cost, (panels, steps, width // group, group)))
+    return min(choices)[1]
+
+
+def filter_panels_dims(filter: Sequence[int], groups: int, dilation: int, width: int) -> Dims:
+    *lengths, depth, outputs = filter
+    taps = taps_in_a_run(filter, groups, dilation)
+    return (groups, *panel_dims(prod(lengths) // max(1, taps), taps * depth, outputs // groups, width, True))
+
+
+def taps_in_a_run(filter: Sequence[int], groups: int, dilation: int) -> int:
+    """Return how many taps lie on contiguous elements of an image."""
+    return filter[-3] if groups == dilation == 1 else 1

@@ -1,0 +1,40 @@
+"""Internal ops on random streams and variables, once state is explicit."""
+
+from dataclasses import KW_ONLY
+
+import numpy as np
+
+from ops_registry import Operation
+from ops_registry.core import Dims, Input, Spec, TypeVariable, dtypes, output, port
+from ops_registry.core.scope import Origin
+from ops_registry.state.variables import VariableOp
+
+
+class Claim(Operation, registered=False):
+    """Where a random op's stream stands. It moves the stream on, in place, by words for each element of `shape`."""
+
+    stream: Input = port(np.uint64)
+    shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
+    _: KW_ONLY
+    words_per_element: int
+    claimed = output(np.uint64)
+
+    stateful = True
+
+    def infer(self, stream: Spec, shape: Spec) -> Dims:
+        return stream.dims
+
+
+class HasValue(Operation, registered=False):
+    """Whether the variable of `handle` can be read when the run starts. Only the runtime knows."""
+
+    answer = output(np.bool_)
+
+    stateful = True
+
+    def __init__(self, handle: VariableOp, origin: Origin) -> None:
+        self.handle = handle
+        self._join(handle.graph, handle.graph.unique_name(self.type), (), {}, (), origin)
+
+    def infer(self) -> Dims:
+        return ()
