@@ -242,10 +242,8 @@ def _copy_into_place(folder: Path) -> None:
 
 def _check_place(folder: Path, name: Path) -> None:
     file = folder / name
-    if not file.parent.resolve().is_relative_to(folder):
-        raise FailedPreconditionError(
-            f"{file.parent} is a link that leads out of the model's folder, so it is not written"
-        )
+    if file.parent.is_symlink():
+        raise FailedPreconditionError(f"{file.parent} is a link, and the files that it leads to are not overwritten")
     if (file.exists() and not file.is_file()) or (file.parent.exists() and not file.parent.is_dir()):
         raise FailedPreconditionError(f"something that is no part of a model is in the way of {file}")
 

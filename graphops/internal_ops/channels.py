@@ -12,7 +12,6 @@ CHANNEL_STEPS = {"AddV2": np.add, "Mul": np.multiply, "RealDiv": np.divide}
 
 MAX_GROWTH = 2.0**24
 MAX_BIAS = 256.0
-MIN_MASKING_BIAS = 2.0**-24  # Beside such a bias, a weight that underflows matters only for inputs above 2**78.
 
 
 class FoldSteps(Operation, registered=False):
@@ -23,8 +22,7 @@ class FoldSteps(Operation, registered=False):
 
     - The scales together magnify by MAX_GROWTH at most, and their product underflows only if one is zero.
     - No shift takes the bias beyond MAX_BIAS or cancels it, since `(x + c) - c` is a way to round `x`.
-    - Each scaled weight is finite, and none underflows unless its bias is MIN_MASKING_BIAS at least, as in a channel
-      that training has switched off. It then stops at the smallest normal number, so an infinite input stays infinite.
+    - Each scaled weight is finite, and none underflows.
     """
 
     weights: Input = port(TypeVariable("T"))
@@ -55,11 +53,8 @@ class FoldSteps(Operation, registered=False):
 
         runs = weights.reshape(-1, len(scale), self.run)
         folded = runs * scale[:, None]
-        small = np.unravel_index(np.flatnonzero(abs(folded) < tiny), runs.shape)
-        underflows = (abs(runs[small]) >= tiny) & ~has_zero[small[1]]
-        folded[small] = np.copysign(underflows * tiny, folded[small])
-        is_masked = abs(bias[small[1][underflows]]) >= MIN_MASKING_BIAS
-        if is_safe.all() and is_masked.all() and np.isfinite(folded).all():
+        underflows = (abs(folded) < tiny) & (abs(runs) >= tiny) & ~has_zero[:, None]
+        if is_safe.all() and not underflows.any() and np.isfinite(folded).all():
             return [folded.reshape(weights.shape), bias, np.array(True)]
         return [weights, np.full_like(bias, -0.0), np.array(False)]
 

@@ -37,7 +37,7 @@ from ops_registry import (
     Tensor,
 )
 from ops_registry.core import Array, nest
-from ops_registry.core.limits.deadline import time_limit
+from ops_registry.core.limits.deadline import call_with_timeout
 
 _Request: TypeAlias = tuple[Plan, list[Feed]]
 _TAPE_SHARE = 1 / 16  # of the cache; tapes have their own part so that they never evict a plan
@@ -84,7 +84,7 @@ class Session:
         processor = self._new_device()
         self._keep = None if processor is processor.host else processor.keep
         planning = partial(Planning, processor, tapes, optimize, self.declarations.of)
-        folder = None if assets is None else Path(assets).absolute()
+        folder = None if assets is None else Path(assets).resolve()
         self.initializers = Initializers(folder, self._keep, partial(_run_initializer, planning))
         self.planning = planning(self.initializers.has_value)
         self._start({})
@@ -113,8 +113,7 @@ class Session:
         With `keep_on_device`, a GPU's results are DeviceArrays, which stay there.
         """
         if timeout is not None:
-            with time_limit(timeout):
-                return self.run(fetches, feeds, keep_on_device=keep_on_device)
+            return call_with_timeout(timeout, lambda: self.run(fetches, feeds, keep_on_device=keep_on_device))
         wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
         plan, fed = self._plan(wanted, tensors)
         return wanted.assemble(self._runner(plan, keep_on_device)(list(map(Feed.accept, fed, values)), self.state))
@@ -141,8 +140,7 @@ class Session:
                 )
             if timeout is None:
                 return assemble(runner[0](list(map(accept, fed, values)), state))
-            with time_limit(timeout):
-                return assemble(runner[0](list(map(accept, fed, values)), state))
+            return call_with_timeout(timeout, lambda: assemble(runner[0](list(map(accept, fed, values)), state)))
 
         self._runners[function] = runner
         return function
@@ -157,8 +155,7 @@ class Session:
         """
         if runs < 1:
             raise InvalidArgumentError(f"runs must be at least 1, not {runs}")
-        with time_limit(timeout):
-            return measure(*self._recording(fetches, feeds), runs)
+        return call_with_timeout(timeout, lambda: measure(*self._recording(fetches, feeds), runs))
 
     def explain(
         self, fetches: Any, feeds: Mapping[Any, object] | None = None, *, timeout: float | None = None
@@ -174,8 +171,7 @@ class Session:
           StringToNumber  numbers  float32[2]  it works on strings
         In all: 1 segment, 0 nodes on kernels, 1 in Python, and an arena of 0 B.
         """
-        with time_limit(timeout):
-            return explain(*self._recording(fetches, feeds))
+        return call_with_timeout(timeout, lambda: explain(*self._recording(fetches, feeds)))
 
     def warm_up(self, fetches: Any, feeds: Sequence[Any] = ()) -> list[GraphOpsError]:
         """Plan a request with all of its branches and loops, which compiles their kernels. It needs no values.
@@ -208,14 +204,18 @@ class Session:
     def close(self) -> None:
         """Free the plans, the working memory and the weights from a model's files, but for what clones still use.
 
-        The variables can still be read if they exist nowhere else: if one has changed, or the graph was built here.
+        The variables can still be read if they exist nowhere else: if one has changed, or came from an initializer.
         """
         self._closed, self._plans = True, LruCache(0)
         for runner in list(self._runners.values()):
             runner[0] = _refuse_closed
         self.planning.device.release()
         with self.state.lock:
-            if self.graph.source is not None and self.state.is_unchanged_from(self.initializers.state):
+            if (
+                self.graph.source is not None
+                and not self.initializers.has_run
+                and self.state.is_unchanged_from(self.initializers.state)
+            ):
                 self.initializers = Initializers(None, None, _refuse_closed)
                 self.planning = replace(self.planning, has_value=_refuse_closed)
                 self.state.first_value = _refuse_closed

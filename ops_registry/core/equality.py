@@ -2,10 +2,11 @@
 
 `x in items`, `items.index(x)` and `items == others` evaluate `x == item` and ask at once for its truth. That must
 add no node, and must not fail for an item of another dtype or graph. So a comparison with anything that such a list
-may hold, which is a Tensor, an op or a name, is built lazily. One with a number or an array is built as `<` is.
+may hold, which is a Tensor, an op, a name or a sequence of those, is built lazily. One with numbers is built as `<` is.
 """
 
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
@@ -20,19 +21,24 @@ from ops_registry.core.errors import GraphOpsError
 from ops_registry.core.operand import Operand
 from ops_registry.core.operation import Operation
 from ops_registry.core.registry import build
-from ops_registry.core.scope import Origin, calling_line, entered
+from ops_registry.core.scope import Origin, calling_line, entered, is_ours
 from ops_registry.core.tensor import Tensor
 
 
 def compare(op_type: str, x: Any, y: object, caller: FrameType) -> Any:
     """Return the Equal or NotEqual of an operand and `y`, or NotImplemented if `y` cannot be a tensor, as None."""
-    if isinstance(y, Operand | str):
+    if isinstance(y, Operand | str | bytes):
         return LazyComparison(op_type, x, y, caller)
-    if isinstance(y, list | tuple) and any(isinstance(leaf, Operand) for leaf in nest.leaves(y)):
+    if isinstance(y, list | tuple) and not _holds_only_numbers(y):
         return LazyComparison(op_type, x, nest.mapped(y, lambda leaf: leaf), caller)
-    if isinstance(y, Number | bytes | list | tuple | range) or is_array(y):
+    if isinstance(y, Number | list | tuple | range) or is_array(y):
         return build(op_type, x, y)
     return NotImplemented
+
+
+def _holds_only_numbers(items: Sequence[object]) -> bool:
+    leaves = list(nest.leaves(items))
+    return bool(leaves) and not any(isinstance(leaf, Operand | str | bytes | None) for leaf in leaves)
 
 
 class _Instruction(NamedTuple):
@@ -74,9 +80,12 @@ class LazyComparison(Tensor):
     def __bool__(self) -> bool:  # type: ignore[override]
         """Answer by identity where objects are being compared, and refuse where elements may be meant."""
         x, y, is_equal = self._x, self._y, self._op_type == "Equal"
+        asker = sys._getframe(1)
         if isinstance(x, Operation) and isinstance(y, Operation):
-            return (x is y) == is_equal
-        if is_equal and (x is y or self._is_search(sys._getframe(1))):
+            stand_for_values = len(x.output_tensors) == len(y.output_tensors) == 1
+            if not stand_for_values or is_ours(asker.f_globals.get("__name__", "")):
+                return (x is y) == is_equal
+        if is_equal and (x is y or self._is_search(asker)):
             return x is y
         raise TypeError(
             f"the comparison of {x!r} and {y!r} is neither true nor false until a Session runs it: "

@@ -63,7 +63,7 @@ def test_a_linked_model_loads_travels_and_is_saved(real, tmp_path, lay_out):
     assert (tmp_path / "copy/assets/words.txt").read_text() == "a\nb\nc\n"
 
 
-@pytest.mark.parametrize("lay_out", [kubernetes, bazel, download_cache])
+@pytest.mark.parametrize("lay_out", [bazel, download_cache])
 def test_saving_over_links_leaves_what_they_lead_to(real, tmp_path, lay_out):
     lay_out(real, folder := tmp_path / "model")
     outside = {file: file.read_bytes() for file in tmp_path.glob("[rb]*/**/*") if file.is_file()}
@@ -74,10 +74,11 @@ def test_saving_over_links_leaves_what_they_lead_to(real, tmp_path, lay_out):
     assert {file: file.read_bytes() for file in outside} == outside
 
 
-def test_a_save_writes_nothing_through_a_link_to_another_models_folder(real, tmp_path):
-    stow(real, tmp_path / "model")
+@pytest.mark.parametrize("lay_out", [kubernetes, stow])
+def test_a_save_writes_nothing_through_a_link_to_a_folder(real, tmp_path, lay_out):
+    lay_out(real, tmp_path / "model")
     total(model := graphops.load(tmp_path / "model"))
-    with pytest.raises(graphops.FailedPreconditionError, match="leads out of the model's folder"):
+    with pytest.raises(graphops.FailedPreconditionError, match="is a link"):
         graphops.save(model.session, tmp_path / "model")
     assert total(graphops.load(real)) == total(graphops.load(tmp_path / "model")) == 103
 

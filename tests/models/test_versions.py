@@ -234,6 +234,15 @@ def test_a_backup_made_of_hard_links_keeps_its_version(versions, folder, tmp_pat
     assert (number_in(tmp_path / "backup"), number_in(folder)) == (1, 2)
 
 
+def test_another_checkpoint_is_not_overwritten_through_a_link(versions, tmp_path):
+    versions[1](folder := tmp_path / "linked")
+    (folder / "variables").rename(folder / "best")
+    (folder / "variables").symlink_to("best")
+    with pytest.raises(graphops.FailedPreconditionError, match="is a link"):
+        versions[2](folder)
+    assert number_in(folder) == 1
+
+
 def test_an_asset_that_the_user_has_edited_is_theirs(versions, folder):
     versions[1](folder)
     (folder / "assets/words.txt").write_text("mine")

@@ -101,9 +101,10 @@ def test_scales_and_shifts_after_a_product(hold, seed, product, sizes, specials,
 
 
 @holders
-def test_a_weight_is_not_lost_to_underflow(graph, rng, hold):
+@pytest.mark.parametrize("bias", [0.0, 1e-7])
+def test_a_weight_is_not_lost_to_underflow(graph, rng, hold, bias):
     x = placeholder("float32", [3, 8])
-    y = x @ hold(floats(rng, 8, 5) * np.float32(1e-30)) * hold(1e-10)
+    y = x @ hold(floats(rng, 8, 5) * np.float32(1e-30)) * hold(1e-10) + hold(bias)
     np.testing.assert_array_equal(*both_ways(y, {x: floats(rng, 3, 8) * 1e30}))
 
 
@@ -171,9 +172,9 @@ def test_a_loop_on_the_tape_follows_its_variables(graph, session, rng):
 
 
 @holders
-def test_channels_that_training_has_switched_off_are_still_folded(graph, session, rng, hold):
+def test_channels_that_a_zero_scale_has_switched_off_are_still_folded(graph, session, rng, hold):
     x, weights = placeholder("float32", [40, 8]), hold(floats(rng, 8, 3) * np.float32([1, 1e-30, 1]))
-    y = x @ weights * np.float32([3, 1e-20, 0]) + np.float32([1, 2, 3])
+    y = x @ weights * np.float32([3, 0, 0]) + np.float32([1, 2, 3])
     feeds = {x: floats(rng, 40, 8)}
     feeds[x][0, 0] = np.inf
     actual, expected = both_ways(y, feeds)
@@ -215,7 +216,8 @@ def test_other_rewrites_change_no_value(hold, name, seed, value):
     with graphops.Graph():
         y = EXACT[name](x := placeholder("float32", [4, 8]), hold(np.float32(value)))
     inputs = rng.permutation(np.r_[edges, -edges, floats(rng, 8)]).reshape(4, 8)
-    np.testing.assert_array_equal(*both_ways(y, {x: inputs}))
+    # A number too small to be normal counts as zero, whether it is copied or computed.
+    np.testing.assert_array_equal(*(np.where(abs(z) < 2.0**-126, 0, z) for z in both_ways(y, {x: inputs})))
 
 
 BORDER = [[0, 0], [2, 2], [2, 2], [0, 0]]
@@ -293,10 +295,18 @@ def test_winograd_serves_an_ordinary_filter_and_follows_its_variable(graph, sess
     filter = graphops.variable(floats(rng, 3, 3, 64, 64))
     y, direct = (ops.Conv2D(x, weights, strides=ONES, padding="SAME").output for weights in (filter, new))
     images, assign = np.maximum(floats(rng, *x.shape), 0), filter.assign(new)
-    for kind, is_direct in [("dense", False), ("causal", True), ("pruned", False), ("positive", True)]:
+    for kind, is_direct in [("dense", False), ("causal", True), ("pruned", True), ("positive", True)]:
         session.run(assign, feeds := {new: FILTERS[kind](rng, floats(rng, 3, 3, 64, 64))})
         is_equal = session.run(y, {x: images}) == session.run(direct, {x: images} | feeds)
         assert is_equal.all() if is_direct else is_equal.mean() < 0.3  # Winograd shows in the last bits.
+
+
+def test_a_channel_has_no_effect_through_its_zero_taps(rng):
+    filter, images = floats(rng, 3, 3, 64, 64), floats(rng, 1, 12, 12, 64)
+    filter[1:, :, 5] = 0  # It is read only from the row above, which the first row lacks.
+    before = convolved(graphops.constant, filter, images)[0]
+    images[..., 5] = 1e4
+    np.testing.assert_array_equal(convolved(graphops.constant, filter, images)[0][0, 0], before[0, 0])
 
 
 def test_winograd_decides_alike_on_any_number_of_threads(rng, vector_bits):

@@ -98,8 +98,12 @@ def test_closing_loses_no_value_that_exists_nowhere_else(folder):
     clone = untouched.clone()
     trained.variables["w"] = WEIGHTS * 2
     built = graphops.Session(build(USES["a product"], graphops.variable)[0])
-    for session in (untouched, trained, built):
+    extended = graphops.load(folder).session
+    with extended.graph:
+        head = extended.run(graphops.variable(ops.RandomUniform([2], dtype="float32"), name="head"))
+    for session in (untouched, trained, built, extended):
         session.close()
     assert [session.variables["w"][0, 0] for session in (clone, trained, built)] == [1, 2, 1]
+    np.testing.assert_array_equal(extended.variables["head"], head)
     with pytest.raises(graphops.FailedPreconditionError, match="closed"):
         untouched.variables["w"]

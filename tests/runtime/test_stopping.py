@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 from itertools import count
 
@@ -16,6 +17,7 @@ import pytest
 import graphops
 from graphops import ops
 from graphops.cpu.tape import replay as tape
+from ops_registry.core.limits.deadline import seconds_left
 
 
 def many_tiny_steps(x):
@@ -116,7 +118,7 @@ def test_a_timeout_in_planning_is_not_taken_for_a_loop_that_does_not_fit(graph, 
 def test_a_timeout_covers_the_wait_for_the_compiler(python, tmp_path):
     program = """
         import graphops
-        from graphops.cpu import workers
+        from graphops.cpu.compiler import workers
         workers.Workers.submit = lambda self, order: None  # No answer ever comes.
         with graphops.Graph() as graph:
             x = graphops.placeholder("float32", [])
@@ -224,3 +226,20 @@ def test_ctrl_c_at_any_bytecode_leaves_all_updates_or_none(graph, session):
         finally:
             sys.settrace(None)
     assert bytecodes > 100
+
+
+def test_ctrl_c_in_a_run_with_a_timeout_leaves_no_lock_and_no_deadline(graph, session):
+    step = session.make_callable(graphops.variable(0.0).assign_add(1.0))
+    step()
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for trial in range(1500):
+            with suppress(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 2e-4 + trial * 1e-7)
+                while True:
+                    step(timeout=60)
+            assert not session.state.lock._is_owned()
+            assert seconds_left() is None
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)

@@ -64,6 +64,7 @@ class Initializers:
         owner = ref(self)  # A bound method would make a cycle, and the values would wait for the garbage collector.
         self.state = State(lambda handle: cast(Initializers, owner())._first_value(handle), assets, keep=keep)
         self.refusals: dict[str, GraphOpsError] = {}
+        self.has_run = False  # whether any first value has come from an initializer
         self._started: set[str] = set()
         renew_in_children(self)
 
@@ -94,6 +95,7 @@ class Initializers:
             raise handle.origin.blame(FailedPreconditionError(problem))
         try:
             self._started.add(name)
+            self.has_run = True
             self._run(initializer, self)
         finally:
             self._started.discard(name)

@@ -3,12 +3,15 @@
 import threading
 import time
 from _thread import LockType, RLock
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from contextvars import ContextVar, copy_context
+from functools import partial
+from typing import NoReturn, TypeVar, cast
 
 from ops_registry.core.errors import DeadlineExceededError
 
+_Result = TypeVar("_Result")
 _DEADLINE: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
@@ -16,23 +19,20 @@ class _Expired(BaseException):
     """Unwinds a call as Ctrl-C does, past the handlers that would take a GraphOpsError for a fault of the graph."""
 
 
-@contextmanager
-def time_limit(seconds: float | None) -> Iterator[None]:
-    """Raise DeadlineExceededError from a block at its first check after `seconds`. With None, any outer limit holds."""
+def call_with_timeout(seconds: float | None, function: Callable[[], _Result]) -> _Result:
+    """Return `function()`, or raise DeadlineExceededError at its first check after `seconds`, unless that is None."""
     if seconds is None:
-        yield
-        return
-    token = _DEADLINE.set(time.monotonic() + seconds)
+        return function()
+    context = copy_context()  # A copy needs no resetting, which a Ctrl-C could prevent.
+    context.run(_DEADLINE.set, time.monotonic() + seconds)
     try:
-        yield
+        return context.run(function)
     except _Expired:
         raise DeadlineExceededError(f"the run took longer than its timeout of {seconds} s") from None
-    finally:
-        _DEADLINE.reset(token)
 
 
 def check_deadline() -> None:
-    """Leave the enclosing `time_limit` block if its time is up."""
+    """Unwind to the enclosing `call_with_timeout` if its time is up."""
     if (deadline := _DEADLINE.get()) is not None and time.monotonic() > deadline:
         raise _Expired
 
@@ -45,14 +45,25 @@ def seconds_left() -> float | None:
 
 def holding(lock: LockType | RLock) -> AbstractContextManager[object]:
     """Return a context that holds `lock`, and that waits for it no longer than the time limit."""
-    return lock if _DEADLINE.get() is None else _holding_in_time(lock)
+    seconds = seconds_left()
+    return lock if seconds is None else cast(AbstractContextManager[object], _TimedHold(lock, seconds))
 
 
-@contextmanager
-def _holding_in_time(lock: LockType | RLock) -> Iterator[None]:
-    if not lock.acquire(timeout=seconds_left() or 0):
+class _Acquired(dict[bool, None]):
+    """Looking up the result of a timed `acquire` unwinds the call if that is False."""
+
+    def __missing__(self, is_acquired: bool) -> NoReturn:
         raise _Expired
-    try:
-        yield
-    finally:
-        lock.release()
+
+
+_ACQUIRED = _Acquired({True: None})
+
+
+class _TimedHold:
+    """Like a lock, it enters and exits without running Python code, in which a Ctrl-C would leave the lock held."""
+
+    __slots__ = ("__enter__", "__exit__")
+
+    def __init__(self, lock: LockType | RLock, seconds: float) -> None:
+        self.__enter__ = partial(next, map(_ACQUIRED.__getitem__, map(lock.acquire, [True], [seconds])))
+        self.__exit__ = lock.__exit__

@@ -151,8 +151,8 @@ def test_python_cannot_branch_on_elements(graph, operand):
 
 def test_ops_and_what_is_no_tensor_are_told_apart_by_identity(graph):
     first, second = ops.Identity(1), ops.Identity(1)
-    assert [bool(first == other) for other in (first, second)] == [True, False]
-    assert [bool(first != other) for other in (first, second)] == [False, True]
+    assert [[first] == [other] for other in (first, second)] == [True, False]
+    assert [[first] != [other] for other in (first, second)] == [False, True]
     assert operator.eq(first.output, None) is False
     assert operator.ne(first.output, {}) is True
 
@@ -161,3 +161,17 @@ def test_an_op_that_gives_a_bool_is_neither_true_nor_false(graph):
     with pytest.raises(TypeError, match="neither true nor false"):
         bool(ops.Less(1, 2))
     assert ops.Add(1, 2)
+
+
+@pytest.mark.parametrize("other", [("a", "b"), ["a"], (), b"a", (None,)])
+def test_a_list_may_hold_sequences_of_names(graph, other):
+    x = graphops.placeholder("int32", [])
+    assert x in [other, x]
+    assert len(graph) == 1
+
+
+def test_comparing_two_ops_is_no_condition(graph):
+    first, second = ops.Abs(1), ops.Abs(1)
+    with pytest.raises(TypeError, match="neither true nor false"):
+        bool(first == second)
+    assert [first, second].index(second) == 1

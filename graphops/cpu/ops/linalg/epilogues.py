@@ -76,7 +76,6 @@ def fold_steps(op: FoldSteps, target: Target) -> Bind:
         "tiny": float(np.finfo(op.weights.dtype).tiny),
         "max_growth": channels.MAX_GROWTH,
         "max_bias": channels.MAX_BIAS,
-        "min_masking_bias": channels.MIN_MASKING_BIAS,
     }
 
     def bind(tape: TapeWriter, weights: Buffer, operands: Buffer, folded: Buffer, bias: Buffer, flag: Buffer) -> None:

@@ -1,4 +1,4 @@
-"""Scales and shifts of each channel, which `rewrite.channels` defines: folding them, and applying them in a pass.
+"""Scales and shifts of each channel, which `internal_ops.channels` defines: folding them, and applying them in a pass.
 
 A table of `steps` starts with their number.
 """
@@ -35,7 +35,6 @@ def fold(
     tiny: float,
     max_growth: float,
     max_bias: float,
-    min_masking_bias: float,
 ) -> int:
     """FoldSteps, for weights of shape `[rows, channels, run]`. `scales` is scratch, for a number in each channel."""
     is_safe = True
@@ -56,9 +55,7 @@ def fold(
         for c in range(channels):
             for _ in range(run):
                 folded[at] = weight = weights[at] * scales[c]
-                if weight == 0 and weights[at] != 0 and scales[c] != 0:  # Kernels flush what underflows.
-                    folded[at] = math.copysign(tiny, weight)
-                    is_safe &= abs(bias[c]) >= min_masking_bias
+                is_safe &= weight != 0 or weights[at] == 0 or scales[c] == 0  # Kernels flush what underflows.
                 is_safe &= abs(weight) < math.inf
                 at += 1
 

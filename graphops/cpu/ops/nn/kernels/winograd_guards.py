@@ -1,4 +1,4 @@
-"""What `kernels.winograd` must know of a filter and of the images, to be used only where it is accurate."""
+"""What the Winograd kernel must know of a filter and of the images, to be used only where it is accurate."""
 
 import math
 
@@ -25,7 +25,8 @@ def inspect_filter(
 ) -> int:
     """A filter is not suitable if an output channel all but ignores a tap, has one sign only, or is not finite.
 
-    Those are the masked filters, such as causal ones, and the filters whose sums must keep their sign.
+    Those are the masked filters, such as causal ones, and the filters whose sums must keep their sign. Nor is one
+    in which some of a channel's taps are zero, since the transform would give the pixels under them an effect.
     """
     weights, is_suitable[0] = panel_wide(filter), 1
     for column in range(0, outputs, lanes(weights)):
@@ -37,6 +38,13 @@ def inspect_filter(
                 weight = load(weights + ((tap * depth + c) * outputs + column), count)
                 mass, low, high = mass + abs(weight), minimum(low, weight), maximum(high, weight)
             total, faintest, strongest = total + mass, minimum(faintest, mass), maximum(strongest, mass)
+        for c in range(depth):
+            smallest, largest = full(weights, math.inf), full(weights, 0)
+            for tap in range(_TAPS):
+                size = abs(load(weights + ((tap * depth + c) * outputs + column), count))
+                smallest, largest = minimum(smallest, size), maximum(largest, size)
+            if any_lane((smallest == 0) & (largest > 0)):
+                is_suitable[0] = 0
         if any_lane((faintest * _MAX_TAP_RANGE < strongest) | ((low < 0) ^ (high > 0)) | (total - total != 0)):
             is_suitable[0] = 0
         store(panel_wide(noise) + column, total * (_NOISE / math.sqrt(_TAPS * depth)), count)
