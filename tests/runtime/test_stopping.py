@@ -201,22 +201,21 @@ def test_a_kernel_with_a_long_unit_gives_up_when_it_is_cancelled(graph, monkeypa
     assert seconds[True] < seconds[False] / 2
 
 
-def test_ctrl_c_at_any_bytecode_leaves_all_updates_or_none(graph, session):
+def test_ctrl_c_at_any_call_leaves_all_updates_or_none(graph, session):
     a, b, c = (graphops.variable(np.zeros(4)) for _ in range(3))
     step = session.make_callable([a.assign(a + 1), b.assign((b + 1)[::-1]), c.assign_add(np.ones(4))])
     step()
     remaining = 0
 
     def press(frame, event, argument):
+        """Python runs a signal's handler when a function starts, and after a call."""
         nonlocal remaining
-        frame.f_trace_opcodes = True
-        if event == "opcode" and (remaining := remaining - 1) == 0:
+        if event != "c_call" and (remaining := remaining - 1) == 0:
             raise KeyboardInterrupt
-        return press
 
-    for bytecodes in count(1):
-        remaining, twin, before = bytecodes, session.clone(), session.variables[a][0]
-        sys.settrace(press)
+    for moments in count(1):
+        remaining, twin, before = moments, session.clone(), session.variables[a][0]
+        sys.setprofile(press)
         try:
             step()
             break
@@ -224,8 +223,8 @@ def test_ctrl_c_at_any_bytecode_leaves_all_updates_or_none(graph, session):
             assert session.variables[a][0] == session.variables[b][0] == session.variables[c][0]
             assert twin.variables[a][0] == twin.variables[c][0] == before
         finally:
-            sys.settrace(None)
-    assert bytecodes > 100
+            sys.setprofile(None)
+    assert moments > 30
 
 
 def test_ctrl_c_in_a_run_with_a_timeout_leaves_no_lock_and_no_deadline(graph, session):
