@@ -11,7 +11,6 @@ ROOTS = [
     "SavedModel",
     "VariableDef",
     "TrackableObjectGraph",
-    "Example",
     "BundleHeaderProto",
     "BundleEntryProto",
     "SavedTensorSlices",
