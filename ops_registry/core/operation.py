@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar, datac
 from ops_registry.core.definition.arguments import graph_for, input_tensors
 from ops_registry.core.definition.attrs import checked_attr
 from ops_registry.core.definition.fields import attr, port
+from ops_registry.core.definition.introspection import OpMeta
 from ops_registry.core.definition.schema import Schema, declare_attrs
 from ops_registry.core.errors import GraphOpsError, InvalidArgumentError, UnimplementedError
 from ops_registry.core.function import Function
@@ -27,7 +28,7 @@ _SERIALS = count()
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(port, attr, field))
-class _Node(Operand):
+class _Node(Operand, metaclass=OpMeta):
     """What a node holds. Type checkers take only the fields of subclasses as builder arguments."""
 
     schema: ClassVar[Schema]
@@ -77,6 +78,7 @@ class Operation(_Node):
         cls.schema = Schema(cls)
         cls.type = type or cls.__name__
         cls.built_in = is_ours(cls.__module__)
+        cls._registered = registered
         if registered:
             register(cls)
 
