@@ -1,4 +1,4 @@
-"""All that is needed to write an op of your own."""
+"""All that is needed to write a custom op: its base class, ports, attrs, dtypes, shapes and kernels."""
 
 from graphops.cpu.user.kernel import kernel_for
 from ops_registry.core import (

@@ -11,7 +11,7 @@ from graphops.models.stored import StoredModel
 
 
 class _Unrestored(Request):
-    """A picture needs no weights."""
+    """A request that loads its model without restoring the weights, which a picture does not need."""
 
     def load(self) -> graphops.Model:
         return StoredModel(self.path, self.tags or None).unrestored()

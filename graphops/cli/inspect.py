@@ -52,7 +52,10 @@ def _facts(path: Path, tags: tuple[str, ...]) -> _Facts:
 
 
 def _is_bare_checkpoint(path: Path) -> bool:
-    """Names decide where they can, so that a damaged file is reported as what it was meant to be."""
+    """Return whether the path names a checkpoint without a graph.
+
+    File names decide where they can, so that a damaged file is reported as what it was meant to be.
+    """
     if path.is_dir():
         has_graph = any(file.suffix in (".pb", ".meta") or file.stem == "saved_model" for file in path.iterdir())
         return not has_graph and find_checkpoint(path / "checkpoint") is not None

@@ -1,4 +1,4 @@
-"""Answering the user. Text that came from a model must never act as markup or as a control sequence."""
+"""Terminal output: tables, JSON and messages. Text from a model must never act as markup or a control sequence."""
 
 import json
 import math

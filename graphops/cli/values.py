@@ -29,7 +29,7 @@ def read_value(name: str, text: str, tensor: Tensor) -> Array:
 
 
 def user_path(text: str) -> Path:
-    """A shell leaves `~` as it is in the middle of a word."""
+    """Return a path with `~` expanded, which a shell does not do in the middle of `NAME=~/file`."""
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
 

@@ -1,5 +1,7 @@
 """Mapping a model over the rows of Dask arrays."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,10 +24,14 @@ from ops_registry.core.errors import not_found
 
 
 def map_array(model: Model | Signature, /, **inputs: Any) -> dict[str, da.Array]:
-    """Return a lazy array for each output, with a row for each row of the Dask arrays among `inputs`.
+    """Map a model over the rows of Dask arrays (batch inference), and return a lazy array for each output.
 
-    Each block of rows is one run, from the state that the model has now. Any other input is given whole
-    to each run. The first block is run at once, to learn the outputs' shapes.
+    Each block of rows is one run, from the state that the model has now. The first block is run at once, to learn
+    the outputs' shapes.
+
+    Args:
+        model: A Signature, or a Model, which stands for its only signature or else its default one.
+        **inputs: The inputs by name. A Dask array is cut into blocks of rows; any other is given whole to each run.
 
     >>> import graphops
     >>> with graphops.Graph() as graph:
@@ -58,7 +64,12 @@ def map_array(model: Model | Signature, /, **inputs: Any) -> dict[str, da.Array]
 
 
 def compute(arrays: Mapping[str, da.Array], client: Client | None = None) -> dict[str, Array]:
-    """Compute arrays together on a cluster, with a progress bar, and bring them here."""
+    """Compute Dask arrays together on a cluster, with a progress bar, and return them as NumPy arrays.
+
+    Args:
+        arrays: The arrays by name, as `map_array` returns them.
+        client: The cluster's client, by default the current one.
+    """
     client = chosen_client(client)
     with sending_a_model():
         held = client.persist(list(arrays.values()))

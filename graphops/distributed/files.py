@@ -1,5 +1,7 @@
 """Mapping a model over files."""
 
+from __future__ import annotations
+
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -24,12 +26,17 @@ def map_files(
     read: Callable[[Path], object] = np.load,
     client: Client | None = None,
 ) -> Iterator[dict[str, Array]]:
-    """Start a run for each file on a cluster, and yield their outputs in the files' order, with a progress bar.
+    """Start a run for each file on a Dask cluster, and yield their outputs in the files' order, with a progress bar.
 
-    A worker calls `read` with a file's absolute path. It returns the inputs by name, or the value of the one
-    input that has no default. Each run starts from the state that the model has now.
-    An error names its file, as does the WorkerCrashError for one that kills its worker.
-    Dropping the iterator cancels the runs that are left.
+    Each run starts from the state that the model has now. An error names its file, as does the WorkerCrashError for
+    one that kills its worker. Dropping the iterator cancels the runs that are left.
+
+    Args:
+        model: A Signature, or a Model, which stands for its only signature or else its default one.
+        files: The paths.
+        read: A worker calls it with a file's absolute path. It returns the inputs by name, or the value of the one
+            input that has no default.
+        client: The cluster's client, by default the current one.
     """
     if isinstance(files, str | os.PathLike):
         raise InvalidArgumentError(f"files must be a list of paths, not the one path {files}")
@@ -49,7 +56,7 @@ def map_files(
 def _results(
     paths: Sequence[Path], runs: deque[Any], start: Callable[[range], deque[Any]]
 ) -> Iterator[dict[str, Array]]:
-    """A worker keeps a result for as long as its future is kept here."""
+    """Yield the results in order, dropping each future so that its worker can free the result."""
     try:
         for position, path in enumerate(paths):
             try:

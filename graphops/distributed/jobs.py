@@ -24,7 +24,7 @@ def chosen_client(client: Client | None) -> Client:
 
 @contextmanager
 def sending_a_model() -> Iterator[None]:
-    """Dask warns of a large job, and advises scattering its data, which a worker's death would lose."""
+    """Silence Dask's warning about a large job. It advises scattering the data, which a worker's death would lose."""
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
         yield
 

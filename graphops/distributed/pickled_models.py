@@ -1,4 +1,4 @@
-"""A model on its way to the workers, each of which unpacks it once."""
+"""Pickled models, which are sent to the workers of a cluster and unpickled once on each."""
 
 import hashlib
 import threading
@@ -28,7 +28,7 @@ class PickledModel:
         self._digest = hashlib.sha256(self._data).hexdigest()
 
     def as_task(self) -> Any:
-        """Unlike scattered data, a task is kept by the scheduler, and so outlives any worker."""
+        """Wrap it in a Dask task. Unlike scattered data, that is kept by the scheduler, and so outlives any worker."""
         return dask.delayed(self, name=f"model-{self._digest}", traverse=False)
 
     def run(self, inputs: Mapping[str, object]) -> dict[str, Array]:

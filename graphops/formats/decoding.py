@@ -26,7 +26,7 @@ _FEW_OUTPUTS = 64
 def decode_graph(message: Message, place: str, interface: Message | None = None) -> Graph:
     """Return the Graph of a GraphDef; `place` says in errors where it came from.
 
-    Only broken parser is refused here. A node that is unknown or invalid becomes an Opaque.
+    Only broken references between nodes are refused here. A node that is unknown or invalid becomes an Opaque.
     `interface` is what `meta_graph.interface` keeps of the MetaGraphDef that held the graph.
     """
     graph = FileGraph(message, place, interface)

@@ -1,4 +1,4 @@
-"""Saying what a file is, once it has turned out not to be what it was given as."""
+"""Recognising other formats by their magic bytes, so that an error can say what a file really is."""
 
 import re
 from pathlib import Path

@@ -1,5 +1,7 @@
 """Finding and reading the file that holds a model's graph, and writing a graph."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,7 +21,12 @@ _BESIDE_A_SAVED_MODEL = ("fingerprint.pb", "keras_metadata.pb")
 
 
 def read_graph(path: str | os.PathLike[str], tags: Iterable[str] | None = None) -> Graph:
-    """Read the graph of a GraphDef, a MetaGraph or a SavedModel, without the values of its variables."""
+    """Read the graph of a GraphDef, a MetaGraph or a SavedModel, without the values of its variables.
+
+    Args:
+        path: A SavedModel's folder, a `.pb`, `.pbtxt` or `.meta` file, or a checkpoint's folder or prefix.
+        tags: Chooses among a SavedModel's graphs. The default is its only one, or the one to serve.
+    """
     file, message = read_one_version(Path(path), find_and_read)
     return graph_of(choose_meta_graph(message, tags, file), file)
 
@@ -37,7 +44,7 @@ def graph_of(message: Message, file: Path) -> Graph:
 
 
 def write_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
-    """Write a GraphDef, as text if the name ends in `.pbtxt`. A failed write leaves the old file."""
+    """Write `graph` to `path` as a GraphDef, in text if it ends in `.pbtxt`. A failed write leaves the old file."""
     if not isinstance(graph, Graph):
         raise InvalidArgumentError(f"write_graph takes a Graph and then a path, not {graph!r}")
     write_model_file(encode_graph(graph), Path(path))

@@ -1,4 +1,4 @@
-"""How the NodeDefs of a file refer to each other."""
+"""Parsing the inputs of NodeDefs, by which the nodes of a file refer to each other, and sorting the nodes by them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -53,7 +53,7 @@ class InputParser:
 
 
 def wire(messages: Sequence[Message], place: str) -> dict[str, InputParser]:
-    """Return NodeDefs by name."""
+    """Parse the inputs of each NodeDef, and return the nodes by name."""
     nodes = {}
     for node in messages:
         inputs = list(map(parse_input, node.input))

@@ -156,7 +156,7 @@ def _collection(meta: Message, key: str) -> Message:
 
 
 def _parsed(kind: str, items: Iterable[bytes]) -> list[Message]:
-    """A collection can hold anything; what is not of this kind is not ours to use."""
+    """Parse the items of a collection. It can hold anything, so what is not of this kind is skipped."""
     messages = []
     for item in items:
         with suppress(DecodeError):

@@ -14,7 +14,7 @@ def _reduce(message: Message) -> tuple[Any, ...]:
 
 
 def _parse(name: str, data: bytes, users_ops: Sequence[type[Operation]]) -> Message:
-    """Unpickling `users_ops` has defined them in this process, before any node names them."""
+    """Rebuild a pickled message. `users_ops` is an argument so that unpickling defines those ops first."""
     return message_class(name).FromString(data)
 
 

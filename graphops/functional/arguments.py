@@ -1,5 +1,7 @@
 """How the functions read their arguments: which graph, which dtype, which axes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, ParamSpec, TypeAlias, TypeVar
@@ -46,13 +48,13 @@ def as_tensor(value: Any, dtype: DTypeLike | None = None) -> Tensor:
 
 @composite
 def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
-    """Return `x` converted to `dtype`. Floats become integers by rounding toward zero."""
+    """Cast `x` to `dtype`, as `tf.cast` does. Floats become integers by rounding toward zero."""
     x = as_tensor(x)
     return x if x.dtype == dtypes.as_dtype(dtype) else ops.Cast(x, DstT=dtype).y
 
 
 def alike(*values: TensorLike) -> list[Tensor]:
-    """Return Tensors of one dtype, which arrays and numbers take from a Tensor among them."""
+    """Convert values to Tensors of one dtype. Arrays and numbers take the dtype of a Tensor among them."""
     dtype = common_dtype(values)
     tensors = [as_tensor(value, dtype) for value in values]
     for tensor in tensors:
@@ -69,12 +71,12 @@ def inexact(*values: TensorLike) -> list[Tensor]:
 
 
 def without_halves(x: Tensor) -> Tensor:
-    """Return `x` in float32 if it is of a half type, in which a sum or a square soon overflows."""
+    """Upcast float16 and bfloat16 to float32, since a sum or a square soon overflows in them."""
     return astype(x, np.float32) if dtypes.is_in(x.dtype, dtypes.HALVES) else x
 
 
 def narrowed(result: Tensor, x: Tensor) -> Tensor:
-    """Undo `without_halves(x)` on a result."""
+    """Cast a result back to the dtype of `x`, if `without_halves(x)` upcast it."""
     return astype(result, x.dtype) if dtypes.is_in(x.dtype, dtypes.HALVES) else result
 
 

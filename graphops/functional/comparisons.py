@@ -1,5 +1,7 @@
 """Comparisons, of each element and of whole tensors."""
 
+from __future__ import annotations
+
 from graphops.functional.arguments import alike, composite, inexact
 from graphops.functional.reductions import all
 from graphops.functional.shaping import ravel
@@ -65,7 +67,17 @@ def isnan(x: TensorLike) -> Tensor:
 
 @composite
 def isclose(x: TensorLike, y: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
-    """Return where `abs(x - y) <= atol + rtol * abs(y)`. An infinity is close only to itself."""
+    """Test each element for approximate equality: `abs(x - y) <= atol + rtol * abs(y)`.
+
+    An infinity is close only to itself.
+
+    Args:
+        x: The input.
+        y: What `x` is compared with. The two broadcast.
+        rtol: The relative tolerance, as a fraction of `abs(y)`.
+        atol: The absolute tolerance.
+        equal_nan: Whether two NaNs count as close.
+    """
     x, y = inexact(x, y)
     magnitude = abs(y)
     close = ((abs(x - y) <= atol + rtol * magnitude) & ops.IsFinite(magnitude)) | equal(x, y)
@@ -74,7 +86,15 @@ def isclose(x: TensorLike, y: TensorLike, rtol: float = 1e-5, atol: float = 1e-8
 
 @composite
 def allclose(x: TensorLike, y: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
-    """Return whether `isclose` holds everywhere."""
+    """Return whether all elements are approximately equal, as `isclose` tests them.
+
+    Args:
+        x: The input.
+        y: What `x` is compared with. The two broadcast.
+        rtol: The relative tolerance, as a fraction of `abs(y)`.
+        atol: The absolute tolerance.
+        equal_nan: Whether two NaNs count as close.
+    """
     return all(isclose(x, y, rtol, atol, equal_nan))
 
 

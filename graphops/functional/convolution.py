@@ -1,5 +1,7 @@
 """Convolution over any number of spatial axes, as neural networks mean it: the filter is not flipped."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -28,12 +30,19 @@ def conv(
     padding_mode: str = "zeros",
     channels_first: bool = False,
 ) -> Tensor:
-    """Return the convolution of `x`, `[batch, *spatial, in]`, with `filter`, `[*window, in, out]`.
+    """Return the N-dimensional convolution of `x` with `filter`: conv1d, conv2d, conv3d and beyond.
 
-    With `channels_first` they are `[batch, in, *spatial]` and `[out, in, *window]`.
-    `stride` and `dilation` are one integer, or one for each spatial axis. So is `padding`, which may
-    also be "same", "valid", or hold `(before, after)` pairs. `padding_mode` is "zeros", "reflect",
-    "replicate" or "circular".
+    As in neural networks, the filter is not flipped, so this is a cross-correlation.
+
+    Args:
+        x: The input, `[batch, *spatial, in]`.
+        filter: The weights (the kernel), `[*window, in, out]`.
+        stride: The step between windows: one integer, or one for each spatial axis.
+        padding: "valid", "same", one width, or for each spatial axis a width or a `(before, after)` pair.
+        dilation: The spacing of the filter's taps (the atrous rate): one integer, or one for each spatial axis.
+        padding_mode: What fills the padding: "zeros", "reflect", "replicate" or "circular".
+        channels_first: Use PyTorch's layout (NCHW), in which `x` is `[batch, in, *spatial]` and `filter` is `[out,
+            in, *window]`.
     """
     _, _, convolution = _prepared(x, filter, stride, padding, dilation, padding_mode, channels_first)
     return from_channels_last(convolution.output(), channels_first)
@@ -51,7 +60,18 @@ def conv_gradients(
     padding_mode: str = "zeros",
     channels_first: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    """Return the gradients of `x` and of `filter`, given `grad`, that of the result of `conv`."""
+    """Return the gradients of `x` and of `filter`: the backward pass of `conv`.
+
+    Args:
+        x: The input of the convolution.
+        filter: Its weights.
+        grad: The gradient of its result.
+        stride: As given to `conv`.
+        padding: As given to `conv`.
+        dilation: As given to `conv`.
+        padding_mode: As given to `conv`.
+        channels_first: As given to `conv`.
+    """
     x, filter, grad = alike(x, filter, grad)
     x, widths, convolution = _prepared(x, filter, stride, padding, dilation, padding_mode, channels_first)
     shapes.merge_size("the ranks of x and grad", rank_of(x), rank_of(grad))
@@ -61,7 +81,7 @@ def conv_gradients(
 
 
 class _Convolution(NamedTuple):
-    """A convolution with channels last and no padding. It loses or gains an axis until an op fits."""
+    """A convolution with channels last and no padding. Axes are added or folded until Conv2D or Conv3D fits."""
 
     x: Tensor
     filter: Tensor
@@ -107,7 +127,7 @@ class _Convolution(NamedTuple):
     def _attrs(self) -> dict[str, Any]:
         return {"strides": [1, *self.strides, 1], "dilations": [1, *self.dilations, 1], "padding": "VALID"}
 
-    def _as_planes(self) -> "_Convolution":
+    def _as_planes(self) -> _Convolution:
         return _Convolution(self.x[:, None], self.filter[None], [1, *self.strides], [1, *self.dilations])
 
     def _taps(self) -> Tensor:
@@ -116,7 +136,7 @@ class _Convolution(NamedTuple):
         starts = ops.Range(0, as_indices(size_along(self.x, 1) - (width - 1) * dilation), self.strides[0])
         return starts.output[:, None] + arange(as_indices(width)) * dilation
 
-    def _folded(self, taps: Tensor) -> "_Convolution":
+    def _folded(self, taps: Tensor) -> _Convolution:
         """Remove the first spatial axis: its windows join the batch, and their taps join the channels."""
         batch, _, *spatial, channels = sizes_of(self.x)
         width, *window, inputs, outputs = sizes_of(self.filter)

@@ -1,5 +1,7 @@
 """Tensors made from a shape. A shape is a size, a sequence of sizes or a vector, and may hold Tensors."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -37,51 +39,79 @@ __all__ = [
 
 @composite
 def full(shape: TensorLike, fill_value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    """Return `fill_value` broadcast to `shape`."""
+    """Return a tensor filled with one value, as `tf.fill` does.
+
+    Args:
+        shape: A size, a sequence of sizes or a vector. It may hold Tensors.
+        fill_value: A scalar, or anything that broadcasts to `shape`.
+        dtype: The dtype of the result, by default that of `fill_value`.
+    """
     value = as_tensor(fill_value, dtype)
     return ops.BroadcastTo(value if dtype is None else astype(value, dtype), as_sizes(shape)).output
 
 
 @composite
 def full_like(x: TensorLike, fill_value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    """Return `fill_value` with the shape of `x`, and by default its dtype."""
+    """Return a tensor of `fill_value` with the shape of `x`, and its dtype unless `dtype` is given."""
     x = as_tensor(x)
     return full(sizes.shape(x), fill_value, x.dtype if dtype is None else dtype)
 
 
 def zeros(shape: TensorLike, dtype: DTypeLike = np.float32) -> Tensor:
-    """Return a tensor of zeros."""
+    """Return a tensor of zeros.
+
+    Args:
+        shape: A size, a sequence of sizes or a vector. It may hold Tensors.
+        dtype: The dtype of the result.
+    """
     return full(shape, 0, dtype)
 
 
 def zeros_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    """Return zeros with the shape of `x`, and by default its dtype."""
+    """Return zeros with the shape of `x`, and its dtype unless `dtype` is given."""
     return full_like(x, 0, dtype)
 
 
 def ones(shape: TensorLike, dtype: DTypeLike = np.float32) -> Tensor:
-    """Return a tensor of ones."""
+    """Return a tensor of ones.
+
+    Args:
+        shape: A size, a sequence of sizes or a vector. It may hold Tensors.
+        dtype: The dtype of the result.
+    """
     return full(shape, 1, dtype)
 
 
 def ones_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    """Return ones with the shape of `x`, and by default its dtype."""
+    """Return ones with the shape of `x`, and its dtype unless `dtype` is given."""
     return full_like(x, 1, dtype)
 
 
 def empty(shape: TensorLike, dtype: DTypeLike = np.float32) -> Tensor:
-    """Return a tensor whose values do not matter. They are zeros: a graph never shows stale memory."""
+    """Return a tensor whose values do not matter. They are zeros: a graph never shows stale memory.
+
+    Args:
+        shape: A size, a sequence of sizes or a vector. It may hold Tensors.
+        dtype: The dtype of the result.
+    """
     return zeros(shape, dtype)
 
 
 def empty_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    """Return an `empty` tensor with the shape of `x`, and by default its dtype."""
+    """Return an `empty` tensor with the shape of `x`, and its dtype unless `dtype` is given."""
     return zeros_like(x, dtype)
 
 
 @composite
 def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike | None = None) -> Tensor:
-    """Return `start, start + step, ...` up to but without `stop`. One argument is the `stop`."""
+    """Return evenly spaced numbers, `start, start + step, ...`, as `range` and `tf.range` do.
+
+    Args:
+        start: The first number. Given alone, it is the `stop` of a range from 0.
+        stop: The limit, which is left out.
+        step: The spacing, which may be negative but not zero.
+        dtype: The dtype of the result, by default that of the bounds.
+    """
     bounds = (0, start, step) if stop is None else (start, stop, step)
     dtype = common_dtype(bounds) if dtype is None else dtype
     if not holds_tensors(step) and step == 0:
@@ -99,7 +129,14 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike | None 
 
 @composite
 def eye(rows: TensorLike, columns: TensorLike | None = None, k: int = 0, dtype: DTypeLike = np.float32) -> Tensor:
-    """Return a matrix with ones on the diagonal that lies `k` above the main one."""
+    """Return an identity matrix, or one with its ones on another diagonal.
+
+    Args:
+        rows: The number of rows.
+        columns: The number of columns, by default `rows`.
+        k: How far above the main diagonal the ones lie.
+        dtype: The dtype of the result.
+    """
     down, across = (ops.Range(0, as_indices(count), 1).output for count in (rows, rows if columns is None else columns))
     return astype(ops.Equal(down[:, None] + k, across), dtype)
 
@@ -113,9 +150,14 @@ def uniform(
     dtype: DTypeLike = np.float32,
     seed: int | None = None,
 ) -> Tensor:
-    """Return numbers drawn anew at each run, uniformly between `low` and `high`.
+    """Return random numbers from a uniform distribution (`rand`), drawn anew at each run.
 
-    With a `seed`, every Session draws the same sequence. `size` defaults to the shape of the bounds.
+    Args:
+        low: The lower bound.
+        high: The upper bound.
+        size: The shape of the result, by default that of the bounds.
+        dtype: The dtype of the result.
+        seed: With one, every Session draws the same sequence.
     """
     low, high = (astype(as_tensor(bound, dtype), dtype) for bound in (low, high))
     return _drawn(ops.RandomUniform, low, high - low, size, seed)
@@ -130,7 +172,15 @@ def normal(
     dtype: DTypeLike = np.float32,
     seed: int | None = None,
 ) -> Tensor:
-    """Return normal numbers with mean `loc` and standard deviation `scale`, drawn as `uniform` draws its own."""
+    """Return random numbers from a normal, or Gaussian, distribution (`randn`), drawn anew at each run.
+
+    Args:
+        loc: The mean.
+        scale: The standard deviation.
+        size: The shape of the result, by default that of `loc` and `scale`.
+        dtype: The dtype of the result.
+        seed: With one, every Session draws the same sequence.
+    """
     loc, scale = (astype(as_tensor(parameter, dtype), dtype) for parameter in (loc, scale))
     return _drawn(ops.RandomStandardNormal, loc, scale, size, seed)
 

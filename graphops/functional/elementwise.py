@@ -1,12 +1,13 @@
 """Arithmetic on each element, with NumPy's broadcasting. Where results need fractions, integers become float64."""
 
+from __future__ import annotations
+
 import builtins
 import math
-from collections.abc import Callable
 
 from graphops.functional.arguments import alike, as_tensor, astype, composite, inexact
 from ops_registry import InvalidArgumentError, Tensor, ops
-from ops_registry.core import Operand, TensorLike, dtypes
+from ops_registry.core import TensorLike, dtypes
 
 __all__ = [
     "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atanh", "ceil", "clip", "cos", "cosh", "divide", "exp",
@@ -16,47 +17,141 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _of_floats(name: str, op: Callable[[Tensor], Operand], result: str) -> Callable[[TensorLike], Tensor]:
-    def function(x: TensorLike) -> Tensor:
-        return op(*inexact(x)).as_tensor()
-
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"Return {result}."
-    return composite(function)
+@composite
+def reciprocal(x: TensorLike) -> Tensor:
+    """Return the reciprocal, `1 / x`."""
+    return ops.Reciprocal(*inexact(x)).as_tensor()
 
 
-reciprocal = _of_floats("reciprocal", ops.Reciprocal, "`1 / x`")
-sqrt = _of_floats("sqrt", ops.Sqrt, "the square root")
-rsqrt = _of_floats("rsqrt", ops.Rsqrt, "`1 / sqrt(x)`")
-exp = _of_floats("exp", ops.Exp, "`e ** x`")
-expm1 = _of_floats("expm1", ops.Expm1, "`exp(x) - 1`, accurately near zero")
-log = _of_floats("log", ops.Log, "the natural logarithm")
-log1p = _of_floats("log1p", ops.Log1p, "`log(1 + x)`, accurately near zero")
-log1pexp = _of_floats("log1pexp", ops.Softplus, "`log(1 + exp(x))`, without overflow")
-sigmoid = _of_floats("sigmoid", ops.Sigmoid, "`1 / (1 + exp(-x))`")
-sin = _of_floats("sin", ops.Sin, "the sine")
-cos = _of_floats("cos", ops.Cos, "the cosine")
-tan = _of_floats("tan", ops.Tan, "the tangent")
-asin = _of_floats("asin", ops.Asin, "the inverse sine")
-acos = _of_floats("acos", ops.Acos, "the inverse cosine")
-atan = _of_floats("atan", ops.Atan, "the inverse tangent")
-sinh = _of_floats("sinh", ops.Sinh, "the hyperbolic sine")
-cosh = _of_floats("cosh", ops.Cosh, "the hyperbolic cosine")
-tanh = _of_floats("tanh", ops.Tanh, "the hyperbolic tangent")
-asinh = _of_floats("asinh", ops.Asinh, "the inverse hyperbolic sine")
-acosh = _of_floats("acosh", ops.Acosh, "the inverse hyperbolic cosine")
-atanh = _of_floats("atanh", ops.Atanh, "the inverse hyperbolic tangent")
+@composite
+def sqrt(x: TensorLike) -> Tensor:
+    """Return the square root of `x`."""
+    return ops.Sqrt(*inexact(x)).as_tensor()
+
+
+@composite
+def rsqrt(x: TensorLike) -> Tensor:
+    """Return the reciprocal square root, `1 / sqrt(x)`."""
+    return ops.Rsqrt(*inexact(x)).as_tensor()
+
+
+@composite
+def exp(x: TensorLike) -> Tensor:
+    """Return the exponential, `e ** x`."""
+    return ops.Exp(*inexact(x)).as_tensor()
+
+
+@composite
+def expm1(x: TensorLike) -> Tensor:
+    """Return `exp(x) - 1`, accurately near zero."""
+    return ops.Expm1(*inexact(x)).as_tensor()
+
+
+@composite
+def log(x: TensorLike) -> Tensor:
+    """Return the natural logarithm of `x`."""
+    return ops.Log(*inexact(x)).as_tensor()
+
+
+@composite
+def log1p(x: TensorLike) -> Tensor:
+    """Return `log(1 + x)`, accurately near zero."""
+    return ops.Log1p(*inexact(x)).as_tensor()
+
+
+@composite
+def log1pexp(x: TensorLike) -> Tensor:
+    """Return the softplus, `log(1 + exp(x))`, without overflow."""
+    return ops.Softplus(*inexact(x)).as_tensor()
+
+
+@composite
+def sigmoid(x: TensorLike) -> Tensor:
+    """Return the logistic sigmoid (expit), `1 / (1 + exp(-x))`."""
+    return ops.Sigmoid(*inexact(x)).as_tensor()
+
+
+@composite
+def sin(x: TensorLike) -> Tensor:
+    """Return the sine of `x`, which is in radians."""
+    return ops.Sin(*inexact(x)).as_tensor()
+
+
+@composite
+def cos(x: TensorLike) -> Tensor:
+    """Return the cosine of `x`, which is in radians."""
+    return ops.Cos(*inexact(x)).as_tensor()
+
+
+@composite
+def tan(x: TensorLike) -> Tensor:
+    """Return the tangent of `x`, which is in radians."""
+    return ops.Tan(*inexact(x)).as_tensor()
+
+
+@composite
+def asin(x: TensorLike) -> Tensor:
+    """Return the inverse sine of `x` (`arcsin`)."""
+    return ops.Asin(*inexact(x)).as_tensor()
+
+
+@composite
+def acos(x: TensorLike) -> Tensor:
+    """Return the inverse cosine of `x` (`arccos`)."""
+    return ops.Acos(*inexact(x)).as_tensor()
+
+
+@composite
+def atan(x: TensorLike) -> Tensor:
+    """Return the inverse tangent of `x` (`arctan`)."""
+    return ops.Atan(*inexact(x)).as_tensor()
+
+
+@composite
+def sinh(x: TensorLike) -> Tensor:
+    """Return the hyperbolic sine of `x`."""
+    return ops.Sinh(*inexact(x)).as_tensor()
+
+
+@composite
+def cosh(x: TensorLike) -> Tensor:
+    """Return the hyperbolic cosine of `x`."""
+    return ops.Cosh(*inexact(x)).as_tensor()
+
+
+@composite
+def tanh(x: TensorLike) -> Tensor:
+    """Return the hyperbolic tangent of `x`."""
+    return ops.Tanh(*inexact(x)).as_tensor()
+
+
+@composite
+def asinh(x: TensorLike) -> Tensor:
+    """Return the inverse hyperbolic sine of `x` (`arcsinh`)."""
+    return ops.Asinh(*inexact(x)).as_tensor()
+
+
+@composite
+def acosh(x: TensorLike) -> Tensor:
+    """Return the inverse hyperbolic cosine of `x` (`arccosh`)."""
+    return ops.Acosh(*inexact(x)).as_tensor()
+
+
+@composite
+def atanh(x: TensorLike) -> Tensor:
+    """Return the inverse hyperbolic tangent of `x` (`arctanh`)."""
+    return ops.Atanh(*inexact(x)).as_tensor()
 
 
 @composite
 def log2(x: TensorLike) -> Tensor:
-    """Return the logarithm to base 2, which is exact at powers of 2."""
+    """Return the logarithm of `x` to base 2, which is exact at powers of 2."""
     return _logarithm(x, 2)
 
 
 @composite
 def log10(x: TensorLike) -> Tensor:
-    """Return the logarithm to base 10, which is exact at powers of 10."""
+    """Return the logarithm of `x` to base 10, which is exact at powers of 10."""
     return _logarithm(x, 10)
 
 
@@ -91,37 +186,43 @@ def multiply(x: TensorLike, y: TensorLike) -> Tensor:
 
 @composite
 def divide(x: TensorLike, y: TensorLike) -> Tensor:
-    """Return `x / y`."""
+    """Return `x / y`, by true division: integers give float64."""
     return ops.RealDiv(*inexact(x, y)).z
 
 
 @composite
 def pow(x: TensorLike, y: TensorLike) -> Tensor:
-    """Return `x ** y`."""
+    """Return `x` to the power `y`, as `np.power` does."""
     return ops.Pow(*alike(x, y)).z
 
 
 @composite
 def squared_error(x: TensorLike, y: TensorLike) -> Tensor:
-    """Return the square of `x - y`."""
+    """Return the squared difference, `(x - y) ** 2`."""
     return ops.SquaredDifference(*alike(x, y)).z
 
 
 @composite
 def maximum(x: TensorLike, y: TensorLike) -> Tensor:
-    """Return the greater of each pair, or NaN if either is NaN."""
+    """Return the elementwise maximum of `x` and `y`, which is NaN where either is NaN."""
     return ops.Maximum(*alike(x, y)).z
 
 
 @composite
 def minimum(x: TensorLike, y: TensorLike) -> Tensor:
-    """Return the lesser of each pair, or NaN if either is NaN."""
+    """Return the elementwise minimum of `x` and `y`, which is NaN where either is NaN."""
     return ops.Minimum(*alike(x, y)).z
 
 
 @composite
 def clip(x: TensorLike, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
-    """Return `x` held between the bounds that are given. Where they cross, `max` wins."""
+    """Clip (clamp) `x` to an interval, as `tf.clip_by_value` does.
+
+    Args:
+        x: The input.
+        min: The lower bound, if any.
+        max: The upper bound, if any. Where the two cross, it wins.
+    """
     raised = as_tensor(x) if min is None else maximum(x, min)
     return raised if max is None else minimum(raised, max)
 
@@ -135,13 +236,13 @@ def negative(x: TensorLike) -> Tensor:
 
 @composite
 def abs(x: TensorLike) -> Tensor:
-    """Return the magnitude, which is real for complex numbers too."""
+    """Return the absolute value (magnitude) of `x`, which is real for complex numbers too."""
     return builtins.abs(as_tensor(x))
 
 
 @composite
 def sign(x: TensorLike) -> Tensor:
-    """Return -1, 0 or 1, or NaN for NaN."""
+    """Return the sign of `x`: -1, 0 or 1, or NaN for NaN."""
     x = as_tensor(x)
     return minimum(x, 1) if dtypes.is_in(x.dtype, dtypes.UNSIGNED) else ops.Sign(x).y
 
@@ -175,7 +276,7 @@ def trunc(x: TensorLike) -> Tensor:
 
 @composite
 def frac(x: TensorLike) -> Tensor:
-    """Return `x - trunc(x)`, which has the sign of `x`."""
+    """Return the fractional part, `x - trunc(x)`, which has the sign of `x`."""
     x = as_tensor(x)
     return x - ops.StopGradient(trunc(x))
 

@@ -1,5 +1,7 @@
 """Reading and replacing parts of a tensor. A negative index counts from the end."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence, Sized
 from typing import TypeAlias, cast
 
@@ -19,13 +21,19 @@ Ranges: TypeAlias = Sequence[tuple[Size | None, Size | None]]
 
 @composite
 def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
-    """Return `x` where `condition` is true or not zero, and `y` elsewhere."""
+    """Select elementwise: `x` where `condition` is true or not zero, and `y` elsewhere. All three broadcast."""
     return ops.SelectV2(astype(condition, np.bool_), *alike(x, y)).output
 
 
 @composite
 def take(x: TensorLike, indices: TensorLike, axis: int | None = None) -> Tensor:
-    """Return the slices of `x` at `indices` along an axis, or by default its elements at flat indices."""
+    """Gather slices of `x` by index, as `tf.gather` and `torch.index_select` do.
+
+    Args:
+        x: The input.
+        indices: Integers of any shape. A negative one counts from the end.
+        axis: The axis that they index. With None, `x` is flattened first.
+    """
     if axis is None:
         return take(ravel(x), indices, 0)
     x = as_tensor(x)
@@ -34,7 +42,13 @@ def take(x: TensorLike, indices: TensorLike, axis: int | None = None) -> Tensor:
 
 @composite
 def take_along_axis(x: TensorLike, indices: TensorLike, axis: int | None = -1) -> Tensor:
-    """Return, from each line of `x` along an axis, the elements that the same line of `indices` names."""
+    """Gather from each line of `x` the elements that the same line of `indices` names, as `torch.gather` does.
+
+    Args:
+        x: The input.
+        indices: Integers with the rank of `x`, such as `argsort` gives. The other axes broadcast.
+        axis: The axis along which the lines run. With None, `x` is flattened first.
+    """
     x, axis = (ravel(x), 0) if axis is None else (as_tensor(x), axis)
     positions = _from_the_front(indices, size_along(x, axis))
     shapes.merge_size("the ranks of x and indices", rank_of(x), rank_of(positions))
@@ -43,7 +57,13 @@ def take_along_axis(x: TensorLike, indices: TensorLike, axis: int | None = -1) -
 
 @composite
 def get_patch(x: TensorLike, ranges: Ranges, steps: Sequence[Size] | None = None) -> Tensor:
-    """Return `x[start:stop:step, ...]`, given a `(start, stop)` and a step for each of the first axes."""
+    """Return a strided slice, `x[start:stop:step, ...]`.
+
+    Args:
+        x: The input.
+        ranges: A `(start, stop)` for each of the first axes, read as in Python's slices.
+        steps: A step for each range, by default 1.
+    """
     if not all(isinstance(pair, Sized) and len(pair) == 2 for pair in ranges):
         raise InvalidArgumentError(f"ranges must hold (start, stop) pairs, not {ranges!r}")
     steps = [1] * len(ranges) if steps is None else steps
@@ -53,7 +73,14 @@ def get_patch(x: TensorLike, ranges: Ranges, steps: Sequence[Size] | None = None
 
 @composite
 def set_patch(x: TensorLike, values: TensorLike, ranges: Ranges, steps: Sequence[Size] | None = None) -> Tensor:
-    """Return a copy of `x` with `values`, which broadcast, in the place that `get_patch` reads."""
+    """Return a copy of `x` after the slice assignment `x[start:stop:step, ...] = values`.
+
+    Args:
+        x: The input.
+        values: The new elements, which broadcast to the slice.
+        ranges: A `(start, stop)` for each of the first axes, read as in Python's slices.
+        steps: A step for each range, by default 1.
+    """
     x, values = alike(x, values)
     patch = cast(ops.StridedSlice, get_patch(x, ranges, steps).op)
     masks = {name: mask for name, mask in patch.attrs.items() if name.endswith("_mask")}
@@ -63,7 +90,13 @@ def set_patch(x: TensorLike, values: TensorLike, ranges: Ranges, steps: Sequence
 
 @composite
 def set_rows(x: TensorLike, values: TensorLike, rows: TensorLike) -> Tensor:
-    """Return a copy of `x` after `x[rows] = values`, where `rows` is one index or a vector of distinct ones."""
+    """Return a copy of `x` after `x[rows] = values`: a scatter along the first axis.
+
+    Args:
+        x: The input.
+        values: The new rows, which broadcast.
+        rows: One index, or a vector of distinct ones.
+    """
     x, values = alike(x, values)
     positions = ravel(_from_the_front(rows, size_along(x, 0)))
     values = broadcast_to(values, concat([shape(positions), shape(x)[1:]]))

@@ -1,5 +1,7 @@
 """Joining tensors along an axis, and cutting one apart."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -16,7 +18,7 @@ __all__ = ["array_split", "concat", "split", "stack"]
 
 @composite
 def concat(tensors: Sequence[TensorLike], axis: int | None = 0) -> Tensor:
-    """Return `tensors` joined along an axis that they have. With None, they are flattened first."""
+    """Concatenate `tensors` along an existing `axis` (`cat`). With None, they are flattened first."""
     parts = _parts(tensors)
     if axis is None:
         return concat([ravel(part) for part in parts])
@@ -25,13 +27,19 @@ def concat(tensors: Sequence[TensorLike], axis: int | None = 0) -> Tensor:
 
 @composite
 def stack(tensors: Sequence[TensorLike], axis: int = 0) -> Tensor:
-    """Return `tensors`, all of one shape, joined along a new axis."""
+    """Stack `tensors`, all of one shape, along a new axis, which is `axis` of the result."""
     return ops.Pack(_parts(tensors), axis=axis).output
 
 
 @composite
 def split(x: TensorLike, indices_or_sections: int | Sequence[Size], axis: int = 0) -> list[Tensor]:
-    """Return `x` cut into a number of equal parts, or cut before each of some indices."""
+    """Split `x` into a list of parts.
+
+    Args:
+        x: The input.
+        indices_or_sections: The number of parts, which must divide the axis, or the indices before which to cut.
+        axis: The axis to cut.
+    """
     if isinstance(indices_or_sections, int | np.integer):
         return list(ops.Split(axis, x, num_split=indices_or_sections))
     return array_split(x, indices_or_sections, axis)
@@ -39,7 +47,14 @@ def split(x: TensorLike, indices_or_sections: int | Sequence[Size], axis: int = 
 
 @composite
 def array_split(x: TensorLike, indices_or_sections: int | Sequence[Size], axis: int = 0) -> list[Tensor]:
-    """Do as `split`, but where the parts cannot be equal, make the first ones longer by one."""
+    """Split `x` into parts that need not be equal (chunks).
+
+    Args:
+        x: The input.
+        indices_or_sections: The number of parts, of which the first ones may be longer by one, or the indices before
+            which to cut.
+        axis: The axis to cut.
+    """
     x, cuts = as_tensor(x), indices_or_sections
     if isinstance(cuts, int | np.integer):
         if cuts < 1:

@@ -1,5 +1,7 @@
 """Products of vectors and matrices."""
 
+from __future__ import annotations
+
 from graphops.functional.arguments import alike, astype, composite, inexact, narrowed, without_halves
 from graphops.functional.shaping import broadcast_rows, ravel, reshape
 from graphops.functional.sizes import shape, size_along
@@ -11,20 +13,26 @@ __all__ = ["batched_outer", "matmul", "outer"]
 
 @composite
 def matmul(x: TensorLike, y: TensorLike) -> Tensor:
-    """Return `x @ y`: products of the matrices in the last two axes, broadcast over the others."""
+    """Return the matrix product `x @ y` over the last two axes. The others are batch axes, and broadcast."""
     x, y = alike(x, y)
     return x @ y
 
 
 @composite
 def outer(x: TensorLike, y: TensorLike) -> Tensor:
-    """Return the matrix of the products of every element of `x` with every element of `y`."""
+    """Return the outer product of `x` and `y`, which are flattened first."""
     return batched_outer(*map(ravel, alike(x, y)))
 
 
 @composite
 def batched_outer(x: TensorLike, y: TensorLike, *, average: bool = False) -> Tensor:
-    """Return the outer products `[..., m, n]` of vectors `[..., m]` and `[..., n]`, or their average `[m, n]`."""
+    """Return the outer products, `[..., m, n]`, of two batches of vectors.
+
+    Args:
+        x: Vectors, `[..., m]`.
+        y: Vectors, `[..., n]`.
+        average: Return the mean of the products over the batch, `[m, n]`.
+    """
     if not average:
         x, y = alike(x, y)
         return x[..., :, None] * y[..., None, :]

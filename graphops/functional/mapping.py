@@ -5,6 +5,8 @@ since a call on constants is made only once. A graph that holds one has no gradi
 and cannot be written to a file.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -74,9 +76,13 @@ class ApplyAlongAxis(_Calling, registered=False):
 
 
 def vectorize(function: Callable[..., Any], *, dtype: DTypeLike | None = None) -> Callable[..., Tensor]:
-    """Return a function of tensors that broadcasts them, and calls `function` with one element of each.
+    """Turn a Python function of scalars into an elementwise function of tensors, which it broadcasts.
 
-    The results have `dtype`, by default that of the tensors.
+    It runs at Python's speed, has no gradient, and cannot be written to a file.
+
+    Args:
+        function: Takes one element of each tensor, and must depend on them alone.
+        dtype: The dtype of its results, by default that of the tensors.
     """
 
     @composite
@@ -96,10 +102,16 @@ def apply_along_axis(
     dtype: DTypeLike | None = None,
     shape: Sequence[int | None] = (),
 ) -> Tensor:
-    """Return the results of `function` on each slice of `x` along one axis or several, given to it as a vector.
+    """Map a Python function over the slices of `x` along one axis or several.
 
-    Each result has `dtype`, by default that of `x`, and `shape`, in which None is a size that only
-    a run will tell. The axes of the results stand where the first of `axis` stood.
+    It runs at Python's speed, has no gradient, and cannot be written to a file.
+
+    Args:
+        function: Takes a slice as a vector, and must depend on it alone.
+        axis: The axis or axes of a slice. The axes of the results stand where the first of these stood.
+        x: The input.
+        dtype: The dtype of each result, by default that of `x`.
+        shape: The shape of each result, in which None is a size that only a run will tell.
     """
     x = as_tensor(x)
     rows, first = as_rows(x, axis), min(axes_of(x, axis), default=rank_of(x))

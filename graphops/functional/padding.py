@@ -1,5 +1,7 @@
 """Extending a tensor beyond its edges."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -43,9 +45,14 @@ def pad(
     *,
     constant_values: TensorLike = 0,
 ) -> Tensor:
-    """Return `x` extended by one width, by `(before, after)`, or by such a pair for each axis.
+    """Pad `x` at the edges of its axes.
 
-    `mode` is "constant", "edge", "reflect", "symmetric" or "wrap".
+    Args:
+        x: The input.
+        pad_width: One width, a `(before, after)` pair, or such a pair for each axis.
+        mode: What fills the padding: "constant", "edge" (replicate), "reflect" (mirror, without repeating the edge),
+            "symmetric" (mirror, repeating it) or "wrap" (circular).
+        constant_values: The scalar that "constant" fills with.
     """
     x, widths = as_tensor(x), as_array(pad_width)
     if mode != "constant" and mode not in _SOURCES:

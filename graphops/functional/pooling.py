@@ -1,5 +1,7 @@
 """Pooling over any number of spatial axes. `window`, `stride` and `padding` are read as by `conv`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -20,7 +22,15 @@ __all__ = ["avg_pool", "max_pool"]
 def max_pool(
     x: TensorLike, window: PerAxis, stride: PerAxis | None = None, padding: Padding = 0, *, channels_first: bool = False
 ) -> Tensor:
-    """Return the greatest element under each window. `stride` defaults to `window`."""
+    """Max pooling over any number of spatial axes: the greatest element under each window.
+
+    Args:
+        x: The input, `[batch, *spatial, channels]`.
+        window: The size of the window (kernel size): one integer, or one for each spatial axis.
+        stride: The step between windows, given like `window`, which is its default.
+        padding: "valid", "same", one width, or for each spatial axis a width or a `(before, after)` pair.
+        channels_first: Take `x` as `[batch, channels, *spatial]` (NCHW).
+    """
     x = to_channels_last(as_tensor(x), channels_first)
     spans, strides = _spans_and_strides(x, window, stride)
     lowest = np.iinfo(x.dtype).min if dtypes.is_in(x.dtype, dtypes.INTEGERS) else -np.inf
@@ -32,7 +42,15 @@ def max_pool(
 def avg_pool(
     x: TensorLike, window: PerAxis, stride: PerAxis | None = None, padding: Padding = 0, *, channels_first: bool = False
 ) -> Tensor:
-    """Return the mean of the elements under each window, which padding is not among. `stride` defaults to `window`."""
+    """Average pooling over any number of spatial axes: the mean under each window, not counting padding.
+
+    Args:
+        x: The input, `[batch, *spatial, channels]`.
+        window: The size of the window (kernel size): one integer, or one for each spatial axis.
+        stride: The step between windows, given like `window`, which is its default.
+        padding: "valid", "same", one width, or for each spatial axis a width or a `(before, after)` pair.
+        channels_first: Take `x` as `[batch, channels, *spatial]` (NCHW).
+    """
     x = to_channels_last(inexact(x)[0], channels_first)
     spans, strides = _spans_and_strides(x, window, stride)
     widths = padding_widths(padding, x, spans, strides)

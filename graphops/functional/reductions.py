@@ -1,5 +1,7 @@
 """Combining the elements along any axes: all of them by default. `keepdims` leaves those axes at size 1."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np
@@ -25,52 +27,100 @@ __all__ = ["all", "any", "argmax", "argmin", "logsumexp", "max", "mean", "min", 
 
 @composite
 def sum(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Return the sum. Integers and bools are added in 64 bits."""
+    """Return the sum of the elements (`reduce_sum`). Integers and bools are added in 64 bits.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     return _reduced(ops.Sum, _widened(x), axis, keepdims)
 
 
 @composite
 def prod(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Return the product. Integers and bools are multiplied in 64 bits."""
+    """Return the product of the elements (`reduce_prod`). Integers and bools are multiplied in 64 bits.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     return _reduced(ops.Prod, _widened(x), axis, keepdims)
 
 
 @composite
 def mean(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Return the arithmetic mean."""
+    """Return the arithmetic mean, or average (`reduce_mean`).
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     (x,) = inexact(x)
     return _reduced(ops.Mean, x, axis, keepdims)
 
 
 @composite
 def max(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Return the greatest element, or NaN if there is one."""
+    """Return the maximum (`amax`, `reduce_max`), or NaN if there is one.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     x = as_tensor(x)
     return _reduced(ops.Any if x.dtype == bool else ops.Max, x, axis, keepdims)
 
 
 @composite
 def min(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Return the least element, or NaN if there is one."""
+    """Return the minimum (`amin`, `reduce_min`), or NaN if there is one.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     x = as_tensor(x)
     return _reduced(ops.All if x.dtype == bool else ops.Min, x, axis, keepdims)
 
 
 @composite
 def all(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Return whether every element is true, or not zero."""
+    """Return whether every element is true, or not zero (`reduce_all`).
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     return _reduced(ops.All, astype(x, np.bool_), axis, keepdims)
 
 
 @composite
 def any(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Return whether some element is true, or not zero."""
+    """Return whether some element is true, or not zero (`reduce_any`).
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     return _reduced(ops.Any, astype(x, np.bool_), axis, keepdims)
 
 
 @composite
 def logsumexp(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Return `log(sum(exp(x)))`, without overflow."""
+    """Return `log(sum(exp(x)))`, without overflow.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     (x,) = inexact(x)
     peak = max(wide := without_halves(x), axis, keepdims=True)
     shift = ops.StopGradient(ops.SelectV2(ops.IsFinite(peak), peak, 0))
@@ -80,13 +130,29 @@ def logsumexp(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False
 
 @composite
 def argmax(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Return the index of the first NaN, or else of the first greatest element. Over several axes it is flat."""
+    """Return the index of the maximum: of the first NaN, or else of the first greatest element.
+
+    Over several axes, the index is flat within them.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     return _first_extreme(ops.ArgMax, as_tensor(x), axis, keepdims)
 
 
 @composite
 def argmin(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Return the index of the first NaN, or else of the first least element. Over several axes it is flat."""
+    """Return the index of the minimum: of the first NaN, or else of the first least element.
+
+    Over several axes, the index is flat within them.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     return _first_extreme(ops.ArgMin, as_tensor(x), axis, keepdims)
 
 

@@ -1,5 +1,7 @@
 """Changing a tensor's shape, or the order of its axes."""
 
+from __future__ import annotations
+
 from graphops.functional.arguments import Axes, as_sizes, as_tensor, axes_of, composite, listed, rank_of
 from graphops.functional.sizes import shape, sizes_of, volume
 from ops_registry import Tensor, ops
@@ -10,19 +12,19 @@ __all__ = ["broadcast_to", "expand_dims", "moveaxis", "ravel", "reshape", "squee
 
 @composite
 def reshape(x: TensorLike, shape: TensorLike) -> Tensor:
-    """Return the elements of `x` in another shape, one size of which may be -1."""
+    """Return the elements of `x` in another `shape`, one size of which may be -1 to have it inferred."""
     return ops.Reshape(x, as_sizes(shape)).output
 
 
 @composite
 def ravel(x: TensorLike) -> Tensor:
-    """Return the elements of `x` as a vector."""
+    """Flatten `x` to a vector, in row-major order."""
     return ops.Reshape(x, [-1]).output
 
 
 @composite
 def expand_dims(x: TensorLike, axis: Axes) -> Tensor:
-    """Return `x` with new axes of size 1, at these positions of the result."""
+    """Add axes of size 1 to `x` (unsqueeze). `axis` gives their positions in the result."""
     x, axes = as_tensor(x), listed(axis)
     for position in sorted(shapes.distinct_axes(axes, rank_of(x) + len(axes))) if len(axes) > 1 else axes:
         x = ops.ExpandDims(x, position).output
@@ -31,7 +33,7 @@ def expand_dims(x: TensorLike, axis: Axes) -> Tensor:
 
 @composite
 def squeeze(x: TensorLike, axis: Axes | None = None) -> Tensor:
-    """Return `x` without the given axes of size 1, or without all of them."""
+    """Remove axes of size 1 from `x`: those that `axis` names, or all of them."""
     if axis is None:
         return ops.Squeeze(x).output
     return ops.Squeeze(x, axis=axes).output if (axes := listed(axis)) else as_tensor(x)
@@ -39,7 +41,7 @@ def squeeze(x: TensorLike, axis: Axes | None = None) -> Tensor:
 
 @composite
 def transpose(x: TensorLike, axes: Axes | None = None) -> Tensor:
-    """Return `x` with its axes in the order of `axes`, or reversed."""
+    """Permute the axes of `x` into the order of `axes`, or reverse them."""
     x = as_tensor(x)
     order = axes_of(x, None)[::-1] if axes is None else axes_of(x, axes)
     return x if order == axes_of(x, None) else ops.Transpose(x, order).y
@@ -47,7 +49,7 @@ def transpose(x: TensorLike, axes: Axes | None = None) -> Tensor:
 
 @composite
 def moveaxis(x: TensorLike, source: Axes, destination: Axes) -> Tensor:
-    """Return `x` with some axes in new positions, and the others in their old order."""
+    """Move the axes `source` of `x` to the positions `destination`. The others keep their order."""
     x = as_tensor(x)
     moved, places = axes_of(x, source), axes_of(x, destination)
     shapes.merge_size("the lengths of source and destination", len(moved), len(places))
@@ -58,7 +60,7 @@ def moveaxis(x: TensorLike, source: Axes, destination: Axes) -> Tensor:
 
 @composite
 def broadcast_to(x: TensorLike, shape: TensorLike) -> Tensor:
-    """Return `x` stretched to `shape`."""
+    """Broadcast (expand) `x` to `shape`, by NumPy's rules."""
     return ops.BroadcastTo(x, as_sizes(shape)).output
 
 

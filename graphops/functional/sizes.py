@@ -1,5 +1,7 @@
 """The sizes of a tensor, and positions within a shape. All are int64."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
@@ -17,19 +19,25 @@ Size: TypeAlias = int | Tensor
 
 @composite
 def shape(x: TensorLike) -> Tensor:
-    """Return the size of each axis."""
+    """Return the shape of `x` as an int64 vector, which has the sizes that only a run will tell."""
     return ops.Shape(x, out_type=np.int64).output
 
 
 @composite
 def size(x: TensorLike, axis: int | None = None) -> Tensor:
-    """Return the number of elements, in all or along one axis."""
+    """Return the number of elements of `x` (numel), or its size along one `axis`."""
     return ops.Size(x, out_type=np.int64).output if axis is None else shape(x)[axis]
 
 
 @composite
 def named_size(x: TensorLike, name: Literal["N", "C", "D", "H", "W"], *, channels_first: bool = False) -> Tensor:
-    """Return the batch size, channels, depth, height or width of `x`, whose last spatial axis is W."""
+    """Return the size of an axis of a batch of images or volumes, by the axis's letter.
+
+    Args:
+        x: The input, `[batch, *spatial, channels]`. Its last spatial axis is W.
+        name: "N" (batch), "C" (channels), "D" (depth), "H" (height) or "W" (width).
+        channels_first: Take `x` as `[batch, channels, *spatial]`.
+    """
     x = as_tensor(x)
     spatial = ["?"] * (rank_of(x) - 5) + ["D", "H", "W"][max(5 - rank_of(x), 0) :]
     layout = ["N", "C", *spatial] if channels_first else ["N", *spatial, "C"]
@@ -52,7 +60,7 @@ def unravel_index(indices: TensorLike, shape: TensorLike) -> tuple[Tensor, ...]:
 
 @composite
 def ravel_multi_index(multi_index: Sequence[TensorLike] | Tensor, dims: TensorLike) -> Tensor:
-    """Return the flat row-major indices of positions, given their coordinates for each axis of `dims`."""
+    """Return flat row-major indices into the shape `dims`, given in `multi_index` the coordinates along each axis."""
     coordinates, sizes, flat = list(multi_index), _each_size(dims), as_indices(0)
     shapes.merge_size("the lengths of multi_index and dims", len(coordinates), len(sizes))
     for coordinate, length in zip(coordinates, sizes, strict=True):

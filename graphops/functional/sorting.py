@@ -1,5 +1,7 @@
 """Putting elements in order, and finding the distinct ones. NaNs come last, and count as equal."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from graphops.functional.arguments import as_tensor, astype, composite
@@ -17,14 +19,26 @@ __all__ = ["argsort", "sort", "unique", "unique_consecutive"]
 
 @composite
 def sort(x: TensorLike, axis: int | None = -1, *, descending: bool = False) -> Tensor:
-    """Return `x` in order along an axis. With None, it is flattened first."""
+    """Return the elements of `x` in sorted order.
+
+    Args:
+        x: The input.
+        axis: The axis to sort along. With None, `x` is flattened first.
+        descending: Put the greatest first. NaNs come last either way.
+    """
     rows = as_rows(as_tensor(x), axis)
     return moveaxis(take_from_rows(rows, _order(rows, descending)), -1, axis or 0)
 
 
 @composite
 def argsort(x: TensorLike, axis: int | None = -1, *, descending: bool = False) -> Tensor:
-    """Return the indices that `sort` takes. Equal elements keep their order."""
+    """Return the indices that would sort `x`. The sort is stable: equal elements keep their order.
+
+    Args:
+        x: The input.
+        axis: The axis to sort along. With None, `x` is flattened first.
+        descending: Put the greatest first. NaNs come last either way.
+    """
     return moveaxis(astype(_order(as_rows(as_tensor(x), axis), descending), np.int64), -1, axis or 0)
 
 
@@ -32,10 +46,15 @@ def argsort(x: TensorLike, axis: int | None = -1, *, descending: bool = False) -
 def unique(
     x: TensorLike, *, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False
 ) -> Tensor | tuple[Tensor, ...]:
-    """Return the distinct elements of `x`, in ascending order.
+    """Return the distinct elements of `x`, in ascending order. NaNs count as equal.
 
-    The flags add, in this order: the flat index at which each first occurs; for each element of
-    `x`, its index in the result; and how often each occurs.
+    With any of the flags, the result is a tuple, in their order.
+
+    Args:
+        x: The input.
+        return_index: Also return the flat index at which each first occurs.
+        return_inverse: Also return, for each element of `x`, its index in the result.
+        return_counts: Also return how often each occurs.
     """
     flat = ravel(x)
     order = argsort(flat)
@@ -55,7 +74,15 @@ def unique(
 def unique_consecutive(
     x: TensorLike, *, return_inverse: bool = False, return_counts: bool = False
 ) -> Tensor | tuple[Tensor, ...]:
-    """Return one element for each run of equal ones in the flattened `x`. The flags are those of `unique`."""
+    """Collapse each run of equal elements in the flattened `x` to one, as run-length encoding does.
+
+    With any of the flags, the result is a tuple, in their order.
+
+    Args:
+        x: The input.
+        return_inverse: Also return, for each element of `x`, its index in the result.
+        return_counts: Also return the length of each run.
+    """
     flat = ravel(x)
     starts = run_starts(flat)
     firsts = ops.Where(starts).index[:, 0]

@@ -1,5 +1,7 @@
 """Spread, norms and typical values along any axes, which are given as for the reductions."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -23,7 +25,15 @@ __all__ = ["dist", "median", "mode", "std", "std_mean", "var", "var_mean", "vect
 def var_mean(
     x: TensorLike, axis: Axes | None = None, *, ddof: float = 0, keepdims: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """Return the variance and the mean. The squared deviations of n elements are divided by `n - ddof`."""
+    """Return the variance and the mean, the moments that `tf.nn.moments` gives in the other order.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        ddof: The delta degrees of freedom: the squared deviations of n elements are divided by `n - ddof`. 1 is
+            Bessel's correction.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     (x,) = inexact(x)
     centre = mean(wide := without_halves(x), axis, keepdims=True)
     variance = mean(_squared_magnitude(wide - centre), axis, keepdims=keepdims)
@@ -38,25 +48,57 @@ def var_mean(
 def std_mean(
     x: TensorLike, axis: Axes | None = None, *, ddof: float = 0, keepdims: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """Return the standard deviation and the mean."""
+    """Return the standard deviation and the mean.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        ddof: The delta degrees of freedom: the squared deviations of n elements are divided by `n - ddof`. 1 is
+            Bessel's correction.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     (x,) = inexact(x)
     variance, centre = var_mean(without_halves(x), axis, ddof=ddof, keepdims=keepdims)
     return narrowed(_root(variance, 2), x), narrowed(centre, x)
 
 
 def var(x: TensorLike, axis: Axes | None = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
-    """Return the variance, as `var_mean` does."""
+    """Return the variance.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        ddof: The delta degrees of freedom: the squared deviations of n elements are divided by `n - ddof`. 1 is
+            Bessel's correction.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     return var_mean(x, axis, ddof=ddof, keepdims=keepdims)[0]
 
 
 def std(x: TensorLike, axis: Axes | None = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
-    """Return the standard deviation, the square root of `var`."""
+    """Return the standard deviation, the square root of `var`.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        ddof: The delta degrees of freedom: the squared deviations of n elements are divided by `n - ddof`. 1 is
+            Bessel's correction.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     return std_mean(x, axis, ddof=ddof, keepdims=keepdims)[0]
 
 
 @composite
 def vector_norm(x: TensorLike, axis: Axes | None = None, *, ord: float = 2, keepdims: bool = False) -> Tensor:
-    """Return `sum(abs(x) ** ord) ** (1 / ord)`, or its limit for an infinite `ord`. With 0, count the non-zeros."""
+    """Return the p-norm (L1, L2, Lp): `sum(abs(x) ** ord) ** (1 / ord)`.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        ord: The order p of the norm: 2 is Euclidean, 1 Manhattan and infinity the maximum norm. 0 counts the
+            non-zeros.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     (x,) = inexact(x)
     if (wide := without_halves(x)) is not x:
         return narrowed(vector_norm(wide, axis, ord=ord, keepdims=keepdims), x)
@@ -77,14 +119,29 @@ def vector_norm(x: TensorLike, axis: Axes | None = None, *, ord: float = 2, keep
 
 @composite
 def dist(x: TensorLike, y: TensorLike, axis: Axes | None = None, *, ord: float = 2, keepdims: bool = False) -> Tensor:
-    """Return the `vector_norm` of `x - y`."""
+    """Return the distance between two tensors: the `vector_norm` of `x - y`.
+
+    Args:
+        x: One end.
+        y: The other end. The two broadcast.
+        axis: The axis or axes to reduce, by default all.
+        ord: The order p of the norm: 2 is Euclidean, 1 Manhattan and infinity the maximum norm. 0 counts the
+            non-zeros.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     x, y = inexact(x, y)
     return vector_norm(x - y, axis, ord=ord, keepdims=keepdims)
 
 
 @composite
 def median(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Return the middle element in sorted order, or the mean of the middle two, or NaN if there is one."""
+    """Return the median: the middle element in sorted order, or the mean of the middle two, or NaN if there is one.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     (x,) = inexact(x)
     rows = sort(as_rows(x, axis))
     count = size_along(rows, -1)
@@ -94,7 +151,13 @@ def median(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -
 
 @composite
 def mode(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> tuple[Tensor, Tensor]:
-    """Return the least of the most frequent values, and how often it occurs."""
+    """Return the mode, which is the least of the most frequent values, and how often it occurs.
+
+    Args:
+        x: The input.
+        axis: The axis or axes to reduce, by default all.
+        keepdims: Keep the reduced axes, with size 1.
+    """
     x = as_tensor(x)
     rows = sort(as_rows(x, axis))
     runs = run_numbers(ravel(run_starts(rows)))

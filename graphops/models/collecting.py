@@ -11,6 +11,9 @@ LARGE_GRAPH_BYTES = 4 << 20
 
 
 class CollectOnRelease:
-    """Runs a collection when its last owner goes. An owner holds it last, so that its other attributes go first."""
+    """Runs the garbage collector when its last owner is freed.
+
+    An owner stores it as its last attribute, so that the others are released first.
+    """
 
     __del__ = gc.collect  # It is no Python function, in which a Ctrl-C would be lost.

@@ -1,5 +1,7 @@
 """`freeze`: a graph with its variables' values as constants."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -36,11 +38,15 @@ _WITHOUT_REFERENCES: dict[type[Operation], type[Operation]] = {
 
 
 def freeze(session: Session, fetches: Any, feeds: Sequence[Any] = ()) -> Graph:
-    """Return what `fetches` need, under the same names, with today's values of the variables as constants.
+    """Return a frozen graph: one with the variables' current values as constants, under the same names.
 
-    Each of `feeds` becomes a placeholder, and what only they need is left out.
-    A table keeps its contents through the node `init_all_tables`, which TensorFlow must run first.
-    A graph that updates a variable or a table on the way to `fetches` cannot be frozen.
+    A table keeps its contents through the node `init_all_tables`, which TensorFlow must run first. A graph that
+    updates a variable or a table on the way to `fetches` cannot be frozen.
+
+    Args:
+        session: Has the graph and the values.
+        fetches: The outputs. Only what they need is kept.
+        feeds: Tensors that become placeholders. What only they need is left out.
     """
     wanted, graph, freezer = Fetches(session.graph, fetches), empty_like(session.graph), _Freezer(session)
     region = FunctionBody.of(resolve_feeds(session.graph, feeds), wanted.tensors, wanted.targets)
@@ -58,7 +64,7 @@ def _is_table(op: object) -> bool:
 
 
 class _Freezer:
-    """A handle becomes its variable's value, and every node and function that it passes through is retyped."""
+    """Copies nodes with each resource handle replaced by its variable's value, and retypes all that it reaches."""
 
     def __init__(self, session: Session) -> None:
         self._declared, self._state = session.declarations.of, session.state.draft()

@@ -1,5 +1,7 @@
 """`load`: from a path to a Model that is ready to run."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,11 +23,16 @@ def load(
     device: str = "cpu",
     threads: int | None = None,
 ) -> Model:
-    """Open a SavedModel, a MetaGraph or a GraphDef, restore its variables and initialise its tables.
+    """Load a SavedModel, a MetaGraph or a GraphDef (frozen graph), restore its variables and initialise its tables.
 
-    `tags` chooses among a SavedModel's graphs. `checkpoint` names the variables' values, if they are
-    not the model's own. A model without signatures gets "serving_default", from its placeholders
-    and its unused outputs.
+    A model without signatures gets "serving_default", from its placeholders and its unused outputs.
+
+    Args:
+        path: A SavedModel's folder, a `.pb`, `.pbtxt` or `.meta` file, or a checkpoint's folder or prefix.
+        tags: Chooses among a SavedModel's graphs. The default is its only one, or the one to serve.
+        checkpoint: The variables' values, if they are not the model's own.
+        device: Where it runs, such as "cpu" or "cuda", as for `Session`.
+        threads: The number of CPU threads, as for `Session`.
     """
     stored = StoredModel(path, tags)
     model = stored.unrestored(device, threads)

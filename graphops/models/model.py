@@ -1,5 +1,7 @@
 """A Model, and its signatures."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -14,9 +16,14 @@ DEFAULT_SIGNATURE = "serving_default"
 
 @dataclass(frozen=True)
 class Signature:
-    """Named inputs and outputs of a model. Call it with arrays as keywords, for a dict of arrays.
+    """An entry point of a model: named inputs and outputs that can be called like a function.
 
-    `definition` is the SignatureDef that it was loaded from, whose method and composite ports a save keeps.
+    Args:
+        session: The Session that runs it.
+        inputs: The tensor that each keyword feeds.
+        outputs: What is fetched for each key of the result.
+        defaults: The values of the inputs that a call may leave out.
+        definition: The SignatureDef that it was loaded from, whose method and composite ports a save keeps.
     """
 
     session: Session
@@ -29,6 +36,7 @@ class Signature:
         vars(self)["_released_last"] = self.session  # after the tensors, for the sake of `Session.on_release`
 
     def __call__(self, /, **arrays: object) -> dict[str, Array]:
+        """Run inference on `arrays`, one keyword for each input, and return an array for each output."""
         for name in arrays.keys() - self.inputs.keys():
             raise not_found("input", name, self.inputs)
         feeds = {self.inputs[name]: array for name, array in {**self.defaults, **arrays}.items()}
@@ -50,11 +58,19 @@ class Signatures(dict[str, Signature]):
 
 @dataclass(frozen=True)
 class Model:
+    """A loaded model, as `graphops.load` returns it.
+
+    Args:
+        graph: Its nodes.
+        session: The Session that holds its variables and tables.
+        signatures: Its entry points by name, such as "serving_default".
+    """
+
     graph: Graph
     session: Session
     signatures: Mapping[str, Signature]
 
-    def clone(self) -> "Model":
+    def clone(self) -> Model:
         """Return the model on a clone of its session: the same weights, and state of its own."""
         session = self.session.clone()
         signatures = Signatures(

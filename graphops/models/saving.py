@@ -1,5 +1,7 @@
 """`save`: a SavedModel that graphops and TensorFlow both load."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -41,11 +43,16 @@ _CHECKPOINT = Path("variables/variables")
 def save(
     session: Session, path: str | os.PathLike[str], signatures: Mapping[str, Signature | Ports] | None = None
 ) -> None:
-    """Write a SavedModel with today's values of the variables and tables, and with the assets.
+    """Export a SavedModel with the current values of the variables and tables, and with the assets.
 
-    `signatures` gives the inputs and the outputs of each, by name, and only what they need is saved.
-    Without it the whole graph is saved, so that training can go on, with the signatures that it was loaded with.
     A save that is interrupted leaves one whole version, and the folder's other files are never touched.
+
+    Args:
+        session: Has the graph and the values.
+        path: The folder to write.
+        signatures: For each name, a Signature or a pair of dicts, `(inputs, outputs)`. Only what they need is saved.
+            Without them the whole graph is saved, so that training can go on, with the signatures that it was loaded
+            with.
     """
     given = signatures_of(session) if signatures is None else signatures
     resolved = {name: _resolved(session, name, signature) for name, signature in given.items()}

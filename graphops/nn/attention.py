@@ -1,5 +1,7 @@
 """Multi-head scaled dot-product attention."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import reduce
 from operator import or_
@@ -22,7 +24,20 @@ from ops_registry.core.dtypes import DTypeLike
 
 
 class MultiHeadAttention(Layer):
-    """Attention of `heads` heads, which share `features` equally. `dropout` falls on the attention weights."""
+    """Multi-head scaled dot-product attention, as in a Transformer: self-attention or cross-attention.
+
+    Args:
+        features: The size of a query and of the output (`embed_dim`), which the heads share equally.
+        heads: The number of heads.
+        key_features: The size of a key, by default `features`.
+        value_features: The size of a value, by default `key_features`.
+        bias: Give the four projections a bias.
+        dropout: The dropout rate of the attention weights.
+        initializer: Draws the initial weights: see `graphops.nn.initializers`.
+        name: The prefix of the names of its nodes, by default the name of its class.
+        seed: With the layer's name, this decides its initial values and its dropout masks.
+        dtype: The float dtype of its variables and inputs.
+    """
 
     def __init__(
         self,
@@ -65,11 +80,18 @@ class MultiHeadAttention(Layer):
         causal: bool = False,
         training: bool = False,
     ) -> Tensor:
-        """Return `[batch, queries, features]`. `key` defaults to `query`, and `value` to `key`.
+        """Return the attended values, `[batch, queries, features]`. A query that sees no key attends to zeros.
 
-        `is_real` or `is_padding`, `[batch, keys]`, marks the padding among the keys. `is_hidden`,
-        `[queries, keys]` or `[batch, queries, keys]`, is True where a query may not look. `causal` hides
-        each query's future, taking the queries to be the last of the keys. A query that sees no key attends to zeros.
+        Args:
+            query: `[batch, queries, features]`.
+            key: `[batch, keys, key_features]`, by default `query`.
+            value: `[batch, keys, value_features]`, by default `key`.
+            is_real: A key padding mask, `[batch, keys]`, that is True on real keys.
+            is_padding: The opposite mask, which is True on padding. Give at most one of the two.
+            is_hidden: An attention mask, `[queries, keys]` or `[batch, queries, keys]`, that is True where a query
+                may not look.
+            causal: Hide each query's future, taking the queries to be the last of the keys.
+            training: Apply dropout.
         """
         with self._calling():
             query = self._input("query", query, [None, None, self.features])
@@ -117,7 +139,7 @@ class MultiHeadAttention(Layer):
 
 
 def _for_each_head(is_hidden: Tensor, query: Tensor, key: Tensor) -> Tensor:
-    """It must not broadcast, or a padding mask `[batch, keys]` could pass for it."""
+    """Check an attention mask and add the heads' axis. It must not broadcast, or a padding mask could pass for it."""
     if rank_of(is_hidden) not in (2, 3):
         raise InvalidArgumentError(f"is_hidden must be [queries, keys] or [batch, queries, keys], not {is_hidden.spec}")
     shape = functional.concat([functional.shape(is_hidden)[:-2], *(functional.shape(x)[1:2] for x in (query, key))])
@@ -125,7 +147,7 @@ def _for_each_head(is_hidden: Tensor, query: Tensor, key: Tensor) -> Tensor:
 
 
 def _softmax_of_visible(scores: Tensor, is_hidden: Tensor) -> Tensor:
-    """A row that is all hidden keeps its scores: a softmax of infinities would put NaN into the gradients."""
+    """Masked softmax. A fully hidden row keeps its scores, since a softmax of infinities has NaN gradients."""
     sees_nothing = functional.all(is_hidden, -1, keepdims=True)
     weights = ops.Softmax(functional.where(is_hidden & ~sees_nothing, -np.inf, scores))
     return functional.where(sees_nothing, 0, weights)

@@ -38,10 +38,11 @@ class _Tokens(FrozenRecord):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PaddedTokenBatch(_Tokens):
-    """Rows of token ids, padded to the longest.
+    """A batch of rows of token ids, padded to the longest.
 
-    `attention_mask` is True on real tokens, and layers take it as `is_real`. `position_ids` counts
-    each row's real tokens from 0, and is 0 on padding.
+    `input_ids`, `attention_mask` and `position_ids` are `[batch, time]`, and `lengths` is `[batch]`.
+    `attention_mask` is True on real tokens, and layers take it as `is_real`. `position_ids` counts each row's real
+    tokens from 0, and is 0 on padding.
 
     >>> batch = PaddedTokenBatch.from_rows([[5, 6, 7], [8, 9]], Padding(side="left"))
     >>> batch.input_ids.tolist(), batch.position_ids.tolist()
@@ -50,20 +51,28 @@ class PaddedTokenBatch(_Tokens):
 
     @classmethod
     def from_rows(cls, rows: Rows, padding: Padding = _ON_THE_RIGHT) -> PaddedTokenBatch:
-        """A row may be empty. One that is too long is refused, never cut."""
+        """Collate rows, which may be empty, into a batch of arrays.
+
+        Args:
+            rows: The token ids of each row. One that is longer than `padding.max_length` is refused, never cut.
+            padding: The pad token, its side and the greatest length.
+        """
         return cls(*_padded(rows, padding, "the tokens"))
 
     @classmethod
     def placeholders(cls, name: str = "batch") -> PaddedTokenBatch:
+        """Add a batch of placeholders, under the prefix `name`, to be fed with a batch of arrays."""
         return cls(*_placeholders(name))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PaddedCausalBatch(_Tokens):
-    """The fields of a PaddedTokenBatch, with a label for each token and `ignore_index` on padding.
+    """A padded batch with labels, for training a causal language model or a decoder.
 
-    Labels are never shifted here: under NextToken each row's first one is ignored, and the loss
-    shifts. `supervised_tokens` counts the labels that are not ignored.
+    `input_ids`, `attention_mask`, `position_ids` and `lengths` are as in a PaddedTokenBatch. `labels` has a label
+    for each token, and `ignore_index` on padding. Labels are never shifted here: if `target_alignment` is
+    NextToken, each row's first one is ignored, and the loss shifts. `supervised_tokens` counts the labels that are
+    not ignored.
     """
 
     labels: Value
@@ -89,7 +98,15 @@ class PaddedCausalBatch(_Tokens):
         ignore_index: int = IGNORE_INDEX,
         alignment: Alignment = Alignment.NextToken,
     ) -> PaddedCausalBatch:
-        """Without `labels`, the tokens are their own, as in a language model."""
+        """Collate rows and their labels into a batch of arrays.
+
+        Args:
+            rows: The token ids of each row. One that is longer than `padding.max_length` is refused, never cut.
+            labels: A label for each token. Without them, the tokens are their own, as in a language model.
+            padding: The pad token, its side and the greatest length.
+            ignore_index: The label of the positions that add no loss.
+            alignment: Which label the logits at a position predict.
+        """
         if labels is None and alignment is Alignment.SamePosition:
             raise InvalidArgumentError("SamePosition needs labels: each token would only have to be copied")
         return _labelled(_padded(rows, padding, "the tokens"), labels, ignore_index, alignment, "the tokens")
@@ -98,7 +115,13 @@ class PaddedCausalBatch(_Tokens):
     def placeholders(
         cls, name: str = "batch", *, ignore_index: int = IGNORE_INDEX, alignment: Alignment = Alignment.NextToken
     ) -> PaddedCausalBatch:
-        """Feeding these a batch with another `ignore_index` or alignment is an error."""
+        """Add a batch of placeholders. Feeding it a batch with another `ignore_index` or `alignment` is an error.
+
+        Args:
+            name: The prefix of the placeholders' names.
+            ignore_index: The label of the positions that add no loss.
+            alignment: Which label the logits at a position predict.
+        """
         labels = placeholder(np.int64, [None, None], name=f"{name}/labels")
         supervised_tokens = placeholder(np.int64, [], name=f"{name}/supervised_tokens")
         return cls(*_placeholders(name), labels, supervised_tokens, ignore_index, alignment)
@@ -106,7 +129,12 @@ class PaddedCausalBatch(_Tokens):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PaddedSeq2SeqBatch(FrozenRecord):
-    """An encoder's rows, which have no labels, and a decoder's, whose labels are aligned SamePosition."""
+    """A padded batch for a sequence-to-sequence (encoder-decoder) model.
+
+    Args:
+        encoder: The source rows, which have no labels.
+        decoder: The decoder's inputs, with labels that are aligned SamePosition.
+    """
 
     encoder: PaddedTokenBatch
     decoder: PaddedCausalBatch
@@ -131,13 +159,28 @@ class PaddedSeq2SeqBatch(FrozenRecord):
         decoder_padding: Padding = _ON_THE_RIGHT,
         ignore_index: int = IGNORE_INDEX,
     ) -> PaddedSeq2SeqBatch:
-        """No token is added: begin `decoder_inputs` with your start token, and end `labels` with your stop token."""
+        """Collate rows into a batch of arrays. No token is added.
+
+        Args:
+            sources: The encoder's rows.
+            decoder_inputs: The decoder's rows, which should begin with your start token.
+            labels: A label for each of the decoder's inputs. They should end with your stop token.
+            encoder_padding: How the sources are padded.
+            decoder_padding: How the decoder's rows are padded.
+            ignore_index: The label of the positions that add no loss.
+        """
         encoder = PaddedTokenBatch(*_padded(sources, encoder_padding, "the sources"))
         tokens = _padded(decoder_inputs, decoder_padding, "the decoder's inputs")
         return cls(encoder, _labelled(tokens, labels, ignore_index, Alignment.SamePosition, "the decoder's inputs"))
 
     @classmethod
     def placeholders(cls, name: str = "batch", *, ignore_index: int = IGNORE_INDEX) -> PaddedSeq2SeqBatch:
+        """Add a batch of placeholders, to be fed with a batch of arrays.
+
+        Args:
+            name: The prefix of the placeholders' names.
+            ignore_index: The label of the positions that add no loss.
+        """
         decoder = PaddedCausalBatch.placeholders(
             f"{name}/decoder", ignore_index=ignore_index, alignment=Alignment.SamePosition
         )

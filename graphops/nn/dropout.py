@@ -1,5 +1,7 @@
 """Dropout whose masks survive saving and loading."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from graphops import functional
@@ -11,10 +13,15 @@ from ops_registry.core import TensorLike
 
 
 class Dropout(Layer):
-    """In training, zeroes each element with probability `rate` and scales up the rest.
+    """Inverted dropout: in training, it zeroes elements at random and scales up the rest.
 
     A mask is a pure function of the seed and of `draws`, a variable that counts the masks so far.
     A call without `training` adds no node, so an export of its result holds no dropout.
+
+    Args:
+        rate: The probability that an element is zeroed.
+        name: The prefix of the names of its nodes, by default the name of its class.
+        seed: With the layer's name, this decides its masks.
     """
 
     def __init__(self, rate: float, *, name: str = "", seed: int = 0) -> None:
@@ -25,6 +32,7 @@ class Dropout(Layer):
             self.draws = variable(np.int64(0), name="draws", trainable=False) if rate else None
 
     def __call__(self, x: TensorLike, *, training: bool = False) -> Tensor:
+        """Return `x` with dropout applied if `training`, and otherwise as it is."""
         with self._calling():
             x = as_tensor(x)
             if not training or self.draws is None:

@@ -1,4 +1,6 @@
-"""The layers that treat each position alike."""
+"""The feed-forward layers, which act on each position of a sequence separately."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
 
@@ -27,7 +29,16 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 class Embedding(Layer):
-    """A row of `table` for each id. An optimizer updates only the rows that a step used."""
+    """An embedding: a lookup `table` with a row for each id. An optimizer updates only the rows that a step used.
+
+    Args:
+        tokens: The number of rows (the vocabulary size).
+        features: The size of a row.
+        initializer: Draws the initial weights: see `graphops.nn.initializers`.
+        name: The prefix of the names of its nodes, by default the name of its class.
+        seed: With the layer's name, this decides its initial values and its dropout masks.
+        dtype: The float dtype of its variables and inputs.
+    """
 
     def __init__(
         self,
@@ -43,6 +54,7 @@ class Embedding(Layer):
         self.table = self._variable("table", initializer, tokens, features)
 
     def __call__(self, ids: TensorLike) -> Tensor:
+        """Return the row for each of the integer `ids`, as `[*ids.shape, features]`."""
         with self._calling():
             return ops.GatherV2(self.table, as_indices(ids), 0).output
 
@@ -51,7 +63,17 @@ class Embedding(Layer):
 
 
 class Linear(Layer):
-    """`x @ weight + bias`, over the last axis."""
+    """A linear (dense, fully connected) layer: `x @ weight + bias`, over the last axis.
+
+    Args:
+        inputs: The size of the input's last axis.
+        outputs: The size of the output's last axis.
+        bias: Add a bias, which starts at zero.
+        initializer: Draws the initial weights: see `graphops.nn.initializers`.
+        name: The prefix of the names of its nodes, by default the name of its class.
+        seed: With the layer's name, this decides its initial values and its dropout masks.
+        dtype: The float dtype of its variables and inputs.
+    """
 
     def __init__(
         self,
@@ -70,6 +92,7 @@ class Linear(Layer):
         self.bias = self._variable("bias", initializers.constant(0), outputs) if bias else None
 
     def __call__(self, x: TensorLike) -> Tensor:
+        """Return `[..., outputs]` for an `x` of shape `[..., inputs]`."""
         with self._calling():
             x = as_tensor(x, self.dtype)
             return affine(self._input("x", x, [*[None] * (rank_of(x) - 1), self.inputs]), self.weight, self.bias)
@@ -81,9 +104,13 @@ class Linear(Layer):
 
 
 class LayerNorm(Layer):
-    """Brings the last axis to mean 0 and variance 1, then applies `scale` and `offset`.
+    """Layer normalization: brings the last axis to mean 0 and variance 1, then applies `scale` and `offset`.
 
-    The default `epsilon` is PyTorch's; Keras's is 1e-3.
+    Args:
+        features: The size of the last axis.
+        epsilon: Added to the variance. The default is PyTorch's; Keras's is 1e-3.
+        name: The prefix of the names of its nodes, by default the name of its class.
+        dtype: The float dtype of its variables and inputs.
     """
 
     def __init__(self, features: int, *, epsilon: float = 1e-5, name: str = "", dtype: DTypeLike = np.float32) -> None:
@@ -94,6 +121,7 @@ class LayerNorm(Layer):
         self.offset = self._variable("offset", initializers.constant(0), features)
 
     def __call__(self, x: TensorLike) -> Tensor:
+        """Return `x`, of shape `[..., features]`, normalized."""
         with self._calling():
             x = as_tensor(x, self.dtype)
             x = self._input("x", x, [*[None] * (rank_of(x) - 1), self.features])

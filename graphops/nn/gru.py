@@ -1,5 +1,7 @@
 """The GRU layer, as a loop. GRUBlockCell cannot serve: it resets before the product, unlike PyTorch and Keras."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -17,16 +19,19 @@ from ops_registry.core import Array, TensorLike
 
 
 class GRU(Recurrent[Value]):
-    """A GRU, whose state is one tensor. One step computes, with the gates in the order r, z, n:
+    """A gated recurrent unit (GRU) layer, whose state is one tensor, `[layers * directions, batch, cells]`.
 
-    r, z = sigmoid(x @ W + b + h @ U + c)
-    n    = tanh(x @ W + b + r * (h @ U + c))
-    h    = z * h + (1 - z) * n
+    One step computes, with the gates in the order r, z, n:
+
+        r, z = sigmoid(x @ W + b + h @ U + c)
+        n    = tanh(x @ W + b + r * (h @ U + c))
+        h    = z * h + (1 - z) * n
     """
 
     gates = 3
 
     def initial_state(self, batch: int | Tensor) -> Value:
+        """Return the zero state for `batch` rows: an array, or a Tensor if `batch` is one."""
         if isinstance(batch, Tensor):
             return functional.zeros([self.units, batch, self.cells], self.dtype)
         return np.zeros((self.units, batch, self.cells), self.dtype)

@@ -1,4 +1,10 @@
-"""First values for variables. An initializer takes a seeded generator and a shape, `[inputs, outputs]` for a matrix."""
+"""Initializers: the initial values of variables.
+
+An initializer is a function of a seeded NumPy generator, `rng`, and a `shape`, which is `[inputs, outputs]` for a
+matrix.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -11,30 +17,32 @@ Initializer: TypeAlias = Callable[[np.random.Generator, tuple[int, ...]], Array]
 
 
 def constant(value: float) -> Initializer:
+    """Return an initializer that fills with `value`."""
     return lambda rng, shape: np.full(shape, value)
 
 
 def normal(deviation: float = 1.0) -> Initializer:
+    """Return an initializer that draws from a normal distribution with mean 0 and this standard `deviation`."""
     return lambda rng, shape: rng.normal(0, deviation, shape)
 
 
 def uniform(limit: float) -> Initializer:
-    """Draw from `[-limit, limit)`."""
+    """Return an initializer that draws uniformly from `[-limit, limit)`."""
     return lambda rng, shape: rng.uniform(-limit, limit, shape)
 
 
 def glorot_uniform(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Draw with a variance of `2 / (inputs + outputs)`."""
+    """Glorot (Xavier) initialization: uniform, with a variance of `2 / (inputs + outputs)`."""
     return uniform((6 / (shape[0] + shape[-1])) ** 0.5)(rng, shape)
 
 
 def he_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Draw with a variance of `2 / inputs`, which suits a ReLU."""
+    """He (Kaiming) initialization: normal, with a variance of `2 / inputs`, which suits a ReLU."""
     return normal((2 / shape[0]) ** 0.5)(rng, shape)
 
 
 def orthogonal(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Draw a matrix whose rows or columns, whichever are fewer, are orthonormal."""
+    """Orthogonal initialization: a matrix whose rows or columns, whichever are fewer, are orthonormal."""
     q, r = np.linalg.qr(rng.standard_normal((max(shape), min(shape))))
     tall: Array = q * np.sign(np.diag(r))  # QR's own choice of signs would bias the draw.
     return tall if tall.shape == shape else tall.T

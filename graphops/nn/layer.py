@@ -1,5 +1,7 @@
 """What layers share: a name, seeded variables, and loading other libraries' weights."""
 
+from __future__ import annotations
+
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,17 +21,23 @@ from ops_registry.core.graph import current_graph
 
 
 class HoldsVariables(Protocol):
-    """A Session, which this package may not import."""
+    """What a layer needs of a Session."""
 
     @property
     def variables(self) -> Any: ...
 
 
 class Layer:
-    """Making a layer adds its variables to the open graph. Each call adds nodes that share them.
+    """The base of the layers. Making one adds its variables to the open graph; each call adds nodes that share them.
 
-    First values follow from `seed` and from the variable's name, so no two layers start alike.
-    `variables` lists the trainable ones.
+    Initial values follow from `seed` and from the variable's name, so no two layers start alike. `variables` lists
+    the trainable ones.
+
+    Args:
+        name: The prefix of the names of its nodes, by default the name of its class.
+        seed: With the layer's name, this decides its initial values and its dropout masks.
+        dtype: The float dtype of its variables and inputs.
+        **sizes: A subclass's sizes, which are checked to be positive and shown in its `repr`.
     """
 
     def __init__(self, name: str = "", seed: int = 0, dtype: DTypeLike = np.float32, **sizes: int) -> None:
@@ -45,14 +53,25 @@ class Layer:
         self._sizes = sizes
 
     def load_pytorch(self, session: HoldsVariables, state_dict: Mapping[str, Any], prefix: str = "") -> None:
-        """Set the variables from the entries of a `state_dict()` that start with `prefix`, such as "encoder."."""
+        """Set the variables from the weights of the same layer in PyTorch.
+
+        Args:
+            session: The Session whose variables are set.
+            state_dict: What a module's `state_dict()` returns.
+            prefix: Only the entries that start with it are read, such as "encoder.".
+        """
         weights = ForeignWeights(
             {key.removeprefix(prefix): item for key, item in state_dict.items() if key.startswith(prefix)}
         )
         self._load(session, weights, self._from_pytorch(weights))
 
     def load_keras(self, session: HoldsVariables, weights: Sequence[Any]) -> None:
-        """Set the variables from `get_weights()`. For a stack, join the lists of its Keras layers."""
+        """Set the variables from the weights of the same layer in Keras.
+
+        Args:
+            session: The Session whose variables are set.
+            weights: What `get_weights()` returns. For a stack, join the lists of its Keras layers.
+        """
         numbered = ForeignWeights({f"weights[{number}]": array for number, array in enumerate(weights)})
         self._load(session, numbered, self._from_keras(numbered))
 
@@ -70,7 +89,7 @@ class Layer:
             yield weights.next(*item.spec.concrete_shape)
 
     def _load(self, session: HoldsVariables, weights: ForeignWeights, values: Iterator[Array]) -> None:
-        """Nothing is set unless everything fits."""
+        """Assign the converted weights. Nothing is set unless all of them fit."""
         try:
             arrays = [as_array(value, self.dtype) for value in values]
             weights.check_all_taken()

@@ -1,5 +1,7 @@
 """Cross-entropy over the labels that count."""
 
+from __future__ import annotations
+
 from typing import Literal
 
 import numpy as np
@@ -23,11 +25,16 @@ def cross_entropy(
     alignment: Alignment | None = None,
     reduction: Literal["mean", "sum", "none"] = "mean",
 ) -> Tensor:
-    """Return `-log(softmax(logits))` at `labels`, for logits `[..., time, classes]` and labels `[..., time]`.
+    """Return the sparse softmax cross-entropy (negative log-likelihood): `-log(softmax(logits))` at the labels.
 
-    A batch brings its own `ignore_index` and `alignment`; for plain labels they default to -100 and
-    SamePosition. The mean is over the labels that are not ignored, and is 0 if there are none.
-    "none" gives the loss at each position that predicts a label, so one fewer under NextToken.
+    Args:
+        logits: The unnormalized scores, `[..., time, classes]`.
+        labels: The class of each position, `[..., time]`, or a batch, which brings its own `ignore_index` and
+            `alignment`.
+        ignore_index: The label that adds no loss, by default -100.
+        alignment: Which label the logits at a position predict, by default SamePosition.
+        reduction: "mean" is over the labels that are not ignored, and is 0 if there are none. "sum" adds the losses.
+            "none" gives the loss at each position that predicts a label, so one fewer under NextToken.
     """
     if isinstance(labels, PaddedTokenBatch | PaddedSeq2SeqBatch):
         raise InvalidArgumentError(

@@ -1,5 +1,7 @@
 """The LSTM layer, on BlockLSTMV2."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,7 +16,10 @@ from ops_registry.core import Array, TensorLike
 
 
 class LSTM(Recurrent[LstmState]):
-    """An LSTM, whose gates are in the order i, f, c, o. The forget gate's bias starts at 1.
+    """A long short-term memory (LSTM) layer, which may be stacked and bidirectional.
+
+    Its gates are in the order i, f, c, o, and the forget gate's bias starts at 1. Its state is an `LstmState` of
+    shape `[layers * directions, batch, cells]`.
 
     >>> import graphops
     >>> with graphops.Graph():
@@ -27,6 +32,7 @@ class LSTM(Recurrent[LstmState]):
     gates = 4
 
     def initial_state(self, batch: int | Tensor) -> LstmState:
+        """Return the zero state for `batch` rows: arrays, or Tensors if `batch` is one."""
         return LstmState.initial([self.units, batch, self.cells], self.dtype)
 
     def _parts(self, state: LstmState) -> Sequence[TensorLike]:

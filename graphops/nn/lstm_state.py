@@ -49,7 +49,7 @@ def _on_its_device(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LstmState(FrozenRecord):
-    """A cell state and a hidden state of one shape and dtype: both Tensors, or both arrays on one device.
+    """The state of an LSTM: `cell` and `hidden`, of one shape and dtype, both Tensors or both arrays on one device.
 
     Each method acts on both. A negative `dim` counts from the end.
 
@@ -81,7 +81,13 @@ class LstmState(FrozenRecord):
     def initial(
         cls, shape: Sequence[int | Tensor] | Tensor, dtype: DTypeLike = np.float32, device: str = "cpu"
     ) -> LstmState:
-        """Return zeros: arrays on `device`, or Tensors if a size is a Tensor. Those live where their session runs."""
+        """Return a state of zeros.
+
+        Args:
+            shape: The shape of each part. If a size is a Tensor, the parts are Tensors, and otherwise arrays.
+            dtype: Their dtype.
+            device: Where arrays live. Tensors live where their session runs.
+        """
         if holds_tensors(shape):
             return cls(functional.zeros(shape, dtype), functional.zeros(shape, dtype))
         sizes = np.asarray(shape)
@@ -92,11 +98,12 @@ class LstmState(FrozenRecord):
 
     @classmethod
     def placeholders(cls, shape: Sequence[int | None], dtype: DTypeLike = np.float32, name: str = "state") -> LstmState:
-        """Add `name/cell` and `name/hidden` to the open graph, to be fed with a state of arrays."""
+        """Add `name/cell` and `name/hidden`, of this `shape` and `dtype`, to be fed with a state of arrays."""
         return cls(*(placeholder(dtype, shape, name=f"{name}/{part}") for part in cls.__match_args__))
 
     @property
     def shape(self) -> shapes.Shape:
+        """The shape of each of the two parts."""
         return shapes.merge("the shapes of cell and hidden", self.cell.shape, self.hidden.shape)
 
     @property
@@ -109,10 +116,11 @@ class LstmState(FrozenRecord):
         return self.cell, self.hidden
 
     def map_state(self, function: Callable[[Any], Any]) -> LstmState:
+        """Return the state that `function` gives when it is applied to each of the two parts."""
         return LstmState(function(self.cell), function(self.hidden))
 
     def slice(self, *ranges: object) -> LstmState:
-        """Index the leading axes, as NumPy does: `state.slice(0, slice(2))` is `state[0, :2]`."""
+        """Index the leading axes with `ranges`, as NumPy does: `state.slice(0, slice(2))` is `state[0, :2]`."""
         return self[ranges]
 
     @_on_its_device
@@ -125,7 +133,7 @@ class LstmState(FrozenRecord):
 
     @_on_its_device
     def squeeze_dim(self, dim: int) -> LstmState:
-        """Remove an axis of size 1."""
+        """Remove the axis `dim`, which must have size 1."""
         axis = self._axis(dim)
         if self.shape is not None:
             shapes.merge_size(f"1 and the size of axis {dim}", 1, self.shape[axis])
@@ -138,7 +146,7 @@ class LstmState(FrozenRecord):
 
     @staticmethod
     def stack(states: Sequence[LstmState], dim: int = 0) -> LstmState:
-        """Join states of one shape along a new axis."""
+        """Stack `states` of one shape along a new axis, which is axis `dim` of the result."""
         if not states:
             raise InvalidArgumentError("there must be at least one state to stack")
         shapes.merge("the shapes of the states", *(state.shape for state in states))
@@ -153,7 +161,7 @@ class LstmState(FrozenRecord):
 
     @_on_its_device
     def chunk(self, chunks: int, dim: int = 0) -> list[LstmState]:
-        """Cut an axis into pieces of `ceil(size / chunks)`, of which the last may be shorter.
+        """Split the axis `dim` into pieces of `ceil(size / chunks)`, of which the last may be shorter.
 
         That can make fewer than `chunks`. Where the size is not yet known, empty pieces make up the number.
         """

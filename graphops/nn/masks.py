@@ -1,5 +1,7 @@
 """Masks. Those made here are True on what is to be left out; a layer's keyword says which kind it takes."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +17,12 @@ from ops_registry.core import TensorLike
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GeneratePaddingMask(FrozenRecord):
-    """Token ids `[batch, width]`, and a mask that is True on padding, which layers take as `is_padding`."""
+    """What `generate_padding_mask` returns.
+
+    Args:
+        tensor: The padded token ids, `[batch, width]`.
+        mask: True on padding. Layers take it as `is_padding`.
+    """
 
     tensor: Value
     mask: Value
@@ -24,9 +31,15 @@ class GeneratePaddingMask(FrozenRecord):
 def generate_padding_mask(
     pad_token: int, token_lists: Rows, max_length: int | None = None, length: int | None = None
 ) -> GeneratePaddingMask:
-    """Pad rows on the right, to the longest one but at most to `max_length`, or else to exactly `length`.
+    """Pad rows of token ids on the right to one length, and return them with their padding mask.
 
     A longer row loses its end. The mask follows the lengths, so a real token that equals `pad_token` stays visible.
+
+    Args:
+        pad_token: The id that fills short rows.
+        token_lists: The rows.
+        max_length: The greatest width. Up to this, the width is that of the longest row.
+        length: The exact width, in place of `max_length`.
 
     >>> padded = generate_padding_mask(0, [[5, 0, 7], [8]])
     >>> padded.tensor.tolist(), padded.mask.tolist()
@@ -45,9 +58,13 @@ def generate_padding_mask(
 
 
 def generate_causal_mask(queries: int | Tensor, keys: int | Tensor | None = None) -> Value:
-    """Return `[queries, keys]`, True where a key lies in a query's future, which attention takes as `is_hidden`.
+    """Return a causal (look-ahead) mask, `[queries, keys]`, that is True where a key lies in a query's future.
 
-    The queries are the last of the keys. The result is an array unless a size is a Tensor.
+    Attention takes it as `is_hidden`. The result is an array unless a size is a Tensor.
+
+    Args:
+        queries: The number of queries, which are the last of the keys.
+        keys: The number of keys, by default `queries`.
 
     >>> generate_causal_mask(2, 3).tolist()
     [[False, False, True], [False, False, False]]
@@ -67,7 +84,7 @@ def future_mask(queries: TensorLike, keys: TensorLike) -> Tensor:
 
 
 def as_mask(name: str, mask: TensorLike) -> Tensor:
-    """Numbers are refused, since a zero means "hidden" to some libraries and "visible" to others."""
+    """Return a mask of bools. Numbers are refused: a zero means "hidden" to some libraries and "visible" to others."""
     tensor = as_tensor(mask)
     if tensor.dtype != np.bool_:
         raise InvalidArgumentError(f"{name} must be a mask of bools, not {tensor.spec}")

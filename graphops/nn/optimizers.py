@@ -1,5 +1,7 @@
 """Optimizers, which build ordinary updates of variables. Their formulas and defaults are PyTorch's."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
@@ -27,10 +29,15 @@ Rule: TypeAlias = Callable[..., Sequence[Tensor]]
 
 
 class Optimizer:
-    """Keeps its step count and its moments in variables that are not trainable, so they are saved with the rest.
+    """The base of the optimizers, which build the op that takes one training step.
 
-    The learning rate may be a scalar Tensor, such as a placeholder. A RowGradient changes only its
-    own rows, of the variable and of its moments: the others neither move nor decay.
+    The step count and the moments are variables that are not trainable, so they are saved with the rest. A
+    RowGradient changes only its own rows, of the variable and of its moments: the others neither move nor decay.
+
+    Args:
+        learning_rate: The step size: a number, or a scalar Tensor such as a placeholder.
+        moments: The names of the slot variables that it keeps for each trained variable.
+        name: The prefix of the names of its nodes, by default the name of its class.
     """
 
     def __init__(self, learning_rate: TensorLike, moments: Sequence[str], name: str) -> None:
@@ -49,16 +56,25 @@ class Optimizer:
         max_norm: TensorLike | None = None,
         name: str = "",
     ) -> Operation:
-        """Return an op that takes one step, on `variables` or else on all the trainable ones that `loss` depends on.
+        """Return an op that computes the gradients of `loss` and takes one step.
 
-        With `max_norm`, the gradients are clipped to that global norm first.
+        Args:
+            loss: What to minimize.
+            variables: What to train, by default all the trainable variables that `loss` depends on.
+            max_norm: If given, the gradients are clipped to this global norm first.
+            name: The name of the op, by default "train".
         """
         with as_loss(loss).graph.building():
             gradients = variable_gradients(loss, variables)
             return self.apply(gradients if max_norm is None else clip_by_global_norm(gradients, max_norm), name=name)
 
     def apply(self, gradients: Mapping[Tensor, Gradient], *, name: str = "") -> Operation:
-        """Return an op that takes one step along the given gradient of each variable."""
+        """Return an op that takes one step along the given gradients (`apply_gradients`).
+
+        Args:
+            gradients: The gradient of each variable, as `variable_gradients` returns them.
+            name: The name of the op, by default "train".
+        """
         check_gradients(gradients)
         graph = next(iter(gradients)).graph
         with graph.building():
@@ -111,7 +127,15 @@ class Optimizer:
 
 
 class SGD(Optimizer):
-    """`velocity = momentum * velocity + gradient`, and then `weight -= learning_rate * velocity`."""
+    """Stochastic gradient descent, with optional momentum.
+
+    A step computes `velocity = momentum * velocity + gradient`, and then `weight -= learning_rate * velocity`.
+
+    Args:
+        learning_rate: The step size: a number, or a scalar Tensor such as a placeholder.
+        momentum: The decay rate of the velocity.
+        name: The prefix of the names of its nodes, by default the name of its class.
+    """
 
     def __init__(self, learning_rate: TensorLike, momentum: float = 0.0, *, name: str = "") -> None:
         check_range("momentum", momentum, 1)
@@ -129,7 +153,14 @@ class SGD(Optimizer):
 
 
 class Adam(Optimizer):
-    """Adam (Kingma and Ba, 2015). `epsilon` is added to the root of the second moment after its bias is corrected."""
+    """The Adam optimizer (Kingma and Ba, 2015).
+
+    Args:
+        learning_rate: The step size: a number, or a scalar Tensor such as a placeholder.
+        betas: The decay rates of the running means of the gradient and of its square.
+        epsilon: Added to the root of the second moment, after its bias is corrected.
+        name: The prefix of the names of its nodes, by default the name of its class.
+    """
 
     weight_decay = 0.0
 
@@ -172,7 +203,15 @@ class Adam(Optimizer):
 
 
 class AdamW(Adam):
-    """Adam that also takes `learning_rate * weight_decay` of each weight away in each step."""
+    """Adam with decoupled weight decay (Loshchilov and Hutter, 2019).
+
+    Args:
+        learning_rate: The step size: a number, or a scalar Tensor such as a placeholder.
+        betas: The decay rates of the running means of the gradient and of its square.
+        epsilon: Added to the root of the second moment, after its bias is corrected.
+        weight_decay: Each step also takes away `learning_rate * weight_decay` of each weight.
+        name: The prefix of the names of its nodes, by default the name of its class.
+    """
 
     def __init__(
         self,

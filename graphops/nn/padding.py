@@ -17,7 +17,13 @@ Rows: TypeAlias = Iterable[Sequence[int] | Array]
 
 @dataclass(frozen=True)
 class Padding:
-    """The id that fills short rows, the side that it goes on, and the length that no row may exceed."""
+    """How the rows of a batch are padded to one length.
+
+    Args:
+        token: The id that fills short rows.
+        side: The side that it goes on.
+        max_length: The length that no row may exceed, if any.
+    """
 
     token: int = 0
     side: Literal["left", "right"] = "right"

@@ -1,5 +1,7 @@
 """A graph's trainable variables and their gradients, which for an embedding are a few rows."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
@@ -17,7 +19,7 @@ from ops_registry.state.variables import VariableOp
 
 
 class RowGradient(NamedTuple):
-    """A gradient that is `rows` at the distinct `indices` of a variable's first axis, and zero elsewhere."""
+    """A sparse gradient (IndexedSlices): `rows` at the distinct `indices` of the first axis, and zero elsewhere."""
 
     indices: Tensor
     rows: Tensor
@@ -52,7 +54,7 @@ def handle_of(item: Tensor) -> VariableOp:
 
 
 def trainable_variables(graph: Graph) -> dict[str, Tensor]:
-    """Return the floating-point variables that are meant to be trained, by their names in `Session.variables`."""
+    """Return the trainable floating-point variables (parameters) of `graph`, by their names in `Session.variables`."""
     handles = {op.variable_name: op for op in reversed(list(graph)) if isinstance(op, VariableOp)}
     return {
         name: _value_of(op)
@@ -135,7 +137,7 @@ def _summed_rows(item: Tensor, parts: list[tuple[Tensor, Tensor]]) -> RowGradien
 
 
 def global_norm(gradients: Mapping[Tensor, Gradient]) -> Tensor:
-    """Return the Euclidean norm of all the gradients together, as float64."""
+    """Return the global norm: the Euclidean norm of all of `gradients` together, as float64."""
     check_gradients(gradients)
     values = [gradient.rows if isinstance(gradient, RowGradient) else gradient for gradient in gradients.values()]
     # An exploding gradient's square overflows float32.
@@ -144,7 +146,7 @@ def global_norm(gradients: Mapping[Tensor, Gradient]) -> Tensor:
 
 
 def clip_by_global_norm(gradients: Mapping[Tensor, Gradient], max_norm: TensorLike) -> dict[Tensor, Gradient]:
-    """Scale all the gradients by one factor, so that their global norm is at most `max_norm`."""
+    """Gradient clipping: scale all of `gradients` by one factor, so that their global norm is at most `max_norm`."""
     if isinstance(max_norm, int | float | np.number | np.ndarray) and not np.all(max_norm > 0):
         raise InvalidArgumentError(f"max_norm must be positive, not {max_norm}")
     norm = global_norm(gradients)

@@ -12,7 +12,10 @@ Value: TypeAlias = Tensor | Array
 
 
 class FrozenRecord(nest.Record):
-    """A subclass is a frozen dataclass without `eq` or `repr`. It keeps read-only copies of the arrays it is given."""
+    """An immutable record. It keeps read-only copies of the arrays that it is given.
+
+    A subclass is a frozen dataclass without `eq` or `repr`.
+    """
 
     def __post_init__(self) -> None:
         for name, member in self.members().items():

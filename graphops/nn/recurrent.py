@@ -1,5 +1,7 @@
 """What the LSTM and the GRU share: stacking, two directions, and padding."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Generic, TypeVar
 
@@ -21,7 +23,7 @@ State = TypeVar("State")
 
 
 class Recurrent(Layer, Generic[State]):
-    """A stack of `layers`, with `dropout` between them. Each direction of each layer is a unit.
+    """The base of the recurrent layers: a stack of them, in which each direction of each layer is called a unit.
 
     A state is `[units, batch, cells]`, in PyTorch's order: by layer, and forward before backward.
     """
@@ -42,6 +44,20 @@ class Recurrent(Layer, Generic[State]):
         seed: int = 0,
         dtype: DTypeLike = np.float32,
     ) -> None:
+        """Add the layer's variables to the open graph.
+
+        Args:
+            inputs: The size of the input at each step.
+            cells: The size of the hidden state (`hidden_size` in PyTorch, `units` in Keras).
+            layers: The number of stacked layers.
+            bidirectional: Also read the sequence backward, and concatenate the outputs of both directions.
+            dropout: The dropout rate between layers.
+            initializer: Draws the initial weights: see `graphops.nn.initializers`.
+            recurrent_initializer: Draws the initial weights that multiply the state.
+            name: The prefix of the names of its nodes, by default the name of its class.
+            seed: With the layer's name, this decides its initial values and its dropout masks.
+            dtype: The float dtype of its variables and inputs.
+        """
         super().__init__(name, seed, dtype, inputs=inputs, cells=cells, layers=layers)
         self.inputs, self.cells, self.layers, self.directions = inputs, cells, layers, 2 if bidirectional else 1
         self.units = layers * self.directions
@@ -61,10 +77,17 @@ class Recurrent(Layer, Generic[State]):
         is_padding: TensorLike | None = None,
         training: bool = False,
     ) -> tuple[Tensor, State]:
-        """Return the outputs `[batch, time, directions * cells]` and the final state, for `x[batch, time, inputs]`.
+        """Return the outputs, `[batch, time, directions * cells]`, and the final state.
 
-        `state` defaults to zeros. Padding is given by `lengths` if it is on the right, or else by one of
-        the masks `[batch, time]`. It leaves the state as it is, and its outputs are zero.
+        Padding leaves the state as it is, and its outputs are zero. Describe it in at most one of the three ways.
+
+        Args:
+            x: The sequences, `[batch, time, inputs]`.
+            state: The initial state, by default zeros. Its first axis goes by layer, and forward before backward.
+            lengths: The number of real steps in each row, if the padding is on the right.
+            is_real: A mask, `[batch, time]`, that is True on real steps.
+            is_padding: A mask, `[batch, time]`, that is True on padding.
+            training: Apply dropout.
         """
         with self._calling():
             x = self._input("x", x, [None, None, self.inputs])

@@ -8,7 +8,7 @@ from ops_registry import Tensor, ops
 
 
 class Timeline:
-    """For a batch without padding, read forward or backward."""
+    """Converts between batch-major sequences and time-major steps, forward or backward, without padding."""
 
     def __init__(self, backward: bool) -> None:
         self.backward = backward
@@ -30,9 +30,9 @@ class Timeline:
 
 
 class PaddedTimeline(Timeline):
-    """Each row's real steps come first, wherever its padding was, so padding never reaches a state that counts.
+    """A Timeline for a padded batch, which moves each row's real steps to the front.
 
-    Padding is zero on the way in and on the way out.
+    So padding, wherever it was, never reaches a state that is used. It is zero on the way in and on the way out.
     """
 
     def __init__(self, backward: bool, is_real: Tensor) -> None:

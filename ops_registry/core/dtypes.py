@@ -1,8 +1,13 @@
 """Element types. They are NumPy dtypes; a string is an object that holds bytes.
 
 A quantised dtype is, as in TensorFlow, a record whose one field has its name and holds an integer.
-Sets of dtypes hold names, so that nothing imports ml_dtypes until a bfloat16 tensor exists.
+
+The sets of dtypes that a port may allow are `BOOL`, `STRING`, `INDICES` (int32 and int64), `SIGNED`, `UNSIGNED`,
+`INTEGERS`, `HALVES`, `FLOATS`, `COMPLEX`, `INEXACT` (floats and complex), `REALS`, `NUMBERS`, `VALUES` (also bool and
+string), `QUANTIZED` and `ANY`. They hold names, so that nothing imports ml_dtypes until a bfloat16 tensor exists.
 """
+
+from __future__ import annotations
 
 from functools import cache
 from typing import Any, TypeAlias
@@ -13,6 +18,7 @@ import numpy.typing as npt
 from ops_registry.core.errors import InvalidArgumentError
 
 Array: TypeAlias = npt.NDArray[Any]
+"""A NumPy array of any dtype, as a reference takes and returns."""
 DType: TypeAlias = np.dtype[Any]
 DTypeLike: TypeAlias = npt.DTypeLike
 
@@ -76,7 +82,7 @@ def name_of(dtype: DType) -> str:
 
 
 def is_in(dtype: DType, names: frozenset[str]) -> bool:
-    """Return whether `dtype` belongs to one of the sets above."""
+    """Return whether `dtype` belongs to a set of dtypes, such as `FLOATS`."""
     return name_of(dtype) in names
 
 

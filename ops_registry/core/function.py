@@ -17,7 +17,7 @@ MAX_NESTING = 64
 
 @dataclass(frozen=True)
 class FunctionBody:
-    """The part of a graph that `outputs` and `targets` need, given `inputs`.
+    """A subgraph: the nodes of a graph that `outputs` and `targets` need, given `inputs`.
 
     `inputs` gives the position of the argument that stands for each tensor; several may share one.
     Control edges to the nodes in `outside` are not followed.
@@ -39,7 +39,7 @@ class FunctionBody:
         return max(self.inputs.values(), default=-1) + 1
 
     def producers(self, tensors: Iterable[Tensor], controls: Iterable["Operation"] = ()) -> list["Operation"]:
-        """Return the nodes of the region that compute `tensors`, and those among `controls`."""
+        """Return the nodes of the subgraph that compute `tensors`, and those among `controls`."""
         return [t.op for t in tensors if t not in self.inputs] + [op for op in controls if op not in self._boundary]
 
     def operations(self) -> list["Operation"]:

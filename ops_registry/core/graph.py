@@ -1,5 +1,7 @@
 """A Graph: named nodes, in the order they were added."""
 
+from __future__ import annotations
+
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -33,7 +35,9 @@ _INDEX = re.compile(r"[0-9]{1,18}")
 
 
 class Graph:
-    """A dataflow graph. Nodes are only ever added, each after its inputs.
+    """A dataflow graph of named nodes. Nodes are only ever added, each after its inputs.
+
+    Ops that are built inside `with graph:` join it. `graph["name"]` is a node, and `graph["name:0"]` a Tensor.
 
     >>> import graphops
     >>> with Graph() as graph:
@@ -67,7 +71,7 @@ class Graph:
             self._build_postponed()
         return len(self._operations)
 
-    def __iter__(self) -> Iterator["Operation"]:
+    def __iter__(self) -> Iterator[Operation]:
         self._build_postponed()
         return iter(tuple(self._operations.values()))
 
@@ -98,13 +102,13 @@ class Graph:
         self.source, nodes = state
         nodes.add_to(self)
 
-    def node(self, name: str) -> "Operation":
+    def node(self, name: str) -> Operation:
         """Return the node that has exactly this name."""
         if name not in self._operations:
             raise not_found("node", name, self._operations)
         return self._operations[name]
 
-    def consumers(self, tensor: Tensor) -> tuple["Operation", ...]:
+    def consumers(self, tensor: Tensor) -> tuple[Operation, ...]:
         """Return the nodes that take `tensor` as an input."""
         with self._lock:
             added = len(self) - self._indexed
@@ -115,7 +119,7 @@ class Graph:
             self._indexed = len(self)
             return tuple(self._consumers.get(tensor, ()))
 
-    def to_networkx(self) -> "nx.MultiDiGraph[str]":
+    def to_networkx(self) -> nx.MultiDiGraph[str]:
         """Return the nodes by name, each with its `type` and `op`, and an edge for each input.
 
         An edge has the `tensor` that it carries and the `port` that it feeds; both are None on a
@@ -132,7 +136,7 @@ class Graph:
                 result.add_edge(before.name, op.name, tensor=None, port=None)
         return result
 
-    def innermost(self) -> "Graph":
+    def innermost(self) -> Graph:
         """Return the open graph if it is a function's that is being traced inside this one, or else this one."""
         scope = current_scope()
         graph = scope.graph if scope else None
@@ -141,7 +145,7 @@ class Graph:
         return scope.graph if scope and graph is self else self
 
     def capture(self, tensor: Tensor) -> Tensor:
-        """Return what stands here for a tensor of this graph or of an enclosing one."""
+        """Return `tensor` as this graph sees it: the body of a function captures those of an enclosing graph."""
         return tensor
 
     @property
@@ -201,8 +205,8 @@ class Graph:
                 self._forget_consumers()
                 raise
 
-    def add(self, op: "Operation") -> None:
-        """Take in a finished node. Builders call this."""
+    def add(self, op: Operation) -> None:
+        """Register a finished node. Only op builders call this."""
         self._operations[op.name] = op
 
     def postpone(self, build: Callable[[], None]) -> None:
@@ -215,25 +219,29 @@ class Graph:
             build()
 
     def import_graph(
-        self, other: "Graph", input_map: Mapping["Tensor | str", Operand] | None = None, prefix: str = "import"
-    ) -> "Imported":
-        """Copy the nodes of `other` into this graph, under the name scope `prefix` unless that is empty.
+        self, other: Graph, input_map: Mapping[Tensor | str, Operand] | None = None, prefix: str = "import"
+    ) -> Imported:
+        """Copy the nodes of another graph into this one, as `tf.import_graph_def` does.
 
-        `input_map` replaces tensors of `other` with tensors of this graph. The result gives the copy
-        of a node or a tensor, given the original or its name. Variables keep their initializers;
-        to keep their current values, import a frozen graph.
+        The result gives the copy of a node or a tensor, given the original or its name. Variables keep their
+        initializers; to keep their current values, import a frozen graph.
+
+        Args:
+            other: The graph to copy.
+            input_map: Tensors of `other`, or their names, and the tensors of this graph that replace them.
+            prefix: The name scope of the copies, unless it is empty.
         """
         from ops_registry.core.copying import import_nodes  # It builds ops, which are built on graphs.
 
         return import_nodes(self, other, input_map or {}, prefix)
 
-    def discard(self, unused: Iterable["Operation"]) -> None:
+    def discard(self, unused: Iterable[Operation]) -> None:
         """Take back nodes that the caller has just built, and that nothing has come to use."""
         for op in unused:
             del self._operations[op.name]
         self._forget_consumers()
 
-    def rewire(self, op: "Operation", inputs: Iterable[Tensor]) -> None:
+    def rewire(self, op: Operation, inputs: Iterable[Tensor]) -> None:
         """Change a node's inputs: for closing a loop, and for rewrites, which own their graph."""
         op.input_tensors = tuple(inputs)
         self._forget_consumers()
@@ -258,7 +266,7 @@ def current_graph() -> Graph:
 
 
 def name_scope(name: str) -> AbstractContextManager[str]:
-    """Prefix the names of the nodes built in a block, in the open graph."""
+    """Prefix the names of the nodes built in a `with` block with `name`, in the open graph."""
     return current_graph().name_scope(name)
 
 

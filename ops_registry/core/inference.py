@@ -1,4 +1,4 @@
-"""Running an op's shape rule, when its node is built and again when real shapes arrive."""
+"""Shape inference: running an op's shape rule when its node is built, and again when real shapes arrive."""
 
 from collections.abc import Iterable, Sequence, Sized
 from contextlib import suppress
@@ -114,7 +114,7 @@ def _as_output(result: object, dtype: dtypes.DType, trusted: bool) -> Array:
 
 
 def with_known_values(op: "Operation", inputs: Sequence[Spec], outputs: list[Spec]) -> list[Spec]:
-    """Follow small integer values through a node, since they may become another tensor's shape."""
+    """Propagate small integer constants through a node, since they may become another tensor's shape."""
     pure = op.built_in and not op.stateful and not op.structural
     if not (pure and inputs and outputs and all(map(_could_be_a_shape, outputs))):
         return outputs

@@ -1,4 +1,6 @@
-"""Nests of lists, tuples, dicts and records."""
+"""Nested structures (pytrees, as in `tf.nest`): lists, tuples, dicts and records, with anything at the leaves."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -8,20 +10,25 @@ from ops_registry.core.errors import InvalidArgumentError
 
 
 class Record:
-    """The base of a dataclass that is a nest of its fields. Those named in `settings` are part of its form instead."""
+    """The base of a dataclass that is a nested structure, like a named tuple, and so is fed and fetched whole.
+
+    The fields named in `settings` are static metadata and not leaves: two records must agree in them.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     __match_args__: ClassVar[tuple[str, ...]]
     settings: ClassVar[tuple[str, ...]] = ()
 
     def members(self) -> dict[str, Any]:
+        """Return the fields that hold values, by name, which leaves out the settings."""
         return {name: getattr(self, name) for name in self.__match_args__ if name not in self.settings}
 
     def with_members(self, members: Mapping[str, Any]) -> Self:
+        """Return a copy with the fields in `members` replaced."""
         return replace(self, **members)
 
     def form(self) -> str:
-        """Describe what a record must share with this one to stand for it."""
+        """Describe the type and the settings, which a record must share with this one to be fed in its place."""
         settings = ", ".join(f"{name}={getattr(self, name)}" for name in self.settings)
         return f"{type(self).__name__}({settings})" if settings else type(self).__name__
 
@@ -30,7 +37,7 @@ NESTS = (Mapping, list, tuple, Record)
 
 
 def leaves(nest: Any) -> Iterator[Any]:
-    """Yield what a nest holds, in order; a dict's items go by sorted key."""
+    """Flatten a structure: yield its leaves in order. A dict's items go by sorted key."""
     if isinstance(nest, Mapping | list | tuple):
         for item in (nest[key] for key in sorted(nest)) if isinstance(nest, Mapping) else nest:
             yield from leaves(item)
@@ -41,7 +48,7 @@ def leaves(nest: Any) -> Iterator[Any]:
 
 
 def mapped(nest: Any, convert: Callable[[Any], Any]) -> Any:
-    """Return a nest of the same form, with each of its `leaves` converted in their order."""
+    """Return a structure of the same form, with each of its `leaves` converted in their order."""
     if isinstance(nest, Mapping):
         converted = {key: mapped(nest[key], convert) for key in sorted(nest)}
         return {key: converted[key] for key in nest}
@@ -54,7 +61,7 @@ def mapped(nest: Any, convert: Callable[[Any], Any]) -> Any:
 
 
 def outline(nest: Any) -> Any:
-    """Return what two nests must share to stand for each other; a list and a tuple do."""
+    """Return a structure without its leaves (its treedef), for comparing. A list and a tuple count as alike."""
     if isinstance(nest, Mapping):
         return {key: outline(item) for key, item in nest.items()}
     if isinstance(nest, Record):

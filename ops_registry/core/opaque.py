@@ -59,7 +59,7 @@ class Opaque(Operation, registered=False):
         return copy
 
     def output_at(self, index: int) -> Tensor | None:
-        """No one knows how many outputs it has, so it has any that is asked for."""
+        """Return any output that is asked for, since the number of an unknown op's outputs is unknown."""
         if len(self.output_tensors) <= index < MAX_LIST_LENGTH:
             added = range(len(self.output_tensors), index + 1)
             self.undecoded = replace(self.undecoded, outputs=[*self.undecoded.outputs, *added])

@@ -1,5 +1,7 @@
 """An Operation: one node. Each subclass is an op's schema, its builder and its meaning."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
@@ -22,6 +24,7 @@ from ops_registry.core.spec import NotKnown, Spec
 from ops_registry.core.tensor import Tensor
 
 Gradients: TypeAlias = Mapping[str, Operand | Sequence[Operand]]
+"""What a gradient rule returns: the gradient of each input, by the name of its port."""
 _Error = TypeVar("_Error", bound=GraphOpsError)
 _Op = TypeVar("_Op", bound="Operation")
 _SERIALS = count()
@@ -38,7 +41,7 @@ class _Node(Operand, metaclass=OpMeta):
     attrs: dict[str, Any]
     input_tensors: tuple[Tensor, ...]
     output_tensors: tuple[Tensor, ...]
-    control_inputs: tuple["Operation", ...]
+    control_inputs: tuple[Operation, ...]
     origin: Origin
     type: str
 
@@ -83,25 +86,25 @@ class Operation(_Node):
             register(cls)
 
     def infer(self, *args: Any, **kwargs: Any) -> Any:
-        """Given Specs, check them and return the output's shape, or its whole Spec.
+        """The shape rule: check the inputs' Specs, and return the output's shape or its whole Spec.
 
         Only an op that runs on its reference can do without this.
         """
         raise NotKnown
 
     def reference(self, *args: Any, **kwargs: Any) -> Any:
-        """Given arrays whose shapes `infer` has accepted, compute the output in plain NumPy."""
+        """The reference implementation: compute the output in plain NumPy, from arrays that `infer` has accepted."""
         raise UnimplementedError("it has neither a kernel nor a reference")
 
     def expand(self) -> Operand | Sequence[Operand] | None:
-        """Build the outputs from other registered ops, or return None to run on a kernel.
+        """The decomposition: build the outputs from other registered ops, or return None to run on a kernel.
 
         The inputs may be of unknown rank. They need no checks, since `infer` still sees them.
         """
         return None
 
     def gradient(self, *args: Any, **kwargs: Any) -> Gradients | None:
-        """Given the gradient of each output port, or None where there is none, build the inputs'.
+        """The gradient rule (VJP): given the gradient of each output port, or None, build those of the inputs.
 
         Return them by port name; a port that is left out has no effect on the outputs.
         Return None to differentiate the expansion instead.
@@ -133,7 +136,7 @@ class Operation(_Node):
         name: str,
         inputs: Iterable[Tensor],
         attrs: dict[str, Any],
-        control_inputs: Iterable["Operation"],
+        control_inputs: Iterable[Operation],
         origin: Origin,
     ) -> Self:
         """Add a node whose name and attrs are settled, as when it is read from a file or copied."""
@@ -156,7 +159,7 @@ class Operation(_Node):
         name: str,
         inputs: Iterable[Tensor],
         attrs: dict[str, Any],
-        control_inputs: Iterable["Operation"],
+        control_inputs: Iterable[Operation],
         origin: Origin,
     ) -> None:
         self.graph, self.name, self.serial, self.attrs, self.origin = graph, name, next(_SERIALS), attrs, origin
@@ -169,9 +172,9 @@ class Operation(_Node):
         graph: Graph,
         name: str,
         inputs: Sequence[Tensor],
-        control_inputs: Iterable["Operation"],
+        control_inputs: Iterable[Operation],
         attrs: dict[str, Any] | None = None,
-    ) -> "Operation":
+    ) -> Operation:
         """Add a node like this one on other inputs, from which its shapes are inferred anew."""
         return self.restore(graph, name, inputs, self.attrs if attrs is None else attrs, control_inputs, self.origin)
 
@@ -189,6 +192,7 @@ class Operation(_Node):
         return self.origin.blame(error, f"given {given}") if given else self.origin.blame(error)
 
     def output_at(self, index: int) -> Tensor | None:
+        """Return output number `index`, or None if the node has no such output."""
         return self.output_tensors[index] if index < len(self.output_tensors) else None
 
     def functions(self) -> list[Function]:

@@ -72,7 +72,10 @@ def close_scope() -> None:
 
 
 class entered:
-    """Makes `scope` the innermost one for a block. Rewrites enter one for each node, and a generator is slow."""
+    """A context manager that makes `scope` the innermost one.
+
+    It is a class because rewrites enter one for each node, and a generator would be slow.
+    """
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope

@@ -1,5 +1,7 @@
 """Arithmetic on partial shapes, where None is an unknown size, or an unknown rank."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Iterable, Sequence
 from typing import SupportsIndex, TypeAlias

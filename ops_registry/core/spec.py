@@ -1,5 +1,7 @@
 """What is known of a tensor before it is computed."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from math import prod
 from typing import cast
@@ -23,16 +25,20 @@ class NotKnown(Exception):
 
 @dataclass(slots=True, eq=False)
 class Spec:
-    """A dtype, a partial shape and, for small tensors, a partial value.
+    """What is known of a tensor before it is computed (its abstract value). Shape rules take and return these.
 
-    An integer value that is known only in part is an object array with None in the gaps.
-    A resource has the spec of what it holds as its `content`.
+    Args:
+        dtype: The element type.
+        shape: A tuple with None for each unknown size, or None if the rank is unknown.
+        value: The elements of a small tensor, if known. An integer value that is known only in part is an object
+            array with None in the gaps.
+        content: For a resource, the spec of what it holds.
     """
 
     dtype: DType
     shape: Shape
     value: Array | None = None
-    content: "Spec | None" = None
+    content: Spec | None = None
 
     def __str__(self) -> str:
         return name_of(self.dtype) + shapes.show(self.shape)
@@ -53,12 +59,14 @@ class Spec:
 
     @property
     def rank(self) -> int:
+        """The number of axes, for rules that need it."""
         if self.shape is None:
             raise NotKnown
         return len(self.shape)
 
     @property
     def size(self) -> Size:
+        """The number of elements, or None if it is unknown."""
         return shapes.product(self.shape)
 
     @property

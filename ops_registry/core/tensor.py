@@ -1,5 +1,7 @@
 """A Tensor: one output of one node."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -15,25 +17,32 @@ if TYPE_CHECKING:
 
 
 class Tensor(Operand):
-    """Output number `index` of the node `op`. It has a value only while a Session runs."""
+    """A symbolic tensor: output number `index` of the node `op`. It has a value only while a Session runs.
+
+    Its operators (`+ - * / // % ** @`, comparisons, `& | ~`) and its indexing add nodes to the graph, with NumPy's
+    meaning. Op builders make Tensors; `spec` holds what is known of one while building.
+    """
 
     __slots__ = ("index", "op", "spec")
 
-    def __init__(self, op: "Operation", index: int, spec: Spec) -> None:
+    def __init__(self, op: Operation, index: int, spec: Spec) -> None:
         self.op = op
         self.index = index
         self.spec = spec
 
     @property
     def name(self) -> str:
+        """The node's name and the output's index, such as "dense:0"."""
         return f"{self.op.name}:{self.index}"
 
     @property
-    def graph(self) -> "Graph":
+    def graph(self) -> Graph:
+        """The graph that its node belongs to."""
         return self.op.graph
 
     @property
     def dtype(self) -> DType:
+        """The element type, as a NumPy dtype."""
         return self.spec.dtype
 
     @property
@@ -42,22 +51,22 @@ class Tensor(Operand):
         return self.spec.shape
 
     @property
-    def consumers(self) -> tuple["Operation", ...]:
+    def consumers(self) -> tuple[Operation, ...]:
         """The nodes that take this tensor as an input."""
         return self.graph.consumers(self)
 
-    def as_tensor(self) -> "Tensor":
+    def as_tensor(self) -> Tensor:
         return self
 
-    def as_input(self) -> "Tensor":
+    def as_input(self) -> Tensor:
         """Return what a node that is being built reads when it is given this tensor."""
         return self
 
-    def __getitem__(self, key: object) -> "Tensor":
+    def __getitem__(self, key: object) -> Tensor:
         with self.graph.innermost().building():
             return index(self, key)
 
-    def __iter__(self) -> Iterator["Tensor"]:
+    def __iter__(self) -> Iterator[Tensor]:
         if not self.shape or self.shape[0] is None:
             raise TypeError(f"{self!r} has no first axis of known size to iterate over")
         return (self[position] for position in range(self.shape[0]))
@@ -81,7 +90,7 @@ def positions_of(tensors: Iterable[Tensor], among: Sequence[Tensor]) -> list[int
     return [first[tensor] for tensor in tensors]
 
 
-def output_of(op: "Operation", index: int) -> Tensor:
+def output_of(op: Operation, index: int) -> Tensor:
     """Return an output that is known to exist. An unknown op has it only once it is asked for."""
     tensor = op.output_at(index)
     assert tensor is not None

@@ -9,7 +9,7 @@ Node = TypeVar("Node", bound=Hashable)
 
 
 def sources_first(roots: Reversible[Node], sources: Callable[[Node], Reversible[Node]]) -> list[Node]:
-    """Return all that `roots` reach, depth first, each after its `sources`.
+    """Topological sort: return all that `roots` reach, depth first, each after its `sources`.
 
     >>> sources_first("d", {"d": "bc", "c": "a", "b": "a", "a": ""}.get)
     ['a', 'b', 'c', 'd']

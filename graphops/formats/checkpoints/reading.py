@@ -96,5 +96,12 @@ class Checkpoint(Mapping[str, Array]):
 
 
 def read_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
-    """Open a checkpoint, named by its prefix, by one of its files, by its folder or by its SavedModel's folder."""
+    """Open a TensorFlow checkpoint as a mapping from names to arrays, like `tf.train.load_checkpoint`.
+
+    Each look-up reads a new array and verifies its checksum. The result's `specs` gives each dtype and shape
+    without reading, and `close` closes its files.
+
+    Args:
+        path: The checkpoint's prefix, one of its files, its folder or its SavedModel's folder.
+    """
     return read_one_version(Path(path), lambda found: Checkpoint(locate(found)))

@@ -4,6 +4,8 @@ Each is a descriptor. Its `__set__` type is what the builder accepts and its `__
 the built node gives back, which is how type checkers know both without stubs.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
@@ -28,7 +30,13 @@ Held = TypeVar("Held")
 
 @dataclass(frozen=True)
 class TypeVariable:
-    """A dtype attr that a node takes from its inputs, such as `T`."""
+    """A dtype attr that a node takes from its inputs, such as `T`. The ports that share it have one dtype.
+
+    Args:
+        name: The attr's name.
+        allowed: The names of the dtypes that it may be, such as `dtypes.FLOATS`.
+        default: What a file means by leaving it out.
+    """
 
     name: str
     allowed: frozenset[str] = dtypes.VALUES
@@ -53,7 +61,7 @@ class Field(Generic[Given, Held]):
     def __set_name__(self, owner: type, name: str) -> None:
         self.name, self.wire = name, self.wire or name
 
-    def __set__(self, op: "Operation", value: Given) -> None:
+    def __set__(self, op: Operation, value: Given) -> None:
         raise AttributeError(f"{self.name} of {op!r} cannot change: build another node")
 
 
@@ -88,7 +96,7 @@ class InputPort(Port[Given, Held]):
     rank: int | None = None
     static = False
 
-    def __get__(self, op: "Operation | None", owner: type | None = None) -> Held:
+    def __get__(self, op: Operation | None, owner: type | None = None) -> Held:
         held: Held = (
             cast(Held, self)
             if op is None
@@ -98,7 +106,7 @@ class InputPort(Port[Given, Held]):
 
 
 class OutputPort(Port[Any, Held]):
-    def __get__(self, op: "Operation | None", owner: type | None = None) -> Held:
+    def __get__(self, op: Operation | None, owner: type | None = None) -> Held:
         held: Held = (
             cast(Held, self)
             if op is None
@@ -115,20 +123,26 @@ class Attr(Field[Given, Held]):
     allowed: frozenset[str] | None = None
     convert: Callable[[Any], Any]
 
-    def __get__(self, op: "Operation | None", owner: type | None = None) -> Held:
+    def __get__(self, op: Operation | None, owner: type | None = None) -> Held:
         held: Held = cast(Held, self) if op is None else op.attrs[self.name]
         return held
 
 
 Input: TypeAlias = InputPort[TensorLike, Tensor]
+"""The annotation of an input port. The builder takes a Tensor, an op with one output, an array or a number."""
 Inputs: TypeAlias = InputPort[Sequence[TensorLike], tuple[Tensor, ...]]
+"""The annotation of an input port that is a list of tensors."""
 DTypeAttr: TypeAlias = Attr[DTypeLike, DType]
+"""The annotation of an attr that is a dtype. The builder takes a NumPy type or its name."""
 ShapeAttr: TypeAlias = Attr[ShapeLike, Shape]
+"""The annotation of an attr that is a shape, with None for an unknown size or an unknown rank."""
 IntsAttr: TypeAlias = Attr[Sequence[int], tuple[int, ...]]
+"""The annotation of an attr that is a list of integers."""
 DTypesAttr: TypeAlias = Attr[Sequence[DTypeLike], tuple[DType, ...]]
 ShapesAttr: TypeAlias = Attr[Sequence[ShapeLike], tuple[Shape, ...]]
 FloatsAttr: TypeAlias = Attr[Sequence[float], tuple[float, ...]]
 StringsAttr: TypeAlias = Attr[Sequence[str], tuple[str, ...]]
+"""The annotation of an attr that is a list of strings."""
 
 
 def port(
@@ -139,24 +153,51 @@ def port(
     static: bool = False,
     wire: str = "",
 ) -> Any:
-    """Declare an input. A `static` one is an input whose *value* decides the output shapes."""
+    """Declare an input port of an op, as in `x: Input = port(T)`.
+
+    Args:
+        dtype: A TypeVariable, the name of a type variable or of a dtype attr, or a NumPy type.
+        count: For a list of tensors (`Inputs`), the name of the attr that holds its length.
+        rank: The rank that the input must have, if any.
+        static: Whether the input's value, and not only its shape, determines the output shapes.
+        wire: Its name in TensorFlow's files, where that differs from Python's.
+    """
     field: InputPort[Any, Any] = InputPort(dtype, count, wire)
     field.rank, field.static = rank, static
     return field
 
 
 def attr(*, default: Any = MISSING, allowed: frozenset[str] | None = None, wire: str = "") -> Any:
-    """Declare an attr that needs more than a plain default. `allowed` lists strings or dtype names."""
+    """Declare an attr of an op that needs more than an annotation and a plain default.
+
+    Args:
+        default: Its value when a builder or a file leaves it out. Without one, it is required.
+        allowed: The strings, or the names of the dtypes, that it may be.
+        wire: Its name in TensorFlow's files, where that differs from Python's.
+    """
     field: Attr[Any, Any] = Attr(wire)
-    field.default, field.allowed = default, allowed
+    field.allowed = allowed
+    if default is not MISSING:  # It stays on the class, since a pickled copy of MISSING is another object.
+        field.default = default
     return field
 
 
 def output(dtype: TypeVariable | str | DType | type) -> OutputPort[Tensor]:
-    """Declare an output. It takes no annotation, which would make it an argument of the builder."""
+    """Declare an output port, as in `y = output(T)`.
+
+    It takes no annotation, which would make it an argument of the builder.
+
+    Args:
+        dtype: A TypeVariable, the name of a type variable or of a dtype attr, or a NumPy type.
+    """
     return OutputPort(dtype)
 
 
 def outputs(dtype: TypeVariable | str | DType | type, *, count: str = "") -> OutputPort[tuple[Tensor, ...]]:
-    """Declare a list of outputs, as long as the attr named `count` says, or as the TypeList `dtype`."""
+    """Declare an output port that is a list of tensors.
+
+    Args:
+        dtype: A TypeVariable, the name of a type variable or of a dtype attr, or a NumPy type.
+        count: The name of the attr that holds its length. A TypeList as `dtype` gives the length itself.
+    """
     return OutputPort(dtype, count)
