@@ -3,7 +3,7 @@
 PYTHON ?= python3
 SCHEMA := graphops/formats/schema
 
-.PHONY: demo test lint oracle cuda package bench schema clean
+.PHONY: demo test lint docs oracle cuda package bench schema clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/block_lstm.py
@@ -15,9 +15,15 @@ lint: .venv-lint/ready
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
 	.venv-lint/bin/mypy
+	.venv-lint/bin/mypy tests/typing/user_code.py
+	$(PYRIGHT) --pythonpath .venv-lint/bin/python
 	.venv-lint/bin/lint-imports
 	.venv-lint/bin/$(PROTOC) --descriptor_set_out=.venv-lint/descriptors.binpb
 	cmp .venv-lint/descriptors.binpb $(SCHEMA)/descriptors.binpb
+
+# The site, in build/site. A broken link or anchor fails the build.
+docs: .venv-docs/ready
+	.venv-docs/bin/mkdocs build
 
 oracle: .venv-oracle/ready
 	.venv-oracle/bin/python -m pytest -q -n auto --dist worksteal -m oracle
@@ -46,10 +52,13 @@ schema: .venv-lint/ready
 clean:
 	rm -rf .venv-* build dist *.egg-info
 
+# Without the variable, its launcher would ask PyPI for a newer release at each run.
+PYRIGHT := PYRIGHT_PYTHON_IGNORE_WARNINGS=1 .venv-lint/bin/pyright
 PROTOC := python -m grpc_tools.protoc -I$(SCHEMA) --include_imports $(sort $(notdir $(wildcard $(SCHEMA)/*.proto)))
 
 EXTRAS_test := [test]
 EXTRAS_lint := [test,lint]
+EXTRAS_docs := [dask,docs]
 EXTRAS_oracle := [test,oracle]
 EXTRAS_cuda := [test,cuda]
 EXTRAS_bench := [bench]

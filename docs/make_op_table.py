@@ -9,10 +9,14 @@ from ops_registry.core.registry import built_in_ops
 
 HEAD = """# Ops
 
-`docs/make_op_table.py` writes this page from the registry. Each op is a builder in `graphops.ops`, with the
-ports and attrs that `tf.raw_ops` gives it; `help(ops.Name)` says what it computes. An op that is given
-strings runs in Python. "The plan" means that planning or binding turns the op into values, inputs or other
-ops. The gradient is blank where an op does not both take and give floats.
+<!-- docs/make_op_table.py writes this page from the registry. -->
+
+Each op is a builder in `graphops.ops`, with the ports and attrs that `tf.raw_ops` gives it. `help(ops.Name)`
+shows its signature, dtypes and defaults, and so does its page on the site that `make docs` builds.
+
+"Runs on" says what computes an op: a compiled kernel, an expansion into other ops, NumPy or Python, or the plan,
+which means that it becomes values, inputs or other ops before anything runs. An op that is given strings runs
+in Python. The gradient is blank where an op does not both take and give floats.
 
 Files may also hold TensorFlow 1's `Switch`, `Merge`, `Enter`, `Exit`, `NextIteration` and `LoopCond`, which
 become `If` and `While`, and the restore ops of a saver, which the loader interprets.
@@ -30,10 +34,12 @@ def page() -> str:
     for op in built_in_ops().values():
         families.setdefault(op.__module__.split(".")[1], []).append(row(op))
     head = "| Op | Inputs | Outputs | Runs on | Gradient |\n|---|---|---|---|---|"
-    return HEAD + "".join(
+    contents = ", ".join(f"[{family}](#{family})" for family in sorted(families))
+    tables = "".join(
         f"\n## {family}\n\n{import_module(f'ops_registry.{family}').__doc__}\n\n{head}\n" + "\n".join(rows) + "\n"
         for family, rows in sorted(families.items())
     )
+    return f"{HEAD}\nThe families: {contents}.\n{tables}"
 
 
 if __name__ == "__main__":

@@ -1,4 +1,8 @@
-"""Build, load and run TensorFlow graphs without TensorFlow."""
+"""Build, load and run TensorFlow graphs without TensorFlow.
+
+In signatures, a `TensorLike` is a Tensor, an op with one output, an array, a number, or a list of those.
+A `DTypeLike` is a NumPy dtype, a scalar type such as `np.float32`, or a name such as "float32" or "string".
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

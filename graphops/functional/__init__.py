@@ -1,6 +1,6 @@
 """The everyday tensor vocabulary, with NumPy's names and meanings, composed of TensorFlow's ops.
 
-Each function takes Tensors, ops with one output, or arrays, and returns Tensors.
+Each function returns Tensors. It takes a `TensorLike`: a Tensor, an op with one output, an array, a number or a list.
 
 >>> import graphops
 >>> with graphops.Graph() as graph:

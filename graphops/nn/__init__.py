@@ -1,4 +1,4 @@
-"""What it takes to build, train and ship a recurrent or attention model. Sequences are `[batch, time, ...]`."""
+"""Neural networks: layers, losses, optimizers and padded batches. Sequences are `[batch, time, ...]`."""
 
 from graphops.nn import initializers
 from graphops.nn.attention import MultiHeadAttention

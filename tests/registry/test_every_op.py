@@ -9,6 +9,7 @@ from graphops import Operation, ops
 from graphops.extend import Input, output, port
 from graphops.testing import check_op, samples_of
 from graphops.testing.inventory import gradient_of, runs_on
+from ops_registry.core.definition.introspection import description_of
 from ops_registry.core.registry import built_in_ops
 from ops_registry.quantization.fake_quantization import FakeQuant
 from ops_registry.quantization.round_trips import RoundTrip
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.graphops_ops(*built_in_ops())
 
 
 def test_it_is_complete(graphops_op):
-    assert graphops_op.__doc__
+    assert description_of(graphops_op)
     assert graphops_op.reference is not Operation.reference
     assert graphops_op.infer is not Operation.infer
     assert samples_of(graphops_op)
