@@ -6,7 +6,7 @@ from typing import Any
 
 import graphops.formats.pickling  # noqa: F401 (it teaches pickle the messages that a graph holds)
 from graphops.formats.attrs import decode_attrs, function_references
-from graphops.formats.input_parsing import InputParser, Key, dangling, inputs_first, parse_input, wire
+from graphops.formats.input_parsing import ParsedNode, Key, dangling, inputs_first, parse_input, parse_nodes
 from graphops.formats.messages import Message, message_class
 from graphops.formats.tensors import decode_dtype
 from ops_registry import DataLossError, Graph, GraphOpsError, Operation, Tensor, UnimplementedError, ops
@@ -30,7 +30,7 @@ def decode_graph(message: Message, place: str, interface: Message | None = None)
     `interface` is what `meta_graph.interface` keeps of the MetaGraphDef that held the graph.
     """
     graph = FileGraph(message, place, interface)
-    _Nodes(_Library(message, place), graph, place).decode(wire(message.node, place), [])
+    _Nodes(_Library(message, place), graph, place).decode(parse_nodes(message.node, place), [])
     return graph
 
 
@@ -97,7 +97,7 @@ class _Library:
             raise DataLossError(f"{place} gives no value for its result {missing[0]!r}")
         results = [parse_input(definition.ret[result.name]) for result in definition.signature.output_arg]
         effects: list[tuple[str, Key]] = [(node, None) for node in sorted(definition.control_ret.values())]
-        nodes.decode(wire(definition.node_def, place), [*results, *effects])
+        nodes.decode(parse_nodes(definition.node_def, place), [*results, *effects])
         outputs = [nodes.tensor("", *result) for result in results]
         for tensor, declared in zip(outputs, definition.signature.output_arg, strict=True):
             if declared.type:
@@ -155,7 +155,7 @@ class _Nodes:
         self._tensors[argument.name, 0] = op.output
         return op.output
 
-    def decode(self, nodes: dict[str, InputParser], also_used: list[tuple[str, Key]]) -> None:
+    def decode(self, nodes: dict[str, ParsedNode], also_used: list[tuple[str, Key]]) -> None:
         used: dict[str, dict[Key, None]] = {name: {} for name in (*self.ops, *nodes)}
         for name, references in (*((name, parser.references()) for name, parser in nodes.items()), ("", also_used)):
             for source, key in references:
@@ -173,7 +173,7 @@ class _Nodes:
             raise dangling(self.place, user, source, key)
         return self._tensors[source, key]
 
-    def _inputs(self, name: str, parser: InputParser) -> list[Tensor]:
+    def _inputs(self, name: str, parser: ParsedNode) -> list[Tensor]:
         """A loop's Merge comes before its second input, for which the first stands in."""
         with suppress(KeyError):
             return [self._tensors[reference] for reference in parser.data]
@@ -182,7 +182,7 @@ class _Nodes:
             raise DataLossError(f"in {self.place}, node {name!r} is part of a cycle")
         return [ready[reference if reference in ready else next(iter(ready))] for reference in parser.data]
 
-    def _add(self, name: str, parser: InputParser, keys: list[int | tuple[str, int]]) -> None:
+    def _add(self, name: str, parser: ParsedNode, keys: list[int | tuple[str, int]]) -> None:
         origin = Origin(parser.node.op, name, self.place)
         inputs = self._inputs(name, parser)
         controls = [self.ops[source] for source in parser.control if source in self.ops]

@@ -34,7 +34,7 @@ def parse_input(text: str) -> tuple[str, Key]:
 
 
 @dataclass(slots=True)
-class InputParser:
+class ParsedNode:
     """A NodeDef with its inputs parsed."""
 
     node: Message
@@ -44,21 +44,21 @@ class InputParser:
     def references(self) -> list[tuple[str, Key]]:
         return [*self.data, *((source, None) for source in self.control)]
 
-    def comes_later(self, source: "InputParser") -> bool:
+    def comes_later(self, source: "ParsedNode") -> bool:
         """Return whether the edge from `source` closes a TF1 loop."""
         return self.node.op in _MERGES and source.node.op in ("NextIteration", "RefNextIteration")
 
-    def closes_loop(self, nodes: dict[str, "InputParser"]) -> bool:
+    def closes_loop(self, nodes: dict[str, "ParsedNode"]) -> bool:
         return self.node.op in _MERGES and any(s in nodes and self.comes_later(nodes[s]) for s, _ in self.data)
 
 
-def wire(messages: Sequence[Message], place: str) -> dict[str, InputParser]:
+def parse_nodes(messages: Sequence[Message], place: str) -> dict[str, ParsedNode]:
     """Parse the inputs of each NodeDef, and return the nodes by name."""
     nodes = {}
     for node in messages:
         inputs = list(map(parse_input, node.input))
         data = [reference for reference in inputs if reference[1] is not None]
-        nodes[node.name] = InputParser(node, data, [source for source, key in inputs if key is None])
+        nodes[node.name] = ParsedNode(node, data, [source for source, key in inputs if key is None])
     if len(nodes) < len(messages):
         [(name, count)] = Counter(node.name for node in messages).most_common(1)
         raise DataLossError(f"{place} has {count} nodes named {name!r}")
@@ -72,7 +72,7 @@ def dangling(place: str, user: str, source: str, key: Key) -> DataLossError:
     )
 
 
-def inputs_first(nodes: dict[str, InputParser], place: str) -> Iterator[str]:
+def inputs_first(nodes: dict[str, ParsedNode], place: str) -> Iterator[str]:
     """Yield the names in the file's order, but each after its inputs, except around a TF1 loop."""
 
     def earlier(name: str) -> Iterator[str]:
