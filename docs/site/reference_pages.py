@@ -76,14 +76,14 @@ def _op_page(op: type[Operation]) -> str:
     description = with_fenced_examples(description_of(op))
     blocks = [f"# graphops.ops.{op.type}", f"```python\n{_builder_signature(op)}\n```", description]
     for title, entries in describe_fields(op.schema).items():
-        blocks += [f"## {title}", "\n".join(f"- `{name}`: {text}" for name, text in entries.items())]
+        blocks += [f"**{title}**", "\n".join(f"- `{name}`: {text}" for name, text in entries.items())]
     facts = {
         "In TensorFlow": f"`tf.raw_ops.{op.type}`" if op.in_tensorflow else "no, only in graphops",
         "Runs on": runs_on(op),
         "Gradient": gradient_of(op),
         "Family": f"[{family}](../../docs/ops.md#{family})",
     }
-    blocks += ["## Support", "\n".join(f"- {topic}: {fact}" for topic, fact in facts.items() if fact)]
+    blocks += ["**Support**", "\n".join(f"- {topic}: {fact}" for topic, fact in facts.items() if fact)]
     return "\n\n".join(blocks) + "\n"
 
 

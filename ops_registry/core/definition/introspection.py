@@ -38,7 +38,7 @@ class OpMeta(type):
         return inspect.Signature(ports + keywords)
 
     @property
-    def __doc__(cls) -> str | None:  # type: ignore[override]
+    def __doc__(cls) -> str | None:
         """The docstring as it was written, followed for a registered op by its ports and attrs."""
         if not cls._registered:
             written: str | None = vars(cls)["__doc__"]
