@@ -90,8 +90,9 @@ class TestEveryOp:
         assert len(str(signature)) <= 400
 
     def test_its_help_is_its_description_and_its_fields(self, op):
-        text = help_of(op)
+        text, fields = help_of(op), (*op.schema.inputs, *op.schema.attrs, *op.schema.outputs)
         assert description_of(op).splitlines()[0] in text
-        assert all(f" {field.name}: " in text for field in (*op.schema.inputs, *op.schema.attrs, *op.schema.outputs))
+        assert all(f" {field.name}: " in text for field in fields)
         assert "inherited from" not in text
-        assert len(text.splitlines()) - len(description_of(op).splitlines()) <= 60
+        # Python 3.13 gives each parameter a line in the signature too.
+        assert len(text.splitlines()) <= len(description_of(op).splitlines()) + 2 * len(fields) + 35
