@@ -13,7 +13,7 @@ from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
 from ops_registry.control.functional import Branching, Call, Loop
 from ops_registry.core import dtypes
 from ops_registry.core.registry import built_in_ops
-from ops_registry.random.distributions import DrawingOp
+from ops_registry.random.distributions import RandomOp
 from ops_registry.state.tables import OnTable
 from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 
@@ -31,7 +31,7 @@ def runs_on(op_class: type[Operation]) -> str | None:
     ('kernel', 'expansion', 'the plan', 'Python')
     """
     node, ports = op_class.__new__(op_class), (*op_class.schema.inputs, *op_class.schema.outputs)
-    if issubclass(op_class, DrawingOp):
+    if issubclass(op_class, RandomOp):
         return runs_on(op_class.draw)
     if issubclass(op_class, OnTable):
         return "Python"

@@ -54,7 +54,7 @@ class Band(NamedTuple):
             yield (..., steps - min(diagonal, 0), steps + max(diagonal, 0)), packed
 
 
-class Packing:
+class BandIndices:
     """The same arithmetic in the graph, for expansions. All its integers are int64."""
 
     def __init__(self, k: Tensor, rows: Tensor, columns: Tensor, align: str) -> None:
@@ -91,7 +91,9 @@ def ends_of(k: Tensor) -> tuple[Tensor, Tensor]:
     return ends[0], ends[-1]
 
 
-def picked(tensor: Tensor, batch: Tensor, size: Tensor, places: tuple[Tensor, Tensor], padding: TensorLike) -> Tensor:
+def gather_or_pad(
+    tensor: Tensor, batch: Tensor, size: Tensor, places: tuple[Tensor, Tensor], padding: TensorLike
+) -> Tensor:
     """From the `size` elements of each member of a batch, gather those at `places`, or else `padding`."""
     flat = ops.PadV2(ops.Reshape(tensor, [ops.Prod(batch, 0), size]), [[0, 0], [0, 1]], padding)
     return ops.GatherV2(flat, ops.SelectV2(*places, size), 1).output

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from ops_registry import ops
-from ops_registry.array.diagonal_packing import ALIGNMENTS, Band, Packing, ends_of, picked
+from ops_registry.array.diagonal_packing import ALIGNMENTS, Band, BandIndices, ends_of, gather_or_pad
 from ops_registry.array.filling import zero_of
 from ops_registry.array.shaping import as_int64, sizes_of, with_shape
 from ops_registry.core import (
@@ -44,7 +44,7 @@ __all__ = [
 T = TypeVariable("T")
 
 
-class OnDiagonals(Operation, registered=False):
+class DiagonalOp(Operation, registered=False):
     """An op on the diagonals `k`. Its first version has only the main one, and its second aligns all to the left."""
 
     @property
@@ -84,7 +84,7 @@ def _matrix_shape(diagonal: Dims, k: Array = _MAIN, rows: Array = _FITTING, colu
     return (*diagonal[:rank], *sides)
 
 
-class MatrixDiag(OnDiagonals):
+class MatrixDiag(DiagonalOp):
     """Square matrices with `diagonal` on their diagonals, and zeros elsewhere."""
 
     diagonal: Input = port(T)
@@ -104,12 +104,12 @@ class MatrixDiag(OnDiagonals):
         given = as_int64(ops.Pack([self.given("num_rows", -1), self.given("num_cols", -1)]).output)
         least = ops.Pack([sizes[-1] - ops.Minimum(highest, 0), sizes[-1] + ops.Maximum(lowest, 0)])
         sides = ops.SelectV2(ops.Max(given, 0) < 0, ops.Max(least, 0), ops.Maximum(given, least)).output
-        packing = Packing(k, sides[0], sides[1], self.alignment)
+        packing = BandIndices(k, sides[0], sides[1], self.alignment)
         batch, padding = (
             sizes[: -ops.Minimum(packing.count, 2)],
             self.given("padding_value", zero_of(self.output.dtype)),
         )
-        matrices = picked(self.diagonal, batch, packing.count * sizes[-1], packing.from_band(), padding)
+        matrices = gather_or_pad(self.diagonal, batch, packing.count * sizes[-1], packing.from_band(), padding)
         return ops.Reshape(matrices, ops.ConcatV2([batch, sides], 0))
 
 
@@ -126,7 +126,7 @@ class MatrixDiagV3(Aligned, MatrixDiagV2):
     """MatrixDiagV2, with a choice of where the shorter diagonals lie in their rows."""
 
 
-class MatrixDiagPart(OnDiagonals):
+class MatrixDiagPart(DiagonalOp):
     """The main diagonal of each matrix."""
 
     input: Input = port(T)
@@ -146,8 +146,8 @@ class MatrixDiagPart(OnDiagonals):
 
     def expand(self) -> Operand:
         sizes, padding = sizes_of(self.input), self.given("padding_value", zero_of(self.input.dtype))
-        packing = Packing(self.given("k", 0), sizes[-2], sizes[-1], self.alignment)
-        bands = picked(self.input, sizes[:-2], sizes[-2] * sizes[-1], packing.from_matrix(), padding)
+        packing = BandIndices(self.given("k", 0), sizes[-2], sizes[-1], self.alignment)
+        bands = gather_or_pad(self.input, sizes[:-2], sizes[-2] * sizes[-1], packing.from_matrix(), padding)
         packed = ops.Pack([packing.count, packing.longest]).output[-ops.Minimum(packing.count, 2) :]
         return ops.Reshape(bands, ops.ConcatV2([sizes[:-2], packed], 0))
 
@@ -163,7 +163,7 @@ class MatrixDiagPartV3(Aligned, MatrixDiagPartV2):
     """MatrixDiagPartV2, with a choice of where the shorter diagonals lie in their rows."""
 
 
-class MatrixSetDiag(OnDiagonals):
+class MatrixSetDiag(DiagonalOp):
     """`input` with `diagonal` in place of the main diagonal of each matrix."""
 
     input: Input = port(T)
@@ -182,9 +182,9 @@ class MatrixSetDiag(OnDiagonals):
 
     def expand(self) -> Operand:
         sizes = sizes_of(self.input)
-        packing = Packing(self.given("k", 0), sizes[-2], sizes[-1], self.alignment)
+        packing = BandIndices(self.given("k", 0), sizes[-2], sizes[-1], self.alignment)
         places, size = packing.from_band(), packing.count * packing.longest
-        bands = picked(self.diagonal, sizes[:-2], size, places, zero_of(self.input.dtype))
+        bands = gather_or_pad(self.diagonal, sizes[:-2], size, places, zero_of(self.input.dtype))
         return ops.SelectV2(places[0], ops.Reshape(bands, sizes), self.input)
 
 

@@ -130,7 +130,7 @@ def _moved_up(rank: int, target: int, first: int, count: int) -> list[int]:
     return [*range(target), *range(first, first + count), *range(target, first), *range(first + count, rank)]
 
 
-class ByCoordinates(Operation, registered=False):
+class NdIndexing(Operation, registered=False):
     """An op on the slices of a tensor whose leading coordinates lie along the last axis of `indices`."""
 
     _: KW_ONLY
@@ -149,7 +149,7 @@ class ByCoordinates(Operation, registered=False):
         return indices.dims[:-1] + whole[depth:]
 
 
-class GatherNd(ByCoordinates):
+class GatherNd(NdIndexing):
     """The slices of `params` whose leading coordinates lie along the last axis of `indices`."""
 
     params: Input = port(Tparams)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ops_registry import ops
 from ops_registry.array.filling import zero_of
-from ops_registry.array.gathering import ByCoordinates, Tindices, check_indices
+from ops_registry.array.gathering import NdIndexing, Tindices, check_indices
 from ops_registry.array.shaping import as_int64, sizes_of, with_shape
 from ops_registry.core import (
     Array,
@@ -39,7 +39,7 @@ __all__ = [
 T = TypeVariable("T")
 
 
-class Scatter(ByCoordinates, registered=False):
+class Scatter(NdIndexing, registered=False):
     """An op that writes a slice of `updates` at each of `indices`, in order."""
 
     def checked(self, whole: Dims, indices: Spec, updates: Spec) -> Dims:

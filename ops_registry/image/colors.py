@@ -45,7 +45,7 @@ def _rgb(hue: Array, top: Array, spread: Array) -> Array:
     return np.stack([top - spread * np.interp(6 * hue, range(7), corners) for corners in shortfalls], -1)
 
 
-class _Parts:
+class _HsvComponents:
     """The same, in the graph."""
 
     def __init__(self, rgb: Tensor) -> None:
@@ -63,7 +63,7 @@ def _built_rgb(hue: Tensor, top: Tensor, spread: Tensor) -> Operand:
     return ops.Pack([top - spread * ops.Minimum(ops.Maximum(part, 0), 1) for part in shortfalls], axis=-1)
 
 
-class OnImages(Operation, registered=False):
+class ImageAdjustment(Operation, registered=False):
     """An op that keeps the shape of `images`, and computes half types in float32."""
 
     images: Input = port(_ANY_FLOAT)
@@ -81,14 +81,14 @@ class OnImages(Operation, registered=False):
         return ops.Cast(self.built(widened(self.images)), DstT=self.images.dtype)
 
 
-class OnColors(OnImages, registered=False):
+class ColorOp(ImageAdjustment, registered=False):
     def infer(self, images: Spec, *amounts: Spec) -> Dims:
         if not shapes.compatible(images.dims[-1:], (3,)):
             raise InvalidArgumentError(f"images must end in an axis of 3 channels, not {shapes.show(images.dims)}")
         return (*super().infer(images, *amounts)[:-1], 3)
 
 
-class RGBToHSV(OnColors):
+class RGBToHSV(ColorOp):
     """The hue, the saturation and the value of each colour."""
 
     def reference(self, images: Array) -> Array:
@@ -96,11 +96,11 @@ class RGBToHSV(OnColors):
         return np.stack([_hue(rgb), _saturation(rgb), rgb.max(-1)], -1)
 
     def built(self, images: Tensor) -> Operand:
-        parts = _Parts(images)
+        parts = _HsvComponents(images)
         return ops.Pack([parts.hue, parts.saturation, parts.top], axis=-1)
 
 
-class HSVToRGB(OnColors):
+class HSVToRGB(ColorOp):
     """The red, green and blue of each colour. A hue outside [0, 1] is red."""
 
     def reference(self, images: Array) -> Array:
@@ -112,7 +112,7 @@ class HSVToRGB(OnColors):
         return _built_rgb(hue, value, saturation * value)
 
 
-class AdjustHue(OnColors):
+class AdjustHue(ColorOp):
     """RGB images with `delta` added to each hue."""
 
     images: Input = port(_ADJUSTABLE)
@@ -123,12 +123,12 @@ class AdjustHue(OnColors):
         return _rgb((_hue(rgb) + delta) % 1, rgb.max(-1), np.ptp(rgb, axis=-1))
 
     def built(self, images: Tensor) -> Operand:
-        parts = _Parts(images)
+        parts = _HsvComponents(images)
         hue = parts.hue + self.delta
         return _built_rgb(hue - ops.Floor(hue), parts.top, parts.spread)
 
 
-class AdjustSaturation(OnColors):
+class AdjustSaturation(ColorOp):
     """RGB images with each saturation multiplied by `scale`, and kept within [0, 1]."""
 
     images: Input = port(_ADJUSTABLE)
@@ -139,13 +139,13 @@ class AdjustSaturation(OnColors):
         return _rgb(_hue(rgb), rgb.max(-1), rgb.max(-1) * np.clip(_saturation(rgb) * scale, 0, 1))
 
     def built(self, images: Tensor) -> Operand:
-        parts = _Parts(images)
+        parts = _HsvComponents(images)
         return _built_rgb(
             parts.hue, parts.top, parts.top * ops.Minimum(ops.Maximum(parts.saturation * self.scale, 0), 1)
         )
 
 
-class AdjustContrastv2(OnImages):
+class AdjustContrastv2(ImageAdjustment):
     """Images `[..., height, width, channels]`, each channel spread from its mean by `contrast_factor`."""
 
     images: Input = port(_ADJUSTABLE)

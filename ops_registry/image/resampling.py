@@ -24,18 +24,18 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.operation import settings_of
-from ops_registry.image.resampling_weights import KERNELS, Taps, area_taps, cubic_taps, kernel_taps
+from ops_registry.image.resampling_weights import KERNELS, ResamplingMatrix, area_taps, cubic_taps, kernel_taps
 from ops_registry.image.resizing import Resizing, T, sides_in, sides_of, spacing, with_sides
 
 __all__ = ["ResizeArea", "ResizeBicubic", "ResizeBicubicGrad", "ScaleAndTranslate", "ScaleAndTranslateGrad"]
 
 
-class Pass(NamedTuple):
+class AxisResampling(NamedTuple):
     """The sums that bring one axis to `size`, and a factor for their results."""
 
     axis: int
     size: int
-    taps: Taps
+    taps: ResamplingMatrix
     factor: float = 1
 
 
@@ -45,17 +45,20 @@ class Resampling(Operation, registered=False):
     backward: ClassVar[bool] = False
     """Whether it is the adjoint of a resizing, whose original images are its second input."""
 
-    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> Taps:
+    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> ResamplingMatrix:
         """Return the resizing's taps along an axis, given the values of any further inputs."""
         raise NotImplementedError
 
-    def passes(self, given: Sequence[int], wanted: Sequence[int], *placement: Array) -> list[Pass]:
+    def passes(self, given: Sequence[int], wanted: Sequence[int], *placement: Array) -> list[AxisResampling]:
         """Return what leads from one height and width to another."""
         sides = zip((1, 2), given, wanted, strict=True)
         with np.errstate(all="ignore"):
             if self.backward:
-                return [Pass(axis, new, self.taps(axis, new, old, *placement).transposed()) for axis, old, new in sides]
-            return [Pass(axis, new, self.taps(axis, old, new, *placement)) for axis, old, new in sides]
+                return [
+                    AxisResampling(axis, new, self.taps(axis, new, old, *placement).transposed())
+                    for axis, old, new in sides
+                ]
+            return [AxisResampling(axis, new, self.taps(axis, old, new, *placement)) for axis, old, new in sides]
 
     def reference(self, images: Array, sides: Array, *placement: Array) -> Array:
         wanted, images = sides.shape[1:3] if self.backward else sides.tolist(), images.astype(np.float64)
@@ -81,17 +84,17 @@ class ResizeArea(Resampling):
     def infer(self, images: Spec, size: Spec) -> Dims:
         return with_sides(images.dims, sides_in(size))
 
-    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> Taps:
+    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> ResamplingMatrix:
         return area_taps(original, resized, spacing(original, resized, self.align_corners))
 
-    def passes(self, given: Sequence[int], wanted: Sequence[int], *placement: Array) -> list[Pass]:
+    def passes(self, given: Sequence[int], wanted: Sequence[int], *placement: Array) -> list[AxisResampling]:
         down, across = super().passes(given, wanted)
         height, width = (spacing(*sides, self.align_corners) for sides in zip(given, wanted, strict=True))
         return [across, down._replace(factor=float(1 / (height * width)))]
 
 
 class Bicubic(Resizing, Resampling, registered=False):
-    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> Taps:
+    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> ResamplingMatrix:
         coordinates = self.coordinates(original, resized) - 0.5 * self.half_pixel_centers
         return cubic_taps(original, coordinates, self.half_pixel_centers)
 
@@ -124,7 +127,7 @@ class ResizeBicubicGrad(Bicubic):
         return {"grads": ResizeBicubic(grad, sides_of(self.grads), **settings_of(self))}
 
 
-class Scaling(Resampling, registered=False):
+class ScaleAndTranslateOp(Resampling, registered=False):
     """A point at `x` in the original lies at `x * scale + translation` in the result. Neither gets a gradient."""
 
     _: KW_ONLY
@@ -139,12 +142,12 @@ class Scaling(Resampling, registered=False):
             raise InvalidArgumentError(f"scale must be positive, not {scale.array.tolist()}")
         return with_sides(images.dims, sides.dims[1:3] if self.backward else sides_in(sides))
 
-    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> Taps:
+    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> ResamplingMatrix:
         scale, shift = (np.float32(pair[axis - 1]) for pair in placement)
         return kernel_taps(original, resized, scale, shift, self.kernel_type, self.antialias)
 
 
-class ScaleAndTranslate(Scaling):
+class ScaleAndTranslate(ScaleAndTranslateOp):
     """`images` scaled and moved within the height and width in `size`, with zeros where they do not reach."""
 
     images: Input = port(T, rank=4)
@@ -159,7 +162,7 @@ class ScaleAndTranslate(Scaling):
         return {"images": ops.Cast(single, DstT=self.images.dtype)}
 
 
-class ScaleAndTranslateGrad(Scaling):
+class ScaleAndTranslateGrad(ScaleAndTranslateOp):
     """The gradient of ScaleAndTranslate for its images. `original_image` gives only its shape."""
 
     grads: Input = port(TypeVariable("T", frozenset({"float32"})), rank=4)

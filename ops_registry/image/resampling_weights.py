@@ -15,7 +15,7 @@ _CUBIC_STEPS = 1024  # to a pixel; TensorFlow looks its weights up in a table
 _LEAST_TOTAL = 1000 * np.finfo(np.float32).tiny  # of weights that can be normalised
 
 
-class Taps(NamedTuple):
+class ResamplingMatrix(NamedTuple):
     """A sparse matrix: each of `targets`, which rise, takes its weight times the pixel at its source."""
 
     targets: Array
@@ -23,23 +23,23 @@ class Taps(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, pixels: Array, weights: Array, kept: Any = True) -> "Taps":
+    def of(cls, pixels: Array, weights: Array, kept: Any = True) -> "ResamplingMatrix":
         """Take the entries that are `kept` of tables with a row for each target."""
         kept = np.broadcast_to(kept, pixels.shape)
         return cls(kept.nonzero()[0], pixels[kept].astype(np.int64), weights[kept].astype(np.float32))
 
-    def transposed(self) -> "Taps":
+    def transposed(self) -> "ResamplingMatrix":
         order = self.sources.argsort(kind="stable")
-        return Taps(self.sources[order], self.targets[order], self.weights[order])
+        return ResamplingMatrix(self.sources[order], self.targets[order], self.weights[order])
 
 
-def area_taps(original: int, resized: int, spacing: np.float32) -> Taps:
+def area_taps(original: int, resized: int, spacing: np.float32) -> ResamplingMatrix:
     """Return how much of each original pixel lies under each resized one. Past the end, the last pixel repeats."""
     edges = np.arange(resized + 1, dtype=np.float32)[:, None] * spacing
     low, high = edges[:-1], edges[1:]
     pixels = np.floor(low) + np.arange(int(spacing) + 3, dtype=np.float32)
     covered = np.where((pixels < low) & (pixels + 1 > high), spacing, np.fmin(pixels + 1, high) - np.fmax(pixels, low))
-    return Taps.of(np.minimum(pixels, original - 1), covered, pixels < np.ceil(high))
+    return ResamplingMatrix.of(np.minimum(pixels, original - 1), covered, pixels < np.ceil(high))
 
 
 def _keys_cubic(distances: Array, slope: float = -0.5) -> Array:
@@ -49,13 +49,15 @@ def _keys_cubic(distances: Array, slope: float = -0.5) -> Array:
     return np.select([x < 1, x < 2], [near, far]).astype(np.float32)
 
 
-def cubic_taps(original: int, coordinates: Array, half_pixel_centers: bool) -> Taps:
+def cubic_taps(original: int, coordinates: Array, half_pixel_centers: bool) -> ResamplingMatrix:
     """Return four taps for each coordinate. Those outside repeat the edge, or with `half_pixel_centers` are dropped."""
     floors, steps = np.floor(coordinates)[:, None], np.arange(-1, 3)
     fractions = np.rint((coordinates[:, None] - floors) * _CUBIC_STEPS) / _CUBIC_STEPS
     pixels = (floors + steps).clip(0, original - 1)
     weights = _keys_cubic(abs(steps - fractions), -0.5 if half_pixel_centers else -0.75)
-    return Taps.of(pixels, _normalized(weights * (pixels == floors + steps)) if half_pixel_centers else weights)
+    return ResamplingMatrix.of(
+        pixels, _normalized(weights * (pixels == floors + steps)) if half_pixel_centers else weights
+    )
 
 
 def _normalized(weights: Array) -> Array:
@@ -82,7 +84,9 @@ KERNELS: dict[str, tuple[float, Callable[[Array], Array]]] = {
 """The radius of each kernel, and its weight at a distance."""
 
 
-def kernel_taps(original: int, resized: int, scale: np.float32, shift: np.float32, name: str, antialias: bool) -> Taps:
+def kernel_taps(
+    original: int, resized: int, scale: np.float32, shift: np.float32, name: str, antialias: bool
+) -> ResamplingMatrix:
     """Return the taps of a kernel, which `antialias` widens to the resized pixels. A point outside has none."""
     (radius, kernel), spacing = KERNELS[name], 1 / scale
     width = max(spacing, np.float32(1)) if antialias else np.float32(1)
@@ -92,4 +96,4 @@ def kernel_taps(original: int, resized: int, scale: np.float32, shift: np.float3
     pixels = first + np.arange(int(min(2 * np.ceil(radius * width) + 1, original)), dtype=np.float32)
     kept = (pixels <= last) & (points >= 0) & (points <= original)
     weights = np.where(kept, kernel(abs((pixels + 0.5 - points) * (1 / width))), 0).astype(np.float32)
-    return Taps.of(pixels, _normalized(weights), kept)
+    return ResamplingMatrix.of(pixels, _normalized(weights), kept)

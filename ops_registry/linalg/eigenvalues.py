@@ -26,14 +26,14 @@ from ops_registry.core import (
     precise,
 )
 from ops_registry.linalg.matrices import (
-    OnLapack,
+    LapackOp,
     T,
     adjoint_of,
-    folded,
     inner,
+    lapack_errors_as,
+    lower_triangle_gradient,
     matrix_dims,
     outer,
-    refusing,
     shorter,
     square_dims,
     transposed,
@@ -47,7 +47,7 @@ _ABSENT = (0,)
 def _where_finite(decompose: Callable[[Array], Sequence[Array]], matrices: Array, count: int) -> list[Array]:
     """Return `count` results, of which the last may be absent. LAPACK sees only finite matrices."""
     finite = np.asarray(np.isfinite(matrices).all((-2, -1)))
-    with refusing("the decomposition of input did not converge"):
+    with lapack_errors_as("the decomposition of input did not converge"):
         parts = decompose(np.where(finite[..., None, None], precise(matrices), 0))
     results = [np.where(np.expand_dims(finite, tuple(range(finite.ndim, part.ndim))), part, np.nan) for part in parts]
     return results + [np.empty(_ABSENT) for _ in range(count - len(results))]
@@ -58,7 +58,7 @@ def _over_gaps(matrices: Tensor, values: Tensor) -> Tensor:
     return ops.DivNoNan(matrices, values[..., None, :] - values[..., :, None]).z
 
 
-class Eigensystem(OnLapack, registered=False):
+class Eigensystem(LapackOp, registered=False):
     input: Input = port(T)
     _: KW_ONLY
     compute_v: bool = True
@@ -83,7 +83,7 @@ class SelfAdjointEigV2(Eigensystem):
         middle = ops.MatrixDiag(ops.ZerosLike(e) if by_e is None else by_e).output
         if by_v is not None and self.compute_v:
             middle += _over_gaps(inner(v, by_v), e)
-        return {"input": folded(outer(v @ middle, v))}
+        return {"input": lower_triangle_gradient(outer(v @ middle, v))}
 
 
 class Eig(Eigensystem):
@@ -107,7 +107,7 @@ class Eig(Eigensystem):
         return _where_finite(self._decompose, input, 2)
 
 
-class Svd(OnLapack):
+class Svd(LapackOp):
     """The falling singular values `s` of each matrix, which is `u @ diag(s) @ adjoint(v)`.
 
     With `full_matrices`, `u` and `v` are square.

@@ -28,11 +28,11 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.linalg.matrices import (
-    OnLapack,
+    LapackOp,
     T,
     adjoint_of,
-    folded,
     inner,
+    lower_triangle_gradient,
     matrix_dims,
     outer,
     shorter,
@@ -52,7 +52,7 @@ def _cholesky(matrices: Array) -> Array:
         return np.stack(list(map(_cholesky, matrices))) if matrices.ndim > 2 else np.tril(matrices * np.nan)
 
 
-class Cholesky(OnLapack):
+class Cholesky(LapackOp):
     """The lower triangular `L` for which `L @ adjoint(L)` is each matrix, whose upper triangle is not read.
 
     A matrix that is not positive definite gives a triangle of NaN.
@@ -68,7 +68,7 @@ class Cholesky(OnLapack):
         return _cholesky(precise(input))
 
     def gradient(self, grad: Tensor) -> Gradients:
-        return {"input": folded(CholeskyGrad(self.output, grad))}
+        return {"input": lower_triangle_gradient(CholeskyGrad(self.output, grad))}
 
 
 class CholeskyGrad(Operation):
@@ -134,7 +134,7 @@ class Lu(Operation):
         return lu.reshape(input.shape), rows.reshape(input.shape[:-1])
 
 
-class Qr(OnLapack):
+class Qr(LapackOp):
     """`q` with orthonormal columns and an upper triangular `r`, whose product is each matrix.
 
     With `full_matrices`, `q` is square.

@@ -6,12 +6,21 @@ import numpy as np
 
 from ops_registry import ops
 from ops_registry.core import Array, Dims, Gradients, Input, Spec, Tensor, output, port, precise
-from ops_registry.linalg.matrices import OnLapack, T, adjoint_of, inner, outer, refusing, square_dims, transposed
+from ops_registry.linalg.matrices import (
+    LapackOp,
+    T,
+    adjoint_of,
+    inner,
+    lapack_errors_as,
+    outer,
+    square_dims,
+    transposed,
+)
 
 __all__ = ["LogMatrixDeterminant", "MatrixDeterminant", "MatrixInverse"]
 
 
-class MatrixInverse(OnLapack):
+class MatrixInverse(LapackOp):
     """The inverse of each matrix, or of its adjoint."""
 
     input: Input = port(T)
@@ -23,7 +32,7 @@ class MatrixInverse(OnLapack):
         return square_dims(input, "input")
 
     def reference(self, input: Array) -> Array:
-        with refusing("input is not invertible"):
+        with lapack_errors_as("input is not invertible"):
             return np.linalg.inv(precise(adjoint_of(input) if self.adjoint else input))
 
     def gradient(self, grad: Tensor) -> Gradients:
@@ -36,7 +45,7 @@ def _by_logarithm(matrices: Tensor, grad: Tensor) -> Gradients:
     return {"input": grad[..., None, None] * MatrixInverse(matrices, adjoint=True)}
 
 
-class MatrixDeterminant(OnLapack):
+class MatrixDeterminant(LapackOp):
     """The determinant of each matrix. Its gradient needs the inverse."""
 
     input: Input = port(T)
@@ -52,7 +61,7 @@ class MatrixDeterminant(OnLapack):
         return _by_logarithm(self.input, grad * self.output)
 
 
-class LogMatrixDeterminant(OnLapack):
+class LogMatrixDeterminant(LapackOp):
     """The determinant of each matrix, as `sign * exp(log_abs_determinant)`."""
 
     input: Input = port(T)

@@ -110,7 +110,7 @@ class MatMul(MatrixProduct):
         return {"a": a, "b": b}
 
 
-class StackProduct(MatrixProduct, registered=False):
+class BatchMatrixProduct(MatrixProduct, registered=False):
     """The products of two stacks of matrices. `adj_x` takes the adjoint of `x`."""
 
     x: Input = port(TypeVariable("T", dtypes.NUMBERS - {"int8"}))
@@ -131,7 +131,7 @@ class StackProduct(MatrixProduct, registered=False):
         return self.transposed
 
 
-class BatchMatMul(StackProduct):
+class BatchMatMul(BatchMatrixProduct):
     """The products of two stacks of matrices with the same batch axes."""
 
     x: Input = port(TypeVariable("T", dtypes.INEXACT | dtypes.INDICES))
@@ -145,7 +145,7 @@ class BatchMatMul(StackProduct):
         return {"x": x, "y": y}
 
 
-class BatchMatMulV2(StackProduct):
+class BatchMatMulV2(BatchMatrixProduct):
     """The products of two stacks of matrices whose batch axes broadcast."""
 
     def gradient(self, grad: Tensor) -> Gradients:

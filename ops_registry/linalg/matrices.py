@@ -23,7 +23,7 @@ from ops_registry.core import (
 T = TypeVariable("T", dtypes.INEXACT - {"bfloat16"})
 
 
-class OnLapack(Operation, registered=False):
+class LapackOp(Operation, registered=False):
     """An op that NumPy's linear algebra computes, in double precision."""
 
     runs_in_numpy: ClassVar[str] = "its linear algebra is LAPACK's and BLAS's"
@@ -48,7 +48,7 @@ def shorter(rows: shapes.Size, columns: shapes.Size) -> shapes.Size:
 
 
 @contextmanager
-def refusing(reason: str) -> Iterator[None]:
+def lapack_errors_as(reason: str) -> Iterator[None]:
     """Turn a failure of LAPACK's into an InvalidArgumentError."""
     try:
         yield
@@ -99,6 +99,6 @@ def triangle(matrices: Operand, lower: bool = True) -> Tensor:
     return ops.MatrixBandPart(matrices, *((-1, 0) if lower else (0, -1))).band
 
 
-def folded(matrices: Operand) -> Tensor:
+def lower_triangle_gradient(matrices: Operand) -> Tensor:
     """Given the gradient of symmetric matrices, build that of the lower triangles from which they were read."""
     return ops.MatrixSetDiag(triangle(matrices + transposed(matrices)), ops.MatrixDiagPart(matrices)).output

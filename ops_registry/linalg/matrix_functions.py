@@ -8,7 +8,15 @@ import numpy as np
 from ops_registry import ops
 from ops_registry.array.shaping import sizes_of
 from ops_registry.core import Array, Dims, Gradients, Input, Spec, Tensor, TypeVariable, dtypes, output, port, precise
-from ops_registry.linalg.matrices import OnLapack, T, adjoint_of, refusing, square_dims, substitute_back, transposed
+from ops_registry.linalg.matrices import (
+    LapackOp,
+    T,
+    adjoint_of,
+    lapack_errors_as,
+    square_dims,
+    substitute_back,
+    transposed,
+)
 
 __all__ = ["MatrixLogarithm", "MatrixSquareRoot"]
 
@@ -63,13 +71,13 @@ def _applied(function: Callable[[Array], Array], matrices: Array) -> Array:
     results = np.full(matrices.shape, np.nan, complex)
     for index in np.ndindex(matrices.shape[:-2]):
         if np.isfinite(matrices[index]).all():
-            with refusing("the decomposition of input did not converge"):
+            with lapack_errors_as("the decomposition of input did not converge"):
                 t, z = _schur(precise(matrices[index]))
             results[index] = z @ function(t) @ adjoint_of(z)
     return results
 
 
-class MatrixFunction(OnLapack, registered=False):
+class MatrixFunction(LapackOp, registered=False):
     input: Input = port(T)
     output = output("T")
 

@@ -24,7 +24,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
-from ops_registry.linalg.matmul import MatrixProduct, StackProduct
+from ops_registry.linalg.matmul import BatchMatrixProduct, MatrixProduct
 
 __all__ = ["BatchMatMulV3", "Cross", "SparseMatMul"]
 
@@ -56,7 +56,7 @@ class Cross(Operation):
         return {"a": Cross(self.b, grad), "b": Cross(grad, self.a)}
 
 
-class BatchMatMulV3(StackProduct):
+class BatchMatMulV3(BatchMatrixProduct):
     """BatchMatMulV2 of `x` and `y` once they are cast to `Tout`."""
 
     x: Input = port(TypeVariable("Ta", _FACTORS))

@@ -24,13 +24,13 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.linalg.matrices import (
-    OnLapack,
+    LapackOp,
     T,
     adjoint_of,
     inner,
+    lapack_errors_as,
     matrix_dims,
     outer,
-    refusing,
     square_dims,
     substitute,
     substitute_back,
@@ -55,7 +55,7 @@ def solve_triangular(matrix: Array, rhs: Array, lower: bool, adjoint: bool) -> A
     return solve(precise(adjoint_of(matrix) if adjoint else matrix), precise(rhs))
 
 
-class Solve(OnLapack, registered=False):
+class Solve(LapackOp, registered=False):
     matrix: Input = port(T)
     rhs: Input = port("T")
     output = output("T")
@@ -76,7 +76,7 @@ class MatrixSolve(Solve):
     def reference(self, matrix: Array, rhs: Array) -> Array:
         if not rhs.size:
             return rhs.copy()
-        with refusing("matrix is not invertible"):
+        with lapack_errors_as("matrix is not invertible"):
             return np.linalg.solve(precise(adjoint_of(matrix) if self.adjoint else matrix), precise(rhs))
 
     def gradient(self, grad: Tensor) -> Gradients:
@@ -129,7 +129,7 @@ class MatrixSolveLs(Solve):
                 raise InvalidArgumentError("matrix must be finite")
             return np.asarray(np.linalg.pinv(a, order * float(np.finfo(self.matrix.dtype).eps)) @ b)
         gram = a @ adjoint_of(a) if wide else adjoint_of(a) @ a
-        with refusing("matrix is short of full rank: raise l2_regularizer, or set fast=False"):
+        with lapack_errors_as("matrix is short of full rank: raise l2_regularizer, or set fast=False"):
             root = np.linalg.cholesky(gram + l2_regularizer * np.eye(order))
         solved = substitute_back(adjoint_of(root), substitute(root, b if wide else adjoint_of(a) @ b))
         return adjoint_of(a) @ solved if wide else solved

@@ -57,7 +57,7 @@ class ComplexAbs(Elementwise):
     reference = staticmethod(np.abs)
 
 
-class Coordinate(Elementwise, registered=False):
+class ComplexToReal(Elementwise, registered=False):
     """A real number that locates a complex one."""
 
     input: Input = port(_COMPLEX)
@@ -66,19 +66,19 @@ class Coordinate(Elementwise, registered=False):
     output = output("Tout")
 
 
-class Real(Coordinate):
+class Real(ComplexToReal):
     """The real part."""
 
     reference = staticmethod(np.real)
 
 
-class Imag(Coordinate):
+class Imag(ComplexToReal):
     """The imaginary part."""
 
     reference = staticmethod(np.imag)
 
 
-class Angle(Coordinate):
+class Angle(ComplexToReal):
     """The argument, in `[-pi, pi]`."""
 
     reference = staticmethod(np.angle)

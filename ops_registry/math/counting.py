@@ -27,7 +27,7 @@ Tweights = TypeVariable("T", dtypes.INDICES | {"float32", "float64"})
 Tidx = TypeVariable("Tidx", dtypes.INDICES)
 
 
-class Counting(Operation, registered=False):
+class BincountOp(Operation, registered=False):
     """Adds up the weights of each id below `size`, or counts it if `weights` is empty. No id may be negative."""
 
     no_gradient = "it prepares data, and TensorFlow does not differentiate it either"
@@ -48,7 +48,7 @@ class Counting(Operation, registered=False):
         return bins > 0 if binary else bins
 
 
-class Bincount(Counting):
+class Bincount(BincountOp):
     """How often, or with what weight, each id appears anywhere in `arr`."""
 
     arr: Input = port(np.int32)
@@ -63,7 +63,7 @@ class Bincount(Counting):
         return self.counted(np.array([0, arr.size]), arr, size, weights).ravel()
 
 
-class DenseBincount(Counting):
+class DenseBincount(BincountOp):
     """Bincount of a vector, or of each row of a matrix. With `binary_output`, 1 for each id that appears."""
 
     input: Input = port(Tidx)
@@ -84,7 +84,7 @@ class DenseBincount(Counting):
         return self.counted(splits, input, size, weights, self.binary_output).reshape(*rows, size.item())
 
 
-class RaggedBincount(Counting):
+class RaggedBincount(BincountOp):
     """DenseBincount of each of the rows into which `splits` divides `values`."""
 
     splits: Input = port(np.int64, rank=1)

@@ -54,7 +54,7 @@ class Derivative(Elementwise, registered=False):
         return shape
 
 
-class FromResult(Derivative, registered=False):
+class GradFromResult(Derivative, registered=False):
     """The gradient of a function's argument, given its result `y` and that result's gradient `dy`."""
 
     y: Input = port(TypeVariable("T", dtypes.FLOATS))
@@ -62,7 +62,7 @@ class FromResult(Derivative, registered=False):
     z = output("T")
 
 
-class SigmoidGrad(FromResult):
+class SigmoidGrad(GradFromResult):
     """`dy * y * (1 - y)`."""
 
     def reference(self, y: Array, dy: Array) -> Array:
@@ -72,7 +72,7 @@ class SigmoidGrad(FromResult):
         return {"y": grad * self.dy * (1 - 2 * self.y), "dy": SigmoidGrad(self.y, grad)}
 
 
-class TanhGrad(FromResult):
+class TanhGrad(GradFromResult):
     """`dy * (1 - y**2)`."""
 
     def reference(self, y: Array, dy: Array) -> Array:
@@ -82,7 +82,7 @@ class TanhGrad(FromResult):
         return {"y": grad * self.dy * (-2 * self.y), "dy": TanhGrad(self.y, grad)}
 
 
-class SqrtGrad(FromResult):
+class SqrtGrad(GradFromResult):
     """`dy / (2 * y)`, or 0 where `dy` is."""
 
     def reference(self, y: Array, dy: Array) -> Array:
@@ -92,7 +92,7 @@ class SqrtGrad(FromResult):
         return {"y": -grad * (self.z / self.y), "dy": SqrtGrad(self.y, grad)}
 
 
-class RsqrtGrad(FromResult):
+class RsqrtGrad(GradFromResult):
     """`-dy * y**3 / 2`, or 0 where `dy` is."""
 
     def reference(self, y: Array, dy: Array) -> Array:
@@ -102,7 +102,7 @@ class RsqrtGrad(FromResult):
         return {"y": grad * self.dy * (-1.5 * ops.Square(self.y)), "dy": RsqrtGrad(self.y, grad)}
 
 
-class ReciprocalGrad(FromResult):
+class ReciprocalGrad(GradFromResult):
     """`-dy * y**2`, or 0 where `dy` is."""
 
     def reference(self, y: Array, dy: Array) -> Array:
@@ -112,7 +112,7 @@ class ReciprocalGrad(FromResult):
         return {"y": grad * self.dy * (-2 * self.y), "dy": ReciprocalGrad(self.y, grad)}
 
 
-class FromFeatures(Derivative, registered=False):
+class GradFromFeatures(Derivative, registered=False):
     """The gradient of an activation's `features`, given the `gradients` of its result."""
 
     gradients: Input = port(TypeVariable("T", dtypes.FLOATS))
@@ -120,7 +120,7 @@ class FromFeatures(Derivative, registered=False):
     backprops = output("T")
 
 
-class ReluGrad(FromFeatures):
+class ReluGrad(GradFromFeatures):
     """`gradients` where `features` is positive, and 0 elsewhere."""
 
     gradients: Input = port(TypeVariable("T", dtypes.REALS))
@@ -132,7 +132,7 @@ class ReluGrad(FromFeatures):
         return {"gradients": ReluGrad(grad, self.features), "features": ops.ZerosLike(self.features)}
 
 
-class Relu6Grad(FromFeatures):
+class Relu6Grad(GradFromFeatures):
     """`gradients` where `0 < features < 6`, and 0 elsewhere."""
 
     gradients: Input = port(TypeVariable("T", dtypes.REALS))
@@ -144,7 +144,7 @@ class Relu6Grad(FromFeatures):
         return {"gradients": Relu6Grad(grad, self.features), "features": ops.ZerosLike(self.features)}
 
 
-class LeakyReluGrad(FromFeatures):
+class LeakyReluGrad(GradFromFeatures):
     """`gradients` where `features` is positive, and `alpha * gradients` elsewhere."""
 
     gradients: Input = port(TypeVariable("T", dtypes.FLOATS, np.float32))
@@ -164,7 +164,7 @@ class LeakyReluGrad(FromFeatures):
         }
 
 
-class SoftplusGrad(FromFeatures):
+class SoftplusGrad(GradFromFeatures):
     """`gradients * sigmoid(features)`."""
 
     def reference(self, gradients: Array, features: Array) -> Array:
@@ -177,7 +177,7 @@ class SoftplusGrad(FromFeatures):
         }
 
 
-class SoftsignGrad(FromFeatures):
+class SoftsignGrad(GradFromFeatures):
     """`gradients / (1 + abs(features)) ** 2`."""
 
     def reference(self, gradients: Array, features: Array) -> Array:
@@ -188,7 +188,7 @@ class SoftsignGrad(FromFeatures):
         return {"gradients": SoftsignGrad(grad, self.features), "features": grad * slope}
 
 
-class FromOutputs(Derivative, registered=False):
+class GradFromOutputs(Derivative, registered=False):
     """The gradient of an activation's features, given its `outputs` and their `gradients`."""
 
     gradients: Input = port(TypeVariable("T", dtypes.FLOATS))
@@ -196,7 +196,7 @@ class FromOutputs(Derivative, registered=False):
     backprops = output("T")
 
 
-class EluGrad(FromOutputs):
+class EluGrad(GradFromOutputs):
     """`gradients` times the slope of Elu."""
 
     def reference(self, gradients: Array, outputs: Array) -> Array:
@@ -207,7 +207,7 @@ class EluGrad(FromOutputs):
         return {"gradients": EluGrad(grad, self.outputs), "outputs": grad * slope}
 
 
-class SeluGrad(FromOutputs):
+class SeluGrad(GradFromOutputs):
     """`gradients` times the slope of Selu."""
 
     def reference(self, gradients: Array, outputs: Array) -> Array:

@@ -118,32 +118,32 @@ class NotEqual(Equality):
     if_unequal = True
 
 
-class Classification(Unary, registered=False):
+class FloatPredicate(Unary, registered=False):
     """A test for a kind of floating-point number."""
 
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
     y = output(np.bool_)
 
 
-class IsNan(Classification):
+class IsNan(FloatPredicate):
     """Whether `x` is NaN."""
 
     reference = staticmethod(np.isnan)
 
 
-class IsInf(Classification):
+class IsInf(FloatPredicate):
     """Whether `x` is infinite."""
 
     reference = staticmethod(np.isinf)
 
 
-class IsFinite(Classification):
+class IsFinite(FloatPredicate):
     """Whether `x` is neither infinite nor NaN."""
 
     reference = staticmethod(np.isfinite)
 
 
-class Connective(Elementwise, registered=False):
+class BinaryLogical(Elementwise, registered=False):
     """A function of two bools."""
 
     x: Input = port(np.bool_)
@@ -151,13 +151,13 @@ class Connective(Elementwise, registered=False):
     z = output(np.bool_)
 
 
-class LogicalAnd(Connective):
+class LogicalAnd(BinaryLogical):
     """`x & y`."""
 
     reference = staticmethod(np.logical_and)
 
 
-class LogicalOr(Connective):
+class LogicalOr(BinaryLogical):
     """`x | y`."""
 
     reference = staticmethod(np.logical_or)

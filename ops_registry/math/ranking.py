@@ -57,7 +57,7 @@ class NthElement(Operation):
         return ops.TopKV2(self.input, count).values[..., -1]
 
 
-class AmongTheBest(Operation, registered=False):
+class InTopKOp(Operation, registered=False):
     """Whether fewer than `k` of each row's `predictions` beat that of its target.
 
     It is false for a target outside the row, and for a row that is not all finite.
@@ -83,7 +83,7 @@ class AmongTheBest(Operation, registered=False):
         return is_valid & (ops.Sum(ops.Cast(better, DstT=np.int64), 1) < k)
 
 
-class InTopK(AmongTheBest):
+class InTopK(InTopKOp):
     """Whether each target's prediction is among the `k` largest of its row, or ties with one of them."""
 
     _: KW_ONLY
@@ -96,7 +96,7 @@ class InTopK(AmongTheBest):
         return self._built(self.k)
 
 
-class InTopKV2(AmongTheBest):
+class InTopKV2(InTopKOp):
     """InTopK, with `k` as an input."""
 
     k: Input = port("T", rank=0)
@@ -108,7 +108,7 @@ class InTopKV2(AmongTheBest):
         return self._built(as_int64(self.k))
 
 
-class Bound(Operation, registered=False):
+class SortedSearch(Operation, registered=False):
     """Where each of a row of `values` would go in the same row of `sorted_inputs`. NaN is the largest."""
 
     sorted_inputs: Input = port(TypeVariable("T", dtypes.REALS), rank=2)
@@ -129,13 +129,13 @@ class Bound(Operation, registered=False):
         return np.reshape([np.searchsorted(row, sought, self.side) for row, sought in rows], values.shape)
 
 
-class LowerBound(Bound):
+class LowerBound(SortedSearch):
     """For each of `values`, the number of elements below it in the same row of `sorted_inputs`."""
 
     side = "left"
 
 
-class UpperBound(Bound):
+class UpperBound(SortedSearch):
     """For each of `values`, the number of elements not above it in the same row of `sorted_inputs`."""
 
     side = "right"

@@ -95,7 +95,7 @@ class Conv(Operation):
         return ops.Reshape(convolved, ops.ConcatV2([batch, sizes_of(convolved)[1:]], 0))
 
 
-class BackpropByExample(Conv2DFamily, registered=False):
+class BackpropWithTensorShape(Conv2DFamily, registered=False):
     """A gradient of Conv2D that takes the tensor whose shape it has, in place of that shape."""
 
     input: Input = port(T, rank=4)
@@ -108,7 +108,7 @@ class BackpropByExample(Conv2DFamily, registered=False):
         )
 
 
-class Conv2DBackpropInputV2(BackpropByExample):
+class Conv2DBackpropInputV2(BackpropWithTensorShape):
     """Conv2DBackpropInput for the shape of `input`."""
 
     input: Input = port(T_OR_INT32, rank=4)
@@ -124,7 +124,7 @@ class Conv2DBackpropInputV2(BackpropByExample):
         return self._input_gradient(*self.input_tensors)
 
 
-class Conv2DBackpropFilterV2(BackpropByExample):
+class Conv2DBackpropFilterV2(BackpropWithTensorShape):
     """Conv2DBackpropFilter for the shape of `filter`."""
 
     def infer(self, input: Spec, filter: Spec, out_backprop: Spec) -> Dims:
@@ -138,7 +138,7 @@ class Conv2DBackpropFilterV2(BackpropByExample):
         return self._filter_gradient(*self.input_tensors)
 
 
-class MirroredConvolution(Operation, registered=False):
+class MirrorPadConvolution(Operation, registered=False):
     """What TensorFlow's `optimize_for_inference` makes of a MirrorPad and the Conv2D that follows it."""
 
     _: KW_ONLY
@@ -162,7 +162,7 @@ class MirroredConvolution(Operation, registered=False):
         return Conv2D(MirrorPad(images, paddings, mode=self.mode), filter, strides=self.strides, padding=self.padding)
 
 
-class FusedPadConv2D(MirroredConvolution):
+class FusedPadConv2D(MirrorPadConvolution):
     """MirrorPad, and then Conv2D."""
 
     input: Input = port(T, rank=4)
@@ -173,7 +173,7 @@ class FusedPadConv2D(MirroredConvolution):
         return self.convolved(self.input)
 
 
-class FusedResizeAndPadConv2D(MirroredConvolution):
+class FusedResizeAndPadConv2D(MirrorPadConvolution):
     """ResizeBilinear, MirrorPad, and then Conv2D."""
 
     input: Input = port(TypeVariable("T", dtypes.FLOATS - {"bfloat16"}), rank=4)

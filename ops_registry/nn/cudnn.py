@@ -30,7 +30,7 @@ from ops_registry.core import (
 from ops_registry.math.casting import widened
 from ops_registry.nn.activations import sigmoid
 from ops_registry.nn.cudnn_gates import gate_positions, in_cudnn_order
-from ops_registry.nn.cudnn_layers import CELLS, Layers, sizes
+from ops_registry.nn.cudnn_layers import CELLS, RecurrentStack, sizes
 
 __all__ = ["CudnnRNN", "CudnnRNNV2", "CudnnRNNV3"]
 
@@ -38,7 +38,7 @@ T = TypeVariable("T", dtypes.FLOATS)
 
 
 class CudnnNetwork(Operation, registered=False):
-    """Layers of LSTM or GRU cells over `input[time, batch, inputs]`.
+    """RecurrentStack of LSTM or GRU cells over `input[time, batch, inputs]`.
 
     Each direction of each layer makes one *pass* over the sequence, and the states are
     `[passes, batch, units]`. `params` holds `W[gates * units, inputs]` and `R[gates * units, units]`
@@ -150,7 +150,7 @@ class CudnnNetwork(Operation, registered=False):
         states = [ops.Reshape(state, [state_shape[time], batch, state_shape[2]]).output for state in given]
         ends = self.sequence_lengths if isinstance(self, CudnnRNNV3) else ops.Fill([batch], steps)
         lengths = ops.EnsureShape(ends, shape=[None]).output
-        y, finals = Layers(CELLS[self.rnn_mode], self._directions, params, states, lengths).apply(x)
+        y, finals = RecurrentStack(CELLS[self.rnn_mode], self._directions, params, states, lengths).apply(x)
         results = [_time_first(y, time), *(ops.Reshape(final, state_shape) for final in finals)]
         return [
             *(ops.Cast(result, DstT=dtype) for result in results),
@@ -160,7 +160,7 @@ class CudnnNetwork(Operation, registered=False):
 
 
 class CudnnRNN(CudnnNetwork):
-    """Layers of LSTM or GRU cells, in one direction or both, with all their weights in one vector."""
+    """RecurrentStack of LSTM or GRU cells, in one direction or both, with all their weights in one vector."""
 
 
 class CudnnRNNV2(CudnnNetwork):

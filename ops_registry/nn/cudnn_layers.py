@@ -20,7 +20,7 @@ def sizes(tensor: Tensor) -> list[Tensor]:
     return list(ops.Unpack(ops.Shape(tensor), num=tensor.spec.rank))
 
 
-class Weights(NamedTuple):
+class DirectionWeights(NamedTuple):
     """The parameters of one pass, with the gates along the last axis."""
 
     w: Tensor
@@ -29,7 +29,7 @@ class Weights(NamedTuple):
     r_bias: Tensor
 
 
-def _lstm(x: Tensor, states: Sequence[Tensor], weights: Weights) -> list[Tensor]:
+def _lstm(x: Tensor, states: Sequence[Tensor], weights: DirectionWeights) -> list[Tensor]:
     h, c = states
     steps, no_peephole = ops.Cast(sizes(x)[0], DstT="int64"), ops.ZerosLike(weights.r[:, 0])
     w, b = ops.ConcatV2([weights.w, weights.r], 0), weights.w_bias + weights.r_bias
@@ -37,7 +37,7 @@ def _lstm(x: Tensor, states: Sequence[Tensor], weights: Weights) -> list[Tensor]
     return [lstm.h, lstm.cs]
 
 
-def _gru(x: Tensor, states: Sequence[Tensor], weights: Weights) -> list[Tensor]:
+def _gru(x: Tensor, states: Sequence[Tensor], weights: DirectionWeights) -> list[Tensor]:
     (initial,) = states
     steps, state_shape = sizes(x)[0], sizes(initial)
     from_x = x @ weights.w + weights.w_bias
@@ -59,13 +59,13 @@ class Cell(NamedTuple):
     """`scan` takes a sequence and the initial states, `h` first, and gives the sequence of each state."""
 
     gates: int
-    scan: Callable[[Tensor, Sequence[Tensor], Weights], list[Tensor]]
+    scan: Callable[[Tensor, Sequence[Tensor], DirectionWeights], list[Tensor]]
 
 
 CELLS = {"lstm": Cell(4, _lstm), "gru": Cell(3, _gru)}
 
 
-class Progress(NamedTuple):
+class StackState(NamedTuple):
     """Where things stand between two layers."""
 
     passes: Tensor  # how many were made
@@ -75,7 +75,7 @@ class Progress(NamedTuple):
 
 
 @dataclass
-class Layers:
+class RecurrentStack:
     """A stack of recurrent layers, with each of its initial `states` as `[passes, batch, units]`."""
 
     cell: Cell
@@ -86,7 +86,7 @@ class Layers:
 
     def apply(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Return the last layer's output and the final states."""
-        progress = Progress(constant(0), constant(0), x, [state[:0] for state in self.states])
+        progress = StackState(constant(0), constant(0), x, [state[:0] for state in self.states])
         known = self.states[0].spec.dims[0]
         if known is not None and known <= _MAX_UNROLLED_PASSES:
             for _ in range(known // self.directions):
@@ -96,7 +96,7 @@ class Layers:
             progress = tracing.while_loop(lambda made, *_: made < passes, self._layer, progress)
         return progress.x, progress.finals
 
-    def _layer(self, passes: Tensor, offset: Tensor, x: Tensor, finals: list[Tensor]) -> Progress:
+    def _layer(self, passes: Tensor, offset: Tensor, x: Tensor, finals: list[Tensor]) -> StackState:
         outputs = []
         for backward in range(self.directions):
             weights, offset = self._weights(passes, offset, sizes(x)[2])
@@ -110,9 +110,9 @@ class Layers:
             passes += 1
         y = ops.ConcatV2(outputs, 2) if self.directions > 1 else outputs[0]
         within = ops.Range(0, sizes(x)[0], 1).output[:, None, None] < self.lengths[:, None]
-        return Progress(passes, offset, ops.SelectV2(within, y, 0).output, finals)
+        return StackState(passes, offset, ops.SelectV2(within, y, 0).output, finals)
 
-    def _weights(self, index: Tensor, offset: Tensor, inputs: Tensor) -> tuple[Weights, Tensor]:
+    def _weights(self, index: Tensor, offset: Tensor, inputs: Tensor) -> tuple[DirectionWeights, Tensor]:
         """Return the weights of the pass whose matrices start at `offset`, and the offset of the next."""
         passes, _, units = sizes(self.states[0])
         rows = self.cell.gates * units
@@ -123,7 +123,7 @@ class Layers:
             offset += rows * columns
         start = ops.Size(self.params) - 2 * rows * (passes - index)
         biases = [ops.Slice(self.params, [first], [rows]).output for first in (start, start + rows)]
-        return Weights(*matrices, *biases), offset
+        return DirectionWeights(*matrices, *biases), offset
 
     def _reversed(self, sequence: Tensor) -> Tensor:
         return ops.ReverseSequence(sequence, self.lengths, seq_dim=0, batch_dim=1).output

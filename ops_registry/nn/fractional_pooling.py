@@ -48,7 +48,7 @@ def _regular_edges(size: int, count: int, stream: Array) -> Array:
     return np.array([0, *(np.ceil(ratio * (np.arange(1, count) + shift)) - 1), size], np.int64)
 
 
-class Fractional(Operation, registered=False):
+class FractionalPoolOp(Operation, registered=False):
     _: KW_ONLY
     overlapping: bool = False
     output = output("T")
@@ -66,7 +66,7 @@ class Fractional(Operation, registered=False):
             yield np.s_[:, row : row + 1, column : column + 1], images[:, down, across]
 
 
-class FractionalPool(Fractional, registered=False):
+class FractionalPool(FractionalPoolOp, registered=False):
     """If it is `deterministic`, every run cuts the same cells."""
 
     value: Input = port(T, rank=4)
@@ -130,7 +130,7 @@ class FractionalAvgPool(FractionalPool):
         return {"value": FractionalAvgPoolGrad(sizes_of(self.value), grad, rows, columns, overlapping=self.overlapping)}
 
 
-class FractionalPoolGrad(Fractional, registered=False):
+class FractionalPoolGrad(FractionalPoolOp, registered=False):
     no_gradient = "it is itself a gradient, and TensorFlow defines none for it either"
 
     def checked(self, images: Dims, out_backprop: Spec, *sequences: Spec) -> Dims:

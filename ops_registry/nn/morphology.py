@@ -27,13 +27,13 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.operation import settings_of
-from ops_registry.nn.window_indices import Footprints, summed_at
-from ops_registry.nn.windows import Key, Sliding, placements
+from ops_registry.nn.window_indices import WindowIndices, summed_at
+from ops_registry.nn.windows import Key, SlidingWindowOp, placements
 
 __all__ = ["Dilation2D", "Dilation2DBackpropFilter", "Dilation2DBackpropInput"]
 
 
-class Dilating(Sliding, registered=False):
+class DilationOp(SlidingWindowOp, registered=False):
     """An op on images and a filter `[height, width, channels]`, whose taps are `rates` apart."""
 
     input: Input = port(TypeVariable("T", dtypes.REALS), rank=4)
@@ -60,20 +60,20 @@ class Dilating(Sliding, registered=False):
         for place, pixels, taps in placements(self.windows(input.shape[1:3], filter.shape[:2])):
             yield place, pixels, taps, np.fmax(precise(input[pixels]) + precise(filter[taps]), precise(self.lowest))
 
-    def built_sums(self) -> tuple[Footprints, Tensor]:
+    def built_sums(self) -> tuple[WindowIndices, Tensor]:
         """Return `[batch, height, width, taps, channels]`, which is `lowest` on padding and for NaN."""
         lengths = sizes_of(self.filter)
-        footprints = Footprints(self, self.input, [lengths[0], lengths[1]])
-        sums = footprints.patches() + ops.Reshape(self.filter, [footprints.taps, footprints.channels])
-        return footprints, ops.SelectV2(footprints.inside[..., None] & (sums > self.lowest), sums, self.lowest).output
+        windows = WindowIndices(self, self.input, [lengths[0], lengths[1]])
+        sums = windows.patches() + ops.Reshape(self.filter, [windows.taps, windows.channels])
+        return windows, ops.SelectV2(windows.inside[..., None] & (sums > self.lowest), sums, self.lowest).output
 
 
-class Dilation2D(Dilating):
+class Dilation2D(DilationOp):
     """The largest sum of a pixel and its tap in each window, channel by channel. NaN is passed over."""
 
     output = output("T")
 
-    infer = Dilating.dilated_dims
+    infer = DilationOp.dilated_dims
 
     def reference(self, input: Array, filter: Array) -> Array:
         shape = self.dilated_dims(Spec(input.dtype, input.shape), Spec(filter.dtype, filter.shape))
@@ -92,7 +92,7 @@ class Dilation2D(Dilating):
         }
 
 
-class DilationBackprop(Dilating, registered=False):
+class DilationBackprop(DilationOp, registered=False):
     """Sends each element of `out_backprop` to the first largest sum of its window."""
 
     out_backprop: Input = port("T", rank=4)
@@ -109,11 +109,11 @@ class DilationBackprop(Dilating, registered=False):
                 chosen &= flat > precise(self.lowest)
                 yield pixels, taps, np.where(chosen, precise(out_backprop[place])[:, None], 0).reshape(sums.shape)
 
-    def built_shares(self) -> tuple[Footprints, Tensor, Operand]:
+    def built_shares(self) -> tuple[WindowIndices, Tensor, Operand]:
         """Return the tap that each element of `out_backprop` goes to, and those elements."""
-        footprints, sums = self.built_sums()
+        windows, sums = self.built_sums()
         shares = ops.SelectV2(ops.Max(sums, 3) > self.lowest, self.out_backprop, 0)
-        return footprints, ops.ArgMax(sums, 3).output, shares
+        return windows, ops.ArgMax(sums, 3).output, shares
 
 
 class Dilation2DBackpropInput(DilationBackprop):
@@ -132,8 +132,8 @@ class Dilation2DBackpropInput(DilationBackprop):
         return total
 
     def expand(self) -> Operand:
-        footprints, taps, shares = self.built_shares()
-        return summed_at(self.input, footprints.positions(taps), shares)
+        windows, taps, shares = self.built_shares()
+        return summed_at(self.input, windows.positions(taps), shares)
 
 
 class Dilation2DBackpropFilter(DilationBackprop):
@@ -152,5 +152,5 @@ class Dilation2DBackpropFilter(DilationBackprop):
         return total
 
     def expand(self) -> Operand:
-        footprints, taps, shares = self.built_shares()
-        return summed_at(self.filter, taps * footprints.channels + ops.Range(0, footprints.channels, 1), shares)
+        windows, taps, shares = self.built_shares()
+        return summed_at(self.filter, taps * windows.channels + ops.Range(0, windows.channels, 1), shares)

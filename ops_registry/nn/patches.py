@@ -21,13 +21,13 @@ from ops_registry.core import (
     port,
     shapes,
 )
-from ops_registry.nn.window_indices import Footprints
-from ops_registry.nn.windows import Sliding, placements
+from ops_registry.nn.window_indices import WindowIndices
+from ops_registry.nn.windows import SlidingWindowOp, placements
 
 __all__ = ["ExtractImagePatches", "ExtractVolumePatches"]
 
 
-class Patches(Sliding, registered=False):
+class PatchExtraction(SlidingWindowOp, registered=False):
     """Gives `[batch, *places, taps * channels]`, with zeros for padding."""
 
     _: KW_ONLY
@@ -47,14 +47,14 @@ class Patches(Sliding, registered=False):
 
     def expand(self) -> Operand:
         [images] = self.input_tensors
-        footprints = Footprints(self, images, self.spatial("ksizes"))
-        patches: Operand = footprints.patches()
+        windows = WindowIndices(self, images, self.spatial("ksizes"))
+        patches: Operand = windows.patches()
         if self.padding == "SAME":
-            patches = ops.SelectV2(footprints.inside[..., None], patches, zero_of(images.dtype))
-        return ops.Reshape(patches, [sizes_of(images)[0], *footprints.places, footprints.taps * footprints.channels])
+            patches = ops.SelectV2(windows.inside[..., None], patches, zero_of(images.dtype))
+        return ops.Reshape(patches, [sizes_of(images)[0], *windows.places, windows.taps * windows.channels])
 
 
-class ExtractImagePatches(Patches):
+class ExtractImagePatches(PatchExtraction):
     """The pixels of each window of images, row by row, along the last axis. They are `rates` apart."""
 
     images: Input = port(TypeVariable("T", dtypes.NUMBERS | dtypes.BOOL), rank=4)
@@ -62,7 +62,7 @@ class ExtractImagePatches(Patches):
     rates: IntsAttr = attr()
 
 
-class ExtractVolumePatches(Patches):
+class ExtractVolumePatches(PatchExtraction):
     """The pixels of each window of volumes, plane by plane, along the last axis."""
 
     input: Input = port(TypeVariable("T", dtypes.REALS), rank=5)

@@ -27,7 +27,7 @@ from ops_registry.core import (
 )
 from ops_registry.core.operation import settings_of
 from ops_registry.nn.window_indices import at_maxima
-from ops_registry.nn.windows import ExplicitlyPadded, Key, Sliding, Volumetric, Windowed, placements
+from ops_registry.nn.windows import ExplicitlyPadded, Key, SlidingWindowOp, Volumetric, Windowed, placements
 
 __all__ = [
     "AvgPool",
@@ -44,7 +44,7 @@ T = TypeVariable("T", dtypes.FLOATS)
 _SINGLES = dtypes.FLOATS - {"float64"}
 
 
-class PoolWindows(Sliding, registered=False):
+class PoolWindows(SlidingWindowOp, registered=False):
     """An op over windows whose length along each axis is in `ksize`."""
 
     _: KW_ONLY

@@ -27,7 +27,7 @@ from ops_registry.core import (
 )
 from ops_registry.math.sorting import check_positions_fit
 from ops_registry.nn.pooling import Pooling, PoolWindows
-from ops_registry.nn.window_indices import Footprints, at_maxima, elements_at, summed_at
+from ops_registry.nn.window_indices import WindowIndices, at_maxima, elements_at, summed_at
 from ops_registry.nn.windows import Volumetric, placements
 
 __all__ = [
@@ -54,7 +54,7 @@ def _first_maxima(op: PoolWindows, images: Array) -> Array:
     return positions
 
 
-class WithArgmax(PoolWindows, registered=False):
+class ArgmaxPoolOp(PoolWindows, registered=False):
     """An op whose `argmax` counts the elements of one image, or of the whole batch."""
 
     input: Input = port(T, rank=4)
@@ -66,7 +66,7 @@ class WithArgmax(PoolWindows, registered=False):
         return np.arange(len(images))[:, None, None, None] * prod(images.shape[1:]) * (not self.include_batch_in_index)
 
 
-class MaxPoolWithArgmax(WithArgmax):
+class MaxPoolWithArgmax(ArgmaxPoolOp):
     """The maximum of each window, and its position."""
 
     _: KW_ONLY
@@ -82,17 +82,17 @@ class MaxPoolWithArgmax(WithArgmax):
         return input.ravel()[positions], positions - self.starts(input)
 
     def expand(self) -> list[Operand]:
-        footprints = Footprints(self, self.input, self.spatial("ksize"))
-        taps = footprints.first_maxima()
-        argmax = ops.Cast(footprints.positions(taps, self.include_batch_in_index), DstT=self.Targmax)
-        return [elements_at(self.input, footprints.positions(taps)), argmax]
+        windows = WindowIndices(self, self.input, self.spatial("ksize"))
+        taps = windows.first_maxima()
+        argmax = ops.Cast(windows.positions(taps, self.include_batch_in_index), DstT=self.Targmax)
+        return [elements_at(self.input, windows.positions(taps)), argmax]
 
     def gradient(self, grad: Tensor, argmax: None) -> Gradients:
         settings = {name: self.attrs[name] for name in ("ksize", "strides", "padding", "include_batch_in_index")}
         return {"input": MaxPoolGradWithArgmax(self.input, grad, self.argmax, **settings)}
 
 
-class ByArgmax(WithArgmax, registered=False):
+class ArgmaxPoolGrad(ArgmaxPoolOp, registered=False):
     """An op that takes MaxPoolWithArgmax's positions. `input` gives only its shape."""
 
     grad: Input = port(T, rank=4)
@@ -110,7 +110,7 @@ class ByArgmax(WithArgmax, registered=False):
         return as_int64(self.argmax) + ops.Range(0, sizes[0], 1).output[:, None, None, None] * ops.Prod(sizes[1:], 0)
 
 
-class MaxPoolGradWithArgmax(ByArgmax):
+class MaxPoolGradWithArgmax(ArgmaxPoolGrad):
     """Zeros in the shape of `input`, to which `grad` is added at `argmax`: unpooling."""
 
     def infer(self, input: Spec, grad: Spec, argmax: Spec) -> Dims:
@@ -127,7 +127,7 @@ class MaxPoolGradWithArgmax(ByArgmax):
         return summed_at(self.input, self.built_positions(), self.grad)
 
 
-class MaxPoolGradGradWithArgmax(ByArgmax):
+class MaxPoolGradGradWithArgmax(ArgmaxPoolGrad):
     """The elements of `grad`, which has the shape of `input`, at `argmax`."""
 
     def infer(self, input: Spec, grad: Spec, argmax: Spec) -> Dims:

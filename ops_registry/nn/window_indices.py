@@ -9,16 +9,16 @@ import numpy as np
 from ops_registry import ops
 from ops_registry.array.shaping import sizes_of
 from ops_registry.core import Operand, Tensor
-from ops_registry.nn.windows import Sliding
+from ops_registry.nn.windows import SlidingWindowOp
 
 
-class Footprints:
+class WindowIndices:
     """Where the taps of a window lie on `images`, whose channels are last. A tap on padding reads the nearest pixel.
 
     `pixels` and `inside` are `[*places, taps]`: a position in the flat image, and whether it is no padding.
     """
 
-    def __init__(self, op: Sliding, images: Tensor, lengths: Sequence[int | Tensor]) -> None:
+    def __init__(self, op: SlidingWindowOp, images: Tensor, lengths: Sequence[int | Tensor]) -> None:
         self._images, sizes, count = images, sizes_of(images), len(lengths)
         self._batch, self.channels, self.area = sizes[0], sizes[-1], ops.Prod(sizes[1:-1], 0).output
         self.places: list[Tensor] = []
@@ -78,8 +78,8 @@ def summed_at(like: Tensor, positions: Operand, terms: Operand) -> Tensor:
     return ops.Reshape(flat, sizes_of(like)).output
 
 
-def at_maxima(op: Sliding, images: Tensor, values: Tensor) -> Tensor:
+def at_maxima(op: SlidingWindowOp, images: Tensor, values: Tensor) -> Tensor:
     """Return the `values` that lie where each window of a pool has its first maximum of `images`."""
     images, values = (ops.Transpose(tensor, op.channels_last).y for tensor in (images, values))
-    footprints = Footprints(op, images, op.spatial("ksize"))
-    return ops.Transpose(elements_at(values, footprints.positions(footprints.first_maxima())), op.channels_back).y
+    windows = WindowIndices(op, images, op.spatial("ksize"))
+    return ops.Transpose(elements_at(values, windows.positions(windows.first_maxima())), op.channels_back).y

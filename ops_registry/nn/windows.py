@@ -45,7 +45,7 @@ def placements(windows: Sequence[Window]) -> Iterator[tuple[Key, Key, Key]]:
         yield (slice(None), *place), (slice(None), *pixels), taps
 
 
-class Sliding(Operation, registered=False):
+class SlidingWindowOp(Operation, registered=False):
     """An op on a batch of images, whose `axes` names each axis.
 
     Its methods work on shapes and arrays with the channels last, and convert at the edges.
@@ -151,7 +151,7 @@ class Sliding(Operation, registered=False):
         return Window(size, max(places, 0), length, stride, dilation, padding[0])
 
 
-class Windowed(Sliding, registered=False):
+class Windowed(SlidingWindowOp, registered=False):
     """A sliding op whose channels may come first."""
 
     _: KW_ONLY

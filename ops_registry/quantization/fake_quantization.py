@@ -40,7 +40,7 @@ __all__ = [
 ]
 
 
-class OnLevels(Operation, registered=False):
+class FakeQuantOp(Operation, registered=False):
     """An op on `2 ** num_bits` levels from `min` to `max`, less the lowest if `narrow_range`.
 
     The range moves until zero is a level. One from 0 to 0 has not been learnt yet.
@@ -76,11 +76,11 @@ class OnLevels(Operation, registered=False):
         return inputs * factor, low * factor, high * factor, factor
 
 
-class FakeQuant(OnLevels, registered=False):
+class FakeQuant(FakeQuantOp, registered=False):
     inputs: Input = port(np.float32)
     outputs = output(np.float32)
 
-    infer = OnLevels.checked
+    infer = FakeQuantOp.checked
 
     def reference(self, inputs: Numbers, *bounds: Numbers) -> Numbers:
         """TensorFlow divides by the step if the range is two scalar inputs, and multiplies otherwise."""
@@ -121,7 +121,7 @@ class FakeQuantWithMinMaxVarsPerChannel(FakeQuantWithMinMaxVars):
     per_channel = True
 
 
-class FakeQuantGradient(OnLevels, registered=False):
+class FakeQuantGradient(FakeQuantOp, registered=False):
     gradients: Input = port(np.float32)
     inputs: Input = port(np.float32)
 

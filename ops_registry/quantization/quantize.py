@@ -32,7 +32,7 @@ _MODES = frozenset({"MIN_COMBINED", "MIN_FIRST", "SCALED"})
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-class Ranged(Operation, registered=False):
+class QuantizationOp(Operation, registered=False):
     """An op on data and the two ends of its range, which are scalars, or vectors along `axis` unless that is -1."""
 
     _: KW_ONLY
@@ -47,7 +47,7 @@ class Ranged(Operation, registered=False):
             with_shape(end, wanted, name)
         return input.shape
 
-    def beside(self, input: Numbers, end: Numbers) -> Numbers:
+    def broadcastable(self, input: Numbers, end: Numbers) -> Numbers:
         """Return one end of the range in a shape that broadcasts with `input`."""
         if self.axis == -1:
             return end
@@ -61,7 +61,7 @@ def _levels(dtype: dtypes.DType) -> tuple[int, int]:
     return np.iinfo(dtype[0]).min, np.iinfo(dtype[0]).max
 
 
-class Dequantize(Ranged):
+class Dequantize(QuantizationOp):
     """The floats that quantised integers stand for.
 
     "MIN_COMBINED" spreads the integers' range over the given one. "MIN_FIRST" then moves it until zero is a
@@ -78,10 +78,10 @@ class Dequantize(Ranged):
 
     no_gradient = "it unpacks stored weights, and TensorFlow does not differentiate it either"
 
-    infer = Ranged.checked
+    infer = QuantizationOp.checked
 
     def _floats(self, levels: Numbers, *ends: Numbers) -> Numbers:
-        low, high = (self.beside(levels, end) for end in ends)
+        low, high = (self.broadcastable(levels, end) for end in ends)
         factor = steps.prescale(low, high)
         return self._on_range(levels, low * factor, high * factor) * (1 / factor)
 
@@ -104,7 +104,7 @@ class Dequantize(Ranged):
         return ops.Cast(self._floats(levels, self.min_range, self.max_range), DstT=self.dtype)
 
 
-class QuantizeV2(Ranged):
+class QuantizeV2(QuantizationOp):
     """The integers that Dequantize turns into about `input`, and the range to give it.
 
     That range includes zero, and spans at least `ensure_minimum_range` times the largest of 1 and its ends.
@@ -141,7 +141,9 @@ class QuantizeV2(Ranged):
             low, high = (first + self.narrow_range) / scale, last / scale
         else:
             scale = ((last - first) / precise(high - low)).astype(np.float32)
-        levels = self._rounded(input * self.beside(input, factor), *(self.beside(input, x) for x in (low, high, scale)))
+        levels = self._rounded(
+            input * self.broadcastable(input, factor), *(self.broadcastable(input, x) for x in (low, high, scale))
+        )
         return [np.asarray(np.clip(precise(levels), first, last), self.T[0]).view(self.T), low / factor, high / factor]
 
     def _rounded(self, input: Array, low: Array, high: Array, scale: Array) -> Numbers:

@@ -24,12 +24,12 @@ from ops_registry.core import (
 )
 from ops_registry.quantization import arithmetic as steps
 from ops_registry.quantization.arithmetic import Numbers
-from ops_registry.quantization.quantize import Ranged
+from ops_registry.quantization.quantize import QuantizationOp
 
 __all__ = ["QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3", "QuantizeAndDequantizeV4"]
 
 
-class RoundTrip(Ranged, registered=False):
+class QuantizeAndDequantizeOp(QuantizationOp, registered=False):
     input: Input = port(TypeVariable("T", dtypes.FLOATS - dtypes.HALVES))
     input_min: Input = port("T")
     input_max: Input = port("T")
@@ -57,7 +57,9 @@ class RoundTrip(Ranged, registered=False):
         return ops.Min(input, others).output, ops.Max(input, others).output
 
     def rounded(self, input: Numbers, low: Numbers, high: Numbers, bits: Numbers, half_up: bool = False) -> Numbers:
-        low, high = (self.beside(input, end) for end in ((low, high) if self.range_given else self._extremes(input)))
+        low, high = (
+            self.broadcastable(input, end) for end in ((low, high) if self.range_given else self._extremes(input))
+        )
         factor = steps.prescale(low, high, self.input.dtype)
         return self._on_range(input * factor, low * factor, high * factor, bits, half_up) * (1 / factor)
 
@@ -75,7 +77,7 @@ class RoundTrip(Ranged, registered=False):
         return {"input": grad}
 
 
-class QuantizeAndDequantizeV2(RoundTrip):
+class QuantizeAndDequantizeV2(QuantizeAndDequantizeOp):
     """`input`, rounded to multiples of the least step with which `num_bits` cover its range, or the given one."""
 
     _: KW_ONLY
@@ -93,7 +95,7 @@ class QuantizeAndDequantizeV2(RoundTrip):
         return self.reference(*self.input_tensors)
 
 
-class QuantizeAndDequantizeV3(RoundTrip):
+class QuantizeAndDequantizeV3(QuantizeAndDequantizeOp):
     """QuantizeAndDequantizeV2 with `num_bits` as an input."""
 
     num_bits: Input = port(np.int32, rank=0, static=True)
@@ -119,5 +121,5 @@ class QuantizeAndDequantizeV4(QuantizeAndDequantizeV2):
     def gradient(self, grad: Tensor) -> Gradients:
         if not self.range_given:
             return super().gradient(grad)
-        low, high = (self.beside(self.input, end) for end in (self.input_min, self.input_max))
+        low, high = (self.broadcastable(self.input, end) for end in (self.input_min, self.input_max))
         return {"input": ops.SelectV2((self.input >= low) & (self.input <= high), grad, 0)}

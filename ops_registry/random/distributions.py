@@ -39,7 +39,7 @@ class RandomDraw(Operation, registered=False):
     output = output("dtype")
 
 
-class DrawingOp(Operation, registered=False):
+class RandomOp(Operation, registered=False):
     """A public op that is one `draw`. Its inputs are the draw's, and any that its stream is made from."""
 
     draw: ClassVar[type[RandomDraw]]
@@ -64,14 +64,14 @@ class DrawingOp(Operation, registered=False):
         return [inputs[self.schema.positions[port.name]] for port in self.draw.schema.inputs[1:]]
 
 
-class Filling(RandomDraw, registered=False):
+class ShapedDraw(RandomDraw, registered=False):
     shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
 
     def infer(self, stream: Spec, shape: Spec, *bounds: Spec) -> Dims:
         return shape.sizes
 
 
-class Floats(Filling, registered=False):
+class Floats(ShapedDraw, registered=False):
     @property
     def fraction_bits(self) -> int:
         """Of the uniform fractions that it is made from. Normal halves are rounded from float32."""
@@ -111,7 +111,7 @@ class TruncatedFloats(Floats, registered=False):
         return numbers[:count].reshape(shape)
 
 
-class AnyIntegers(Filling, registered=False):
+class AnyIntegers(ShapedDraw, registered=False):
     runs_in_numpy = "it mostly draws a few seeds or positions"
 
     def unsigned(self, stream: Array, shape: Array) -> Array:
@@ -134,7 +134,7 @@ class BoundedIntegers(AnyIntegers, registered=False):
         return np.asarray(self.unsigned(stream, shape) % max(high - low, 1) + low % 2**64).astype(self.dtype)
 
 
-class Shuffled(RandomDraw, registered=False):
+class ShuffleDraw(RandomDraw, registered=False):
     value: Input = port("dtype")
 
     runs_in_numpy = "each swap depends on those before it"
@@ -146,7 +146,7 @@ class Shuffled(RandomDraw, registered=False):
         return value[philox.permutation(stream, len(value))] if value.size > 1 else value.copy()
 
 
-class Classes(RandomDraw, registered=False):
+class CategoricalDraw(RandomDraw, registered=False):
     """A class whose logit is not finite is never drawn. A row with no other gives the number of classes."""
 
     logits: Input = port(TypeVariable("T", dtypes.FLOATS), rank=2)

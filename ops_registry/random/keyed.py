@@ -93,7 +93,7 @@ class StatelessRandomGetKeyCounterAlg(StatelessRandomGetKeyCounter):
         return [*super().expand(), constant(_PHILOX)]
 
 
-class Keyed(distributions.DrawingOp, registered=False):
+class Keyed(distributions.RandomOp, registered=False):
     """A subclass has one port before these, from a base that it names after this one."""
 
     key: Input = port(np.uint64, rank=1)
@@ -117,12 +117,12 @@ class Keyed(distributions.DrawingOp, registered=False):
         return self.drawn_from(ops.ConcatV2([self.key, self.counter[1::-1]], 0).output)
 
 
-class OfShape(Operation, registered=False):
+class ShapeInput(Operation, registered=False):
     shape: Input = port(index_type("Tshape"), rank=1, static=True)
     output = output("dtype")
 
 
-class KeyedFloats(Keyed, OfShape, registered=False):
+class KeyedFloats(Keyed, ShapeInput, registered=False):
     _: KW_ONLY
     dtype: DTypeAttr = attr(default=np.float32, allowed=dtypes.FLOATS)
 
@@ -145,7 +145,7 @@ class StatelessTruncatedNormalV2(KeyedFloats):
     draw = distributions.TruncatedFloats
 
 
-class StatelessRandomUniformIntV2(Keyed, OfShape):
+class StatelessRandomUniformIntV2(Keyed, ShapeInput):
     """RandomUniformInt, as a function of `key` and `counter`."""
 
     minval: Input = port(TypeVariable("dtype", WHOLE_WORDS), rank=0)
@@ -154,7 +154,7 @@ class StatelessRandomUniformIntV2(Keyed, OfShape):
     draw = distributions.BoundedIntegers
 
 
-class StatelessRandomUniformFullIntV2(Keyed, OfShape):
+class StatelessRandomUniformFullIntV2(Keyed, ShapeInput):
     """Integers from the whole range of `dtype`, as a function of `key` and `counter`."""
 
     _: KW_ONLY
@@ -163,13 +163,13 @@ class StatelessRandomUniformFullIntV2(Keyed, OfShape):
     draw = distributions.AnyIntegers
 
 
-class OfValue(Operation, registered=False):
+class ValueInput(Operation, registered=False):
     value: Input = port(TypeVariable("T"))
     output = output("T")
 
 
-class StatelessShuffle(Keyed, OfValue):
+class StatelessShuffle(Keyed, ValueInput):
     """RandomShuffle, as a function of `key` and `counter`."""
 
-    draw = distributions.Shuffled
+    draw = distributions.ShuffleDraw
     no_gradient = "it prepares data, and TensorFlow defines none either"

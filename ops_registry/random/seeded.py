@@ -53,7 +53,7 @@ class Scrambled(Operation, registered=False):
         return (3,)
 
 
-class Seeded(distributions.DrawingOp, registered=False):
+class Seeded(distributions.RandomOp, registered=False):
     """A subclass has the port `seed`."""
 
     def infer(self, *inputs: Spec) -> Any:
@@ -127,4 +127,4 @@ class StatelessMultinomial(Seeded):
     output_dtype: DTypeAttr = attr(default=np.int64, allowed=dtypes.INDICES)
     output = output("output_dtype")
 
-    draw = distributions.Classes
+    draw = distributions.CategoricalDraw

@@ -21,7 +21,7 @@ __all__ = [
 _WORDS_PER_NUMBER = 1024  # by which TensorFlow moves a stream on, however few it has used
 
 
-class Random(distributions.DrawingOp, registered=False):
+class Random(distributions.RandomOp, registered=False):
     """An op that draws from a stream of its own, which each Session starts anew. `reference` is the first draw.
 
     If `seed` and `seed2` are both zero, the stream is seeded by the operating system.
@@ -83,7 +83,7 @@ class RandomShuffle(Random):
     value: Input = port(TypeVariable("T"))
     output = output("T")
 
-    draw = distributions.Shuffled
+    draw = distributions.ShuffleDraw
     no_gradient = "it prepares data, and TensorFlow defines none either"
 
     def reserved(self) -> tuple[TensorLike, int]:
@@ -100,7 +100,7 @@ class Multinomial(Random):
     output_dtype: DTypeAttr = attr(default=np.int64, allowed=dtypes.INDICES)
     output = output("output_dtype")
 
-    draw = distributions.Classes
+    draw = distributions.CategoricalDraw
 
     def reserved(self) -> tuple[TensorLike, int]:
         fours = (as_int64(self.num_samples) + 3) // 4

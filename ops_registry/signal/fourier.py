@@ -42,7 +42,7 @@ _LIMITS_OF_KERNEL = "its kernel takes only float32, and constant powers of two f
 Tcomplex = TypeVariable("Tcomplex", dtypes.COMPLEX, np.complex64)
 
 
-class Transform(Operation, registered=False):
+class FourierTransform(Operation, registered=False):
     """A transform of the last `axis_count` axes, for each index of the others."""
 
     axis_count: ClassVar[int] = 1
@@ -60,7 +60,7 @@ class Transform(Operation, registered=False):
         return dims[: -self.axis_count], dims[-self.axis_count :]
 
 
-class ComplexTransform(Transform, registered=False):
+class ComplexTransform(FourierTransform, registered=False):
     input: Input = port(Tcomplex)
     output = output(Tcomplex)
 
@@ -75,7 +75,7 @@ class ComplexTransform(Transform, registered=False):
         return transform(precise(input), axes=self.axes) if input.size else input
 
 
-class RealTransform(Transform, registered=False):
+class RealTransform(FourierTransform, registered=False):
     """Between a real signal of shape `fft_length` and the half of its spectrum that determines the rest.
 
     A longer input is cropped. A shorter one is refused unless it is empty, and then it stands for zeros.

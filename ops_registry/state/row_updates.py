@@ -64,7 +64,7 @@ def _check_rows(whole: Spec, indices: Spec, updates: Spec) -> shapes.Shape:
     return whole.shape
 
 
-class Rows(Operation, registered=False):
+class BroadcastUpdates(Operation, registered=False):
     """`updates` as a row of `tensor` for each of `indices`."""
 
     tensor: Input = port(TypeVariable("T"))
@@ -95,7 +95,7 @@ class RowWrite(VariableWrite, registered=False):
         variable[...] = self.scatter.reference(variable, indices[..., None], rows)
 
     def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
-        rows = Rows(current, *inputs).output
+        rows = BroadcastUpdates(current, *inputs).output
         if self._divides_integers(rows.dtype):
             rows = rows // rows * rows  # This refuses a zero.
         return self.scatter(current, ops.ExpandDims(inputs[0], -1), rows)

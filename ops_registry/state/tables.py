@@ -127,7 +127,7 @@ class OnTable(Operation, registered=False):
     no_gradient = "tables are not differentiated"
 
 
-class Find(OnTable, registered=False):
+class TableFind(OnTable, registered=False):
     keys: Input = port(TypeVariable("Tin", KEYS))
     default_value: Input = port(TypeVariable("Tout"))
     values = output("Tout")
@@ -141,13 +141,13 @@ class Find(OnTable, registered=False):
         return _unboxed(table_handle).found(keys, default_value)
 
 
-class LookupTableFindV2(Find, VariableRead):
+class LookupTableFindV2(TableFind, VariableRead):
     """The value of each of `keys`, or `default_value` where the table has none."""
 
     table_handle: Input = port(dtypes.resource)
 
     def using(self, current: Tensor, *inputs: Tensor) -> Operand:
-        return Find(current, *inputs)
+        return TableFind(current, *inputs)
 
 
 class LookupTableFind(LookupTableFindV2):
@@ -156,7 +156,7 @@ class LookupTableFind(LookupTableFindV2):
     table_handle: Input = port(dtypes.string)
 
 
-class Count(OnTable, registered=False):
+class TableSize(OnTable, registered=False):
     size = output(np.int64)
 
     def infer(self, table_handle: Spec) -> Dims:
@@ -166,13 +166,13 @@ class Count(OnTable, registered=False):
         return len(_unboxed(table_handle).entries)
 
 
-class LookupTableSizeV2(Count, VariableRead):
+class LookupTableSizeV2(TableSize, VariableRead):
     """The number of keys."""
 
     table_handle: Input = port(dtypes.resource)
 
     def using(self, current: Tensor, *inputs: Tensor) -> Operand:
-        return Count(current)
+        return TableSize(current)
 
 
 class LookupTableSize(LookupTableSizeV2):
@@ -181,7 +181,7 @@ class LookupTableSize(LookupTableSizeV2):
     table_handle: Input = port(dtypes.string)
 
 
-class Export(OnTable, registered=False):
+class TableExport(OnTable, registered=False):
     _: KW_ONLY
     Tkeys: DTypeAttr = attr(allowed=KEYS)
     Tvalues: DTypeAttr = attr()
@@ -195,13 +195,13 @@ class Export(OnTable, registered=False):
         return _unboxed(table_handle).of_dtypes(self.Tkeys, self.Tvalues).exported()
 
 
-class LookupTableExportV2(Export, VariableRead):
+class LookupTableExportV2(TableExport, VariableRead):
     """All keys and their values, in the order they were first inserted."""
 
     table_handle: Input = port(dtypes.resource)
 
     def using(self, current: Tensor, *inputs: Tensor) -> Operand:
-        return Export(current, Tkeys=self.Tkeys, Tvalues=self.Tvalues)
+        return TableExport(current, Tkeys=self.Tkeys, Tvalues=self.Tvalues)
 
 
 class NewTable(Operation, registered=False):
@@ -245,7 +245,7 @@ class WithEntries(OnTable, registered=False):
         return ()
 
 
-class Inserted(WithEntries, registered=False):
+class TableInsert(WithEntries, registered=False):
     table = output(dtypes.variant)
 
     def reference(self, table_handle: Array, keys: Array, values: Array) -> Array:
@@ -261,7 +261,7 @@ class LookupTableInsertV2(TableWrite, WithEntries):
     def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
         if not self.emptied().mutable:
             raise self.origin.blame(InvalidArgumentError("the table is not a mutable one"))
-        return Inserted(current, *inputs)
+        return TableInsert(current, *inputs)
 
 
 class LookupTableImportV2(Initialization, WithEntries):
@@ -271,7 +271,7 @@ class LookupTableImportV2(Initialization, WithEntries):
         table_handle[...] = _boxed(replace(_unboxed(table_handle), entries={}).inserted(keys, values))
 
     def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
-        return Inserted(self.new_table(), *inputs)
+        return TableInsert(self.new_table(), *inputs)
 
 
 class InitializeTableV2(LookupTableImportV2):
@@ -305,7 +305,7 @@ class WithFile(OnTable, registered=False):
         return _boxed(_unboxed(table_handle).with_vocabulary(vocabulary, read_asset(path), fsdecode(path)))
 
 
-class Filled(WithFile, registered=False):
+class TableFromFile(WithFile, registered=False):
     table = output(dtypes.variant)
 
     reference = WithFile.filled
@@ -321,7 +321,7 @@ class InitializeTableFromTextFileV2(Initialization, WithFile):
         table_handle[...] = self.filled(table_handle, filename)
 
     def updated(self, current: Tensor, *inputs: Tensor) -> Operand:
-        return Filled(self.new_table(), *inputs, **settings_of(self))
+        return TableFromFile(self.new_table(), *inputs, **settings_of(self))
 
 
 class InitializeTableFromTextFile(InitializeTableFromTextFileV2):

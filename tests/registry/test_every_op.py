@@ -11,10 +11,14 @@ from graphops.testing import check_op, samples_of
 from graphops.testing.inventory import gradient_of, runs_on
 from ops_registry.core.registry import built_in_ops
 from ops_registry.quantization.fake_quantization import FakeQuant
-from ops_registry.quantization.round_trips import RoundTrip
+from ops_registry.quantization.round_trips import QuantizeAndDequantizeOp
 
 DOCS = Path(__file__).parents[2] / "docs"
-NOT_TRUE_DERIVATIVES = (ops.StopGradient, FakeQuant, RoundTrip)  # test_quantization.py holds the last two.
+NOT_TRUE_DERIVATIVES = (
+    ops.StopGradient,
+    FakeQuant,
+    QuantizeAndDequantizeOp,
+)  # test_quantization.py holds the last two.
 pytestmark = pytest.mark.graphops_ops(*built_in_ops())
 
 
