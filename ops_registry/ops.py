@@ -59,6 +59,7 @@ from ops_registry.math.segments import *
 from ops_registry.math.sorting import *
 from ops_registry.math.special import *
 from ops_registry.math.transcendental import *
+from ops_registry.nn.activation_gradients import *
 from ops_registry.nn.activations import *
 from ops_registry.nn.convolution import *
 from ops_registry.nn.convolution_variants import *

@@ -24,7 +24,7 @@ from ops_registry.core import (
 )
 from ops_registry.core.operation import detached
 
-__all__ = ["BatchToSpace", "BiasAddV1", "Reverse", "ScatterNdNonAliasingAdd", "SpaceToBatch"]
+__all__ = ["BatchToSpace", "Reverse", "ScatterNdNonAliasingAdd", "SpaceToBatch"]
 
 
 T = TypeVariable("T")
@@ -66,22 +66,6 @@ class BatchToSpace(SquareBlocks):
     """BatchToSpaceND of images, with square blocks."""
 
     crops: Input = port(index_type("Tidx"), rank=2, static=True)
-
-
-class BiasAddV1(Operation):
-    """BiasAdd along the last axis."""
-
-    value: Input = port(TypeVariable("T", dtypes.NUMBERS))
-    bias: Input = port("T", rank=1)
-    output = output("T")
-
-    def infer(self, value: Spec, bias: Spec) -> Dims:
-        return detached(ops.BiasAdd).infer(value, bias)
-
-    reference = staticmethod(np.add)
-
-    def expand(self) -> Operand:
-        return ops.BiasAdd(self.value, self.bias)
 
 
 class Reverse(Operation):

@@ -23,9 +23,22 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.operation import detached
 from ops_registry.math.elementwise import Elementwise, Unary
 
-__all__ = ["BiasAdd", "Elu", "LeakyRelu", "Relu", "Relu6", "Selu", "Sigmoid", "Softplus", "Softsign", "Tanh"]
+__all__ = [
+    "BiasAdd",
+    "BiasAddV1",
+    "Elu",
+    "LeakyRelu",
+    "Relu",
+    "Relu6",
+    "Selu",
+    "Sigmoid",
+    "Softplus",
+    "Softsign",
+    "Tanh",
+]
 
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
@@ -175,3 +188,19 @@ def channel_axis(what: str, rank: int, data_format: str) -> int:
     if rank < 2:
         raise InvalidArgumentError(f"{what} must have rank 2 or more, not {rank}")
     return 1 if data_format == "NCHW" else rank - 1
+
+
+class BiasAddV1(Operation):
+    """BiasAdd along the last axis."""
+
+    value: Input = port(TypeVariable("T", dtypes.NUMBERS))
+    bias: Input = port("T", rank=1)
+    output = output("T")
+
+    def infer(self, value: Spec, bias: Spec) -> Dims:
+        return detached(ops.BiasAdd).infer(value, bias)
+
+    reference = staticmethod(np.add)
+
+    def expand(self) -> Operand:
+        return ops.BiasAdd(self.value, self.bias)

@@ -12,6 +12,7 @@ from ops_registry.array.gathering import check_indices
 from ops_registry.core import (
     Array,
     Dims,
+    DTypeAttr,
     Input,
     Inputs,
     InvalidArgumentError,
@@ -26,11 +27,12 @@ from ops_registry.core import (
     output,
     outputs,
     port,
+    precise,
     shapes,
 )
-from ops_registry.core.limits.memory import require_array
+from ops_registry.core.limits.memory import require_array, require_memory
 
-__all__ = ["RaggedGather", "RaggedTensorToTensor"]
+__all__ = ["RaggedGather", "RaggedRange", "RaggedTensorToTensor"]
 
 T = TypeVariable("T")
 
@@ -178,3 +180,46 @@ class RaggedGather(Operation):
             levels.append(new := np.append(0, np.diff(splits)[chosen].cumsum()))
             chosen = np.arange(new[-1]) + (splits[chosen] - new[:-1])[row_ids_of(new)]
         return [*levels, values[chosen]]
+
+
+_BYTES_PER_VALUE = 40  # for the arrays of int64 that RaggedRange works with
+
+
+class RaggedRange(Operation):
+    """A row like Range's for each start, limit and delta, of which any may be a scalar.
+
+    A row whose delta leads away from its limit is empty.
+    """
+
+    starts: Input = port(TypeVariable("T", dtypes.INDICES | dtypes.FLOATS, np.int32))
+    limits: Input = port("T")
+    deltas: Input = port("T")
+    _: KW_ONLY
+    Tsplits: DTypeAttr = attr(default=np.int64, allowed=dtypes.INDICES)
+    rt_nested_splits = output("Tsplits")
+    rt_dense_values = output("T")
+
+    no_gradient = "its inputs decide its length"
+    runs_in_numpy = "the data decides its shape, and NumPy does it in one repeat"
+
+    def infer(self, *inputs: Spec) -> list[Dims]:
+        if any(len(spec.shape or ()) > 1 for spec in inputs):
+            raise InvalidArgumentError("starts, limits and deltas must be scalars or vectors")
+        rows = shapes.merge("the shapes of starts, limits and deltas", *(spec.dims for spec in inputs if spec.rank))
+        return [(shapes.total([*(rows or (1,)), 1]),), (None,)]
+
+    def reference(self, *inputs: Array) -> list[Array]:
+        starts, limits, deltas = np.broadcast_arrays(*map(np.atleast_1d, inputs))
+        if not deltas.all():
+            raise InvalidArgumentError("deltas must not be zero")
+        if dtypes.is_in(starts.dtype, dtypes.INTEGERS):
+            counts = -((starts.astype(object) - limits.astype(object)) // deltas.astype(object))
+        else:
+            counts = np.ceil(precise((limits - starts) / deltas))
+        counts = np.maximum(counts, 0)
+        if not counts.sum() < np.iinfo(self.Tsplits).max:
+            raise InvalidArgumentError(f"the rows would hold {counts.sum()} values, which are too many")
+        require_memory(_BYTES_PER_VALUE * int(counts.sum()), "the rows")
+        splits = np.append(0, counts.astype(np.int64).cumsum())
+        rows = row_ids_of(splits)
+        return [splits, starts[rows] + (np.arange(rows.size) - splits[rows]) * deltas[rows]]

@@ -60,21 +60,6 @@ def fitted(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield sample.with_arguments(num_rows=5, num_cols=5).raises()
 
 
-@samples_for(ops.Diag)
-def onto_diagonal(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    yield Sample(diagonal=draw.array(2, 3))
-    yield Sample(diagonal=draw.array(4, dtype="int32"))
-    yield Sample(diagonal=1.0).raises()
-
-
-@samples_for(ops.DiagPart)
-def from_diagonal(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    yield Sample(input=draw.array(2, 3, 2, 3))
-    yield Sample(input=draw.array(4, 4, dtype="int32"))
-    yield Sample(input=draw.array(2, 3)).raises()
-    yield Sample(input=draw.array(2, 2, 2)).raises()
-
-
 @samples_for(ops.MatrixBandPart)
 def band_part(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for lower, upper in ((0, -1), (-1, 0), (0, 0), (2, 1), (5, 6), (-3, -3)):

@@ -16,12 +16,6 @@ def square_blocks(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         yield blocks.with_arguments(block_size=size).raises()
 
 
-@samples_for(ops.BiasAddV1)
-def bias_add(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    yield Sample(value=draw.array(2, 3, 19), bias=draw.array(19))
-    yield Sample(value=draw.array(2, 3), bias=draw.array(1)).raises()
-
-
 @samples_for(ops.Reverse)
 def reverse(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for dims in ([True, False, True], [False] * 3):

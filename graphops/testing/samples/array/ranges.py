@@ -1,11 +1,11 @@
-"""Samples of the ops that make positions."""
+"""Samples of LinSpace and UnravelIndex."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from graphops.testing.sampling import Draw, Sample, samples_for
-from ops_registry import Operation, ResourceExhaustedError, ops
+from ops_registry import Operation, ops
 
 
 @samples_for(ops.LinSpace)
@@ -15,19 +15,6 @@ def lin_space(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(start=1.0, stop=2.0, num=np.int64(1))
     yield Sample(start=1.0, stop=2.0, num=0).raises()
     yield Sample(start=[1.0], stop=2.0, num=2).raises()
-
-
-@samples_for(ops.RaggedRange)
-def ragged_range(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    yield Sample(starts=[0, 5, 3, 9], limits=[3, 2, 3, -2], deltas=[1, 1, 2, -3])
-    yield Sample(starts=0, limits=draw.within(0, 6, 5, dtype="int64"), deltas=1, Tsplits="int32")
-    yield Sample(starts=draw.array(4), limits=2.0, deltas=0.3)
-    yield Sample(starts=1, limits=4, deltas=1)
-    yield Sample(starts=[0], limits=[3], deltas=0).raises()
-    yield Sample(starts=[0], limits=[3, 4], deltas=1).raises()
-    yield Sample(starts=0.0, limits=1e30, deltas=1.0).raises()
-    huge = Sample(starts=0, limits=np.int64(2**45), deltas=1).raises(ResourceExhaustedError)
-    yield huge.unlike_tensorflow("it would try to allocate them")
 
 
 @samples_for(ops.UnravelIndex)

@@ -1,4 +1,4 @@
-"""Samples of the ops that run functions, of Assert, and of IdentityN."""
+"""Samples of the ops that run functions, and of Assert."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -27,12 +27,6 @@ def _step() -> Function:
 def _divide() -> Function:
     """It fails where the integer is 0."""
     return _traced(lambda n, x: (12 // n, x + 1), "divide")
-
-
-@samples_for(ops.IdentityN)
-def identity_n(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    yield Sample(input=[draw.array(3)])
-    yield Sample(input=[draw.array(2, 3), draw.array(dtype="string"), draw.array(4, dtype="int64"), draw.array(5)])
 
 
 @samples_for(ops.Assert)

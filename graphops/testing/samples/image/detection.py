@@ -9,7 +9,7 @@ from ops_registry import Operation, ops
 from ops_registry.core import Array
 
 
-def _boxes(draw: Draw, count: int, dtype: str = "float32") -> Array:
+def grid_boxes(draw: Draw, count: int, dtype: str = "float32") -> Array:
     """Return boxes on a coarse grid, so that some are flipped, flat or equal, and overlaps are exact."""
     return (draw.within(0, 12, count, 4, dtype=int) / 4).astype(dtype)
 
@@ -28,14 +28,14 @@ def _sample(op: type[Operation], boxes: Array, scores: Array, limit: int, iou: f
     ops.NonMaxSuppressionV5,
 )
 def suppression(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    boxes, scores = _boxes(draw, 90), draw.array(90)
+    boxes, scores = grid_boxes(draw, 90), draw.array(90)
     for limit, iou in ((2**31 - 1, 0.25), (5, 0.5), (90, 0), (90, 1), (0, 0.5)):
         yield _sample(op, boxes, scores, limit, iou)
     yield _sample(op, boxes, np.round(scores) / 2, 90)
     yield _sample(op, boxes[:5], np.array([np.nan, -np.inf, 1, np.inf, 0], np.float32), 9, 1)
     yield _sample(op, boxes[:0], scores[:0], 3)
     if op is not ops.NonMaxSuppression:
-        yield _sample(op, _boxes(draw, 30, "float16"), draw.array(30, dtype="float16"), 20)
+        yield _sample(op, grid_boxes(draw, 30, "float16"), draw.array(30, dtype="float16"), 20)
         thirds = np.array([[0, 0, 1, 2], [0, 1, 1, 3]], np.float16)  # In float16, 1 / 3 rounds down.
         yield _sample(op, thirds, np.ones(2, np.float16), 2, 1 / 3)
     unbounded = np.array([[0, 0, 1, 1], [0, np.nan, 1, 1], [0, 0, np.inf, 1], [0, 0, np.inf, 1]], np.float32)
@@ -49,39 +49,12 @@ def suppression(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 @samples_for(ops.NonMaxSuppressionV4, ops.NonMaxSuppressionV5)
 def padded(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for limit in (3, 40):
-        yield _sample(op, _boxes(draw, 20), draw.array(20), limit).with_arguments(pad_to_max_output_size=True)
+        yield _sample(op, grid_boxes(draw, 20), draw.array(20), limit).with_arguments(pad_to_max_output_size=True)
 
 
 @samples_for(ops.NonMaxSuppressionV5)
 def soft(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    boxes = _boxes(draw, 50)
+    boxes = grid_boxes(draw, 50)
     yield _sample(op, boxes, draw.within(0, 1, 50), 50, score_threshold=0.1, soft_nms_sigma=0.5)
     yield _sample(op, boxes, draw.array(50), 45, score_threshold=-np.inf, soft_nms_sigma=2)
     yield _sample(op, boxes, draw.array(50), 5, soft_nms_sigma=-1).raises()
-
-
-@samples_for(ops.NonMaxSuppressionWithOverlaps)
-def given_overlaps(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    overlaps, scores = draw.within(0, 5, 30, 30, dtype=int).astype(np.float32) / 4, np.round(draw.array(30) * 2)
-    yield (
-        sample := Sample(
-            overlaps=overlaps, scores=scores, max_output_size=30, overlap_threshold=0.75, score_threshold=-1
-        )
-    )
-    yield sample.with_arguments(max_output_size=2)
-    yield sample.with_arguments(overlaps=overlaps[1:]).raises()
-    yield sample.with_arguments(max_output_size=-1).raises()
-
-
-@samples_for(ops.CombinedNonMaxSuppression)
-def combined(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    boxes = _boxes(draw, 2 * 20 * 3).reshape(2, 20, 3, 4) / 2
-    sample = Sample(boxes=boxes, scores=draw.within(0, 1, 2, 20, 3), iou_threshold=0.25, score_threshold=0.3)
-    yield (sample := sample.with_arguments(max_output_size_per_class=4, max_total_size=10))
-    yield sample.with_arguments(
-        boxes=boxes[:, :, :1], max_output_size_per_class=99, max_total_size=50, clip_boxes=False
-    )
-    yield sample.with_arguments(max_total_size=50, pad_per_class=True)
-    yield sample.with_arguments(boxes=boxes[:, :, :2]).raises()
-    yield sample.with_arguments(max_total_size=0).raises()
-    yield sample.with_arguments(iou_threshold=1.5).raises()

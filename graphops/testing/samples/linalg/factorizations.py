@@ -1,4 +1,4 @@
-"""Samples of the decompositions of matrices, and of the functions that rest on them."""
+"""Samples of the Cholesky, LU and QR decompositions, and what other decompositions share with them."""
 
 from collections.abc import Iterator
 
@@ -9,11 +9,11 @@ from graphops.testing.sampling import Draw, Sample, samples_for
 from ops_registry import Operation, ops
 from ops_registry.core import Array
 
-_SIGNS = "the signs of vectors are arbitrary, and those not asked for are uninitialised there"
-_ARBITRARY = "the extra columns are arbitrary"
+SIGNS = "the signs of vectors are arbitrary, and those not asked for are uninitialised there"
+ARBITRARY = "the extra columns are arbitrary"
 
 
-def _spread(draw: Draw, *shape: int, dtype: str = "float32") -> Array:
+def well_separated(draw: Draw, *shape: int, dtype: str = "float32") -> Array:
     """Return matrices whose eigenvalues, and whose singular values, lie well apart."""
     diagonal = np.eye(shape[-2], shape[-1]) * np.arange(1, shape[-1] + 1)
     return np.asarray(draw.array(*shape, dtype=dtype, scale=0.1) + diagonal.astype(dtype))
@@ -48,45 +48,5 @@ def pivoting(op: type[Operation], draw: Draw) -> Iterator[Sample]:
 def orthogonal(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     for shape, dtype in (((2, 5, 3), "float32"), ((3, 5), "float32"), ((4, 4), "complex128")):
         yield Sample(input=regular(draw, *shape, dtype=dtype))
-    yield Sample(input=regular(draw, 4, 2), full_matrices=True).without_gradient(_ARBITRARY)
+    yield Sample(input=regular(draw, 4, 2), full_matrices=True).without_gradient(ARBITRARY)
     yield Sample(input=draw.array(3)).raises()
-
-
-@samples_for(ops.Svd)
-def singular_values(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    for sample in (
-        Sample(input=_spread(draw, 2, 4, 3)),
-        Sample(input=_spread(draw, 2, 4)),
-        Sample(input=_spread(draw, 4, 3), compute_uv=False, full_matrices=True),
-        Sample(input=_spread(draw, 4, 2), full_matrices=True).without_gradient(_ARBITRARY),
-        Sample(input=draw.array(3, 4, dtype="complex128")),
-    ):
-        yield sample.unlike_tensorflow(_SIGNS, "u", "v")
-    yield Sample(input=draw.array(3)).raises()
-
-
-@samples_for(ops.SelfAdjointEigV2, ops.Eig)
-def eigenvalues(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    def sample(matrices: Array, **attrs: bool) -> Sample:
-        result = {"Tout": np.result_type(matrices, np.complex64)} if op is ops.Eig else {}
-        return Sample(input=matrices, **attrs, **result)
-
-    for real in (sample(_spread(draw, 2, 4, 4)), sample(_spread(draw, 3, 3), compute_v=False)):
-        yield (
-            real.unlike_tensorflow("it sorts only for complex input")
-            if op is ops.Eig
-            else real.unlike_tensorflow(_SIGNS, "v")
-        )
-    yield sample(draw.array(4, 4, dtype="complex128")).unlike_tensorflow(_SIGNS, "v")
-    yield sample(draw.array(2, 3)).raises()
-
-
-@samples_for(ops.MatrixSquareRoot, ops.MatrixLogarithm)
-def defective(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    basis, dtype = regular(draw, 4, 4, dtype="float64"), "complex128" if op is ops.MatrixLogarithm else "float64"
-    jordan = 3 * np.eye(4) + np.eye(4, k=1)
-    yield Sample(input=np.stack([jordan, basis @ jordan @ np.linalg.inv(basis)]).astype(dtype))
-    yield Sample(input=np.array([[0, -5], [5, 0]], dtype))
-    if op is ops.MatrixLogarithm:
-        yield Sample(input=draw.array(2, 3, 3, dtype="complex128", scale=9))
-        yield Sample(input=draw.array(2, 3, dtype="complex64")).raises()

@@ -43,3 +43,9 @@ def bias_add(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield Sample(value=draw.array(3), bias=draw.array(3)).raises()
     yield Sample(value=draw.array(2, 3), bias=draw.array(1)).raises()
     yield Sample(value=draw.array(2, 3, 4), bias=draw.array(4), data_format="NCHW").raises()
+
+
+@samples_for(ops.BiasAddV1)
+def bias_add_v1(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    yield Sample(value=draw.array(2, 3, 19), bias=draw.array(19))
+    yield Sample(value=draw.array(2, 3), bias=draw.array(1)).raises()

@@ -1,4 +1,4 @@
-"""Samples of the pools that deal in positions, that take their windows as inputs, or that cut at random."""
+"""Samples of max pooling with argmax, and with its window as inputs."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +14,7 @@ from ops_registry.core import Array
 _WINDOW = {"ksize": [1, 2, 3, 1], "strides": [1, 2, 1, 1], "padding": "SAME"}
 
 
-def _outputs(op: Any, images: Array, **attrs: Any) -> list[Array]:
+def outputs_of(op: Any, images: Array, **attrs: Any) -> list[Array]:
     with Graph():
         return run_reference(op(images, **attrs), {})
 
@@ -24,7 +24,7 @@ def with_argmax(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     def sample(images: Array, **attrs: Any) -> Sample:
         if op is ops.MaxPoolWithArgmax:
             return Sample(input=images, **_WINDOW | attrs)
-        pooled, argmax = _outputs(ops.MaxPoolWithArgmax, images, **_WINDOW | attrs)
+        pooled, argmax = outputs_of(ops.MaxPoolWithArgmax, images, **_WINDOW | attrs)
         grad = draw.array(*(pooled if op is ops.MaxPoolGradWithArgmax else images).shape, dtype=images.dtype)
         made = Sample(input=images, grad=grad, argmax=argmax, **_WINDOW | attrs)
         return made if op is ops.MaxPoolGradWithArgmax else made.unlike_tensorflow("it has no CPU kernel")
@@ -47,7 +47,7 @@ def maxima(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         images = draw.array(*shape)
         if op is ops.MaxPoolV2:
             return Sample(input=images, **attrs)
-        [pooled] = _outputs(ops.MaxPool if images.ndim == 4 else ops.MaxPool3D, images, **attrs)
+        [pooled] = outputs_of(ops.MaxPool if images.ndim == 4 else ops.MaxPool3D, images, **attrs)
         grad = draw.array(*(pooled if op is ops.MaxPoolGradV2 else images).shape)
         return Sample(orig_input=images, orig_output=pooled, grad=grad, **attrs)
 
@@ -59,33 +59,3 @@ def maxima(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         yield first.unlike_tensorflow(CHANNELS_FIRST)
     yield plain
     yield plain.with_arguments(ksize=[1, 2, 3]).raises()
-
-
-@samples_for(ops.FractionalMaxPool, ops.FractionalAvgPool, ops.FractionalMaxPoolGrad, ops.FractionalAvgPoolGrad)
-def fractional(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    def sample(dtype: str, overlapping: bool, pseudo_random: bool) -> Sample:
-        images = draw.array(2, 11, 13, 2, dtype=dtype)
-        attrs = {"pooling_ratio": [1, 1.44, 2.3, 1], "deterministic": True, "seed": draw.size(1, 99), "seed2": 5}
-        attrs |= {"overlapping": overlapping, "pseudo_random": pseudo_random}
-        if hasattr(op, "value"):
-            return Sample(value=images, **attrs)
-        pooled, rows, columns = _outputs(ops.FractionalMaxPool, images, **attrs)
-        grad = draw.array(*pooled.shape, dtype=dtype)
-        shared = Sample(
-            out_backprop=grad, row_pooling_sequence=rows, col_pooling_sequence=columns, overlapping=overlapping
-        )
-        if op is ops.FractionalAvgPoolGrad:
-            return shared.with_arguments(orig_input_tensor_shape=images.shape)
-        return shared.with_arguments(orig_input=images, orig_output=pooled)
-
-    yield (plain := sample("float32", False, False))
-    yield sample("float64", True, True)
-    if hasattr(op, "value"):
-        yield sample("int32", True, False)
-        yield plain.with_arguments(pooling_ratio=[1, 0.5, 2, 1]).raises()
-        yield plain.with_arguments(pooling_ratio=[1, 12, 2, 1]).raises()
-        yield plain.with_arguments(deterministic=False).raises()
-    else:
-        rows = plain.arguments["row_pooling_sequence"]
-        for bad in (rows[1:], rows[::-1], rows + 1):
-            yield plain.with_arguments(row_pooling_sequence=bad).raises().unlike_tensorflow("it does not check")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphops.testing.sampling import Draw, Sample, samples_for
-from ops_registry import Operation, ops
+from ops_registry import Operation, ResourceExhaustedError, ops
 
 
 @samples_for(ops.RaggedTensorToTensor)
@@ -61,3 +61,16 @@ def gather(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield rows.with_arguments(indices=[[2, 1], [0, 0]], params_nested_splits=splits[1:])
     for wrong in ({"indices": [3]}, {"indices": [-1]}, {"params_dense_values": draw.array(5)}):
         yield rows.with_arguments(**wrong).raises()
+
+
+@samples_for(ops.RaggedRange)
+def ragged_range(op: type[Operation], draw: Draw) -> Iterator[Sample]:
+    yield Sample(starts=[0, 5, 3, 9], limits=[3, 2, 3, -2], deltas=[1, 1, 2, -3])
+    yield Sample(starts=0, limits=draw.within(0, 6, 5, dtype="int64"), deltas=1, Tsplits="int32")
+    yield Sample(starts=draw.array(4), limits=2.0, deltas=0.3)
+    yield Sample(starts=1, limits=4, deltas=1)
+    yield Sample(starts=[0], limits=[3], deltas=0).raises()
+    yield Sample(starts=[0], limits=[3, 4], deltas=1).raises()
+    yield Sample(starts=0.0, limits=1e30, deltas=1.0).raises()
+    huge = Sample(starts=0, limits=np.int64(2**45), deltas=1).raises(ResourceExhaustedError)
+    yield huge.unlike_tensorflow("it would try to allocate them")

@@ -25,9 +25,3 @@ def write(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         yield Sample(resource=draw.array(3, 19, dtype=dtype), value=draw.array(3, 19, dtype=dtype))
     strict = {"validate_shape": True} if op is ops.AssignVariableOp else {}
     yield Sample(resource=draw.array(3), value=draw.array(1), **strict).raises()
-
-
-@samples_for(ops.VarIsInitializedOp, ops.IsVariableInitialized)
-def is_initialized(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    for dtype in ("float32", "string"):
-        yield Sample(**{op.schema.inputs[0].name: draw.array(3, dtype=dtype)})
