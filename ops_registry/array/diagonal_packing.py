@@ -12,6 +12,7 @@ import numpy as np
 from ops_registry import ops
 from ops_registry.array.shaping import as_int64
 from ops_registry.core import Array, Dims, InvalidArgumentError, Tensor, TensorLike, shapes
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.nn.windows import Key
 
 ALIGNMENTS = frozenset({"LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT"})
@@ -47,7 +48,7 @@ class Band(NamedTuple):
     def places(self, rows: int, columns: int, align: str) -> Iterator[tuple[Key, Key]]:
         """Yield, for each diagonal, the keys of its elements in the matrices and in the packed bands."""
         longest = min(rows + min(self.highest, 0), columns - max(self.lowest, 0))
-        for number, diagonal in enumerate(range(self.highest, self.lowest - 1, -1)):
+        for number, diagonal in interruptible(enumerate(range(self.highest, self.lowest - 1, -1))):
             steps = np.arange(min(rows + min(diagonal, 0), columns - max(diagonal, 0)))
             slots = steps + (longest - len(steps)) * (align.split("_")[diagonal < 0] == "RIGHT")
             packed = (..., number, slots) if self.stacked else (..., slots)

@@ -28,6 +28,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 
 __all__ = ["Gather", "GatherNd", "GatherV2", "ListDiff", "Where"]
 
@@ -97,7 +98,7 @@ class GatherV2(Operation):
         result = np.empty(shape, params.dtype)
         if prod(shape):
             check_indices(indices, params.shape[position])
-            for row in np.ndindex(params.shape[:batch]):
+            for row in interruptible(np.ndindex(params.shape[:batch])):
                 result[*row, ...] = np.take(params[*row, ...], indices[*row, ...], position - batch)
         return result
 

@@ -22,6 +22,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
 
 __all__ = ["DynamicPartition", "DynamicStitch", "ParallelDynamicStitch"]
 
@@ -57,7 +58,7 @@ class DynamicPartition(Operation):
     def reference(self, data: Array, partitions: Array) -> list[Array]:
         if ((partitions < 0) | (partitions >= self.num_partitions)).any():
             raise InvalidArgumentError(f"partitions must be in [0, {self.num_partitions})")
-        return [data[partitions == part] for part in range(self.num_partitions)]
+        return [data[partitions == part] for part in interruptible(range(self.num_partitions))]
 
     def expand(self) -> list[Operand]:
         parts, rows = np.arange(self.num_partitions, dtype=np.int32), _rows(self.data, self.partitions)
@@ -84,7 +85,7 @@ class DynamicStitch(Operation):
         length = max(int(places.max(initial=-1)) for places in indices) + 1
         merged = np.full((length, *data[0].shape[indices[0].ndim :]), zero_of(data[0].dtype), data[0].dtype)
         for part, places in zip(data, indices, strict=True):
-            for point in np.ndindex(places.shape):
+            for point in interruptible(np.ndindex(places.shape), ELEMENTS):
                 merged[places[point]] = part[point]
         return merged
 

@@ -23,6 +23,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 
 __all__ = ["ConjugateTranspose", "InvertPermutation", "ReverseSequence", "ReverseV2", "Roll", "Transpose"]
 
@@ -123,7 +124,8 @@ class ReverseSequence(Operation):
         result = input.copy()
         if result.size:
             check_indices(seq_lengths, input.shape[self.seq_dim] + 1, "seq_lengths")
-        for steps, length in zip(np.moveaxis(result, self.axes(input.ndim), (0, 1)), seq_lengths, strict=True):
+        rows = np.moveaxis(result, self.axes(input.ndim), (0, 1))
+        for steps, length in interruptible(zip(rows, seq_lengths, strict=True)):
             steps[:length] = steps[:length][::-1].copy()
         return result
 

@@ -25,6 +25,7 @@ from ops_registry.core import (
     port,
     precise,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.math.division import toward_zero
 
 __all__ = [
@@ -53,7 +54,7 @@ def _written(tensor: Array, indices: Array, updates: Array, combine: Callable[[A
     result = np.array(precise(tensor))
     if updates.size:
         check_indices(indices, tensor.shape[: indices.shape[-1]])
-        for point in np.ndindex(indices.shape[:-1]):
+        for point in interruptible(np.ndindex(indices.shape[:-1])):
             place = result[*indices[point], ...]
             place[...] = np.asarray(combine(place, precise(updates[*point, ...])), place.dtype)
     return result

@@ -20,6 +20,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
 from ops_registry.math.sorting import check_positions_fit
 
 __all__ = ["Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2"]
@@ -28,7 +29,9 @@ __all__ = ["Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2"]
 def number_distinct(x: Array) -> tuple[Array, Array]:
     """Number the distinct elements as they appear. Return each element's number, and where each number first is."""
     seen: dict[object, int] = {}
-    numbers = np.array([seen.setdefault(item, len(seen)) for item in precise(x).tolist()], np.int64)
+    numbers = np.array(
+        [seen.setdefault(item, len(seen)) for item in interruptible(precise(x).tolist(), ELEMENTS)], np.int64
+    )
     return numbers, np.unique(numbers, return_index=True)[1]
 
 
@@ -91,7 +94,7 @@ class DeduplicationAlongAxis(Operation, registered=False):
 
     def reference(self, x: Array, axis: Array) -> list[Array]:
         slices = np.moveaxis(precise(x), axis.sum(), 0)
-        keys = (tuple(slices[i, ...].ravel().tolist()) for i in range(len(slices)))
+        keys = (tuple(slices[i, ...].ravel().tolist()) for i in interruptible(range(len(slices))))
         idx, firsts = number_distinct(np.fromiter(keys, object))
         return [x.take(firsts, axis.sum()), idx]
 

@@ -31,6 +31,7 @@ from ops_registry.core import (
 )
 from ops_registry.core.function import Function, FunctionBody
 from ops_registry.core.inference import evaluate_region
+from ops_registry.core.limits.deadline import check_deadline
 
 __all__ = [
     "Assert",
@@ -174,6 +175,7 @@ class Loop(FunctionOp, registered=False):
 
     def reference(self, input: Sequence[Array], run: RunRegion = evaluate_region) -> Sequence[Array]:
         while truth(run(self.cond.region, input)[0]):
+            check_deadline()
             input = run(self.body.region, input)
         return input
 

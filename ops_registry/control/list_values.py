@@ -9,6 +9,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from ops_registry.core import Array, InvalidArgumentError, Spec, dtypes, shapes
+from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
 from ops_registry.core.limits.memory import require_array, require_memory
 from ops_registry.core.shapes import Shape
 
@@ -40,7 +41,7 @@ class SparseArray:
     def written(self, items: Iterable[tuple[int, Any]]) -> "SparseArray":
         """Return a version with these values. None removes one."""
         root, own = dict(self.root), set()
-        for index, value in items:
+        for index, value in interruptible(items, ELEMENTS):
             node = root
             *path, last = index.to_bytes(4)
             for byte in path:
@@ -53,7 +54,7 @@ class SparseArray:
 
     def items(self) -> Iterator[tuple[int, Any]]:
         level: list[tuple[int, Any]] = [(0, self.root)]
-        for _ in range(4):
+        for _ in interruptible(range(4)):
             level = [(index << 8 | byte, child) for index, node in level for byte, child in node.items()]
         return ((index, value) for index, value in level if value is not None)
 
@@ -107,7 +108,8 @@ class TensorList:
 
     def gathered(self, indices: list[int], hint: Shape) -> Array:
         _check_indices(indices, self.size)
-        found = [(row, element) for row, element in enumerate(map(self.elements.get, indices)) if element is not None]
+        elements = map(self.elements.get, interruptible(indices, ELEMENTS))
+        found = [(row, element) for row, element in enumerate(elements) if element is not None]
         if indices and not found:
             found = [(0, self.item(indices[0], hint))]
         return self._rows(len(indices), found, hint)
@@ -128,7 +130,7 @@ class TensorList:
             lengths[:] = self._unwritten_lengths(lengths_hint, {len(element) for element in found.values()})
         lengths[list(found)] = list(map(len, found.values()))
         result, ends = self._zeros((sum(lengths.tolist()),), row), np.cumsum(lengths)
-        for index, element in found.items():
+        for index, element in interruptible(found.items(), ELEMENTS):
             result[ends[index] - len(element) : ends[index]] = element
         return result, lengths
 
@@ -149,7 +151,7 @@ class TensorList:
         if found and len(found) == count:
             return np.stack([element for _, element in sorted(found, key=itemgetter(0))])
         result = self._zeros((count,), shape)
-        for row, element in found:
+        for row, element in interruptible(found, ELEMENTS):
             result[row, ...] = element
         return result
 
@@ -169,7 +171,7 @@ def _check_indices(indices: list[int], size: int) -> None:
 
 def rows_of(tensor: Array) -> list[Array]:
     require_memory(_BYTES_PER_ELEMENT * len(tensor), f"a list of {len(tensor)} tensors")
-    return [tensor[row, ...] for row in range(len(tensor))]
+    return [tensor[row, ...] for row in interruptible(range(len(tensor)), ELEMENTS)]
 
 
 def pieces_of(tensor: Array, lengths: Array) -> list[Array]:
@@ -177,4 +179,4 @@ def pieces_of(tensor: Array, lengths: Array) -> list[Array]:
     bounds = [0, *accumulate(lengths.tolist())]
     if (lengths < 0).any() or bounds[-1] != len(tensor):
         raise InvalidArgumentError(f"lengths must be at least 0 and add up to {len(tensor)}")
-    return [tensor[start:stop] for start, stop in pairwise(bounds)]
+    return [tensor[start:stop] for start, stop in interruptible(pairwise(bounds), ELEMENTS)]

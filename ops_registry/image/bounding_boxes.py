@@ -16,6 +16,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 
 __all__ = ["DrawBoundingBoxes", "DrawBoundingBoxesV2"]
 
@@ -62,7 +63,7 @@ class DrawBoundingBoxes(Operation):
             usual = np.array([[*map(int, digits), 2] for digits in _HALVES_OF_RGB]) / 2
             colors = usual if channels > 1 else np.ones((1, 1))
         for image, own in zip(drawn, boxes, strict=True):
-            for box, color in zip(own, cycle(colors), strict=False):
+            for box, color in interruptible(zip(own, cycle(colors), strict=False)):
                 _outline(image, box, color[:channels])
         return drawn
 

@@ -29,6 +29,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.image.detection import box_count
 
 __all__ = ["CropAndResize", "CropAndResizeGradBoxes", "CropAndResizeGradImage"]
@@ -68,7 +69,7 @@ def _each_box(
     boxes: Array, box_ind: Array, image: tuple[int, ...], crop: tuple[int, ...], method: str
 ) -> Iterator[tuple[int, int, _Axis, _Axis]]:
     """Yield the number of each box, that of its image, and its rows and columns."""
-    for number, (box, source) in enumerate(zip(boxes, box_ind, strict=True)):
+    for number, (box, source) in interruptible(enumerate(zip(boxes, box_ind, strict=True))):
         if not (0 <= source < image[0] and np.isfinite(box).all()):
             raise InvalidArgumentError(bad_box(image[0]).format(number))
         yield number, source, _axis(box[::2], image[1], crop[1], method), _axis(box[1::2], image[2], crop[2], method)

@@ -18,6 +18,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.deadline import check_deadline
 
 __all__ = [
     "NonMaxSuppression",
@@ -77,6 +78,7 @@ class Suppression(Operation, registered=False):
         queue = sorted((-score, index, 0) for index, score in enumerate(scores.tolist()) if score > score_threshold)
         taken: dict[int, float] = {}
         while queue and len(taken) < limit:
+            check_deadline()
             negated, index, compared = heapq.heappop(queue)
             overlaps = overlaps_of(boxes[index], boxes[list(taken)[compared:]])
             if not sigma and (overlaps.astype(scores.dtype) > iou_threshold).any():

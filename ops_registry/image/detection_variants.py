@@ -5,6 +5,8 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from ops_registry.core import Array, Dims, Input, InvalidArgumentError, Operation, Spec, output, port, shapes
+from ops_registry.core.limits.deadline import check_deadline
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.image.detection import overlaps_of, selection_limit
 
 __all__ = ["CombinedNonMaxSuppression", "NonMaxSuppressionWithOverlaps"]
@@ -33,6 +35,7 @@ class NonMaxSuppressionWithOverlaps(Operation):
         order, taken = np.argsort(-scores, kind="stable"), list[int]()
         left = order[scores[order] > lowest]
         while left.size and len(taken) < limit:
+            check_deadline()
             taken.append(left[0])
             left = left[1:][~(overlaps[left[1:], left[0]] > threshold)]
         return np.array(taken, np.int32)
@@ -84,7 +87,9 @@ class CombinedNonMaxSuppression(Operation):
             raise InvalidArgumentError(f"iou_threshold must be within [0, 1], but is {iou}")
         room = self._room(scores.shape[2], int(per_class), int(total)) or 0
         rows, counts = np.zeros((len(scores), room, 6), np.float32), np.zeros(len(scores), np.int32)
-        for image, corners in enumerate(np.broadcast_to(boxes, (*scores.shape, 4)) if scores.size else ()):
+        for image, corners in interruptible(
+            enumerate(np.broadcast_to(boxes, (*scores.shape, 4)) if scores.size else ())
+        ):
             taken = _best(corners, scores[image], int(per_class), room, iou, lowest)
             counts[image] = len(taken)
             for row, (box, kind) in zip(rows[image], taken, strict=False):
@@ -98,6 +103,7 @@ def _best(corners: Array, scores: Array, per_class: int, room: int, iou: Array, 
     best, counts = left.max(1, initial=-np.inf), np.zeros(len(left), int)
     taken: list[tuple[int, int]] = []
     while len(taken) < room and best.max(initial=-np.inf) > -np.inf:
+        check_deadline()
         kind = int(best.argmax())
         box = int(left[kind].argmax())
         taken.append((box, kind))

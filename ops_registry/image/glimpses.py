@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from ops_registry.core import Array, Dims, Input, InvalidArgumentError, Operation, Spec, attr, output, port, shapes
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.image.resizing import sides_in
 
 __all__ = ["ExtractGlimpse", "ExtractGlimpseV2"]
@@ -46,7 +47,7 @@ class ExtractGlimpse(Operation):
     def reference(self, input: Array, size: Array, offsets: Array) -> Array:
         glimpses = np.zeros((len(input), *size, input.shape[3]), np.float32)
         corners = np.trunc(self.corners(offsets, np.array(input.shape[1:3], np.float32), size.astype(np.float32)))
-        for glimpse, image, corner in zip(glimpses, input, corners, strict=True):
+        for glimpse, image, corner in interruptible(zip(glimpses, input, corners, strict=True)):
             rows, columns = (start + np.arange(length) for start, length in zip(corner, size, strict=True))
             down, across = (rows >= 0) & (rows < image.shape[0]), (columns >= 0) & (columns < image.shape[1])
             if image.size and not (down.all() and across.all()):

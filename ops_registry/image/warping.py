@@ -19,6 +19,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.image.resizing import sides_in
 
 __all__ = ["ImageProjectiveTransformV2", "ImageProjectiveTransformV3"]
@@ -78,7 +79,7 @@ class ImageProjectiveTransformV2(Operation):
         warped = np.empty((len(images), *output_shape, images.shape[3]), images.dtype)
         rows, columns = np.indices(output_shape.tolist(), np.float32)
         fill_value, each = fill_value.astype(images.dtype), np.broadcast_to(transforms, (len(images), 8))
-        for result, image, (a, b, c, d, e, f, g, h) in zip(warped, images, each, strict=True):
+        for result, image, (a, b, c, d, e, f, g, h) in interruptible(zip(warped, images, each, strict=True)):
             depth = g * columns + h * rows + 1
             y = _brought_inside((d * columns + e * rows + f) / depth, image.shape[0], self.fill_mode)
             x = _brought_inside((a * columns + b * rows + c) / depth, image.shape[1], self.fill_mode)

@@ -25,6 +25,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.linalg.matrices import matrix_dims
 from ops_registry.linalg.solving import Solve, solution_dims, solve_triangular
 from ops_registry.math.elementwise import sum_to_shape_of
@@ -143,12 +144,12 @@ class TridiagonalSolve(Operation):
             return np.concatenate([equation[..., 1:3], np.zeros_like(equation[..., :1]), equation[..., 3:]], -1)
 
         equations[0] = advanced(equations[0])
-        for row in range(len(equations) - 1):
+        for row in interruptible(range(len(equations) - 1)):
             pair = equations[row : row + 2]
             pair[...] = np.where(abs(pair[1, ..., :1]) > abs(pair[0, ..., :1]), pair[::-1], pair)
             pair[1] = advanced(pair[1] - pair[1, ..., :1] / pair[0, ..., :1] * pair[0])
         solved = np.zeros((len(equations) + 2, *equations[0, ..., 3:].shape), equations.dtype)
-        for row, equation in reversed(list(enumerate(equations))):
+        for row, equation in interruptible(reversed(list(enumerate(equations)))):
             known = equation[..., 1:2] * solved[row + 1] + equation[..., 2:3] * solved[row + 2]
             solved[row] = (equation[..., 3:] - known) / equation[..., :1]
         return np.moveaxis(np.where(equations[..., :1].all(0), solved[:-2], np.nan), 0, -2)

@@ -27,6 +27,8 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.deadline import check_deadline
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.linalg.matrices import (
     LapackOp,
     T,
@@ -46,6 +48,7 @@ __all__ = ["Cholesky", "CholeskyGrad", "Lu", "Qr"]
 
 
 def _cholesky(matrices: Array) -> Array:
+    check_deadline()
     try:
         return np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
@@ -122,7 +125,7 @@ class Lu(Operation):
         count, order = prod(input.shape[:-2]), input.shape[-1]
         lu, each = precise(input).reshape(count, order, order), np.arange(count)
         rows = np.tile(np.arange(order), (count, 1))
-        for step in range(order):  # Crout's order, in which a step is two products
+        for step in interruptible(range(order)):  # Crout's order, in which a step is two products
             lu[:, step:, step, None] -= lu[:, step:, :step] @ lu[:, :step, step, None]
             pivots = step + abs(lu[:, step:, step]).argmax(1)
             for array in (lu, rows):

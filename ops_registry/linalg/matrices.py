@@ -19,6 +19,7 @@ from ops_registry.core import (
     dtypes,
     shapes,
 )
+from ops_registry.core.limits.deadline import check_deadline
 
 T = TypeVariable("T", dtypes.INEXACT - {"bfloat16"})
 
@@ -66,6 +67,7 @@ def substitute(lower: Array, rhs: Array) -> Array:
     >>> substitute(np.array([[2.0, 9.0], [1.0, 1.0]]), np.array([[4.0], [5.0]])).tolist()
     [[2.0], [3.0]]
     """
+    check_deadline()
     if not (half := lower.shape[-1] // 2):
         return np.asarray(rhs / lower.diagonal(0, -2, -1)[..., None])
     top = substitute(lower[..., :half, :half], rhs[..., :half, :])

@@ -8,6 +8,8 @@ import numpy as np
 from ops_registry import ops
 from ops_registry.array.shaping import sizes_of
 from ops_registry.core import Array, Dims, Gradients, Input, Spec, Tensor, TypeVariable, dtypes, output, port, precise
+from ops_registry.core.limits.deadline import check_deadline
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.linalg.matrices import (
     LapackOp,
     T,
@@ -34,6 +36,7 @@ def _schur(matrix: Array) -> tuple[Array, Array]:
     t, z = matrix.astype(complex), np.eye(order, dtype=complex)
     negligible = 4 * order * _EPSILON * np.linalg.norm(matrix)
     while done < order:
+        check_deadline()
         q = np.linalg.qr(np.linalg.eig(t[done:, done:])[1])[0]
         t[done:] = adjoint_of(q) @ t[done:]
         t[:, done:], z[:, done:] = t[:, done:] @ q, z[:, done:] @ q
@@ -47,7 +50,7 @@ def _root(upper: Array, rounding: float = 0) -> Array:
     Between two eigenvalues of zero, noise would be divided by noise. It is what lies below `rounding` times the norm.
     """
     root, noise = np.diag(np.sqrt(upper.diagonal())), rounding * np.linalg.norm(upper)
-    for distance in range(1, len(upper)):
+    for distance in interruptible(range(1, len(upper))):
         i, j = np.arange(len(upper) - distance), np.arange(distance, len(upper))
         rest = upper[i, j] - np.einsum("ik,ki->i", root[:-distance], root[:, distance:])
         sums = root[i, i] + root[j, j]
@@ -69,7 +72,7 @@ def _logarithm(upper: Array) -> Array:
 
 def _applied(function: Callable[[Array], Array], matrices: Array) -> Array:
     results = np.full(matrices.shape, np.nan, complex)
-    for index in np.ndindex(matrices.shape[:-2]):
+    for index in interruptible(np.ndindex(matrices.shape[:-2])):
         if np.isfinite(matrices[index]).all():
             with lapack_errors_as("the decomposition of input did not converge"):
                 t, z = _schur(precise(matrices[index]))

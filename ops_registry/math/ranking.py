@@ -27,6 +27,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.math.sorting import check_positions_fit
 
 __all__ = ["Bucketize", "HistogramFixedWidth", "InTopK", "InTopKV2", "LowerBound", "NthElement", "UpperBound"]
@@ -125,7 +126,7 @@ class SortedSearch(Operation, registered=False):
         return (shapes.merge_size("the numbers of rows", sorted_inputs.dims[0], values.dims[0]), values.dims[1])
 
     def reference(self, sorted_inputs: Array, values: Array) -> Array:
-        rows = zip(precise(sorted_inputs), precise(values), strict=True)
+        rows = interruptible(zip(precise(sorted_inputs), precise(values), strict=True))
         return np.reshape([np.searchsorted(row, sought, self.side) for row, sought in rows], values.shape)
 
 

@@ -17,6 +17,7 @@ from ops_registry.core import (
     port,
     precise,
 )
+from ops_registry.core.limits.interruptible import map_elements
 from ops_registry.math.elementwise import Binary, Elementwise, Unary
 
 __all__ = [
@@ -225,7 +226,7 @@ class Erf(Unary):
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
 
     def reference(self, x: Array) -> Array:
-        return np.asarray(np.vectorize(math.erf, [float])(precise(x)))
+        return map_elements(math.erf, precise(x))
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"x": grad * _slope_of_erf(self.x)}
@@ -237,7 +238,7 @@ class Erfc(Unary):
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
 
     def reference(self, x: Array) -> Array:
-        return np.asarray(np.vectorize(math.erfc, [float])(precise(x)))
+        return map_elements(math.erfc, precise(x))
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"x": -grad * _slope_of_erf(self.x)}

@@ -22,6 +22,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 
 __all__ = ["CTCGreedyDecoder"]
 
@@ -69,7 +70,7 @@ class CTCGreedyDecoder(GreedyDecoding):
         for row, length in enumerate(sequence_length):
             scores = precise(inputs[: max(length, 0), row])
             # Python's `max` passes over a NaN unless it comes first, as TensorFlow does.
-            path = [max(range(classes), key=step.__getitem__) for step in scores]
+            path = [max(range(classes), key=step.__getitem__) for step in interruptible(scores)]
             costs[row] -= scores[range(len(path)), path].sum()
             labels = [label for label, _ in groupby(path)] if self.merge_repeated else path
             decoded.append([label for label in labels if label != self.blank_index % classes])

@@ -27,6 +27,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.math.casting import widened
 from ops_registry.nn.activations import sigmoid
 from ops_registry.nn.cudnn_gates import gate_positions, in_cudnn_order
@@ -131,7 +132,7 @@ class CudnnNetwork(Operation, registered=False):
             for backward, (w, r, w_bias, r_bias) in zip(range(directions), weights, strict=False):
                 for row, length in enumerate(row_lengths):
                     at = layer * directions + backward, row
-                    for step in reversed(range(length)) if backward else range(length):
+                    for step in interruptible(reversed(range(length)) if backward else range(length)):
                         from_x, from_h = w @ x[step, row] + w_bias, r @ h[at] + r_bias
                         if is_lstm:
                             h[at], c[at] = _lstm_step(from_x + from_h, c[at])

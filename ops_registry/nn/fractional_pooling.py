@@ -29,6 +29,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.random import philox
 
 __all__ = ["FractionalAvgPool", "FractionalAvgPoolGrad", "FractionalMaxPool", "FractionalMaxPoolGrad"]
@@ -62,7 +63,7 @@ class FractionalPoolOp(Operation, registered=False):
             if not (edges.size and edges[0] >= 0 and (np.diff(edges) > 0).all() and edges[-1] <= size):
                 raise InvalidArgumentError(f"a pooling sequence must rise within [0, {size}]")
             spans.append(enumerate(slice(start, stop + self.overlapping) for start, stop in pairwise(edges)))
-        for (row, down), (column, across) in product(*spans):
+        for (row, down), (column, across) in interruptible(product(*spans)):
             yield np.s_[:, row : row + 1, column : column + 1], images[:, down, across]
 
 

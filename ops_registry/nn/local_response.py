@@ -19,6 +19,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.core.operation import settings_of
 
 __all__ = ["LRN", "LRNGrad"]
@@ -43,7 +44,7 @@ class LocalResponse(Operation, registered=False):
 
     def _sum_nearby(self, x: Array) -> Array:
         total = np.empty_like(x)
-        for c in range(x.shape[-1]):
+        for c in interruptible(range(x.shape[-1])):
             total[..., c] = x[..., max(c - self.depth_radius, 0) : c + self.depth_radius + 1].sum(-1)
         return total
 

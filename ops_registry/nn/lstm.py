@@ -24,6 +24,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.nn.activations import sigmoid
 
 __all__ = ["BlockLSTM", "BlockLSTMV2", "LSTMBlockCell"]
@@ -133,7 +134,7 @@ class SequenceLSTM(LSTMOp, SequenceInputs, registered=False):
     def reference(self, seq_len_max: Array, x: Array, cs_prev: Array, h_prev: Array, *weights: Array) -> list[Array]:
         results = np.zeros((7, len(x), *cs_prev.shape))
         cs, h, *parameters = map(precise, (cs_prev, h_prev, *weights))
-        for step in range(checked_length(seq_len_max, x)):
+        for step in interruptible(range(checked_length(seq_len_max, x))):
             results[:, step] = _, cs, *_, h = self._step(precise(x[step]), cs, h, *parameters)
         return list(results)
 

@@ -22,6 +22,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.nn.lstm import OUTPUTS, BlockLSTM, BlockLSTMV2, SequenceInputs, T, checked_length, state_shape
 
 __all__ = ["BlockLSTMExactGrad", "BlockLSTMGrad", "BlockLSTMGradV2"]
@@ -70,7 +71,7 @@ class LSTMGradient(SequenceInputs, registered=False):
         grads = [precise(given[name]) if name in given else np.zeros(results[0].shape) for name in OUTPUTS]
         x_grad, cs_grad, h_grad, w_grad, b_grad = map(np.zeros_like, (x, cs_prev, h_prev, w, b))
         peephole_grads = np.zeros((3, len(wci)))
-        for step in reversed(range(checked_length(seq_len_max, x))):
+        for step in interruptible(reversed(range(checked_length(seq_len_max, x)))):
             i, cs, f, o, ci, co, _ = (result[step] for result in results)
             _, cs_before, *_, h_before = (result[step - 1] for result in results) if step else (0, cs_prev, h_prev)
             di, dcs, df, do, dci, dco, dh = (grad[step] for grad in grads)

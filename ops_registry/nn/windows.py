@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from ops_registry.core import Array, Dims, IntsAttr, InvalidArgumentError, Operation, Spec, attr, precise, shapes
+from ops_registry.core.limits.interruptible import interruptible
 
 _Item = TypeVar("_Item")
 Key: TypeAlias = tuple[Any, ...]
@@ -40,7 +41,7 @@ class Window(NamedTuple):
 
 def placements(windows: Sequence[Window]) -> Iterator[tuple[Key, Key, Key]]:
     """Yield the keys of each place in a batch of outputs, of its pixels in the images, and of its taps."""
-    for place in product(*(range(window.places) for window in windows)):
+    for place in interruptible(product(*(range(window.places) for window in windows))):
         pixels, taps = zip(*map(Window.overlap, windows, place), strict=True)
         yield (slice(None), *place), (slice(None), *pixels), taps
 

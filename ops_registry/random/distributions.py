@@ -23,6 +23,7 @@ from ops_registry.core import (
     port,
     precise,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.core.operation import detached
 from ops_registry.random import philox
 
@@ -105,7 +106,7 @@ class TruncatedFloats(Floats, registered=False):
     def reference(self, stream: Array, shape: Array) -> Array:
         count, bits = prod(shape.tolist()), self.fraction_bits
         group, numbers = 2 if bits > 32 else 4, np.empty(count + 3)
-        for start in range(0, count, group):
+        for start in interruptible(range(0, count, group)):
             candidates = _box_muller(philox.fractions(stream + np.array([0, 0, 64 * start], np.uint64), 128, bits))
             numbers[start : start + group] = candidates[abs(candidates) < 2][:group]
         return numbers[:count].reshape(shape)
@@ -163,4 +164,5 @@ class CategoricalDraw(RandomDraw, registered=False):
         shape, finite = (len(logits), int(num_samples)), np.where(np.isfinite(logits), precise(logits), -np.inf)
         totals = np.nan_to_num(np.exp(finite - finite.max(1, keepdims=True))).cumsum(1)
         targets = philox.fractions(stream, prod(shape), _MANTISSA_BITS["float64"]).reshape(shape) * totals[:, -1:]
-        return np.reshape([row.searchsorted(own, "right") for row, own in zip(totals, targets, strict=True)], shape)
+        rows = interruptible(zip(totals, targets, strict=True))
+        return np.reshape([row.searchsorted(own, "right") for row, own in rows], shape)

@@ -8,6 +8,7 @@ import secrets
 import numpy as np
 
 from ops_registry.core import Array
+from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
 
 SCRAMBLING_KEY = 0x02461E29_3EC8F720  # under which a stateless op's seed becomes its stream
 
@@ -34,7 +35,7 @@ def words(stream: Array, count: int) -> Array:
     keys = [key & low, key >> 32]
     blocks = np.arange(-(-count // 4), dtype=np.uint64) + first
     state = [blocks & low, blocks >> 32, np.full_like(blocks, high & low), np.full_like(blocks, high >> 32)]
-    for _ in range(10):
+    for _ in interruptible(range(10)):
         even, odd = state[0] * 0xD2511F53, state[2] * 0xCD9E8D57
         state = [(odd >> 32) ^ state[1] ^ keys[0], odd & low, (even >> 32) ^ state[3] ^ keys[1], even & low]
         keys = [(keys[0] + 0x9E3779B9) & low, (keys[1] + 0xBB67AE85) & low]
@@ -52,7 +53,7 @@ def fractions(stream: Array, count: int, bits: int) -> Array:
 def permutation(stream: Array, count: int) -> list[int]:
     """Return the numbers below `count`, shuffled by Fisher and Yates's method."""
     order = list(range(count))
-    for place, word in enumerate(words(stream, count).tolist()):
+    for place, word in interruptible(enumerate(words(stream, count).tolist()), ELEMENTS):
         other = place + word % (count - place)
         order[place], order[other] = order[other], order[place]
     return order

@@ -19,6 +19,7 @@ from ops_registry.core import (
     port,
     precise,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.core.limits.memory import require_array
 from ops_registry.signal.wav import read_wav
 
@@ -108,7 +109,7 @@ class AudioSpectrogram(Operation):
         hann = self.window()
         windows = sliding_window_view(input.T, self.window_size, axis=1)[:, :: self.stride]
         batch = max(1, _SAMPLES_AT_ONCE // (len(result) * self.fft_length))
-        for first in range(0, result.shape[1], batch):
+        for first in interruptible(range(0, result.shape[1], batch)):
             spectrum = np.fft.rfft(windows[:, first : first + batch] * hann, self.fft_length)
             result[:, first : first + batch] = spectrum.real**2 + spectrum.imag**2
         return result if self.magnitude_squared else np.sqrt(result)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ops_registry.core import Array, InvalidArgumentError
+from ops_registry.core.limits.deadline import check_deadline
 
 _PCM = 1
 _LEADING_CHUNKS = frozenset({b"JUNK", b"bext", b"iXML", b"qlty", b"mext", b"levl", b"link", b"axml"})
@@ -28,6 +29,7 @@ class _Reader:
         return struct.unpack(layout, self.take(struct.calcsize(layout), what))
 
     def chunk_header(self) -> tuple[bytes, int]:
+        check_deadline()
         name, size = self.unpack("<4sI", "the header of a chunk")
         if size > _MAX_CHUNK_BYTES:
             raise InvalidArgumentError(f"the WAV chunk {name!r} claims {size} bytes, which is above the limit")

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ops_registry.core import Array, InvalidArgumentError, dtypes
+from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
 
@@ -32,11 +33,12 @@ class LookupTable:
     def found(self, keys: Array, default: Array) -> Array:
         entries = self.of_dtypes(keys.dtype, default.dtype).entries
         defaults = default.ravel().tolist() if default.ndim else [default.item()] * keys.size
-        return np.array(list(map(entries.get, keys.ravel().tolist(), defaults)), self.value_dtype).reshape(keys.shape)
+        values = map(entries.get, interruptible(keys.ravel().tolist(), ELEMENTS), defaults)
+        return np.array(list(values), self.value_dtype).reshape(keys.shape)
 
     def inserted(self, keys: Array, values: Array) -> Self:
         entries = dict(self.of_dtypes(keys.dtype, values.dtype).entries)
-        for key, value in zip(keys.ravel().tolist(), values.ravel().tolist(), strict=True):
+        for key, value in interruptible(zip(keys.ravel().tolist(), values.ravel().tolist(), strict=True), ELEMENTS):
             self._put(entries, key, value)
         return replace(self, entries=entries)
 
@@ -47,7 +49,7 @@ class LookupTable:
         """Return a table like this one, with an entry for each line of `text` and no other."""
         vocabulary.check(self)
         entries: dict[Any, Any] = {}
-        for number, line in enumerate(vocabulary.lines(text, file_name)):
+        for number, line in interruptible(enumerate(vocabulary.lines(text, file_name)), ELEMENTS):
             try:
                 key = vocabulary.field(line, number, vocabulary.key_index, self.key_dtype)
                 self._put(entries, key, vocabulary.field(line, number, vocabulary.value_index, self.value_dtype))

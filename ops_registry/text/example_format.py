@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ops_registry.core import InvalidArgumentError, dtypes
+from ops_registry.core.limits.deadline import check_deadline
 
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _LIST_DTYPES = {1: dtypes.string, 2: np.dtype(np.float32), 3: np.dtype(np.int64)}
@@ -56,6 +57,7 @@ def _floats(packed: bytes) -> list[float]:
 def _integers(packed: bytes) -> list[int]:
     values, position = [], 0
     while position < len(packed):
+        check_deadline()
         value, position = _varint(packed, position)
         values.append((value + 2**63) % 2**64 - 2**63)
     return values
@@ -69,6 +71,7 @@ def _fields(message: bytes) -> Iterator[tuple[int, int, bytes]]:
     """Yield the number, the wire type and the bytes of each field."""
     end = 0
     while end < len(message):
+        check_deadline()
         tag, start = _varint(message, end)
         number, wire_type = divmod(tag, 8)
         if wire_type == _DELIMITED:

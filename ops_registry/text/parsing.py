@@ -26,6 +26,7 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.definition.attrs import check_dtype
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.sparse.ragged import rows_as_ragged, rows_as_sparse
 from ops_registry.text.example_format import features_of, values_of
 
@@ -42,7 +43,7 @@ class _Batch:
     def __init__(self, serialized: Array, names: Array) -> None:
         self._names = names.ravel().tolist()
         self._examples = []
-        for row, example in enumerate(serialized.ravel().tolist()):
+        for row, example in interruptible(enumerate(serialized.ravel().tolist())):
             with self._reading(row):
                 self._examples.append(features_of(example))
 
@@ -59,7 +60,7 @@ class _Batch:
     def rows(self, key: bytes, dtype: dtypes.DType, multiple_of: int = 1) -> list[list[Any]]:
         """Return each example's values, of which there are none where the feature is missing."""
         rows = []
-        for row, features in enumerate(self._examples):
+        for row, features in interruptible(enumerate(self._examples)):
             with self._reading(row, key):
                 rows.append(values := values_of(features.get(key, b""), dtype) or [])
                 if values and (not multiple_of or len(values) % multiple_of):
@@ -79,7 +80,7 @@ class _Batch:
 
     def _fixed(self, key: bytes, default: Array, shape: tuple[int, ...]) -> Array:
         rows, size = [], prod(shape)
-        for row, features in enumerate(self._examples):
+        for row, features in interruptible(enumerate(self._examples)):
             with self._reading(row, key):
                 values = values_of(features.get(key, b""), default.dtype)
                 if values is None and not default.size:

@@ -26,6 +26,8 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.limits.deadline import check_deadline
+from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
 from ops_registry.text.strings import as_bytes
 
 __all__ = ["Print", "PrintV2", "StringFormat"]
@@ -52,6 +54,7 @@ def _by_edges(array: Any, edge: int) -> str:
     """Return nested lists of the first and the last `edge` entries along each axis, or of all if it is negative."""
 
     def show(part: Any, depth: int) -> str:
+        check_deadline()
         if not isinstance(part, np.ndarray):
             return f'"{_word(part)}"' if isinstance(part, bytes) else _word(part)
         gap = "\n" * (part.ndim - 1) + " " * (depth if part.ndim > 1 else 1)
@@ -66,7 +69,7 @@ def _by_edges(array: Any, edge: int) -> str:
 def _by_start(array: Array, most: int) -> str:
     """Return the first `most` elements in a row, or all of them if it is negative."""
     shown = array.ravel()[: most if most >= 0 else None]
-    return f"[{' '.join(map(_word, shown))}{'...' * (shown.size < array.size)}]"
+    return f"[{' '.join(map(_word, interruptible(shown, ELEMENTS)))}{'...' * (shown.size < array.size)}]"
 
 
 def _write(text: bytes, stream: str) -> None:

@@ -11,7 +11,9 @@ from itertools import islice
 from typing import Any
 
 from ops_registry.core import Array, Dims, Input, InvalidArgumentError, Operation, Spec, attr, dtypes, output, port
-from ops_registry.text.strings import as_bytes, each
+from ops_registry.core.limits.deadline import check_deadline
+from ops_registry.core.limits.interruptible import map_elements
+from ops_registry.text.strings import as_bytes
 
 __all__ = ["RegexReplace", "StaticRegexReplace"]
 
@@ -51,6 +53,7 @@ def _matches(regex: Any, text: bytes) -> Iterator[Any]:
     """Yield the matches that RE2 replaces. Unlike Python, it passes over an empty one where the last one ended."""
     position, last_end = 0, -1
     while position <= len(text) and (match := regex.search(text, position)):
+        check_deadline()
         if match.end() == last_end:
             character = _CHARACTER.match(text, position)
             position = character.end() if character else position + 1
@@ -72,7 +75,7 @@ def _replaced(input: Array, pattern: bytes, rewrite: bytes, everywhere: bool) ->
             position = match.end()
         return b"".join([*pieces, text[position:]])
 
-    return each(replace, input)
+    return map_elements(replace, input)
 
 
 class RegexReplace(Operation):

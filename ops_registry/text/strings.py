@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from math import copysign, inf, isfinite, isnan
-from typing import Any
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from ops_registry.core import (
     port,
     precise,
 )
+from ops_registry.core.limits.interruptible import map_elements
 from ops_registry.core.limits.memory import require_memory
 
 __all__ = [
@@ -45,11 +45,6 @@ def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def each(function: Callable[[Any], object], array: Array, dtype: dtypes.DTypeLike = dtypes.string) -> Array:
-    """Apply `function` to every element."""
-    return np.fromiter(map(function, array.ravel().tolist()), dtype, array.size).reshape(array.shape)
-
-
 class StringMap(Operation, registered=False):
     """An op with one result for each string."""
 
@@ -68,8 +63,8 @@ class CaseChange(StringMap, registered=False):
 
     def changed(self, input: Array, in_ascii: Callable[[bytes], bytes], in_unicode: Callable[[str], str]) -> Array:
         if self.encoding:
-            return each(lambda text: in_unicode(text.decode(errors="replace")).encode(), input)
-        return each(in_ascii, input)
+            return map_elements(lambda text: in_unicode(text.decode(errors="replace")).encode(), input)
+        return map_elements(in_ascii, input)
 
 
 class StringLower(CaseChange):
@@ -92,7 +87,7 @@ class StringStrip(StringMap):
     output = output(dtypes.string)
 
     def reference(self, input: Array) -> Array:
-        return each(bytes.strip, input)
+        return map_elements(bytes.strip, input)
 
 
 class StringLength(StringMap):
@@ -104,8 +99,8 @@ class StringLength(StringMap):
 
     def reference(self, input: Array) -> Array:
         if self.unit == "BYTE":
-            return each(len, input, np.int32)
-        return each(lambda text: len(text.translate(None, _CONTINUATION_BYTES)), input, np.int32)
+            return map_elements(len, input, np.int32)
+        return map_elements(lambda text: len(text.translate(None, _CONTINUATION_BYTES)), input, np.int32)
 
 
 class StringToHashBucketFast(StringMap):
@@ -123,7 +118,7 @@ class StringToHashBucketFast(StringMap):
     def reference(self, input: Array) -> Array:
         from farmhash import fingerprint64  # type: ignore[import-untyped]
 
-        return each(fingerprint64, input, np.uint64) % np.uint64(self.num_buckets)
+        return map_elements(fingerprint64, input, np.uint64) % np.uint64(self.num_buckets)
 
 
 class AsString(Operation):
@@ -150,13 +145,15 @@ class AsString(Operation):
     def reference(self, input: Array) -> Array:
         require_memory(input.size * max(self.width, self.precision), "the text")
         if input.dtype.kind == "b":
-            return each(lambda truth: b"true" if truth else b"false", input)
+            return map_elements(lambda truth: b"true" if truth else b"false", input, dtypes.string)
         if input.dtype.kind == "c":
-            return each(lambda z: b"(%b,%b)" % (self._real(z.real), self._real(z.imag)), input)
+            return map_elements(lambda z: b"(%b,%b)" % (self._real(z.real), self._real(z.imag)), input, dtypes.string)
         if dtypes.is_in(input.dtype, dtypes.FLOATS):
-            return each(self._real, precise(input))
+            return map_elements(self._real, precise(input), dtypes.string)
         flag = self.fill if input.dtype.kind == "i" else self.fill.strip("+ ")
-        return each(self._pattern(flag, "s" if input.dtype == dtypes.string else "d").__mod__, input)
+        return map_elements(
+            self._pattern(flag, "s" if input.dtype == dtypes.string else "d").__mod__, input, dtypes.string
+        )
 
     def _real(self, value: float) -> bytes:
         if isnan(value):  # C writes its sign, and Python does not.
@@ -192,7 +189,7 @@ class StringToNumber(Operation):
             except (ValueError, OverflowError):
                 raise InvalidArgumentError(f"string_tensor holds {text[:80]!r}, which is no {dtype}") from None
 
-        return each(number, string_tensor, dtype)
+        return map_elements(number, string_tensor, dtype)
 
 
 def _parse_integer(text: bytes) -> int:

@@ -23,6 +23,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
 from ops_registry.core.limits.memory import require_memory
 from ops_registry.sparse.ragged import check_splits, rows_as_ragged, rows_as_sparse
 from ops_registry.text.strings import as_bytes
@@ -44,7 +45,8 @@ class Splitting(Operation, registered=False):
         return [(None, 2), (None,), (2,)]
 
     def reference(self, input: Array, separator: Array) -> list[Array]:
-        return rows_as_sparse([self.split(text, separator.item()) for text in input.tolist()], dtypes.string)
+        texts = interruptible(input.tolist(), ELEMENTS)
+        return rows_as_sparse([self.split(text, separator.item()) for text in texts], dtypes.string)
 
     def split(self, text: bytes, separator: bytes) -> list[bytes]:
         raise NotImplementedError
@@ -81,7 +83,7 @@ class StringSplitV2(Splitting):
 
 
 def _joined(rows: Sequence[Sequence[bytes]], separator: str) -> Array:
-    return np.fromiter(map(as_bytes(separator).join, rows), dtypes.string, len(rows))
+    return np.fromiter(map(as_bytes(separator).join, interruptible(rows, ELEMENTS)), dtypes.string, len(rows))
 
 
 class StringJoin(Operation):
@@ -100,7 +102,7 @@ class StringJoin(Operation):
         if not inputs:
             return np.array(b"", dtypes.string)
         parts = np.broadcast_arrays(*inputs)
-        rows = list(zip(*(part.ravel().tolist() for part in parts), strict=True))
+        rows = list(interruptible(zip(*(part.ravel().tolist() for part in parts), strict=True), ELEMENTS))
         return _joined(rows, self.separator).reshape(parts[0].shape)
 
 
@@ -158,7 +160,8 @@ class StringNGrams(Operation):
             check_splits(data_splits, data.size, "data_splits")
         if not data.size or not data_splits.size:
             return [data[:0], np.zeros_like(data_splits)]
-        rows = [self._ngrams(data[start:stop].tolist()) for start, stop in pairwise(data_splits.tolist())]
+        bounds = interruptible(pairwise(data_splits.tolist()))
+        rows = [self._ngrams(data[start:stop].tolist()) for start, stop in bounds]
         return rows_as_ragged(rows, dtypes.string)
 
     def _ngrams(self, tokens: list[bytes]) -> list[bytes]:
@@ -177,4 +180,6 @@ class StringNGrams(Operation):
         )
         padded = [as_bytes(self.left_pad)] * padding + tokens + [as_bytes(self.right_pad)] * padding
         join = as_bytes(self.separator).join
-        return [join(padded[start : start + width]) for start in range(len(padded) - width + 1)]
+        return [
+            join(padded[start : start + width]) for start in interruptible(range(len(padded) - width + 1), ELEMENTS)
+        ]

@@ -6,6 +6,7 @@ Errors are below 1e-13 times one plus the result's size.
 import numpy as np
 
 from ops_registry.core import Array
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.math.numerics.series import series
 
 _NEAR = 2
@@ -17,7 +18,8 @@ def _laplace(order: int, z: Array) -> Array:
     """Return `K(z) * exp(z) * sqrt(2 * z / pi)`, which tends to 1, by DLMF 10.32.8."""
     squares = (_SPACING * np.arange(_NODES)) ** 2
     weights = np.exp(-squares) * squares**order * np.where(squares > 0, 2, 1)
-    terms = (weight * (1 + square / 2 / z) ** (order - 0.5) for weight, square in zip(weights, squares, strict=True))
+    nodes = interruptible(zip(weights, squares, strict=True))
+    terms = (weight * (1 + square / 2 / z) ** (order - 0.5) for weight, square in nodes)
     return np.asarray(sum(terms) / weights.sum())
 
 
@@ -36,7 +38,7 @@ def _logarithmic_part(order: int, x: Array, sign: int) -> Array:
     """Return what the series of K and of Y share: the terms of `_first_kind`, weighted by harmonic numbers."""
     term, weight = (x / 2) ** order, np.log(x) - np.log(2) + np.euler_gamma - order / 2
     total = term * weight
-    for k in range(1, 14):
+    for k in interruptible(range(1, 14)):
         term, weight = term * sign * x * x / (4 * k * (k + order)), weight - (1 / k + 1 / (k + order)) / 2
         total = total + term * weight
     return np.asarray(total)

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from ops_registry.core import Array
+from ops_registry.core.limits.interruptible import interruptible, map_elements
 from ops_registry.math.numerics.series import BERNOULLI, log1p_ratio
 
 _SHIFT = 12  # terms that are summed one by one, after which an asymptotic series is accurate
@@ -21,7 +22,7 @@ def _is_pole(x: Array) -> Array:
 
 def lgamma(x: Array) -> Array:
     is_infinite = _is_pole(x) | (x > _LARGEST)
-    values = np.where(is_infinite, np.inf, np.vectorize(math.lgamma, [float])(np.where(is_infinite, 1, x)))
+    values = np.where(is_infinite, np.inf, map_elements(math.lgamma, np.where(is_infinite, 1, x), float))
     root = np.clip(np.round(x), 1, 2)
     if (is_near := abs(x - root) < 0.01).any():  # There `math.lgamma` has only a small absolute error.
         values[is_near] = log_pochhammer(root[is_near], (x - root)[is_near])
@@ -33,21 +34,23 @@ def log_pochhammer(x: Array, step: Array) -> Array:
     far = x + _SHIFT
     ratio = step / far
     leading = step * ((1 - 0.5 / far) * log1p_ratio(ratio) - 1 + np.log(far + step))
-    tail = sum(factor * far**power * np.expm1(power * np.log1p(ratio)) for power, factor in _STIRLING.items())
-    return np.asarray(leading + tail - sum(np.log1p(step / (x + k)) for k in range(_SHIFT)))
+    tail = sum(
+        factor * far**power * np.expm1(power * np.log1p(ratio)) for power, factor in interruptible(_STIRLING.items())
+    )
+    return np.asarray(leading + tail - sum(np.log1p(step / (x + k)) for k in interruptible(range(_SHIFT))))
 
 
 def stirling_error(x: Array) -> Array:
     """Return what Stirling's formula, `(x - 1 / 2) * log(x) - x + log(2 * pi) / 2`, lacks of `lgamma(x)`."""
     near = lgamma(x) - (x - 0.5) * np.log(x) + x - math.log(2 * math.pi) / 2
-    return np.where(x < _SHIFT, near, sum(factor * x**power for power, factor in _STIRLING.items()))
+    return np.where(x < _SHIFT, near, sum(factor * x**power for power, factor in interruptible(_STIRLING.items())))
 
 
 def digamma(x: Array) -> Array:
     positive = np.where(x < 0, 1 - x, x)
     far = positive + _SHIFT
-    tail = sum(number / (2 * k) * far ** (-2 * k) for k, number in enumerate(BERNOULLI, 1))
-    value = np.log(far) - 0.5 / far - tail - sum(1 / (positive + k) for k in range(_SHIFT))
+    tail = sum(number / (2 * k) * far ** (-2 * k) for k, number in interruptible(enumerate(BERNOULLI, 1)))
+    value = np.log(far) - 0.5 / far - tail - sum(1 / (positive + k) for k in interruptible(range(_SHIFT)))
     reflected = np.where(_is_pole(x), np.nan, value - np.pi / np.tan(np.pi * (x - np.round(x))))
     return np.where(x < 0, reflected, value)
 
@@ -56,9 +59,13 @@ def _zeta_of_positive(x: Array, q: Array, unit: Array | float) -> Array:
     """Sum `((q + k) / unit) ** -x` by the Euler-Maclaurin formula."""
     far = q + _SHIFT
     last = (far / unit) ** -x
-    total = sum(((q + k) / unit) ** -x for k in range(_SHIFT)) + unit * (far / unit) ** (1 - x) / (x - 1) + last / 2
+    total = (
+        sum(((q + k) / unit) ** -x for k in interruptible(range(_SHIFT)))
+        + unit * (far / unit) ** (1 - x) / (x - 1)
+        + last / 2
+    )
     term = x / far * last / 2
-    for k, number in enumerate(BERNOULLI, 1):
+    for k, number in interruptible(enumerate(BERNOULLI, 1)):
         total = total + number * np.nan_to_num(term)  # A term is NaN where a power of 0 meets an infinite x.
         term = term * (x + 2 * k - 1) / far * (x + 2 * k) / far / ((2 * k + 1) * (2 * k + 2))
     return np.asarray(total)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ops_registry.core import Array
+from ops_registry.core.limits.interruptible import interruptible, map_elements
 from ops_registry.math.numerics.series import BERNOULLI, continued_fraction, series
 
 
@@ -12,14 +13,14 @@ def ndtri(x: Array) -> Array:
     from statistics import NormalDist  # It is slow to import.
 
     is_inside = (x > 0) & (x < 1)
-    scores = np.vectorize(NormalDist().inv_cdf, [float])(np.where(is_inside, x, 0.5))
+    scores = map_elements(NormalDist().inv_cdf, np.where(is_inside, x, 0.5))
     return np.select([is_inside, x == 0, x == 1], [scores, -np.inf, np.inf], np.nan)
 
 
 def erfinv(x: Array) -> Array:
     """`1 - |x|` loses the digits of a small `x`, which one step of Newton's method brings back."""
     guess = np.copysign(ndtri((1 - np.abs(x)) / 2), x) / math.sqrt(2)
-    excess = np.vectorize(math.erf, [float])(guess) - x
+    excess = map_elements(math.erf, guess) - x
     return np.where(np.abs(x) < 0.5, guess - excess * np.exp(guess**2) * math.sqrt(math.pi) / 2, guess)
 
 
@@ -48,6 +49,7 @@ def spence(x: Array) -> Array:
     """The dilogarithm of `1 - x`. Two symmetries bring `x` into [0.5, 1], where a series in its logarithm is fast."""
     small = np.where(x > 1, 1 / x, x)
     u = np.where(small < 0.5, -np.log1p(-small), abs(np.log(x)))
-    value = u - u * u / 4 + sum(b * u ** (2 * k + 1) / math.factorial(2 * k + 1) for k, b in enumerate(BERNOULLI, 1))
+    numbers = interruptible(enumerate(BERNOULLI, 1))
+    value = u - u * u / 4 + sum(b * u ** (2 * k + 1) / math.factorial(2 * k + 1) for k, b in numbers)
     value = np.where(small < 0.5, np.pi**2 / 6 + np.where(small == 0, 0, u * np.log(small)) - value, value)
     return np.asarray(np.where(x > 1, -value - np.log(x) ** 2 / 2, value))

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from ops_registry.core import Array
+from ops_registry.core.limits.interruptible import map_elements
 from ops_registry.math.numerics.gamma import stirling_error
 from ops_registry.math.numerics.series import log1p_ratio, series
 
@@ -41,4 +42,4 @@ def normal_score(a: Array, b: Array | float, excess: Array) -> Array:
 
 
 def normal_cdf(score: Array) -> Array:
-    return np.asarray(np.vectorize(math.erfc, [float])(-score / math.sqrt(2)) / 2)
+    return np.asarray(map_elements(math.erfc, -score / math.sqrt(2)) / 2)

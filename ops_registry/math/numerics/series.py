@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ops_registry.core import Array
+from ops_registry.core.limits.interruptible import interruptible
 
 BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 """The Bernoulli numbers 2, 4, 6 and so on."""
@@ -18,7 +19,7 @@ def series(ratio: Callable[[int], Any], terms: int) -> Array:
     2.718281828459
     """
     total = 1
-    for k in range(terms, 0, -1):
+    for k in interruptible(range(terms, 0, -1)):
         total = 1 + ratio(k) * total
     return np.asarray(total)
 
@@ -35,6 +36,6 @@ def continued_fraction(numerator: Callable[[int], Any], denominator: Callable[[i
     1.61803398875
     """
     value = denominator(depth)
-    for k in range(depth, 0, -1):
+    for k in interruptible(range(depth, 0, -1)):
         value = denominator(k - 1) + numerator(k) / value
     return np.asarray(value)
