@@ -71,16 +71,25 @@ def _zeta_of_positive(x: Array, q: Array, unit: Array | float) -> Array:
     return np.asarray(total)
 
 
-def zeta(x: Array, q: Array, unit: Array | float = 1) -> Array:
-    """Return Hurwitz's zeta function times `unit ** x`, where either factor alone may be out of range.
+def _zeta_of_negative(x: Array, q: Array, unit: Array | float) -> Array:
+    """Sum the terms on both sides of zero without end, and take off those that lie below `q`.
 
-    The terms with a negative base are the difference of two sums with positive ones.
+    For an odd `x` the two sides cancel, exactly so if `q` is a half-integer, and either alone may overflow. So they are
+    added in units of the base nearest to zero, and scaled afterwards.
     """
-    gap = np.ceil(q) - q  # from zero to the last negative base
-    value = _zeta_of_positive(x, np.where(q > 0, q, 1 - gap), unit)
+    gap, sign = np.ceil(q) - q, (-1.0) ** x  # The gap is from zero to the last negative base.
+    nearest = np.minimum(gap, 1 - gap)
+    both_sides = _zeta_of_positive(x, 1 - gap, nearest) + sign * _zeta_of_positive(x, gap, nearest)
+    root = (unit / nearest) ** (x / 2)  # The whole power overflows before the product does.
+    scaled = np.where(both_sides == 0, 0, both_sides * root * root)
+    return np.where(np.isinf(scaled), scaled, scaled - sign * _zeta_of_positive(x, 1 - q, unit))
+
+
+def zeta(x: Array, q: Array, unit: Array | float = 1) -> Array:
+    """Return Hurwitz's zeta function times `unit ** x`, where either factor alone may be out of range."""
+    value = _zeta_of_positive(x, q, unit)
     if (q <= 0).any():
-        nearest, beyond = ((-1.0) ** x * _zeta_of_positive(x, start, unit) for start in (gap, 1 - q))
-        value = np.where(q > 0, value, value + nearest - beyond)
+        value = np.where(q > 0, value, _zeta_of_negative(x, q, unit))
         value = np.where(_is_pole(q), np.where(x % 2 == 0, np.inf, np.nan), value)
     return np.where(x == 1, np.inf, np.where(x < 1, np.nan, value))
 

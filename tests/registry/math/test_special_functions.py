@@ -99,6 +99,18 @@ def test_no_intermediate_result_overflows_or_cancels():
     assert_relatively_close(f("BesselK0", x=2.0**-1074), 1075 * math.log(2) - np.euler_gamma)
 
 
+@pytest.mark.parametrize(("order", "x"), [(20, -2.5), (170, -0.5), (170, -2.5), (172, -200.5), (180, -7.5)])
+def test_polygamma_of_an_even_order_is_symmetric_at_half_integers(order, x):
+    terms = (math.factorial(order) * 2 ** (order + 1) / (int(-2 * x) + 2 * k) ** (order + 1) for k in range(1, 300))
+    assert_relatively_close(f("Polygamma", a=order, x=x), -math.fsum(terms))
+
+
+def test_terms_that_overflow_on_both_sides_of_zero_give_no_nan():
+    assert f("Polygamma", a=200, x=[-0.5, -0.4, -0.6]).tolist() == [-np.inf, np.inf, -np.inf]
+    assert f("Polygamma", a=201, x=-0.5) == np.inf
+    assert_relatively_close(f("Zeta", x=1101, q=-0.5), 1.5**-1101)
+
+
 def test_inverses_undo_the_error_function_also_for_tiny_arguments():
     x = np.geomspace(1e-200, 2, 100)
     np.testing.assert_allclose(f("Erfinv", x=[-math.erf(each) for each in x]), -x, rtol=1e-13)
