@@ -32,8 +32,9 @@ def _divide() -> Function:
 @samples_for(ops.Assert)
 def assertion(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     sample = Sample(condition=True, data=["too large:", draw.array(5)])
-    yield sample
-    yield sample.with_arguments(condition=False).raises()
+    for shown in (sample, sample.with_arguments(data=[draw.array(5)])):  # Strings would keep it off a GPU.
+        yield shown
+        yield shown.with_arguments(condition=False).raises()
     yield sample.with_arguments(condition=False, summarize=-1).raises()
     yield sample.with_arguments(condition=[True, True]).raises()
 
