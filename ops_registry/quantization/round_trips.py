@@ -13,6 +13,7 @@ from ops_registry.core import (
     Gradients,
     Input,
     InvalidArgumentError,
+    Operation,
     Spec,
     Tensor,
     TypeVariable,
@@ -29,6 +30,28 @@ from ops_registry.quantization.quantize import QuantizationOp
 __all__ = ["QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3", "QuantizeAndDequantizeV4"]
 
 
+def _check_order(low: Array, high: Array) -> None:
+    if not low <= high:
+        raise InvalidArgumentError(f"input_min must not be above input_max, but they are {low} and {high}")
+
+
+class CheckedRangeMin(Operation, registered=False):
+    """Forwards `input_min`, and fails the run if it is above `input_max`. A constant range is checked without it."""
+
+    input_min: Input = port(TypeVariable("T"))
+    input_max: Input = port("T")
+    output = output("T")
+
+    runs_in_numpy = "it compares two scalars, and may have to format a message"
+
+    def infer(self, low: Spec, high: Spec) -> shapes.Shape:
+        return low.shape
+
+    def reference(self, low: Array, high: Array) -> Array:
+        _check_order(low, high)
+        return low
+
+
 class QuantizeAndDequantizeOp(QuantizationOp, registered=False):
     input: Input = port(TypeVariable("T", dtypes.FLOATS - dtypes.HALVES))
     input_min: Input = port("T")
@@ -41,7 +64,23 @@ class QuantizeAndDequantizeOp(QuantizationOp, registered=False):
     def checked(self, input: Spec, low: Spec, high: Spec) -> shapes.Shape:
         """A range that is not given is not looked at."""
         blank = Spec(input.dtype, None)
-        return super().checked(input, *((low, high) if self.range_given else (blank, blank)))
+        shape = super().checked(input, *((low, high) if self.range_given else (blank, blank)))
+        if self._has_one_range and low.has_value and high.has_value:
+            _check_order(low.array, high.array)
+        return shape
+
+    @property
+    def _has_one_range(self) -> bool:
+        """Whether the range is two given scalars, which is the only kind whose order TensorFlow checks."""
+        return self.range_given and self.axis == -1
+
+    def _checked_min(self, low: Numbers, high: Numbers) -> Numbers:
+        """Return `low`. Where `infer` cannot see the range, it comes through a node that checks it on each run."""
+        if not isinstance(low, Tensor):
+            _check_order(low, high)
+        elif not (low.spec.has_value and high.spec.has_value):
+            return CheckedRangeMin(low, high).output
+        return low
 
     def check_bits(self, bits: int) -> None:
         most = 63 - self.signed_input
@@ -57,6 +96,8 @@ class QuantizeAndDequantizeOp(QuantizationOp, registered=False):
         return ops.Min(input, others).output, ops.Max(input, others).output
 
     def rounded(self, input: Numbers, low: Numbers, high: Numbers, bits: Numbers, half_up: bool = False) -> Numbers:
+        if self._has_one_range:
+            low = self._checked_min(low, high)
         low, high = (
             self.broadcastable(input, end) for end in ((low, high) if self.range_given else self._extremes(input))
         )

@@ -129,3 +129,17 @@ def test_a_range_of_one_point_gives_no_nan(session, end):
 def test_the_gradient_passes_inside_a_huge_range(session):
     grads = ops.FakeQuantWithMinMaxVarsGradient([1.0, 2.0], [-1e38, 3.3e38], -3e38, 3e38)
     assert [grad.tolist() for grad in session.run(list(grads))] == [[1, 0], 0, 2]
+
+
+@pytest.mark.parametrize("op", [ops.QuantizeAndDequantizeV2, ops.QuantizeAndDequantizeV3, ops.QuantizeAndDequantizeV4])
+def test_a_given_range_must_be_in_order(session, op):
+    x, low = placeholder("float32", [1]), placeholder("float32", [])
+    with pytest.raises(InvalidArgumentError, match="input_min must not be above input_max"):
+        op(x, 2, 1, num_bits=8, range_given=True)
+    rounded, unchecked = (op(x, low, 1, num_bits=8, range_given=given) for given in (True, False))
+    assert session.run(rounded, {x: [3], low: 1}) == 1
+    for wrong in (2, np.nan):
+        with pytest.raises(InvalidArgumentError, match="input_min must not be above input_max"):
+            session.run(rounded, {x: [1], low: wrong})
+    assert session.run(unchecked, {x: [1], low: 2}) == 1
+    assert "In Python" not in str(session.explain(op(x, -1, 1, num_bits=8, range_given=True), {x: [1]}))

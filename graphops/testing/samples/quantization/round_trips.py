@@ -23,5 +23,5 @@ def round_trip(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     yield given.with_arguments(range_given=False, input_min=np.zeros(4), input_max=np.zeros(4), axis=1)
     if not is_v3:
         yield given.with_arguments(input=TIES, input_min=-1, input_max=1, round_mode="HALF_UP")
-    for wrong in ({"num_bits": 0}, {"axis": 3}, {"axis": 1}):
+    for wrong in ({"num_bits": 0}, {"axis": 3}, {"axis": 1}, {"input_min": 3}, {"input_max": np.nan}):
         yield given.with_arguments(**wrong).raises()
