@@ -1,4 +1,4 @@
-"""Ops that move blocks of neighbouring positions into the channel axis or the batch axis, and back."""
+"""Space-to-depth and space-to-batch, which move blocks of pixels into the channel or batch axis, and their inverses."""
 
 from dataclasses import KW_ONLY
 from math import prod
@@ -43,7 +43,7 @@ def _in_each_block(offsets: tuple[int, ...], block_shape: list[int]) -> list[sli
 
 
 class DepthBlocks(Operation, registered=False):
-    """An op that trades square blocks of an image for channels. It is defined on NHWC, and transposed for NCHW."""
+    """Base of `SpaceToDepth` and `DepthToSpace`. A subclass is written for NHWC, and NCHW is transposed to that."""
 
     input: Input = port(T, rank=4)
     _: KW_ONLY
@@ -75,7 +75,13 @@ class DepthBlocks(Operation, registered=False):
 
 
 class SpaceToDepth(DepthBlocks):
-    """Images with each block of pixels turned into the channels of one pixel, in row-major order."""
+    """Space-to-depth: moves each square block of pixels into the channels of one pixel (`tf.nn.space_to_depth`).
+
+    With `b = block_size`, at least 2, `[batch, height, width, channels]` becomes
+    `[batch, height / b, width / b, b * b * channels]`; `"NCHW"` has the channels second. The new channels are ordered
+    by the row in the block, then the column, then the old channel. PyTorch's `pixel_unshuffle` puts the old channel
+    first instead.
+    """
 
     def new_sizes(self, height: shapes.Size, width: shapes.Size, channels: shapes.Size) -> Dims:
         side = self.block_size
@@ -90,7 +96,13 @@ class SpaceToDepth(DepthBlocks):
 
 
 class DepthToSpace(DepthBlocks):
-    """The inverse of SpaceToDepth."""
+    """Depth-to-space (pixel shuffle), the inverse of `SpaceToDepth` (`tf.nn.depth_to_space`).
+
+    With `b = block_size`, at least 2, `[batch, height, width, channels]` becomes
+    `[batch, height * b, width * b, channels / (b * b)]`; `"NCHW"` has the channels second. The input's channels are
+    ordered by the row in the block, then the column, then the new channel. PyTorch's `pixel_shuffle` puts the new
+    channel first instead.
+    """
 
     def new_sizes(self, height: shapes.Size, width: shapes.Size, channels: shapes.Size) -> Dims:
         side = self.block_size
@@ -114,7 +126,7 @@ def _interleaved(parts: list[Array], block_shape: list[int]) -> Array:
 
 
 class BatchBlocks(Operation, registered=False):
-    """An op that trades blocks along the axes that follow the batch axis for more of that axis."""
+    """Base of `SpaceToBatchND` and `BatchToSpaceND`, whose blocks lie along the axes that follow the batch axis."""
 
     input: Input = port(T)
     block_shape: Input = port(index_type("Tblock_shape"), rank=1, static=True)
@@ -140,7 +152,12 @@ class BatchBlocks(Operation, registered=False):
 
 
 class SpaceToBatchND(BatchBlocks):
-    """`input` padded with zeros, and then a whole batch for each position within a block."""
+    """Space-to-batch: moves the positions within spatial blocks into the batch axis (`tf.space_to_batch`).
+
+    `block_shape` has a size for each of the `M` axes after the batch axis. Those axes are first padded with zeros by
+    `paddings`, `[M, 2]`, to multiples of the block, and are then divided by it. The output holds one whole batch for
+    each position within a block, in row-major order. TensorFlow builds dilated convolutions from it.
+    """
 
     paddings: Input = port(index_type("Tpaddings"), rank=2, static=True)
 
@@ -161,7 +178,11 @@ class SpaceToBatchND(BatchBlocks):
 
 
 class BatchToSpaceND(BatchBlocks):
-    """The inverse of SpaceToBatchND, with `crops` for its paddings."""
+    """Batch-to-space, the inverse of `SpaceToBatchND` (`tf.batch_to_space`).
+
+    The batch axis is divided by the product of `block_shape`, and interleaved into the `M` axes that follow it.
+    `crops`, `[M, 2]`, then says how much to remove from the start and the end of each.
+    """
 
     crops: Input = port(index_type("Tcrops"), rank=2, static=True)
 

@@ -19,7 +19,7 @@ ALIGNMENTS = frozenset({"LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT"})
 
 
 class Band(NamedTuple):
-    """The diagonals from `lowest` to `highest`, for shape rules and references."""
+    """The band of diagonals from `lowest` to `highest`, and its packed layout, for shape rules and references."""
 
     lowest: int
     highest: int
@@ -56,7 +56,7 @@ class Band(NamedTuple):
 
 
 class BandIndices:
-    """The same arithmetic in the graph, for expansions. All its integers are int64."""
+    """Gather indices between a matrix and its packed band, built in the graph as int64, for expansions."""
 
     def __init__(self, k: Tensor, rows: Tensor, columns: Tensor, align: str) -> None:
         self.lowest, self.highest = ends_of(k)

@@ -1,4 +1,4 @@
-"""Reading and writing the diagonals of matrices. `bands` says how several diagonals are packed."""
+"""Ops that build, read and write the diagonals of matrices. `diagonal_packing` says how several are packed."""
 
 from dataclasses import KW_ONLY
 
@@ -45,7 +45,7 @@ T = TypeVariable("T")
 
 
 class DiagonalOp(Operation, registered=False):
-    """An op on the diagonals `k`. Its first version has only the main one, and its second aligns all to the left."""
+    """Base of the ops on the diagonals `k`. Version 1 of each has only the main diagonal, and version 2 no `align`."""
 
     @property
     def alignment(self) -> str:
@@ -62,6 +62,8 @@ class DiagonalOp(Operation, registered=False):
 
 
 class Aligned(Operation, registered=False):
+    """The attr `align`, which version 3 of each diagonal op adds."""
+
     _: KW_ONLY
     align: str = attr(default="RIGHT_LEFT", allowed=ALIGNMENTS)
 
@@ -85,7 +87,7 @@ def _matrix_shape(diagonal: Dims, k: Array = _MAIN, rows: Array = _FITTING, colu
 
 
 class MatrixDiag(DiagonalOp):
-    """Square matrices with `diagonal` on their diagonals, and zeros elsewhere."""
+    """Diagonal matrices from a batch of vectors: `[..., n]` becomes `[..., n, n]` (`torch.diag_embed`)."""
 
     diagonal: Input = port(T)
     output = output(T)
@@ -114,7 +116,7 @@ class MatrixDiag(DiagonalOp):
 
 
 class MatrixDiagV2(MatrixDiag):
-    """Matrices with `diagonal` on their diagonals `k`. A size of -1 is the least that fits; two make a square."""
+    """Diagonal or band matrices from their diagonals: `MatrixDiagV3` with `align="LEFT_LEFT"`."""
 
     k: Input = port(np.int32, static=True)
     num_rows: Input = port(np.int32, rank=0, static=True)
@@ -123,11 +125,19 @@ class MatrixDiagV2(MatrixDiag):
 
 
 class MatrixDiagV3(Aligned, MatrixDiagV2):
-    """MatrixDiagV2, with a choice of where the shorter diagonals lie in their rows."""
+    """Diagonal or band matrices from their diagonals, with `padding_value` elsewhere (`tf.linalg.diag`).
+
+    `k` is one diagonal, or the lowest and the highest of a band; 0 is the main diagonal, and those above it are
+    positive. `diagonal` is `[..., length]` for one, and `[..., count, length]` for a band, from the highest down. A
+    diagonal shorter than `length` lies at one end of its row: `align` names the end for those above the main diagonal,
+    and then for those below.
+
+    A `num_rows` or `num_cols` of -1 is the least that fits, and if both are -1 the matrices are square.
+    """
 
 
 class MatrixDiagPart(DiagonalOp):
-    """The main diagonal of each matrix."""
+    """Main diagonal of each matrix in a batch: `[..., m, n]` becomes `[..., min(m, n)]`."""
 
     input: Input = port(T)
     diagonal = output(T)
@@ -153,18 +163,22 @@ class MatrixDiagPart(DiagonalOp):
 
 
 class MatrixDiagPartV2(MatrixDiagPart):
-    """The diagonals `k` of each matrix. The shorter ones are followed by `padding_value`."""
+    """Diagonals `k` of each matrix in a batch: `MatrixDiagPartV3` with `align="LEFT_LEFT"`."""
 
     k: Input = port(np.int32, static=True)
     padding_value: Input = port(T, rank=0)
 
 
 class MatrixDiagPartV3(Aligned, MatrixDiagPartV2):
-    """MatrixDiagPartV2, with a choice of where the shorter diagonals lie in their rows."""
+    """Diagonals `k` of each matrix in a batch (`tf.linalg.diag_part`, like `np.diagonal`).
+
+    `k`, `align` and the layout of the result are as in `MatrixDiagV3`. `padding_value` fills the rows of the shorter
+    diagonals.
+    """
 
 
 class MatrixSetDiag(DiagonalOp):
-    """`input` with `diagonal` in place of the main diagonal of each matrix."""
+    """Replacement of the main diagonal of each matrix: a copy of `input`, with `diagonal` there."""
 
     input: Input = port(T)
     diagonal: Input = port(T)
@@ -189,19 +203,23 @@ class MatrixSetDiag(DiagonalOp):
 
 
 class MatrixSetDiagV2(MatrixSetDiag):
-    """`input` with `diagonal` in place of the diagonals `k` of each matrix."""
+    """Replacement of the diagonals `k` of each matrix: `MatrixSetDiagV3` with `align="LEFT_LEFT"`."""
 
     k: Input = port(np.int32, static=True)
 
 
 class MatrixSetDiagV3(Aligned, MatrixSetDiagV2):
-    """MatrixSetDiagV2, with a choice of where the shorter diagonals lie in their rows."""
+    """Replacement of the diagonals `k` of each matrix, in a copy of `input` (`tf.linalg.set_diag`).
+
+    `k`, `align` and the layout of `diagonal` are as in `MatrixDiagV3`.
+    """
 
 
 class MatrixBandPart(Operation):
-    """Each matrix with zeros beyond `num_lower` diagonals below the main one and `num_upper` above it.
+    """Band or triangular part of each matrix, with zeros elsewhere (`tf.linalg.band_part`).
 
-    A negative count keeps its whole triangle.
+    It keeps the main diagonal, `num_lower` diagonals below it and `num_upper` above it. A negative count keeps its
+    whole triangle, so `(-1, 0)` is `np.tril` and `(0, -1)` is `np.triu`.
     """
 
     input: Input = port(T)

@@ -1,4 +1,4 @@
-"""Ops that repeat a value, or count."""
+"""Ops that fill, broadcast or tile a tensor, and that make ranges and one-hot encodings."""
 
 from dataclasses import KW_ONLY
 
@@ -52,7 +52,7 @@ def check_broadcasts(port_name: str, given: shapes.Shape, target: Dims) -> None:
 
 
 class Fill(Operation):
-    """A tensor of shape `dims` that holds `value` everywhere."""
+    """Constant fill: a tensor of shape `dims` with the scalar `value` everywhere (`np.full`)."""
 
     dims: Input = port(index_type("index_type"), static=True)
     value: Input = port(T)
@@ -73,7 +73,7 @@ class Fill(Operation):
 
 
 class FillLike(Operation, registered=False):
-    """An op that gives one value in the shape and dtype of `x`."""
+    """Base of `ZerosLike` and `OnesLike`, which give one `value` in the shape and dtype of `x`."""
 
     x: Input = port(T)
     y = output("T")
@@ -92,14 +92,14 @@ class FillLike(Operation, registered=False):
 
 
 class ZerosLike(FillLike):
-    """Zeros, or empty strings, with the shape and dtype of `x`."""
+    """Zeros with the shape and dtype of `x` (`np.zeros_like`). For strings they are empty strings."""
 
     def value(self) -> Array:
         return zero_of(self.x.dtype)
 
 
 class OnesLike(FillLike):
-    """Ones with the shape and dtype of `x`."""
+    """Ones with the shape and dtype of `x` (`np.ones_like`)."""
 
     x: Input = port(TypeVariable("T", dtypes.NUMBERS | dtypes.BOOL))
 
@@ -108,7 +108,7 @@ class OnesLike(FillLike):
 
 
 class BroadcastTo(Operation):
-    """`input` stretched to `shape` by NumPy's rules."""
+    """Broadcasting of `input` to `shape`, by NumPy's rules (`np.broadcast_to`, PyTorch's `expand`)."""
 
     input: Input = port(T)
     shape: Input = port(index_type("Tidx"), rank=1, static=True)
@@ -125,7 +125,10 @@ class BroadcastTo(Operation):
 
 
 class Tile(Operation):
-    """`input` repeated `multiples[axis]` times along each axis."""
+    """Tiling: `input` repeated whole, `multiples[i]` times along each axis `i` (`np.tile`).
+
+    `multiples` has exactly one entry for each axis, and none is negative.
+    """
 
     input: Input = port(T)
     multiples: Input = port(index_type("Tmultiples"), rank=1, static=True)
@@ -147,7 +150,11 @@ class Tile(Operation):
 
 
 class Range(Operation):
-    """`start`, `start + delta` and so on, up to but not including `limit`. Each is a scalar or a vector of one."""
+    """Arithmetic sequence `start`, `start + delta`, ..., up to but not including `limit` (`np.arange`, `tf.range`).
+
+    Each input is a scalar or a vector of one element. A `delta` that is zero, or that leads away from `limit`, is an
+    error.
+    """
 
     start: Input = port(TypeVariable("Tidx", dtypes.REALS - {"uint8"}, np.int32), static=True)
     limit: Input = port("Tidx", static=True)
@@ -184,7 +191,11 @@ def _step_count(start: Array, limit: Array, delta: Array) -> int:
 
 
 class OneHot(Operation):
-    """A new axis of size `depth` that holds `on_value` at each index. One outside `[0, depth)` marks nothing."""
+    """One-hot encoding of `indices` (`tf.one_hot`).
+
+    The output has a new axis of size `depth` at position `axis`. Along it lies `on_value` at the index, and `off_value`
+    elsewhere. An index outside `[0, depth)` gives `off_value` throughout.
+    """
 
     indices: Input = port(TypeVariable("TI", dtypes.INDICES | {"int8", "uint8"}, np.int64))
     depth: Input = port(np.int32, rank=0, static=True)

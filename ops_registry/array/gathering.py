@@ -1,4 +1,4 @@
-"""Ops that pick elements by index, and that find indices."""
+"""Gathers, which pick elements by index, and the ops that find the indices of elements."""
 
 from dataclasses import KW_ONLY
 from math import prod
@@ -44,12 +44,15 @@ def check_indices(indices: Array, limits: int | tuple[int, ...], port_name: str 
 
 
 def _scattered(coordinates: Operand, grad: Operand, shape: Operand) -> Operand:
-    """The extra axis is for TensorFlow, whose ScatterNd does not take a lone point."""
+    """Scatter `grad` into zeros. The extra axis is for TensorFlow, whose ScatterNd does not take a lone point."""
     return ops.ScatterNd(ops.ExpandDims(coordinates, 0), ops.ExpandDims(grad, 0), shape)
 
 
 class Gather(Operation):
-    """GatherV2 along the first axis. Indices are checked whatever `validate_indices` says."""
+    """Gather along the first axis, `params[indices]`: the older form of `GatherV2`.
+
+    An index out of range is an error whatever `validate_indices` says.
+    """
 
     params: Input = port(Tparams)
     indices: Input = port(TypeVariable("Tindices", dtypes.INDICES))
@@ -70,7 +73,17 @@ class Gather(Operation):
 
 
 class GatherV2(Operation):
-    """The slices of `params` along `axis` at `indices`; both share their first `batch_dims` axes."""
+    """Gather: the slices of `params` at `indices` along an axis (`tf.gather`, `np.take`, an embedding lookup).
+
+    The output's shape is `params.shape[:axis] + indices.shape[batch_dims:] + params.shape[axis + 1:]`. For a matrix and
+    a vector, that is `params[indices]` with `axis=0`, and `params[:, indices]` with `axis=1`.
+
+    The first `batch_dims` axes of `params` and `indices` are shared, and each member of that batch gathers with its own
+    indices. `batch_dims` is at most `axis`, and a negative one counts from the rank of `indices`.
+
+    An index outside `[0, params.shape[axis])` is an error: negative ones do not wrap around. The gradient is dense,
+    sums over repeated indices, and needs a constant `axis`.
+    """
 
     params: Input = port(Tparams)
     indices: Input = port(Tindices)
@@ -132,7 +145,7 @@ def _moved_up(rank: int, target: int, first: int, count: int) -> list[int]:
 
 
 class NdIndexing(Operation, registered=False):
-    """An op on the slices of a tensor whose leading coordinates lie along the last axis of `indices`."""
+    """Base of the N-dimensional gathers and scatters, whose coordinates lie along the last axis of `indices`."""
 
     _: KW_ONLY
     bad_indices_policy: str = attr(default="", allowed=frozenset({"", "DEFAULT", "ERROR", "IGNORE"}))
@@ -151,7 +164,14 @@ class NdIndexing(Operation, registered=False):
 
 
 class GatherNd(NdIndexing):
-    """The slices of `params` whose leading coordinates lie along the last axis of `indices`."""
+    """N-dimensional gather: the elements or slices of `params` at lists of coordinates (`tf.gather_nd`).
+
+    The last axis of `indices`, of size `depth`, holds coordinates along the first `depth` axes of `params`. The
+    output's shape is `indices.shape[:-1] + params.shape[depth:]`. For a matrix, `[[0, 1], [2, 3]]` picks two elements,
+    and `[[0], [2]]` two rows.
+
+    A coordinate that is negative or too large is an error; `bad_indices_policy="IGNORE"` is not supported.
+    """
 
     params: Input = port(Tparams)
     indices: Input = port(Tindices)
@@ -168,6 +188,7 @@ class GatherNd(NdIndexing):
 
 
 def at_coordinates(params: Array, indices: Array) -> Array:
+    """Compute `GatherNd` on arrays."""
     depth = indices.shape[-1]
     shape = indices.shape[:-1] + params.shape[depth:]
     if not prod(shape):
@@ -177,7 +198,10 @@ def at_coordinates(params: Array, indices: Array) -> Array:
 
 
 class Where(Operation):
-    """The coordinates of the non-zero elements of `condition`, a row for each, in row-major order."""
+    """Coordinates of the true or nonzero elements of `condition` (`np.argwhere`, `torch.nonzero`).
+
+    The output is `[count, rank]`, in row-major order. The three-argument `tf.where` is `SelectV2`.
+    """
 
     condition: Input = port(TypeVariable("T", dtypes.NUMBERS | dtypes.BOOL, np.bool_), wire="input")
     index = output(np.int64)
@@ -189,7 +213,10 @@ class Where(Operation):
 
 
 class ListDiff(ShapeArithmetic):
-    """The elements of `x` that are not in `y`, in order, and their positions in `x`."""
+    """Set difference of two vectors: the elements of `x` that are not in `y`, and their indices in `x`.
+
+    Unlike `np.setdiff1d`, it keeps their order and their repeats.
+    """
 
     x: Input = port(TypeVariable("T"), rank=1)
     y: Input = port("T", rank=1)
@@ -206,7 +233,7 @@ class ListDiff(ShapeArithmetic):
         return [x[positions], positions]
 
     def expand(self) -> list[Operand] | None:
-        """Lists that cannot be axes are compared pair by pair."""
+        """Expand to pairwise comparisons, unless the dtype is that of axes, for which binding runs the reference."""
         if dtypes.is_in(self.x.dtype, dtypes.INDICES):
             return None
         absent = ops.All(ops.NotEqual(ops.ExpandDims(self.x, 1), self.y), 1)

@@ -1,4 +1,4 @@
-"""TensorFlow's ops that fill a tensor piece by piece. Here each gives a new tensor, as any op does."""
+"""TensorFlow's in-place ops. Here each returns a new tensor, as any op does, and leaves its input as it was."""
 
 from dataclasses import KW_ONLY
 from typing import ClassVar
@@ -35,7 +35,10 @@ T = TypeVariable("T")
 
 
 class Empty(Operation):
-    """Zeros, or empty strings, whatever `init` says."""
+    """Allocation of a tensor of the given `shape` (`np.empty`).
+
+    It holds zeros, or empty strings, whatever `init` says.
+    """
 
     shape: Input = port(np.int32, rank=1, static=True)
     _: KW_ONLY
@@ -54,7 +57,7 @@ class Empty(Operation):
 
 
 class Inplace(Operation, registered=False):
-    """Writes a row of `v` at each of `i`, which wraps around."""
+    """Base of the row updates, which `scatter` a row of `v` at each of `i`, modulo the number of rows."""
 
     x: Input = port(TypeVariable("T", dtypes.NUMBERS))
     i: Input = port(np.int32, rank=1)
@@ -77,7 +80,7 @@ class Inplace(Operation, registered=False):
 
 
 class InplaceUpdate(Inplace):
-    """`x` with `v` in place of the rows `i`."""
+    """Row update: a copy of `x` with `x[i] = v`. Indices wrap around, and `x` itself is not changed."""
 
     x: Input = port(T)
 
@@ -85,19 +88,22 @@ class InplaceUpdate(Inplace):
 
 
 class InplaceAdd(Inplace):
-    """`x` with `v` added to the rows `i`."""
+    """Row addition: a copy of `x` with the rows of `v` added at `i`. Indices wrap around, and `x` is not changed."""
 
     scatter = TensorScatterAdd
 
 
 class InplaceSub(Inplace):
-    """`x` with `v` subtracted from the rows `i`."""
+    """Row subtraction: a copy of `x` less the rows of `v` at `i`. Indices wrap around, and `x` is not changed."""
 
     scatter = TensorScatterSub
 
 
 class ParallelConcat(Operation):
-    """Tensors of one row each, joined into one of the given `shape`."""
+    """Concatenation along the first axis of tensors that have one row each (`tf.parallel_stack`).
+
+    `shape` is that of the result.
+    """
 
     values: Inputs = port(T, count="N")
     _: KW_ONLY

@@ -1,4 +1,4 @@
-"""Ops that join tensors along an axis, or take them apart."""
+"""Concatenation, stacking, splitting and unstacking."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -59,7 +59,11 @@ def _rejoined(parts: list[Operand], axis: Tensor) -> Operand:
 
 
 class ConcatV2(Operation):
-    """Two or more `values` joined along an axis that they have."""
+    """Concatenation of tensors along an existing axis (`tf.concat`, `np.concatenate`, `torch.cat`).
+
+    There are at least two `values`, of one rank, whose sizes agree along every other axis. A negative `axis` counts
+    from the end.
+    """
 
     values: Inputs = port(T, count="N")
     axis: Input = port(index_type("Tidx"), static=True)
@@ -80,7 +84,7 @@ class ConcatV2(Operation):
 
 
 class Concat(Operation):
-    """ConcatV2 with the axis first."""
+    """Concatenation along the axis `concat_dim`: the older form of `ConcatV2`, which takes the axis first."""
 
     concat_dim: Input = port(np.int32, static=True)
     values: Inputs = port(T, count="N")
@@ -99,7 +103,11 @@ class Concat(Operation):
 
 
 class Pack(Operation):
-    """`values` of one shape stacked along a new axis."""
+    """Stacking of tensors along a new axis (`tf.stack`, `np.stack`).
+
+    All `values` have one shape. `axis` is the new axis's position in the output, and a negative one counts from its
+    end.
+    """
 
     values: Inputs = port(T, count="N")
     _: KW_ONLY
@@ -123,7 +131,10 @@ class Pack(Operation):
 
 
 class Unpack(Operation):
-    """The `num` slices of `value` along an axis, without that axis."""
+    """Unstacking: the slices of `value` along `axis`, each without that axis (`tf.unstack`, `torch.unbind`).
+
+    `num`, the number of outputs, must be the size of that axis.
+    """
 
     value: Input = port(T)
     _: KW_ONLY
@@ -146,7 +157,10 @@ class Unpack(Operation):
 
 
 class Split(Operation):
-    """`value` cut into `num_split` equal parts along an axis."""
+    """Split of `value` into `num_split` equal parts along `axis`, whose size it must divide (`tf.split`, `np.split`).
+
+    The axis is the first input.
+    """
 
     axis: Input = port(np.int32, static=True, wire="split_dim")
     value: Input = port(T)
@@ -175,7 +189,10 @@ class Split(Operation):
 
 
 class SplitV(Operation):
-    """`value` cut along an axis into parts of the given sizes, of which one may be -1 for the rest."""
+    """Split of `value` along `axis` into parts of the sizes `size_splits` (`tf.split`, `torch.split`).
+
+    There are `num_split` sizes, which add up to that of the axis. One of them may be -1, and takes the rest.
+    """
 
     value: Input = port(T)
     size_splits: Input = port(TypeVariable("Tlen", dtypes.INDICES | {"int8"}, np.int64), rank=1, static=True)

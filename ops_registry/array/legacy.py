@@ -31,6 +31,8 @@ T = TypeVariable("T")
 
 
 class SquareBlocks(Operation, registered=False):
+    """Base of `SpaceToBatch` and `BatchToSpace`, which are their N-dimensional versions with a square block."""
+
     input: Input = port(T, rank=4)
     _: KW_ONLY
     block_size: int
@@ -57,19 +59,19 @@ class SquareBlocks(Operation, registered=False):
 
 
 class SpaceToBatch(SquareBlocks):
-    """SpaceToBatchND of images, with square blocks."""
+    """Space-to-batch of NHWC images: `SpaceToBatchND` with a square block, whose `block_size` is at least 2."""
 
     paddings: Input = port(index_type("Tpaddings"), rank=2, static=True)
 
 
 class BatchToSpace(SquareBlocks):
-    """BatchToSpaceND of images, with square blocks."""
+    """Batch-to-space of NHWC images: `BatchToSpaceND` with a square block, whose `block_size` is at least 2."""
 
     crops: Input = port(index_type("Tidx"), rank=2, static=True)
 
 
 class Reverse(Operation):
-    """`tensor` reversed along each axis whose flag in `dims` is set."""
+    """Reversal of `tensor` along each axis whose flag in `dims` is true: the older form of `ReverseV2`."""
 
     tensor: Input = port(T)
     dims: Input = port(np.bool_, rank=1)
@@ -87,7 +89,7 @@ class Reverse(Operation):
 
 
 class ScatterNdNonAliasingAdd(Scatter):
-    """The first name of TensorScatterAdd."""
+    """Scatter-add into a copy of `input`: the older name of `TensorScatterAdd`."""
 
     input: Input = port(TypeVariable("T", dtypes.NUMBERS | dtypes.BOOL))
     indices: Input = port(TypeVariable("Tindices", dtypes.INDICES))

@@ -1,4 +1,4 @@
-"""Ops that put a border around a tensor."""
+"""Padding with a constant or with a mirror image."""
 
 from dataclasses import KW_ONLY
 from typing import Any, TypeAlias
@@ -63,7 +63,7 @@ def padded_with(value: Array, input: Array, paddings: Array) -> Array:
 
 
 class PaddingOp(Operation, registered=False):
-    """An op that takes, for each axis of `input`, the widths of a border before it and after it."""
+    """Base of the padding ops, whose `paddings` hold the widths before and after each axis of `input`."""
 
     input: Input = port(T)
     paddings: Input = port(index_type("Tpaddings"), rank=2, static=True)
@@ -83,7 +83,11 @@ class PaddingOp(Operation, registered=False):
 
 
 class Pad(PaddingOp):
-    """`input` in a border of zeros."""
+    """Zero padding (`tf.pad`, `np.pad`).
+
+    `paddings` is `[rank, 2]`: row `i` says how many elements go before and after axis `i`, and none is negative.
+    Strings are padded with empty strings.
+    """
 
     def reference(self, input: Array, paddings: Array) -> Array:
         return padded_with(zero_of(input.dtype), input, paddings)
@@ -96,7 +100,7 @@ class Pad(PaddingOp):
 
 
 class PadV2(PaddingOp):
-    """`input` in a border of `constant_values`."""
+    """Constant padding: `Pad`, with the scalar `constant_values` in place of zero."""
 
     constant_values: Input = port(T, rank=0)
 
@@ -109,7 +113,7 @@ class PadV2(PaddingOp):
 
 
 class Mirroring(PaddingOp, registered=False):
-    """A border that is a mirror image. It repeats the edge if `mode` is SYMMETRIC, but not if it is REFLECT."""
+    """Base of `MirrorPad` and its gradient. The mirror image repeats the edge for SYMMETRIC, but not for REFLECT."""
 
     _: KW_ONLY
     mode: str = attr(allowed=frozenset({"REFLECT", "SYMMETRIC"}))
@@ -130,7 +134,11 @@ class Mirroring(PaddingOp, registered=False):
 
 
 class MirrorPad(Mirroring):
-    """`input` in a border that mirrors it."""
+    """Reflection or symmetric padding (`tf.pad` and `np.pad` with those modes). `paddings` is as in `Pad`.
+
+    Padded by 2 in front, `[1, 2, 3]` becomes `[3, 2, 1, 2, 3]` with `"REFLECT"`, and `[2, 1, 1, 2, 3]` with
+    `"SYMMETRIC"`, which repeats the edge. A width is at most the size of its axis, or one less for `"REFLECT"`.
+    """
 
     def new_size(self, size: shapes.Size, margins: Margins) -> shapes.Size:
         self.check_margins(size, margins)
@@ -144,7 +152,7 @@ class MirrorPad(Mirroring):
 
 
 class MirrorPadGrad(Mirroring):
-    """`input` without its border, each element of which is added to the one that it mirrors."""
+    """Gradient of `MirrorPad`: `input` without its border, each element of which is added to the one it mirrors."""
 
     input: Input = port(TypeVariable("T", dtypes.NUMBERS))
 

@@ -1,4 +1,4 @@
-"""Ops that deal elements into parts and join them again, as a lookup in a partitioned variable does."""
+"""Dynamic partitioning and stitching, of which a lookup in a partitioned variable is made."""
 
 from dataclasses import KW_ONLY
 
@@ -42,7 +42,11 @@ def _rows(data: Tensor, labels: Tensor) -> Operand:
 
 
 class DynamicPartition(Operation):
-    """Output i has the slices of `data` whose entry of `partitions` is i, in order."""
+    """Partition of `data` into `num_partitions` tensors by a label for each slice (`tf.dynamic_partition`).
+
+    The shape of `partitions` is a prefix of that of `data`. Output `i` stacks the slices whose label is `i`, in
+    row-major order. A label outside `[0, num_partitions)` is an error.
+    """
 
     data: Input = port(T)
     partitions: Input = port(np.int32)
@@ -67,7 +71,12 @@ class DynamicPartition(Operation):
 
 
 class DynamicStitch(Operation):
-    """The slices of all of `data`, each at its entry of `indices`. The last at a place stays, and gaps are zero."""
+    """Interleaving of several tensors into one by index, which undoes `DynamicPartition` (`tf.dynamic_stitch`).
+
+    `merged[indices[n][i]] = data[n][i]`, where the shape of each of `indices` is a prefix of that of its `data`. The
+    output has a row for each index up to the largest. Where an index repeats the last slice stays, and rows that none
+    names are zero.
+    """
 
     indices: Inputs = port(np.int32, count="N")
     data: Inputs = port(T, count="N")
@@ -103,4 +112,4 @@ def _joined(parts: list[Operand]) -> Operand:
 
 
 class ParallelDynamicStitch(DynamicStitch):
-    """DynamicStitch, for indices that do not repeat."""
+    """Interleaving of several tensors into one by index: `DynamicStitch`, meant for indices that do not repeat."""

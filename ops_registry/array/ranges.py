@@ -22,7 +22,10 @@ __all__ = ["LinSpace", "UnravelIndex"]
 
 
 class LinSpace(Operation):
-    """`num` evenly spaced numbers, from `start` to `stop` if there are two or more."""
+    """Evenly spaced numbers: `num` of them, from `start` to `stop` inclusive (`np.linspace`).
+
+    `num` is positive, and 1 gives only `start`.
+    """
 
     start: Input = port(TypeVariable("T", dtypes.FLOATS), rank=0)
     stop: Input = port("T", rank=0)
@@ -47,7 +50,10 @@ class LinSpace(Operation):
 
 
 class UnravelIndex(Operation):
-    """For each axis of the shape `dims`, the coordinates along it of the flat `indices`."""
+    """Conversion of flat, row-major `indices` to coordinates in the shape `dims` (`np.unravel_index`).
+
+    `indices` is a scalar or a vector, and the output has a row for each axis. An index out of range is an error.
+    """
 
     indices: Input = port(index_type("Tidx"))
     dims: Input = port("Tidx", rank=1)

@@ -1,4 +1,4 @@
-"""Ops that put the same elements in another order."""
+"""Transposes, reversals and rolls: the same elements in another order."""
 
 from dataclasses import KW_ONLY
 
@@ -31,7 +31,10 @@ T = TypeVariable("T")
 
 
 class Transpose(Operation):
-    """`x` with its axes in the order `perm`."""
+    """Transpose: a permutation of the axes of `x` (`np.transpose`, `torch.permute`).
+
+    Axis `i` of the output is axis `perm[i]` of `x`. `perm` names each axis once, and negative ones count from the end.
+    """
 
     x: Input = port(T)
     perm: Input = port(index_type("Tperm"), rank=1, static=True)
@@ -53,7 +56,7 @@ class Transpose(Operation):
 
 
 class ConjugateTranspose(Transpose):
-    """Transpose, which also conjugates complex numbers."""
+    """Conjugate (Hermitian) transpose: `Transpose`, which also conjugates complex numbers."""
 
     def reference(self, x: Array, perm: Array) -> Array:
         return super().reference(x.conj() if x.dtype.kind == "c" else x, perm)
@@ -66,7 +69,7 @@ class ConjugateTranspose(Transpose):
 
 
 class InvertPermutation(Operation):
-    """The permutation that undoes `x`: `y[x[i]] = i`."""
+    """Inverse of a permutation: `y[x[i]] = i`. `x` must hold each index below its length once."""
 
     x: Input = port(index_type("T"), rank=1)
     y = output("T")
@@ -81,7 +84,7 @@ class InvertPermutation(Operation):
 
 
 class ReverseV2(Operation):
-    """`tensor` reversed along the given axes."""
+    """Reversal (flip) of `tensor` along each of the distinct axes in the vector `axis` (`tf.reverse`, `np.flip`)."""
 
     tensor: Input = port(T)
     axis: Input = port(index_type("Tidx"), rank=1, static=True)
@@ -102,7 +105,11 @@ class ReverseV2(Operation):
 
 
 class ReverseSequence(Operation):
-    """`input` with the first `seq_lengths[b]` steps along `seq_dim` reversed, for each `b` along `batch_dim`."""
+    """Reversal of padded sequences of different lengths, as a bidirectional RNN needs (`tf.reverse_sequence`).
+
+    For each index `b` along `batch_dim`, the first `seq_lengths[b]` steps along `seq_dim` are reversed, and the rest
+    stay in place. A length is from 0 to the size of `seq_dim`.
+    """
 
     input: Input = port(T)
     seq_lengths: Input = port(TypeVariable("Tlen", dtypes.INDICES, np.int64), rank=1)
@@ -134,7 +141,11 @@ class ReverseSequence(Operation):
 
 
 class Roll(Operation):
-    """`input` moved by each `shift` along its `axis`. What leaves at one end comes back in at the other."""
+    """Circular shift of `input` by each `shift` along its `axis` (`np.roll`).
+
+    `shift` and `axis` are scalars, or vectors of one length. A positive shift moves elements to higher indices, and
+    those that leave at one end come back at the other.
+    """
 
     input: Input = port(T)
     shift: Input = port(TypeVariable("Tshift", dtypes.INDICES), static=True)

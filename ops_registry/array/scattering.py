@@ -1,4 +1,4 @@
-"""Ops that write slices by index."""
+"""Scatters, which write slices of a tensor by index."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -41,7 +41,7 @@ T = TypeVariable("T")
 
 
 class Scatter(NdIndexing, registered=False):
-    """An op that writes a slice of `updates` at each of `indices`, in order."""
+    """Base of the N-dimensional scatters, which write a slice of `updates` at each of `indices`, in order."""
 
     def checked(self, whole: Dims, indices: Spec, updates: Spec) -> Dims:
         """Return `whole`, once `updates` is known to fit a tensor of that shape."""
@@ -61,7 +61,12 @@ def _written(tensor: Array, indices: Array, updates: Array, combine: Callable[[A
 
 
 class ScatterNd(Scatter):
-    """Zeros of the given `shape`, to which `updates` are added."""
+    """N-dimensional scatter-add of `updates` into zeros of the given `shape` (`tf.scatter_nd`).
+
+    It is the gradient of `GatherNd`. The last axis of `indices`, of size `depth`, holds coordinates along the first
+    `depth` axes of the output, and `updates` has the shape `indices.shape[:-1] + shape[depth:]`. Updates at the same
+    coordinates are summed. A coordinate that is negative or too large is an error.
+    """
 
     indices: Input = port(Tindices)
     updates: Input = port(T)
@@ -79,7 +84,7 @@ class ScatterNd(Scatter):
 
 
 class TensorScatter(Scatter, registered=False):
-    """A scatter into a copy of `tensor`."""
+    """Base of the scatters into a copy of `tensor`, which `combine` each slice with its update."""
 
     tensor: Input = port(T)
     indices: Input = port(TypeVariable("Tindices", dtypes.INDICES))
@@ -97,7 +102,10 @@ class TensorScatter(Scatter, registered=False):
 
 
 class TensorScatterAdd(TensorScatter):
-    """`tensor`, to which `updates` are added."""
+    """Scatter-add into a copy of `tensor` (`tf.tensor_scatter_nd_add`, like `np.add.at`).
+
+    `indices` and `updates` are as in `ScatterNd`. Updates at the same coordinates are all added.
+    """
 
     combine = np.add
 
@@ -106,7 +114,10 @@ class TensorScatterAdd(TensorScatter):
 
 
 class TensorScatterUpdate(TensorScatter):
-    """`tensor` with `updates` in place of some slices. Where an index repeats, the last one stays."""
+    """Scatter assignment: a copy of `tensor` with some slices replaced (`tf.tensor_scatter_nd_update`).
+
+    `indices` and `updates` are as in `ScatterNd`. Where coordinates repeat, the last update stays.
+    """
 
     indices: Input = port(TypeVariable("Tindices", dtypes.INDICES | {"int16", "uint16"}))
 
@@ -125,7 +136,7 @@ class TensorScatterUpdate(TensorScatter):
 
 
 class TensorScatterSub(TensorScatter):
-    """`tensor`, from which `updates` are subtracted."""
+    """Scatter-subtract from a copy of `tensor` (`tf.tensor_scatter_nd_sub`), with indices as in `ScatterNd`."""
 
     tensor: Input = port(TypeVariable("T", dtypes.NUMBERS))
     updates: Input = port("T")
@@ -137,6 +148,8 @@ class TensorScatterSub(TensorScatter):
 
 
 class TensorScatterExtreme(TensorScatter, registered=False):
+    """Base of the scatter maximum and minimum."""
+
     tensor: Input = port(TypeVariable("T", dtypes.REALS))
     updates: Input = port("T")
 
@@ -149,25 +162,25 @@ class TensorScatterExtreme(TensorScatter, registered=False):
 
 
 class TensorScatterMax(TensorScatterExtreme):
-    """`tensor`, raised to `updates` where they are larger."""
+    """Scatter-maximum into a copy of `tensor` (`tf.tensor_scatter_nd_max`), with indices as in `ScatterNd`."""
 
     combine = np.maximum
 
 
 class TensorScatterMin(TensorScatterExtreme):
-    """`tensor`, lowered to `updates` where they are smaller."""
+    """Scatter-minimum into a copy of `tensor` (`tf.tensor_scatter_nd_min`), with indices as in `ScatterNd`."""
 
     combine = np.minimum
 
 
 class TensorScatterMul(TensorScatter, registered=False):
-    """`tensor`, multiplied by `updates`. Only variables have a public op for it."""
+    """Scatter-multiply into a copy of `tensor`. Only variables have a public op for it."""
 
     combine = np.multiply
 
 
 class TensorScatterDiv(TensorScatter, registered=False):
-    """`tensor`, divided by `updates` as Div does it. Its builder must refuse an integer zero."""
+    """Scatter-divide into a copy of `tensor`, as `Div` divides. Whoever builds it must refuse an integer zero."""
 
     @staticmethod
     def combine(old: Array, new: Array) -> Array:

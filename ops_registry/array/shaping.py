@@ -62,7 +62,7 @@ def with_shape(spec: Spec, shape: Dims, port_name: str) -> Spec:
 
 
 class ShapeQuery(Operation, registered=False):
-    """An op that looks only at its input's shape, so that `infer` gives its value."""
+    """Base of the ops that read only their input's shape, so that `infer` gives their value."""
 
     input: Input = port(T)
 
@@ -84,7 +84,7 @@ def _sizes(dtype: dtypes.DType, shape: shapes.Shape) -> Spec:
 
 
 class Shape(ShapeQuery):
-    """The sizes of `input`."""
+    """Shape of `input`, as a vector of sizes (`tf.shape`). A size that `out_type` cannot hold is an error."""
 
     _: KW_ONLY
     out_type: DTypeAttr = attr(default=np.int32, allowed=dtypes.INDICES)
@@ -95,7 +95,7 @@ class Shape(ShapeQuery):
 
 
 class ShapeN(Operation):
-    """The sizes of each of `input`."""
+    """Shapes of several tensors, each as a vector of sizes (`tf.shape_n`)."""
 
     input: Inputs = port(T, count="N")
     _: KW_ONLY
@@ -113,7 +113,7 @@ class ShapeN(Operation):
 
 
 class Size(ShapeQuery):
-    """The number of elements of `input`."""
+    """Number of elements of `input`, as a scalar (`tf.size`, PyTorch's `numel`)."""
 
     _: KW_ONLY
     out_type: DTypeAttr = attr(default=np.int32, allowed=dtypes.INDICES)
@@ -124,7 +124,7 @@ class Size(ShapeQuery):
 
 
 class Rank(ShapeQuery):
-    """The number of axes of `input`."""
+    """Rank of `input`: its number of axes, as a scalar (`tf.rank`, NumPy's `ndim`)."""
 
     output = output(np.int32)
 
@@ -133,11 +133,11 @@ class Rank(ShapeQuery):
 
 
 class ShapeArithmetic(Operation, registered=False):
-    """An op on a few integers that are sizes or axes. It is computed by its reference while binding."""
+    """Base of the ops on a few integers that are sizes or axes. Their reference computes them while binding."""
 
 
 class BroadcastArgs(ShapeArithmetic):
-    """The shape that two shapes broadcast to."""
+    """Broadcast shape of the two shapes `s0` and `s1`, by NumPy's rules (`np.broadcast_shapes`)."""
 
     s0: Input = port(index_type("T"), rank=1)
     s1: Input = port("T", rank=1)
@@ -153,7 +153,10 @@ class BroadcastArgs(ShapeArithmetic):
 
 
 class BroadcastGradientArgs(ShapeArithmetic):
-    """For each of two shapes that broadcast, the axes of the result along which it was stretched."""
+    """Reduction axes for the gradient of a broadcast: for each of two shapes, the result's axes to sum over.
+
+    Those are the axes along which it has size 1 or is missing. Equal shapes give none.
+    """
 
     s0: Input = port(index_type("T"), rank=1)
     s1: Input = port("T", rank=1)
@@ -174,7 +177,7 @@ class BroadcastGradientArgs(ShapeArithmetic):
 
 
 class Reshaping(Operation, registered=False):
-    """An op that gives its first input the shape that `infer` returns."""
+    """Base of the ops that keep their first input's elements in order, in the shape that `infer` returns."""
 
     moves_elements = True
 
@@ -187,7 +190,10 @@ class Reshaping(Operation, registered=False):
 
 
 class Reshape(Reshaping):
-    """`tensor` with the given `shape`, in which one size may be -1."""
+    """Reshape: the elements of `tensor`, in row-major order, in a new `shape` (`np.reshape`).
+
+    The number of elements must stay the same. One size may be -1, and is then inferred from the others.
+    """
 
     tensor: Input = port(T)
     shape: Input = port(index_type("Tshape"), static=True)
@@ -223,7 +229,10 @@ def _does_not_fit(tensor: Spec, sizes: Dims) -> InvalidArgumentError:
 
 
 class ExpandDims(Reshaping):
-    """`input` with a new axis of size 1."""
+    """Insertion of an axis of size 1 (`np.expand_dims`, `torch.unsqueeze`).
+
+    `axis` is its position in the output, and a negative one counts from the output's end.
+    """
 
     input: Input = port(T)
     axis: Input = port(index_type("Tdim"), static=True, wire="dim")
@@ -235,7 +244,7 @@ class ExpandDims(Reshaping):
 
 
 class Squeeze(Reshaping):
-    """`input` without the given axes of size 1, or without all of them if none is given."""
+    """Removal of axes of size 1 (`np.squeeze`): those in `axis`, which must have that size, or all if it is empty."""
 
     input: Input = port(T)
     _: KW_ONLY

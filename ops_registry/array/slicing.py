@@ -1,4 +1,4 @@
-"""Ops that take a regular part of a tensor, or write one."""
+"""Slicing and strided slicing, its gradient, and assignment to a slice."""
 
 from contextlib import suppress
 from dataclasses import KW_ONLY
@@ -36,7 +36,11 @@ _UNKNOWN_RANGE, _UNKNOWN_INDEX = object(), object()
 
 
 class Slice(Operation):
-    """The block of `input` that starts at `begin`. A `size` of -1 takes the rest of its axis."""
+    """Slice: the contiguous block of `input` that starts at `begin` and has the shape `size` (`tf.slice`).
+
+    Both have an entry for each axis, and a size of -1 takes the rest of its axis. Unlike in Python, a negative start or
+    a block that reaches past the end is an error.
+    """
 
     input: Input = port(T)
     begin: Input = port(Index, rank=1, static=True)
@@ -71,12 +75,12 @@ def _slice_length(whole: shapes.Size, start: shapes.Size, count: shapes.Size) ->
 
 
 def _count(steps: range) -> int:
-    """`len` overflows on the sizes that a declared shape can have."""
+    """Return the length of a range. `len` overflows on the sizes that a declared shape can have."""
     return max(0, -((steps.start - steps.stop) // steps.step))
 
 
 class Strided(Operation, registered=False):
-    """An op on the part that `begin`, `end` and `strides` pick. Bit `i` of each mask says how to read entry `i`."""
+    """Base of the strided slice ops, which turns `begin`, `end`, `strides` and the five masks into a NumPy index."""
 
     _: KW_ONLY
     begin_mask: int = 0
@@ -140,7 +144,19 @@ class Strided(Operation, registered=False):
 
 
 class StridedSlice(Strided):
-    """NumPy's basic indexing."""
+    """Strided slice: NumPy's basic indexing, as in `x[1:5:2, ..., None, 3]` (`tf.strided_slice`).
+
+    `begin`, `end` and `strides` have an entry for each item between the brackets. Entry `i` means
+    `begin[i]:end[i]:strides[i]`, unless bit `i` of a mask is set:
+
+    - `begin_mask` or `end_mask` leaves that bound out, as in `:5` or `1:`.
+    - `ellipsis_mask` makes it `...`, which stands for all the axes that the others leave. At most one bit is set.
+    - `new_axis_mask` makes it `None`, a new axis of size 1.
+    - `shrink_axis_mask` makes it the single index `begin[i]`, which removes the axis and must be in range.
+
+    As in Python, negative bounds count from the end, bounds out of range are clamped, a negative stride goes backwards,
+    and trailing axes are taken whole. No stride is 0. Indexing a Tensor builds this op.
+    """
 
     input: Input = port(T)
     begin: Input = port(TypeVariable("Index", dtypes.INDICES | {"int16"}), rank=1, static=True)
@@ -161,7 +177,7 @@ class StridedSlice(Strided):
 
 
 class StridedSliceGrad(Strided):
-    """Zeros of the given `shape`, with `dy` in the part that StridedSlice would take."""
+    """Gradient of `StridedSlice`: zeros of the given `shape`, with `dy` in the slice that the other inputs select."""
 
     shape: Input = port(Index, rank=1, static=True)
     begin: Input = port(Index, rank=1, static=True)
@@ -186,9 +202,10 @@ class StridedSliceGrad(Strided):
 
 
 class TensorStridedSliceUpdate(Strided):
-    """A copy of `input`, with `value` broadcast over the part that StridedSlice would take.
+    """Slice assignment: a copy of `input` with `input[index] = value`, for an index given as in `StridedSlice`.
 
-    As in NumPy's assignment, `value` may have more axes than the part, if the extra ones have size 1.
+    `value` is broadcast over the slice. As in NumPy, it may have more axes than the slice, if the extra ones have size
+    1.
     """
 
     input: Input = port(T)

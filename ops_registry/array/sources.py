@@ -24,7 +24,10 @@ __all__ = ["Const", "Placeholder"]
 
 
 class Const(Operation):
-    """A value that the graph holds."""
+    """Constant: a tensor that the graph holds (`tf.constant`).
+
+    `value` must have the dtype `dtype`. `graphops.constant` builds one from a Python or NumPy value.
+    """
 
     _: KW_ONLY
     value: TensorAttr = attr()
@@ -42,7 +45,11 @@ class Const(Operation):
 
 
 class Placeholder(Operation):
-    """A value that each run must feed."""
+    """Placeholder: an input of the graph, which each run that needs it must feed (`tf.compat.v1.placeholder`).
+
+    The fed value must fit `shape`, in which None is any size; a `shape` of None allows any rank. `graphops.placeholder`
+    builds one.
+    """
 
     _: KW_ONLY
     dtype: DTypeAttr = attr(allowed=dtypes.ANY)

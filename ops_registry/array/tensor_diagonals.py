@@ -1,4 +1,4 @@
-"""The diagonal of a whole tensor: its elements whose second half of coordinates repeats the first."""
+"""The diagonal of a whole tensor: the elements whose second half of coordinates repeats the first."""
 
 from math import prod
 
@@ -27,7 +27,11 @@ T = TypeVariable("T", dtypes.INEXACT | dtypes.INDICES)
 
 
 class Diag(Operation):
-    """A tensor of twice the rank, with `diagonal` on its diagonal and zeros elsewhere."""
+    """Diagonal tensor of twice the rank of `diagonal` (`tf.linalg.tensor_diag`; `np.diag` for a vector).
+
+    `output[i, ..., k, i, ..., k] = diagonal[i, ..., k]`, and the rest is zero. `MatrixDiag` makes a batch of matrices
+    instead.
+    """
 
     diagonal: Input = port(T)
     output = output(T)
@@ -46,7 +50,10 @@ class Diag(Operation):
 
 
 class DiagPart(Operation):
-    """The diagonal of a tensor whose shape repeats itself."""
+    """Diagonal of a tensor, the inverse of `Diag` (`tf.linalg.tensor_diag_part`).
+
+    The two halves of the input's shape must be equal, and the output has the shape of one.
+    """
 
     input: Input = port(T)
     diagonal = output(T)

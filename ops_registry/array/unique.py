@@ -36,7 +36,7 @@ def number_distinct(x: Array) -> tuple[Array, Array]:
 
 
 class Deduplication(Operation, registered=False):
-    """`y` holds the distinct elements of `x` as they first appear, and `y[idx]` is `x`. NaN equals nothing."""
+    """Base of `Unique` and `UniqueWithCounts`, which take a vector."""
 
     x: Input = port(TypeVariable("T", dtypes.VALUES - dtypes.COMPLEX), rank=1)
     _: KW_ONLY
@@ -56,11 +56,15 @@ class Deduplication(Operation, registered=False):
 
 
 class Unique(Deduplication):
-    """The distinct elements, and which of them each element is."""
+    """Unique elements of a vector, in the order in which they first appear (`tf.unique`).
+
+    `idx` gives each element's position in `y`, so `y[idx]` is `x`. Unlike in `np.unique`, `y` is not sorted, and each
+    NaN is distinct.
+    """
 
 
 class UniqueWithCounts(Deduplication):
-    """The distinct elements, which of them each element is, and how often each appears."""
+    """Unique elements of a vector, as `Unique` gives them, and the `count` of each (`tf.unique_with_counts`)."""
 
     count = output("out_idx")
 
@@ -73,7 +77,7 @@ class UniqueWithCounts(Deduplication):
 
 
 class DeduplicationAlongAxis(Operation, registered=False):
-    """`y` holds the distinct slices of `x` along `axis` as they first appear. A vector needs no axis."""
+    """Base of `UniqueV2` and `UniqueWithCountsV2`, which compare whole slices along an axis."""
 
     x: Input = port(TypeVariable("T", dtypes.VALUES - dtypes.COMPLEX))
     axis: Input = port(TypeVariable("Taxis", dtypes.INDICES, np.int64), rank=1, static=True)
@@ -100,11 +104,14 @@ class DeduplicationAlongAxis(Operation, registered=False):
 
 
 class UniqueV2(DeduplicationAlongAxis):
-    """The distinct slices along an axis, and which of them each slice is."""
+    """Unique slices of `x` along an axis, in the order in which they first appear.
+
+    `axis` is a vector of one axis, or may be empty if `x` is a vector. `idx` gives each slice's position in `y`.
+    """
 
 
 class UniqueWithCountsV2(DeduplicationAlongAxis):
-    """The distinct slices along an axis, which of them each slice is, and how often each appears."""
+    """Unique slices of `x` along an axis, as `UniqueV2` gives them, and the `count` of each."""
 
     count = output("out_idx")
 

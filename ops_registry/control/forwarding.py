@@ -1,4 +1,4 @@
-"""Ops that compute nothing: they name, order or check."""
+"""Identity ops and `NoOp`, which compute nothing, but name a tensor, order nodes or check a shape."""
 
 from dataclasses import KW_ONLY
 
@@ -39,7 +39,7 @@ T = TypeVariable("T", dtypes.ANY)
 
 
 class NoOp(Operation):
-    """Does nothing; running it runs its control inputs."""
+    """No-op: a node without inputs or outputs. Running it runs its control inputs, so it groups them (`tf.group`)."""
 
     def infer(self) -> list[Spec]:
         return []
@@ -52,7 +52,7 @@ class NoOp(Operation):
 
 
 class Forwarding(Operation, registered=False):
-    """An op whose output is its input."""
+    """Base of the ops whose output is their input."""
 
     input: Input = port(T)
     output = output(T)
@@ -71,11 +71,11 @@ class Forwarding(Operation, registered=False):
 
 
 class Identity(Forwarding):
-    """Its input, under another name."""
+    """Identity: forwards its input unchanged, to give it a name or control inputs (`tf.identity`)."""
 
 
 class IdentityN(Operation):
-    """Its inputs, once all of them are there."""
+    """Identity of a list of tensors, of any dtypes: forwards each unchanged (`tf.identity_n`)."""
 
     input: Inputs = port(TypeList("T", dtypes.ANY))
     output = outputs(TypeList("T"))
@@ -91,14 +91,17 @@ class IdentityN(Operation):
 
 
 class StopGradient(Forwarding):
-    """Its input, which differentiation takes for a constant."""
+    """Stop-gradient: an identity that differentiation treats as a constant (`tf.stop_gradient`, `torch.detach`)."""
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {}
 
 
 class EnsureShape(Forwarding):
-    """Its input, which must have a shape compatible with `shape`."""
+    """Shape assertion: an identity that fails unless its input fits `shape` (`tf.ensure_shape`).
+
+    The output's static shape combines what the input's and `shape` tell.
+    """
 
     _: KW_ONLY
     shape: ShapeAttr = attr()
@@ -108,7 +111,7 @@ class EnsureShape(Forwarding):
 
 
 class PlaceholderWithDefault(Forwarding):
-    """Its input, unless a run feeds it a value of the given `shape`."""
+    """Placeholder with a default: gives `input`, unless a run feeds its output a value that fits `shape`."""
 
     input: Input = port(TypeVariable("dtype"))
     _: KW_ONLY
@@ -121,11 +124,11 @@ class PlaceholderWithDefault(Forwarding):
 
 
 class GuaranteeConst(Forwarding):
-    """Its input, which the graph's author promises never changes."""
+    """Identity by which the graph's author promises that a tensor never changes (`tf.guarantee_const`)."""
 
 
 class Copy(Forwarding):
-    """Its input. TensorFlow's debugger adds such nodes."""
+    """Identity that TensorFlow's debugger inserts. Its attrs have no effect."""
 
     _: KW_ONLY
     tensor_name: str = ""
@@ -133,11 +136,11 @@ class Copy(Forwarding):
 
 
 class CopyHost(Copy):
-    """Copy, for a tensor that TensorFlow keeps off its accelerator."""
+    """Identity that TensorFlow's debugger inserts for a tensor in host memory. Its attrs have no effect."""
 
 
 class DeepCopy(Operation):
-    """Its input. No op overwrites another's, so nothing need be copied."""
+    """Copy of a tensor. No op here changes its input, so this is an identity."""
 
     x: Input = port(TypeVariable("T"))
     y = output("T")

@@ -1,4 +1,4 @@
-"""Ops that run functions: calls, branches and loops. `cond` and `while_loop` build them."""
+"""Functional control flow: function calls, conditionals and loops, and `Assert`. `cond` and `while_loop` build them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
@@ -50,17 +50,19 @@ RunRegion: TypeAlias = Callable[[FunctionBody, Sequence[Array]], list[Array]]
 
 
 def truth(value: Array) -> bool:
-    """A scalar is true unless it is zero or empty; anything larger is true unless it has no elements."""
+    """Return a predicate's truth: a scalar is true unless zero or empty, and any other tensor if it has elements."""
     return bool(value.item() if value.ndim == 0 else value.size)
 
 
 class FunctionOp(Operation, registered=False):
-    """An op that runs functions. Whatever its name says, it is taken to have effects, as they may."""
+    """Base of the ops that run functions. Even a "Stateless" one counts as stateful, since its functions may be."""
 
     stateful = True
 
 
 class Call(FunctionOp, registered=False):
+    """Base of the two function call ops."""
+
     args: Inputs = port(TypeList("Tin", dtypes.ANY))
     _: KW_ONLY
     Tout: DTypesAttr = attr()
@@ -78,11 +80,18 @@ class Call(FunctionOp, registered=False):
 
 
 class PartitionedCall(Call):
-    """`f(*args)`, which a plan inlines."""
+    """Function call, `f(*args)`, as `tf.function` emits it for a function without side effects.
+
+    `Tout` lists the dtypes of the results. The function is inlined when a run is planned, so the call itself costs
+    nothing. `config`, `config_proto` and `executor_type` have no effect.
+    """
 
 
 class StatefulPartitionedCall(Call):
-    """`f(*args)`, for a function with effects."""
+    """Function call, `f(*args)`, as `tf.function` emits it for a function with side effects.
+
+    It runs as `PartitionedCall` does.
+    """
 
 
 def _declared(output_shapes: Sequence[shapes.Shape], count: int) -> Sequence[shapes.Shape]:
@@ -93,7 +102,7 @@ def _declared(output_shapes: Sequence[shapes.Shape], count: int) -> Sequence[sha
 
 
 class Branching(FunctionOp, registered=False):
-    """Runs the one of its functions that its first input chooses. The others are not even checked."""
+    """Base of `If` and `Case`, which run the function that their first input chooses, and do not check the others."""
 
     _: KW_ONLY
     Tout: DTypesAttr = attr()
@@ -111,7 +120,14 @@ class Branching(FunctionOp, registered=False):
 
 
 class If(Branching):
-    """`then_branch(*input)` if `cond` is true, and otherwise `else_branch(*input)`."""
+    """Conditional: `then_branch(*input)` if `cond` is true, and otherwise `else_branch(*input)` (`tf.cond`).
+
+    Only the chosen function runs, so the other has no effects and raises no errors. Both take all of `input`, and
+    return tensors of the dtypes `Tout`. `output_shapes`, if given, declares their shapes.
+
+    A scalar `cond` is true unless it is zero, false or the empty string; any other tensor is true if it has elements.
+    `graphops.cond` builds this op from two Python functions.
+    """
 
     cond: Input = port(TypeVariable("Tcond"))
     input: Inputs = port(TypeList("Tin", dtypes.ANY))
@@ -124,11 +140,15 @@ class If(Branching):
 
 
 class StatelessIf(If):
-    """An If whose branches have no effects."""
+    """Conditional whose branches have no side effects (`tf.cond`). It runs as `If` does."""
 
 
 class Case(Branching):
-    """`branches[branch_index](*input)`; an index out of range takes the last branch."""
+    """Multi-way conditional (switch): `branches[branch_index](*input)` (`tf.switch_case`).
+
+    An index that is negative or too large takes the last branch, as a default. Only the chosen function runs. `Tout`
+    and `output_shapes` are as in `If`.
+    """
 
     branch_index: Input = port(np.int32, rank=0)
     input: Inputs = port(TypeList("Tin", dtypes.ANY))
@@ -145,10 +165,12 @@ class Case(Branching):
 
 
 class StatelessCase(Case):
-    """A Case whose branches have no effects."""
+    """Multi-way conditional whose branches have no side effects (`tf.switch_case`). It runs as `Case` does."""
 
 
 class Loop(FunctionOp, registered=False):
+    """Base of `While` and `StatelessWhile`."""
+
     input: Inputs = port(TypeList("T", dtypes.ANY))
     _: KW_ONLY
     cond: FunctionAttr = attr()
@@ -181,15 +203,28 @@ class Loop(FunctionOp, registered=False):
 
 
 class While(Loop):
-    """Replaces `input` with `body(*input)` for as long as `cond(*input)` is true."""
+    """While loop: replaces `input` with `body(*input)` for as long as `cond(*input)` is true (`tf.while_loop`).
+
+    `input` holds the initial loop variables, and the outputs are their final values; if `cond` is false at once, those
+    are the inputs. `body` returns a tensor of the same dtype for each variable, whose shape may change between
+    iterations. `output_shapes`, if given, declares shapes that hold for all iterations. `cond` returns one tensor,
+    which is tested as in `If`.
+
+    Iterations run one after another, whatever `parallel_iterations` says. `graphops.while_loop` builds this op from two
+    Python functions.
+    """
 
 
 class StatelessWhile(Loop):
-    """A While whose functions have no effects."""
+    """While loop whose functions have no side effects (`tf.while_loop`). It runs as `While` does."""
 
 
 class Assert(Operation):
-    """Fails the run, showing up to `summarize` elements of each of `data`, unless `condition` is true."""
+    """Assertion: fails the run with an `InvalidArgumentError` unless the scalar `condition` is true (`tf.Assert`).
+
+    The message shows the first `summarize` elements of each of `data`, or all if that is negative. The op has no
+    output, so fetch it, or make it a control input of something that is fetched.
+    """
 
     condition: Input = port(np.bool_)
     data: Inputs = port(TypeList("T"))

@@ -19,7 +19,7 @@ _BYTES_PER_ELEMENT = 150  # for its array object, even if that is empty
 
 @dataclass(frozen=True)
 class SparseArray:
-    """An immutable map from indices below 2**32, as a tree with a level for each byte of the index.
+    """A persistent (immutable) map from indices below 2**32, as a radix tree with a level for each byte.
 
     A write copies four nodes of at most 256 entries and shares the rest, so no version costs another anything.
 

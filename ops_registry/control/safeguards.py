@@ -1,4 +1,4 @@
-"""Ops that hand a tensor on, and guard against a bad value, a wrong derivative or a later update."""
+"""Identity ops that guard against a NaN, an unwanted gradient or a later update of a variable."""
 
 from dataclasses import KW_ONLY
 
@@ -24,7 +24,10 @@ __all__ = ["CheckNumerics", "CheckNumericsV2", "PreventGradient", "Snapshot"]
 
 
 class CheckNumerics(Operation):
-    """Its input, which must hold neither a NaN nor an infinity: the run then fails with `message`."""
+    """Check for NaN and infinity: an identity that fails the run with `message` if `tensor` holds either.
+
+    This is `tf.debugging.check_numerics`. The gradient is checked in the same way.
+    """
 
     tensor: Input = port(TypeVariable("T", dtypes.FLOATS))
     _: KW_ONLY
@@ -47,11 +50,11 @@ class CheckNumerics(Operation):
 
 
 class CheckNumericsV2(CheckNumerics):
-    """CheckNumerics, under a later name."""
+    """Check for NaN and infinity: the newer name of `CheckNumerics`."""
 
 
 class PreventGradient(Forwarding):
-    """Its input, through which differentiation is an error."""
+    """Identity that makes it an error to differentiate through it. `StopGradient` gives no gradient instead."""
 
     _: KW_ONLY
     message: str = ""
@@ -60,4 +63,4 @@ class PreventGradient(Forwarding):
 
 
 class Snapshot(Forwarding):
-    """Its input. Unlike Identity, it reads a reference variable at once."""
+    """Snapshot of a tensor: an identity that, unlike `Identity`, reads a reference variable at once."""

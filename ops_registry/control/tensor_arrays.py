@@ -1,6 +1,6 @@
-"""TensorFlow 1's arrays of tensors, which are changed in place and last for one run.
+"""TensorFlow 1's `TensorArray`: a write-once array of tensors, which is changed in place and lasts for one run.
 
-A handle holds the array. A flow is a float that means nothing: passing it on puts the ops in order.
+A *handle* refers to the array. A *flow* is a float whose value means nothing: passing it on orders the ops.
 """
 
 from dataclasses import KW_ONLY, dataclass, replace
@@ -44,6 +44,8 @@ T = TypeVariable("T")
 
 @dataclass(eq=False)
 class TensorArray:
+    """The mutable array that a handle refers to."""
+
     contents: TensorList
     dynamic_size: bool
     identical_element_shapes: bool
@@ -69,7 +71,14 @@ def _opened(handle: Array) -> TensorArray:
 
 
 class TensorArrayV3(Operation):
-    """A new array of `size` unwritten elements, which read as zeros. Reading never clears an element."""
+    """Creation of a TensorArray: an array of `size` tensors, each of which can be written once (`tf.TensorArray`).
+
+    The array lasts for one run. The other TensorArray ops take its `handle`, and a `flow`: a scalar whose value means
+    nothing, but which each write passes on so that later ops run after it.
+
+    Unwritten elements read as zeros. With `dynamic_size`, a write past the end grows the array. Every element must fit
+    `element_shape`, and with `identical_element_shapes` all must have one shape. `clear_after_read` is ignored.
+    """
 
     size: Input = port(np.int32, rank=0)
     _: KW_ONLY
@@ -95,6 +104,8 @@ class TensorArrayV3(Operation):
 
 
 class TensorArrayOp(Operation, registered=False):
+    """Base of the ops on the handle of a TensorArray."""
+
     handle: Input = port(dtypes.resource)
 
     stateful = True
@@ -102,7 +113,7 @@ class TensorArrayOp(Operation, registered=False):
 
 
 class TensorArrayCloseV3(TensorArrayOp):
-    """Ends the use of an array."""
+    """Closing of a TensorArray, after which any use of it is an error."""
 
     def infer(self, handle: Spec) -> list[Spec]:
         return []
@@ -113,7 +124,7 @@ class TensorArrayCloseV3(TensorArrayOp):
 
 
 class TensorArraySizeV3(TensorArrayOp):
-    """The number of elements, written or not."""
+    """Size of a TensorArray: the number of its elements, written or not."""
 
     flow_in: Input = port(np.float32)
     size = output(np.int32)
@@ -126,7 +137,7 @@ class TensorArraySizeV3(TensorArrayOp):
 
 
 class TensorArrayWriteV3(TensorArrayOp):
-    """Writes `value` at `index`."""
+    """Write of `value` at `index` of a TensorArray. Writing an element twice is an error."""
 
     index: Input = port(np.int32, rank=0)
     value: Input = port(T)
@@ -142,7 +153,7 @@ class TensorArrayWriteV3(TensorArrayOp):
 
 
 class TensorArrayScatterV3(TensorArrayOp):
-    """Writes the rows of `value` at `indices`."""
+    """Scatter into a TensorArray: writes row `i` of `value` at `indices[i]`. Writing an element twice is an error."""
 
     indices: Input = port(np.int32, rank=1)
     value: Input = port(T)
@@ -159,7 +170,7 @@ class TensorArrayScatterV3(TensorArrayOp):
 
 
 class TensorArraySplitV3(TensorArrayOp):
-    """Writes every element: the pieces of `value`, cut along its first axis to the given `lengths`."""
+    """Split into a TensorArray: cuts `value` along its first axis to the given `lengths`, and writes every element."""
 
     value: Input = port(T)
     lengths: Input = port(np.int64, rank=1)
@@ -179,6 +190,8 @@ class TensorArraySplitV3(TensorArrayOp):
 
 
 class TensorArrayRead(TensorArrayOp, registered=False):
+    """Base of the ops that read elements of a TensorArray, which must have the dtype `dtype`."""
+
     _: KW_ONLY
     dtype: DTypeAttr = attr()
     value = output("dtype")
@@ -192,7 +205,7 @@ def _element_shape(handle: Spec, declared: Shape = None) -> Shape:
 
 
 class TensorArrayReadV3(TensorArrayRead):
-    """The element at `index`."""
+    """Read of the element at `index` of a TensorArray. An unwritten element gives zeros, if its shape is known."""
 
     index: Input = port(np.int32, rank=0)
     flow_in: Input = port(np.float32)
@@ -205,7 +218,7 @@ class TensorArrayReadV3(TensorArrayRead):
 
 
 class TensorArrayGatherV3(TensorArrayRead):
-    """The elements at `indices`, stacked."""
+    """Gather from a TensorArray: the elements at `indices`, stacked along a new first axis."""
 
     indices: Input = port(np.int32, rank=1)
     flow_in: Input = port(np.float32)
@@ -220,7 +233,7 @@ class TensorArrayGatherV3(TensorArrayRead):
 
 
 class TensorArrayConcatV3(TensorArrayRead):
-    """All elements, joined along their first axis, and their lengths."""
+    """Concatenation of all elements of a TensorArray along their first axis, and the `lengths` of those axes."""
 
     flow_in: Input = port(np.float32)
     _: KW_ONLY

@@ -1,4 +1,4 @@
-"""Ops on lists of tensors. A list is a scalar variant, and a value: a write gives a new list.
+"""TensorList ops, on which TensorFlow 2's `tf.TensorArray` runs. A list is an immutable value in a scalar variant.
 
 An `element_shape` input is a vector with -1 for each unknown size, or the scalar -1 for an unknown rank.
 """
@@ -85,7 +85,7 @@ def _unboxed(handle: Array, dtype: dtypes.DType | None = None) -> TensorList:
 
 
 class ListMaker(Operation, registered=False):
-    """An op that makes a list from no other."""
+    """Base of the ops that create a list."""
 
     def infer(self, *inputs: Spec) -> Dims:
         given = dict(zip(self.input_names(), inputs, strict=True))
@@ -96,7 +96,10 @@ class ListMaker(Operation, registered=False):
 
 
 class EmptyTensorList(ListMaker):
-    """A list without elements, which can take `max_num_elements`, or any number if that is -1."""
+    """Creation of an empty TensorList, which can grow to `max_num_elements`, or without limit if that is -1.
+
+    `TensorListReserve` describes lists and `element_shape`.
+    """
 
     element_shape: Input = port(SHAPE, static=True)
     max_num_elements: Input = port(np.int32, rank=0)
@@ -110,7 +113,12 @@ class EmptyTensorList(ListMaker):
 
 
 class TensorListReserve(ListMaker):
-    """A list of `num_elements` unwritten elements, which read as zeros."""
+    """Creation of a TensorList of `num_elements` unwritten elements, which read as zeros (`tf.TensorArray`).
+
+    A list is an immutable value in a scalar of dtype variant: each write gives a new list, and leaves the old one as it
+    was. Loops collect their outputs in one. Every element must fit `element_shape`, which is a vector with -1 for each
+    unknown size, or the scalar -1 for an unknown rank.
+    """
 
     element_shape: Input = port(SHAPE, static=True)
     num_elements: Input = port(np.int32, rank=0)
@@ -127,7 +135,7 @@ def _listed(dtype: dtypes.DType, element_shape: Array, values: list[Array]) -> A
 
 
 class TensorListFromTensor(ListMaker):
-    """A list of the rows of `tensor`."""
+    """Unstacking of `tensor` into a TensorList, whose elements are its slices along the first axis."""
 
     tensor: Input = port(ELEMENT)
     element_shape: Input = port(SHAPE, static=True)
@@ -138,7 +146,7 @@ class TensorListFromTensor(ListMaker):
 
 
 class TensorListSplit(ListMaker):
-    """A list of the pieces of `tensor`, cut along its first axis to the given `lengths`."""
+    """Split of `tensor` into a TensorList, whose elements are pieces of the given `lengths` along the first axis."""
 
     tensor: Input = port(ELEMENT)
     element_shape: Input = port(SHAPE, static=True)
@@ -150,7 +158,10 @@ class TensorListSplit(ListMaker):
 
 
 class TensorListScatterV2(ListMaker):
-    """A list with the rows of `tensor` at `indices`. If `num_elements` is -1, it ends with the last of them."""
+    """Scatter into a new TensorList of `num_elements`: row `i` of `tensor` goes to `indices[i]`.
+
+    If `num_elements` is -1, the list ends at the largest index.
+    """
 
     tensor: Input = port(ELEMENT)
     indices: Input = port(np.int32, rank=1)
@@ -165,7 +176,7 @@ class TensorListScatterV2(ListMaker):
 
 
 class ListOp(Operation, registered=False):
-    """An op on a list, whose output is a scalar unless it says otherwise."""
+    """Base of the ops that measure or change a list. Their output is a scalar, unless a subclass says otherwise."""
 
     input_handle: Input = port(dtypes.variant, rank=0)
 
@@ -174,7 +185,7 @@ class ListOp(Operation, registered=False):
 
 
 class TensorListLength(ListOp):
-    """The number of elements, written or not."""
+    """Length of a TensorList: the number of its elements, written or not."""
 
     length = output(np.int32)
 
@@ -183,7 +194,7 @@ class TensorListLength(ListOp):
 
 
 class TensorListElementShape(ListOp):
-    """The element shape that the list was made with."""
+    """Element shape that a TensorList was created with: -1 for each unknown size, or a scalar -1 for any rank."""
 
     _: KW_ONLY
     shape_type: DTypeAttr = attr(allowed=dtypes.INDICES)
@@ -198,7 +209,7 @@ class TensorListElementShape(ListOp):
 
 
 class TensorListResize(ListOp):
-    """The list, cut or filled up with unwritten elements to `size`."""
+    """Resize of a TensorList: a new list, truncated or extended with unwritten elements to `size`."""
 
     size: Input = port(np.int32, rank=0)
     output_handle = output(dtypes.variant)
@@ -208,7 +219,10 @@ class TensorListResize(ListOp):
 
 
 class TensorListSetItem(ListOp):
-    """The list with `item` at `index`."""
+    """Write to a TensorList: a new list with `item` at `index`.
+
+    An index past the end is an error, unless `resize_if_index_out_of_bounds` lets the list grow.
+    """
 
     index: Input = port(np.int32, rank=0)
     item: Input = port(ELEMENT)
@@ -222,7 +236,7 @@ class TensorListSetItem(ListOp):
 
 
 class TensorListPushBack(ListOp):
-    """The list with `tensor` after its last element."""
+    """Append to a TensorList: a new list with `tensor` after the last element."""
 
     tensor: Input = port(ELEMENT)
     output_handle = output(dtypes.variant)
@@ -233,7 +247,7 @@ class TensorListPushBack(ListOp):
 
 
 class TensorListScatterIntoExistingList(ListOp):
-    """The list with the rows of `tensor` at `indices`, grown if need be."""
+    """Scatter into a TensorList: a new list with row `i` of `tensor` at `indices[i]`, grown if need be."""
 
     tensor: Input = port(ELEMENT)
     indices: Input = port(np.int32, rank=1)
@@ -249,7 +263,7 @@ class TensorListScatterIntoExistingList(ListOp):
 
 
 class ListRead(Operation, registered=False):
-    """An op that gives elements of a list. Its `element_shape` adds to what the list knows."""
+    """Base of the ops that read elements. Their `element_shape` adds to what the list knows of unwritten ones."""
 
     input_handle: Input = port(dtypes.variant, rank=0)
     _: KW_ONLY
@@ -257,7 +271,10 @@ class ListRead(Operation, registered=False):
 
 
 class TensorListGetItem(ListRead):
-    """The element at `index`."""
+    """Read of the element at `index` of a TensorList.
+
+    An unwritten element gives zeros, whose shape comes from `element_shape`, the list's own, or the written elements.
+    """
 
     index: Input = port(np.int32, rank=0)
     element_shape: Input = port(index_type("Tshape"), static=True)
@@ -272,7 +289,7 @@ class TensorListGetItem(ListRead):
 
 
 class TensorListPopBack(ListRead):
-    """The list without its last element, and that element."""
+    """Pop from a TensorList: a new list without the last element, and that element. An empty list is an error."""
 
     element_shape: Input = port(np.int32, static=True)
     output_handle = output(dtypes.variant)
@@ -290,7 +307,7 @@ class TensorListPopBack(ListRead):
 
 
 class TensorListGather(ListRead):
-    """The elements at `indices`, stacked."""
+    """Gather from a TensorList: the elements at `indices`, stacked along a new first axis."""
 
     indices: Input = port(np.int32, rank=1)
     element_shape: Input = port(np.int32, static=True)
@@ -304,7 +321,10 @@ class TensorListGather(ListRead):
 
 
 class TensorListStack(ListRead):
-    """All elements, stacked. There must be `num_elements` of them, unless that is -1."""
+    """Stacking of all elements of a TensorList along a new first axis, with zeros for the unwritten ones.
+
+    The elements must have one shape, and there must be `num_elements` of them unless that is -1.
+    """
 
     element_shape: Input = port(np.int32, static=True)
     _: KW_ONLY
@@ -322,7 +342,10 @@ class TensorListStack(ListRead):
 
 
 class TensorListConcatV2(ListRead):
-    """All elements, joined along their first axis, and their lengths. Unwritten ones may take `leading_dims`."""
+    """Concatenation of all elements of a TensorList along their first axis, and the `lengths` of those axes.
+
+    Unwritten elements are zeros. If `element_shape` does not give their length, `leading_dims` may.
+    """
 
     element_shape: Input = port(SHAPE, static=True)
     leading_dims: Input = port(np.int64, rank=1)

@@ -1,6 +1,7 @@
-"""TensorFlow 1's control flow, in which dead tensors flow down untaken branches and loops are cycles.
+"""TensorFlow 1's dataflow control flow: `Switch` and `Merge` for branches, and cycles of frames for loops.
 
-These ops never run. `graphops.passes` raises them to If, Case and While.
+A *dead* tensor is one that has no value, because it lies on a branch that is not taken. These ops never run:
+`graphops.passes` converts them to `If`, `Case` and `While`.
 """
 
 from dataclasses import KW_ONLY
@@ -27,12 +28,12 @@ T = TypeVariable("T", dtypes.ANY)
 
 
 def _without_value(spec: Spec) -> Spec:
-    """A value must not be folded into a branch that may be dead, or into a loop that changes it."""
+    """Return `spec` without its value, which must not be folded into a dead branch or a loop that changes it."""
     return Spec(spec.dtype, spec.shape, content=spec.content)
 
 
 class Fork(Operation, registered=False):
-    """Sends `data` to the output that its second input chooses; the others are dead."""
+    """Base of the switches, which send `data` to the output that their second input chooses. The others are dead."""
 
     data: Input = port(T)
 
@@ -44,7 +45,7 @@ class Fork(Operation, registered=False):
 
 
 class Switch(Fork):
-    """A Fork on a predicate."""
+    """Two-way switch: sends `data` to `output_true` or `output_false`, as `pred` says. The other output is dead."""
 
     pred: Input = port(np.bool_)
     output_false = output(T)
@@ -55,7 +56,7 @@ class Switch(Fork):
 
 
 class _SwitchN(Fork):
-    """A Fork on an index, which TensorFlow lowers a Case to. An index out of range takes the last output."""
+    """N-way switch, to which TensorFlow lowers a `Case`. An index out of range takes the last output."""
 
     output_index: Input = port(np.int32)
     _: KW_ONLY
@@ -82,7 +83,7 @@ def side_taken(selector: Tensor, sides: int) -> Tensor:
 
 
 class Merge(Operation):
-    """Whichever input is alive, and its position."""
+    """Join of branches: forwards whichever input is not dead, and gives its position."""
 
     inputs: Inputs = port(T, count="N")
     output, value_index = output(T), output(np.int32)
@@ -94,7 +95,7 @@ class Merge(Operation):
 
 
 class Crossing(Operation, registered=False):
-    """Carries `data` over a loop's edge."""
+    """Base of the ops that carry `data` into a loop, out of it, or to its next iteration."""
 
     data: Input = port(T)
     output = output(T)
@@ -106,7 +107,7 @@ class Crossing(Operation, registered=False):
 
 
 class Enter(Crossing):
-    """Into the loop `frame_name`: as a variable's first value, or as a constant for all iterations."""
+    """Entry into the loop `frame_name`: a loop variable's first value, or a constant for all iterations."""
 
     _: KW_ONLY
     frame_name: str
@@ -115,15 +116,15 @@ class Enter(Crossing):
 
 
 class Exit(Crossing):
-    """Out of a loop, as a variable's last value."""
+    """Exit from a loop: a loop variable's last value."""
 
 
 class NextIteration(Crossing):
-    """Back to the loop's Merge, as a variable's next value."""
+    """Back edge of a loop: a loop variable's next value, which goes to its `Merge`."""
 
 
 class LoopCond(Identity):
-    """Marks the predicate of a loop's Switches."""
+    """Loop condition: marks the predicate of a loop's `Switch` nodes."""
 
     input: Input = port(np.bool_)
     output = output(np.bool_)

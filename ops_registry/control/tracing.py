@@ -1,4 +1,4 @@
-"""`cond` and `while_loop`: Python functions, called once on placeholders, become an op's functions."""
+"""`cond` and `while_loop`, which trace Python functions: each is called on placeholders to build an op's function."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from ops_registry.core.scope import Origin, calling_line
 
 
 class FunctionGraph(Graph):
-    """The graph of a function that is being traced. It reads its parent's tensors through more arguments.
+    """The graph of a function that is being traced. It captures its parent's tensors as extra arguments.
 
     Its stateful nodes all run, in the order they were built.
     """

@@ -36,9 +36,10 @@ def _outline(image: Array, box: Array, color: Array) -> None:
 
 
 class DrawBoundingBoxes(Operation):
-    """`images` with the outline of each of their boxes, in ten colours by turns.
+    """Drawing of bounding boxes: a copy of `images` with the outline of each box, in ten colours by turns.
 
-    A box is `[y1, x1, y2, x2]`, from 0 at the first pixel to 1 at the last. A flipped one is left out.
+    `images` is `[batch, height, width, channels]`, with 1, 3 or 4 channels, and `boxes` is `[batch, count, 4]`. A box
+    is `[y1, x1, y2, x2]`, from 0 at the first pixel to 1 at the last. A flipped one is left out.
     """
 
     images: Input = port(TypeVariable("T", frozenset({"float16", "float32"}), np.float32), rank=4)
@@ -69,6 +70,9 @@ class DrawBoundingBoxes(Operation):
 
 
 class DrawBoundingBoxesV2(DrawBoundingBoxes):
-    """DrawBoundingBoxes in the rows of `colors`, if it has any."""
+    """Drawing of bounding boxes in given colours (`tf.image.draw_bounding_boxes`); see `DrawBoundingBoxes`.
+
+    The boxes take the rows of `colors` by turns, or the default colours if it is empty.
+    """
 
     colors: Input = port(np.float32, rank=2)

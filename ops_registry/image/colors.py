@@ -46,7 +46,7 @@ def _rgb(hue: Array, top: Array, spread: Array) -> Array:
 
 
 class _HsvComponents:
-    """The same, in the graph."""
+    """The hue and the saturation of RGB images, built in the graph, with their largest channel and their `spread`."""
 
     def __init__(self, rgb: Tensor) -> None:
         red, green, blue = ops.Unpack(rgb, num=3, axis=-1)
@@ -64,7 +64,7 @@ def _built_rgb(hue: Tensor, top: Tensor, spread: Tensor) -> Operand:
 
 
 class ImageAdjustment(Operation, registered=False):
-    """An op that keeps the shape of `images`, and computes half types in float32."""
+    """Base of the ops that keep the shape of `images`. Half types are computed in float32."""
 
     images: Input = port(_ANY_FLOAT)
     output = output("T")
@@ -82,6 +82,8 @@ class ImageAdjustment(Operation, registered=False):
 
 
 class ColorOp(ImageAdjustment, registered=False):
+    """Base of the image ops that need exactly three channels."""
+
     def infer(self, images: Spec, *amounts: Spec) -> Dims:
         if not shapes.compatible(images.dims[-1:], (3,)):
             raise InvalidArgumentError(f"images must end in an axis of 3 channels, not {shapes.show(images.dims)}")
@@ -89,7 +91,10 @@ class ColorOp(ImageAdjustment, registered=False):
 
 
 class RGBToHSV(ColorOp):
-    """The hue, the saturation and the value of each colour."""
+    """Conversion from RGB to HSV: hue, saturation and value along the last axis (`tf.image.rgb_to_hsv`).
+
+    For colours in `[0, 1]`, all three are in `[0, 1]`. The hue is 0 for red, 1/3 for green and 2/3 for blue.
+    """
 
     def reference(self, images: Array) -> Array:
         rgb = precise(images)
@@ -101,7 +106,7 @@ class RGBToHSV(ColorOp):
 
 
 class HSVToRGB(ColorOp):
-    """The red, green and blue of each colour. A hue outside [0, 1] is red."""
+    """Conversion from HSV to RGB along the last axis, the inverse of `RGBToHSV`. A hue outside `[0, 1]` is red."""
 
     def reference(self, images: Array) -> Array:
         hue, saturation, value = np.moveaxis(precise(images), -1, 0)
@@ -113,7 +118,10 @@ class HSVToRGB(ColorOp):
 
 
 class AdjustHue(ColorOp):
-    """RGB images with `delta` added to each hue."""
+    """Hue adjustment of RGB images `[..., height, width, 3]` (`tf.image.adjust_hue`).
+
+    `delta`, a fraction of a turn, is added to each hue, modulo 1.
+    """
 
     images: Input = port(_ADJUSTABLE)
     delta: Input = port(np.float32, rank=0)
@@ -129,7 +137,10 @@ class AdjustHue(ColorOp):
 
 
 class AdjustSaturation(ColorOp):
-    """RGB images with each saturation multiplied by `scale`, and kept within [0, 1]."""
+    """Saturation adjustment of RGB images `[..., height, width, 3]` (`tf.image.adjust_saturation`).
+
+    Each saturation is multiplied by `scale`, and clipped to `[0, 1]`.
+    """
 
     images: Input = port(_ADJUSTABLE)
     scale: Input = port(np.float32, rank=0)
@@ -146,7 +157,10 @@ class AdjustSaturation(ColorOp):
 
 
 class AdjustContrastv2(ImageAdjustment):
-    """Images `[..., height, width, channels]`, each channel spread from its mean by `contrast_factor`."""
+    """Contrast adjustment of images `[..., height, width, channels]` (`tf.image.adjust_contrast`).
+
+    It is `(images - mean) * contrast_factor + mean`, with the mean of each channel of each image.
+    """
 
     images: Input = port(_ADJUSTABLE)
     contrast_factor: Input = port(np.float32, rank=0)

@@ -1,4 +1,4 @@
-"""Cutting boxes out of images and resampling them to one size.
+"""Crop-and-resize, which cuts boxes out of images and resamples them to one size, and its gradients.
 
 Images are `[batch, height, width, channels]`. A box is `[y1, x1, y2, x2]`, where 0 is the centre of
 the first pixel and 1 that of the last. It may be flipped, and may reach outside its image.
@@ -95,9 +95,15 @@ def _sizes(spec: Spec, name: str, count: int) -> Dims:
 
 
 class CropAndResize(Operation):
-    """For each box, `crop_size` evenly spaced points of the image `box_ind`, from corner to corner.
+    """Crop-and-resize: cuts boxes out of images, and resamples each to one size (`tf.image.crop_and_resize`).
 
-    A point outside the image has `extrapolation_value`.
+    It is the region-of-interest (RoI) pooling of detection models. `image` is `[batch, height, width, channels]`,
+    `boxes` is `[count, 4]`, and `box_ind` gives each box's image. The output is float32,
+    `[count, *crop_size, channels]`.
+
+    A box is `[y1, x1, y2, x2]`, where 0 is the centre of the first pixel and 1 that of the last. It is sampled by
+    `method` at evenly spaced points from corner to corner, or at its centre along an axis of size 1. It may be flipped,
+    and points outside the image get `extrapolation_value`.
     """
 
     image: Input = port(T, rank=4)
@@ -130,7 +136,7 @@ class CropAndResize(Operation):
 
 
 class CropAndResizeGradImage(Operation):
-    """The gradient of CropAndResize with respect to an image of shape `image_size`, in single precision."""
+    """Gradient of `CropAndResize` with respect to an image of shape `image_size`, summed in single precision."""
 
     grads: Input = port(np.float32, rank=4)
     boxes: Input = port(np.float32, rank=2)
@@ -155,7 +161,7 @@ class CropAndResizeGradImage(Operation):
 
 
 class CropAndResizeGradBoxes(Operation):
-    """The gradient of a bilinear CropAndResize with respect to `boxes`. A point exactly on a pixel has no slope."""
+    """Gradient of a bilinear `CropAndResize` with respect to `boxes`. A point exactly on a pixel adds nothing."""
 
     grads: Input = port(np.float32, rank=4)
     image: Input = port(T, rank=4)

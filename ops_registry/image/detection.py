@@ -1,4 +1,4 @@
-"""Choosing among overlapping boxes. A box is two opposite corners, `[y1, x1, y2, x2]`."""
+"""Non-maximum suppression (NMS) of overlapping boxes. A box is two opposite corners, `[y1, x1, y2, x2]`."""
 
 import heapq
 from dataclasses import KW_ONLY
@@ -57,7 +57,7 @@ def overlaps_of(box: Array, others: Array) -> Array:
 
 
 class Suppression(Operation, registered=False):
-    """Takes boxes by falling score, and then by index, passing over those that overlap one already taken."""
+    """Base of the five versions of non-maximum suppression, with the greedy selection that they share."""
 
     @property
     def pads(self) -> bool:
@@ -69,7 +69,7 @@ class Suppression(Operation, registered=False):
         return (limit if self.pads else None,)
 
     def select(self, boxes: Array, scores: Array, limit: Array, *thresholds: Array | float) -> tuple[Array, Array, int]:
-        """Return the indices and the scores of the boxes taken, and their number before padding."""
+        """Return the indices and the scores of the selected boxes, and their number before padding."""
         defaults = (0.5, -np.inf, 0.0)[len(thresholds) :]
         iou_threshold, score_threshold, sigma = np.array([*thresholds, *defaults]).astype(scores.dtype).tolist()
         if not (0 <= iou_threshold <= 1 and sigma >= 0):
@@ -93,7 +93,13 @@ class Suppression(Operation, registered=False):
 
 
 class NonMaxSuppression(Suppression):
-    """The indices of the best boxes, of which no two have an intersection over union above `iou_threshold`."""
+    """Non-maximum suppression (NMS): the indices of the highest-scoring boxes that do not overlap too much.
+
+    `boxes` is `[count, 4]`, and `scores` is `[count]`. A box is any two opposite corners, `[y1, x1, y2, x2]`, in any
+    unit. Boxes are visited by descending score, and then by index. Each is selected unless its intersection over union
+    (IoU) with a selected box is above `iou_threshold`, which is in `[0, 1]`, until there are `max_output_size`. The
+    indices come in that order.
+    """
 
     boxes: Input = port(np.float32, rank=2)
     scores: Input = port(np.float32, rank=1)
@@ -110,7 +116,7 @@ class NonMaxSuppression(Suppression):
 
 
 class TypedSuppression(Suppression, registered=False):
-    """The later versions, whose thresholds are inputs."""
+    """Base of the versions from 2 on, which take float16 too, and whose thresholds are inputs."""
 
     boxes: Input = port(T, rank=2)
     scores: Input = port(T, rank=1)
@@ -119,7 +125,7 @@ class TypedSuppression(Suppression, registered=False):
 
 
 class NonMaxSuppressionV2(TypedSuppression):
-    """NonMaxSuppression, with `iou_threshold` as an input."""
+    """Non-maximum suppression (NMS): `NonMaxSuppression`, with `iou_threshold` as an input."""
 
     iou_threshold: Input = port(T_threshold, rank=0)
 
@@ -131,13 +137,19 @@ class NonMaxSuppressionV2(TypedSuppression):
 
 
 class NonMaxSuppressionV3(NonMaxSuppressionV2):
-    """NonMaxSuppressionV2 among the boxes whose scores are above `score_threshold`."""
+    """Non-maximum suppression (NMS) with a score threshold (`tf.image.non_max_suppression`, torchvision's `nms`).
+
+    It is `NonMaxSuppression` among the boxes whose scores are above `score_threshold`, with both thresholds as inputs.
+    """
 
     score_threshold: Input = port(T_threshold, rank=0)
 
 
 class NonMaxSuppressionV4(TypedSuppression):
-    """NonMaxSuppressionV3, which also counts the indices, and may pad them with zeros."""
+    """Non-maximum suppression (NMS) with optional padding: `NonMaxSuppressionV3`, and the count `valid_outputs`.
+
+    With `pad_to_max_output_size`, the indices are padded with zeros to that fixed length.
+    """
 
     iou_threshold: Input = port(T_threshold, rank=0)
     score_threshold: Input = port(T_threshold, rank=0)
@@ -154,10 +166,10 @@ class NonMaxSuppressionV4(TypedSuppression):
 
 
 class NonMaxSuppressionV5(TypedSuppression):
-    """NonMaxSuppressionV4, which also gives the scores.
+    """Non-maximum suppression with scores, or Soft-NMS (`tf.image.non_max_suppression_with_scores`).
 
-    With a positive `soft_nms_sigma`, `iou_threshold` has no effect: each box that is taken instead
-    multiplies the other scores by `exp(-iou**2 / (2 * soft_nms_sigma))`.
+    It is `NonMaxSuppressionV4`, which also gives the selected scores. With a positive `soft_nms_sigma`, `iou_threshold`
+    has no effect: each selected box instead multiplies the other scores by `exp(-iou**2 / (2 * soft_nms_sigma))`.
     """
 
     iou_threshold: Input = port(T, rank=0)

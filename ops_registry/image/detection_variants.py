@@ -15,7 +15,11 @@ _A_STEP_FOR_EACH = "each box that it takes is one step over all the others"
 
 
 class NonMaxSuppressionWithOverlaps(Operation):
-    """NonMaxSuppressionV3, in which box `j` suppresses each `i` whose `overlaps[i, j]` is above the threshold."""
+    """Non-maximum suppression (NMS) with a given matrix of overlaps (`tf.image.non_max_suppression_overlaps`).
+
+    It is `NonMaxSuppressionV3`, in which a selected box `j` suppresses each `i` whose `overlaps[i, j]` is above
+    `overlap_threshold`.
+    """
 
     overlaps: Input = port(np.float32, rank=2)
     scores: Input = port(np.float32, rank=1)
@@ -42,10 +46,14 @@ class NonMaxSuppressionWithOverlaps(Operation):
 
 
 class CombinedNonMaxSuppression(Operation):
-    """The best boxes of each image, by falling score and padded with zeros. A box suppresses only its own class.
+    """Batched, multi-class non-maximum suppression (`tf.image.combined_non_max_suppression`).
 
-    `scores` is `[batch, boxes, classes]`, and `boxes` is `[batch, boxes, classes or 1, 4]`. With `pad_per_class`,
-    there is room for no more than the classes can give. With `clip_boxes`, the results are kept within [0, 1].
+    `scores` is `[batch, boxes, classes]`, and `boxes` is `[batch, boxes, classes or 1, 4]`. Each class of each image is
+    suppressed separately, as by `NonMaxSuppressionV3`, to at most `max_output_size_per_class` boxes.
+
+    The outputs hold each image's best `max_total_size` detections by descending score, padded with zeros;
+    `valid_detections` counts them. With `pad_per_class`, their length is also at most
+    `classes * max_output_size_per_class`. With `clip_boxes`, the corners are clipped to `[0, 1]`.
     """
 
     boxes: Input = port(np.float32, rank=4)
@@ -98,7 +106,7 @@ class CombinedNonMaxSuppression(Operation):
 
 
 def _best(corners: Array, scores: Array, per_class: int, room: int, iou: Array, lowest: Array) -> list[tuple[int, int]]:
-    """Return boxes and their classes. The best of any class comes next, so the work ends once the room is full."""
+    """Return the selected boxes and their classes, best first across classes, until there are `room` of them."""
     left = np.where(scores > lowest, scores, -np.inf).T.copy()
     best, counts = left.max(1, initial=-np.inf), np.zeros(len(left), int)
     taken: list[tuple[int, int]] = []

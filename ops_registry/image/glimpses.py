@@ -1,4 +1,4 @@
-"""Cutting a window of one size out of each image, with noise where it reaches outside."""
+"""Glimpses: a window of one size from each image, with noise where it reaches outside."""
 
 from dataclasses import KW_ONLY
 
@@ -12,9 +12,11 @@ __all__ = ["ExtractGlimpse", "ExtractGlimpseV2"]
 
 
 class ExtractGlimpse(Operation):
-    """The window of `size` around each image's row of `offsets`, which is `[y, x]`.
+    """Glimpse extraction: a crop of height and width `size` from each image, centred on its row of `offsets`.
 
-    `normalized` offsets are fractions of the image. `centered` ones are halved, and count from its middle.
+    `input` is `[batch, height, width, channels]`, and each offset is `[y, x]`. With `normalized`, offsets are fractions
+    of the image rather than pixels. With `centered`, they are halved, and count from its middle. Where a glimpse
+    reaches outside, it is filled with `noise`, of which any but `"uniform"` needs `uniform_noise=False`.
     """
 
     input: Input = port(np.float32, rank=4)
@@ -56,7 +58,7 @@ class ExtractGlimpse(Operation):
         return glimpses
 
     def _noise(self, image: Array, shape: tuple[int, ...]) -> Array:
-        """Uniform noise has the range of the image, and Gaussian noise the moments and the range of each channel."""
+        """Draw noise: uniform over the image's range, or Gaussian with each channel's moments and range."""
         if self.noise == "zero":
             return np.zeros(shape)
         rng, pixels = np.random.default_rng(), image.reshape(-1, image.shape[2])
@@ -68,7 +70,10 @@ class ExtractGlimpse(Operation):
 
 
 class ExtractGlimpseV2(ExtractGlimpse):
-    """ExtractGlimpse, but unless `offsets` are both centered and normalized they are corners, and are not halved."""
+    """Glimpse extraction (`tf.image.extract_glimpse`): `ExtractGlimpse`, with another reading of `offsets`.
+
+    Unless they are both `centered` and `normalized`, they give the glimpse's top left corner, and are not halved.
+    """
 
     def corners(self, offsets: Array, sides: Array, size: Array) -> Array:
         if self.centered and self.normalized:

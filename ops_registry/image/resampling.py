@@ -1,4 +1,7 @@
-"""Resizing by area, cubics or a named kernel: weighted sums along one axis and then along the other, in float32."""
+"""Separable resizing by area, by bicubic interpolation or with a named kernel.
+
+Each is a weighted sum along one axis and then along the other, in float32.
+"""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -31,7 +34,7 @@ __all__ = ["ResizeArea", "ResizeBicubic", "ResizeBicubicGrad", "ScaleAndTranslat
 
 
 class AxisResampling(NamedTuple):
-    """The sums that bring one axis to `size`, and a factor for their results."""
+    """One pass of a separable resize: the weights that bring `axis` to `size`, and a factor for the results."""
 
     axis: int
     size: int
@@ -40,7 +43,7 @@ class AxisResampling(NamedTuple):
 
 
 class Resampling(Operation, registered=False):
-    """An op that is two passes over its first input. Its second gives the height and the width."""
+    """Base of the separable resizes and their gradients: two passes over the first input, to the size of the second."""
 
     backward: ClassVar[bool] = False
     """Whether it is the adjoint of a resizing, whose original images are its second input."""
@@ -71,7 +74,10 @@ class Resampling(Operation, registered=False):
 
 
 class ResizeArea(Resampling):
-    """The mean of `images` over the area of each pixel of the height and width in `size`."""
+    """Area resize: each output pixel is the mean of the input over its area (`tf.image.resize` with `"area"`).
+
+    `images` is `[batch, height, width, channels]`, and `size` is the new height and width. The output is float32.
+    """
 
     images: Input = port(T, rank=4)
     size: Input = port(np.int32, rank=1, static=True)
@@ -94,13 +100,19 @@ class ResizeArea(Resampling):
 
 
 class Bicubic(Resizing, Resampling, registered=False):
+    """Base of `ResizeBicubic` and its gradient."""
+
     def taps(self, axis: int, original: int, resized: int, *placement: Array) -> ResamplingMatrix:
         coordinates = self.coordinates(original, resized) - 0.5 * self.half_pixel_centers
         return cubic_taps(original, coordinates, self.half_pixel_centers)
 
 
 class ResizeBicubic(Bicubic):
-    """`images` interpolated by cubic convolution to the height and width in `size`."""
+    """Bicubic resize of a batch of images, to float32 (`tf.image.resize` with `"bicubic"`).
+
+    The ports and attrs are those of `ResizeBilinear`. It uses Keys's cubic kernel, with `a = -0.5` under
+    `half_pixel_centers` and `a = -0.75` otherwise.
+    """
 
     images: Input = port(T, rank=4)
     size: Input = port(np.int32, rank=1, static=True)
@@ -112,7 +124,7 @@ class ResizeBicubic(Bicubic):
 
 
 class ResizeBicubicGrad(Bicubic):
-    """The gradient of ResizeBicubic. `original_image` gives only its shape and dtype."""
+    """Gradient of `ResizeBicubic`. `original_image` gives only its shape and dtype."""
 
     grads: Input = port(np.float32, rank=4)
     original_image: Input = port(TypeVariable("T", dtypes.FLOATS - dtypes.HALVES), rank=4)
@@ -128,7 +140,7 @@ class ResizeBicubicGrad(Bicubic):
 
 
 class ScaleAndTranslateOp(Resampling, registered=False):
-    """A point at `x` in the original lies at `x * scale + translation` in the result. Neither gets a gradient."""
+    """Base of `ScaleAndTranslate` and its gradient."""
 
     _: KW_ONLY
     kernel_type: str = attr(default="lanczos3", allowed=frozenset(KERNELS))
@@ -148,7 +160,13 @@ class ScaleAndTranslateOp(Resampling, registered=False):
 
 
 class ScaleAndTranslate(ScaleAndTranslateOp):
-    """`images` scaled and moved within the height and width in `size`, with zeros where they do not reach."""
+    """Scaling and translation of images with a resampling kernel, on which `tf.image.resize` runs to antialias.
+
+    `images` is `[batch, height, width, channels]`, and the float32 output has the height and width `size`. `scale`,
+    which is positive, and `translation` are `[y, x]`: a point `p` of the input lands at `p * scale + translation`.
+    Output pixels that the input does not reach are zero. With `antialias`, the kernel is widened when shrinking. Only
+    `images` gets a gradient.
+    """
 
     images: Input = port(T, rank=4)
     size: Input = port(np.int32, rank=1, static=True)
@@ -163,7 +181,7 @@ class ScaleAndTranslate(ScaleAndTranslateOp):
 
 
 class ScaleAndTranslateGrad(ScaleAndTranslateOp):
-    """The gradient of ScaleAndTranslate for its images. `original_image` gives only its shape."""
+    """Gradient of `ScaleAndTranslate` with respect to its images. `original_image` gives only its shape."""
 
     grads: Input = port(TypeVariable("T", frozenset({"float32"})), rank=4)
     original_image: Input = port("T", rank=4)

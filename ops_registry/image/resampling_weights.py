@@ -16,7 +16,10 @@ _LEAST_TOTAL = 1000 * np.finfo(np.float32).tiny  # of weights that can be normal
 
 
 class ResamplingMatrix(NamedTuple):
-    """A sparse matrix: each of `targets`, which rise, takes its weight times the pixel at its source."""
+    """The sparse matrix that resamples one axis, in coordinate (COO) format, sorted by target.
+
+    Each entry, or *tap*, adds its weight times the input pixel at its source to the output pixel at its target.
+    """
 
     targets: Array
     sources: Array

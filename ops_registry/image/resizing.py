@@ -32,7 +32,7 @@ _MAX_SIDE = 2**24  # Beyond it, float32 cannot tell neighbouring pixels apart.
 
 
 class Resizing(Operation, registered=False):
-    """An op that relates the pixels of original images to those of resized ones.
+    """Base of the resizes and their gradients, which maps the pixels of resized images to those of the originals.
 
     `align_corners` matches the centres of the corner pixels, and `half_pixel_centers` their outer edges.
     Coordinates are float32, as in TensorFlow, since their rounding decides which pixel is taken.
@@ -96,14 +96,24 @@ def _along(axis: int, weights: Array) -> Array:
 
 
 def _spread(grads: Array, axis: int, pixels: Array, size: int) -> Array:
-    """The adjoint of `np.take(images, pixels, axis)`."""
+    """Scatter-add `grads` at `pixels` along an axis, which is the adjoint of `np.take(images, pixels, axis)`."""
     total = np.zeros((*grads.shape[:axis], size, *grads.shape[axis + 1 :]), grads.dtype)
     np.add.at(total.swapaxes(0, axis), pixels, grads.swapaxes(0, axis))
     return total
 
 
 class ResizeBilinear(Resizing):
-    """`images` interpolated linearly, in float32, to the height and width in `size`."""
+    """Bilinear resize of a batch of images (`tf.image.resize`, PyTorch's `interpolate` with `"bilinear"`).
+
+    `images` is `[batch, height, width, channels]`, and `size` is the new height and width. The output is float32, and
+    is not antialiased. Along each axis, output pixel `i` reads the input at:
+
+    - `(i + 0.5) * old / new - 0.5` with `half_pixel_centers`, as TensorFlow 2 and PyTorch do by default;
+    - `i * (old - 1) / (new - 1)` with `align_corners`, which matches the centres of the corner pixels;
+    - `i * old / new` with neither, as TensorFlow 1 does by default.
+
+    The two attrs exclude each other. A position beyond the edge reads the edge.
+    """
 
     images: Input = port(T, rank=4)
     size: Input = port(np.int32, rank=1, static=True)
@@ -124,7 +134,7 @@ class ResizeBilinear(Resizing):
 
 
 class ResizeBilinearGrad(Resizing):
-    """The gradient of ResizeBilinear, summed in float32. `original_image` gives only its shape and dtype."""
+    """Gradient of `ResizeBilinear`, summed in float32. `original_image` gives only its shape and dtype."""
 
     grads: Input = port(np.float32, rank=4)
     original_image: Input = port(TypeVariable("T", dtypes.FLOATS), rank=4)
@@ -147,7 +157,12 @@ class ResizeBilinearGrad(Resizing):
 
 
 class ResizeNearestNeighbor(Resizing):
-    """`images` brought to the height and width in `size` by repeating and dropping pixels."""
+    """Nearest-neighbour resize of a batch of images, in their own dtype (`tf.image.resize` with `"nearest"`).
+
+    The ports and attrs are those of `ResizeBilinear`. Along each axis, output pixel `i` copies the input pixel
+    `floor(i * old / new)`, or `floor((i + 0.5) * old / new)` with `half_pixel_centers`, or
+    `round(i * (old - 1) / (new - 1))` with `align_corners`.
+    """
 
     images: Input = port(T, rank=4)
     size: Input = port(np.int32, rank=1, static=True)
@@ -162,7 +177,7 @@ class ResizeNearestNeighbor(Resizing):
 
 
 class ResizeNearestNeighborGrad(Resizing):
-    """The gradient of ResizeNearestNeighbor, for images whose height and width are in `size`."""
+    """Gradient of `ResizeNearestNeighbor`, for original images whose height and width are `size`."""
 
     grads: Input = port(TypeVariable("T", dtypes.FLOATS | {"int8", "uint8", "int32"}), rank=4)
     size: Input = port(np.int32, rank=1, static=True)

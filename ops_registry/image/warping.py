@@ -51,9 +51,12 @@ def _read(image: Array, y: Array, x: Array, fill_value: Array) -> Array:
 
 
 class ImageProjectiveTransformV2(Operation):
-    """Images whose pixel (x, y) is read at `(a x + b y + c, d x + e y + f) / (g x + h y + 1)`, in float32.
+    """Projective transform (homography, perspective warp) of images, which can rotate, shear, zoom and shift them.
 
-    `transforms` holds a row of those eight numbers for each image, or one for all.
+    `images` is `[batch, height, width, channels]`, and `output_shape` is the new height and width. `transforms` has a
+    row `[a, b, c, d, e, f, g, h]` for each image, or one for all. It maps the output to the input: pixel `(x, y)` is
+    read at `(a x + b y + c, d x + e y + f) / (g x + h y + 1)`, computed in float32. `fill_mode` says what lies outside
+    the input; for `"CONSTANT"` it is zero.
     """
 
     images: Input = port(TypeVariable("dtype", dtypes.FLOATS | dtypes.INDICES | {"uint8"}), rank=4)
@@ -100,6 +103,6 @@ class ImageProjectiveTransformV2(Operation):
 
 
 class ImageProjectiveTransformV3(ImageProjectiveTransformV2):
-    """ImageProjectiveTransformV2 with `fill_value`, rather than zero, outside the images."""
+    """Projective transform of images: `ImageProjectiveTransformV2`, with `fill_value` in place of zero."""
 
     fill_value: Input = port(np.float32, rank=0)

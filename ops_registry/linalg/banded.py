@@ -1,4 +1,4 @@
-"""Products and linear systems whose matrices are given by a few diagonals."""
+"""Products and linear systems with banded and tridiagonal matrices, which are given by their diagonals."""
 
 from dataclasses import KW_ONLY
 
@@ -36,9 +36,11 @@ _WIDE = TypeVariable("T", dtypes.INEXACT - dtypes.HALVES)
 
 
 class BandedTriangularSolve(Solve):
-    """MatrixTriangularSolve, given the first diagonals of the triangle with the alignment LEFT_RIGHT.
+    """Solution of banded triangular linear systems (`tf.linalg.banded_triangular_solve`).
 
-    Unlike that op, it refuses a singular matrix.
+    `matrix` is `[..., bands, n]`: the main diagonal and those next to it, below it if `lower` and otherwise above,
+    packed as by `MatrixDiagPartV3` with `align="LEFT_RIGHT"`. The rest is as in `MatrixTriangularSolve`, except that a
+    zero on the main diagonal is an error.
     """
 
     _: KW_ONLY
@@ -79,9 +81,9 @@ def _shifted(matrices: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class TridiagonalMatMul(Operation):
-    """The products of tridiagonal matrices with `rhs`.
+    """Product of tridiagonal matrices with `rhs`, which is `[..., n, k]` (`tf.linalg.tridiagonal_matmul`).
 
-    Each diagonal is `[..., 1, rows]`. The last of `superdiag` and the first of `subdiag` are not read.
+    Each diagonal is `[..., 1, n]`. The last element of `superdiag` and the first of `subdiag` are not read.
     """
 
     superdiag: Input = port(_WIDE)
@@ -112,9 +114,10 @@ class TridiagonalMatMul(Operation):
 
 
 class TridiagonalSolve(Operation):
-    """The solutions for tridiagonal matrices, which are NaN for a singular one. It always pivots.
+    """Solution of tridiagonal linear systems, for `rhs` of shape `[..., n, k]` (`tf.linalg.tridiagonal_solve`).
 
-    `diagonals` is `[..., 3, rows]`: the three diagonals of TridiagonalMatMul, in its order.
+    `diagonals` is `[..., 3, n]`: the superdiagonal, the main diagonal and the subdiagonal, as in `TridiagonalMatMul`.
+    It pivots whatever `partial_pivoting` says, and a singular matrix gives NaN. `perturb_singular` is not supported.
     """
 
     diagonals: Input = port(_WIDE)

@@ -1,4 +1,4 @@
-"""Eigenvalues and singular values. Each of their vectors is settled only up to its sign, or its phase.
+"""Eigendecomposition and singular value decomposition. Their vectors are determined only up to sign, or phase.
 
 A matrix that is not finite gives NaN. Vectors that are not asked for have the shape `[0]`.
 """
@@ -59,6 +59,8 @@ def _over_gaps(matrices: Tensor, values: Tensor) -> Tensor:
 
 
 class Eigensystem(LapackOp, registered=False):
+    """Base of the two eigendecompositions, which take square matrices."""
+
     input: Input = port(T)
     _: KW_ONLY
     compute_v: bool = True
@@ -69,7 +71,12 @@ class Eigensystem(LapackOp, registered=False):
 
 
 class SelfAdjointEigV2(Eigensystem):
-    """The rising eigenvalues, and as columns the eigenvectors, of matrices whose upper triangles are not read."""
+    """Eigendecomposition of symmetric or Hermitian matrices (`np.linalg.eigh`, `tf.linalg.eigh`).
+
+    `input` is `[..., n, n]`, and only its lower triangles are read. `e` holds the eigenvalues in ascending order, and
+    the columns of `v` the eigenvectors, whose signs are arbitrary. Without `compute_v`, `v` has the shape `[0]`. A
+    matrix that is not finite gives NaN.
+    """
 
     e = output(T)
     v = output(T)
@@ -87,7 +94,11 @@ class SelfAdjointEigV2(Eigensystem):
 
 
 class Eig(Eigensystem):
-    """The eigenvalues of square matrices by rising magnitude, and as columns their eigenvectors, of length one."""
+    """Eigendecomposition of general square matrices (`np.linalg.eig`, `tf.linalg.eig`).
+
+    `e` holds the complex eigenvalues by ascending magnitude, and the columns of `v` the eigenvectors, of length one and
+    arbitrary phase. Without `compute_v`, `v` has the shape `[0]`. A matrix that is not finite gives NaN.
+    """
 
     input: Input = port(TypeVariable("T", dtypes.INEXACT - dtypes.HALVES))
     _: KW_ONLY
@@ -108,9 +119,12 @@ class Eig(Eigensystem):
 
 
 class Svd(LapackOp):
-    """The falling singular values `s` of each matrix, which is `u @ diag(s) @ adjoint(v)`.
+    """Singular value decomposition (SVD): each matrix is `u @ diag(s) @ adjoint(v)` (`tf.linalg.svd`).
 
-    With `full_matrices`, `u` and `v` are square.
+    For `[..., m, n]` and `k = min(m, n)`, `s` is `[..., k]` and descends, `u` is `[..., m, k]` and `v` is
+    `[..., n, k]`. `np.linalg.svd` returns the adjoint of `v` instead, and `u` first. With `full_matrices`, `u` and `v`
+    are square, and without `compute_uv` they have the shape `[0]`. The vectors' signs are arbitrary. A matrix that is
+    not finite gives NaN.
     """
 
     input: Input = port(T)
@@ -137,7 +151,7 @@ class Svd(LapackOp):
         return _where_finite(self._decompose, input, 3)
 
     def gradient(self, by_s: Tensor | None, by_u: Tensor | None, by_v: Tensor | None) -> Gradients:
-        """As derived by Townsend (2016)."""
+        """Build the gradient as Townsend (2016) derives it."""
         by_u, by_v = (by_u, by_v) if self.compute_uv else (None, None)
         rows, columns = (self.input.shape or (None, None))[-2:]
         is_thin = self.compute_uv and (not self.full_matrices or (rows is not None and rows == columns))

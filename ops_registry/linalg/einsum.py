@@ -1,4 +1,4 @@
-"""Sums of products, written in Einstein's notation."""
+"""Einstein summation: tensor contractions, and the parsing of their equations."""
 
 import re
 from collections.abc import Sequence
@@ -118,9 +118,13 @@ def _einsum(operands: Sequence[Operand], inputs: Sequence[str], output: str) -> 
 
 
 class Einsum(Operation):
-    """The product of one or two `inputs`, summed over the labels that the output of `equation` lacks.
+    """Einstein summation: a tensor contraction of one or two `inputs` (`np.einsum`, `tf.einsum`).
 
-    A label that repeats reads a diagonal of an input, or writes one of the output. Only "..." broadcasts.
+    `equation` labels each axis with a letter, as in `"bij,bjk->bik"` for a batch of matrix products. It needs its `->`,
+    and has no spaces. The inputs are multiplied, and summed over the labels that the output lacks.
+
+    A label that repeats in an input reads a diagonal, and one that repeats in the output writes a diagonal. `...`
+    stands for any further axes. Only those broadcast: axes with one label must have one size.
     """
 
     inputs: Inputs = port(TypeVariable("T", dtypes.NUMBERS - {"int8"}), count="N")

@@ -1,4 +1,4 @@
-"""Matrices as products with a triangular factor: Cholesky, LU and QR."""
+"""The Cholesky, LU and QR decompositions."""
 
 from dataclasses import KW_ONLY
 from math import prod
@@ -56,9 +56,10 @@ def _cholesky(matrices: Array) -> Array:
 
 
 class Cholesky(LapackOp):
-    """The lower triangular `L` for which `L @ adjoint(L)` is each matrix, whose upper triangle is not read.
+    """Cholesky decomposition: the lower triangular `L` with `L @ adjoint(L) = input` (`np.linalg.cholesky`).
 
-    A matrix that is not positive definite gives a triangle of NaN.
+    `input` is `[..., n, n]`, and only its lower triangles are read. A matrix that is not positive definite gives a
+    triangle of NaN, rather than an error.
     """
 
     input: Input = port(T)
@@ -75,7 +76,7 @@ class Cholesky(LapackOp):
 
 
 class CholeskyGrad(Operation):
-    """The symmetric gradient of the matrices whose Cholesky factors are `l` (Murray, 2016)."""
+    """Gradient of `Cholesky`, as symmetric matrices, given the factors `l` and their gradient (Murray, 2016)."""
 
     l: Input = port(TypeVariable("T", dtypes.FLOATS - {"bfloat16"}))  # noqa: E741
     grad: Input = port("T")
@@ -103,9 +104,10 @@ def _mirrored(matrices: Tensor) -> Tensor:
 
 
 class Lu(Operation):
-    """Triangular factors, by partial pivoting, whose product is the rows `p` of each matrix.
+    """LU decomposition of square matrices, with partial pivoting (`tf.linalg.lu`).
 
-    `lu` holds both, without the ones on the diagonal of the lower.
+    For each matrix `a`, `a[p] = L @ U`. `lu` holds `U` on and above the diagonal, and `L` below it, without its
+    diagonal of ones. A singular matrix is an error.
     """
 
     input: Input = port(T)
@@ -138,9 +140,10 @@ class Lu(Operation):
 
 
 class Qr(LapackOp):
-    """`q` with orthonormal columns and an upper triangular `r`, whose product is each matrix.
+    """QR decomposition: each matrix is `q @ r`, with orthonormal columns in `q` and an upper triangular `r`.
 
-    With `full_matrices`, `q` is square.
+    For `[..., m, n]` and `k = min(m, n)`, `q` is `[..., m, k]` and `r` is `[..., k, n]`, as from `np.linalg.qr`. With
+    `full_matrices`, `k` is `m`.
     """
 
     input: Input = port(T)
@@ -158,7 +161,7 @@ class Qr(LapackOp):
         return list(np.linalg.qr(precise(input), "complete" if self.full_matrices else "reduced"))
 
     def gradient(self, by_q: Tensor | None, by_r: Tensor | None) -> Gradients:
-        """The columns of a wide matrix that lie past its square are only rotated by `q`."""
+        """Differentiate the leading square block. The other columns of a wide matrix are only rotated by `q`."""
         if self.full_matrices:
             rows, columns = (self.input.shape or (None, None))[-2:]
             if rows is None or shorter(rows, columns) != rows:

@@ -21,7 +21,10 @@ __all__ = ["LogMatrixDeterminant", "MatrixDeterminant", "MatrixInverse"]
 
 
 class MatrixInverse(LapackOp):
-    """The inverse of each matrix, or of its adjoint."""
+    """Matrix inverse of each of `[..., n, n]`, or with `adjoint` that of its conjugate transpose (`np.linalg.inv`).
+
+    It is computed in double precision. A singular matrix is an error.
+    """
 
     input: Input = port(T)
     _: KW_ONLY
@@ -46,7 +49,7 @@ def _by_logarithm(matrices: Tensor, grad: Tensor) -> Gradients:
 
 
 class MatrixDeterminant(LapackOp):
-    """The determinant of each matrix. Its gradient needs the inverse."""
+    """Determinant of each matrix of `[..., n, n]` (`np.linalg.det`). Its gradient needs them to be invertible."""
 
     input: Input = port(T)
     output = output(T)
@@ -62,7 +65,10 @@ class MatrixDeterminant(LapackOp):
 
 
 class LogMatrixDeterminant(LapackOp):
-    """The determinant of each matrix, as `sign * exp(log_abs_determinant)`."""
+    """Sign and logarithm of the absolute determinant of each matrix (`np.linalg.slogdet`).
+
+    The determinant is `sign * exp(log_abs_determinant)`. A singular matrix gives 0 and -inf.
+    """
 
     input: Input = port(T)
     sign = output(T)

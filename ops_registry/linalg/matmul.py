@@ -1,4 +1,4 @@
-"""Matrix products."""
+"""Matrix multiplication, plain and batched."""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY
@@ -33,7 +33,7 @@ _Factor: TypeAlias = tuple[Operand, bool]
 
 
 class MatrixProduct(Operation, registered=False):
-    """The product of the matrices in the last two axes of two inputs; the axes before broadcast."""
+    """Base of the matrix multiplications. The matrices are the last two axes, and the axes before them broadcast."""
 
     @property
     def transposed(self) -> tuple[bool, bool]:
@@ -90,7 +90,11 @@ def _as_one_matrix(stack: Tensor) -> Operand:
 
 
 class MatMul(MatrixProduct):
-    """The product of two matrices."""
+    """Matrix multiplication, `a @ b`: `[m, k]` times `[k, n]` gives `[m, n]` (`tf.matmul`, `torch.mm`, GEMM).
+
+    Both inputs have rank 2; `BatchMatMulV2` takes more axes. `transpose_a` and `transpose_b` transpose that input
+    first, without conjugating it. `grad_a` and `grad_b` are hints that have no effect.
+    """
 
     a: Input = port(TypeVariable("T", dtypes.NUMBERS - {"int8", "int16"}), rank=2)
     b: Input = port("T", rank=2)
@@ -111,7 +115,7 @@ class MatMul(MatrixProduct):
 
 
 class BatchMatrixProduct(MatrixProduct, registered=False):
-    """The products of two stacks of matrices. `adj_x` takes the adjoint of `x`."""
+    """Base of the batched matrix multiplications, whose `adj_x` and `adj_y` take a conjugate transpose first."""
 
     x: Input = port(TypeVariable("T", dtypes.NUMBERS - {"int8"}))
     y: Input = port("T")
@@ -132,7 +136,7 @@ class BatchMatrixProduct(MatrixProduct, registered=False):
 
 
 class BatchMatMul(BatchMatrixProduct):
-    """The products of two stacks of matrices with the same batch axes."""
+    """Batched matrix multiplication without broadcasting: `BatchMatMulV2` for equal batch axes (like `torch.bmm`)."""
 
     x: Input = port(TypeVariable("T", dtypes.INEXACT | dtypes.INDICES))
 
@@ -146,7 +150,12 @@ class BatchMatMul(BatchMatrixProduct):
 
 
 class BatchMatMulV2(BatchMatrixProduct):
-    """The products of two stacks of matrices whose batch axes broadcast."""
+    """Batched matrix multiplication with broadcasting, `x @ y` (`tf.matmul`, `np.matmul`).
+
+    `[..., m, k]` times `[..., k, n]` gives `[..., m, n]`, where the leading axes broadcast. Unlike in NumPy, both
+    inputs have at least two axes. `adj_x` and `adj_y` take the conjugate transpose of that input's matrices first.
+    `grad_x` and `grad_y` are hints that have no effect.
+    """
 
     def gradient(self, grad: Tensor) -> Gradients:
         x, y = self._factor_gradients(_multiply_stacks, self.x, self.y, grad)

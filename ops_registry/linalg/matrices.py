@@ -1,4 +1,7 @@
-"""What the ops on stacks of matrices share. The matrices lie in the last two axes."""
+"""Shape checks, triangular solves and graph builders that the ops on batches of matrices share.
+
+The matrices lie in the last two axes.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +28,7 @@ T = TypeVariable("T", dtypes.INEXACT - {"bfloat16"})
 
 
 class LapackOp(Operation, registered=False):
-    """An op that NumPy's linear algebra computes, in double precision."""
+    """Base of the ops that run on NumPy's LAPACK and BLAS, in double precision."""
 
     runs_in_numpy: ClassVar[str] = "its linear algebra is LAPACK's and BLAS's"
 

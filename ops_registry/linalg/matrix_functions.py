@@ -59,7 +59,10 @@ def _root(upper: Array, rounding: float = 0) -> Array:
 
 
 def _logarithm(upper: Array) -> Array:
-    """Take roots until the matrix is `1 + x` for a small `x`, then integrate `x / (1 + t x)` over [0, 1]."""
+    """Return the logarithm of a triangular matrix, by inverse scaling and squaring.
+
+    It takes square roots until the matrix is `1 + x` for a small `x`, then integrates `x / (1 + t x)` over [0, 1].
+    """
     if not upper.diagonal().all():
         return upper * np.nan
     identity, scale = np.eye(len(upper)), 1.0
@@ -81,6 +84,8 @@ def _applied(function: Callable[[Array], Array], matrices: Array) -> Array:
 
 
 class MatrixFunction(LapackOp, registered=False):
+    """Base of the functions from a square matrix to another of its size."""
+
     input: Input = port(T)
     output = output("T")
 
@@ -89,7 +94,10 @@ class MatrixFunction(LapackOp, registered=False):
 
 
 class MatrixSquareRoot(MatrixFunction):
-    """The principal square root of each matrix. A real one with a negative eigenvalue gives NaN."""
+    """Principal matrix square root: `output @ output` is each matrix (`tf.linalg.sqrtm`).
+
+    A real matrix with a negative eigenvalue has no real principal root, and gives NaN.
+    """
 
     def reference(self, input: Array) -> Array:
         rounding = max(float(np.finfo(self.input.dtype).eps), 4 * input.shape[-1] * _EPSILON)
@@ -101,14 +109,14 @@ class MatrixSquareRoot(MatrixFunction):
         return np.where(imaginary <= 4 * real * np.sqrt(rounding), roots.real, np.nan)
 
     def gradient(self, grad: Tensor) -> Gradients:
-        """A function of the blocks `[[a, e], [0, a]]` has its derivative at `a` along `e` in the corner."""
+        """Build the Fréchet derivative at `a` along `e`: the upper right block of the root of `[[a, e], [0, a]]`."""
         a, order = transposed(self.input), sizes_of(self.input)[-1]
         blocks = ops.ConcatV2([ops.ConcatV2([a, grad], -1), ops.ConcatV2([ops.ZerosLike(a), a], -1)], -2)
         return {"input": MatrixSquareRoot(blocks).output[..., :order, order:]}
 
 
 class MatrixLogarithm(MatrixFunction):
-    """The principal logarithm of each matrix. A singular one gives NaN."""
+    """Principal matrix logarithm of each complex matrix (`tf.linalg.logm`). A singular one gives NaN."""
 
     input: Input = port(TypeVariable("T", dtypes.COMPLEX))
 

@@ -33,7 +33,7 @@ _SINGLES = frozenset({"float32", "bfloat16"})
 
 
 class Cross(Operation):
-    """The cross products of the vectors of three elements along the last axes."""
+    """Cross product of the 3-vectors along the last axis of `a` and `b`, which have one shape (`np.cross`)."""
 
     a: Input = port(TypeVariable("T", dtypes.REALS))
     b: Input = port("T")
@@ -57,7 +57,7 @@ class Cross(Operation):
 
 
 class BatchMatMulV3(BatchMatrixProduct):
-    """BatchMatMulV2 of `x` and `y` once they are cast to `Tout`."""
+    """Batched matrix multiplication of mixed dtypes: `BatchMatMulV2` of `x` and `y`, each cast to `Tout` first."""
 
     x: Input = port(TypeVariable("Ta", _FACTORS))
     y: Input = port(TypeVariable("Tb", _FACTORS))
@@ -75,7 +75,10 @@ class BatchMatMulV3(BatchMatrixProduct):
 
 
 class SparseMatMul(MatrixProduct):
-    """MatMul in float32. The hints that a factor is mostly zeros are ignored."""
+    """Matrix multiplication of dense float32 or bfloat16 matrices, in float32, as by `MatMul`.
+
+    The hints `a_is_sparse` and `b_is_sparse` are ignored. `SparseTensorDenseMatMul` takes a sparse tensor.
+    """
 
     a: Input = port(TypeVariable("Ta", _SINGLES, np.float32), rank=2)
     b: Input = port(TypeVariable("Tb", _SINGLES, np.float32), rank=2)

@@ -56,6 +56,8 @@ def solve_triangular(matrix: Array, rhs: Array, lower: bool, adjoint: bool) -> A
 
 
 class Solve(LapackOp, registered=False):
+    """Base of the solvers of `matrix @ output = rhs`."""
+
     matrix: Input = port(T)
     rhs: Input = port("T")
     output = output("T")
@@ -65,7 +67,11 @@ class Solve(LapackOp, registered=False):
 
 
 class MatrixSolve(Solve):
-    """The solution for each square matrix, or for its adjoint."""
+    """Solution of the linear systems `matrix @ output = rhs` (`np.linalg.solve`, `tf.linalg.solve`).
+
+    `matrix` is `[..., n, n]` and `rhs` is `[..., n, k]`, with equal batch axes. With `adjoint`, each matrix's conjugate
+    transpose is used. A singular matrix is an error.
+    """
 
     _: KW_ONLY
     adjoint: bool = False
@@ -85,7 +91,12 @@ class MatrixSolve(Solve):
 
 
 class MatrixTriangularSolve(Solve):
-    """The solution for one triangle of each matrix, or for its adjoint. The batch axes broadcast."""
+    """Solution of triangular linear systems `matrix @ output = rhs`, by substitution (`tf.linalg.triangular_solve`).
+
+    `matrix` is `[..., n, n]` and `rhs` is `[..., n, k]`, and the batch axes broadcast. Only the lower triangle is read,
+    or the upper if `lower` is false. With `adjoint`, its conjugate transpose is used. A zero on the diagonal gives
+    infinities or NaN.
+    """
 
     matrix: Input = port(TypeVariable("T", dtypes.INEXACT))
     _: KW_ONLY
@@ -105,10 +116,13 @@ class MatrixTriangularSolve(Solve):
 
 
 class MatrixSolveLs(Solve):
-    """The shortest of the solutions with the least squared error.
+    """Linear least squares: the minimum-norm solution of `matrix @ output = rhs` (`tf.linalg.lstsq`).
 
-    If it is `fast`, the error includes `l2_regularizer` times the solution's squared length, and the
-    normal equations must have one solution. Otherwise the matrices may have any rank.
+    `matrix` is `[..., m, n]`, `rhs` is `[..., m, k]`, and the output is `[..., n, k]`.
+
+    With `fast`, it solves the normal equations, which must have one solution, and adds `l2_regularizer` times the
+    solution's squared norm to the error (ridge regression). Otherwise it uses the pseudo-inverse, ignores the
+    regulariser, and takes matrices of any rank.
     """
 
     l2_regularizer: Input = port(np.float64, rank=0)
@@ -135,7 +149,9 @@ class MatrixSolveLs(Solve):
         return adjoint_of(a) @ solved if wide else solved
 
     def gradient(self, grad: Tensor) -> Gradients:
-        """That of the pseudo-inverse (Golub and Pereyra, 1973). A regulariser is more rows, which aim at zero."""
+        """Differentiate the pseudo-inverse (Golub and Pereyra, 1973). A regulariser acts as extra rows whose `rhs` is
+        0.
+        """
         a, b, x, rows = self.matrix, self.rhs, self.output, sizes_of(self.matrix)[-2]
         if self.fast:
             ridge = ops.ZerosLike(ops.Sum(a, -2)) + ops.Cast(ops.Sqrt(self.l2_regularizer), DstT=a.dtype)

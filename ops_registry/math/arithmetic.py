@@ -50,7 +50,7 @@ __all__ = [
 
 
 class Neg(Unary):
-    """`-x`."""
+    """Negation, `-x`, elementwise (`np.negative`)."""
 
     x: Input = port(TypeVariable("T", dtypes.SIGNED | dtypes.INEXACT))
     reference = staticmethod(np.negative)
@@ -60,7 +60,7 @@ class Neg(Unary):
 
 
 class Abs(Unary):
-    """The absolute value of a real number."""
+    """Absolute value of real numbers, elementwise. `ComplexAbs` takes complex ones."""
 
     x: Input = port(TypeVariable("T", dtypes.SIGNED | dtypes.FLOATS))
     reference = staticmethod(np.abs)
@@ -70,7 +70,7 @@ class Abs(Unary):
 
 
 class Sign(Unary):
-    """`x / abs(x)`, or 0 where `x` is."""
+    """Sign function, elementwise: -1, 0 or 1. For a complex number it is `x / abs(x)`, or 0 at 0."""
 
     x: Input = port(TypeVariable("T", dtypes.SIGNED | dtypes.INEXACT))
     reference = staticmethod(np.sign)
@@ -80,7 +80,7 @@ class Sign(Unary):
 
 
 class Square(Unary):
-    """`x * x`."""
+    """Square, `x * x`, elementwise."""
 
     x: Input = port(TypeVariable("T", dtypes.NUMBERS))
     reference = staticmethod(np.square)
@@ -90,7 +90,7 @@ class Square(Unary):
 
 
 class Sqrt(Unary):
-    """The square root."""
+    """Square root, elementwise. A negative real number gives NaN."""
 
     reference = staticmethod(np.sqrt)
 
@@ -99,7 +99,7 @@ class Sqrt(Unary):
 
 
 class Rsqrt(Unary):
-    """`1 / sqrt(x)`."""
+    """Reciprocal square root, `1 / sqrt(x)`, elementwise."""
 
     def reference(self, x: Array) -> Array:
         return 1 / np.sqrt(precise(x))
@@ -109,7 +109,7 @@ class Rsqrt(Unary):
 
 
 class AddV2(Binary):
-    """`x + y`."""
+    """Addition, `x + y`, elementwise with broadcasting (`tf.add`). Integers wrap around on overflow."""
 
     reference = staticmethod(np.add)
 
@@ -118,7 +118,7 @@ class AddV2(Binary):
 
 
 class Add(Binary):
-    """`x + y`, which also joins strings."""
+    """Addition, `x + y`, elementwise with broadcasting: the older form of `AddV2`, which also concatenates strings."""
 
     x: Input = port(TypeVariable("T", dtypes.SIGNED | dtypes.INEXACT | {"uint8", "string"}))
 
@@ -130,7 +130,7 @@ class Add(Binary):
 
 
 class Sub(Binary):
-    """`x - y`."""
+    """Subtraction, `x - y`, elementwise with broadcasting (`tf.subtract`). Integers wrap around on overflow."""
 
     reference = staticmethod(np.subtract)
 
@@ -139,7 +139,7 @@ class Sub(Binary):
 
 
 class Mul(Binary):
-    """`x * y`."""
+    """Multiplication, `x * y`, elementwise with broadcasting (`tf.multiply`). Integers wrap around on overflow."""
 
     reference = staticmethod(np.multiply)
 
@@ -148,7 +148,7 @@ class Mul(Binary):
 
 
 class MulNoNan(Binary):
-    """`x * y`, or 0 where `y` is, even if `x` is infinite or NaN."""
+    """Multiplication that gives 0 wherever `y` is 0, even if `x` is infinite or NaN (`tf.math.multiply_no_nan`)."""
 
     x: Input = port(TypeVariable("T", dtypes.INEXACT))
 
@@ -160,7 +160,7 @@ class MulNoNan(Binary):
 
 
 class SquaredDifference(Binary):
-    """`abs(x - y) ** 2`."""
+    """Squared difference, `abs(x - y) ** 2`, elementwise with broadcasting."""
 
     x: Input = port(TypeVariable("T", dtypes.INDICES | dtypes.INEXACT))
 
@@ -174,7 +174,7 @@ class SquaredDifference(Binary):
 
 
 class Pow(Binary):
-    """`x ** y`. An integer `y` must not be negative.
+    """Power, `x ** y`, elementwise with broadcasting (`np.power`). A negative integer `y` is an error.
 
     As in TensorFlow, the gradient of `y` is 0 where `x <= 0`. That of `x` is 0 at `0 ** 0`, where TensorFlow's is NaN.
     """
@@ -194,7 +194,10 @@ class Pow(Binary):
 
 
 class Maximum(Binary):
-    """The larger of `x` and `y`, or NaN if either is. At a tie, the gradient goes to `x`."""
+    """Elementwise maximum of `x` and `y`, with broadcasting (`np.maximum`). `Max` reduces along axes.
+
+    It is NaN if either is. At a tie, the gradient goes to `x`.
+    """
 
     x: Input = port(TypeVariable("T", dtypes.REALS))
     reference = staticmethod(np.maximum)
@@ -205,7 +208,10 @@ class Maximum(Binary):
 
 
 class Minimum(Binary):
-    """The smaller of `x` and `y`, or NaN if either is. At a tie, the gradient goes to `x`."""
+    """Elementwise minimum of `x` and `y`, with broadcasting (`np.minimum`). `Min` reduces along axes.
+
+    It is NaN if either is. At a tie, the gradient goes to `x`.
+    """
 
     x: Input = port(TypeVariable("T", dtypes.REALS))
     reference = staticmethod(np.minimum)
@@ -216,9 +222,10 @@ class Minimum(Binary):
 
 
 class ClipByValue(Operation):
-    """`t` held between two bounds, each a scalar or of its shape. If they cross, the lower one wins.
+    """Clipping (clamping) of `t` to `[clip_value_min, clip_value_max]` (`np.clip`, `torch.clamp`).
 
-    The real and the imaginary parts of complex numbers are clipped separately.
+    Each bound is a scalar or has the shape of `t`. If they cross, the lower one wins. The real and the imaginary parts
+    of complex numbers are clipped separately.
     """
 
     t: Input = port(TypeVariable("T", dtypes.NUMBERS))
@@ -249,7 +256,7 @@ class ClipByValue(Operation):
 
 
 class AddN(Operation):
-    """The sum of tensors of one shape."""
+    """Elementwise sum of a list of tensors (`tf.add_n`). They must have one shape: none is broadcast."""
 
     inputs: Inputs = port(TypeVariable("T", dtypes.NUMBERS), count="N")
     sum = output("T")
@@ -268,7 +275,7 @@ class AddN(Operation):
 
 
 class AccumulateNV2(AddN):
-    """AddN of tensors that must have the given `shape`."""
+    """Elementwise sum of a list of tensors that have the given `shape` (`tf.math.accumulate_n`), as by `AddN`."""
 
     _: KW_ONLY
     shape: ShapeAttr = attr()

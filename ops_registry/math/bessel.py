@@ -26,7 +26,7 @@ __all__ = [
 
 
 def _i(order: int, x: Array) -> Array:
-    """In two factors, since the exponential overflows before the product does."""
+    """Return the unscaled I. The exponential is applied in two factors, since it overflows before the product does."""
     root = np.exp(np.abs(x) / 2)
     return np.asarray(bessel.scaled_i(order, x) * root * root)
 
@@ -41,7 +41,7 @@ def _over_x(op: UnarySpecial) -> Operand:
 
 
 class BesselI0(UnarySpecial):
-    """The modified function of the first kind, of order 0."""
+    """Modified Bessel function of the first kind, of order 0 (`scipy.special.i0`)."""
 
     function = staticmethod(partial(_i, 0))
 
@@ -50,7 +50,7 @@ class BesselI0(UnarySpecial):
 
 
 class BesselI1(UnarySpecial):
-    """The modified function of the first kind, of order 1."""
+    """Modified Bessel function of the first kind, of order 1 (`scipy.special.i1`)."""
 
     function = staticmethod(partial(_i, 1))
 
@@ -59,7 +59,7 @@ class BesselI1(UnarySpecial):
 
 
 class BesselI0e(UnarySpecial):
-    """BesselI0 times `exp(-|x|)`."""
+    """Exponentially scaled modified Bessel function `exp(-abs(x)) * I0(x)` (`scipy.special.i0e`)."""
 
     function = staticmethod(partial(bessel.scaled_i, 0))
 
@@ -68,7 +68,7 @@ class BesselI0e(UnarySpecial):
 
 
 class BesselI1e(UnarySpecial):
-    """BesselI1 times `exp(-|x|)`."""
+    """Exponentially scaled modified Bessel function `exp(-abs(x)) * I1(x)` (`scipy.special.i1e`)."""
 
     function = staticmethod(partial(bessel.scaled_i, 1))
 
@@ -77,7 +77,7 @@ class BesselI1e(UnarySpecial):
 
 
 class BesselK0(UnarySpecial):
-    """The modified function of the second kind, of order 0."""
+    """Modified Bessel function of the second kind, of order 0 (`scipy.special.k0`). It is inf for `x <= 0`."""
 
     function = staticmethod(partial(_k, 0))
 
@@ -86,7 +86,7 @@ class BesselK0(UnarySpecial):
 
 
 class BesselK1(UnarySpecial):
-    """The modified function of the second kind, of order 1."""
+    """Modified Bessel function of the second kind, of order 1 (`scipy.special.k1`). It is inf for `x <= 0`."""
 
     function = staticmethod(partial(_k, 1))
 
@@ -95,7 +95,7 @@ class BesselK1(UnarySpecial):
 
 
 class BesselK0e(UnarySpecial):
-    """BesselK0 times `exp(x)`."""
+    """Exponentially scaled modified Bessel function `exp(x) * K0(x)` (`scipy.special.k0e`)."""
 
     function = staticmethod(partial(bessel.scaled_k, 0))
 
@@ -104,7 +104,7 @@ class BesselK0e(UnarySpecial):
 
 
 class BesselK1e(UnarySpecial):
-    """BesselK1 times `exp(x)`."""
+    """Exponentially scaled modified Bessel function `exp(x) * K1(x)` (`scipy.special.k1e`)."""
 
     function = staticmethod(partial(bessel.scaled_k, 1))
 
@@ -113,7 +113,7 @@ class BesselK1e(UnarySpecial):
 
 
 class BesselJ0(UnarySpecial):
-    """The function of the first kind, of order 0."""
+    """Bessel function of the first kind, of order 0 (`scipy.special.j0`)."""
 
     function = staticmethod(partial(bessel.j, 0))
 
@@ -122,7 +122,7 @@ class BesselJ0(UnarySpecial):
 
 
 class BesselJ1(UnarySpecial):
-    """The function of the first kind, of order 1."""
+    """Bessel function of the first kind, of order 1 (`scipy.special.j1`)."""
 
     function = staticmethod(partial(bessel.j, 1))
 
@@ -131,7 +131,7 @@ class BesselJ1(UnarySpecial):
 
 
 class BesselY0(UnarySpecial):
-    """The function of the second kind, of order 0."""
+    """Bessel function of the second kind, of order 0 (`scipy.special.y0`). It is -inf for `x <= 0`."""
 
     function = staticmethod(partial(bessel.y, 0))
 
@@ -140,7 +140,7 @@ class BesselY0(UnarySpecial):
 
 
 class BesselY1(UnarySpecial):
-    """The function of the second kind, of order 1."""
+    """Bessel function of the second kind, of order 1 (`scipy.special.y1`). It is -inf for `x <= 0`."""
 
     function = staticmethod(partial(bessel.y, 1))
 

@@ -1,4 +1,4 @@
-"""Ops on the bits of integers."""
+"""Bitwise operations on integers."""
 
 import numpy as np
 
@@ -12,29 +12,31 @@ T = TypeVariable("T", dtypes.INTEGERS)
 
 
 class Bitwise(Binary, registered=False):
+    """Base of the binary bitwise ops, which take only integers."""
+
     x: Input = port(T)
 
 
 class BitwiseAnd(Bitwise):
-    """The bits that are set in both."""
+    """Bitwise AND of integers, elementwise with broadcasting."""
 
     reference = staticmethod(np.bitwise_and)
 
 
 class BitwiseOr(Bitwise):
-    """The bits that are set in either."""
+    """Bitwise OR of integers, elementwise with broadcasting."""
 
     reference = staticmethod(np.bitwise_or)
 
 
 class BitwiseXor(Bitwise):
-    """The bits that differ."""
+    """Bitwise exclusive OR (XOR) of integers, elementwise with broadcasting."""
 
     reference = staticmethod(np.bitwise_xor)
 
 
 class Invert(Unary):
-    """`x` with every bit flipped."""
+    """Bitwise NOT of integers, elementwise: every bit is flipped (`np.invert`)."""
 
     x: Input = port(T)
 
@@ -46,21 +48,21 @@ def _places(y: Array) -> Array:
 
 
 class LeftShift(Bitwise):
-    """`x << y`, where `y` is clipped to between 0 and one less than the number of bits."""
+    """Bitwise left shift, `x << y`, with broadcasting. `y` is clipped to `[0, bits - 1]` for the dtype's bits."""
 
     def reference(self, x: Array, y: Array) -> Array:
         return x << _places(y)
 
 
 class RightShift(Bitwise):
-    """`x >> y`, which keeps the sign. `y` is clipped to between 0 and one less than the number of bits."""
+    """Bitwise right shift, `x >> y`, with broadcasting. It keeps the sign, and `y` is clipped to `[0, bits - 1]`."""
 
     def reference(self, x: Array, y: Array) -> Array:
         return x >> _places(y)
 
 
 class PopulationCount(Elementwise):
-    """The number of bits that are set."""
+    """Population count (popcount): the number of bits that are set in each integer, in two's complement."""
 
     x: Input = port(T)
     y = output(np.uint8)

@@ -32,9 +32,11 @@ _PLAIN_BITS = dtypes.NUMBERS | dtypes.QUANTIZED
 
 
 class Cast(Elementwise):
-    """`x` as `DstT`: floats round toward zero, integers wrap, and an imaginary part is dropped.
+    """Type conversion of `x` to the dtype `DstT` (`tf.cast`, NumPy's `astype`).
 
-    A float that the integer type cannot hold gives an unspecified value, as in TensorFlow.
+    Floats round toward zero when they become integers, integers wrap around, any nonzero number is true, and an
+    imaginary part is dropped. A float that the integer type cannot hold gives an unspecified value, as in TensorFlow.
+    `Truncate=True` is not supported between floating-point types.
     """
 
     x: Input = port(TypeVariable("SrcT", _CASTABLE))
@@ -66,7 +68,10 @@ def widened(tensor: Tensor) -> Tensor:
 
 
 class Bitcast(Operation):
-    """The bytes of `input` read as another `type`. A narrower one adds a last axis, and a wider one takes it.
+    """Reinterpretation of the bytes of `input` as the dtype `type` (`tf.bitcast`, like NumPy's `view`).
+
+    A dtype that is `n` times narrower adds a last axis of size `n`, and one that is `n` times wider removes such an
+    axis.
 
     As on any node, the attribute `type` is the op's name. The attr of that name is the dtype of `output`.
     """

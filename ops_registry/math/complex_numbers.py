@@ -1,4 +1,4 @@
-"""Taking complex numbers apart, and putting them together."""
+"""Construction of complex numbers, and their parts."""
 
 from dataclasses import KW_ONLY
 
@@ -24,7 +24,7 @@ _PARTS = dtypes.FLOATS - dtypes.HALVES
 
 
 class Complex(Elementwise):
-    """`real + imag * 1j`."""
+    """Complex numbers from their parts, `real + imag * 1j`, with broadcasting (`tf.complex`)."""
 
     real: Input = port(TypeVariable("T", _PARTS, np.float32))
     imag: Input = port("T")
@@ -38,7 +38,7 @@ class Complex(Elementwise):
 
 
 class Conj(Elementwise):
-    """The complex conjugate."""
+    """Complex conjugate, elementwise."""
 
     input: Input = port(_COMPLEX)
     output = output("T")
@@ -47,7 +47,7 @@ class Conj(Elementwise):
 
 
 class ComplexAbs(Elementwise):
-    """The magnitude of a complex number."""
+    """Absolute value (magnitude, modulus) of complex numbers, elementwise."""
 
     x: Input = port(_COMPLEX)
     _: KW_ONLY
@@ -58,7 +58,7 @@ class ComplexAbs(Elementwise):
 
 
 class ComplexToReal(Elementwise, registered=False):
-    """A real number that locates a complex one."""
+    """Base of the ops that give one real number for each complex one."""
 
     input: Input = port(_COMPLEX)
     _: KW_ONLY
@@ -67,18 +67,18 @@ class ComplexToReal(Elementwise, registered=False):
 
 
 class Real(ComplexToReal):
-    """The real part."""
+    """Real part of complex numbers, elementwise."""
 
     reference = staticmethod(np.real)
 
 
 class Imag(ComplexToReal):
-    """The imaginary part."""
+    """Imaginary part of complex numbers, elementwise."""
 
     reference = staticmethod(np.imag)
 
 
 class Angle(ComplexToReal):
-    """The argument, in `[-pi, pi]`."""
+    """Argument (phase) of complex numbers, in radians within `[-pi, pi]` (`np.angle`)."""
 
     reference = staticmethod(np.angle)

@@ -1,4 +1,4 @@
-"""Ops that count ids."""
+"""Bin counts: how often each integer occurs."""
 
 from dataclasses import KW_ONLY
 from math import prod
@@ -28,7 +28,7 @@ Tidx = TypeVariable("Tidx", dtypes.INDICES)
 
 
 class BincountOp(Operation, registered=False):
-    """Adds up the weights of each id below `size`, or counts it if `weights` is empty. No id may be negative."""
+    """Base of the bin counts, which add up the weights of each id below `size`, or count it if `weights` is empty."""
 
     no_gradient = "it prepares data, and TensorFlow does not differentiate it either"
 
@@ -49,7 +49,11 @@ class BincountOp(Operation, registered=False):
 
 
 class Bincount(BincountOp):
-    """How often, or with what weight, each id appears anywhere in `arr`."""
+    """Bin count: how often each integer in `[0, size)` occurs anywhere in `arr` (`np.bincount`).
+
+    Unless `weights` is empty, it has the shape of `arr`, and its elements are summed in place of ones. Values of `size`
+    or more are dropped, and a negative one is an error.
+    """
 
     arr: Input = port(np.int32)
     size: Input = port(np.int32, rank=0, static=True)
@@ -64,7 +68,11 @@ class Bincount(BincountOp):
 
 
 class DenseBincount(BincountOp):
-    """Bincount of a vector, or of each row of a matrix. With `binary_output`, 1 for each id that appears."""
+    """Bin count of a vector, or of each row of a matrix (`tf.math.bincount`).
+
+    The output is `[size]` or `[rows, size]`. `size` and `weights` work as in `Bincount`. With `binary_output`, a bin is
+    1 if its integer occurs at all.
+    """
 
     input: Input = port(Tidx)
     size: Input = port(Tidx, rank=0, static=True)
@@ -85,7 +93,7 @@ class DenseBincount(BincountOp):
 
 
 class RaggedBincount(BincountOp):
-    """DenseBincount of each of the rows into which `splits` divides `values`."""
+    """Bin count of each row of a ragged tensor, whose row splits are `splits`: `DenseBincount` for such rows."""
 
     splits: Input = port(np.int64, rank=1)
     values: Input = port(Tidx, rank=1)

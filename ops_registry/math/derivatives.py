@@ -1,4 +1,4 @@
-"""The ops that carry a gradient back through an elementwise op, or through a bias."""
+"""The gradient ops of the elementwise functions whose derivative follows from their result."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ __all__ = ["ReciprocalGrad", "RsqrtGrad", "SigmoidGrad", "SqrtGrad", "TanhGrad"]
 
 
 class Derivative(Elementwise, registered=False):
-    """A gradient times the slope of some function. Its two inputs do not broadcast."""
+    """Base of the elementwise gradient ops: a gradient times a derivative. The two inputs do not broadcast."""
 
     def infer(self, *inputs: Spec) -> Dims:
         names = " and ".join(port.name for port in self.schema.inputs)
@@ -35,7 +35,7 @@ class Derivative(Elementwise, registered=False):
 
 
 class GradFromResult(Derivative, registered=False):
-    """The gradient of a function's argument, given its result `y` and that result's gradient `dy`."""
+    """Base of the gradient ops that take the forward op's result `y`, and that result's gradient `dy`."""
 
     y: Input = port(TypeVariable("T", dtypes.FLOATS))
     dy: Input = port("T")
@@ -43,7 +43,7 @@ class GradFromResult(Derivative, registered=False):
 
 
 class SigmoidGrad(GradFromResult):
-    """`dy * y * (1 - y)`."""
+    """Gradient of `Sigmoid`, from its result `y`: `dy * y * (1 - y)`."""
 
     def reference(self, y: Array, dy: Array) -> Array:
         return np.asarray(precise(dy) * precise(y) * (1 - precise(y)))
@@ -53,7 +53,7 @@ class SigmoidGrad(GradFromResult):
 
 
 class TanhGrad(GradFromResult):
-    """`dy * (1 - y**2)`."""
+    """Gradient of `Tanh`, from its result `y`: `dy * (1 - y**2)`."""
 
     def reference(self, y: Array, dy: Array) -> Array:
         return np.asarray(precise(dy) * (1 - precise(y) ** 2))
@@ -63,7 +63,7 @@ class TanhGrad(GradFromResult):
 
 
 class SqrtGrad(GradFromResult):
-    """`dy / (2 * y)`, or 0 where `dy` is."""
+    """Gradient of `Sqrt`, from its result `y`: `dy / (2 * y)`, or 0 where `dy` is 0."""
 
     def reference(self, y: Array, dy: Array) -> Array:
         return np.where(dy == 0, 0, precise(dy) / (2 * precise(y)))
@@ -73,7 +73,7 @@ class SqrtGrad(GradFromResult):
 
 
 class RsqrtGrad(GradFromResult):
-    """`-dy * y**3 / 2`, or 0 where `dy` is."""
+    """Gradient of `Rsqrt`, from its result `y`: `-dy * y**3 / 2`, or 0 where `dy` is 0."""
 
     def reference(self, y: Array, dy: Array) -> Array:
         return np.where(dy == 0, 0, -precise(dy) * precise(y) ** 3 / 2)
@@ -83,7 +83,7 @@ class RsqrtGrad(GradFromResult):
 
 
 class ReciprocalGrad(GradFromResult):
-    """`-dy * y**2`, or 0 where `dy` is."""
+    """Gradient of `Reciprocal`, from its result `y`: `-dy * y**2`, or 0 where `dy` is 0."""
 
     def reference(self, y: Array, dy: Array) -> Array:
         return np.where(dy == 0, 0, -precise(dy) * precise(y) ** 2)

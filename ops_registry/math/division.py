@@ -33,7 +33,7 @@ __all__ = [
 
 
 class Reciprocal(Unary):
-    """`1 / x`."""
+    """Reciprocal, `1 / x`, elementwise."""
 
     reference = staticmethod(np.reciprocal)
 
@@ -42,14 +42,14 @@ class Reciprocal(Unary):
 
 
 class Inv(Reciprocal):
-    """The first name of Reciprocal."""
+    """Reciprocal, `1 / x`, elementwise: the older name of `Reciprocal`."""
 
     def expand(self) -> Operand:
         return Reciprocal(self.x)
 
 
 class RealDiv(Binary):
-    """`x / y`."""
+    """True division of floats or complex numbers, `x / y`, elementwise with broadcasting (`tf.realdiv`)."""
 
     x: Input = port(TypeVariable("T", dtypes.INEXACT))
     reference = staticmethod(np.divide)
@@ -59,7 +59,7 @@ class RealDiv(Binary):
 
 
 class DivNoNan(Binary):
-    """`x / y`, or 0 where `y` is."""
+    """Safe division: `x / y` with broadcasting, or 0 where `y` is 0 (`tf.math.divide_no_nan`)."""
 
     x: Input = port(TypeVariable("T", dtypes.INEXACT))
 
@@ -71,7 +71,7 @@ class DivNoNan(Binary):
 
 
 class Xdivy(Binary):
-    """`x / y`, or 0 where `x` is."""
+    """Division that gives 0 wherever `x` is 0, and `x / y` elsewhere, with broadcasting (`tf.math.xdivy`)."""
 
     x: Input = port(TypeVariable("T", dtypes.INEXACT))
 
@@ -83,7 +83,7 @@ class Xdivy(Binary):
 
 
 class Division(Binary, registered=False):
-    """A division that refuses an integer `y` of zero."""
+    """Base of the quotients and remainders that take integers too, for which a `y` of zero is an error."""
 
     x: Input = port(TypeVariable("T", dtypes.REALS))
 
@@ -101,7 +101,7 @@ class Division(Binary, registered=False):
 
 
 class Div(Division):
-    """`x / y`, which for integers is rounded toward zero."""
+    """Division as in C, with broadcasting: `x / y`, rounded toward zero for integers, whose `y` must not be 0."""
 
     x: Input = port(TypeVariable("T", dtypes.NUMBERS))
 
@@ -113,7 +113,10 @@ class Div(Division):
 
 
 class FloorDiv(Division):
-    """`x // y`. For floats it is the floor of the rounded quotient."""
+    """Floor division, `x // y`, elementwise with broadcasting (`np.floor_divide`).
+
+    For floats it is `floor(x / y)`, the floor of the rounded quotient. An integer `y` of 0 is an error.
+    """
 
     def divided(self, x: Array, y: Array) -> Array:
         return x // y if self.on_integers else np.floor(x / y)
@@ -126,7 +129,7 @@ class FloorDiv(Division):
 
 
 class TruncateDiv(Division):
-    """`x / y`, rounded toward zero."""
+    """Truncating division: `x / y` rounded toward zero, with broadcasting. An integer `y` of 0 is an error."""
 
     def divided(self, x: Array, y: Array) -> Array:
         return toward_zero(x, y) if self.on_integers else np.trunc(x / y)
@@ -142,7 +145,10 @@ class TruncateDiv(Division):
 
 
 class FloorMod(Division):
-    """`x % y`, which has the sign of `y`."""
+    """Modulo as in Python, `x % y`: the remainder of floor division, which has the sign of `y` (`np.mod`).
+
+    The inputs broadcast. An integer `y` of 0 is an error.
+    """
 
     def divided(self, x: Array, y: Array) -> Array:
         return precise(x) % precise(y)
@@ -152,7 +158,10 @@ class FloorMod(Division):
 
 
 class TruncateMod(Division):
-    """The remainder of `x / y` that has the sign of `x`."""
+    """Remainder as in C: that of truncating division, which has the sign of `x` (`np.fmod`).
+
+    The inputs broadcast. An integer `y` of 0 is an error.
+    """
 
     x: Input = port(TypeVariable("T", dtypes.INDICES | dtypes.FLOATS))
 
@@ -164,8 +173,9 @@ class TruncateMod(Division):
 
 
 class Mod(TruncateMod):
-    """The older name of TruncateMod."""
+    """Remainder as in C, with the sign of `x`: the older name of `TruncateMod`. Python's `%` is `FloorMod`."""
 
 
 def toward_zero(x: Array, y: Array) -> Array:
+    """Return the quotient of integers, rounded toward zero."""
     return np.asarray((x - np.fmod(x, y)) // y)

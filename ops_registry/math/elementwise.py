@@ -1,4 +1,4 @@
-"""What the elementwise families share."""
+"""Base classes of the elementwise ops, and the gradient of broadcasting."""
 
 from ops_registry import ops
 from ops_registry.core import (
@@ -18,7 +18,7 @@ from ops_registry.core import (
 
 
 class Broadcasting(Operation, registered=False):
-    """An op that applies one scalar function at each position of its broadcast inputs."""
+    """Base of the ops that apply one scalar function at each position of their inputs, broadcast by NumPy's rules."""
 
     def infer(self, *inputs: Spec) -> Dims:
         names = " and ".join(port.name for port in self.schema.inputs)
@@ -30,18 +30,18 @@ class Broadcasting(Operation, registered=False):
 
 
 class Elementwise(Broadcasting, registered=False):
-    """One whose function is a formula that a kernel can fuse with its neighbours, or an expansion."""
+    """A broadcasting op that has a scalar formula, which a kernel can fuse with its neighbours, or an expansion."""
 
 
 class Unary(Elementwise, registered=False):
-    """`y = f(x)`. A subclass that takes other dtypes declares `x` again."""
+    """Base of the unary elementwise ops, `y = f(x)`. To take other dtypes, declare `x` again."""
 
     x: Input = port(TypeVariable("T", dtypes.INEXACT))
     y = output("T")
 
 
 class Binary(Elementwise, registered=False):
-    """`z = f(x, y)`. A subclass that takes other dtypes declares `x` again."""
+    """Base of the binary elementwise ops, `z = f(x, y)`. To take other dtypes, declare `x` again."""
 
     x: Input = port(TypeVariable("T", dtypes.NUMBERS))
     y: Input = port("T")

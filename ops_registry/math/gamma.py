@@ -1,4 +1,4 @@
-"""The gamma function's family."""
+"""Special functions related to the gamma function: its logarithm and derivatives, zeta, and incomplete integrals."""
 
 from collections.abc import Callable
 
@@ -48,7 +48,7 @@ def _slope(op: Operation, position: int, reach: Callable[[Tensor], Operand]) -> 
 
 
 class Lgamma(Unary):
-    """The logarithm of the magnitude of the gamma function."""
+    """Log-gamma: the logarithm of the absolute value of the gamma function (`scipy.special.gammaln`)."""
 
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
 
@@ -60,7 +60,7 @@ class Lgamma(Unary):
 
 
 class Digamma(UnarySpecial):
-    """The derivative of Lgamma."""
+    """Digamma (psi) function: the derivative of `Lgamma`. It is NaN at the negative integers."""
 
     function = gamma.digamma
 
@@ -69,13 +69,15 @@ class Digamma(UnarySpecial):
 
 
 class BinarySpecial(Special, registered=False):
+    """Base of the special functions of a parameter `a` and an argument `x`, which broadcast."""
+
     a: Input = port(T)
     x: Input = port("T")
     z = output("T")
 
 
 class Polygamma(BinarySpecial):
-    """The derivative of Digamma of order `a`, which must be whole."""
+    """Polygamma function: the derivative of order `a` of `Digamma` at `x`. A fractional order gives NaN."""
 
     function = gamma.polygamma
 
@@ -84,7 +86,7 @@ class Polygamma(BinarySpecial):
 
 
 class Zeta(Special):
-    """Hurwitz's zeta function: the sum of `(q + k) ** -x` over all whole `k` from 0."""
+    """Hurwitz zeta function: the sum of `(q + k) ** -x` for `k` = 0, 1, 2, ... It is inf at `x = 1`, and NaN below."""
 
     x: Input = port(T)
     q: Input = port("T")
@@ -98,10 +100,12 @@ class Zeta(Special):
 
 
 class IncompleteGamma(BinarySpecial, registered=False):
+    """Base of the two incomplete gamma functions, whose gradients differ only in sign."""
+
     a: Input = port(TypeVariable("T", dtypes.FLOATS))
 
     def gradient(self, grad: Tensor) -> Gradients:
-        """That of Igamma."""
+        """Build the gradient of `Igamma`."""
         a, x = _in_float64(self)
         slopes = IgammaGradA(a, x), ops.Exp(ops.Xlogy(a - 1, x) - x - Lgamma(a))
         by_a, by_x = (grad * ops.Cast(slope, DstT=grad.dtype) for slope in slopes)
@@ -109,13 +113,20 @@ class IncompleteGamma(BinarySpecial, registered=False):
 
 
 class Igamma(IncompleteGamma):
-    """The regularised lower incomplete gamma function: the chance that a gamma variate of shape `a` is below `x`."""
+    """Regularised lower incomplete gamma function `P(a, x)` (`scipy.special.gammainc`).
+
+    It is the probability that a gamma variate of shape `a` is below `x`. It is 0 where `x` is 0, and otherwise NaN
+    unless `a` and `x` are positive.
+    """
 
     function = incomplete.igamma
 
 
 class Igammac(IncompleteGamma):
-    """`1 - Igamma`, accurate for large `x`."""
+    """Regularised upper incomplete gamma function `Q(a, x) = 1 - P(a, x)` (`scipy.special.gammaincc`).
+
+    It stays accurate for large `x`. It is NaN unless `a > 0` and `x >= 0`.
+    """
 
     function = incomplete.igammac
 
@@ -124,14 +135,17 @@ class Igammac(IncompleteGamma):
 
 
 class IgammaGradA(BinarySpecial):
-    """The derivative of Igamma by `a`."""
+    """Derivative of the incomplete gamma function `Igamma` with respect to `a`."""
 
     function = incomplete.igamma_slope
     no_gradient = "it is a derivative itself, which TensorFlow takes no further either"
 
 
 class Betainc(Special):
-    """The regularised incomplete beta function. The inputs that are not scalars must have one shape."""
+    """Regularised incomplete beta function: the beta distribution's CDF at `x` (`scipy.special.betainc`).
+
+    The inputs that are not scalars must have one shape. A negative `a` or `b`, or an `x` outside `[0, 1]`, gives NaN.
+    """
 
     a: Input = port(T)
     b: Input = port("T")

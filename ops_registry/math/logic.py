@@ -45,38 +45,38 @@ __all__ = [
 
 
 class Ordering(Binary, registered=False):
-    """A comparison of real numbers, which is false if either is NaN."""
+    """Base of the order comparisons of real numbers, which are false if either number is NaN."""
 
     x: Input = port(TypeVariable("T", dtypes.REALS))
     z = output(np.bool_)
 
 
 class Less(Ordering):
-    """`x < y`."""
+    """Less-than comparison, `x < y`, elementwise with broadcasting. It is false if either is NaN."""
 
     reference = staticmethod(np.less)
 
 
 class LessEqual(Ordering):
-    """`x <= y`."""
+    """Less-than-or-equal comparison, `x <= y`, elementwise with broadcasting. It is false if either is NaN."""
 
     reference = staticmethod(np.less_equal)
 
 
 class Greater(Ordering):
-    """`x > y`."""
+    """Greater-than comparison, `x > y`, elementwise with broadcasting. It is false if either is NaN."""
 
     reference = staticmethod(np.greater)
 
 
 class GreaterEqual(Ordering):
-    """`x >= y`."""
+    """Greater-than-or-equal comparison, `x >= y`, elementwise with broadcasting. It is false if either is NaN."""
 
     reference = staticmethod(np.greater_equal)
 
 
 class Equality(Binary, registered=False):
-    """A comparison of any values. With `incompatible_shape_error=False`, shapes that do not broadcast give a scalar."""
+    """Base of `Equal` and `NotEqual`, which compare values of any dtype."""
 
     x: Input = port(TypeVariable("T"))
     _: KW_ONLY
@@ -95,7 +95,7 @@ class Equality(Binary, registered=False):
 
 
 def _equal(x: Array, y: Array) -> Array:
-    """A padded batch of strings is mostly one object, which its address shows ten times as fast."""
+    """Compare elementwise. A padded batch of strings is mostly one object, and addresses compare ten times as fast."""
     if x.dtype != dtypes.string or not x.ndim or y.ndim:
         return np.asarray(x == y)
     same: Array = np.frombuffer(x.tobytes(), np.uintp).reshape(x.shape) == id(y.item())
@@ -107,44 +107,50 @@ def broadcasts(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
 
 
 class Equal(Equality):
-    """`x == y`."""
+    """Equality comparison, `x == y`, elementwise with broadcasting. NaN equals nothing.
+
+    With `incompatible_shape_error=False`, shapes that do not broadcast give a scalar false rather than an error.
+    """
 
     if_unequal = False
 
 
 class NotEqual(Equality):
-    """`x != y`."""
+    """Inequality comparison, `x != y`, elementwise with broadcasting. NaN differs from everything.
+
+    With `incompatible_shape_error=False`, shapes that do not broadcast give a scalar true rather than an error.
+    """
 
     if_unequal = True
 
 
 class FloatPredicate(Unary, registered=False):
-    """A test for a kind of floating-point number."""
+    """Base of the elementwise tests for NaN, infinite and finite numbers."""
 
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
     y = output(np.bool_)
 
 
 class IsNan(FloatPredicate):
-    """Whether `x` is NaN."""
+    """Elementwise test for NaN (`np.isnan`)."""
 
     reference = staticmethod(np.isnan)
 
 
 class IsInf(FloatPredicate):
-    """Whether `x` is infinite."""
+    """Elementwise test for infinity of either sign (`np.isinf`)."""
 
     reference = staticmethod(np.isinf)
 
 
 class IsFinite(FloatPredicate):
-    """Whether `x` is neither infinite nor NaN."""
+    """Elementwise test for finite numbers, which are neither infinite nor NaN (`np.isfinite`)."""
 
     reference = staticmethod(np.isfinite)
 
 
 class BinaryLogical(Elementwise, registered=False):
-    """A function of two bools."""
+    """Base of the elementwise functions of two bools."""
 
     x: Input = port(np.bool_)
     y: Input = port(np.bool_)
@@ -152,19 +158,19 @@ class BinaryLogical(Elementwise, registered=False):
 
 
 class LogicalAnd(BinaryLogical):
-    """`x & y`."""
+    """Logical AND of bools, `x & y`, elementwise with broadcasting."""
 
     reference = staticmethod(np.logical_and)
 
 
 class LogicalOr(BinaryLogical):
-    """`x | y`."""
+    """Logical OR of bools, `x | y`, elementwise with broadcasting."""
 
     reference = staticmethod(np.logical_or)
 
 
 class LogicalNot(Elementwise):
-    """`~x`."""
+    """Logical NOT of bools, `~x`, elementwise."""
 
     x: Input = port(np.bool_)
     y = output(np.bool_)
@@ -173,7 +179,10 @@ class LogicalNot(Elementwise):
 
 
 class SelectV2(Elementwise):
-    """`t` where `condition` holds, and `e` elsewhere."""
+    """Elementwise selection: `t` where `condition` is true, and `e` elsewhere (`np.where`, `tf.where`).
+
+    All three inputs broadcast. Both `t` and `e` are computed; `If` runs only one branch.
+    """
 
     condition: Input = port(np.bool_)
     t: Input = port(TypeVariable("T"))
@@ -187,7 +196,11 @@ class SelectV2(Elementwise):
 
 
 class Select(Operation):
-    """`x` where `condition` holds, and `y` elsewhere. `condition` has their shape, or picks rows, or is a scalar."""
+    """Elementwise selection without broadcasting: `x` where `condition` is true, else `y` (`tf.compat.v1.where`).
+
+    `x` and `y` have one shape. `condition` has that shape too, or is a scalar, or is a vector that picks whole slices
+    along the first axis.
+    """
 
     condition: Input = port(np.bool_)
     x: Input = port(TypeVariable("T"), wire="t")
@@ -217,7 +230,7 @@ class Select(Operation):
 
 
 class ApproximateEqual(Operation):
-    """Whether tensors of one shape differ by at most `tolerance`."""
+    """Approximate equality, `abs(x - y) <= tolerance`, elementwise on tensors of one shape."""
 
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
     y: Input = port("T")
@@ -236,7 +249,10 @@ class ApproximateEqual(Operation):
 
 
 class ToBool(Operation):
-    """Whether a scalar is neither zero nor empty, or whether anything larger has elements."""
+    """Truth value of a tensor, as `If` and `While` test it.
+
+    A scalar is true unless it is zero, false or the empty string. Any other tensor is true if it has elements.
+    """
 
     input: Input = port(TypeVariable("T"))
     output = output(np.bool_)

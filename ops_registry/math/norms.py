@@ -1,4 +1,4 @@
-"""Sums of squares."""
+"""The L2 loss and the Euclidean norm."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ __all__ = ["EuclideanNorm", "L2Loss"]
 
 
 class L2Loss(Operation):
-    """Half the sum of the squares of all elements."""
+    """L2 loss: half the sum of the squares of all elements, `sum(t ** 2) / 2` (`tf.nn.l2_loss`)."""
 
     t: Input = port(TypeVariable("T", dtypes.FLOATS))
     output = output("T")
@@ -40,7 +40,10 @@ class L2Loss(Operation):
 
 
 class EuclideanNorm(Reduction):
-    """The square root of the sum of squared magnitudes. That of integers rounds down."""
+    """Euclidean (L2) norm along axes, `sqrt(sum(abs(input) ** 2))` (`tf.math.reduce_euclidean_norm`).
+
+    `axis` and `keep_dims` work as in `Sum`. The norm of integers is rounded down.
+    """
 
     def _combine_rows(self, rows: Array) -> Array:
         return np.asarray(np.linalg.norm(rows, axis=-1))

@@ -1,4 +1,4 @@
-"""Ops that find the element of a given rank, or the rank or the bin of a given value."""
+"""Order statistics, top-k accuracy, binary search, histograms and bucketing."""
 
 from dataclasses import KW_ONLY
 from typing import ClassVar, Literal
@@ -34,7 +34,10 @@ __all__ = ["Bucketize", "HistogramFixedWidth", "InTopK", "InTopKV2", "LowerBound
 
 
 class NthElement(Operation):
-    """What would be at position `n` of the last axis if that were sorted. NaN is the largest."""
+    """Order statistic: the `n`-th smallest element along the last axis, counted from 0 (like `torch.kthvalue`).
+
+    With `reverse` it is the `n`-th largest. NaN counts as the largest. The output lacks the last axis.
+    """
 
     input: Input = port(TypeVariable("T", dtypes.REALS))
     n: Input = port(np.int32, rank=0, static=True)
@@ -59,10 +62,7 @@ class NthElement(Operation):
 
 
 class InTopKOp(Operation, registered=False):
-    """Whether fewer than `k` of each row's `predictions` beat that of its target.
-
-    It is false for a target outside the row, and for a row that is not all finite.
-    """
+    """Base of `InTopK` and `InTopKV2`, which test whether fewer than `k` predictions beat that of the target."""
 
     predictions: Input = port(np.float32, rank=2)
     targets: Input = port(index_type("T"), rank=1)
@@ -85,7 +85,11 @@ class InTopKOp(Operation, registered=False):
 
 
 class InTopK(InTopKOp):
-    """Whether each target's prediction is among the `k` largest of its row, or ties with one of them."""
+    """Top-k accuracy test: whether each row's target class is among its `k` highest predictions.
+
+    `predictions` is `[batch, classes]`, and `targets` is `[batch]`. A target that ties with one of the `k` highest
+    counts. The result is false for a target outside the row, and for a row that is not all finite.
+    """
 
     _: KW_ONLY
     k: int
@@ -98,7 +102,7 @@ class InTopK(InTopKOp):
 
 
 class InTopKV2(InTopKOp):
-    """InTopK, with `k` as an input."""
+    """Top-k accuracy test (`tf.math.in_top_k`): `InTopK`, with `k` as an input."""
 
     k: Input = port("T", rank=0)
 
@@ -110,7 +114,7 @@ class InTopKV2(InTopKOp):
 
 
 class SortedSearch(Operation, registered=False):
-    """Where each of a row of `values` would go in the same row of `sorted_inputs`. NaN is the largest."""
+    """Base of the binary searches for each row of `values` in the same row of `sorted_inputs`."""
 
     sorted_inputs: Input = port(TypeVariable("T", dtypes.REALS), rank=2)
     values: Input = port("T", rank=2)
@@ -131,19 +135,31 @@ class SortedSearch(Operation, registered=False):
 
 
 class LowerBound(SortedSearch):
-    """For each of `values`, the number of elements below it in the same row of `sorted_inputs`."""
+    """Binary search for the leftmost insertion points (`np.searchsorted` with `side="left"`), row by row.
+
+    For each of `values`, `[rows, m]`, it gives the number of smaller elements in the same row of `sorted_inputs`,
+    `[rows, n]`, which must ascend. NaN counts as the largest.
+    """
 
     side = "left"
 
 
 class UpperBound(SortedSearch):
-    """For each of `values`, the number of elements not above it in the same row of `sorted_inputs`."""
+    """Binary search for the rightmost insertion points (`np.searchsorted` with `side="right"`), row by row.
+
+    For each of `values`, `[rows, m]`, it gives the number of smaller or equal elements in the same row of
+    `sorted_inputs`, `[rows, n]`, which must ascend. NaN counts as the largest.
+    """
 
     side = "right"
 
 
 class HistogramFixedWidth(Operation):
-    """How many `values` lie in each of `nbins` equal parts of `value_range`. The end bins take those beyond it."""
+    """Histogram of `values` in `nbins` bins of equal width (`tf.histogram_fixed_width`).
+
+    `value_range` is `[low, high]`, finite and ascending. Values outside it count in the first or the last bin, and NaN
+    is an error.
+    """
 
     values: Input = port(TypeVariable("T", dtypes.INDICES | {"float32", "float64"}))
     value_range: Input = port("T", rank=1)
@@ -171,7 +187,10 @@ class HistogramFixedWidth(Operation):
 
 
 class Bucketize(Operation):
-    """The number of `boundaries` that each element is not below."""
+    """Bucketing: the index of the interval between sorted `boundaries` that each element lies in (`np.digitize`).
+
+    It is the number of boundaries that are at most the element, so an element on a boundary goes to the higher bucket.
+    """
 
     input: Input = port(TypeVariable("T", frozenset({"int32", "int64", "float32", "float64"})))
     _: KW_ONLY

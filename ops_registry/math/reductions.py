@@ -1,4 +1,4 @@
-"""Ops that combine the elements along some axes."""
+"""Reductions, which combine the elements of a tensor along some of its axes."""
 
 from dataclasses import KW_ONLY
 from math import prod
@@ -37,7 +37,7 @@ def value_range(dtype: DType) -> tuple[float, float]:
 
 
 class Reduction(Operation, registered=False):
-    """Combines `input` along each of `axis`; `keep_dims` leaves those axes at size 1."""
+    """Base of the reductions, which combine `input` along each of `axis` with a NumPy `ufunc`."""
 
     input: Input = port(TypeVariable("T", dtypes.NUMBERS))
     axis: Input = port(index_type("Tidx"), static=True, wire="reduction_indices")
@@ -97,7 +97,13 @@ class Reduction(Operation, registered=False):
 
 
 class Sum(Reduction):
-    """The sum, accumulated in double precision for floats."""
+    """Sum reduction along axes (`tf.reduce_sum`, `np.sum`).
+
+    `axis` is one axis or a vector of distinct ones, and negative axes count from the end. An empty vector reduces
+    nothing. The reduced axes are removed, or kept with size 1 if `keep_dims` is set.
+
+    Floats accumulate in double precision, and integers wrap around in the input's dtype. The sum of no elements is 0.
+    """
 
     ufunc = np.add
 
@@ -106,7 +112,11 @@ class Sum(Reduction):
 
 
 class Mean(Reduction):
-    """The mean, accumulated in 64 bits. That of integers rounds toward zero, and is 0 if there are none."""
+    """Mean (average) reduction along axes (`tf.reduce_mean`, `np.mean`).
+
+    `axis` and `keep_dims` work as in `Sum`. It accumulates in 64 bits, and has the input's dtype: the mean of integers
+    is rounded toward zero. The mean of no elements is NaN for floats, and 0 for integers.
+    """
 
     ufunc = np.add
 
@@ -124,7 +134,10 @@ class Mean(Reduction):
 
 
 class Prod(Reduction):
-    """The product, accumulated in double precision for floats."""
+    """Product reduction along axes (`tf.reduce_prod`, `np.prod`).
+
+    `axis` and `keep_dims` work as in `Sum`. Floats accumulate in double precision. The product of no elements is 1.
+    """
 
     ufunc = np.multiply
 
@@ -143,7 +156,7 @@ class Prod(Reduction):
 
 
 class Extreme(Reduction, registered=False):
-    """Picks one element, or NaN if there is one. Elements that tie share the gradient equally."""
+    """Base of `Max` and `Min`, which propagate NaN. Elements that tie share the gradient equally."""
 
     input: Input = port(TypeVariable("T", dtypes.REALS))
 
@@ -153,7 +166,11 @@ class Extreme(Reduction, registered=False):
 
 
 class Max(Extreme):
-    """The largest element."""
+    """Maximum reduction along axes (`tf.reduce_max`, `np.max`, `torch.amax`).
+
+    `axis` and `keep_dims` work as in `Sum`. A NaN among the elements gives NaN. The maximum of no elements is -inf, or
+    the dtype's lowest integer. Elements that tie share the gradient equally.
+    """
 
     ufunc = np.maximum
 
@@ -163,7 +180,11 @@ class Max(Extreme):
 
 
 class Min(Extreme):
-    """The smallest element."""
+    """Minimum reduction along axes (`tf.reduce_min`, `np.min`, `torch.amin`).
+
+    `axis` and `keep_dims` work as in `Sum`. A NaN among the elements gives NaN. The minimum of no elements is inf, or
+    the dtype's highest integer. Elements that tie share the gradient equally.
+    """
 
     ufunc = np.minimum
 
@@ -173,17 +194,25 @@ class Min(Extreme):
 
 
 class LogicalReduction(Reduction, registered=False):
+    """Base of the reductions of bools."""
+
     input: Input = port(np.bool_)
     output = output(np.bool_)
 
 
 class All(LogicalReduction):
-    """Whether every element is true."""
+    """Logical AND reduction: whether all elements along the axes are true (`tf.reduce_all`, `np.all`).
+
+    `axis` and `keep_dims` work as in `Sum`. No elements give true.
+    """
 
     ufunc = np.logical_and
 
 
 class Any(LogicalReduction):
-    """Whether some element is true."""
+    """Logical OR reduction: whether any element along the axes is true (`tf.reduce_any`, `np.any`).
+
+    `axis` and `keep_dims` work as in `Sum`. No elements give false.
+    """
 
     ufunc = np.logical_or

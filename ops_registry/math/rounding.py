@@ -21,7 +21,7 @@ __all__ = ["Ceil", "Floor", "NextAfter", "Rint", "Round"]
 
 
 class Rounding(Unary, registered=False):
-    """A step function, whose derivative is zero wherever it has one."""
+    """Base of the rounding ops. They are step functions, so their gradient is zero."""
 
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
 
@@ -30,25 +30,25 @@ class Rounding(Unary, registered=False):
 
 
 class Floor(Rounding):
-    """The largest integer not above `x`."""
+    """Floor: the largest integer that is not above `x`, elementwise and in the dtype of `x`."""
 
     reference = staticmethod(np.floor)
 
 
 class Ceil(Rounding):
-    """The smallest integer not below `x`."""
+    """Ceiling: the smallest integer that is not below `x`, elementwise and in the dtype of `x`."""
 
     reference = staticmethod(np.ceil)
 
 
 class Rint(Rounding):
-    """The nearest integer; a half goes to the even one."""
+    """Rounding of floats to the nearest integer, with halves going to the even one (`np.rint`)."""
 
     reference = staticmethod(np.rint)
 
 
 class Round(Rounding):
-    """Rint, which also takes integers."""
+    """Rounding to the nearest integer, with halves going to the even one (`tf.round`). Integers pass unchanged."""
 
     x: Input = port(TypeVariable("T", dtypes.SIGNED | dtypes.FLOATS))
 
@@ -60,7 +60,7 @@ class Round(Rounding):
 
 
 class NextAfter(Broadcasting):
-    """The float next to `x1` in the direction of `x2`."""
+    """Next representable float after `x1` in the direction of `x2`, with broadcasting (`np.nextafter`)."""
 
     x1: Input = port(TypeVariable("T", dtypes.FLOATS - dtypes.HALVES, np.float32))
     x2: Input = port("T")

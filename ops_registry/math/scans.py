@@ -1,4 +1,4 @@
-"""Running sums and products."""
+"""Scans (prefix sums): cumulative sums, products and log-sum-exps."""
 
 from dataclasses import KW_ONLY
 from typing import ClassVar
@@ -27,10 +27,7 @@ __all__ = ["Cumprod", "Cumsum", "CumulativeLogsumexp"]
 
 
 class Scan(Operation, registered=False):
-    """Combines each element of `x` with those before it along `axis`, in double precision for floats.
-
-    `exclusive` leaves the element itself out, and `reverse` starts from the far end.
-    """
+    """Base of the scans, which combine each element of `x` with those before it along `axis`, by a NumPy `ufunc`."""
 
     x: Input = port(TypeVariable("T", dtypes.NUMBERS))
     axis: Input = port(index_type("Tidx"), rank=0, static=True)
@@ -60,7 +57,11 @@ class Scan(Operation, registered=False):
 
 
 class Cumsum(Scan):
-    """The running sum."""
+    """Cumulative sum (prefix sum) along `axis` (`np.cumsum`). Floats accumulate in double precision.
+
+    `[a, b, c]` gives `[a, a + b, a + b + c]`. `exclusive` leaves each element out of its own sum, which gives
+    `[0, a, a + b]`, and `reverse` starts from the far end, which gives `[a + b + c, b + c, c]`.
+    """
 
     ufunc = np.add
 
@@ -69,7 +70,10 @@ class Cumsum(Scan):
 
 
 class Cumprod(Scan):
-    """The running product."""
+    """Cumulative product along `axis` (`np.cumprod`). Floats accumulate in double precision.
+
+    `exclusive` and `reverse` work as in `Cumsum`; an exclusive product starts with 1.
+    """
 
     ufunc = np.multiply
 
@@ -89,14 +93,17 @@ class Cumprod(Scan):
 
 
 class CumulativeLogsumexp(Scan):
-    """The logarithm of the running sum of exponentials, which do not overflow."""
+    """Cumulative log-sum-exp along `axis`: `log(cumsum(exp(x)))`, without overflow (`torch.logcumsumexp`).
+
+    `exclusive` and `reverse` work as in `Cumsum`; an exclusive scan starts with -inf.
+    """
 
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
 
     ufunc = np.logaddexp
 
     def gradient(self, grad: Tensor) -> Gradients:
-        """The sum of `grad * exp(x - out)` over the dependents is itself such a scan, for each sign of `grad`."""
+        """Sum `grad * exp(x - out)` over the outputs that each input went into, by a reverse scan for each sign."""
 
         def part(signed: Tensor) -> Operand:
             logs = ops.SelectV2(signed > 0, ops.Log(signed) - self.out, -np.inf)

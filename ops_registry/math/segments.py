@@ -1,4 +1,4 @@
-"""Ops that combine the slices of a tensor that have the same id."""
+"""Segment reductions, which combine the slices of a tensor that have the same id, like a group-by."""
 
 from typing import ClassVar
 
@@ -57,7 +57,7 @@ def segment_sizes(segment_ids: Tensor, totals: Tensor) -> Tensor:
 
 
 class SegmentReduction(Operation, registered=False):
-    """Combines the slices of `data` to which `segment_ids` gives one id, in double precision for floats."""
+    """Base of the segment reductions. Floats accumulate in double precision."""
 
     data: Input = port(TypeVariable("T", dtypes.NUMBERS))
     segment_ids: Input = port(TypeVariable("Tindices", dtypes.INDICES | {"int16"}))
@@ -82,7 +82,10 @@ class SegmentReduction(Operation, registered=False):
         return totals
 
     def gradient(self, grad: Tensor) -> Gradients:
-        """Equal extremes share their gradient. A factor's is the product of the others, also where some are zero."""
+        """Give each slice its segment's gradient.
+
+        Equal extremes share it. For a product it is multiplied by the other factors, also where some are zero.
+        """
         data, ids = self.data, self.segment_ids
         if self.ufunc is np.add:
             return {"data": self._spread(grad)}
@@ -103,7 +106,7 @@ class SegmentReduction(Operation, registered=False):
 
 
 class UnsortedSegmentReduction(SegmentReduction, registered=False):
-    """It has a row for each id below `num_segments`. Slices with a negative id are dropped."""
+    """Base of the segment reductions whose ids come in any order, with an output row for each of `num_segments`."""
 
     num_segments: Input = port(index_type("Tnumsegments"), rank=0, static=True)
 
@@ -116,18 +119,25 @@ class UnsortedSegmentReduction(SegmentReduction, registered=False):
 
 
 class UnsortedSegmentSum(UnsortedSegmentReduction):
-    """For each id below `num_segments`, the sum of the slices that have it. A negative id drops its slice."""
+    """Segment sum with ids in any order, a scatter-add (`tf.math.unsorted_segment_sum`, like `torch.index_add`).
+
+    The shape of `segment_ids` is a prefix of that of `data`, so each id labels one slice. Row `i` of the output's
+    `num_segments` rows is the sum of the slices with id `i`, or 0 if there are none. A slice with a negative id is
+    dropped, and an id of `num_segments` or more is an error.
+    """
 
     ufunc = np.add
 
 
 class UnsortedSegmentProd(UnsortedSegmentReduction):
-    """For each id below `num_segments`, the product of the slices that have it."""
+    """Segment product with ids in any order. The ports are those of `UnsortedSegmentSum`; an empty segment gives 1."""
 
     ufunc = np.multiply
 
 
 class UnsortedSegmentExtreme(UnsortedSegmentReduction, registered=False):
+    """Base of the unsorted segment maximum and minimum, which start from a finite limit of the dtype."""
+
     data: Input = port(_REALS)
 
     @property
@@ -138,19 +148,25 @@ class UnsortedSegmentExtreme(UnsortedSegmentReduction, registered=False):
 
 
 class UnsortedSegmentMax(UnsortedSegmentExtreme):
-    """For each id below `num_segments`, the largest of the slices that have it and of the lowest finite value."""
+    """Segment maximum with ids in any order. The ports are those of `UnsortedSegmentSum`.
+
+    Each maximum starts from the dtype's lowest finite value, which an empty segment therefore gives.
+    """
 
     ufunc = np.maximum
 
 
 class UnsortedSegmentMin(UnsortedSegmentExtreme):
-    """For each id below `num_segments`, the smallest of the slices that have it and of the highest finite value."""
+    """Segment minimum with ids in any order. The ports are those of `UnsortedSegmentSum`.
+
+    Each minimum starts from the dtype's highest finite value, which an empty segment therefore gives.
+    """
 
     ufunc = np.minimum
 
 
 class SortedSegmentReduction(SegmentReduction, registered=False):
-    """It has a row for each id up to the last of `segment_ids`, which ascend."""
+    """Base of the segment reductions whose ids ascend, with an output row for each id up to the last."""
 
     segment_ids: Input = port(TypeVariable("Tindices", dtypes.INDICES), rank=1)
 
@@ -165,13 +181,17 @@ class SortedSegmentReduction(SegmentReduction, registered=False):
 
 
 class SegmentSum(SortedSegmentReduction):
-    """The sum of each run of rows with one id. `segment_ids` ascend."""
+    """Segment sum: the sum of each run of rows of `data` that have the same id (`tf.math.segment_sum`).
+
+    `segment_ids` has an id for each row, sorted and not negative. The output has a row for each id from 0 to the last,
+    which is 0 for an id that does not occur.
+    """
 
     ufunc = np.add
 
 
 class SegmentMean(SortedSegmentReduction):
-    """The mean of each run of rows with one id, or 0 for an id that is skipped. That of integers rounds toward zero."""
+    """Segment mean over sorted ids, as in `SegmentSum`. A missing id gives 0, and integers round toward zero."""
 
     ufunc = np.add
 
@@ -194,13 +214,13 @@ class SegmentMean(SortedSegmentReduction):
 
 
 class SegmentProd(SortedSegmentReduction):
-    """The product of each run of rows with one id. `segment_ids` ascend."""
+    """Segment product over sorted ids, as in `SegmentSum`. An id that does not occur gives 1."""
 
     ufunc = np.multiply
 
 
 class SegmentMax(SortedSegmentReduction):
-    """The largest of each run of rows with one id, or 0 for an id that is skipped."""
+    """Segment maximum over sorted ids, as in `SegmentSum`. An id that does not occur gives 0."""
 
     data: Input = port(_REALS)
 
@@ -208,7 +228,7 @@ class SegmentMax(SortedSegmentReduction):
 
 
 class SegmentMin(SortedSegmentReduction):
-    """The smallest of each run of rows with one id, or 0 for an id that is skipped."""
+    """Segment minimum over sorted ids, as in `SegmentSum`. An id that does not occur gives 0."""
 
     data: Input = port(_REALS)
 

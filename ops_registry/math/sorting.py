@@ -1,4 +1,4 @@
-"""Ops that find where the largest or the smallest elements are."""
+"""Argmax, argmin and top-k."""
 
 from dataclasses import KW_ONLY
 
@@ -38,7 +38,7 @@ def check_positions_fit(size: shapes.Size, dtype: dtypes.DType, attr_name: str) 
 
 
 class ArgExtreme(Operation, registered=False):
-    """The position along `dimension` of the first element that no other beats. NaN beats nothing."""
+    """Base of `ArgMax` and `ArgMin`, which give the index of the first extreme, and count NaN as the `worst` value."""
 
     input: Input = port(TypeVariable("T", dtypes.REALS | dtypes.BOOL))
     dimension: Input = port(index_type("Tidx"), rank=0, static=True)
@@ -65,7 +65,11 @@ class ArgExtreme(Operation, registered=False):
 
 
 class ArgMax(ArgExtreme):
-    """The position of the first largest element."""
+    """Argmax: the index of the largest element along the axis `dimension` (`tf.argmax`, `np.argmax`).
+
+    The output lacks that axis, which must not be empty. Ties go to the first index. Unlike in NumPy, NaN counts as
+    -inf.
+    """
 
     dimension: Input = port(TypeVariable("Tidx", _SHORT_INDICES, np.int32), rank=0, static=True)
     _: KW_ONLY
@@ -80,7 +84,10 @@ class ArgMax(ArgExtreme):
 
 
 class ArgMin(ArgExtreme):
-    """The position of the first smallest element."""
+    """Argmin: the index of the smallest element along the axis `dimension` (`tf.argmin`, `np.argmin`).
+
+    The output lacks that axis, which must not be empty. Ties go to the first index. Unlike in NumPy, NaN counts as inf.
+    """
 
     @property
     def worst(self) -> float:
@@ -91,9 +98,11 @@ class ArgMin(ArgExtreme):
 
 
 class TopKV2(Operation):
-    """The `k` largest elements along the last axis, and their positions.
+    """Top-k: the `k` largest elements along the last axis, and their indices (`tf.math.top_k`, `torch.topk`).
 
-    They come in descending order whatever `sorted` says, and equal ones by position. NaN is the largest.
+    Both outputs are `[..., k]`, and `k` is at most the size of that axis; with all of it, this is a sort and an
+    argsort. The elements come in descending order whatever `sorted` says, and equal ones by ascending index. NaN counts
+    as the largest.
     """
 
     input: Input = port(TypeVariable("T", dtypes.REALS))

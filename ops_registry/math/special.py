@@ -1,4 +1,4 @@
-"""Named integrals and their inverses, and what all the special functions share."""
+"""Special functions that are integrals or their inverses, and the base classes of all special functions."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ __all__ = ["Dawsn", "Erfinv", "Expint", "FresnelCos", "FresnelSin", "Ndtri", "Sp
 
 
 class Special(Broadcasting, registered=False):
-    """A function from `ops_registry.math.numerics`, which computes in float64 whatever the dtype."""
+    """Base of the special functions. Each is a `function` of `numerics`, computed in float64 whatever the dtype."""
 
     runs_in_numpy = "it is a long series, which few models need"
     function: ClassVar[Callable[..., Any]]
@@ -25,6 +25,8 @@ class Special(Broadcasting, registered=False):
 
 
 class UnarySpecial(Special, registered=False):
+    """Base of the special functions of one argument. `slope` builds the derivative."""
+
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
     y = output("T")
 
@@ -36,7 +38,7 @@ class UnarySpecial(Special, registered=False):
 
 
 class Erfinv(UnarySpecial):
-    """The inverse of the error function."""
+    """Inverse error function, elementwise (`scipy.special.erfinv`). It is NaN outside `[-1, 1]`."""
 
     function = integrals.erfinv
 
@@ -45,7 +47,7 @@ class Erfinv(UnarySpecial):
 
 
 class Ndtri(UnarySpecial):
-    """The value below which a standard normal variate lies with probability `x`."""
+    """Quantile function (inverse CDF, probit) of the standard normal distribution. It is NaN outside `[0, 1]`."""
 
     function = integrals.ndtri
 
@@ -54,7 +56,7 @@ class Ndtri(UnarySpecial):
 
 
 class Dawsn(UnarySpecial):
-    """Dawson's integral: `exp(-x ** 2)` times that of `exp(t ** 2)` from 0 to `x`."""
+    """Dawson's integral: `exp(-x ** 2)` times the integral of `exp(t ** 2)` from 0 to `x`."""
 
     function = integrals.dawsn
 
@@ -63,7 +65,7 @@ class Dawsn(UnarySpecial):
 
 
 class Expint(UnarySpecial):
-    """The exponential integral Ei, or NaN for a negative `x`."""
+    """Exponential integral Ei (`scipy.special.expi`), or NaN for a negative `x`."""
 
     function = integrals.expint
 
@@ -72,7 +74,7 @@ class Expint(UnarySpecial):
 
 
 class FresnelCos(UnarySpecial):
-    """The integral of `cos(pi * t ** 2 / 2)` from 0 to `x`."""
+    """Fresnel cosine integral: the integral of `cos(pi * t ** 2 / 2)` from 0 to `x`."""
 
     function = staticmethod(lambda x: integrals.fresnel(x).real)
 
@@ -81,7 +83,7 @@ class FresnelCos(UnarySpecial):
 
 
 class FresnelSin(UnarySpecial):
-    """The integral of `sin(pi * t ** 2 / 2)` from 0 to `x`."""
+    """Fresnel sine integral: the integral of `sin(pi * t ** 2 / 2)` from 0 to `x`."""
 
     function = staticmethod(lambda x: integrals.fresnel(x).imag)
 
@@ -90,7 +92,7 @@ class FresnelSin(UnarySpecial):
 
 
 class Spence(UnarySpecial):
-    """The integral of `log(t) / (1 - t)` from 1 to `x`."""
+    """Spence's function, the dilogarithm of `1 - x`: the integral of `log(t) / (1 - t)` from 1 to `x`."""
 
     function = integrals.spence
 

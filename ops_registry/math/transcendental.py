@@ -45,7 +45,7 @@ __all__ = [
 
 
 class Exp(Unary):
-    """`e ** x`."""
+    """Exponential function, `e ** x`, elementwise."""
 
     reference = staticmethod(np.exp)
 
@@ -54,7 +54,7 @@ class Exp(Unary):
 
 
 class Expm1(Unary):
-    """`exp(x) - 1`, accurate near zero."""
+    """Exponential minus one, `exp(x) - 1`, elementwise and accurate near zero."""
 
     reference = staticmethod(np.expm1)
 
@@ -63,7 +63,7 @@ class Expm1(Unary):
 
 
 class Log(Unary):
-    """The natural logarithm."""
+    """Natural logarithm, elementwise. It is -inf at 0, and NaN for a negative real number."""
 
     reference = staticmethod(np.log)
 
@@ -72,7 +72,7 @@ class Log(Unary):
 
 
 class Log1p(Unary):
-    """`log(1 + x)`, accurate near zero."""
+    """Natural logarithm of one plus `x`, `log(1 + x)`, elementwise and accurate near zero."""
 
     reference = staticmethod(np.log1p)
 
@@ -81,7 +81,7 @@ class Log1p(Unary):
 
 
 class Xlogy(Binary):
-    """`x * log(y)`, or 0 where `x` is."""
+    """Product with a logarithm: `x * log(y)` with broadcasting, or 0 where `x` is 0 (`scipy.special.xlogy`)."""
 
     x: Input = port(TypeVariable("T", dtypes.INEXACT))
 
@@ -93,7 +93,7 @@ class Xlogy(Binary):
 
 
 class Xlog1py(Binary):
-    """`x * log(1 + y)`, or 0 where `x` is."""
+    """Product with a logarithm: `x * log(1 + y)` with broadcasting, or 0 where `x` is 0 (`scipy.special.xlog1py`)."""
 
     x: Input = port(TypeVariable("T", dtypes.INEXACT))
 
@@ -108,7 +108,7 @@ class Xlog1py(Binary):
 
 
 class Sin(Unary):
-    """The sine."""
+    """Sine of an angle in radians, elementwise."""
 
     reference = staticmethod(np.sin)
 
@@ -117,7 +117,7 @@ class Sin(Unary):
 
 
 class Cos(Unary):
-    """The cosine."""
+    """Cosine of an angle in radians, elementwise."""
 
     reference = staticmethod(np.cos)
 
@@ -126,7 +126,7 @@ class Cos(Unary):
 
 
 class Tan(Unary):
-    """The tangent."""
+    """Tangent of an angle in radians, elementwise."""
 
     reference = staticmethod(np.tan)
 
@@ -135,7 +135,7 @@ class Tan(Unary):
 
 
 class Asin(Unary):
-    """The inverse sine."""
+    """Inverse sine (arcsine) in radians, elementwise (`np.arcsin`)."""
 
     reference = staticmethod(np.arcsin)
 
@@ -144,7 +144,7 @@ class Asin(Unary):
 
 
 class Acos(Unary):
-    """The inverse cosine."""
+    """Inverse cosine (arccosine) in radians, elementwise (`np.arccos`)."""
 
     reference = staticmethod(np.arccos)
 
@@ -153,7 +153,7 @@ class Acos(Unary):
 
 
 class Atan(Unary):
-    """The inverse tangent."""
+    """Inverse tangent (arctangent) in radians, elementwise (`np.arctan`)."""
 
     reference = staticmethod(np.arctan)
 
@@ -162,7 +162,7 @@ class Atan(Unary):
 
 
 class Atan2(Elementwise):
-    """The angle of the point `(x, y)`, in `[-pi, pi]`."""
+    """Two-argument arctangent: the angle of the point `(x, y)`, in `[-pi, pi]` (`np.arctan2`). `y` comes first."""
 
     y: Input = port(TypeVariable("T", dtypes.FLOATS))
     x: Input = port("T")
@@ -176,7 +176,7 @@ class Atan2(Elementwise):
 
 
 class Sinh(Unary):
-    """The hyperbolic sine."""
+    """Hyperbolic sine, elementwise."""
 
     reference = staticmethod(np.sinh)
 
@@ -185,7 +185,7 @@ class Sinh(Unary):
 
 
 class Cosh(Unary):
-    """The hyperbolic cosine."""
+    """Hyperbolic cosine, elementwise."""
 
     reference = staticmethod(np.cosh)
 
@@ -194,7 +194,7 @@ class Cosh(Unary):
 
 
 class Asinh(Unary):
-    """The inverse hyperbolic sine."""
+    """Inverse hyperbolic sine, elementwise (`np.arcsinh`)."""
 
     reference = staticmethod(np.arcsinh)
 
@@ -203,7 +203,7 @@ class Asinh(Unary):
 
 
 class Acosh(Unary):
-    """The inverse hyperbolic cosine."""
+    """Inverse hyperbolic cosine, elementwise (`np.arccosh`)."""
 
     reference = staticmethod(np.arccosh)
 
@@ -212,7 +212,7 @@ class Acosh(Unary):
 
 
 class Atanh(Unary):
-    """The inverse hyperbolic tangent."""
+    """Inverse hyperbolic tangent, elementwise (`np.arctanh`)."""
 
     reference = staticmethod(np.arctanh)
 
@@ -221,7 +221,7 @@ class Atanh(Unary):
 
 
 class Erf(Unary):
-    """The error function."""
+    """Gauss error function, elementwise."""
 
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
 
@@ -233,7 +233,7 @@ class Erf(Unary):
 
 
 class Erfc(Unary):
-    """`1 - erf(x)`, accurate for large `x`."""
+    """Complementary error function, `1 - erf(x)`, elementwise and accurate for large `x`."""
 
     x: Input = port(TypeVariable("T", dtypes.FLOATS))
 
@@ -245,7 +245,7 @@ class Erfc(Unary):
 
 
 def _one_minus_square(x: Tensor) -> Tensor:
-    """In factors, which stay accurate near 1 and -1."""
+    """Build `1 - x ** 2` as a product, which stays accurate near 1 and -1."""
     return (1 - x) * (1 + x)
 
 

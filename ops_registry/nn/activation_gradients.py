@@ -37,7 +37,7 @@ __all__ = [
 
 
 class GradFromFeatures(Derivative, registered=False):
-    """The gradient of an activation's `features`, given the `gradients` of its result."""
+    """Base of the activation gradients that take the activation's input, `features`, and its output's `gradients`."""
 
     gradients: Input = port(TypeVariable("T", dtypes.FLOATS))
     features: Input = port("T")
@@ -45,7 +45,7 @@ class GradFromFeatures(Derivative, registered=False):
 
 
 class ReluGrad(GradFromFeatures):
-    """`gradients` where `features` is positive, and 0 elsewhere."""
+    """Gradient of `Relu`: `gradients` where `features` is positive, and 0 elsewhere."""
 
     gradients: Input = port(TypeVariable("T", dtypes.REALS))
 
@@ -57,7 +57,7 @@ class ReluGrad(GradFromFeatures):
 
 
 class Relu6Grad(GradFromFeatures):
-    """`gradients` where `0 < features < 6`, and 0 elsewhere."""
+    """Gradient of `Relu6`: `gradients` where `0 < features < 6`, and 0 elsewhere."""
 
     gradients: Input = port(TypeVariable("T", dtypes.REALS))
 
@@ -69,7 +69,7 @@ class Relu6Grad(GradFromFeatures):
 
 
 class LeakyReluGrad(GradFromFeatures):
-    """`gradients` where `features` is positive, and `alpha * gradients` elsewhere."""
+    """Gradient of `LeakyRelu`: `gradients` where `features` is positive, and `alpha * gradients` elsewhere."""
 
     gradients: Input = port(TypeVariable("T", dtypes.FLOATS, np.float32))
     _: KW_ONLY
@@ -89,7 +89,7 @@ class LeakyReluGrad(GradFromFeatures):
 
 
 class SoftplusGrad(GradFromFeatures):
-    """`gradients * sigmoid(features)`."""
+    """Gradient of `Softplus`: `gradients * sigmoid(features)`."""
 
     def reference(self, gradients: Array, features: Array) -> Array:
         return precise(gradients) * sigmoid(precise(features))
@@ -102,7 +102,7 @@ class SoftplusGrad(GradFromFeatures):
 
 
 class SoftsignGrad(GradFromFeatures):
-    """`gradients / (1 + abs(features)) ** 2`."""
+    """Gradient of `Softsign`: `gradients / (1 + abs(features)) ** 2`."""
 
     def reference(self, gradients: Array, features: Array) -> Array:
         return np.asarray(precise(gradients) / (1 + abs(precise(features))) ** 2)
@@ -113,7 +113,7 @@ class SoftsignGrad(GradFromFeatures):
 
 
 class GradFromOutputs(Derivative, registered=False):
-    """The gradient of an activation's features, given its `outputs` and their `gradients`."""
+    """Base of the activation gradients that take the activation's `outputs`, and the `gradients` of those."""
 
     gradients: Input = port(TypeVariable("T", dtypes.FLOATS))
     outputs: Input = port("T")
@@ -121,7 +121,7 @@ class GradFromOutputs(Derivative, registered=False):
 
 
 class EluGrad(GradFromOutputs):
-    """`gradients` times the slope of Elu."""
+    """Gradient of `Elu`, from its `outputs`: `gradients * (outputs + 1)` where they are negative, else `gradients`."""
 
     def reference(self, gradients: Array, outputs: Array) -> Array:
         return precise(gradients) * np.where(outputs < 0, precise(outputs) + 1, 1)
@@ -132,7 +132,11 @@ class EluGrad(GradFromOutputs):
 
 
 class SeluGrad(GradFromOutputs):
-    """`gradients` times the slope of Selu."""
+    """Gradient of `Selu`, from its `outputs`.
+
+    With the constants of `Selu`, it is `gradients * (outputs + scale * alpha)` where `outputs` is negative, and
+    `gradients * scale` elsewhere.
+    """
 
     def reference(self, gradients: Array, outputs: Array) -> Array:
         return precise(gradients) * np.where(outputs >= 0, SELU_SCALE, precise(outputs) + SELU_SCALE * SELU_ALPHA)
@@ -143,7 +147,7 @@ class SeluGrad(GradFromOutputs):
 
 
 class BiasAddGrad(Operation):
-    """The sum of `out_backprop` over every axis but that of the channels."""
+    """Gradient of `BiasAdd` with respect to the bias: the sum of `out_backprop` over all axes but the channels."""
 
     out_backprop: Input = port(TypeVariable("T", dtypes.NUMBERS))
     _: KW_ONLY

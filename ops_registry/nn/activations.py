@@ -1,4 +1,4 @@
-"""The activations of neural networks, and the bias before them."""
+"""Activation functions, and the bias addition that precedes them in a layer."""
 
 from dataclasses import KW_ONLY
 
@@ -49,7 +49,7 @@ def sigmoid(x: Array) -> Array:
 
 
 class Sigmoid(Unary):
-    """`1 / (1 + exp(-x))`."""
+    """Logistic sigmoid, `1 / (1 + exp(-x))`, elementwise (`scipy.special.expit`)."""
 
     def reference(self, x: Array) -> Array:
         return sigmoid(precise(x))
@@ -59,7 +59,7 @@ class Sigmoid(Unary):
 
 
 class Tanh(Unary):
-    """The hyperbolic tangent."""
+    """Hyperbolic tangent, elementwise."""
 
     reference = staticmethod(np.tanh)
 
@@ -68,14 +68,14 @@ class Tanh(Unary):
 
 
 class Activation(Elementwise, registered=False):
-    """`activations = f(features)`. A subclass that takes other dtypes declares `features` again."""
+    """Base of the activation functions, `activations = f(features)`. To take other dtypes, declare `features` again."""
 
     features: Input = port(TypeVariable("T", dtypes.FLOATS))
     activations = output("T")
 
 
 class Relu(Activation):
-    """`max(features, 0)`."""
+    """Rectified linear unit (ReLU), `max(features, 0)`, elementwise."""
 
     features: Input = port(TypeVariable("T", dtypes.REALS))
 
@@ -87,7 +87,7 @@ class Relu(Activation):
 
 
 class Relu6(Activation):
-    """`min(max(features, 0), 6)`."""
+    """Rectified linear unit capped at 6 (ReLU6), `min(max(features, 0), 6)`, elementwise."""
 
     features: Input = port(TypeVariable("T", dtypes.REALS))
 
@@ -99,7 +99,10 @@ class Relu6(Activation):
 
 
 class LeakyRelu(Activation):
-    """`features` where it is positive, and `alpha * features` elsewhere."""
+    """Leaky ReLU: `features` where it is positive, and `alpha * features` elsewhere.
+
+    `alpha` is what PyTorch calls `negative_slope`.
+    """
 
     features: Input = port(TypeVariable("T", dtypes.FLOATS, np.float32))
     _: KW_ONLY
@@ -116,7 +119,7 @@ class LeakyRelu(Activation):
 
 
 class Elu(Activation):
-    """`exp(features) - 1` where `features` is negative, and `features` elsewhere."""
+    """Exponential linear unit (ELU): `exp(features) - 1` where `features` is negative, and `features` elsewhere."""
 
     def reference(self, features: Array) -> Array:
         return np.where(features < 0, np.expm1(features), features)
@@ -126,7 +129,11 @@ class Elu(Activation):
 
 
 class Selu(Activation):
-    """Elu, with each side scaled so that a layer keeps a mean of 0 and a variance of 1."""
+    """Scaled exponential linear unit (SELU), which keeps a layer's mean near 0 and its variance near 1.
+
+    It is `scale * alpha * (exp(features) - 1)` where `features` is negative, and `scale * features` elsewhere, with the
+    constants `scale = 1.0507...` and `alpha = 1.6732...`.
+    """
 
     def reference(self, features: Array) -> Array:
         x = precise(features)
@@ -137,7 +144,7 @@ class Selu(Activation):
 
 
 class Softplus(Activation):
-    """`log(1 + exp(features))`, which never overflows."""
+    """Softplus, `log(1 + exp(features))`, elementwise: a smooth ReLU, computed without overflow."""
 
     def reference(self, features: Array) -> Array:
         return np.logaddexp(0, precise(features))
@@ -147,7 +154,7 @@ class Softplus(Activation):
 
 
 class Softsign(Activation):
-    """`features / (1 + abs(features))`."""
+    """Softsign, `features / (1 + abs(features))`, elementwise."""
 
     def reference(self, features: Array) -> Array:
         return precise(features) / (1 + abs(precise(features)))
@@ -157,7 +164,11 @@ class Softsign(Activation):
 
 
 class BiasAdd(Operation):
-    """Adds `bias` along the channel axis: the last for "NHWC", the second for "NCHW"."""
+    """Bias addition: adds the vector `bias` along the channel axis of `value` (`tf.nn.bias_add`).
+
+    `value` has at least two axes. Its channels are the last axis for `"NHWC"` and the second for `"NCHW"`, whatever its
+    rank. `bias` has one element for each channel; a single one does not broadcast.
+    """
 
     value: Input = port(TypeVariable("T", dtypes.NUMBERS))
     bias: Input = port("T", rank=1)
@@ -191,7 +202,7 @@ def channel_axis(what: str, rank: int, data_format: str) -> int:
 
 
 class BiasAddV1(Operation):
-    """BiasAdd along the last axis."""
+    """Bias addition along the last axis: the older form of `BiasAdd`, without `data_format`."""
 
     value: Input = port(TypeVariable("T", dtypes.NUMBERS))
     bias: Input = port("T", rank=1)

@@ -1,7 +1,8 @@
-"""Convolutions, and their gradients for the input and for the filter.
+"""2-D, 3-D and depthwise convolutions, and their gradients with respect to the input and to the filter.
 
-Each op combines a role, which gives its ports and its meaning, with a family, which gives its attrs.
-The three roles are the derivatives of one trilinear form, so each one's gradients are the other two.
+Each op has two bases. Its role (`Convolution`, `InputBackprop` or `FilterBackprop`) gives its ports and its meaning,
+and its family (2-D, 3-D or depthwise) gives its attrs. The three roles are the derivatives of one trilinear form, so
+each one's gradients are the other two.
 """
 
 from dataclasses import KW_ONLY
@@ -49,9 +50,10 @@ T_OR_INT32 = TypeVariable("T", dtypes.FLOATS | {"int32"})
 
 
 class Convolutional(Windowed, registered=False):
-    """An op that relates images, a filter of shape `[*taps, depth, outputs]`, and their convolution.
+    """Base of the convolutions and their gradients, with a filter of shape `[*window, depth, out_channels]`.
 
-    Images with several times `depth` channels are cut into groups, each with its share of the outputs.
+    An input with several times `depth` channels makes a grouped convolution: the input channels and the output channels
+    are split into that many groups, and each group is convolved separately.
     """
 
     _: KW_ONLY
@@ -114,7 +116,7 @@ def _split_last(array: Array, groups: int) -> Array:
 
 
 class Convolution(Convolutional, registered=False):
-    """The sums of the products of `filter` with each window of `input`. The filter is not flipped."""
+    """The forward convolution: the dot product of `filter`, not flipped, with each window of `input`."""
 
     input: Input = port(T)
     filter: Input = port("T")
@@ -135,7 +137,7 @@ class Convolution(Convolutional, registered=False):
 
 
 class InputBackprop(Convolutional, registered=False):
-    """A convolution's gradient for an input of shape `input_sizes`: the transposed convolution."""
+    """A convolution's gradient with respect to an input of shape `input_sizes`: the transposed convolution."""
 
     input_sizes: Input = port(np.int32, rank=1, static=True)
     filter: Input = port(T)
@@ -165,7 +167,7 @@ class InputBackprop(Convolutional, registered=False):
 
 
 class FilterBackprop(Convolutional, registered=False):
-    """A convolution's gradient for a filter of shape `filter_sizes`."""
+    """A convolution's gradient with respect to a filter of shape `filter_sizes`."""
 
     input: Input = port(T)
     filter_sizes: Input = port(np.int32, rank=1, static=True)
@@ -190,6 +192,8 @@ class FilterBackprop(Convolutional, registered=False):
 
 
 class Conv2DFamily(ExplicitlyPadded, Convolutional, registered=False):
+    """The attrs that `Conv2D` and its two gradients share."""
+
     _: KW_ONLY
     use_cudnn_on_gpu: bool = True
 
@@ -199,22 +203,58 @@ class Conv2DFamily(ExplicitlyPadded, Convolutional, registered=False):
 
 
 class Conv2D(Conv2DFamily, Convolution):
-    """The convolution of images with a filter of shape `[height, width, depth, outputs]`."""
+    """2-D convolution (cross-correlation) of a batch of images with a filter (`tf.nn.conv2d`, PyTorch's `conv2d`).
+
+    - `input` is `[batch, height, width, channels]`, or `[batch, channels, height, width]` if `data_format` is `"NCHW"`.
+      The output has the same layout.
+    - `filter` is `[filter_height, filter_width, depth, out_channels]` in both layouts. PyTorch's weights become this by
+      the permutation `[2, 3, 1, 0]`.
+    - `strides` and `dilations` have an entry for each axis of `input`, in its order, which is 1 for the batch and the
+      channels.
+
+    The filter is not flipped. With `x` as the input, channels last and padded with zeros:
+
+    ```text
+    output[n, i, j, k] = sum over p, q and c of
+        x[n, i * stride_h + p * dilation_h, j * stride_w + q * dilation_w, c] * filter[p, q, c, k]
+    ```
+
+    Along each spatial axis a window spans `(filter_size - 1) * dilation + 1` pixels, and `padding` decides the output's
+    size:
+
+    - `"VALID"` pads nothing, and gives `(size - span) // stride + 1`.
+    - `"SAME"` gives `ceil(size / stride)`. It pads both ends evenly, and puts an odd pixel at the far end.
+    - `"EXPLICIT"` is `"VALID"` after padding by `explicit_paddings`: eight numbers, before and after each axis of
+      `input`, which are 0 for the batch and the channels.
+
+    If `channels` is a multiple of `depth`, this is a grouped convolution with `channels // depth` groups, which must
+    divide `out_channels`. `use_cudnn_on_gpu` has no effect.
+    """
 
     input: Input = port(T_OR_INT32)
 
 
 class Conv2DBackpropInput(Conv2DFamily, InputBackprop):
-    """The gradient of Conv2D for its input: the transposed convolution."""
+    """Transposed 2-D convolution: the gradient of `Conv2D` with respect to its input (`tf.nn.conv2d_transpose`).
+
+    It is also called deconvolution, and is PyTorch's `conv_transpose2d`. `filter` and the attrs are those of the
+    forward convolution, and `out_backprop` has the shape of that op's output. `input_sizes` is the shape of the result,
+    in the order of `data_format`, or only its height and width.
+    """
 
     filter: Input = port(T_OR_INT32)
 
 
 class Conv2DBackpropFilter(Conv2DFamily, FilterBackprop):
-    """The gradient of Conv2D for its filter."""
+    """Gradient of the 2-D convolution `Conv2D` with respect to its filter, whose shape is `filter_sizes`.
+
+    `input` and the attrs are those of the forward convolution, and `out_backprop` is the gradient of its output.
+    """
 
 
 class Conv3DFamily(Volumetric, Convolutional, registered=False):
+    """The attrs that `Conv3D` and its two gradients share."""
+
     _: KW_ONLY
     dilations: IntsAttr = attr(default=(1, 1, 1, 1, 1))
 
@@ -224,21 +264,30 @@ class Conv3DFamily(Volumetric, Convolutional, registered=False):
 
 
 class Conv3D(Conv3DFamily, Convolution):
-    """The convolution of volumes with a filter of shape `[planes, height, width, depth, outputs]`."""
+    """3-D convolution (cross-correlation) of a batch of volumes with a filter (`tf.nn.conv3d`, PyTorch's `conv3d`).
+
+    `input` is `[batch, planes, height, width, channels]`, or has its channels second if `data_format` is `"NCDHW"`.
+    `filter` is `[planes, height, width, depth, out_channels]`. `strides` and `dilations` have five entries, in the
+    order of the input's axes. They, the paddings `"SAME"` and `"VALID"`, and groups work as in `Conv2D`.
+    """
 
 
 class Conv3DBackpropInputV2(Conv3DFamily, InputBackprop):
-    """The gradient of Conv3D for its input: the transposed convolution."""
+    """Transposed 3-D convolution: the gradient of `Conv3D` with respect to its input (`tf.nn.conv3d_transpose`).
+
+    `input_sizes` is the shape of the result. `filter` and the attrs are those of the forward convolution, and
+    `out_backprop` has the shape of that op's output.
+    """
 
     input_sizes: Input = port(index_type("Tshape"), rank=1, static=True)
 
 
 class Conv3DBackpropFilterV2(Conv3DFamily, FilterBackprop):
-    """The gradient of Conv3D for its filter."""
+    """Gradient of the 3-D convolution `Conv3D` with respect to its filter, whose shape is `filter_sizes`."""
 
 
 class DepthwiseFamily(ExplicitlyPadded, Convolutional, registered=False):
-    """Each channel is a group of its own, and the filter is `[*taps, channels, outputs of a channel]`."""
+    """What the depthwise convolution and its two gradients share: each input channel is a group of its own."""
 
     allows_no_outputs = False
 
@@ -254,12 +303,17 @@ class DepthwiseFamily(ExplicitlyPadded, Convolutional, registered=False):
 
 
 class DepthwiseConv2dNative(DepthwiseFamily, Convolution):
-    """The convolution of each channel apart, with a filter of shape `[height, width, channels, multiplier]`."""
+    """Depthwise 2-D convolution, which convolves each channel with filters of its own (`tf.nn.depthwise_conv2d`).
+
+    `filter` is `[height, width, channels, multiplier]`. The output has `channels * multiplier` channels, and channel
+    `c * multiplier + m` is input channel `c` convolved with `filter[:, :, c, m]`. This is PyTorch's `conv2d` with
+    `groups=channels`. Layouts, strides, dilations and padding work as in `Conv2D`.
+    """
 
 
 class DepthwiseConv2dNativeBackpropInput(DepthwiseFamily, InputBackprop):
-    """The gradient of DepthwiseConv2dNative for its input."""
+    """Gradient of the depthwise convolution `DepthwiseConv2dNative` with respect to an input of shape `input_sizes`."""
 
 
 class DepthwiseConv2dNativeBackpropFilter(DepthwiseFamily, FilterBackprop):
-    """The gradient of DepthwiseConv2dNative for its filter."""
+    """Gradient of the depthwise convolution `DepthwiseConv2dNative` for a filter of shape `filter_sizes`."""

@@ -1,4 +1,4 @@
-"""Other spellings of the convolutions, which expand into the usual ones."""
+"""Generic, fused and alternative forms of the convolutions, which expand into those of `convolution`."""
 
 from dataclasses import KW_ONLY
 from math import prod
@@ -42,7 +42,13 @@ __all__ = ["Conv", "Conv2DBackpropFilterV2", "Conv2DBackpropInputV2", "FusedPadC
 
 
 class Conv(Operation):
-    """Conv2D or Conv3D, as the length of `strides` says, with any number of batch axes."""
+    """2-D or 3-D convolution (cross-correlation) with any number of batch axes.
+
+    It is `Conv2D` if `strides` has four entries, and `Conv3D` if it has five: the batch axes count as one there, as in
+    `dilations` and `explicit_paddings`. `input` has `batch_dims` batch axes, and `data_format` says whether its
+    channels come before or after the spatial axes. `filter` is `[*window, channels // groups, out_channels]`. Empty
+    `dilations` are all 1.
+    """
 
     input: Input = port(T_OR_INT32)
     filter: Input = port("T")
@@ -96,7 +102,7 @@ class Conv(Operation):
 
 
 class BackpropWithTensorShape(Conv2DFamily, registered=False):
-    """A gradient of Conv2D that takes the tensor whose shape it has, in place of that shape."""
+    """Base of the gradients of `Conv2D` that take a tensor of the result's shape, in place of that shape."""
 
     input: Input = port(T, rank=4)
     filter: Input = port("T", rank=4)
@@ -109,7 +115,7 @@ class BackpropWithTensorShape(Conv2DFamily, registered=False):
 
 
 class Conv2DBackpropInputV2(BackpropWithTensorShape):
-    """Conv2DBackpropInput for the shape of `input`."""
+    """Transposed 2-D convolution: `Conv2DBackpropInput`, with the shape of `input` as its `input_sizes`."""
 
     input: Input = port(T_OR_INT32, rank=4)
 
@@ -125,7 +131,7 @@ class Conv2DBackpropInputV2(BackpropWithTensorShape):
 
 
 class Conv2DBackpropFilterV2(BackpropWithTensorShape):
-    """Conv2DBackpropFilter for the shape of `filter`."""
+    """Gradient of `Conv2D` for its filter: `Conv2DBackpropFilter`, with the shape of `filter` as `filter_sizes`."""
 
     def infer(self, input: Spec, filter: Spec, out_backprop: Spec) -> Dims:
         self.check(input, filter, out_backprop)
@@ -139,7 +145,7 @@ class Conv2DBackpropFilterV2(BackpropWithTensorShape):
 
 
 class MirrorPadConvolution(Operation, registered=False):
-    """What TensorFlow's `optimize_for_inference` makes of a MirrorPad and the Conv2D that follows it."""
+    """Base of the ops that TensorFlow's `optimize_for_inference` makes of a `MirrorPad` and the `Conv2D` after it."""
 
     _: KW_ONLY
     mode: str = attr(allowed=frozenset({"REFLECT", "SYMMETRIC"}))
@@ -163,7 +169,7 @@ class MirrorPadConvolution(Operation, registered=False):
 
 
 class FusedPadConv2D(MirrorPadConvolution):
-    """MirrorPad, and then Conv2D."""
+    """2-D convolution of mirror-padded images: `MirrorPad` by `paddings` and `mode`, and then `Conv2D` in NHWC."""
 
     input: Input = port(T, rank=4)
     paddings: Input = port(np.int32, rank=2, static=True)
@@ -174,7 +180,7 @@ class FusedPadConv2D(MirrorPadConvolution):
 
 
 class FusedResizeAndPadConv2D(MirrorPadConvolution):
-    """ResizeBilinear, MirrorPad, and then Conv2D."""
+    """2-D convolution of resized, mirror-padded images: `ResizeBilinear` to `size`, `MirrorPad`, then `Conv2D`."""
 
     input: Input = port(TypeVariable("T", dtypes.FLOATS - {"bfloat16"}), rank=4)
     size: Input = port(np.int32, rank=1, static=True)

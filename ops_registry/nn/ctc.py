@@ -30,7 +30,7 @@ T = TypeVariable("T", dtypes.FLOATS - dtypes.HALVES, np.float32)
 
 
 class GreedyDecoding(Operation, registered=False):
-    """An op on the likeliest class at each step of `inputs`, which is `[steps, batch, classes]`."""
+    """The inputs, attrs and shape checks of greedy CTC decoding."""
 
     inputs: Input = port(T, rank=3)
     sequence_length: Input = port(np.int32, rank=1)
@@ -48,10 +48,14 @@ class GreedyDecoding(Operation, registered=False):
 
 
 class CTCGreedyDecoder(GreedyDecoding):
-    """The likeliest class at each step, less the blanks, as a sparse `[batch, longest]` tensor.
+    """Greedy (best path) decoding for connectionist temporal classification (`tf.nn.ctc_greedy_decoder`).
 
-    With `merge_repeated`, a run of one class counts once. `log_probability` is minus the sum of the
-    chosen inputs.
+    `inputs` is `[steps, batch, classes]`, of which row `b` uses its first `sequence_length[b]` steps. The decoder takes
+    the class with the highest score at each step, collapses each run of one class if `merge_repeated` is set, and then
+    drops the class `blank_index`, which counts from the end if it is negative.
+
+    The first three outputs are the labels as a sparse `[batch, longest]` tensor. `log_probability` is `[batch, 1]`:
+    minus the sum of the chosen scores.
     """
 
     decoded_indices = output(np.int64)

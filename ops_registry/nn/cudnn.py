@@ -1,4 +1,4 @@
-"""The recurrent ops in models that were exported on a GPU."""
+"""cuDNN's LSTM and GRU ops, which appear in models that were exported on a GPU. Here they run on any device."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY
@@ -39,22 +39,7 @@ T = TypeVariable("T", dtypes.FLOATS)
 
 
 class CudnnNetwork(Operation, registered=False):
-    """RecurrentStack of LSTM or GRU cells over `input[time, batch, inputs]`.
-
-    Each direction of each layer makes one *pass* over the sequence, and the states are
-    `[passes, batch, units]`. `params` holds `W[gates * units, inputs]` and `R[gates * units, units]`
-    for every pass, and after all of those, `bW` and `bR` for every pass. The LSTM is BlockLSTMV2's,
-    with both biases added. The GRU resets after its product:
-
-        xr, xz, xn = split(W @ x + bW)
-        hr, hz, hn = split(R @ h + bR)
-        r, z = sigmoid(xr + hr), sigmoid(xz + hz)
-        h = (1 - z) * tanh(xn + r * hn) + z * h
-
-    A GRU ignores `input_c`, and its `output_c` is a zero. The reserves, which only cuDNN's own
-    gradient reads, are empty. Where the nodes that build `params` show that Keras ordered its gates
-    for ROCm, they are read in that order.
-    """
+    """Base of the three versions of `CudnnRNN`, which describes them. A *pass* is one direction of one layer."""
 
     input: Input = port(T, rank=3)
     input_h: Input = port(T, rank=3)
@@ -161,20 +146,46 @@ class CudnnNetwork(Operation, registered=False):
 
 
 class CudnnRNN(CudnnNetwork):
-    """RecurrentStack of LSTM or GRU cells, in one direction or both, with all their weights in one vector."""
+    """Multi-layer LSTM or GRU over a sequence, in one direction or both, with its weights in cuDNN's packed format.
+
+    Each direction of each layer makes one *pass* over the sequence.
+
+    - `input` is `[time, batch, inputs]`, and `output` is `[time, batch, directions * units]`.
+    - The initial states `input_h` and `input_c`, and the final ones, are `[passes, batch, units]`.
+    - `params` is a vector. It holds `W[gates * units, inputs]` and `R[gates * units, units]` for every pass, and after
+      all of those, the biases `bW` and `bR` for every pass.
+
+    The LSTM is that of `BlockLSTMV2`, with both biases added. The GRU applies its reset gate after the product:
+
+    ```text
+    xr, xz, xn = split(W @ x + bW)
+    hr, hz, hn = split(R @ h + bR)
+    r, z = sigmoid(xr + hr), sigmoid(xz + hz)
+    h = (1 - z) * tanh(xn + r * hn) + z * h
+    ```
+
+    A GRU ignores `input_c`, and its `output_c` is a scalar zero. The reserve outputs, which only cuDNN's own gradient
+    reads, are empty. Where the nodes that build `params` show that Keras ordered its gates for ROCm, they are read in
+    that order.
+
+    The op runs forward only, with `rnn_mode` `"lstm"` or `"gru"` and `input_mode` `"linear_input"`. Dropout between
+    layers in training is refused.
+    """
 
 
 class CudnnRNNV2(CudnnNetwork):
-    """CudnnRNN with one more output for cuDNN's gradient."""
+    """Multi-layer LSTM or GRU in cuDNN's format: `CudnnRNN` with one more empty output, `host_reserved`."""
 
     host_reserved = output(np.int8)
 
 
 class CudnnRNNV3(CudnnNetwork):
-    """CudnnRNNV2 on rows of their own lengths: past its length, a row's output is zero and its state stands.
+    """Multi-layer LSTM or GRU in cuDNN's format, on sequences of different lengths: `CudnnRNNV2` with masking.
 
-    Without `time_major`, the first two axes of the sequences are swapped. So are the first two sizes of the
-    states, but not their elements: TensorFlow hands cuDNN their memory as it lies.
+    Past its entry of `sequence_lengths`, a row's output is zero and its state stays as it is. `num_proj` must be 0.
+
+    Without `time_major`, the first two axes of the sequences are swapped. So are the first two sizes of the states, but
+    not their elements: TensorFlow hands cuDNN their memory as it lies.
     """
 
     sequence_lengths: Input = port(np.int32, rank=1)

@@ -1,4 +1,4 @@
-"""Telling the order of the gates in a CudnnRNN's `params` from the nodes that build it.
+"""Detection of the gate order in the `params` of a `CudnnRNN`, from the nodes that build it.
 
 On AMD's GPUs the same ops run on MIOpen, which orders the gates differently from cuDNN, and no attr records that.
 But Keras builds `params` in the graph: it splits each of a layer's weights by gate, and concatenates the pieces in

@@ -1,4 +1,4 @@
-"""What cuDNN's recurrent ops expand to. Sequences are `[time, batch, width]` here.
+"""The expansion of the `CudnnRNN` ops into `BlockLSTMV2` and loops. Sequences are `[time, batch, width]` here.
 
 Every bound on `params` is arithmetic on shapes, so where those are known the unpacking folds away.
 """
@@ -21,7 +21,7 @@ def sizes(tensor: Tensor) -> list[Tensor]:
 
 
 class DirectionWeights(NamedTuple):
-    """The parameters of one pass, with the gates along the last axis."""
+    """The weights and biases of one direction of one layer, with the gates along the last axis."""
 
     w: Tensor
     r: Tensor
@@ -56,7 +56,9 @@ def _gru(x: Tensor, states: Sequence[Tensor], weights: DirectionWeights) -> list
 
 
 class Cell(NamedTuple):
-    """`scan` takes a sequence and the initial states, `h` first, and gives the sequence of each state."""
+    """A kind of recurrent cell. `scan` takes a sequence and the initial states, `h` first, and gives each state's
+    sequence.
+    """
 
     gates: int
     scan: Callable[[Tensor, Sequence[Tensor], DirectionWeights], list[Tensor]]
@@ -66,7 +68,7 @@ CELLS = {"lstm": Cell(4, _lstm), "gru": Cell(3, _gru)}
 
 
 class StackState(NamedTuple):
-    """Where things stand between two layers."""
+    """What one layer of a `RecurrentStack` hands to the next. These are the loop variables if it is not unrolled."""
 
     passes: Tensor  # how many were made
     offset: Tensor  # of the next matrix in `params`

@@ -1,6 +1,7 @@
-"""Pools that shrink images by a ratio that need not be whole, over cells cut at random (Graham, 2014).
+"""Fractional pooling (Graham, 2014), which shrinks images by a ratio that need not be an integer.
 
-A pooling sequence holds the edges of the cells along one axis. Cells that overlap include both their edges.
+It pools over cells whose edges are drawn at random. A pooling sequence holds the edges along one axis. Overlapping
+cells include both of their edges.
 """
 
 from collections.abc import Iterator
@@ -42,7 +43,7 @@ def _shuffled_edges(size: int, count: int, stream: Array) -> Array:
 
 
 def _regular_edges(size: int, count: int, stream: Array) -> Array:
-    """Evenly spaced edges, all shifted by a fraction so small that the cells at both ends keep a usual length."""
+    """Return evenly spaced edges, shifted by a random fraction small enough to keep the end cells' lengths usual."""
     ratio, least = size / count, size // count
     fraction = philox.fractions(stream, 1, bits=52).item()
     shift = fraction * min((least + 2) / ratio - 1, (size + 1 - least) / ratio - (count - 1))
@@ -50,6 +51,8 @@ def _regular_edges(size: int, count: int, stream: Array) -> Array:
 
 
 class FractionalPoolOp(Operation, registered=False):
+    """Base of the fractional pools and their gradients, which iterate over the same cells."""
+
     _: KW_ONLY
     overlapping: bool = False
     output = output("T")
@@ -68,7 +71,7 @@ class FractionalPoolOp(Operation, registered=False):
 
 
 class FractionalPool(FractionalPoolOp, registered=False):
-    """If it is `deterministic`, every run cuts the same cells."""
+    """Base of the two forward ops, which draws the pooling sequences. A subclass says how to `combine` a cell."""
 
     value: Input = port(T, rank=4)
     _: KW_ONLY
@@ -110,7 +113,16 @@ class FractionalPool(FractionalPoolOp, registered=False):
 
 
 class FractionalMaxPool(FractionalPool):
-    """The maximum of each cell, and the edges of the cells."""
+    """Fractional max pooling: the maximum of each cell of a random grid (`tf.nn.fractional_max_pool`).
+
+    `value` is `[batch, height, width, channels]`, and `pooling_ratio` is `[1, a, b, 1]`, with neither below 1. The
+    output's height and width are the input's divided by `a` and `b`, rounded down. The two pooling sequences hold the
+    edges of the cells.
+
+    With `overlapping`, a cell includes its far edge too. With `pseudo_random`, the edges are evenly spaced from a
+    random offset; otherwise the cells' lengths are shuffled. With `deterministic`, which `seed` and `seed2` need, every
+    run uses the same cells.
+    """
 
     def combine(self, pixels: Array) -> Any:
         return pixels.max((1, 2), keepdims=True)
@@ -121,7 +133,10 @@ class FractionalMaxPool(FractionalPool):
 
 
 class FractionalAvgPool(FractionalPool):
-    """The mean of each cell, and the edges of the cells."""
+    """Fractional average pooling: the mean of each cell of a random grid (`tf.nn.fractional_avg_pool`).
+
+    The ports and attrs are those of `FractionalMaxPool`.
+    """
 
     def combine(self, pixels: Array) -> Any:
         return pixels.mean((1, 2), keepdims=True)
@@ -132,6 +147,8 @@ class FractionalAvgPool(FractionalPool):
 
 
 class FractionalPoolGrad(FractionalPoolOp, registered=False):
+    """Base of the two gradient ops, which take the pooling sequences that the forward op drew."""
+
     no_gradient = "it is itself a gradient, and TensorFlow defines none for it either"
 
     def checked(self, images: Dims, out_backprop: Spec, *sequences: Spec) -> Dims:
@@ -141,7 +158,7 @@ class FractionalPoolGrad(FractionalPoolOp, registered=False):
 
 
 class FractionalMaxPoolGrad(FractionalPoolGrad):
-    """The gradient of FractionalMaxPool, which goes to the first maximum of each cell."""
+    """Gradient of `FractionalMaxPool`, which goes to the first maximum of each cell."""
 
     orig_input: Input = port(T, rank=4)
     orig_output: Input = port(T, rank=4)
@@ -163,7 +180,7 @@ class FractionalMaxPoolGrad(FractionalPoolGrad):
 
 
 class FractionalAvgPoolGrad(FractionalPoolGrad):
-    """The gradient of FractionalAvgPool."""
+    """Gradient of `FractionalAvgPool`, which is shared equally among the pixels of each cell."""
 
     orig_input_tensor_shape: Input = port(np.int64, rank=1, static=True)
     out_backprop: Input = port(T, rank=4)

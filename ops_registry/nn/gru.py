@@ -25,11 +25,18 @@ T = TypeVariable("T", dtypes.FLOATS)
 
 
 class GRUBlockCell(Operation):
-    """One step of a GRU, on `x[batch, inputs]`.
+    """One time step of a gated recurrent unit (GRU).
 
-    r, u = split(sigmoid([x, h_prev] @ w_ru + b_ru))
-    c    = tanh([x, r * h_prev] @ w_c + b_c)
-    h    = u * h_prev + (1 - u) * c
+    `x` is `[batch, inputs]`; `h_prev` and all four outputs are `[batch, cells]`. `w_ru` is
+    `[inputs + cells, 2 * cells]` and `w_c` is `[inputs + cells, cells]`, each with a bias for each column.
+
+    ```text
+    r, u = split(sigmoid([x, h_prev] @ w_ru + b_ru))    the reset and update gates
+    c    = tanh([x, r * h_prev] @ w_c + b_c)            the candidate
+    h    = u * h_prev + (1 - u) * c                     the new state
+    ```
+
+    The reset gate applies before the product, as in Keras with `reset_after=False`, and unlike PyTorch and cuDNN.
     """
 
     x: Input = port(T, rank=2)

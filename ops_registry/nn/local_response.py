@@ -1,4 +1,4 @@
-"""Normalising each pixel of images over nearby channels."""
+"""Local response normalisation (LRN) and its gradient."""
 
 from dataclasses import KW_ONLY
 
@@ -28,7 +28,7 @@ T = TypeVariable("T", dtypes.HALVES | {"float32"}, np.float32)
 
 
 class LocalResponse(Operation, registered=False):
-    """An op on `bias + alpha * s`, where `s` sums the squares of the channels within `depth_radius`."""
+    """Base of `LRN` and its gradient: the attrs, and the sum of squares over neighbouring channels."""
 
     _: KW_ONLY
     depth_radius: int = 5
@@ -53,7 +53,12 @@ class LocalResponse(Operation, registered=False):
 
 
 class LRN(LocalResponse):
-    """Local response normalisation: `input / (bias + alpha * nearby squares) ** beta`."""
+    """Local response normalisation across channels, as in AlexNet (`tf.nn.local_response_normalization`).
+
+    `input` is `[batch, height, width, channels]`. The output is `input / (bias + alpha * s) ** beta`, where `s` is the
+    sum of the squares of the pixel's channels that are at most `depth_radius` away. Unlike PyTorch's, `alpha` is not
+    divided by the window's length.
+    """
 
     input: Input = port(T, rank=4)
 
@@ -65,7 +70,7 @@ class LRN(LocalResponse):
 
 
 class LRNGrad(LocalResponse):
-    """The gradient of LRN, given its input and its output."""
+    """Gradient of `LRN`, given that op's input, its output, and the output's gradient `input_grads`."""
 
     input_grads: Input = port(T, rank=4)
     input_image: Input = port("T", rank=4)

@@ -1,4 +1,4 @@
-"""Fused LSTMOp ops."""
+"""Fused long short-term memory (LSTM) ops, for one time step and for a whole sequence."""
 
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
@@ -60,19 +60,7 @@ def checked_length(seq_len_max: Array, x: Array) -> int:
 
 
 class LSTMOp(Operation, registered=False):
-    """What the LSTMOp ops share. One step computes, with `xh = [x, h_prev]`:
-
-        i, f, ci, o = split(xh @ w + b)              in the op's gate order
-        i  = sigmoid(i + cs_prev * wci)
-        f  = sigmoid(f + cs_prev * wcf + forget_bias)
-        ci = tanh(ci)
-        cs = clip(ci * i + cs_prev * f, cell_clip)   if cell_clip > 0
-        o  = sigmoid(o + cs * wco)
-        co = tanh(cs)
-        h  = co * o
-
-    The peepholes `wci`, `wcf` and `wco` count only with `use_peephole`, but always need their shape.
-    """
+    """Base of the forward LSTM ops: their outputs, and one step of the cell, whose formulas `BlockLSTMV2` gives."""
 
     _: KW_ONLY
     cell_clip: float = 3.0
@@ -112,7 +100,7 @@ class LSTMOp(Operation, registered=False):
 
 
 class SequenceInputs(Operation, registered=False):
-    """The inputs of an LSTMOp over `x[time, batch, inputs]`, which its gradient takes too."""
+    """The inputs of an LSTM over `x[time, batch, inputs]`, which its gradient takes too."""
 
     seq_len_max: Input = port(np.int64, rank=0)
     x: Input = port(T, rank=3)
@@ -126,7 +114,7 @@ class SequenceInputs(Operation, registered=False):
 
 
 class SequenceLSTM(LSTMOp, SequenceInputs, registered=False):
-    """An LSTMOp over a sequence. From step `seq_len_max` on, all outputs are zero."""
+    """Base of `BlockLSTM` and `BlockLSTMV2`, which differ only in their gate order and their attrs."""
 
     def infer(self, seq_len_max: Spec, x: Spec, *others: Spec) -> list[Dims]:
         return [(x.dims[0], *state_shape(x, *others))] * 7
@@ -160,7 +148,39 @@ class SequenceLSTM(LSTMOp, SequenceInputs, registered=False):
 
 
 class BlockLSTMV2(SequenceLSTM):
-    """An LSTMOp over a whole sequence, with gates in the order i, f, c, o, as in cuDNN and PyTorch."""
+    """Long short-term memory (LSTM) layer over a whole sequence, fused into one op.
+
+    With its defaults it computes what one layer of `torch.nn.LSTM` or `keras.layers.LSTM` does, in one direction.
+
+    - `seq_len_max` is the number of steps to run, from 0 to `time`. It is one scalar for the whole batch.
+    - `x` is `[time, batch, inputs]`: time comes first.
+    - `cs_prev` and `h_prev`, the initial cell state and hidden state, are `[batch, cells]`.
+    - `w` is `[inputs + cells, 4 * cells]`: the input weights above the recurrent ones. `b` is `[4 * cells]`. Their
+      columns hold the gates in the order input, forget, cell, output, as in cuDNN, Keras and PyTorch.
+    - `wci`, `wcf` and `wco`, the peephole weights, are `[cells]`. Without `use_peephole` their terms are left out, but
+      they must still have that shape.
+
+    Each step computes these, and hands `cs` and `h` to the next as its `cs_prev` and `h_prev`:
+
+    ```text
+    i, f, ci, o = split([x[t], h_prev] @ w + b)
+    i  = sigmoid(i + cs_prev * wci)         the input gate
+    f  = sigmoid(f + cs_prev * wcf)         the forget gate
+    ci = tanh(ci)                           the candidate
+    cs = ci * i + cs_prev * f               the cell state
+    cs = clip(cs, -cell_clip, cell_clip)    only if cell_clip > 0
+    o  = sigmoid(o + cs * wco)              the output gate
+    co = tanh(cs)
+    h  = co * o                             the hidden state
+    ```
+
+    All seven outputs are `[time, batch, cells]`, and are zero from step `seq_len_max` on. `h` is the layer's output
+    sequence, and the final states are `h[seq_len_max - 1]` and `cs[seq_len_max - 1]`; the other outputs serve the
+    gradient. There is no `forget_bias`: such an offset goes into the second quarter of `b`.
+
+    From PyTorch's parameters, `w` is `concatenate([weight_ih, weight_hh], axis=1).T` and `b` is `bias_ih + bias_hh`.
+    From Keras's, `w` is `concatenate([kernel, recurrent_kernel])`.
+    """
 
     _: KW_ONLY
     cell_clip: float = 0.0
@@ -169,14 +189,22 @@ class BlockLSTMV2(SequenceLSTM):
 
 
 class BlockLSTM(SequenceLSTM):
-    """An LSTMOp over a whole sequence, with gates in the order i, c, f, o."""
+    """Long short-term memory (LSTM) layer over a whole sequence: the older form of `BlockLSTMV2`.
+
+    The ports and formulas are those of `BlockLSTMV2`, with three differences. The columns of `w` and `b` hold the gates
+    in the order input, cell, forget, output. `forget_bias` is added to the forget gate before its sigmoid. And by
+    default the cell state is clipped, to `[-3, 3]`.
+    """
 
     _: KW_ONLY
     forget_bias: float = 1.0
 
 
 class LSTMBlockCell(LSTMOp):
-    """One step of BlockLSTM, on `x[batch, inputs]`."""
+    """One time step of a long short-term memory (LSTM) cell, with the weights and attrs of `BlockLSTM`.
+
+    `x` is `[batch, inputs]`; the states and all seven outputs are `[batch, cells]`. The new states are `cs` and `h`.
+    """
 
     x: Input = port(T, rank=2)
     cs_prev: Input = port(T, rank=2)

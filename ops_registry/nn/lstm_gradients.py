@@ -29,7 +29,8 @@ __all__ = ["BlockLSTMExactGrad", "BlockLSTMGrad", "BlockLSTMGradV2"]
 
 
 class LSTMGradient(SequenceInputs, registered=False):
-    """Given an LSTM's inputs, its outputs and some of their gradients, the gradients of its inputs.
+    """Base of the LSTM gradient ops. From an LSTM's inputs, outputs and output gradients, they give its inputs'
+    gradients.
 
     No step from `seq_len_max` on is read, and `x_grad` is zero there.
     """
@@ -97,9 +98,11 @@ class LSTMGradient(SequenceInputs, registered=False):
 
 
 class BlockLSTMExactGrad(LSTMGradient):
-    """The true derivative of BlockLSTM or BlockLSTMV2, which TensorFlow has no op for.
+    """Exact gradient of `BlockLSTM` or `BlockLSTMV2`, by backpropagation through time. Only graphops has this op.
 
-    `grads` are the gradients of the outputs that `grads_of` names. A clipped cell state passes nothing back.
+    It takes the forward op's inputs and its seven outputs. `grads` are the gradients of the outputs that `grads_of`
+    names, which may be any of them, and `gate_order` is `"icfo"` for `BlockLSTM` or `"ifco"` for `BlockLSTMV2`. No
+    gradient passes through a cell state that was clipped.
     """
 
     grads: Inputs = port(T, count="N", rank=3)
@@ -125,7 +128,7 @@ class BlockLSTMExactGrad(LSTMGradient):
 
 
 class StateGradient(LSTMGradient, registered=False):
-    """TensorFlow's form: only `cs` and `h` have gradients, and they pass through clipping as if there were none."""
+    """Base of TensorFlow's LSTM gradient ops, which take the gradients of `cs` and `h` only, and ignore clipping."""
 
     cs_grad: Input = port(T, rank=3)
     h_grad: Input = port(T, rank=3)
@@ -151,17 +154,22 @@ class StateGradient(LSTMGradient, registered=False):
 
 
 def _is_filled_with_zeros(tensor: Tensor) -> bool:
-    """Most losses ignore `cs`, and the zeros that then stand for its gradient need not be read."""
+    """Return whether a Fill of zeros makes `tensor`, as for the gradient of a `cs` that the loss ignores."""
     return isinstance(fill := tensor.op, ops.Fill) and fill.value.spec.has_value and not fill.value.spec.array.any()
 
 
 class BlockLSTMGradV2(StateGradient):
-    """The gradients of BlockLSTMV2's inputs, given those of `cs` and `h`. Clipping is ignored."""
+    """Gradient of the LSTM `BlockLSTMV2` with respect to its inputs, by backpropagation through time.
+
+    It takes the forward op's inputs, its seven outputs, and the gradients of `cs` and `h`, all nine
+    `[time, batch, cells]`. Each result has the shape of the input that it is named after. `x_grad` is zero from step
+    `seq_len_max` on. Clipping is ignored; `BlockLSTMExactGrad` accounts for it.
+    """
 
     gate_order = BlockLSTMV2.gate_order
 
 
 class BlockLSTMGrad(StateGradient):
-    """The gradients of BlockLSTM's inputs, given those of `cs` and `h`. Clipping is ignored."""
+    """Gradient of the LSTM `BlockLSTM` with respect to its inputs: `BlockLSTMGradV2` for that op's gate order."""
 
     gate_order = BlockLSTM.gate_order

@@ -1,4 +1,4 @@
-"""Greyscale dilation: a depthwise convolution with maxima for its sums, and sums for its products."""
+"""Greyscale morphological dilation and its gradients."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
@@ -34,7 +34,7 @@ __all__ = ["Dilation2D", "Dilation2DBackpropFilter", "Dilation2DBackpropInput"]
 
 
 class DilationOp(SlidingWindowOp, registered=False):
-    """An op on images and a filter `[height, width, channels]`, whose taps are `rates` apart."""
+    """Base of `Dilation2D` and its gradients: the sum of each pixel of a window and its element of the filter."""
 
     input: Input = port(TypeVariable("T", dtypes.REALS), rank=4)
     filter: Input = port("T", rank=3)
@@ -69,7 +69,14 @@ class DilationOp(SlidingWindowOp, registered=False):
 
 
 class Dilation2D(DilationOp):
-    """The largest sum of a pixel and its tap in each window, channel by channel. NaN is passed over."""
+    """Greyscale morphological dilation of a batch of images (`tf.nn.dilation2d`).
+
+    It is a depthwise convolution with a maximum in place of the sum, and sums in place of the products: each output is
+    the largest `pixel + filter element` in its window, channel by channel. Padding and NaN are skipped.
+
+    `input` is `[batch, height, width, channels]`, and `filter` is `[height, width, channels]`. `strides` and `rates`,
+    the spacing of the filter's elements, are `[1, rows, columns, 1]`.
+    """
 
     output = output("T")
 
@@ -93,7 +100,7 @@ class Dilation2D(DilationOp):
 
 
 class DilationBackprop(DilationOp, registered=False):
-    """Sends each element of `out_backprop` to the first largest sum of its window."""
+    """Base of the gradients of `Dilation2D`. Each element of `out_backprop` goes to its window's first largest sum."""
 
     out_backprop: Input = port("T", rank=4)
 
@@ -117,7 +124,7 @@ class DilationBackprop(DilationOp, registered=False):
 
 
 class Dilation2DBackpropInput(DilationBackprop):
-    """The gradient of Dilation2D for its input."""
+    """Gradient of the morphological dilation `Dilation2D` with respect to its input."""
 
     in_backprop = output("T")
 
@@ -137,7 +144,7 @@ class Dilation2DBackpropInput(DilationBackprop):
 
 
 class Dilation2DBackpropFilter(DilationBackprop):
-    """The gradient of Dilation2D for its filter."""
+    """Gradient of the morphological dilation `Dilation2D` with respect to its filter."""
 
     filter_backprop = output("T")
 

@@ -1,4 +1,4 @@
-"""Normalising each channel of images over a batch."""
+"""Batch normalisation."""
 
 from dataclasses import KW_ONLY
 
@@ -28,13 +28,7 @@ _SINGLE = frozenset({"float32"})
 
 
 class BatchNorm(Operation, registered=False):
-    """`y = (x - mean) / sqrt(variance + epsilon) * scale + offset` for each channel, in float32.
-
-    In training, the mean and the variance are the batch's own. `batch_mean` and `batch_variance`
-    are then the given ones moved toward the batch's, unbiased, by `exponential_avg_factor`.
-    The first two reserve spaces hold the statistics that `y` was computed with. Without pixels, the
-    batch's statistics are NaN in inference too.
-    """
+    """Base of the three versions of batch normalisation, which `FusedBatchNormV3` describes."""
 
     x: Input = port(TypeVariable("T", _SINGLE | dtypes.HALVES))
     scale: Input = port(TypeVariable("U", _SINGLE), rank=1)
@@ -116,7 +110,7 @@ def _cast(tensor: Tensor, dtype: dtypes.DType) -> Tensor:
 
 
 class FusedBatchNorm(BatchNorm):
-    """Batch normalisation of float32 images."""
+    """Batch normalisation of float32 images: `FusedBatchNormV3` without half types or `reserve_space_3`."""
 
     x: Input = port(TypeVariable("T", _SINGLE))
     scale: Input = port("T", rank=1)
@@ -130,11 +124,25 @@ class FusedBatchNorm(BatchNorm):
 
 
 class FusedBatchNormV2(BatchNorm):
-    """Batch normalisation of images that may be of a half type."""
+    """Batch normalisation of float32, float16 or bfloat16 images: `FusedBatchNormV3` without `reserve_space_3`."""
 
 
 class FusedBatchNormV3(BatchNorm):
-    """Batch normalisation of images or volumes. `reserve_space_3` is a zero."""
+    """Batch normalisation of images or volumes (`tf.compat.v1.nn.fused_batch_norm`, PyTorch's `batch_norm`).
+
+    For each channel, `y = (x - mean) / sqrt(variance + epsilon) * scale + offset`, computed in float32. `x` has rank 4
+    or 5, with its channels last or second as `data_format` says. The other inputs have an element for each channel.
+
+    - Without `is_training`, the given `mean` and `variance` are used, and come back as `batch_mean` and
+      `batch_variance`; those are NaN if `x` is empty.
+    - With `is_training`, which is the default, the batch's own mean and biased variance are used. `batch_mean` and
+      `batch_variance` are then the new moving averages, `(1 - f) * given + f * batch`, of the mean and the unbiased
+      variance, where `f` is `exponential_avg_factor`. If that is 1, `mean` and `variance` are not read and may be
+      empty.
+
+    `reserve_space_1` and `reserve_space_2` hold the mean and the variance that `y` was computed with, and
+    `reserve_space_3` is a scalar zero.
+    """
 
     scale: Input = port(TypeVariable("U", _SINGLE | {"bfloat16"}), rank=1)
     _: KW_ONLY

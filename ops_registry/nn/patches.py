@@ -1,4 +1,4 @@
-"""Laying the pixels of each window side by side."""
+"""Patch extraction (im2col) from images and volumes."""
 
 from dataclasses import KW_ONLY
 
@@ -28,7 +28,7 @@ __all__ = ["ExtractImagePatches", "ExtractVolumePatches"]
 
 
 class PatchExtraction(SlidingWindowOp, registered=False):
-    """Gives `[batch, *places, taps * channels]`, with zeros for padding."""
+    """Base of the ops that flatten each window into the last axis of their output, with zeros for padding."""
 
     _: KW_ONLY
     ksizes: IntsAttr = attr()
@@ -55,7 +55,12 @@ class PatchExtraction(SlidingWindowOp, registered=False):
 
 
 class ExtractImagePatches(PatchExtraction):
-    """The pixels of each window of images, row by row, along the last axis. They are `rates` apart."""
+    """Patch extraction (im2col) from a batch of images (`tf.image.extract_patches`, like PyTorch's `unfold`).
+
+    `images` is `[batch, height, width, channels]`. `ksizes`, `strides` and `rates`, the spacing of a patch's pixels,
+    are `[1, rows, columns, 1]`. The output is `[batch, out_height, out_width, rows * columns * channels]`: each patch
+    flattened row by row, with the channels innermost. `padding` works as in `Conv2D`, and adds zeros.
+    """
 
     images: Input = port(TypeVariable("T", dtypes.NUMBERS | dtypes.BOOL), rank=4)
     _: KW_ONLY
@@ -63,7 +68,12 @@ class ExtractImagePatches(PatchExtraction):
 
 
 class ExtractVolumePatches(PatchExtraction):
-    """The pixels of each window of volumes, plane by plane, along the last axis."""
+    """Patch extraction from a batch of volumes (`tf.extract_volume_patches`).
+
+    `input` is `[batch, planes, height, width, channels]`, and `ksizes` and `strides` are
+    `[1, planes, rows, columns, 1]`. Each patch is flattened into the last axis of the output, with the channels
+    innermost. Padding adds zeros.
+    """
 
     input: Input = port(TypeVariable("T", dtypes.REALS), rank=5)
 

@@ -1,4 +1,4 @@
-"""The maximum and the mean of each window of an image, and their gradients. Padding counts in neither."""
+"""Max pooling and average pooling in 2-D and 3-D, and their gradients. Padding counts in neither."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
@@ -45,7 +45,7 @@ _SINGLES = dtypes.FLOATS - {"float64"}
 
 
 class PoolWindows(SlidingWindowOp, registered=False):
-    """An op over windows whose length along each axis is in `ksize`."""
+    """Base of all ops over pooling windows, whose length along each axis is in `ksize`."""
 
     _: KW_ONLY
     ksize: IntsAttr = attr()
@@ -67,7 +67,7 @@ class PoolWindows(SlidingWindowOp, registered=False):
 
 
 class Pooling(Windowed, PoolWindows, registered=False):
-    """A pool or its gradient, in either data format."""
+    """Base of the pools and pool gradients that have a `data_format`."""
 
 
 def _flat(region: Array) -> Array:
@@ -76,10 +76,10 @@ def _flat(region: Array) -> Array:
 
 
 class Pool(Pooling, registered=False):
-    """An op that combines the pixels of each window, channel by channel."""
+    """Base of the forward pools, which `combine` the pixels of each window, channel by channel."""
 
     def combine(self, pixels: Array) -> Any:
-        """Reduce the second axis."""
+        """Reduce `[batch, pixels, channels]`, the contents of one window, along its second axis."""
         raise NotImplementedError
 
     def infer(self, images: Spec) -> Dims:
@@ -94,14 +94,22 @@ class Pool(Pooling, registered=False):
 
 
 class MaximumPool(Pool, registered=False):
+    """Base of 2-D and 3-D max pooling."""
+
     def combine(self, pixels: Array) -> Any:
         return pixels.max(1)
 
 
 class MaxPool(ExplicitlyPadded, MaximumPool):
-    """The maximum of each window of images. A NaN in it is the maximum.
+    """2-D max pooling: the maximum of each window of each channel (`tf.nn.max_pool2d`, PyTorch's `max_pool2d`).
 
-    The windows may instead cut the channels of each pixel into equal parts.
+    `input` is `[batch, height, width, channels]`, or `[batch, channels, height, width]` if `data_format` is `"NCHW"`.
+    `ksize`, the window's size, and `strides` have an entry for each axis, in that order, such as `[1, 2, 2, 1]`.
+    `padding` decides the output's size as in `Conv2D`, but a padded position is never the maximum, and no window may
+    hold only padding. A NaN in a window is its maximum. The gradient goes to a window's first maximum.
+
+    In NHWC it can pool over channels instead (maxout): `ksize` and `strides` are then both `[1, 1, 1, n]`, where `n`
+    divides the number of channels. Ties then share the gradient.
     """
 
     input: Input = port(TypeVariable("T", dtypes.REALS - {"uint32", "uint64"}, np.float32))
@@ -140,7 +148,12 @@ class MaxPool(ExplicitlyPadded, MaximumPool):
 
 
 class MaxPool3D(Volumetric, MaximumPool):
-    """The maximum of each window of volumes. A NaN in it is the maximum."""
+    """3-D max pooling: the maximum of each window of each channel (`tf.nn.max_pool3d`, PyTorch's `max_pool3d`).
+
+    `input` is `[batch, planes, height, width, channels]`, or has its channels second for `"NCDHW"`. `ksize` and
+    `strides` have an entry for each axis, which is 1 for the batch and the channels. Padding and NaN are treated as in
+    `MaxPool`.
+    """
 
     input: Input = port(TypeVariable("T", _SINGLES))
 
@@ -149,12 +162,20 @@ class MaxPool3D(Volumetric, MaximumPool):
 
 
 class AveragePool(Pool, registered=False):
+    """Base of 2-D and 3-D average pooling."""
+
     def combine(self, pixels: Array) -> Any:
         return pixels.mean(1)
 
 
 class AvgPool(AveragePool):
-    """The mean of each window of images."""
+    """2-D average pooling: the mean of each window of each channel (`tf.nn.avg_pool2d`, PyTorch's `avg_pool2d`).
+
+    `value` is `[batch, height, width, channels]`, or `[batch, channels, height, width]` if `data_format` is `"NCHW"`.
+    `ksize`, the window's size, and `strides` have an entry for each axis, in that order, which is 1 for the batch and
+    the channels. `padding` decides the output's size as in `Conv2D`. Padded positions do not count in a mean, as with
+    PyTorch's `count_include_pad=False`.
+    """
 
     value: Input = port(T)
 
@@ -163,7 +184,10 @@ class AvgPool(AveragePool):
 
 
 class AvgPool3D(Volumetric, AveragePool):
-    """The mean of each window of volumes."""
+    """3-D average pooling: the mean of each window of each channel (`tf.nn.avg_pool3d`, PyTorch's `avg_pool3d`).
+
+    The layouts and attrs are those of `MaxPool3D`. Padded positions do not count in a mean.
+    """
 
     input: Input = port(T)
 
@@ -172,7 +196,7 @@ class AvgPool3D(Volumetric, AveragePool):
 
 
 class MaximumPoolGrad(Pooling, registered=False):
-    """Sends each element of `grad` to the first maximum of its window. `orig_output` is not read."""
+    """Base of the max pooling gradients, which send each element of `grad` to the first maximum of its window."""
 
     orig_input: Input = port(TypeVariable("T", dtypes.REALS, np.float32))
     orig_output: Input = port("T")
@@ -199,11 +223,14 @@ class MaximumPoolGrad(Pooling, registered=False):
 
 
 class MaxPoolGrad(ExplicitlyPadded, MaximumPoolGrad):
-    """The gradient of MaxPool, which goes to the first maximum of each window."""
+    """Gradient of `MaxPool`: each element of `grad` is added at the first maximum of its window of `orig_input`.
+
+    `orig_output` must have the shape of `grad`, but its values are not read.
+    """
 
 
 class MaxPool3DGrad(Volumetric, MaximumPoolGrad):
-    """The gradient of MaxPool3D, which goes to the first maximum of each window."""
+    """Gradient of `MaxPool3D`: each element of `grad` is added at the first maximum of its window of `orig_input`."""
 
     orig_input: Input = port(TypeVariable("TInput", _SINGLES, np.float32))
     orig_output: Input = port("TInput")
@@ -211,7 +238,7 @@ class MaxPool3DGrad(Volumetric, MaximumPoolGrad):
 
 
 class AveragePoolGrad(Pooling, registered=False):
-    """Shares each element of `grad` among the pixels of its window."""
+    """Base of the average pooling gradients, which share each element of `grad` among the pixels of its window."""
 
     orig_input_shape: Input = port(np.int32, rank=1, static=True)
     grad: Input = port(T)
@@ -230,14 +257,14 @@ class AveragePoolGrad(Pooling, registered=False):
 
 
 class AvgPoolGrad(AveragePoolGrad):
-    """The gradient of AvgPool."""
+    """Gradient of `AvgPool` for an input of shape `orig_input_shape`: `grad`, shared equally within each window."""
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"grad": AvgPool(grad, **settings_of(self))}
 
 
 class AvgPool3DGrad(Volumetric, AveragePoolGrad):
-    """The gradient of AvgPool3D."""
+    """Gradient of `AvgPool3D` for an input of shape `orig_input_shape`: `grad`, shared equally within each window."""
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"grad": AvgPool3D(grad, **settings_of(self))}

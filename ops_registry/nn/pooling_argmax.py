@@ -1,4 +1,7 @@
-"""Maximum pools that deal in where each window has its first maximum. NaN beats nothing here."""
+"""Max pooling that returns or takes the positions of the maxima (argmax), and its second-order gradients.
+
+A window's position is that of its first maximum, with NaN counted as -inf.
+"""
 
 from dataclasses import KW_ONLY
 from math import prod
@@ -55,7 +58,7 @@ def _first_maxima(op: PoolWindows, images: Array) -> Array:
 
 
 class ArgmaxPoolOp(PoolWindows, registered=False):
-    """An op whose `argmax` counts the elements of one image, or of the whole batch."""
+    """Base of the pooling ops whose `argmax` is a flat index into one image, or into the whole batch."""
 
     input: Input = port(T, rank=4)
     _: KW_ONLY
@@ -67,7 +70,12 @@ class ArgmaxPoolOp(PoolWindows, registered=False):
 
 
 class MaxPoolWithArgmax(ArgmaxPoolOp):
-    """The maximum of each window, and its position."""
+    """2-D max pooling that also returns the position of each maximum (`tf.nn.max_pool_with_argmax`).
+
+    `input` is `[batch, height, width, channels]`, and the windows are those of `MaxPool`. `argmax` has the shape of
+    `output`, and holds the flat index `(y * width + x) * channels + c` of each window's first maximum. With
+    `include_batch_in_index` it indexes the whole flattened batch. Unlike in `MaxPool`, NaN counts as -inf.
+    """
 
     _: KW_ONLY
     Targmax: DTypeAttr = attr(default=np.int64, allowed=dtypes.INDICES)
@@ -93,7 +101,7 @@ class MaxPoolWithArgmax(ArgmaxPoolOp):
 
 
 class ArgmaxPoolGrad(ArgmaxPoolOp, registered=False):
-    """An op that takes MaxPoolWithArgmax's positions. `input` gives only its shape."""
+    """Base of the gradient ops that take the `argmax` of `MaxPoolWithArgmax`. `input` gives only its shape."""
 
     grad: Input = port(T, rank=4)
     argmax: Input = port(Targmax, rank=4)
@@ -111,7 +119,7 @@ class ArgmaxPoolGrad(ArgmaxPoolOp, registered=False):
 
 
 class MaxPoolGradWithArgmax(ArgmaxPoolGrad):
-    """Zeros in the shape of `input`, to which `grad` is added at `argmax`: unpooling."""
+    """Max unpooling, the gradient of `MaxPoolWithArgmax`: zeros shaped like `input`, with `grad` added at `argmax`."""
 
     def infer(self, input: Spec, grad: Spec, argmax: Spec) -> Dims:
         for name, spec in (("grad", grad), ("argmax", argmax)):
@@ -128,7 +136,7 @@ class MaxPoolGradWithArgmax(ArgmaxPoolGrad):
 
 
 class MaxPoolGradGradWithArgmax(ArgmaxPoolGrad):
-    """The elements of `grad`, which has the shape of `input`, at `argmax`."""
+    """Second-order gradient of `MaxPoolWithArgmax`: the elements of `grad`, shaped like `input`, at `argmax`."""
 
     def infer(self, input: Spec, grad: Spec, argmax: Spec) -> Dims:
         shapes.merge("the shapes of input and grad", input.shape, grad.shape)
@@ -143,7 +151,10 @@ class MaxPoolGradGradWithArgmax(ArgmaxPoolGrad):
 
 
 class MaxPoolGradGrad(Pooling):
-    """The elements of `grad` where `orig_input` has the maximum of each window. `orig_output` is not read."""
+    """Second-order gradient of `MaxPool`: the elements of `grad` where `orig_input` has each window's maximum.
+
+    `grad` has the shape of `orig_input`, and the result has that of `orig_output`, whose values are not read.
+    """
 
     orig_input: Input = port(T)
     orig_output: Input = port(T)
@@ -162,4 +173,4 @@ class MaxPoolGradGrad(Pooling):
 
 
 class MaxPool3DGradGrad(Volumetric, MaxPoolGradGrad):
-    """MaxPoolGradGrad for volumes."""
+    """Second-order gradient of `MaxPool3D`: `MaxPoolGradGrad` for volumes."""

@@ -1,4 +1,4 @@
-"""Maximum pools whose `ksize` and `strides` are inputs. Unless those are constants, they run in NumPy."""
+"""Max pooling whose `ksize` and `strides` are inputs. Unless those are constants, it runs in NumPy."""
 
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
@@ -27,7 +27,7 @@ __all__ = ["MaxPoolGradGradV2", "MaxPoolGradV2", "MaxPoolV2"]
 
 
 class WindowAsInputs(Operation, registered=False):
-    """The op `first_version`, two of whose attrs have become the last two inputs."""
+    """Base of the ops that equal their `first_version`, with its attrs `ksize` and `strides` as the last two inputs."""
 
     first_version: ClassVar[Any]
 
@@ -57,7 +57,7 @@ class WindowAsInputs(Operation, registered=False):
 
 
 class MaxPoolV2(WindowAsInputs):
-    """MaxPool, with `ksize` and `strides` as inputs."""
+    """2-D max pooling: `MaxPool`, with `ksize` and `strides` as inputs, and without explicit padding."""
 
     first_version = MaxPool
 
@@ -70,7 +70,7 @@ class MaxPoolV2(WindowAsInputs):
 
 
 class MaxPoolGradV2(WindowAsInputs):
-    """MaxPoolGrad, with `ksize` and `strides` as inputs."""
+    """Gradient of `MaxPoolV2`: `MaxPoolGrad`, with `ksize` and `strides` as inputs."""
 
     first_version: ClassVar[Any] = MaxPoolGrad
 
@@ -86,7 +86,7 @@ class MaxPoolGradV2(WindowAsInputs):
 
 
 class MaxPoolGradGradV2(MaxPoolGradV2):
-    """MaxPoolGradGrad, with `ksize` and `strides` as inputs."""
+    """Second-order gradient of `MaxPoolV2`: `MaxPoolGradGrad`, with `ksize` and `strides` as inputs."""
 
     first_version = MaxPoolGradGrad
 

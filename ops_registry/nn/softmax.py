@@ -1,4 +1,4 @@
-"""Softmax, and the losses built on it."""
+"""Softmax, log-softmax and the cross-entropy losses built on them."""
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def _through_softmax(softmax: Operand, grad: Tensor) -> Tensor:
 
 
 class OverClasses(Operation, registered=False):
-    """Turns the scores along the last axis of `logits` into a distribution."""
+    """Base of `Softmax` and `LogSoftmax`, which normalise the scores along the last axis of `logits`."""
 
     logits: Input = port(T)
 
@@ -49,7 +49,10 @@ class OverClasses(Operation, registered=False):
 
 
 class Softmax(OverClasses):
-    """`exp(logits)`, scaled to sum to one along the last axis."""
+    """Softmax along the last axis: `exp(logits) / sum(exp(logits))` (`tf.nn.softmax`).
+
+    Each row's maximum is subtracted first, so large logits do not overflow. `logits` has at least one axis.
+    """
 
     softmax = output(T)
 
@@ -61,7 +64,7 @@ class Softmax(OverClasses):
 
 
 class LogSoftmax(OverClasses):
-    """The logarithm of the softmax, which stays finite where that underflows."""
+    """Log-softmax along the last axis, `logits - log(sum(exp(logits)))`: finite even where softmax underflows."""
 
     logsoftmax = output(T)
 
@@ -72,9 +75,11 @@ class LogSoftmax(OverClasses):
 
 
 class SoftmaxCrossEntropyWithLogits(Operation):
-    """For each row, the cross entropy of `softmax(features)` against `labels`; the two broadcast.
+    """Softmax cross-entropy loss against a distribution of labels (`tf.nn.softmax_cross_entropy_with_logits`).
 
-    `backprop` is the softmax less the labels: the loss's derivative if each row of labels sums to one.
+    `features`, the logits, and `labels` broadcast to `[batch, classes]`. `loss` is `[batch]`:
+    `-sum(labels * log_softmax(features))` for each row. `backprop` is `softmax(features) - labels`, which is the loss's
+    derivative if each row of labels sums to one.
     """
 
     features: Input = port(T)
@@ -103,7 +108,12 @@ class SoftmaxCrossEntropyWithLogits(Operation):
 
 
 class SparseSoftmaxCrossEntropyWithLogits(Operation):
-    """For each row, `-log(softmax(features))` at the class in `labels`, and the derivative of that."""
+    """Softmax cross-entropy loss against class indices (PyTorch's `cross_entropy`, without the reduction).
+
+    `features`, the logits, is `[batch, classes]`, and `labels` is `[batch]`; a label outside `[0, classes)` is an
+    error. `loss[b]` is `-log_softmax(features)[b, labels[b]]`, and `backprop` is its derivative with respect to
+    `features`.
+    """
 
     features: Input = port(T, rank=2)
     labels: Input = port(TypeVariable("Tlabels", dtypes.INDICES, np.int64), rank=1)

@@ -1,4 +1,4 @@
-"""The pixels under a sliding window as a table in the graph, from which rarer windowed ops are expanded."""
+"""Index tables for sliding windows, built in the graph, with which the rarer windowed ops expand into gathers."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -13,9 +13,11 @@ from ops_registry.nn.windows import SlidingWindowOp
 
 
 class WindowIndices:
-    """Where the taps of a window lie on `images`, whose channels are last. A tap on padding reads the nearest pixel.
+    """The indices of the pixels under each position of a sliding window on `images`, whose channels are last.
 
-    `pixels` and `inside` are `[*places, taps]`: a position in the flat image, and whether it is no padding.
+    A *tap* is one element of the window, and `places` are the output's spatial sizes. `pixels` and `inside` are both
+    `[*places, taps]`: the tap's position in the flat image, and whether it lies on the image rather than on padding. A
+    tap on padding reads the nearest pixel.
     """
 
     def __init__(self, op: SlidingWindowOp, images: Tensor, lengths: Sequence[int | Tensor]) -> None:
@@ -73,7 +75,7 @@ def elements_at(tensor: Operand, positions: Operand) -> Tensor:
 
 
 def summed_at(like: Tensor, positions: Operand, terms: Operand) -> Tensor:
-    """The adjoint of `elements_at`, for a tensor of the shape of `like`."""
+    """Scatter-add `terms` at flat `positions` into zeros shaped as `like`. This is the adjoint of `elements_at`."""
     flat = ops.ScatterNd(ops.Reshape(positions, [-1, 1]), ops.Reshape(terms, [-1]), [ops.Size(like, out_type=np.int64)])
     return ops.Reshape(flat, sizes_of(like)).output
 

@@ -1,4 +1,8 @@
-"""The geometry of a window that slides over an image, which convolutions and pools share."""
+"""The geometry of a window that slides over an image, which convolutions and pools share.
+
+A *tap* is one element of the window or filter, and a *place* is one position of the window, which gives one output
+pixel. A *key* is a NumPy index.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY
@@ -47,9 +51,10 @@ def placements(windows: Sequence[Window]) -> Iterator[tuple[Key, Key, Key]]:
 
 
 class SlidingWindowOp(Operation, registered=False):
-    """An op on a batch of images, whose `axes` names each axis.
+    """Base of the ops that slide a window over a batch of images, with `strides` and `padding`.
 
-    Its methods work on shapes and arrays with the channels last, and convert at the edges.
+    `axes` names the layout, such as "NHWC". The methods work on shapes and arrays with the channels last; `image_dims`
+    and `pixels` convert to that layout, and `formatted` and `channels_back` from it.
     """
 
     _: KW_ONLY
@@ -92,7 +97,7 @@ class SlidingWindowOp(Operation, registered=False):
         return _ordered(dims, self.channels_back)
 
     def pixels(self, images: Array) -> Array:
-        """Return images as a reference computes on them."""
+        """Return images with the channels last, in the precision that references compute in."""
         return precise(images).transpose(self.channels_last)
 
     def spatial(self, name: str) -> tuple[int, ...]:
@@ -130,7 +135,7 @@ class SlidingWindowOp(Operation, registered=False):
         )
 
     def check_images(self, port: str, spec: Spec, dims: Dims) -> None:
-        """Hold a port to the output's shape, given with the channels last."""
+        """Check that a port has the shape of the forward op's output, which `dims` gives with the channels last."""
         shapes.merge(f"the shapes of {port} and of the forward op's output", spec.shape, self.formatted(dims))
 
     def steps(self) -> tuple[Sequence[Any], ...]:
@@ -153,7 +158,7 @@ class SlidingWindowOp(Operation, registered=False):
 
 
 class Windowed(SlidingWindowOp, registered=False):
-    """A sliding op whose channels may come first."""
+    """A sliding-window op with the attr `data_format`, so that its channels may come first."""
 
     _: KW_ONLY
     data_format: str = attr(default="NHWC", allowed=frozenset({"NHWC", "NCHW"}))
@@ -164,7 +169,7 @@ class Windowed(SlidingWindowOp, registered=False):
 
 
 class ExplicitlyPadded(Windowed, registered=False):
-    """A windowed op that also takes a pair of paddings for each axis."""
+    """A sliding-window op that also takes `explicit_paddings`: a pair of widths for each axis."""
 
     _: KW_ONLY
     padding: str = attr(allowed=frozenset({"SAME", "VALID", "EXPLICIT"}))
@@ -172,7 +177,7 @@ class ExplicitlyPadded(Windowed, registered=False):
 
 
 class Volumetric(Windowed, registered=False):
-    """A windowed op over three spatial axes."""
+    """A sliding-window op over three spatial axes."""
 
     _: KW_ONLY
     data_format: str = attr(default="NDHWC", allowed=frozenset({"NDHWC", "NCDHW"}))

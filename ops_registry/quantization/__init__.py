@@ -1,1 +1,1 @@
-"""Quantisation, real and simulated."""
+"""Quantisation: conversion to and from quantised integers, and its simulation in floats."""

@@ -1,4 +1,4 @@
-"""Ops that round floats to evenly spaced levels, as they would be in an 8-bit model.
+"""Fake quantisation, which rounds floats to the evenly spaced levels that a quantised model would have.
 
 Their gradients are TensorFlow's straight-through estimates: they pass inside the range as if nothing were rounded.
 """
@@ -41,10 +41,7 @@ __all__ = [
 
 
 class FakeQuantOp(Operation, registered=False):
-    """An op on `2 ** num_bits` levels from `min` to `max`, less the lowest if `narrow_range`.
-
-    The range moves until zero is a level. One from 0 to 0 has not been learnt yet.
-    """
+    """Base of the FakeQuant ops and their gradients: the levels, and the checks of the range."""
 
     _: KW_ONLY
     num_bits: int = 8
@@ -77,13 +74,15 @@ class FakeQuantOp(Operation, registered=False):
 
 
 class FakeQuant(FakeQuantOp, registered=False):
+    """Base of the forward FakeQuant ops."""
+
     inputs: Input = port(np.float32)
     outputs = output(np.float32)
 
     infer = FakeQuantOp.checked
 
     def reference(self, inputs: Numbers, *bounds: Numbers) -> Numbers:
-        """TensorFlow divides by the step if the range is two scalar inputs, and multiplies otherwise."""
+        """Round as TensorFlow does: it divides by the step for two scalar inputs, and else multiplies by its inverse."""
         (first, last), (inputs, given_low, given_high, factor) = self.levels, self.prescaled(inputs, bounds)
         low, high, step = steps.nudged(given_low, given_high, first, last)
         per_unit, offset = (last - first) / (given_high - given_low), steps.clip(inputs, low, high) - low
@@ -101,7 +100,12 @@ class FakeQuant(FakeQuantOp, registered=False):
 
 
 class FakeQuantWithMinMaxArgs(FakeQuant):
-    """`inputs`, clipped and rounded to `2 ** num_bits` levels from about `min` to about `max`, of which one is zero."""
+    """Fake quantisation for quantisation-aware training: `inputs` clipped and rounded to evenly spaced levels.
+
+    There are `2 ** num_bits` levels, or one fewer with `narrow_range`, and `num_bits` is from 2 to 16. They span
+    `[min, max]`, once that range is shifted (nudged) so that zero is a level. The output is still float32. The gradient
+    is the straight-through estimate: it passes inside the range, and is zero outside.
+    """
 
     _: KW_ONLY
     min: float = -6.0
@@ -109,19 +113,24 @@ class FakeQuantWithMinMaxArgs(FakeQuant):
 
 
 class FakeQuantWithMinMaxVars(FakeQuant):
-    """FakeQuantWithMinMaxArgs with the range as two scalar inputs. If they are equal, it gives zeros."""
+    """Fake quantisation with a trainable range: `FakeQuantWithMinMaxArgs`, with `min` and `max` as scalar inputs.
+
+    If they are equal, it gives zeros.
+    """
 
     min: Input = port(np.float32)
     max: Input = port(np.float32)
 
 
 class FakeQuantWithMinMaxVarsPerChannel(FakeQuantWithMinMaxVars):
-    """FakeQuantWithMinMaxVars with a range for each position along the last axis."""
+    """Per-channel fake quantisation: `FakeQuantWithMinMaxVars`, with a range for each index of the last axis."""
 
     per_channel = True
 
 
 class FakeQuantGradient(FakeQuantOp, registered=False):
+    """Base of the FakeQuant gradients. A range from 0 to 0 has not been learnt yet, and passes everything."""
+
     gradients: Input = port(np.float32)
     inputs: Input = port(np.float32)
 
@@ -140,7 +149,7 @@ class FakeQuantGradient(FakeQuantOp, registered=False):
 
 
 class FakeQuantWithMinMaxArgsGradient(FakeQuantGradient):
-    """`gradients` where `inputs` are inside the range, and 0 elsewhere."""
+    """Gradient of `FakeQuantWithMinMaxArgs`: `gradients` where `inputs` is inside the nudged range, and else 0."""
 
     _: KW_ONLY
     min: float = -6.0
@@ -158,7 +167,11 @@ class FakeQuantWithMinMaxArgsGradient(FakeQuantGradient):
 
 
 class FakeQuantWithMinMaxVarsGradient(FakeQuantGradient):
-    """`gradients` where `inputs` are inside the range, and their sums where `inputs` are below it and above it."""
+    """Gradient of `FakeQuantWithMinMaxVars` with respect to its three inputs.
+
+    That of `inputs` is `gradients` inside the nudged range, and 0 outside. Those of `min` and `max` are the sums of
+    `gradients` where `inputs` is below the range and above it.
+    """
 
     min: Input = port(np.float32)
     max: Input = port(np.float32)
@@ -179,6 +192,6 @@ class FakeQuantWithMinMaxVarsGradient(FakeQuantGradient):
 
 
 class FakeQuantWithMinMaxVarsPerChannelGradient(FakeQuantWithMinMaxVarsGradient):
-    """FakeQuantWithMinMaxVarsGradient with a range for each position along the last axis."""
+    """Gradient of `FakeQuantWithMinMaxVarsPerChannel`: `FakeQuantWithMinMaxVarsGradient` for each channel."""
 
     per_channel = True

@@ -33,7 +33,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 class QuantizationOp(Operation, registered=False):
-    """An op on data and the two ends of its range, which are scalars, or vectors along `axis` unless that is -1."""
+    """Base of the ops on data and the two ends of its range: scalars, or vectors along `axis` unless that is -1."""
 
     _: KW_ONLY
     narrow_range: bool = False
@@ -62,10 +62,15 @@ def _levels(dtype: dtypes.DType) -> tuple[int, int]:
 
 
 class Dequantize(QuantizationOp):
-    """The floats that quantised integers stand for.
+    """Dequantisation: the floats that quantised integers stand for (`tf.quantization.dequantize`).
 
-    "MIN_COMBINED" spreads the integers' range over the given one. "MIN_FIRST" then moves it until zero is a
-    level. "SCALED" only multiplies, by the least factor that covers the range.
+    `min_range` and `max_range` are scalars, or vectors along `axis` unless that is -1. With `lowest` and `highest` as
+    the limits of the integer type, and `step = (max_range - min_range) / (highest - lowest)`, the modes give:
+
+    - `"MIN_COMBINED"`: `(input - lowest) * step + min_range`.
+    - `"MIN_FIRST"`: the same, with `min_range` rounded to a multiple of `step`, so that zero is a level.
+    - `"SCALED"`: `input * max(min_range / lowest, max_range / highest)`, or only the second factor for an unsigned
+      type. `narrow_range` raises `lowest` by one.
     """
 
     input: Input = port(TypeVariable("T", dtypes.QUANTIZED))
@@ -105,9 +110,11 @@ class Dequantize(QuantizationOp):
 
 
 class QuantizeV2(QuantizationOp):
-    """The integers that Dequantize turns into about `input`, and the range to give it.
+    """Quantisation of floats to the integer type `T`, the inverse of `Dequantize` (`tf.quantization.quantize`).
 
-    That range includes zero, and spans at least `ensure_minimum_range` times the largest of 1 and its ends.
+    `mode`, `axis` and `narrow_range` are as in that op, and `output_min` and `output_max` are the range to give it.
+    That range includes zero, and spans at least `ensure_minimum_range` times the largest of 1 and the magnitudes of the
+    given ends. Values outside it are clipped. `round_mode` `"HALF_TO_EVEN"` needs the mode `"SCALED"`.
     """
 
     input: Input = port(np.float32)

@@ -1,4 +1,4 @@
-"""Ops that quantise floats about zero, and turn the integers back into floats at once.
+"""The QuantizeAndDequantize ops, which quantise floats symmetrically about zero and convert them back at once.
 
 Their gradients are TensorFlow's straight-through estimates.
 """
@@ -53,6 +53,8 @@ class CheckedRangeMin(Operation, registered=False):
 
 
 class QuantizeAndDequantizeOp(QuantizationOp, registered=False):
+    """Base of the three versions of `QuantizeAndDequantize`."""
+
     input: Input = port(TypeVariable("T", dtypes.FLOATS - dtypes.HALVES))
     input_min: Input = port("T")
     input_max: Input = port("T")
@@ -62,7 +64,7 @@ class QuantizeAndDequantizeOp(QuantizationOp, registered=False):
     output = output("T")
 
     def checked(self, input: Spec, low: Spec, high: Spec) -> shapes.Shape:
-        """A range that is not given is not looked at."""
+        """Check the range, but only if it is given, and return the output's shape."""
         blank = Spec(input.dtype, None)
         shape = super().checked(input, *((low, high) if self.range_given else (blank, blank)))
         if self._has_one_range and low.has_value and high.has_value:
@@ -105,7 +107,7 @@ class QuantizeAndDequantizeOp(QuantizationOp, registered=False):
         return self._on_range(input * factor, low * factor, high * factor, bits, half_up) * (1 / factor)
 
     def _on_range(self, input: Numbers, low: Numbers, high: Numbers, bits: Numbers, half_up: bool) -> Numbers:
-        """The end of the range that allows the smaller scale stays, and the other one moves."""
+        """Round to the levels of a range. The end that needs the larger step stays, and the other moves outwards."""
         last = 2.0 ** (bits - int(self.signed_input)) - 1
         first = -last - int(not self.narrow_range) if self.signed_input else 0.0
         scale, by_low = steps.symmetric_scale(low, high, first, last, float(np.finfo(self.input.dtype).max))
@@ -119,7 +121,16 @@ class QuantizeAndDequantizeOp(QuantizationOp, registered=False):
 
 
 class QuantizeAndDequantizeV2(QuantizeAndDequantizeOp):
-    """`input`, rounded to multiples of the least step with which `num_bits` cover its range, or the given one."""
+    """Simulated symmetric quantisation: `input` quantised to `num_bits` and converted back to floats.
+
+    Each element is rounded to a multiple of the smallest step with which the integers, signed if `signed_input`, cover
+    the range. `narrow_range` leaves out the lowest signed integer. Unless `axis` is -1, each index along it has its own
+    range.
+
+    With `range_given`, the range is `[input_min, input_max]`, and values beyond the integers' reach are clipped; a
+    scalar `input_min` above `input_max` is an error. Otherwise it is the input's own, and those two ports are ignored.
+    The gradient passes straight through.
+    """
 
     _: KW_ONLY
     num_bits: int = 8
@@ -137,7 +148,10 @@ class QuantizeAndDequantizeV2(QuantizeAndDequantizeOp):
 
 
 class QuantizeAndDequantizeV3(QuantizeAndDequantizeOp):
-    """QuantizeAndDequantizeV2 with `num_bits` as an input."""
+    """Simulated symmetric quantisation: `QuantizeAndDequantizeV2`, with `num_bits` as an input.
+
+    Halves round to even, and `range_given` is true by default.
+    """
 
     num_bits: Input = port(np.int32, rank=0, static=True)
     _: KW_ONLY
@@ -157,7 +171,10 @@ class QuantizeAndDequantizeV3(QuantizeAndDequantizeOp):
 
 
 class QuantizeAndDequantizeV4(QuantizeAndDequantizeV2):
-    """QuantizeAndDequantizeV2, whose gradient passes only inside a given range."""
+    """Simulated symmetric quantisation (`tf.quantization.quantize_and_dequantize_v2`).
+
+    It computes what `QuantizeAndDequantizeV2` does, but with `range_given` its gradient is zero outside the range.
+    """
 
     def gradient(self, grad: Tensor) -> Gradients:
         if not self.range_given:

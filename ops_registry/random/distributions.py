@@ -1,4 +1,8 @@
-"""What the random ops become: pure functions of a stream. Those ops differ only in where they get one."""
+"""The distributions, as unregistered ops that are pure functions of a Philox stream.
+
+Each public random op becomes one of these draws. The stateful, seeded and keyed ops differ only in where their stream
+comes from.
+"""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -32,7 +36,7 @@ _SMALLEST_FRACTION = 1e-7  # whose logarithm a normal draw takes, so none is bey
 
 
 class RandomDraw(Operation, registered=False):
-    """Reads a stream from where it stands, and leaves it there."""
+    """Base of the draws, which read a stream from its current position and do not advance it."""
 
     stream: Input = port(np.uint64)
     _: KW_ONLY
@@ -41,7 +45,7 @@ class RandomDraw(Operation, registered=False):
 
 
 class RandomOp(Operation, registered=False):
-    """A public op that is one `draw`. Its inputs are the draw's, and any that its stream is made from."""
+    """Base of the public random ops, each of which is one `draw`. Its inputs are the draw's and its stream's."""
 
     draw: ClassVar[type[RandomDraw]]
 
@@ -66,6 +70,8 @@ class RandomOp(Operation, registered=False):
 
 
 class ShapedDraw(RandomDraw, registered=False):
+    """Base of the draws that fill a tensor of a given `shape`."""
+
     shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
 
     def infer(self, stream: Spec, shape: Spec, *bounds: Spec) -> Dims:
@@ -73,13 +79,17 @@ class ShapedDraw(RandomDraw, registered=False):
 
 
 class Floats(ShapedDraw, registered=False):
+    """Base of the draws of floats."""
+
     @property
     def fraction_bits(self) -> int:
-        """Of the uniform fractions that it is made from. Normal halves are rounded from float32."""
+        """The number of bits in the uniform fractions that it is made from. Normal halves are rounded from float32."""
         return max(_MANTISSA_BITS[self.dtype.name], _MANTISSA_BITS["float32"])
 
 
 class UniformFloats(Floats, registered=False):
+    """Draws floats uniformly from `[0, 1)`."""
+
     @property
     def fraction_bits(self) -> int:
         return _MANTISSA_BITS[self.dtype.name]
@@ -95,13 +105,18 @@ def _box_muller(fractions: Array) -> Array:
 
 
 class NormalFloats(Floats, registered=False):
+    """Draws standard normal floats, in pairs by the Box-Muller transform."""
+
     def reference(self, stream: Array, shape: Array) -> Array:
         count = prod(shape.tolist())
         return _box_muller(philox.fractions(stream, count + count % 2, self.fraction_bits))[:count].reshape(shape)
 
 
 class TruncatedFloats(Floats, registered=False):
-    """Each four, or two in float64, start at their own place in the stream, 64 blocks a number apart."""
+    """Draws standard normal floats between -2 and 2, by rejection.
+
+    Each group of four, or of two in float64, starts at its own place in the stream, 64 blocks further for each number.
+    """
 
     def reference(self, stream: Array, shape: Array) -> Array:
         count, bits = prod(shape.tolist()), self.fraction_bits
@@ -113,6 +128,8 @@ class TruncatedFloats(Floats, registered=False):
 
 
 class AnyIntegers(ShapedDraw, registered=False):
+    """Draws integers uniformly from the whole range of the dtype."""
+
     runs_in_numpy = "it mostly draws a few seeds or positions"
 
     def unsigned(self, stream: Array, shape: Array) -> Array:
@@ -125,6 +142,8 @@ class AnyIntegers(ShapedDraw, registered=False):
 
 
 class BoundedIntegers(AnyIntegers, registered=False):
+    """Draws integers from `[minval, maxval)`, as remainders of full-range ones."""
+
     minval: Input = port("dtype", rank=0)
     maxval: Input = port("dtype", rank=0)
 
@@ -136,6 +155,8 @@ class BoundedIntegers(AnyIntegers, registered=False):
 
 
 class ShuffleDraw(RandomDraw, registered=False):
+    """Draws a permutation of the first axis of `value`."""
+
     value: Input = port("dtype")
 
     runs_in_numpy = "each swap depends on those before it"
@@ -148,7 +169,7 @@ class ShuffleDraw(RandomDraw, registered=False):
 
 
 class CategoricalDraw(RandomDraw, registered=False):
-    """A class whose logit is not finite is never drawn. A row with no other gives the number of classes."""
+    """Draws classes from the softmax of each row of `logits`, by inverting its cumulative sum."""
 
     logits: Input = port(TypeVariable("T", dtypes.FLOATS), rank=2)
     num_samples: Input = port(np.int32, rank=0, static=True)

@@ -44,7 +44,7 @@ _PHILOX, _ANY_ALGORITHM = 1, 3
 
 
 class StatelessRandomGetAlg(Operation):
-    """The number that stands for Philox."""
+    """Choice of the random number algorithm for the `alg` input of stateless ops. It is always 1, for Philox."""
 
     alg = output(np.int32)
 
@@ -59,7 +59,11 @@ class StatelessRandomGetAlg(Operation):
 
 
 class StatelessRandomGetKeyCounter(Operation):
-    """The stream that StatelessRandomUniform makes of `seed`. The low half of the counter comes first."""
+    """Derivation of a Philox `key` and `counter` from a `seed` of two integers.
+
+    With them, `StatelessRandomUniformV2` draws what `StatelessRandomUniform` does with the seed. The low half of the
+    counter comes first.
+    """
 
     seed: Input = port(Tseed, rank=1)
     key = output(np.uint64)
@@ -79,7 +83,10 @@ class StatelessRandomGetKeyCounter(Operation):
 
 
 class StatelessRandomGetKeyCounterAlg(StatelessRandomGetKeyCounter):
-    """StatelessRandomGetKeyCounter and StatelessRandomGetAlg in one."""
+    """Derivation of a Philox `key`, `counter` and `alg` from a `seed`.
+
+    It is `StatelessRandomGetKeyCounter` and `StatelessRandomGetAlg` in one op.
+    """
 
     alg = output(np.int32)
 
@@ -94,7 +101,7 @@ class StatelessRandomGetKeyCounterAlg(StatelessRandomGetKeyCounter):
 
 
 class Keyed(distributions.RandomOp, registered=False):
-    """A subclass has one port before these, from a base that it names after this one."""
+    """Base of the ops that take `key`, `counter` and `alg`. A subclass lists a second base, whose port comes first."""
 
     key: Input = port(np.uint64, rank=1)
     counter: Input = port(np.uint64, rank=1)
@@ -118,35 +125,43 @@ class Keyed(distributions.RandomOp, registered=False):
 
 
 class ShapeInput(Operation, registered=False):
+    """The first port of the keyed ops that fill a tensor, and their output."""
+
     shape: Input = port(index_type("Tshape"), rank=1, static=True)
     output = output("dtype")
 
 
 class KeyedFloats(Keyed, ShapeInput, registered=False):
+    """Base of the keyed ops that draw floats."""
+
     _: KW_ONLY
     dtype: DTypeAttr = attr(default=np.float32, allowed=dtypes.FLOATS)
 
 
 class StatelessRandomUniformV2(KeyedFloats):
-    """RandomUniform, as a function of `key` and `counter`."""
+    """Uniform random floats in `[0, 1)`, determined by `key` and `counter` (`tf.random.stateless_uniform`).
+
+    `key` has one element, and `counter` at least two; `StatelessRandomGetKeyCounter` makes them from a seed. `alg` is
+    1, for Philox, or 3, for automatic choice, which is Philox too.
+    """
 
     draw = distributions.UniformFloats
 
 
 class StatelessRandomNormalV2(KeyedFloats):
-    """RandomStandardNormal, as a function of `key` and `counter`."""
+    """Standard normal random floats, determined by `key` and `counter` as in `StatelessRandomUniformV2`."""
 
     draw = distributions.NormalFloats
 
 
 class StatelessTruncatedNormalV2(KeyedFloats):
-    """TruncatedNormal, as a function of `key` and `counter`."""
+    """Truncated normal random floats in `(-2, 2)`, determined by `key` and `counter`; see `TruncatedNormal`."""
 
     draw = distributions.TruncatedFloats
 
 
 class StatelessRandomUniformIntV2(Keyed, ShapeInput):
-    """RandomUniformInt, as a function of `key` and `counter`."""
+    """Uniform random integers in `[minval, maxval)`, determined by `key` and `counter`; see `RandomUniformInt`."""
 
     minval: Input = port(TypeVariable("dtype", WHOLE_WORDS), rank=0)
     maxval: Input = port("dtype", rank=0)
@@ -155,7 +170,7 @@ class StatelessRandomUniformIntV2(Keyed, ShapeInput):
 
 
 class StatelessRandomUniformFullIntV2(Keyed, ShapeInput):
-    """Integers from the whole range of `dtype`, as a function of `key` and `counter`."""
+    """Uniform random integers over the whole range of `dtype` (random bits), determined by `key` and `counter`."""
 
     _: KW_ONLY
     dtype: DTypeAttr = attr(default=np.uint64, allowed=WHOLE_WORDS)
@@ -164,12 +179,14 @@ class StatelessRandomUniformFullIntV2(Keyed, ShapeInput):
 
 
 class ValueInput(Operation, registered=False):
+    """The first port of `StatelessShuffle`, and its output."""
+
     value: Input = port(TypeVariable("T"))
     output = output("T")
 
 
 class StatelessShuffle(Keyed, ValueInput):
-    """RandomShuffle, as a function of `key` and `counter`."""
+    """Random shuffle of `value` along its first axis, determined by `key` and `counter`."""
 
     draw = distributions.ShuffleDraw
     no_gradient = "it prepares data, and TensorFlow defines none either"

@@ -41,7 +41,7 @@ def check_seed(seed: Spec) -> None:
 
 
 class Scrambled(Operation, registered=False):
-    """The stream of a seed."""
+    """Turns a seed into the Philox stream that TensorFlow derives from it."""
 
     seed: Input = port(TypeVariable("Tseed", WHOLE_WORDS), rank=1)
     stream = output(np.uint64)
@@ -54,7 +54,7 @@ class Scrambled(Operation, registered=False):
 
 
 class Seeded(distributions.RandomOp, registered=False):
-    """A subclass has the port `seed`."""
+    """Base of the stateless ops whose stream comes from a port named `seed`, which each subclass declares."""
 
     def infer(self, *inputs: Spec) -> Any:
         check_seed(inputs[self.schema.positions["seed"]])
@@ -68,6 +68,8 @@ class Seeded(distributions.RandomOp, registered=False):
 
 
 class SeededFloats(Seeded, registered=False):
+    """Base of the seeded ops that draw floats."""
+
     shape: Input = port(index_type("T"), rank=1, static=True)
     seed: Input = port(Tseed, rank=1)
     _: KW_ONLY
@@ -76,25 +78,28 @@ class SeededFloats(Seeded, registered=False):
 
 
 class StatelessRandomUniform(SeededFloats):
-    """RandomUniform, as a function of `seed`."""
+    """Uniform random floats in `[0, 1)`, determined by `seed` (`tf.random.stateless_uniform`).
+
+    `seed` is two integers. The same seed always gives the same numbers, which are TensorFlow's.
+    """
 
     draw = distributions.UniformFloats
 
 
 class StatelessRandomNormal(SeededFloats):
-    """RandomStandardNormal, as a function of `seed`."""
+    """Standard normal random floats, determined by the two integers in `seed` (`tf.random.stateless_normal`)."""
 
     draw = distributions.NormalFloats
 
 
 class StatelessTruncatedNormal(SeededFloats):
-    """TruncatedNormal, as a function of `seed`."""
+    """Truncated normal random floats in `(-2, 2)`, determined by the two integers in `seed`; see `TruncatedNormal`."""
 
     draw = distributions.TruncatedFloats
 
 
 class StatelessRandomUniformInt(Seeded):
-    """RandomUniformInt, as a function of `seed`."""
+    """Uniform random integers in `[minval, maxval)`, determined by `seed`; see `RandomUniformInt`."""
 
     shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
     seed: Input = port(Tseed, rank=1)
@@ -106,7 +111,7 @@ class StatelessRandomUniformInt(Seeded):
 
 
 class StatelessRandomUniformFullInt(Seeded):
-    """Integers from the whole range of `dtype`, as a function of `seed`."""
+    """Uniform random integers over the whole range of `dtype` (random bits), determined by `seed`."""
 
     shape: Input = port(index_type("T"), rank=1, static=True)
     seed: Input = port(TypeVariable("Tseed", WHOLE_WORDS, np.int64), rank=1)
@@ -118,7 +123,10 @@ class StatelessRandomUniformFullInt(Seeded):
 
 
 class StatelessMultinomial(Seeded):
-    """Multinomial, as a function of `seed`."""
+    """Samples of categorical distributions, determined by `seed` (`tf.random.stateless_categorical`).
+
+    The other ports are as in `Multinomial`.
+    """
 
     logits: Input = port(TypeVariable("T", dtypes.FLOATS), rank=2)
     num_samples: Input = port(np.int32, rank=0, static=True)

@@ -1,4 +1,4 @@
-"""Random ops that keep a stream, which is TensorFlow's, so that seeded graphs agree."""
+"""Stateful random ops, which draw new numbers on each run. Their streams are TensorFlow's, so seeded graphs agree."""
 
 from dataclasses import KW_ONLY
 
@@ -22,7 +22,7 @@ _WORDS_PER_NUMBER = 1024  # by which TensorFlow moves a stream on, however few i
 
 
 class Random(distributions.RandomOp, registered=False):
-    """An op that draws from a stream of its own, which each Session starts anew. `reference` is the first draw.
+    """Base of the ops that keep a stream of their own, which each Session starts anew. `reference` is the first draw.
 
     If `seed` and `seed2` are both zero, the stream is seeded by the operating system.
     """
@@ -37,11 +37,13 @@ class Random(distributions.RandomOp, registered=False):
         return philox.seeded_stream(self.seed, self.seed2) if self.seed or self.seed2 else philox.unseeded_stream()
 
     def reserved(self) -> tuple[TensorLike, int]:
-        """Build a shape, and return it with the words for each element by which a run moves the stream on."""
+        """Build a shape, and return it with the number of words per element by which each run advances the stream."""
         return self.input_tensors[0], _WORDS_PER_NUMBER
 
 
 class RandomFloats(Random, registered=False):
+    """Base of the stateful ops that draw floats."""
+
     shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
     _: KW_ONLY
     dtype: DTypeAttr = attr(allowed=dtypes.FLOATS)
@@ -49,25 +51,38 @@ class RandomFloats(Random, registered=False):
 
 
 class RandomUniform(RandomFloats):
-    """Numbers drawn uniformly from [0, 1)."""
+    """Uniform random floats in `[0, 1)`, in the given `shape` (`tf.random.uniform`, `torch.rand`).
+
+    Each run draws new numbers. If `seed` or `seed2` is not zero, every new session repeats one sequence, which is
+    TensorFlow's; otherwise the operating system seeds it.
+    """
 
     draw = distributions.UniformFloats
 
 
 class RandomStandardNormal(RandomFloats):
-    """Numbers of mean 0 and variance 1, drawn in pairs by the Box-Muller transform."""
+    """Normal (Gaussian) random floats of mean 0 and variance 1 (`tf.random.normal`, `torch.randn`).
+
+    They are drawn by the Box-Muller transform. The seeds work as in `RandomUniform`.
+    """
 
     draw = distributions.NormalFloats
 
 
 class TruncatedNormal(RandomFloats):
-    """Standard normal numbers that lie between -2 and 2."""
+    """Truncated normal random floats: standard normal ones, drawn again until they lie in `(-2, 2)`.
+
+    This is `tf.random.truncated_normal`. The seeds work as in `RandomUniform`.
+    """
 
     draw = distributions.TruncatedFloats
 
 
 class RandomUniformInt(Random):
-    """Integers drawn from `[minval, maxval)`, as remainders: a range near the dtype's own is slightly biased."""
+    """Uniform random integers in `[minval, maxval)` (`torch.randint`). The seeds work as in `RandomUniform`.
+
+    They are remainders of random words, so a range near the dtype's own is slightly biased.
+    """
 
     shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
     minval: Input = port(TypeVariable("Tout", dtypes.INDICES), rank=0)
@@ -78,7 +93,7 @@ class RandomUniformInt(Random):
 
 
 class RandomShuffle(Random):
-    """`value` with its first axis in a random order."""
+    """Random shuffle of `value` along its first axis (`tf.random.shuffle`). The seeds work as in `RandomUniform`."""
 
     value: Input = port(TypeVariable("T"))
     output = output("T")
@@ -92,7 +107,12 @@ class RandomShuffle(Random):
 
 
 class Multinomial(Random):
-    """For each row of `logits`, `num_samples` classes, drawn with the probabilities of its softmax."""
+    """Samples of categorical distributions, with replacement (`tf.random.categorical`, like `torch.multinomial`).
+
+    `logits` is `[batch, classes]`, and the output is `[batch, num_samples]`: class indices, drawn with the
+    probabilities of each row's softmax. A class whose logit is not finite is never drawn, and a row with no other gives
+    `classes`. The seeds work as in `RandomUniform`.
+    """
 
     logits: Input = port(TypeVariable("T", dtypes.FLOATS), rank=2)
     num_samples: Input = port(np.int32, rank=0, static=True)

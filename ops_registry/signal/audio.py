@@ -36,10 +36,11 @@ def _check_range(name: str, value: int, low: int, high: int = _MAX_COUNT) -> Non
 
 
 class DecodeWav(Operation):
-    """The samples of a 16-bit PCM file, scaled to `[-1, 1)`, with a column for each channel.
+    """Decoding of a 16-bit PCM WAV file into float samples in `[-1, 1)`, and its rate (`tf.audio.decode_wav`).
 
-    Samples and channels beyond those desired are dropped. Missing samples are zero, and missing
-    channels repeat the last one.
+    `contents` is the file's bytes, and `audio` is `[samples, channels]`. Unless they are -1, `desired_samples` and
+    `desired_channels` fix that shape: extra ones are dropped, missing samples are zero, and missing channels repeat the
+    last.
     """
 
     contents: Input = port(dtypes.string, rank=0)
@@ -71,9 +72,11 @@ class DecodeWav(Operation):
 
 
 class AudioSpectrogram(Operation):
-    """The magnitudes of the short-time Fourier transform, from `[samples, channels]` to `[channels, windows, bins]`.
+    """Spectrogram: the magnitudes of the short-time Fourier transform (STFT), or their squares.
 
-    Each whole window is weighted by a periodic Hann window, and padded with zeros to a power of two.
+    `[samples, channels]` becomes `[channels, windows, bins]`. A window of `window_size` samples starts every `stride`,
+    and only whole ones count. Each is weighted by a periodic Hann window and padded with zeros to a power of two, `n`,
+    which gives `n / 2 + 1` bins. `Mfcc` needs `magnitude_squared`.
     """
 
     input: Input = port(np.float32, rank=2)
@@ -116,10 +119,13 @@ class AudioSpectrogram(Operation):
 
 
 class Mfcc(Operation):
-    """Mel-frequency cepstral coefficients of each window of a spectrogram of squared magnitudes.
+    """Mel-frequency cepstral coefficients (MFCCs) of a spectrogram of squared magnitudes.
 
-    They are the cosine transform of the logarithms of the magnitudes' sums under triangular filters.
-    As in TensorFlow, they are all zero if `upper_frequency_limit` is beyond the spectrogram's last bin.
+    `[channels, windows, bins]` becomes `[channels, windows, dct_coefficient_count]`. The magnitudes are summed under
+    `filterbank_channel_count` triangular filters, evenly spaced in mels between the two limits in hertz. The output is
+    the start of the cosine transform (DCT-II) of the sums' logarithms.
+
+    As in TensorFlow, it is all zero if `upper_frequency_limit` is beyond the spectrogram's last bin.
     """
 
     spectrogram: Input = port(np.float32, rank=3)

@@ -43,7 +43,7 @@ Tcomplex = TypeVariable("Tcomplex", dtypes.COMPLEX, np.complex64)
 
 
 class FourierTransform(Operation, registered=False):
-    """A transform of the last `axis_count` axes, for each index of the others."""
+    """Base of the Fourier transforms over the last `axis_count` axes. The other axes are a batch."""
 
     axis_count: ClassVar[int] = 1
     runs_in_numpy: ClassVar[str] = "NumPy's FFT is native, and fast for every length"
@@ -61,6 +61,8 @@ class FourierTransform(Operation, registered=False):
 
 
 class ComplexTransform(FourierTransform, registered=False):
+    """Base of the transforms from complex numbers to complex numbers."""
+
     input: Input = port(Tcomplex)
     output = output(Tcomplex)
 
@@ -76,7 +78,7 @@ class ComplexTransform(FourierTransform, registered=False):
 
 
 class RealTransform(FourierTransform, registered=False):
-    """Between a real signal of shape `fft_length` and the half of its spectrum that determines the rest.
+    """Base of the transforms between a real signal of shape `fft_length` and the non-redundant half of its spectrum.
 
     A longer input is cropped. A shorter one is refused unless it is empty, and then it stands for zeros.
     """
@@ -112,6 +114,8 @@ def _half_spectrum(lengths: Dims) -> Dims:
 
 
 class FromReal(RealTransform, registered=False):
+    """Base of the forward real transforms."""
+
     input: Input = port(TypeVariable("Treal", _REALS, np.float32))
     fft_length: Input = port(np.int32, rank=1, static=True)
     _: KW_ONLY
@@ -126,6 +130,8 @@ class FromReal(RealTransform, registered=False):
 
 
 class ToReal(RealTransform, registered=False):
+    """Base of the inverse real transforms."""
+
     input: Input = port(Tcomplex)
     fft_length: Input = port(np.int32, rank=1, static=True)
     _: KW_ONLY
@@ -140,70 +146,84 @@ class ToReal(RealTransform, registered=False):
 
 
 class FFT(ComplexTransform):
-    """The Fourier transform of the last axis, unscaled."""
+    """Fast Fourier transform (FFT) of complex numbers along the last axis, unscaled (`np.fft.fft`)."""
 
 
 class FFT2D(ComplexTransform):
-    """The Fourier transform of the last two axes, unscaled."""
+    """2-D fast Fourier transform of complex numbers over the last two axes, unscaled (`np.fft.fft2`)."""
 
     axis_count = 2
 
 
 class FFT3D(ComplexTransform):
-    """The Fourier transform of the last three axes, unscaled."""
+    """3-D fast Fourier transform of complex numbers over the last three axes, unscaled (`np.fft.fftn`)."""
 
     axis_count = 3
 
 
 class IFFT(ComplexTransform):
-    """The inverse of FFT."""
+    """Inverse fast Fourier transform along the last axis, scaled by one over its length (`np.fft.ifft`)."""
 
     inverse = True
 
 
 class IFFT2D(ComplexTransform):
-    """The inverse of FFT2D."""
+    """Inverse 2-D fast Fourier transform over the last two axes, scaled to undo `FFT2D` (`np.fft.ifft2`)."""
 
     axis_count, inverse = 2, True
 
 
 class IFFT3D(ComplexTransform):
-    """The inverse of FFT3D."""
+    """Inverse 3-D fast Fourier transform over the last three axes, scaled to undo `FFT3D` (`np.fft.ifftn`)."""
 
     axis_count, inverse = 3, True
 
 
 class RFFT(FromReal):
-    """The first `fft_length // 2 + 1` terms of the FFT of a real signal."""
+    """Real fast Fourier transform along the last axis (`np.fft.rfft`, `tf.signal.rfft`).
+
+    `fft_length` is `[n]`, and the output holds the `n // 2 + 1` terms of non-negative frequency. A longer input is
+    cropped to `n`. A shorter one is an error, unless it is empty and so stands for zeros.
+    """
 
     runs_in_numpy = _LIMITS_OF_KERNEL
 
 
 class RFFT2D(FromReal):
-    """The FFT2D of a real signal, with the last axis halved as by RFFT."""
+    """2-D real fast Fourier transform over the last two axes (`np.fft.rfft2`).
+
+    `fft_length` has a length for each. The input is cropped, and the last axis halved, as by `RFFT`.
+    """
 
     axis_count = 2
 
 
 class RFFT3D(FromReal):
-    """The FFT3D of a real signal, with the last axis halved as by RFFT."""
+    """3-D real fast Fourier transform over the last three axes (`np.fft.rfftn`).
+
+    `fft_length` has a length for each. The input is cropped, and the last axis halved, as by `RFFT`.
+    """
 
     axis_count = 3
 
 
 class IRFFT(ToReal):
-    """The inverse of RFFT."""
+    """Inverse real fast Fourier transform along the last axis (`np.fft.irfft`, `tf.signal.irfft`).
+
+    `fft_length` is `[n]`, the length of the real output. It reads the first `n // 2 + 1` terms of the input; fewer are
+    an error, unless the input is empty.
+    """
 
     runs_in_numpy = _LIMITS_OF_KERNEL
 
 
 class IRFFT2D(ToReal):
-    """The inverse of RFFT2D."""
+    """Inverse 2-D real fast Fourier transform, to real signals of the shape `fft_length` (`np.fft.irfft2`)."""
 
     axis_count = 2
 
 
 class IRFFT3D(ToReal):
-    """The inverse of RFFT3D."""
+    """Inverse 3-D real fast Fourier transform, to real signals of the shape `fft_length` (`np.fft.irfftn`)."""
 
     axis_count = 3

@@ -1,4 +1,4 @@
-"""A sparse tensor with a dense one."""
+"""Sums and matrix products of a sparse tensor and a dense one."""
 
 from dataclasses import KW_ONLY
 
@@ -28,7 +28,10 @@ Tindices = TypeVariable("Tindices", dtypes.INDICES)
 
 
 class SparseTensorDenseAdd(Operation):
-    """The sum of a sparse tensor and the dense `b`, which has the same shape."""
+    """Addition of a sparse tensor and the dense `b` of the same shape, which gives a dense one (`tf.sparse.add`).
+
+    The sparse tensor is in coordinate (COO) format: `a_indices` is `[count, rank]`, and `a_values` is `[count]`.
+    """
 
     a_indices: Input = port(Tindices, rank=2)
     a_values: Input = port(TypeVariable("T", dtypes.NUMBERS), rank=1)
@@ -50,7 +53,11 @@ class SparseTensorDenseAdd(Operation):
 
 
 class SparseTensorDenseMatMul(Operation):
-    """The product of a sparse matrix and the dense `b`, each of which may first be conjugated and transposed."""
+    """Sparse-dense matrix multiplication (SpMM), which gives a dense matrix (`tf.sparse.sparse_dense_matmul`).
+
+    The sparse matrix is in coordinate (COO) format: `a_indices` is `[count, 2]`, in any order, and `a_values` is
+    `[count]`. `adjoint_a` and `adjoint_b` take the conjugate transpose of that factor first.
+    """
 
     a_indices: Input = port(TypeVariable("Tindices", dtypes.INDICES, np.int64), rank=2)
     a_values: Input = port(TypeVariable("T", dtypes.NUMBERS), rank=1)

@@ -1,4 +1,7 @@
-"""Rows of different lengths: the forms that hold them, and the ops that pad and pick them."""
+"""Ragged tensors, whose rows have different lengths: conversions, gathers and ranges.
+
+A ragged tensor is a flat tensor of values and its *row splits*: row `i` is `values[splits[i]:splits[i + 1]]`.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -69,9 +72,11 @@ def _columns(row_ids: Array) -> Array:
 
 
 class RaggedTensorToTensor(Operation):
-    """A ragged tensor, cut off or padded with `default_value` to `shape`, in which -1 is as much as it needs.
+    """Conversion of a ragged tensor to a dense one, padded with `default_value` (`tf.RaggedTensor.to_tensor`).
 
-    The partitions are all row splits, or else the number of rows and then row splits or value row ids.
+    Rows are truncated or padded to `shape`, in which -1 is the size that fits all; a scalar -1 means that for every
+    axis. `row_partition_types` names each of `row_partition_tensors`, outermost first: either all are `"ROW_SPLITS"`,
+    or `"FIRST_DIM_SIZE"` is followed by `"ROW_SPLITS"` or `"VALUE_ROWIDS"`.
     """
 
     shape: Input = port(TypeVariable("Tshape", dtypes.INDICES), static=True)
@@ -149,7 +154,11 @@ class RaggedTensorToTensor(Operation):
 
 
 class RaggedGather(Operation):
-    """The rows of a ragged tensor at `indices`, each of whose later axes adds a level of splits."""
+    """Gather of the rows of a ragged tensor at `indices` (`tf.gather` on a `tf.RaggedTensor`).
+
+    The input and the output are each a list of row splits, outermost first, and their flat values. Each axis of
+    `indices` after the first adds one list of splits, and `OUTPUT_RAGGED_RANK` must be their total number.
+    """
 
     params_nested_splits: Inputs = port(TypeVariable("Tsplits", dtypes.INDICES, np.int64), count="PARAMS_RAGGED_RANK")
     params_dense_values: Input = port(TypeVariable("Tvalues"))
@@ -186,9 +195,10 @@ _BYTES_PER_VALUE = 40  # for the arrays of int64 that RaggedRange works with
 
 
 class RaggedRange(Operation):
-    """A row like Range's for each start, limit and delta, of which any may be a scalar.
+    """Ragged tensor of ranges: a row like that of `Range` for each start, limit and delta (`tf.ragged.range`).
 
-    A row whose delta leads away from its limit is empty.
+    Each input is a vector or a scalar, and the outputs are the row splits and the values. A row whose delta leads away
+    from its limit is empty, and a delta of zero is an error.
     """
 
     starts: Input = port(TypeVariable("T", dtypes.INDICES | dtypes.FLOATS, np.int32))

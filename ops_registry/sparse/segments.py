@@ -1,4 +1,4 @@
-"""Ops that combine chosen rows in runs, as a bag of embeddings does."""
+"""Sparse segment reductions: a gather of rows and a segment reduction in one op, as in an embedding bag."""
 
 from dataclasses import KW_ONLY
 from typing import Any
@@ -39,7 +39,7 @@ __all__ = [
 
 
 class SparseSegmentReduction(Operation, registered=False):
-    """For each id up to the last of `segment_ids`, which ascend, combines the rows `data[indices]` that have it."""
+    """Base of the sparse segment reductions, which combine the rows `data[indices]` that have the same id."""
 
     data: Input = port(TypeVariable("T", dtypes.FLOATS))
     indices: Input = port(index_type("Tidx"), rank=1)
@@ -77,7 +77,11 @@ class SparseSegmentReduction(Operation, registered=False):
 
 
 class SparseSegmentSum(SparseSegmentReduction):
-    """The sum of each segment's rows."""
+    """Sparse segment sum: `SegmentSum` of the rows `data[indices]` (`tf.sparse.segment_sum`, an embedding bag).
+
+    `segment_ids` has an id for each of `indices`, sorted and not negative. The output has a row for each id from 0 to
+    the last, which is 0 for an id that does not occur. `sparse_gradient` has no effect.
+    """
 
     data: Input = port(TypeVariable("T", dtypes.REALS))
 
@@ -86,7 +90,7 @@ class SparseSegmentSum(SparseSegmentReduction):
 
 
 class SparseSegmentMean(SparseSegmentReduction):
-    """The mean of each segment's rows, or zeros if it has none."""
+    """Sparse segment mean: `SparseSegmentSum`, with each sum divided by its number of rows. An empty one gives 0."""
 
     def reference(self, data: Array, indices: Array, segment_ids: Array) -> Array:
         totals, sizes = self.sums(data, indices, segment_ids)
@@ -97,7 +101,7 @@ class SparseSegmentMean(SparseSegmentReduction):
 
 
 class SparseSegmentSqrtN(SparseSegmentReduction):
-    """The sum of each segment's rows, over the square root of their number."""
+    """Sparse segment sum divided by the square root of each segment's number of rows; see `SparseSegmentSum`."""
 
     def reference(self, data: Array, indices: Array, segment_ids: Array) -> Array:
         totals, sizes = self.sums(data, indices, segment_ids)
@@ -108,7 +112,7 @@ class SparseSegmentSqrtN(SparseSegmentReduction):
 
 
 class WithNumSegments(SparseSegmentReduction, registered=False):
-    """The op that follows this class among the bases, with rows of zeros added up to `num_segments`."""
+    """Mixin that pads the output of a sparse segment reduction, the next base, with zeros to `num_segments` rows."""
 
     num_segments: Input = port(index_type("Tnumsegments"), rank=0, static=True)
 
@@ -133,12 +137,12 @@ class WithNumSegments(SparseSegmentReduction, registered=False):
 
 
 class SparseSegmentSumWithNumSegments(WithNumSegments, SparseSegmentSum):
-    """SparseSegmentSum, with `num_segments` rows."""
+    """Sparse segment sum with a fixed number of rows: `SparseSegmentSum`, padded with zeros to `num_segments`."""
 
 
 class SparseSegmentMeanWithNumSegments(WithNumSegments, SparseSegmentMean):
-    """SparseSegmentMean, with `num_segments` rows."""
+    """Sparse segment mean with a fixed number of rows: `SparseSegmentMean`, padded with zeros to `num_segments`."""
 
 
 class SparseSegmentSqrtNWithNumSegments(WithNumSegments, SparseSegmentSqrtN):
-    """SparseSegmentSqrtN, with `num_segments` rows."""
+    """Sparse segment sum over the square root of the count: `SparseSegmentSqrtN`, padded to `num_segments` rows."""

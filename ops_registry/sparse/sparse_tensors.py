@@ -1,4 +1,4 @@
-"""Ops on sparse tensors, each of which is a matrix of indices, a vector of values and a shape."""
+"""Ops on sparse tensors in coordinate (COO) format: a matrix of indices, a vector of values and a dense shape."""
 
 from contextlib import suppress
 from dataclasses import KW_ONLY
@@ -47,7 +47,10 @@ def _resolved(old: tuple[int, ...], new: tuple[int, ...]) -> tuple[int, ...]:
 
 
 class SparseReshape(Operation):
-    """The indices that the same elements have in `new_shape`, in which one size may be -1."""
+    """Reshape of a sparse tensor: the indices of the same elements in `new_shape` (`tf.sparse.reshape`).
+
+    One size may be -1, and `output_shape` has it resolved. The values and their order do not change.
+    """
 
     input_indices: Input = port(np.int64, rank=2)
     input_shape: Input = port(np.int64, rank=1, static=True)
@@ -84,9 +87,10 @@ class SparseReshape(Operation):
 
 
 class SparseFillEmptyRows(Operation):
-    """A sparse tensor sorted by row, with `default_value` at the start of each row that was empty.
+    """Filling of the empty rows of a sparse tensor with one `default_value` each (`tf.sparse.fill_empty_rows`).
 
-    `reverse_index_map` says where each of the given values went.
+    The new element lies at the start of its row, and the output is sorted by row. `empty_row_indicator` says which rows
+    were empty, and `reverse_index_map` where each of the given values went.
     """
 
     indices: Input = port(np.int64, rank=2)
@@ -129,9 +133,11 @@ def points_shape(indices: Dims) -> Dims:
 
 
 class SparseToDense(Operation):
-    """A tensor of `default_value`, with `sparse_values`, or that one scalar, at `sparse_indices`.
+    """Conversion of a sparse tensor to a dense one of the shape `output_shape` (`tf.sparse.to_dense`).
 
-    With `validate_indices`, these must be in row-major order and must not repeat.
+    `sparse_indices` is `[count, rank]`, or for a vector just the positions. `sparse_values` has a value for each, or is
+    one scalar for all, and the rest is `default_value`. With `validate_indices`, the indices must be in row-major order
+    and must not repeat. One out of range is always an error.
     """
 
     sparse_indices: Input = port(Tindices)
@@ -166,7 +172,7 @@ class SparseToDense(Operation):
         return dense
 
     def gradient(self, grad: Tensor) -> Gradients:
-        """Scattering the values' numbers shows which value, if any, each element came from."""
+        """Scatter the values' positions to find which value each element came from, and sum `grad` by those."""
         shape = ops.Shape(self.sparse_values, out_type=np.int64)
         count = ops.Prod(shape, 0)
         numbers = ops.Reshape(ops.Range(np.int64(0), count, np.int64(1)), shape)

@@ -22,12 +22,14 @@ from ops_registry.core import (
 
 
 class CheckpointOp(Operation, registered=False):
+    """Base of the save and restore ops, which only the loader and the saver interpret."""
+
     structural = True
     stateful = True
 
 
 class RestoreV2(CheckpointOp):
-    """The named tensors of a checkpoint, each whole or a slice of it."""
+    """Restore of the named tensors from a checkpoint, each whole or as a slice."""
 
     prefix: Input = port(dtypes.string)
     tensor_names: Input = port(dtypes.string)
@@ -38,7 +40,7 @@ class RestoreV2(CheckpointOp):
 
 
 class Restore(CheckpointOp):
-    """One tensor of a V1 checkpoint."""
+    """Restore of one tensor from a V1 checkpoint."""
 
     file_pattern: Input = port(dtypes.string)
     tensor_name: Input = port(dtypes.string)
@@ -49,13 +51,13 @@ class Restore(CheckpointOp):
 
 
 class RestoreSlice(Restore):
-    """One tensor of a V1 checkpoint, or a slice of it."""
+    """Restore of one tensor, or of a slice of it, from a V1 checkpoint."""
 
     shape_and_slice: Input = port(dtypes.string)
 
 
 class SaveV2(CheckpointOp):
-    """Writes a checkpoint."""
+    """Save of the named tensors to a checkpoint."""
 
     prefix: Input = port(dtypes.string)
     tensor_names: Input = port(dtypes.string)

@@ -9,7 +9,7 @@ __all__ = ["IsVariableInitialized", "VarIsInitializedOp"]
 
 
 class InitializationQuery(VariableRead, registered=False):
-    """A session runs an initializer by itself, so a variable that has one counts as initialised from the start."""
+    """Base of the tests for whether a variable has a value."""
 
     is_initialized = output(np.bool_)
 
@@ -17,17 +17,20 @@ class InitializationQuery(VariableRead, registered=False):
         return ()
 
     def reference(self, variable: Array) -> bool:
-        """A variable that a reference is given has a value."""
+        """Return True: a reference implementation is only ever given a variable that has a value."""
         return True
 
 
 class VarIsInitializedOp(InitializationQuery):
-    """Whether reading a resource variable would succeed."""
+    """Initialisation test: whether a resource variable has a value, so that reading it would succeed.
+
+    A session runs a variable's initializer by itself, so a variable that has one counts as initialised from the start.
+    """
 
     resource: Input = port(dtypes.resource)
 
 
 class IsVariableInitialized(InitializationQuery):
-    """Whether reading a reference variable would succeed."""
+    """Initialisation test: whether a reference variable has a value, as `VarIsInitializedOp` tells for a resource."""
 
     ref: Input = port(TypeVariable("dtype"))

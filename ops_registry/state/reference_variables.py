@@ -29,7 +29,12 @@ __all__ = ["Assign", "AssignAdd", "AssignSub", "Variable", "VariableV2"]
 
 
 class VariableV2(VariableOp):
-    """A reference variable."""
+    """Reference variable, TensorFlow 1's kind: a tensor whose value a session keeps between runs.
+
+    An op that takes its output reads the value when it runs, and `Assign` and its relatives update it. Nodes with the
+    same `container` and `shared_name` are one variable. New graphs use `graphops.variable`, which makes a resource
+    variable.
+    """
 
     _: KW_ONLY
     shape: ShapeAttr = attr()
@@ -48,7 +53,7 @@ class VariableV2(VariableOp):
 
 
 class VariableV1(VariableV2, type="Variable"):
-    """The first form of VariableV2, in which an empty shape means an unknown one."""
+    """Reference variable: the older form of `VariableV2`, in which an empty `shape` means an unknown one."""
 
     @property
     def content(self) -> Spec:
@@ -59,7 +64,7 @@ Variable = VariableV1  # The builder has TensorFlow's name, and the class leaves
 
 
 class ReferenceWrite(VariableWrite, registered=False):
-    """An update through `ref`, which `output_ref` stands for afterwards."""
+    """Base of the updates of the reference variable `ref`. `output_ref` refers to the variable after the update."""
 
     ref: Input = port(TypeVariable("T"))
     _: KW_ONLY
@@ -70,6 +75,8 @@ class ReferenceWrite(VariableWrite, registered=False):
 
 
 class ReferenceAssignment(ReferenceWrite, registered=False):
+    """Base of the updates of a whole reference variable by a `value` of its shape."""
+
     value: Input = port("T")
 
     def infer(self, ref: Spec, value: Spec) -> shapes.Shape:
@@ -77,7 +84,11 @@ class ReferenceAssignment(ReferenceWrite, registered=False):
 
 
 class Assign(ReferenceAssignment):
-    """Replaces a variable's value with one that fits its declared shape."""
+    """Assignment to a reference variable, `ref = value` (`tf.compat.v1.assign`).
+
+    `value` must fit the variable's declared shape, whatever `validate_shape` says. `output_ref` refers to the variable
+    after the update.
+    """
 
     _: KW_ONLY
     validate_shape: bool = True
@@ -92,7 +103,7 @@ class Assign(ReferenceAssignment):
 
 
 class AssignAdd(ReferenceAssignment):
-    """Adds to a variable."""
+    """In-place addition to a reference variable, `ref += value`, where `value` has the variable's shape."""
 
     def reference(self, ref: Array, value: Array) -> Array:
         ref += value
@@ -103,7 +114,7 @@ class AssignAdd(ReferenceAssignment):
 
 
 class AssignSub(ReferenceAssignment):
-    """Subtracts from a variable."""
+    """In-place subtraction from a reference variable, `ref -= value`, where `value` has the variable's shape."""
 
     def reference(self, ref: Array, value: Array) -> Array:
         ref -= value

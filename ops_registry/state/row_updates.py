@@ -1,4 +1,4 @@
-"""Ops that update some rows of a variable."""
+"""Sparse updates (scatters) of the rows of a variable."""
 
 from dataclasses import KW_ONLY
 from typing import ClassVar
@@ -65,7 +65,7 @@ def _check_rows(whole: Spec, indices: Spec, updates: Spec) -> shapes.Shape:
 
 
 class BroadcastUpdates(Operation, registered=False):
-    """`updates` as a row of `tensor` for each of `indices`."""
+    """Checks the `updates` of a row scatter, and broadcasts a scalar to a row of `tensor` for each of `indices`."""
 
     tensor: Input = port(TypeVariable("T"))
     indices: Input = port(Tindices)
@@ -81,7 +81,7 @@ class BroadcastUpdates(Operation, registered=False):
 
 
 class RowWrite(VariableWrite, registered=False):
-    """An update of the rows at `indices`, in order. `updates` holds a row for each, or is a scalar."""
+    """Base of the updates of the rows at `indices`, in order. `updates` holds a row for each, or is a scalar."""
 
     scatter: ClassVar[type[TensorScatter]]
 
@@ -102,6 +102,8 @@ class RowWrite(VariableWrite, registered=False):
 
 
 class ResourceScatter(RowWrite, registered=False):
+    """Base of the row scatters into a resource variable."""
+
     resource: Input = port(dtypes.resource)
     indices: Input = port(Tindices)
     updates: Input = port(TypeVariable("dtype", dtypes.NUMBERS))
@@ -113,7 +115,11 @@ class ResourceScatter(RowWrite, registered=False):
 
 
 class ResourceScatterUpdate(ResourceScatter):
-    """Replaces rows of a resource variable."""
+    """Scatter assignment to rows of a resource variable: `variable[indices] = updates`.
+
+    `updates` has the shape `indices.shape + variable.shape[1:]`, or is a scalar. Updates apply in order, so where an
+    index repeats the last one stays. An index that is negative or too large is an error.
+    """
 
     updates: Input = port(TypeVariable("dtype"))
 
@@ -121,31 +127,37 @@ class ResourceScatterUpdate(ResourceScatter):
 
 
 class ResourceScatterAdd(ResourceScatter):
-    """Adds to rows of a resource variable."""
+    """Scatter-add to rows of a resource variable: `variable[indices] += updates`.
+
+    The shapes are as in `ResourceScatterUpdate`. Where an index repeats, every update applies.
+    """
 
     scatter = TensorScatterAdd
 
 
 class ResourceScatterSub(ResourceScatter):
-    """Subtracts from rows of a resource variable."""
+    """Scatter-subtract from rows of a resource variable, `variable[indices] -= updates`; see `ResourceScatterAdd`."""
 
     scatter = TensorScatterSub
 
 
 class ResourceScatterMul(ResourceScatter):
-    """Multiplies rows of a resource variable."""
+    """Scatter-multiply of rows of a resource variable, `variable[indices] *= updates`; see `ResourceScatterAdd`."""
 
     scatter = TensorScatterMul
 
 
 class ResourceScatterDiv(ResourceScatter):
-    """Divides rows of a resource variable; integers round toward zero."""
+    """Scatter-divide of rows of a resource variable, `variable[indices] /= updates`; see `ResourceScatterAdd`.
+
+    Integers round toward zero, and dividing them by zero is an error.
+    """
 
     scatter = TensorScatterDiv
 
 
 class ResourceScatterMax(ResourceScatter):
-    """Raises rows of a resource variable to the updates that are larger."""
+    """Scatter-maximum of rows of a resource variable and `updates`, elementwise; see `ResourceScatterAdd`."""
 
     updates: Input = port(TypeVariable("dtype", dtypes.REALS))
 
@@ -153,7 +165,7 @@ class ResourceScatterMax(ResourceScatter):
 
 
 class ResourceScatterMin(ResourceScatter):
-    """Lowers rows of a resource variable to the updates that are smaller."""
+    """Scatter-minimum of rows of a resource variable and `updates`, elementwise; see `ResourceScatterAdd`."""
 
     updates: Input = port(TypeVariable("dtype", dtypes.REALS))
 
@@ -161,6 +173,8 @@ class ResourceScatterMin(ResourceScatter):
 
 
 class ReferenceScatter(RowWrite, ReferenceWrite, registered=False):
+    """Base of the row scatters into a reference variable."""
+
     ref: Input = port(TypeVariable("T", dtypes.NUMBERS))
     indices: Input = port(Tindices)
     updates: Input = port("T")
@@ -173,7 +187,7 @@ class ReferenceScatter(RowWrite, ReferenceWrite, registered=False):
 
 
 class ScatterUpdate(ReferenceScatter):
-    """Replaces rows of a reference variable."""
+    """Scatter assignment to rows of a reference variable, `ref[indices] = updates`; see `ResourceScatterUpdate`."""
 
     ref: Input = port(TypeVariable("T"))
     _: KW_ONLY
@@ -183,31 +197,31 @@ class ScatterUpdate(ReferenceScatter):
 
 
 class ScatterAdd(ReferenceScatter):
-    """Adds to rows of a reference variable."""
+    """Scatter-add to rows of a reference variable, `ref[indices] += updates`; see `ResourceScatterAdd`."""
 
     scatter = TensorScatterAdd
 
 
 class ScatterSub(ReferenceScatter):
-    """Subtracts from rows of a reference variable."""
+    """Scatter-subtract from rows of a reference variable, `ref[indices] -= updates`; see `ResourceScatterAdd`."""
 
     scatter = TensorScatterSub
 
 
 class ScatterMul(ReferenceScatter):
-    """Multiplies rows of a reference variable."""
+    """Scatter-multiply of rows of a reference variable, `ref[indices] *= updates`; see `ResourceScatterAdd`."""
 
     scatter = TensorScatterMul
 
 
 class ScatterDiv(ReferenceScatter):
-    """Divides rows of a reference variable; integers round toward zero."""
+    """Scatter-divide of rows of a reference variable, `ref[indices] /= updates`; see `ResourceScatterDiv`."""
 
     scatter = TensorScatterDiv
 
 
 class ScatterMax(ReferenceScatter):
-    """Raises rows of a reference variable to the updates that are larger."""
+    """Scatter-maximum of rows of a reference variable and `updates`, elementwise; see `ResourceScatterAdd`."""
 
     ref: Input = port(TypeVariable("T", dtypes.REALS))
 
@@ -215,7 +229,7 @@ class ScatterMax(ReferenceScatter):
 
 
 class ScatterMin(ReferenceScatter):
-    """Lowers rows of a reference variable to the updates that are smaller."""
+    """Scatter-minimum of rows of a reference variable and `updates`, elementwise; see `ResourceScatterAdd`."""
 
     ref: Input = port(TypeVariable("T", dtypes.REALS))
 

@@ -1,4 +1,4 @@
-"""Ops that update the slices of a variable at some coordinates."""
+"""N-dimensional scatters into a variable, which update its slices at given coordinates."""
 
 from dataclasses import KW_ONLY
 from typing import ClassVar
@@ -34,7 +34,7 @@ Tindices = TypeVariable("Tindices", dtypes.INDICES)
 
 
 class SliceWrite(VariableWrite, Scatter, registered=False):
-    """An update of the slices whose leading coordinates lie along the last axis of `indices`, in order."""
+    """Base of the updates of the slices whose leading coordinates lie along the last axis of `indices`, in order."""
 
     scatter: ClassVar[type[TensorScatter]]
 
@@ -46,6 +46,8 @@ class SliceWrite(VariableWrite, Scatter, registered=False):
 
 
 class ResourceScatterNd(SliceWrite, registered=False):
+    """Base of the N-dimensional scatters into a resource variable."""
+
     ref: Input = port(dtypes.resource)
     indices: Input = port(Tindices)
     updates: Input = port(TypeVariable("T"))
@@ -59,36 +61,38 @@ class ResourceScatterNd(SliceWrite, registered=False):
 
 
 class ResourceScatterNdUpdate(ResourceScatterNd):
-    """Replaces slices of a resource variable."""
+    """N-dimensional scatter assignment to a resource variable: `TensorScatterUpdate`, in place."""
 
     scatter = TensorScatterUpdate
 
 
 class ResourceScatterNdAdd(ResourceScatterNd):
-    """Adds to slices of a resource variable."""
+    """N-dimensional scatter-add to a resource variable: `TensorScatterAdd`, in place."""
 
     scatter = TensorScatterAdd
 
 
 class ResourceScatterNdSub(ResourceScatterNd):
-    """Subtracts from slices of a resource variable."""
+    """N-dimensional scatter-subtract from a resource variable: `TensorScatterSub`, in place."""
 
     scatter = TensorScatterSub
 
 
 class ResourceScatterNdMax(ResourceScatterNd):
-    """Raises slices of a resource variable to the updates that are larger."""
+    """N-dimensional scatter-maximum into a resource variable: `TensorScatterMax`, in place."""
 
     scatter = TensorScatterMax
 
 
 class ResourceScatterNdMin(ResourceScatterNd):
-    """Lowers slices of a resource variable to the updates that are smaller."""
+    """N-dimensional scatter-minimum into a resource variable: `TensorScatterMin`, in place."""
 
     scatter = TensorScatterMin
 
 
 class ReferenceScatterNd(SliceWrite, ReferenceWrite, registered=False):
+    """Base of the N-dimensional scatters into a reference variable."""
+
     indices: Input = port(Tindices)
     updates: Input = port("T")
 
@@ -101,7 +105,7 @@ class ReferenceScatterNd(SliceWrite, ReferenceWrite, registered=False):
 
 
 class ScatterNdUpdate(ReferenceScatterNd):
-    """Replaces slices of a reference variable."""
+    """N-dimensional scatter assignment to a reference variable: `TensorScatterUpdate`, in place."""
 
     _: KW_ONLY
     use_locking: bool = True
@@ -110,24 +114,24 @@ class ScatterNdUpdate(ReferenceScatterNd):
 
 
 class ScatterNdAdd(ReferenceScatterNd):
-    """Adds to slices of a reference variable."""
+    """N-dimensional scatter-add to a reference variable: `TensorScatterAdd`, in place."""
 
     scatter = TensorScatterAdd
 
 
 class ScatterNdSub(ReferenceScatterNd):
-    """Subtracts from slices of a reference variable."""
+    """N-dimensional scatter-subtract from a reference variable: `TensorScatterSub`, in place."""
 
     scatter = TensorScatterSub
 
 
 class ScatterNdMax(ReferenceScatterNd):
-    """Raises slices of a reference variable to the updates that are larger."""
+    """N-dimensional scatter-maximum into a reference variable: `TensorScatterMax`, in place."""
 
     scatter = TensorScatterMax
 
 
 class ScatterNdMin(ReferenceScatterNd):
-    """Lowers slices of a reference variable to the updates that are smaller."""
+    """N-dimensional scatter-minimum into a reference variable: `TensorScatterMin`, in place."""
 
     scatter = TensorScatterMin

@@ -1,4 +1,4 @@
-"""Ops that assign to a strided part of a variable."""
+"""Assignment to a strided slice of a variable."""
 
 from ops_registry.array.slicing import Index, Strided, TensorStridedSliceUpdate
 from ops_registry.core import Array, Dims, Input, Operand, Spec, Tensor, TypeVariable, dtypes, output, port
@@ -9,7 +9,7 @@ __all__ = ["ResourceStridedSliceAssign", "StridedSliceAssign"]
 
 
 class StridedWrite(VariableWrite, Strided, registered=False):
-    """TensorStridedSliceUpdate of a variable."""
+    """Base of the slice assignments, which apply `TensorStridedSliceUpdate` to a variable."""
 
     ref: Input = port(TypeVariable("T"))
     begin: Input = port(Index, rank=1, static=True)
@@ -29,7 +29,7 @@ class StridedWrite(VariableWrite, Strided, registered=False):
 
 
 class ResourceStridedSliceAssign(StridedWrite):
-    """Broadcasts `value` over the part of a resource variable that StridedSlice would take."""
+    """Slice assignment to a resource variable: broadcasts `value` over a slice given as in `StridedSlice`."""
 
     ref: Input = port(dtypes.resource)
 
@@ -40,7 +40,7 @@ class ResourceStridedSliceAssign(StridedWrite):
 
 
 class StridedSliceAssign(StridedWrite):
-    """Broadcasts `value` over the part of a reference variable that StridedSlice would take."""
+    """Slice assignment to a reference variable: broadcasts `value` over a slice given as in `StridedSlice`."""
 
     output_ref = output("T")
 

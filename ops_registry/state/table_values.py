@@ -85,7 +85,7 @@ class Vocabulary:
                 raise InvalidArgumentError(f"index {index} cannot be read as {dtypes.name_of(dtype)}")
 
     def lines(self, text: bytes, file_name: str) -> list[bytes]:
-        """Editors differ in byte order marks, in line ends and in what follows the last line."""
+        """Return the lines to read, whatever byte order mark, line ends or trailing blank lines an editor has left."""
         clean = text.removeprefix(BOM_UTF8).replace(b"\r", b"").rstrip(b"\n")
         if not clean:
             raise InvalidArgumentError(f"the vocabulary {file_name!r} is empty")

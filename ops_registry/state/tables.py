@@ -1,7 +1,7 @@
-"""Lookup tables: variables whose value is a LookupTable, boxed in a scalar variant.
+"""Lookup tables (hash tables): variables whose value is a `LookupTable`, boxed in a scalar variant.
 
-Each op on a handle has an internal twin, with the same ports, that takes the table's value instead.
-Ops without "V2" in their name are TensorFlow 1's, whose handles are strings.
+Planning turns each op on a handle into an unregistered op, with the same ports, on the table's value. Ops without "V2"
+in their name are TensorFlow 1's, whose handles are strings.
 """
 
 from dataclasses import KW_ONLY, dataclass, replace
@@ -73,7 +73,12 @@ class TableSpec(Spec):
 
 
 class HashTableV2(VariableOp):
-    """The handle of a table that is initialized and then only read."""
+    """Hash table that is initialised and then only read (`tf.lookup.StaticHashTable`). The output is its handle.
+
+    Keys are integers or strings, and each value is a scalar. `InitializeTableV2`, `LookupTableImportV2` or
+    `InitializeTableFromTextFileV2` fills it, and `LookupTableFindV2` reads it. A session keeps the entries between
+    runs.
+    """
 
     _: KW_ONLY
     key_dtype: DTypeAttr = attr(allowed=KEYS)
@@ -101,7 +106,7 @@ class HashTableV2(VariableOp):
 
 
 class HashTable(HashTableV2):
-    """HashTableV2, as a string."""
+    """Hash table that is initialised and then only read: TensorFlow 1's `HashTableV2`, whose handle is a string."""
 
     table_handle = output(dtypes.string)
 
@@ -113,7 +118,10 @@ class HashTable(HashTableV2):
 
 
 class MutableHashTableV2(HashTableV2):
-    """The handle of a table that starts empty, and takes insertions."""
+    """Mutable hash table, which starts empty and takes `LookupTableInsertV2`. The output is its handle.
+
+    This is `tf.lookup.experimental.MutableHashTable`, for scalar values.
+    """
 
     mutable = True
 
@@ -122,12 +130,16 @@ class MutableHashTableV2(HashTableV2):
 
 
 class OnTable(Operation, registered=False):
+    """Base of the ops on a table's value. Those on a handle declare `table_handle` again."""
+
     table_handle: Input = port(dtypes.variant)
 
     no_gradient = "tables are not differentiated"
 
 
 class TableFind(OnTable, registered=False):
+    """Lookup in a table's value, which `LookupTableFindV2` becomes."""
+
     keys: Input = port(TypeVariable("Tin", KEYS))
     default_value: Input = port(TypeVariable("Tout"))
     values = output("Tout")
@@ -142,7 +154,10 @@ class TableFind(OnTable, registered=False):
 
 
 class LookupTableFindV2(TableFind, VariableRead):
-    """The value of each of `keys`, or `default_value` where the table has none."""
+    """Table lookup: the value of each of `keys`, or `default_value` for a key that the table lacks.
+
+    The output has the shape of `keys`. `default_value` is a scalar, or has that shape too.
+    """
 
     table_handle: Input = port(dtypes.resource)
 
@@ -151,12 +166,14 @@ class LookupTableFindV2(TableFind, VariableRead):
 
 
 class LookupTableFind(LookupTableFindV2):
-    """LookupTableFindV2, for a HashTable."""
+    """Table lookup: `LookupTableFindV2`, for the string handle of a `HashTable`."""
 
     table_handle: Input = port(dtypes.string)
 
 
 class TableSize(OnTable, registered=False):
+    """The number of keys in a table's value, which `LookupTableSizeV2` becomes."""
+
     size = output(np.int64)
 
     def infer(self, table_handle: Spec) -> Dims:
@@ -167,7 +184,7 @@ class TableSize(OnTable, registered=False):
 
 
 class LookupTableSizeV2(TableSize, VariableRead):
-    """The number of keys."""
+    """Size of a lookup table: its number of keys."""
 
     table_handle: Input = port(dtypes.resource)
 
@@ -176,12 +193,14 @@ class LookupTableSizeV2(TableSize, VariableRead):
 
 
 class LookupTableSize(LookupTableSizeV2):
-    """LookupTableSizeV2, for a HashTable."""
+    """Size of a lookup table: `LookupTableSizeV2`, for the string handle of a `HashTable`."""
 
     table_handle: Input = port(dtypes.string)
 
 
 class TableExport(OnTable, registered=False):
+    """The entries of a table's value, which `LookupTableExportV2` becomes."""
+
     _: KW_ONLY
     Tkeys: DTypeAttr = attr(allowed=KEYS)
     Tvalues: DTypeAttr = attr()
@@ -196,7 +215,7 @@ class TableExport(OnTable, registered=False):
 
 
 class LookupTableExportV2(TableExport, VariableRead):
-    """All keys and their values, in the order they were first inserted."""
+    """Export of a lookup table: all keys and their values, as vectors in the order of their first insertion."""
 
     table_handle: Input = port(dtypes.resource)
 
@@ -205,6 +224,8 @@ class LookupTableExportV2(TableExport, VariableRead):
 
 
 class NewTable(Operation, registered=False):
+    """The value of an empty table, from which an initialisation starts."""
+
     _: KW_ONLY
     key_dtype: DTypeAttr = attr()
     value_dtype: DTypeAttr = attr()
@@ -219,6 +240,8 @@ class NewTable(Operation, registered=False):
 
 
 class TableWrite(OnTable, VariableWrite, registered=False):
+    """Base of the updates of a table through its handle."""
+
     table_handle: Input = port(dtypes.resource)
 
     def emptied(self) -> LookupTable:
@@ -229,7 +252,7 @@ class TableWrite(OnTable, VariableWrite, registered=False):
 
 
 class Initialization(TableWrite, registered=False):
-    """An update that replaces all entries, and so does not read the table."""
+    """Base of the updates that replace all entries, and so do not read the table."""
 
     def new_table(self) -> Operand:
         empty = self.emptied()
@@ -237,6 +260,8 @@ class Initialization(TableWrite, registered=False):
 
 
 class WithEntries(OnTable, registered=False):
+    """The ports `keys` and `values`, of one shape, which insertions and imports share."""
+
     keys: Input = port(TypeVariable("Tin", KEYS))
     values: Input = port(TypeVariable("Tout"))
 
@@ -246,6 +271,8 @@ class WithEntries(OnTable, registered=False):
 
 
 class TableInsert(WithEntries, registered=False):
+    """A table's value with more entries, which insertions and imports become."""
+
     table = output(dtypes.variant)
 
     def reference(self, table_handle: Array, keys: Array, values: Array) -> Array:
@@ -253,7 +280,10 @@ class TableInsert(WithEntries, registered=False):
 
 
 class LookupTableInsertV2(TableWrite, WithEntries):
-    """Adds entries to a mutable table, or replaces their values. It copies the table."""
+    """Insertion into a mutable lookup table: adds `keys` with their `values`, or replaces the values they had.
+
+    `keys` and `values` have one shape. Each insertion copies the table, so insert many keys at once.
+    """
 
     def reference(self, table_handle: Array, keys: Array, values: Array) -> None:
         table_handle[...] = _boxed(_unboxed(table_handle).inserted(keys, values))
@@ -265,7 +295,10 @@ class LookupTableInsertV2(TableWrite, WithEntries):
 
 
 class LookupTableImportV2(Initialization, WithEntries):
-    """Replaces all entries."""
+    """Import into a lookup table: replaces all its entries with `keys` and `values`, which have one shape.
+
+    Unless the table is mutable, a key that repeats with another value is an error.
+    """
 
     def reference(self, table_handle: Array, keys: Array, values: Array) -> None:
         table_handle[...] = _boxed(replace(_unboxed(table_handle), entries={}).inserted(keys, values))
@@ -275,19 +308,21 @@ class LookupTableImportV2(Initialization, WithEntries):
 
 
 class InitializeTableV2(LookupTableImportV2):
-    """LookupTableImportV2, from vectors."""
+    """Initialisation of a lookup table from vectors of `keys` and `values`, as by `LookupTableImportV2`."""
 
     keys: Input = port(TypeVariable("Tkey", KEYS), rank=1)
     values: Input = port(TypeVariable("Tval"), rank=1)
 
 
 class InitializeTable(InitializeTableV2):
-    """InitializeTableV2, for a HashTable."""
+    """Initialisation of a lookup table: `InitializeTableV2`, for the string handle of a `HashTable`."""
 
     table_handle: Input = port(dtypes.string)
 
 
 class WithFile(OnTable, registered=False):
+    """The port and the attrs of the ops that fill a table from a vocabulary file."""
+
     filename: Input = port(dtypes.string, rank=0)
     _: KW_ONLY
     key_index: int
@@ -306,15 +341,19 @@ class WithFile(OnTable, registered=False):
 
 
 class TableFromFile(WithFile, registered=False):
+    """A table's value read from a vocabulary file, which `InitializeTableFromTextFileV2` becomes."""
+
     table = output(dtypes.variant)
 
     reference = WithFile.filled
 
 
 class InitializeTableFromTextFileV2(Initialization, WithFile):
-    """Replaces all entries with one for each line of an asset, or for each of its first `vocab_size`.
+    """Initialisation of a lookup table from a vocabulary file (`tf.lookup.TextFileInitializer`).
 
-    An index is that of a column; -2 takes the whole line, and -1 its number, counted from `offset`.
+    It replaces all entries with one for each line of the asset `filename`, or for each of the first `vocab_size` unless
+    that is -1. `key_index` and `value_index` each name a column, of those that the one byte `delimiter` separates; -2
+    takes the whole line, and -1 its number, counted from `offset`.
     """
 
     def reference(self, table_handle: Array, filename: Array) -> None:
@@ -325,6 +364,6 @@ class InitializeTableFromTextFileV2(Initialization, WithFile):
 
 
 class InitializeTableFromTextFile(InitializeTableFromTextFileV2):
-    """InitializeTableFromTextFileV2, for a HashTable."""
+    """Initialisation of a `HashTable`, whose handle is a string, from a file; see `InitializeTableFromTextFileV2`."""
 
     table_handle: Input = port(dtypes.string)

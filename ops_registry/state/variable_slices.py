@@ -1,4 +1,4 @@
-"""Ops that read some slices of a variable, or ask for its shape."""
+"""Gathers from a resource variable, and its shape."""
 
 from dataclasses import KW_ONLY
 
@@ -31,7 +31,7 @@ Tindices = TypeVariable("Tindices", dtypes.INDICES)
 
 
 class VariableShape(VariableRead):
-    """The shape of a resource variable's value."""
+    """Shape of a resource variable's current value, as a vector of sizes."""
 
     input: Input = port(dtypes.resource)
     _: KW_ONLY
@@ -49,6 +49,8 @@ class VariableShape(VariableRead):
 
 
 class IndexedRead(VariableRead, registered=False):
+    """Base of the gathers from a resource variable."""
+
     resource: Input = port(dtypes.resource)
     indices: Input = port(Tindices)
     _: KW_ONLY
@@ -57,7 +59,10 @@ class IndexedRead(VariableRead, registered=False):
 
 
 class ResourceGather(IndexedRead):
-    """GatherV2 from a resource variable, along the axis that follows its `batch_dims`."""
+    """Gather from a resource variable, an embedding lookup: `GatherV2` along the axis that follows `batch_dims`.
+
+    An index out of range is an error whatever `validate_indices` says.
+    """
 
     _: KW_ONLY
     batch_dims: int = 0
@@ -79,7 +84,7 @@ class ResourceGather(IndexedRead):
 
 
 class ResourceGatherNd(IndexedRead):
-    """GatherNd from a resource variable."""
+    """N-dimensional gather from a resource variable: `GatherNd` of its current value."""
 
     def infer(self, resource: Spec, indices: Spec) -> Dims:
         whole = content_of(resource, self.dtype).dims

@@ -1,7 +1,7 @@
-"""Variables: values that a Session keeps between runs, and the ops on resource variables.
+"""Resource variables, whose values a Session keeps between runs, and the base classes of all ops on state.
 
-A plan turns each read and update into plain ops on the variable's current value.
-To a reference, a variable is an array that it may change in place.
+Planning turns each read and update into plain ops on the variable's current value. An op's `reference` method is given
+the variable as an array, which it may change in place.
 """
 
 from dataclasses import KW_ONLY
@@ -37,7 +37,7 @@ __all__ = ["AssignAddVariableOp", "AssignSubVariableOp", "AssignVariableOp", "Re
 
 
 class VariableOp(Operation, registered=False):
-    """Names a piece of state; nodes with the same `shared_name` name the same one.
+    """Base of the ops that declare a variable or a table. Nodes with the same `shared_name` declare the same one.
 
     Its output stands for that state: as a resource handle or, in TensorFlow 1, as a reference.
     """
@@ -88,9 +88,9 @@ class VariableOp(Operation, registered=False):
 
 
 class VariableRead(Operation, registered=False):
-    """An op on the variable that its first input stands for.
+    """Base of the ops that read the variable that their first input refers to.
 
-    Of a run's updates it sees those that it depends on, and earlier ones.
+    Of a run's updates, a read sees those that it depends on, and earlier ones.
     """
 
     stateful = True
@@ -101,7 +101,7 @@ class VariableRead(Operation, registered=False):
 
 
 class VariableWrite(Operation, registered=False):
-    """An update of the variable that its first input stands for, as does its output if it has one.
+    """Base of the ops that update the variable that their first input refers to, as does their output if any.
 
     The updates of one run happen in the order they were built.
     """
@@ -123,7 +123,12 @@ def content_of(resource: Spec, dtype: dtypes.DType) -> Spec:
 
 
 class VarHandleOp(VariableOp):
-    """The handle of a resource variable."""
+    """Resource variable: the handle of a tensor whose value a session keeps between runs (`tf.Variable`).
+
+    `ReadVariableOp` reads it, and `AssignVariableOp` and its relatives update it. Nodes with the same `container` and
+    `shared_name` are one variable, which is named after the node if `shared_name` is empty. `graphops.variable` builds
+    the handle, its initializer and a read.
+    """
 
     _: KW_ONLY
     dtype: DTypeAttr = attr()
@@ -186,7 +191,10 @@ class Variable(Tensor):
 
 
 class ReadVariableOp(VariableRead):
-    """A resource variable's value."""
+    """Read of a resource variable: its current value.
+
+    Of the updates in the same run, it sees those that it depends on, such as its control inputs, and earlier ones.
+    """
 
     resource: Input = port(dtypes.resource)
     _: KW_ONLY
@@ -206,7 +214,7 @@ class ReadVariableOp(VariableRead):
 
 
 class Assignment(VariableWrite, registered=False):
-    """An update of a whole resource variable."""
+    """Base of the updates of a whole resource variable."""
 
     resource: Input = port(dtypes.resource)
     value: Input = port(TypeVariable("dtype"))
@@ -217,7 +225,11 @@ class Assignment(VariableWrite, registered=False):
 
 
 class AssignVariableOp(Assignment):
-    """Replaces a variable's value with one that fits its declared shape."""
+    """Assignment to a resource variable, `variable = value` (`tf.Variable.assign`).
+
+    `value` must fit the variable's declared shape, whatever `validate_shape` says. The updates of one run happen in the
+    order in which they were built.
+    """
 
     _: KW_ONLY
     validate_shape: bool = False
@@ -231,7 +243,7 @@ class AssignVariableOp(Assignment):
 
 
 class AssignAddVariableOp(Assignment):
-    """Adds to a variable."""
+    """In-place addition to a resource variable, `variable += value`, where `value` has the variable's shape."""
 
     def reference(self, resource: Array, value: Array) -> list[Array]:
         resource += value
@@ -242,7 +254,7 @@ class AssignAddVariableOp(Assignment):
 
 
 class AssignSubVariableOp(Assignment):
-    """Subtracts from a variable."""
+    """In-place subtraction from a resource variable, `variable -= value`, where `value` has the variable's shape."""
 
     def reference(self, resource: Array, value: Array) -> list[Array]:
         resource -= value

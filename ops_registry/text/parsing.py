@@ -129,9 +129,14 @@ def _dense_shapes(declared: Sequence[shapes.Shape], defaults: Sequence[Spec], ke
 
 
 class ParseExample(Operation):
-    """The features of a batch of examples, as sparse and as dense tensors.
+    """Parsing of a batch of serialized `tf.train.Example` messages into dense and sparse tensors.
 
-    A dense feature with an empty default must be present. One whose first size is unknown is padded with its default.
+    A feature is float32, int64 or string. `names` is empty, or labels the examples in error messages.
+
+    - Each of `sparse_keys` gives the indices, values and shape of a sparse `[batch, longest]` tensor.
+    - Each of `dense_keys` gives a tensor `[batch, *shape]`, for its entry of `dense_shapes`. An example that lacks the
+      feature takes its entry of `dense_defaults`, and is an error if that is empty. If the shape's first size is
+      unknown, the examples are padded to the longest with the default, which is then one element.
     """
 
     serialized: Input = port(dtypes.string, rank=1)
@@ -176,7 +181,11 @@ class ParseExample(Operation):
 
 
 class ParseExampleV2(Operation):
-    """ParseExample, with ragged features too. If `serialized` is a scalar, the results have no batch axis."""
+    """Parsing of serialized `tf.train.Example` messages into dense, sparse and ragged tensors (`tf.io.parse_example`).
+
+    It is `ParseExample` with each kind of keys in one vector. Each of `ragged_keys` gives values and row splits. If
+    `serialized` is a scalar, the results have no batch axis.
+    """
 
     serialized: Input = port(dtypes.string)
     names: Input = port(dtypes.string)

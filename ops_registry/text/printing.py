@@ -1,4 +1,4 @@
-"""Ops that show tensors. They write only to standard output and standard error, never to a file."""
+"""Ops that format and print tensors. They write only to standard output and standard error, never to a file."""
 
 import sys
 from collections.abc import Iterator
@@ -77,7 +77,10 @@ def _write(text: bytes, stream: str) -> None:
 
 
 class StringFormat(Operation):
-    """`template` with one of `inputs` for each `placeholder`. Long axes show only `summarize` entries at each end."""
+    """String formatting: `template`, with each `placeholder` replaced by one of `inputs` (`tf.strings.format`).
+
+    The output is a scalar. A long axis shows only `summarize` entries at each end, or all if that is negative.
+    """
 
     inputs: Inputs = port(TypeList("T"))
     _: KW_ONLY
@@ -99,7 +102,10 @@ class StringFormat(Operation):
 
 
 class PrintV2(Operation):
-    """Writes a string and then `end`: to standard output if `output_stream` is "stdout", or else to standard error."""
+    """Printing of a scalar string, followed by `end` (`tf.print`).
+
+    It goes to standard output if `output_stream` is `"stdout"`, and otherwise to standard error, never to a file.
+    """
 
     input: Input = port(dtypes.string, rank=0)
     _: KW_ONLY
@@ -117,9 +123,10 @@ class PrintV2(Operation):
 
 
 class Print(Operation):
-    """Its input, once it has written `message` and the first `summarize` elements of each of `data` to standard error.
+    """Identity that prints `message` and the tensors `data` to standard error (`tf.compat.v1.Print`).
 
-    Unless `first_n` is negative, it writes only that often for each choice of feeds and fetches.
+    It shows the first `summarize` elements of each. Unless `first_n` is negative, it prints only that many times for
+    each choice of feeds and fetches.
     """
 
     input: Input = port(TypeVariable("T"))

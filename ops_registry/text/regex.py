@@ -79,7 +79,11 @@ def _replaced(input: Array, pattern: bytes, rewrite: bytes, everywhere: bool) ->
 
 
 class RegexReplace(Operation):
-    r"""Each string with `rewrite` in place of the first or of every match. In it, `\0` to `\9` stand for groups."""
+    r"""Regular expression replacement in each string (`tf.strings.regex_replace`, like `re.sub`).
+
+    `pattern` has RE2's syntax. `rewrite` replaces every match, or only the first if `replace_global` is false. In it,
+    `\1` to `\9` stand for groups, and `\0` for the whole match.
+    """
 
     input: Input = port(dtypes.string)
     pattern: Input = port(dtypes.string, rank=0)
@@ -96,7 +100,7 @@ class RegexReplace(Operation):
 
 
 class StaticRegexReplace(Operation):
-    """RegexReplace, with the pattern and its replacement as attrs."""
+    """Regular expression replacement in each string: `RegexReplace`, with `pattern` and `rewrite` as attrs."""
 
     input: Input = port(dtypes.string)
     _: KW_ONLY

@@ -46,7 +46,7 @@ def as_bytes(text: str) -> bytes:
 
 
 class StringMap(Operation, registered=False):
-    """An op with one result for each string."""
+    """Base of the ops with one result for each string."""
 
     input: Input = port(dtypes.string)
 
@@ -55,7 +55,7 @@ class StringMap(Operation, registered=False):
 
 
 class CaseChange(StringMap, registered=False):
-    """Changes the case of ASCII letters, or of all letters if `encoding` is "utf-8"."""
+    """Base of `StringLower` and `StringUpper`."""
 
     _: KW_ONLY
     encoding: str = attr(default="", allowed=frozenset({"", "utf-8"}))
@@ -68,21 +68,21 @@ class CaseChange(StringMap, registered=False):
 
 
 class StringLower(CaseChange):
-    """Each string in lower case."""
+    """Lowercasing of each string (`tf.strings.lower`): of ASCII letters, or of all if `encoding` is `"utf-8"`."""
 
     def reference(self, input: Array) -> Array:
         return self.changed(input, bytes.lower, str.lower)
 
 
 class StringUpper(CaseChange):
-    """Each string in upper case."""
+    """Uppercasing of each string (`tf.strings.upper`): of ASCII letters, or of all if `encoding` is `"utf-8"`."""
 
     def reference(self, input: Array) -> Array:
         return self.changed(input, bytes.upper, str.upper)
 
 
 class StringStrip(StringMap):
-    """Each string without the ASCII white space at its ends."""
+    """Stripping (trimming) of ASCII white space from both ends of each string (`tf.strings.strip`)."""
 
     output = output(dtypes.string)
 
@@ -91,7 +91,7 @@ class StringStrip(StringMap):
 
 
 class StringLength(StringMap):
-    """The number of bytes, or of UTF-8 characters, in each string."""
+    """Length of each string, in bytes or in UTF-8 characters as `unit` says (`tf.strings.length`)."""
 
     _: KW_ONLY
     unit: str = attr(default="BYTE", allowed=frozenset({"BYTE", "UTF8_CHAR"}))
@@ -104,7 +104,10 @@ class StringLength(StringMap):
 
 
 class StringToHashBucketFast(StringMap):
-    """FarmHash's Fingerprint64 of each string, modulo `num_buckets`."""
+    """Hashing of each string to a bucket in `[0, num_buckets)` (`tf.strings.to_hash_bucket_fast`).
+
+    It is FarmHash's Fingerprint64 modulo `num_buckets`, which is the same in every process and is not cryptographic.
+    """
 
     _: KW_ONLY
     num_buckets: int = attr()
@@ -122,7 +125,12 @@ class StringToHashBucketFast(StringMap):
 
 
 class AsString(Operation):
-    """Each element as C's `printf` writes it. `fill` is one of that function's flags."""
+    """Conversion of each element to a string, as C's `printf` writes it (`tf.strings.as_string`).
+
+    Floats use `%f`, or `%e` with `scientific`, or `%g` with `shortest`. `precision` and `width` apply unless they are
+    -1, and `fill` is a flag of `printf`, such as `"0"`. Bools become `true` and `false`, and complex numbers
+    `(real,imag)`.
+    """
 
     input: Input = port(TypeVariable("T"))
     _: KW_ONLY
@@ -162,14 +170,19 @@ class AsString(Operation):
         return self._pattern(flag, "g" if self.shortest else "e" if self.scientific else "f") % value
 
     def _pattern(self, flag: str, conversion: str) -> bytes:
-        """Unlike C, Python would honour a sign's flag on an unsigned number, and pad an infinity with zeros."""
+        """Return the `printf` format. Callers drop the flags that Python, unlike C, applies to unsigned numbers and
+        inf.
+        """
         width = self.width if self.width > 0 else ""
         precision = f".{self.precision}" if self.precision >= 0 else ""
         return f"%{flag}{width}{precision}{conversion}".encode()
 
 
 class StringToNumber(Operation):
-    """The number that each string spells. White space around it is ignored."""
+    """Parsing of each string as a number of the dtype `out_type` (`tf.strings.to_number`).
+
+    White space around it is ignored. Text that is no such number, or an integer out of range, is an error.
+    """
 
     string_tensor: Input = port(dtypes.string)
     _: KW_ONLY

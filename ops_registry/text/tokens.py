@@ -34,7 +34,7 @@ _BYTES = [bytes([value]) for value in range(256)]
 
 
 class Splitting(Operation, registered=False):
-    """Gives a sparse matrix, with the tokens of each string in a row."""
+    """Base of the string splits, which give a sparse matrix with the tokens of each string in a row."""
 
     input: Input = port(dtypes.string, rank=1)
     indices = output(np.int64)
@@ -53,7 +53,11 @@ class Splitting(Operation, registered=False):
 
 
 class StringSplit(Splitting):
-    """The tokens between any of the bytes of `delimiter`. If that is empty, each byte is a token."""
+    """Splitting of strings into tokens at any of the bytes of `delimiter` (`tf.compat.v1.string_split`).
+
+    The outputs are a sparse matrix, as from `StringSplitV2`. An empty `delimiter` makes each byte a token. `skip_empty`
+    drops empty tokens.
+    """
 
     delimiter: Input = port(dtypes.string, rank=0)
     _: KW_ONLY
@@ -68,7 +72,11 @@ class StringSplit(Splitting):
 
 
 class StringSplitV2(Splitting):
-    """The tokens between occurrences of `sep`. If that is empty, those between runs of white space."""
+    """Splitting of strings into tokens at each occurrence of `sep` (`tf.strings.split`, like Python's `split`).
+
+    `input` is a vector, and the outputs are a sparse `[strings, most tokens]` matrix. An empty `sep` splits at runs of
+    white space. Unless `maxsplit` is negative, each string is split at most that many times.
+    """
 
     sep: Input = port(dtypes.string, rank=0)
     _: KW_ONLY
@@ -87,7 +95,10 @@ def _joined(rows: Sequence[Sequence[bytes]], separator: str) -> Array:
 
 
 class StringJoin(Operation):
-    """The strings at each position of `inputs`, joined. A scalar input is used at every position."""
+    """Elementwise concatenation of string tensors, with `separator` between them (`tf.strings.join`).
+
+    The inputs have one shape, except that a scalar is used at every position.
+    """
 
     inputs: Inputs = port(dtypes.string, count="N")
     _: KW_ONLY
@@ -107,7 +118,10 @@ class StringJoin(Operation):
 
 
 class ReduceJoin(Operation):
-    """The strings joined along each of `reduction_indices` in turn."""
+    """Concatenation of strings along axes, with `separator` between them (`tf.strings.reduce_join`).
+
+    The axes `reduction_indices` are joined in their given order, and removed unless `keep_dims` is set.
+    """
 
     inputs: Input = port(dtypes.string)
     reduction_indices: Input = port(np.int32, static=True)
@@ -133,9 +147,12 @@ class ReduceJoin(Operation):
 
 
 class StringNGrams(Operation):
-    """For each ragged row of tokens and each of `ngram_widths`, every run of that many tokens, joined.
+    """N-grams of ragged rows of tokens, each joined by `separator` (`tf.strings.ngrams`).
 
-    A row is first padded at both ends by `pad_width` tokens, or by as many as can matter if that is negative.
+    `data_splits` divides `data` into rows, and `ngrams_splits` the output. Each row gives all its n-grams for each of
+    `ngram_widths` in turn. It is first padded with `left_pad` and `right_pad`, `pad_width` times but at most `n - 1`,
+    which is also what a negative `pad_width` means. With `preserve_short_sequences`, a row that has tokens but is too
+    short for any n-gram gives one of all its tokens.
     """
 
     data: Input = port(dtypes.string, rank=1)

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.graphops_ops(*built_in_ops())
 
 
 def test_it_is_complete(graphops_op):
-    assert graphops_op.__doc__
+    assert graphops_op.__doc__, "its docstring is its page in the reference"
     assert graphops_op.reference is not Operation.reference
     assert graphops_op.infer is not Operation.infer
     assert samples_of(graphops_op)

@@ -45,25 +45,26 @@ def _logarithmic_part(order: int, x: Array, sign: int) -> Array:
 
 
 def scaled_i(order: int, x: Array) -> Array:
-    """`I(x) * exp(-|x|)`."""
+    """Return the scaled modified Bessel function `I(x) * exp(-|x|)`."""
     size = np.abs(x)
     far = np.sign(x) ** order * _laplace(order, -size) / np.sqrt(2 * np.pi) / np.sqrt(size)
     return np.where(size < _NEAR_FOR_I, _first_kind(order, x, 1, 50) * np.exp(-size), far)
 
 
 def scaled_k(order: int, x: Array) -> Array:
-    """`K(x) * exp(x)`. As in TensorFlow, it is infinite for a negative `x`."""
+    """Return the scaled modified Bessel function `K(x) * exp(x)`. As in TensorFlow, it is inf for a negative `x`."""
     part = _logarithmic_part(order, x, 1)
     near, far = (1 / x + part if order else -part) * np.exp(x), np.sqrt(np.pi / 2 / x) * _laplace(order, x)
     return np.where(x <= 0, np.inf, np.where(x < _NEAR, near, far))
 
 
 def j(order: int, x: Array) -> Array:
+    """Return the Bessel function of the first kind."""
     far = np.sign(x) ** order * _hankel(order, np.abs(x)).real
     return np.where(np.abs(x) < _NEAR, _first_kind(order, x, -1, 14), far)
 
 
 def y(order: int, x: Array) -> Array:
-    """As in TensorFlow, it is -inf for a negative `x`."""
+    """Return the Bessel function of the second kind. As in TensorFlow, it is -inf for a negative `x`."""
     near = 2 / np.pi * (_logarithmic_part(order, x, -1) - order / x)
     return np.where(x <= 0, -np.inf, np.where(x < _NEAR, near, _hankel(order, x).imag))

@@ -95,5 +95,5 @@ def zeta(x: Array, q: Array, unit: Array | float = 1) -> Array:
 
 
 def polygamma(a: Array, x: Array) -> Array:
-    """An order that is not whole gives NaN, as a power of -1."""
+    """Return digamma's derivative of order `a`. An order that is not an integer gives NaN, as a power of -1."""
     return np.where(a == 0, digamma(x), (-1.0) ** (a + 1) * zeta(a + 1, x, unit=np.exp(lgamma(a + 1) / (a + 1))))

@@ -28,7 +28,10 @@ def _in_domain(a: Array, x: Array, values: Array) -> Array:
 
 
 def _tail_or_complement(a: Array, tail: Array, wants_tail: Array, log_tail: Callable[[], Array]) -> Array:
-    """For `a` below 1, the lower tail can round to 1. Both then follow from its logarithm, which is only then built."""
+    """Return `tail` where it is wanted, and `1 - tail` elsewhere.
+
+    For `a` below 1, the lower tail can round to 1. Both then follow from its logarithm, which is computed only then.
+    """
     complement = 1 - tail
     if (is_near_one := (a < 1) & (tail > 0.5)).any():
         complement = np.where(is_near_one, -np.expm1(log_tail()), complement)
@@ -83,7 +86,7 @@ def igamma_slope(a: Array, x: Array) -> Array:
 
 
 def _lower_beta_tail(a: Array, b: Array, x: Array, y: Array) -> Array:
-    """By the continued fraction of DiDonato and Morris (1992). `y` is `1 - x`, whose digits `x` may lack.
+    """Return the lower tail, by the continued fraction of DiDonato and Morris (1992). `y` is an accurate `1 - x`.
 
     The fraction's leading factor, `a / (a + 1)`, is moved into the logarithm, so that a tiny `a` does not underflow.
     """

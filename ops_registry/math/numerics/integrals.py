@@ -1,4 +1,7 @@
-"""Named integrals, and the inverse of the normal one. Errors are below 1e-13 times one plus the result's size."""
+"""Dawson's, the exponential, Fresnel's and Spence's integrals, and the inverse normal and error functions.
+
+Errors are below 1e-13 times one plus the result's size.
+"""
 
 import math
 
@@ -18,7 +21,7 @@ def ndtri(x: Array) -> Array:
 
 
 def erfinv(x: Array) -> Array:
-    """`1 - |x|` loses the digits of a small `x`, which one step of Newton's method brings back."""
+    """Return the inverse error function. `1 - |x|` loses the digits of a small `x`, which a Newton step restores."""
     guess = np.copysign(ndtri((1 - np.abs(x)) / 2), x) / math.sqrt(2)
     excess = map_elements(math.erf, guess) - x
     return np.where(np.abs(x) < 0.5, guess - excess * np.exp(guess**2) * math.sqrt(math.pi) / 2, guess)
