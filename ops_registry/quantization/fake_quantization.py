@@ -82,7 +82,7 @@ class FakeQuant(FakeQuantOp, registered=False):
     infer = FakeQuantOp.checked
 
     def reference(self, inputs: Numbers, *bounds: Numbers) -> Numbers:
-        """Round as TensorFlow does: it divides by the step for two scalar inputs, and else multiplies by its inverse."""
+        """Round as TensorFlow does, which divides by the step for two scalar inputs, and multiplies otherwise."""
         (first, last), (inputs, given_low, given_high, factor) = self.levels, self.prescaled(inputs, bounds)
         low, high, step = steps.nudged(given_low, given_high, first, last)
         per_unit, offset = (last - first) / (given_high - given_low), steps.clip(inputs, low, high) - low
