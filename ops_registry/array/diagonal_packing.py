@@ -12,13 +12,14 @@ import numpy as np
 from ops_registry import ops
 from ops_registry.array.shaping import as_int64
 from ops_registry.core import Array, Dims, InvalidArgumentError, Tensor, TensorLike, shapes
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.nn.windows import Key
 
 ALIGNMENTS = frozenset({"LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT"})
 
 
 class Band(NamedTuple):
-    """The diagonals from `lowest` to `highest`, for shape rules and references."""
+    """The band of diagonals from `lowest` to `highest`, and its packed layout, for shape rules and references."""
 
     lowest: int
     highest: int
@@ -47,15 +48,15 @@ class Band(NamedTuple):
     def places(self, rows: int, columns: int, align: str) -> Iterator[tuple[Key, Key]]:
         """Yield, for each diagonal, the keys of its elements in the matrices and in the packed bands."""
         longest = min(rows + min(self.highest, 0), columns - max(self.lowest, 0))
-        for number, diagonal in enumerate(range(self.highest, self.lowest - 1, -1)):
+        for number, diagonal in interruptible(enumerate(range(self.highest, self.lowest - 1, -1))):
             steps = np.arange(min(rows + min(diagonal, 0), columns - max(diagonal, 0)))
             slots = steps + (longest - len(steps)) * (align.split("_")[diagonal < 0] == "RIGHT")
             packed = (..., number, slots) if self.stacked else (..., slots)
             yield (..., steps - min(diagonal, 0), steps + max(diagonal, 0)), packed
 
 
-class Packing:
-    """The same arithmetic in the graph, for expansions. All its integers are int64."""
+class BandIndices:
+    """Gather indices between a matrix and its packed band, built in the graph as int64, for expansions."""
 
     def __init__(self, k: Tensor, rows: Tensor, columns: Tensor, align: str) -> None:
         self.lowest, self.highest = ends_of(k)
@@ -91,7 +92,9 @@ def ends_of(k: Tensor) -> tuple[Tensor, Tensor]:
     return ends[0], ends[-1]
 
 
-def picked(tensor: Tensor, batch: Tensor, size: Tensor, places: tuple[Tensor, Tensor], padding: TensorLike) -> Tensor:
+def gather_or_pad(
+    tensor: Tensor, batch: Tensor, size: Tensor, places: tuple[Tensor, Tensor], padding: TensorLike
+) -> Tensor:
     """From the `size` elements of each member of a batch, gather those at `places`, or else `padding`."""
     flat = ops.PadV2(ops.Reshape(tensor, [ops.Prod(batch, 0), size]), [[0, 0], [0, 1]], padding)
     return ops.GatherV2(flat, ops.SelectV2(*places, size), 1).output

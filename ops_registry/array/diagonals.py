@@ -1,11 +1,11 @@
-"""Reading and writing the diagonals of matrices. `bands` says how several diagonals are packed."""
+"""Ops that build, read and write the diagonals of matrices. `diagonal_packing` says how several are packed."""
 
 from dataclasses import KW_ONLY
 
 import numpy as np
 
 from ops_registry import ops
-from ops_registry.array.diagonal_packing import ALIGNMENTS, Band, Packing, ends_of, picked
+from ops_registry.array.diagonal_packing import ALIGNMENTS, Band, BandIndices, ends_of, gather_or_pad
 from ops_registry.array.filling import zero_of
 from ops_registry.array.shaping import as_int64, sizes_of, with_shape
 from ops_registry.core import (
@@ -44,8 +44,8 @@ __all__ = [
 T = TypeVariable("T")
 
 
-class OnDiagonals(Operation, registered=False):
-    """An op on the diagonals `k`. Its first version has only the main one, and its second aligns all to the left."""
+class DiagonalOp(Operation, registered=False):
+    """Base of the ops on the diagonals `k`. Version 1 of each has only the main diagonal, and version 2 no `align`."""
 
     @property
     def alignment(self) -> str:
@@ -62,6 +62,8 @@ class OnDiagonals(Operation, registered=False):
 
 
 class Aligned(Operation, registered=False):
+    """The attr `align`, which version 3 of each diagonal op adds."""
+
     _: KW_ONLY
     align: str = attr(default="RIGHT_LEFT", allowed=ALIGNMENTS)
 
@@ -84,8 +86,8 @@ def _matrix_shape(diagonal: Dims, k: Array = _MAIN, rows: Array = _FITTING, colu
     return (*diagonal[:rank], *sides)
 
 
-class MatrixDiag(OnDiagonals):
-    """Square matrices with `diagonal` on their diagonals, and zeros elsewhere."""
+class MatrixDiag(DiagonalOp):
+    """Diagonal matrices from a batch of vectors: `[..., n]` becomes `[..., n, n]` (`torch.diag_embed`)."""
 
     diagonal: Input = port(T)
     output = output(T)
@@ -104,17 +106,17 @@ class MatrixDiag(OnDiagonals):
         given = as_int64(ops.Pack([self.given("num_rows", -1), self.given("num_cols", -1)]).output)
         least = ops.Pack([sizes[-1] - ops.Minimum(highest, 0), sizes[-1] + ops.Maximum(lowest, 0)])
         sides = ops.SelectV2(ops.Max(given, 0) < 0, ops.Max(least, 0), ops.Maximum(given, least)).output
-        packing = Packing(k, sides[0], sides[1], self.alignment)
+        packing = BandIndices(k, sides[0], sides[1], self.alignment)
         batch, padding = (
             sizes[: -ops.Minimum(packing.count, 2)],
             self.given("padding_value", zero_of(self.output.dtype)),
         )
-        matrices = picked(self.diagonal, batch, packing.count * sizes[-1], packing.from_band(), padding)
+        matrices = gather_or_pad(self.diagonal, batch, packing.count * sizes[-1], packing.from_band(), padding)
         return ops.Reshape(matrices, ops.ConcatV2([batch, sides], 0))
 
 
 class MatrixDiagV2(MatrixDiag):
-    """Matrices with `diagonal` on their diagonals `k`. A size of -1 is the least that fits; two make a square."""
+    """Diagonal or band matrices from their diagonals: `MatrixDiagV3` with `align="LEFT_LEFT"`."""
 
     k: Input = port(np.int32, static=True)
     num_rows: Input = port(np.int32, rank=0, static=True)
@@ -123,11 +125,19 @@ class MatrixDiagV2(MatrixDiag):
 
 
 class MatrixDiagV3(Aligned, MatrixDiagV2):
-    """MatrixDiagV2, with a choice of where the shorter diagonals lie in their rows."""
+    """Diagonal or band matrices from their diagonals, with `padding_value` elsewhere (`tf.linalg.diag`).
+
+    `k` is one diagonal, or the lowest and the highest of a band; 0 is the main diagonal, and those above it are
+    positive. `diagonal` is `[..., length]` for one, and `[..., count, length]` for a band, from the highest down. A
+    diagonal shorter than `length` lies at one end of its row: `align` names the end for those above the main diagonal,
+    and then for those below.
+
+    A `num_rows` or `num_cols` of -1 is the least that fits, and if both are -1 the matrices are square.
+    """
 
 
-class MatrixDiagPart(OnDiagonals):
-    """The main diagonal of each matrix."""
+class MatrixDiagPart(DiagonalOp):
+    """Main diagonal of each matrix in a batch: `[..., m, n]` becomes `[..., min(m, n)]`."""
 
     input: Input = port(T)
     diagonal = output(T)
@@ -146,25 +156,29 @@ class MatrixDiagPart(OnDiagonals):
 
     def expand(self) -> Operand:
         sizes, padding = sizes_of(self.input), self.given("padding_value", zero_of(self.input.dtype))
-        packing = Packing(self.given("k", 0), sizes[-2], sizes[-1], self.alignment)
-        bands = picked(self.input, sizes[:-2], sizes[-2] * sizes[-1], packing.from_matrix(), padding)
+        packing = BandIndices(self.given("k", 0), sizes[-2], sizes[-1], self.alignment)
+        bands = gather_or_pad(self.input, sizes[:-2], sizes[-2] * sizes[-1], packing.from_matrix(), padding)
         packed = ops.Pack([packing.count, packing.longest]).output[-ops.Minimum(packing.count, 2) :]
         return ops.Reshape(bands, ops.ConcatV2([sizes[:-2], packed], 0))
 
 
 class MatrixDiagPartV2(MatrixDiagPart):
-    """The diagonals `k` of each matrix. The shorter ones are followed by `padding_value`."""
+    """Diagonals `k` of each matrix in a batch: `MatrixDiagPartV3` with `align="LEFT_LEFT"`."""
 
     k: Input = port(np.int32, static=True)
     padding_value: Input = port(T, rank=0)
 
 
 class MatrixDiagPartV3(Aligned, MatrixDiagPartV2):
-    """MatrixDiagPartV2, with a choice of where the shorter diagonals lie in their rows."""
+    """Diagonals `k` of each matrix in a batch (`tf.linalg.diag_part`, like `np.diagonal`).
+
+    `k`, `align` and the layout of the result are as in `MatrixDiagV3`. `padding_value` fills the rows of the shorter
+    diagonals.
+    """
 
 
-class MatrixSetDiag(OnDiagonals):
-    """`input` with `diagonal` in place of the main diagonal of each matrix."""
+class MatrixSetDiag(DiagonalOp):
+    """Replacement of the main diagonal of each matrix: a copy of `input`, with `diagonal` there."""
 
     input: Input = port(T)
     diagonal: Input = port(T)
@@ -182,26 +196,30 @@ class MatrixSetDiag(OnDiagonals):
 
     def expand(self) -> Operand:
         sizes = sizes_of(self.input)
-        packing = Packing(self.given("k", 0), sizes[-2], sizes[-1], self.alignment)
+        packing = BandIndices(self.given("k", 0), sizes[-2], sizes[-1], self.alignment)
         places, size = packing.from_band(), packing.count * packing.longest
-        bands = picked(self.diagonal, sizes[:-2], size, places, zero_of(self.input.dtype))
+        bands = gather_or_pad(self.diagonal, sizes[:-2], size, places, zero_of(self.input.dtype))
         return ops.SelectV2(places[0], ops.Reshape(bands, sizes), self.input)
 
 
 class MatrixSetDiagV2(MatrixSetDiag):
-    """`input` with `diagonal` in place of the diagonals `k` of each matrix."""
+    """Replacement of the diagonals `k` of each matrix: `MatrixSetDiagV3` with `align="LEFT_LEFT"`."""
 
     k: Input = port(np.int32, static=True)
 
 
 class MatrixSetDiagV3(Aligned, MatrixSetDiagV2):
-    """MatrixSetDiagV2, with a choice of where the shorter diagonals lie in their rows."""
+    """Replacement of the diagonals `k` of each matrix, in a copy of `input` (`tf.linalg.set_diag`).
+
+    `k`, `align` and the layout of `diagonal` are as in `MatrixDiagV3`.
+    """
 
 
 class MatrixBandPart(Operation):
-    """Each matrix with zeros beyond `num_lower` diagonals below the main one and `num_upper` above it.
+    """Band or triangular part of each matrix, with zeros elsewhere (`tf.linalg.band_part`).
 
-    A negative count keeps its whole triangle.
+    It keeps the main diagonal, `num_lower` diagonals below it and `num_upper` above it. A negative count keeps its
+    whole triangle, so `(-1, 0)` is `np.tril` and `(0, -1)` is `np.triu`.
     """
 
     input: Input = port(T)

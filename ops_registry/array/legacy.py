@@ -24,13 +24,15 @@ from ops_registry.core import (
 )
 from ops_registry.core.operation import detached
 
-__all__ = ["BatchToSpace", "BiasAddV1", "Reverse", "ScatterNdNonAliasingAdd", "SpaceToBatch"]
+__all__ = ["BatchToSpace", "Reverse", "ScatterNdNonAliasingAdd", "SpaceToBatch"]
 
 
 T = TypeVariable("T")
 
 
 class SquareBlocks(Operation, registered=False):
+    """Base of `SpaceToBatch` and `BatchToSpace`, which are their N-dimensional versions with a square block."""
+
     input: Input = port(T, rank=4)
     _: KW_ONLY
     block_size: int
@@ -57,35 +59,19 @@ class SquareBlocks(Operation, registered=False):
 
 
 class SpaceToBatch(SquareBlocks):
-    """SpaceToBatchND of images, with square blocks."""
+    """Space-to-batch of NHWC images: `SpaceToBatchND` with a square block, whose `block_size` is at least 2."""
 
     paddings: Input = port(index_type("Tpaddings"), rank=2, static=True)
 
 
 class BatchToSpace(SquareBlocks):
-    """BatchToSpaceND of images, with square blocks."""
+    """Batch-to-space of NHWC images: `BatchToSpaceND` with a square block, whose `block_size` is at least 2."""
 
     crops: Input = port(index_type("Tidx"), rank=2, static=True)
 
 
-class BiasAddV1(Operation):
-    """BiasAdd along the last axis."""
-
-    value: Input = port(TypeVariable("T", dtypes.NUMBERS))
-    bias: Input = port("T", rank=1)
-    output = output("T")
-
-    def infer(self, value: Spec, bias: Spec) -> Dims:
-        return detached(ops.BiasAdd).infer(value, bias)
-
-    reference = staticmethod(np.add)
-
-    def expand(self) -> Operand:
-        return ops.BiasAdd(self.value, self.bias)
-
-
 class Reverse(Operation):
-    """`tensor` reversed along each axis whose flag in `dims` is set."""
+    """Reversal of `tensor` along each axis whose flag in `dims` is true: the older form of `ReverseV2`."""
 
     tensor: Input = port(T)
     dims: Input = port(np.bool_, rank=1)
@@ -103,7 +89,7 @@ class Reverse(Operation):
 
 
 class ScatterNdNonAliasingAdd(Scatter):
-    """The first name of TensorScatterAdd."""
+    """Scatter-add into a copy of `input`: the older name of `TensorScatterAdd`."""
 
     input: Input = port(TypeVariable("T", dtypes.NUMBERS | dtypes.BOOL))
     indices: Input = port(TypeVariable("Tindices", dtypes.INDICES))

@@ -1,4 +1,4 @@
-"""Ops that deal elements into parts and join them again, as a lookup in a partitioned variable does."""
+"""Dynamic partitioning and stitching, of which a lookup in a partitioned variable is made."""
 
 from dataclasses import KW_ONLY
 
@@ -22,6 +22,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
 
 __all__ = ["DynamicPartition", "DynamicStitch", "ParallelDynamicStitch"]
 
@@ -41,7 +42,11 @@ def _rows(data: Tensor, labels: Tensor) -> Operand:
 
 
 class DynamicPartition(Operation):
-    """Output i has the slices of `data` whose entry of `partitions` is i, in order."""
+    """Partition of `data` into `num_partitions` tensors by a label for each slice (`tf.dynamic_partition`).
+
+    The shape of `partitions` is a prefix of that of `data`. Output `i` stacks the slices whose label is `i`, in
+    row-major order. A label outside `[0, num_partitions)` is an error.
+    """
 
     data: Input = port(T)
     partitions: Input = port(np.int32)
@@ -57,7 +62,7 @@ class DynamicPartition(Operation):
     def reference(self, data: Array, partitions: Array) -> list[Array]:
         if ((partitions < 0) | (partitions >= self.num_partitions)).any():
             raise InvalidArgumentError(f"partitions must be in [0, {self.num_partitions})")
-        return [data[partitions == part] for part in range(self.num_partitions)]
+        return [data[partitions == part] for part in interruptible(range(self.num_partitions))]
 
     def expand(self) -> list[Operand]:
         parts, rows = np.arange(self.num_partitions, dtype=np.int32), _rows(self.data, self.partitions)
@@ -66,7 +71,12 @@ class DynamicPartition(Operation):
 
 
 class DynamicStitch(Operation):
-    """The slices of all of `data`, each at its entry of `indices`. The last at a place stays, and gaps are zero."""
+    """Interleaving of several tensors into one by index, which undoes `DynamicPartition` (`tf.dynamic_stitch`).
+
+    `merged[indices[n][i]] = data[n][i]`, where the shape of each of `indices` is a prefix of that of its `data`. The
+    output has a row for each index up to the largest. Where an index repeats the last slice stays, and rows that none
+    names are zero.
+    """
 
     indices: Inputs = port(np.int32, count="N")
     data: Inputs = port(T, count="N")
@@ -84,7 +94,7 @@ class DynamicStitch(Operation):
         length = max(int(places.max(initial=-1)) for places in indices) + 1
         merged = np.full((length, *data[0].shape[indices[0].ndim :]), zero_of(data[0].dtype), data[0].dtype)
         for part, places in zip(data, indices, strict=True):
-            for point in np.ndindex(places.shape):
+            for point in interruptible(np.ndindex(places.shape), ELEMENTS):
                 merged[places[point]] = part[point]
         return merged
 
@@ -102,4 +112,4 @@ def _joined(parts: list[Operand]) -> Operand:
 
 
 class ParallelDynamicStitch(DynamicStitch):
-    """DynamicStitch, for indices that do not repeat."""
+    """Interleaving of several tensors into one by index: `DynamicStitch`, meant for indices that do not repeat."""

@@ -1,4 +1,4 @@
-"""Ops that write slices by index."""
+"""Scatters, which write slices of a tensor by index."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +8,7 @@ import numpy as np
 
 from ops_registry import ops
 from ops_registry.array.filling import zero_of
-from ops_registry.array.gathering import ByCoordinates, Tindices, check_indices
+from ops_registry.array.gathering import NdIndexing, Tindices, check_indices
 from ops_registry.array.shaping import as_int64, sizes_of, with_shape
 from ops_registry.core import (
     Array,
@@ -25,6 +25,7 @@ from ops_registry.core import (
     port,
     precise,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.math.division import toward_zero
 
 __all__ = [
@@ -39,8 +40,8 @@ __all__ = [
 T = TypeVariable("T")
 
 
-class Scatter(ByCoordinates, registered=False):
-    """An op that writes a slice of `updates` at each of `indices`, in order."""
+class Scatter(NdIndexing, registered=False):
+    """Base of the N-dimensional scatters, which write a slice of `updates` at each of `indices`, in order."""
 
     def checked(self, whole: Dims, indices: Spec, updates: Spec) -> Dims:
         """Return `whole`, once `updates` is known to fit a tensor of that shape."""
@@ -53,14 +54,19 @@ def _written(tensor: Array, indices: Array, updates: Array, combine: Callable[[A
     result = np.array(precise(tensor))
     if updates.size:
         check_indices(indices, tensor.shape[: indices.shape[-1]])
-        for point in np.ndindex(indices.shape[:-1]):
+        for point in interruptible(np.ndindex(indices.shape[:-1])):
             place = result[*indices[point], ...]
             place[...] = np.asarray(combine(place, precise(updates[*point, ...])), place.dtype)
     return result
 
 
 class ScatterNd(Scatter):
-    """Zeros of the given `shape`, to which `updates` are added."""
+    """N-dimensional scatter-add of `updates` into zeros of the given `shape` (`tf.scatter_nd`).
+
+    It is the gradient of `GatherNd`. The last axis of `indices`, of size `depth`, holds coordinates along the first
+    `depth` axes of the output, and `updates` has the shape `indices.shape[:-1] + shape[depth:]`. Updates at the same
+    coordinates are summed. A coordinate that is negative or too large is an error.
+    """
 
     indices: Input = port(Tindices)
     updates: Input = port(T)
@@ -78,7 +84,7 @@ class ScatterNd(Scatter):
 
 
 class TensorScatter(Scatter, registered=False):
-    """A scatter into a copy of `tensor`."""
+    """Base of the scatters into a copy of `tensor`, which `combine` each slice with its update."""
 
     tensor: Input = port(T)
     indices: Input = port(TypeVariable("Tindices", dtypes.INDICES))
@@ -96,7 +102,10 @@ class TensorScatter(Scatter, registered=False):
 
 
 class TensorScatterAdd(TensorScatter):
-    """`tensor`, to which `updates` are added."""
+    """Scatter-add into a copy of `tensor` (`tf.tensor_scatter_nd_add`, like `np.add.at`).
+
+    `indices` and `updates` are as in `ScatterNd`. Updates at the same coordinates are all added.
+    """
 
     combine = np.add
 
@@ -105,7 +114,10 @@ class TensorScatterAdd(TensorScatter):
 
 
 class TensorScatterUpdate(TensorScatter):
-    """`tensor` with `updates` in place of some slices. Where an index repeats, the last one stays."""
+    """Scatter assignment: a copy of `tensor` with some slices replaced (`tf.tensor_scatter_nd_update`).
+
+    `indices` and `updates` are as in `ScatterNd`. Where coordinates repeat, the last update stays.
+    """
 
     indices: Input = port(TypeVariable("Tindices", dtypes.INDICES | {"int16", "uint16"}))
 
@@ -124,7 +136,7 @@ class TensorScatterUpdate(TensorScatter):
 
 
 class TensorScatterSub(TensorScatter):
-    """`tensor`, from which `updates` are subtracted."""
+    """Scatter-subtract from a copy of `tensor` (`tf.tensor_scatter_nd_sub`), with indices as in `ScatterNd`."""
 
     tensor: Input = port(TypeVariable("T", dtypes.NUMBERS))
     updates: Input = port("T")
@@ -136,6 +148,8 @@ class TensorScatterSub(TensorScatter):
 
 
 class TensorScatterExtreme(TensorScatter, registered=False):
+    """Base of the scatter maximum and minimum."""
+
     tensor: Input = port(TypeVariable("T", dtypes.REALS))
     updates: Input = port("T")
 
@@ -148,25 +162,25 @@ class TensorScatterExtreme(TensorScatter, registered=False):
 
 
 class TensorScatterMax(TensorScatterExtreme):
-    """`tensor`, raised to `updates` where they are larger."""
+    """Scatter-maximum into a copy of `tensor` (`tf.tensor_scatter_nd_max`), with indices as in `ScatterNd`."""
 
     combine = np.maximum
 
 
 class TensorScatterMin(TensorScatterExtreme):
-    """`tensor`, lowered to `updates` where they are smaller."""
+    """Scatter-minimum into a copy of `tensor` (`tf.tensor_scatter_nd_min`), with indices as in `ScatterNd`."""
 
     combine = np.minimum
 
 
 class TensorScatterMul(TensorScatter, registered=False):
-    """`tensor`, multiplied by `updates`. Only variables have a public op for it."""
+    """Scatter-multiply into a copy of `tensor`. Only variables have a public op for it."""
 
     combine = np.multiply
 
 
 class TensorScatterDiv(TensorScatter, registered=False):
-    """`tensor`, divided by `updates` as Div does it. Its builder must refuse an integer zero."""
+    """Scatter-divide into a copy of `tensor`, as `Div` divides. Whoever builds it must refuse an integer zero."""
 
     @staticmethod
     def combine(old: Array, new: Array) -> Array:

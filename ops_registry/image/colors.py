@@ -45,8 +45,8 @@ def _rgb(hue: Array, top: Array, spread: Array) -> Array:
     return np.stack([top - spread * np.interp(6 * hue, range(7), corners) for corners in shortfalls], -1)
 
 
-class _Parts:
-    """The same, in the graph."""
+class _HsvComponents:
+    """The hue and the saturation of RGB images, built in the graph, with their largest channel and their `spread`."""
 
     def __init__(self, rgb: Tensor) -> None:
         red, green, blue = ops.Unpack(rgb, num=3, axis=-1)
@@ -63,8 +63,8 @@ def _built_rgb(hue: Tensor, top: Tensor, spread: Tensor) -> Operand:
     return ops.Pack([top - spread * ops.Minimum(ops.Maximum(part, 0), 1) for part in shortfalls], axis=-1)
 
 
-class OnImages(Operation, registered=False):
-    """An op that keeps the shape of `images`, and computes half types in float32."""
+class ImageAdjustment(Operation, registered=False):
+    """Base of the ops that keep the shape of `images`. Half types are computed in float32."""
 
     images: Input = port(_ANY_FLOAT)
     output = output("T")
@@ -81,27 +81,32 @@ class OnImages(Operation, registered=False):
         return ops.Cast(self.built(widened(self.images)), DstT=self.images.dtype)
 
 
-class OnColors(OnImages, registered=False):
+class ColorOp(ImageAdjustment, registered=False):
+    """Base of the image ops that need exactly three channels."""
+
     def infer(self, images: Spec, *amounts: Spec) -> Dims:
         if not shapes.compatible(images.dims[-1:], (3,)):
             raise InvalidArgumentError(f"images must end in an axis of 3 channels, not {shapes.show(images.dims)}")
         return (*super().infer(images, *amounts)[:-1], 3)
 
 
-class RGBToHSV(OnColors):
-    """The hue, the saturation and the value of each colour."""
+class RGBToHSV(ColorOp):
+    """Conversion from RGB to HSV: hue, saturation and value along the last axis (`tf.image.rgb_to_hsv`).
+
+    For colours in `[0, 1]`, all three are in `[0, 1]`. The hue is 0 for red, 1/3 for green and 2/3 for blue.
+    """
 
     def reference(self, images: Array) -> Array:
         rgb = precise(images)
         return np.stack([_hue(rgb), _saturation(rgb), rgb.max(-1)], -1)
 
     def built(self, images: Tensor) -> Operand:
-        parts = _Parts(images)
+        parts = _HsvComponents(images)
         return ops.Pack([parts.hue, parts.saturation, parts.top], axis=-1)
 
 
-class HSVToRGB(OnColors):
-    """The red, green and blue of each colour. A hue outside [0, 1] is red."""
+class HSVToRGB(ColorOp):
+    """Conversion from HSV to RGB along the last axis, the inverse of `RGBToHSV`. A hue outside `[0, 1]` is red."""
 
     def reference(self, images: Array) -> Array:
         hue, saturation, value = np.moveaxis(precise(images), -1, 0)
@@ -112,8 +117,11 @@ class HSVToRGB(OnColors):
         return _built_rgb(hue, value, saturation * value)
 
 
-class AdjustHue(OnColors):
-    """RGB images with `delta` added to each hue."""
+class AdjustHue(ColorOp):
+    """Hue adjustment of RGB images `[..., height, width, 3]` (`tf.image.adjust_hue`).
+
+    `delta`, a fraction of a turn, is added to each hue, modulo 1.
+    """
 
     images: Input = port(_ADJUSTABLE)
     delta: Input = port(np.float32, rank=0)
@@ -123,13 +131,16 @@ class AdjustHue(OnColors):
         return _rgb((_hue(rgb) + delta) % 1, rgb.max(-1), np.ptp(rgb, axis=-1))
 
     def built(self, images: Tensor) -> Operand:
-        parts = _Parts(images)
+        parts = _HsvComponents(images)
         hue = parts.hue + self.delta
         return _built_rgb(hue - ops.Floor(hue), parts.top, parts.spread)
 
 
-class AdjustSaturation(OnColors):
-    """RGB images with each saturation multiplied by `scale`, and kept within [0, 1]."""
+class AdjustSaturation(ColorOp):
+    """Saturation adjustment of RGB images `[..., height, width, 3]` (`tf.image.adjust_saturation`).
+
+    Each saturation is multiplied by `scale`, and clipped to `[0, 1]`.
+    """
 
     images: Input = port(_ADJUSTABLE)
     scale: Input = port(np.float32, rank=0)
@@ -139,14 +150,17 @@ class AdjustSaturation(OnColors):
         return _rgb(_hue(rgb), rgb.max(-1), rgb.max(-1) * np.clip(_saturation(rgb) * scale, 0, 1))
 
     def built(self, images: Tensor) -> Operand:
-        parts = _Parts(images)
+        parts = _HsvComponents(images)
         return _built_rgb(
             parts.hue, parts.top, parts.top * ops.Minimum(ops.Maximum(parts.saturation * self.scale, 0), 1)
         )
 
 
-class AdjustContrastv2(OnImages):
-    """Images `[..., height, width, channels]`, each channel spread from its mean by `contrast_factor`."""
+class AdjustContrastv2(ImageAdjustment):
+    """Contrast adjustment of images `[..., height, width, channels]` (`tf.image.adjust_contrast`).
+
+    It is `(images - mean) * contrast_factor + mean`, with the mean of each channel of each image.
+    """
 
     images: Input = port(_ADJUSTABLE)
     contrast_factor: Input = port(np.float32, rank=0)

@@ -1,19 +1,22 @@
-"""Cutting a window of one size out of each image, with noise where it reaches outside."""
+"""Glimpses: a window of one size from each image, with noise where it reaches outside."""
 
 from dataclasses import KW_ONLY
 
 import numpy as np
 
 from ops_registry.core import Array, Dims, Input, InvalidArgumentError, Operation, Spec, attr, output, port, shapes
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.image.resizing import sides_in
 
 __all__ = ["ExtractGlimpse", "ExtractGlimpseV2"]
 
 
 class ExtractGlimpse(Operation):
-    """The window of `size` around each image's row of `offsets`, which is `[y, x]`.
+    """Glimpse extraction: a crop of height and width `size` from each image, centred on its row of `offsets`.
 
-    `normalized` offsets are fractions of the image. `centered` ones are halved, and count from its middle.
+    `input` is `[batch, height, width, channels]`, and each offset is `[y, x]`. With `normalized`, offsets are fractions
+    of the image rather than pixels. With `centered`, they are halved, and count from its middle. Where a glimpse
+    reaches outside, it is filled with `noise`, of which any but `"uniform"` needs `uniform_noise=False`.
     """
 
     input: Input = port(np.float32, rank=4)
@@ -46,7 +49,7 @@ class ExtractGlimpse(Operation):
     def reference(self, input: Array, size: Array, offsets: Array) -> Array:
         glimpses = np.zeros((len(input), *size, input.shape[3]), np.float32)
         corners = np.trunc(self.corners(offsets, np.array(input.shape[1:3], np.float32), size.astype(np.float32)))
-        for glimpse, image, corner in zip(glimpses, input, corners, strict=True):
+        for glimpse, image, corner in interruptible(zip(glimpses, input, corners, strict=True)):
             rows, columns = (start + np.arange(length) for start, length in zip(corner, size, strict=True))
             down, across = (rows >= 0) & (rows < image.shape[0]), (columns >= 0) & (columns < image.shape[1])
             if image.size and not (down.all() and across.all()):
@@ -55,7 +58,7 @@ class ExtractGlimpse(Operation):
         return glimpses
 
     def _noise(self, image: Array, shape: tuple[int, ...]) -> Array:
-        """Uniform noise has the range of the image, and Gaussian noise the moments and the range of each channel."""
+        """Draw noise: uniform over the image's range, or Gaussian with each channel's moments and range."""
         if self.noise == "zero":
             return np.zeros(shape)
         rng, pixels = np.random.default_rng(), image.reshape(-1, image.shape[2])
@@ -67,7 +70,10 @@ class ExtractGlimpse(Operation):
 
 
 class ExtractGlimpseV2(ExtractGlimpse):
-    """ExtractGlimpse, but unless `offsets` are both centered and normalized they are corners, and are not halved."""
+    """Glimpse extraction (`tf.image.extract_glimpse`): `ExtractGlimpse`, with another reading of `offsets`.
+
+    Unless they are both `centered` and `normalized`, they give the glimpse's top left corner, and are not halved.
+    """
 
     def corners(self, offsets: Array, sides: Array, size: Array) -> Array:
         if self.centered and self.normalized:

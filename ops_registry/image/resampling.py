@@ -1,4 +1,7 @@
-"""Resizing by area, cubics or a named kernel: weighted sums along one axis and then along the other, in float32."""
+"""Separable resizing by area, by bicubic interpolation or with a named kernel.
+
+Each is a weighted sum along one axis and then along the other, in float32.
+"""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -24,38 +27,41 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.operation import settings_of
-from ops_registry.image.resampling_weights import KERNELS, Taps, area_taps, cubic_taps, kernel_taps
+from ops_registry.image.resampling_weights import KERNELS, ResamplingMatrix, area_taps, cubic_taps, kernel_taps
 from ops_registry.image.resizing import Resizing, T, sides_in, sides_of, spacing, with_sides
 
 __all__ = ["ResizeArea", "ResizeBicubic", "ResizeBicubicGrad", "ScaleAndTranslate", "ScaleAndTranslateGrad"]
 
 
-class Pass(NamedTuple):
-    """The sums that bring one axis to `size`, and a factor for their results."""
+class AxisResampling(NamedTuple):
+    """One pass of a separable resize: the weights that bring `axis` to `size`, and a factor for the results."""
 
     axis: int
     size: int
-    taps: Taps
+    taps: ResamplingMatrix
     factor: float = 1
 
 
 class Resampling(Operation, registered=False):
-    """An op that is two passes over its first input. Its second gives the height and the width."""
+    """Base of the separable resizes and their gradients: two passes over the first input, to the size of the second."""
 
     backward: ClassVar[bool] = False
     """Whether it is the adjoint of a resizing, whose original images are its second input."""
 
-    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> Taps:
+    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> ResamplingMatrix:
         """Return the resizing's taps along an axis, given the values of any further inputs."""
         raise NotImplementedError
 
-    def passes(self, given: Sequence[int], wanted: Sequence[int], *placement: Array) -> list[Pass]:
+    def passes(self, given: Sequence[int], wanted: Sequence[int], *placement: Array) -> list[AxisResampling]:
         """Return what leads from one height and width to another."""
         sides = zip((1, 2), given, wanted, strict=True)
         with np.errstate(all="ignore"):
             if self.backward:
-                return [Pass(axis, new, self.taps(axis, new, old, *placement).transposed()) for axis, old, new in sides]
-            return [Pass(axis, new, self.taps(axis, old, new, *placement)) for axis, old, new in sides]
+                return [
+                    AxisResampling(axis, new, self.taps(axis, new, old, *placement).transposed())
+                    for axis, old, new in sides
+                ]
+            return [AxisResampling(axis, new, self.taps(axis, old, new, *placement)) for axis, old, new in sides]
 
     def reference(self, images: Array, sides: Array, *placement: Array) -> Array:
         wanted, images = sides.shape[1:3] if self.backward else sides.tolist(), images.astype(np.float64)
@@ -68,7 +74,10 @@ class Resampling(Operation, registered=False):
 
 
 class ResizeArea(Resampling):
-    """The mean of `images` over the area of each pixel of the height and width in `size`."""
+    """Area resize: each output pixel is the mean of the input over its area (`tf.image.resize` with `"area"`).
+
+    `images` is `[batch, height, width, channels]`, and `size` is the new height and width. The output is float32.
+    """
 
     images: Input = port(T, rank=4)
     size: Input = port(np.int32, rank=1, static=True)
@@ -81,23 +90,29 @@ class ResizeArea(Resampling):
     def infer(self, images: Spec, size: Spec) -> Dims:
         return with_sides(images.dims, sides_in(size))
 
-    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> Taps:
+    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> ResamplingMatrix:
         return area_taps(original, resized, spacing(original, resized, self.align_corners))
 
-    def passes(self, given: Sequence[int], wanted: Sequence[int], *placement: Array) -> list[Pass]:
+    def passes(self, given: Sequence[int], wanted: Sequence[int], *placement: Array) -> list[AxisResampling]:
         down, across = super().passes(given, wanted)
         height, width = (spacing(*sides, self.align_corners) for sides in zip(given, wanted, strict=True))
         return [across, down._replace(factor=float(1 / (height * width)))]
 
 
 class Bicubic(Resizing, Resampling, registered=False):
-    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> Taps:
+    """Base of `ResizeBicubic` and its gradient."""
+
+    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> ResamplingMatrix:
         coordinates = self.coordinates(original, resized) - 0.5 * self.half_pixel_centers
         return cubic_taps(original, coordinates, self.half_pixel_centers)
 
 
 class ResizeBicubic(Bicubic):
-    """`images` interpolated by cubic convolution to the height and width in `size`."""
+    """Bicubic resize of a batch of images, to float32 (`tf.image.resize` with `"bicubic"`).
+
+    The ports and attrs are those of `ResizeBilinear`. It uses Keys's cubic kernel, with `a = -0.5` under
+    `half_pixel_centers` and `a = -0.75` otherwise.
+    """
 
     images: Input = port(T, rank=4)
     size: Input = port(np.int32, rank=1, static=True)
@@ -109,7 +124,7 @@ class ResizeBicubic(Bicubic):
 
 
 class ResizeBicubicGrad(Bicubic):
-    """The gradient of ResizeBicubic. `original_image` gives only its shape and dtype."""
+    """Gradient of `ResizeBicubic`. `original_image` gives only its shape and dtype."""
 
     grads: Input = port(np.float32, rank=4)
     original_image: Input = port(TypeVariable("T", dtypes.FLOATS - dtypes.HALVES), rank=4)
@@ -124,8 +139,8 @@ class ResizeBicubicGrad(Bicubic):
         return {"grads": ResizeBicubic(grad, sides_of(self.grads), **settings_of(self))}
 
 
-class Scaling(Resampling, registered=False):
-    """A point at `x` in the original lies at `x * scale + translation` in the result. Neither gets a gradient."""
+class ScaleAndTranslateOp(Resampling, registered=False):
+    """Base of `ScaleAndTranslate` and its gradient."""
 
     _: KW_ONLY
     kernel_type: str = attr(default="lanczos3", allowed=frozenset(KERNELS))
@@ -139,13 +154,19 @@ class Scaling(Resampling, registered=False):
             raise InvalidArgumentError(f"scale must be positive, not {scale.array.tolist()}")
         return with_sides(images.dims, sides.dims[1:3] if self.backward else sides_in(sides))
 
-    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> Taps:
+    def taps(self, axis: int, original: int, resized: int, *placement: Array) -> ResamplingMatrix:
         scale, shift = (np.float32(pair[axis - 1]) for pair in placement)
         return kernel_taps(original, resized, scale, shift, self.kernel_type, self.antialias)
 
 
-class ScaleAndTranslate(Scaling):
-    """`images` scaled and moved within the height and width in `size`, with zeros where they do not reach."""
+class ScaleAndTranslate(ScaleAndTranslateOp):
+    """Scaling and translation of images with a resampling kernel, on which `tf.image.resize` runs to antialias.
+
+    `images` is `[batch, height, width, channels]`, and the float32 output has the height and width `size`. `scale`,
+    which is positive, and `translation` are `[y, x]`: a point `p` of the input lands at `p * scale + translation`.
+    Output pixels that the input does not reach are zero. With `antialias`, the kernel is widened when shrinking. Only
+    `images` gets a gradient.
+    """
 
     images: Input = port(T, rank=4)
     size: Input = port(np.int32, rank=1, static=True)
@@ -159,8 +180,8 @@ class ScaleAndTranslate(Scaling):
         return {"images": ops.Cast(single, DstT=self.images.dtype)}
 
 
-class ScaleAndTranslateGrad(Scaling):
-    """The gradient of ScaleAndTranslate for its images. `original_image` gives only its shape."""
+class ScaleAndTranslateGrad(ScaleAndTranslateOp):
+    """Gradient of `ScaleAndTranslate` with respect to its images. `original_image` gives only its shape."""
 
     grads: Input = port(TypeVariable("T", frozenset({"float32"})), rank=4)
     original_image: Input = port("T", rank=4)

@@ -1,4 +1,4 @@
-"""Eigenvalues and singular values. Each of their vectors is settled only up to its sign, or its phase.
+"""Eigendecomposition and singular value decomposition. Their vectors are determined only up to sign, or phase.
 
 A matrix that is not finite gives NaN. Vectors that are not asked for have the shape `[0]`.
 """
@@ -26,14 +26,14 @@ from ops_registry.core import (
     precise,
 )
 from ops_registry.linalg.matrices import (
-    OnLapack,
+    LapackOp,
     T,
     adjoint_of,
-    folded,
     inner,
+    lapack_errors_as,
+    lower_triangle_gradient,
     matrix_dims,
     outer,
-    refusing,
     shorter,
     square_dims,
     transposed,
@@ -47,7 +47,7 @@ _ABSENT = (0,)
 def _where_finite(decompose: Callable[[Array], Sequence[Array]], matrices: Array, count: int) -> list[Array]:
     """Return `count` results, of which the last may be absent. LAPACK sees only finite matrices."""
     finite = np.asarray(np.isfinite(matrices).all((-2, -1)))
-    with refusing("the decomposition of input did not converge"):
+    with lapack_errors_as("the decomposition of input did not converge"):
         parts = decompose(np.where(finite[..., None, None], precise(matrices), 0))
     results = [np.where(np.expand_dims(finite, tuple(range(finite.ndim, part.ndim))), part, np.nan) for part in parts]
     return results + [np.empty(_ABSENT) for _ in range(count - len(results))]
@@ -58,7 +58,9 @@ def _over_gaps(matrices: Tensor, values: Tensor) -> Tensor:
     return ops.DivNoNan(matrices, values[..., None, :] - values[..., :, None]).z
 
 
-class Eigensystem(OnLapack, registered=False):
+class Eigensystem(LapackOp, registered=False):
+    """Base of the two eigendecompositions, which take square matrices."""
+
     input: Input = port(T)
     _: KW_ONLY
     compute_v: bool = True
@@ -69,7 +71,12 @@ class Eigensystem(OnLapack, registered=False):
 
 
 class SelfAdjointEigV2(Eigensystem):
-    """The rising eigenvalues, and as columns the eigenvectors, of matrices whose upper triangles are not read."""
+    """Eigendecomposition of symmetric or Hermitian matrices (`np.linalg.eigh`, `tf.linalg.eigh`).
+
+    `input` is `[..., n, n]`, and only its lower triangles are read. `e` holds the eigenvalues in ascending order, and
+    the columns of `v` the eigenvectors, whose signs are arbitrary. Without `compute_v`, `v` has the shape `[0]`. A
+    matrix that is not finite gives NaN.
+    """
 
     e = output(T)
     v = output(T)
@@ -83,11 +90,15 @@ class SelfAdjointEigV2(Eigensystem):
         middle = ops.MatrixDiag(ops.ZerosLike(e) if by_e is None else by_e).output
         if by_v is not None and self.compute_v:
             middle += _over_gaps(inner(v, by_v), e)
-        return {"input": folded(outer(v @ middle, v))}
+        return {"input": lower_triangle_gradient(outer(v @ middle, v))}
 
 
 class Eig(Eigensystem):
-    """The eigenvalues of square matrices by rising magnitude, and as columns their eigenvectors, of length one."""
+    """Eigendecomposition of general square matrices (`np.linalg.eig`, `tf.linalg.eig`).
+
+    `e` holds the complex eigenvalues by ascending magnitude, and the columns of `v` the eigenvectors, of length one and
+    arbitrary phase. Without `compute_v`, `v` has the shape `[0]`. A matrix that is not finite gives NaN.
+    """
 
     input: Input = port(TypeVariable("T", dtypes.INEXACT - dtypes.HALVES))
     _: KW_ONLY
@@ -107,10 +118,13 @@ class Eig(Eigensystem):
         return _where_finite(self._decompose, input, 2)
 
 
-class Svd(OnLapack):
-    """The falling singular values `s` of each matrix, which is `u @ diag(s) @ adjoint(v)`.
+class Svd(LapackOp):
+    """Singular value decomposition (SVD): each matrix is `u @ diag(s) @ adjoint(v)` (`tf.linalg.svd`).
 
-    With `full_matrices`, `u` and `v` are square.
+    For `[..., m, n]` and `k = min(m, n)`, `s` is `[..., k]` and descends, `u` is `[..., m, k]` and `v` is
+    `[..., n, k]`. `np.linalg.svd` returns the adjoint of `v` instead, and `u` first. With `full_matrices`, `u` and `v`
+    are square, and without `compute_uv` they have the shape `[0]`. The vectors' signs are arbitrary. A matrix that is
+    not finite gives NaN.
     """
 
     input: Input = port(T)
@@ -137,7 +151,7 @@ class Svd(OnLapack):
         return _where_finite(self._decompose, input, 3)
 
     def gradient(self, by_s: Tensor | None, by_u: Tensor | None, by_v: Tensor | None) -> Gradients:
-        """As derived by Townsend (2016)."""
+        """Build the gradient as Townsend (2016) derives it."""
         by_u, by_v = (by_u, by_v) if self.compute_uv else (None, None)
         rows, columns = (self.input.shape or (None, None))[-2:]
         is_thin = self.compute_uv and (not self.full_matrices or (rows is not None and rows == columns))

@@ -1,4 +1,4 @@
-"""Matrices as products with a triangular factor: Cholesky, LU and QR."""
+"""The Cholesky, LU and QR decompositions."""
 
 from dataclasses import KW_ONLY
 from math import prod
@@ -27,12 +27,14 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.deadline import check_deadline
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.linalg.matrices import (
-    OnLapack,
+    LapackOp,
     T,
     adjoint_of,
-    folded,
     inner,
+    lower_triangle_gradient,
     matrix_dims,
     outer,
     shorter,
@@ -46,16 +48,18 @@ __all__ = ["Cholesky", "CholeskyGrad", "Lu", "Qr"]
 
 
 def _cholesky(matrices: Array) -> Array:
+    check_deadline()
     try:
         return np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
         return np.stack(list(map(_cholesky, matrices))) if matrices.ndim > 2 else np.tril(matrices * np.nan)
 
 
-class Cholesky(OnLapack):
-    """The lower triangular `L` for which `L @ adjoint(L)` is each matrix, whose upper triangle is not read.
+class Cholesky(LapackOp):
+    """Cholesky decomposition: the lower triangular `L` with `L @ adjoint(L) = input` (`np.linalg.cholesky`).
 
-    A matrix that is not positive definite gives a triangle of NaN.
+    `input` is `[..., n, n]`, and only its lower triangles are read. A matrix that is not positive definite gives a
+    triangle of NaN, rather than an error.
     """
 
     input: Input = port(T)
@@ -68,11 +72,11 @@ class Cholesky(OnLapack):
         return _cholesky(precise(input))
 
     def gradient(self, grad: Tensor) -> Gradients:
-        return {"input": folded(CholeskyGrad(self.output, grad))}
+        return {"input": lower_triangle_gradient(CholeskyGrad(self.output, grad))}
 
 
 class CholeskyGrad(Operation):
-    """The symmetric gradient of the matrices whose Cholesky factors are `l` (Murray, 2016)."""
+    """Gradient of `Cholesky`, as symmetric matrices, given the factors `l` and their gradient (Murray, 2016)."""
 
     l: Input = port(TypeVariable("T", dtypes.FLOATS - {"bfloat16"}))  # noqa: E741
     grad: Input = port("T")
@@ -100,9 +104,10 @@ def _mirrored(matrices: Tensor) -> Tensor:
 
 
 class Lu(Operation):
-    """Triangular factors, by partial pivoting, whose product is the rows `p` of each matrix.
+    """LU decomposition of square matrices, with partial pivoting (`tf.linalg.lu`).
 
-    `lu` holds both, without the ones on the diagonal of the lower.
+    For each matrix `a`, `a[p] = L @ U`. `lu` holds `U` on and above the diagonal, and `L` below it, without its
+    diagonal of ones. A singular matrix is an error.
     """
 
     input: Input = port(T)
@@ -122,7 +127,7 @@ class Lu(Operation):
         count, order = prod(input.shape[:-2]), input.shape[-1]
         lu, each = precise(input).reshape(count, order, order), np.arange(count)
         rows = np.tile(np.arange(order), (count, 1))
-        for step in range(order):  # Crout's order, in which a step is two products
+        for step in interruptible(range(order)):  # Crout's order, in which a step is two products
             lu[:, step:, step, None] -= lu[:, step:, :step] @ lu[:, :step, step, None]
             pivots = step + abs(lu[:, step:, step]).argmax(1)
             for array in (lu, rows):
@@ -134,10 +139,11 @@ class Lu(Operation):
         return lu.reshape(input.shape), rows.reshape(input.shape[:-1])
 
 
-class Qr(OnLapack):
-    """`q` with orthonormal columns and an upper triangular `r`, whose product is each matrix.
+class Qr(LapackOp):
+    """QR decomposition: each matrix is `q @ r`, with orthonormal columns in `q` and an upper triangular `r`.
 
-    With `full_matrices`, `q` is square.
+    For `[..., m, n]` and `k = min(m, n)`, `q` is `[..., m, k]` and `r` is `[..., k, n]`, as from `np.linalg.qr`. With
+    `full_matrices`, `k` is `m`.
     """
 
     input: Input = port(T)
@@ -155,7 +161,7 @@ class Qr(OnLapack):
         return list(np.linalg.qr(precise(input), "complete" if self.full_matrices else "reduced"))
 
     def gradient(self, by_q: Tensor | None, by_r: Tensor | None) -> Gradients:
-        """The columns of a wide matrix that lie past its square are only rotated by `q`."""
+        """Differentiate the leading square block. The other columns of a wide matrix are only rotated by `q`."""
         if self.full_matrices:
             rows, columns = (self.input.shape or (None, None))[-2:]
             if rows is None or shorter(rows, columns) != rows:

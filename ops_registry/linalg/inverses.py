@@ -6,13 +6,25 @@ import numpy as np
 
 from ops_registry import ops
 from ops_registry.core import Array, Dims, Gradients, Input, Spec, Tensor, output, port, precise
-from ops_registry.linalg.matrices import OnLapack, T, adjoint_of, inner, outer, refusing, square_dims, transposed
+from ops_registry.linalg.matrices import (
+    LapackOp,
+    T,
+    adjoint_of,
+    inner,
+    lapack_errors_as,
+    outer,
+    square_dims,
+    transposed,
+)
 
 __all__ = ["LogMatrixDeterminant", "MatrixDeterminant", "MatrixInverse"]
 
 
-class MatrixInverse(OnLapack):
-    """The inverse of each matrix, or of its adjoint."""
+class MatrixInverse(LapackOp):
+    """Matrix inverse of each of `[..., n, n]`, or with `adjoint` that of its conjugate transpose (`np.linalg.inv`).
+
+    It is computed in double precision. A singular matrix is an error.
+    """
 
     input: Input = port(T)
     _: KW_ONLY
@@ -23,7 +35,7 @@ class MatrixInverse(OnLapack):
         return square_dims(input, "input")
 
     def reference(self, input: Array) -> Array:
-        with refusing("input is not invertible"):
+        with lapack_errors_as("input is not invertible"):
             return np.linalg.inv(precise(adjoint_of(input) if self.adjoint else input))
 
     def gradient(self, grad: Tensor) -> Gradients:
@@ -36,8 +48,8 @@ def _by_logarithm(matrices: Tensor, grad: Tensor) -> Gradients:
     return {"input": grad[..., None, None] * MatrixInverse(matrices, adjoint=True)}
 
 
-class MatrixDeterminant(OnLapack):
-    """The determinant of each matrix. Its gradient needs the inverse."""
+class MatrixDeterminant(LapackOp):
+    """Determinant of each matrix of `[..., n, n]` (`np.linalg.det`). Its gradient needs them to be invertible."""
 
     input: Input = port(T)
     output = output(T)
@@ -52,8 +64,11 @@ class MatrixDeterminant(OnLapack):
         return _by_logarithm(self.input, grad * self.output)
 
 
-class LogMatrixDeterminant(OnLapack):
-    """The determinant of each matrix, as `sign * exp(log_abs_determinant)`."""
+class LogMatrixDeterminant(LapackOp):
+    """Sign and logarithm of the absolute determinant of each matrix (`np.linalg.slogdet`).
+
+    The determinant is `sign * exp(log_abs_determinant)`. A singular matrix gives 0 and -inf.
+    """
 
     input: Input = port(T)
     sign = output(T)

@@ -1,4 +1,7 @@
-"""What the ops on stacks of matrices share. The matrices lie in the last two axes."""
+"""Shape checks, triangular solves and graph builders that the ops on batches of matrices share.
+
+The matrices lie in the last two axes.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,12 +22,13 @@ from ops_registry.core import (
     dtypes,
     shapes,
 )
+from ops_registry.core.limits.deadline import check_deadline
 
 T = TypeVariable("T", dtypes.INEXACT - {"bfloat16"})
 
 
-class OnLapack(Operation, registered=False):
-    """An op that NumPy's linear algebra computes, in double precision."""
+class LapackOp(Operation, registered=False):
+    """Base of the ops that run on NumPy's LAPACK and BLAS, in double precision."""
 
     runs_in_numpy: ClassVar[str] = "its linear algebra is LAPACK's and BLAS's"
 
@@ -48,7 +52,7 @@ def shorter(rows: shapes.Size, columns: shapes.Size) -> shapes.Size:
 
 
 @contextmanager
-def refusing(reason: str) -> Iterator[None]:
+def lapack_errors_as(reason: str) -> Iterator[None]:
     """Turn a failure of LAPACK's into an InvalidArgumentError."""
     try:
         yield
@@ -66,6 +70,7 @@ def substitute(lower: Array, rhs: Array) -> Array:
     >>> substitute(np.array([[2.0, 9.0], [1.0, 1.0]]), np.array([[4.0], [5.0]])).tolist()
     [[2.0], [3.0]]
     """
+    check_deadline()
     if not (half := lower.shape[-1] // 2):
         return np.asarray(rhs / lower.diagonal(0, -2, -1)[..., None])
     top = substitute(lower[..., :half, :half], rhs[..., :half, :])
@@ -99,6 +104,6 @@ def triangle(matrices: Operand, lower: bool = True) -> Tensor:
     return ops.MatrixBandPart(matrices, *((-1, 0) if lower else (0, -1))).band
 
 
-def folded(matrices: Operand) -> Tensor:
+def lower_triangle_gradient(matrices: Operand) -> Tensor:
     """Given the gradient of symmetric matrices, build that of the lower triangles from which they were read."""
     return ops.MatrixSetDiag(triangle(matrices + transposed(matrices)), ops.MatrixDiagPart(matrices)).output

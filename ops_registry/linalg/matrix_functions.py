@@ -8,7 +8,17 @@ import numpy as np
 from ops_registry import ops
 from ops_registry.array.shaping import sizes_of
 from ops_registry.core import Array, Dims, Gradients, Input, Spec, Tensor, TypeVariable, dtypes, output, port, precise
-from ops_registry.linalg.matrices import OnLapack, T, adjoint_of, refusing, square_dims, substitute_back, transposed
+from ops_registry.core.limits.deadline import check_deadline
+from ops_registry.core.limits.interruptible import interruptible
+from ops_registry.linalg.matrices import (
+    LapackOp,
+    T,
+    adjoint_of,
+    lapack_errors_as,
+    square_dims,
+    substitute_back,
+    transposed,
+)
 
 __all__ = ["MatrixLogarithm", "MatrixSquareRoot"]
 
@@ -26,6 +36,7 @@ def _schur(matrix: Array) -> tuple[Array, Array]:
     t, z = matrix.astype(complex), np.eye(order, dtype=complex)
     negligible = 4 * order * _EPSILON * np.linalg.norm(matrix)
     while done < order:
+        check_deadline()
         q = np.linalg.qr(np.linalg.eig(t[done:, done:])[1])[0]
         t[done:] = adjoint_of(q) @ t[done:]
         t[:, done:], z[:, done:] = t[:, done:] @ q, z[:, done:] @ q
@@ -39,7 +50,7 @@ def _root(upper: Array, rounding: float = 0) -> Array:
     Between two eigenvalues of zero, noise would be divided by noise. It is what lies below `rounding` times the norm.
     """
     root, noise = np.diag(np.sqrt(upper.diagonal())), rounding * np.linalg.norm(upper)
-    for distance in range(1, len(upper)):
+    for distance in interruptible(range(1, len(upper))):
         i, j = np.arange(len(upper) - distance), np.arange(distance, len(upper))
         rest = upper[i, j] - np.einsum("ik,ki->i", root[:-distance], root[:, distance:])
         sums = root[i, i] + root[j, j]
@@ -48,7 +59,10 @@ def _root(upper: Array, rounding: float = 0) -> Array:
 
 
 def _logarithm(upper: Array) -> Array:
-    """Take roots until the matrix is `1 + x` for a small `x`, then integrate `x / (1 + t x)` over [0, 1]."""
+    """Return the logarithm of a triangular matrix, by inverse scaling and squaring.
+
+    It takes square roots until the matrix is `1 + x` for a small `x`, then integrates `x / (1 + t x)` over [0, 1].
+    """
     if not upper.diagonal().all():
         return upper * np.nan
     identity, scale = np.eye(len(upper)), 1.0
@@ -61,15 +75,17 @@ def _logarithm(upper: Array) -> Array:
 
 def _applied(function: Callable[[Array], Array], matrices: Array) -> Array:
     results = np.full(matrices.shape, np.nan, complex)
-    for index in np.ndindex(matrices.shape[:-2]):
+    for index in interruptible(np.ndindex(matrices.shape[:-2])):
         if np.isfinite(matrices[index]).all():
-            with refusing("the decomposition of input did not converge"):
+            with lapack_errors_as("the decomposition of input did not converge"):
                 t, z = _schur(precise(matrices[index]))
             results[index] = z @ function(t) @ adjoint_of(z)
     return results
 
 
-class MatrixFunction(OnLapack, registered=False):
+class MatrixFunction(LapackOp, registered=False):
+    """Base of the functions from a square matrix to another of its size."""
+
     input: Input = port(T)
     output = output("T")
 
@@ -78,7 +94,10 @@ class MatrixFunction(OnLapack, registered=False):
 
 
 class MatrixSquareRoot(MatrixFunction):
-    """The principal square root of each matrix. A real one with a negative eigenvalue gives NaN."""
+    """Principal matrix square root: `output @ output` is each matrix (`tf.linalg.sqrtm`).
+
+    A real matrix with a negative eigenvalue has no real principal root, and gives NaN.
+    """
 
     def reference(self, input: Array) -> Array:
         rounding = max(float(np.finfo(self.input.dtype).eps), 4 * input.shape[-1] * _EPSILON)
@@ -90,14 +109,14 @@ class MatrixSquareRoot(MatrixFunction):
         return np.where(imaginary <= 4 * real * np.sqrt(rounding), roots.real, np.nan)
 
     def gradient(self, grad: Tensor) -> Gradients:
-        """A function of the blocks `[[a, e], [0, a]]` has its derivative at `a` along `e` in the corner."""
+        """Build the Fréchet derivative at `a` along `e`: the upper right block of the root of `[[a, e], [0, a]]`."""
         a, order = transposed(self.input), sizes_of(self.input)[-1]
         blocks = ops.ConcatV2([ops.ConcatV2([a, grad], -1), ops.ConcatV2([ops.ZerosLike(a), a], -1)], -2)
         return {"input": MatrixSquareRoot(blocks).output[..., :order, order:]}
 
 
 class MatrixLogarithm(MatrixFunction):
-    """The principal logarithm of each matrix. A singular one gives NaN."""
+    """Principal matrix logarithm of each complex matrix (`tf.linalg.logm`). A singular one gives NaN."""
 
     input: Input = port(TypeVariable("T", dtypes.COMPLEX))
 

@@ -1,4 +1,4 @@
-"""Taking complex numbers apart, and putting them together."""
+"""Construction of complex numbers, and their parts."""
 
 from dataclasses import KW_ONLY
 
@@ -24,7 +24,7 @@ _PARTS = dtypes.FLOATS - dtypes.HALVES
 
 
 class Complex(Elementwise):
-    """`real + imag * 1j`."""
+    """Complex numbers from their parts, `real + imag * 1j`, with broadcasting (`tf.complex`)."""
 
     real: Input = port(TypeVariable("T", _PARTS, np.float32))
     imag: Input = port("T")
@@ -38,7 +38,7 @@ class Complex(Elementwise):
 
 
 class Conj(Elementwise):
-    """The complex conjugate."""
+    """Complex conjugate, elementwise."""
 
     input: Input = port(_COMPLEX)
     output = output("T")
@@ -47,7 +47,7 @@ class Conj(Elementwise):
 
 
 class ComplexAbs(Elementwise):
-    """The magnitude of a complex number."""
+    """Absolute value (magnitude, modulus) of complex numbers, elementwise."""
 
     x: Input = port(_COMPLEX)
     _: KW_ONLY
@@ -57,8 +57,8 @@ class ComplexAbs(Elementwise):
     reference = staticmethod(np.abs)
 
 
-class Coordinate(Elementwise, registered=False):
-    """A real number that locates a complex one."""
+class ComplexToReal(Elementwise, registered=False):
+    """Base of the ops that give one real number for each complex one."""
 
     input: Input = port(_COMPLEX)
     _: KW_ONLY
@@ -66,19 +66,19 @@ class Coordinate(Elementwise, registered=False):
     output = output("Tout")
 
 
-class Real(Coordinate):
-    """The real part."""
+class Real(ComplexToReal):
+    """Real part of complex numbers, elementwise."""
 
     reference = staticmethod(np.real)
 
 
-class Imag(Coordinate):
-    """The imaginary part."""
+class Imag(ComplexToReal):
+    """Imaginary part of complex numbers, elementwise."""
 
     reference = staticmethod(np.imag)
 
 
-class Angle(Coordinate):
-    """The argument, in `[-pi, pi]`."""
+class Angle(ComplexToReal):
+    """Argument (phase) of complex numbers, in radians within `[-pi, pi]` (`np.angle`)."""
 
     reference = staticmethod(np.angle)

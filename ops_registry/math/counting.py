@@ -1,4 +1,4 @@
-"""Ops that count ids."""
+"""Bin counts: how often each integer occurs."""
 
 from dataclasses import KW_ONLY
 from math import prod
@@ -27,8 +27,8 @@ Tweights = TypeVariable("T", dtypes.INDICES | {"float32", "float64"})
 Tidx = TypeVariable("Tidx", dtypes.INDICES)
 
 
-class Counting(Operation, registered=False):
-    """Adds up the weights of each id below `size`, or counts it if `weights` is empty. No id may be negative."""
+class BincountOp(Operation, registered=False):
+    """Base of the bin counts, which add up the weights of each id below `size`, or count it if `weights` is empty."""
 
     no_gradient = "it prepares data, and TensorFlow does not differentiate it either"
 
@@ -48,8 +48,12 @@ class Counting(Operation, registered=False):
         return bins > 0 if binary else bins
 
 
-class Bincount(Counting):
-    """How often, or with what weight, each id appears anywhere in `arr`."""
+class Bincount(BincountOp):
+    """Bin count: how often each integer in `[0, size)` occurs anywhere in `arr` (`np.bincount`).
+
+    Unless `weights` is empty, it has the shape of `arr`, and its elements are summed in place of ones. Values of `size`
+    or more are dropped, and a negative one is an error.
+    """
 
     arr: Input = port(np.int32)
     size: Input = port(np.int32, rank=0, static=True)
@@ -63,8 +67,12 @@ class Bincount(Counting):
         return self.counted(np.array([0, arr.size]), arr, size, weights).ravel()
 
 
-class DenseBincount(Counting):
-    """Bincount of a vector, or of each row of a matrix. With `binary_output`, 1 for each id that appears."""
+class DenseBincount(BincountOp):
+    """Bin count of a vector, or of each row of a matrix (`tf.math.bincount`).
+
+    The output is `[size]` or `[rows, size]`. `size` and `weights` work as in `Bincount`. With `binary_output`, a bin is
+    1 if its integer occurs at all.
+    """
 
     input: Input = port(Tidx)
     size: Input = port(Tidx, rank=0, static=True)
@@ -84,8 +92,8 @@ class DenseBincount(Counting):
         return self.counted(splits, input, size, weights, self.binary_output).reshape(*rows, size.item())
 
 
-class RaggedBincount(Counting):
-    """DenseBincount of each of the rows into which `splits` divides `values`."""
+class RaggedBincount(BincountOp):
+    """Bin count of each row of a ragged tensor, whose row splits are `splits`: `DenseBincount` for such rows."""
 
     splits: Input = port(np.int64, rank=1)
     values: Input = port(Tidx, rank=1)

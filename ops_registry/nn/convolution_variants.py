@@ -1,4 +1,4 @@
-"""Other spellings of the convolutions, which expand into the usual ones."""
+"""Generic, fused and alternative forms of the convolutions, which expand into those of `convolution`."""
 
 from dataclasses import KW_ONLY
 from math import prod
@@ -42,7 +42,13 @@ __all__ = ["Conv", "Conv2DBackpropFilterV2", "Conv2DBackpropInputV2", "FusedPadC
 
 
 class Conv(Operation):
-    """Conv2D or Conv3D, as the length of `strides` says, with any number of batch axes."""
+    """2-D or 3-D convolution (cross-correlation) with any number of batch axes.
+
+    It is `Conv2D` if `strides` has four entries, and `Conv3D` if it has five: the batch axes count as one there, as in
+    `dilations` and `explicit_paddings`. `input` has `batch_dims` batch axes, and `data_format` says whether its
+    channels come before or after the spatial axes. `filter` is `[*window, channels // groups, out_channels]`. Empty
+    `dilations` are all 1.
+    """
 
     input: Input = port(T_OR_INT32)
     filter: Input = port("T")
@@ -95,8 +101,8 @@ class Conv(Operation):
         return ops.Reshape(convolved, ops.ConcatV2([batch, sizes_of(convolved)[1:]], 0))
 
 
-class BackpropByExample(Conv2DFamily, registered=False):
-    """A gradient of Conv2D that takes the tensor whose shape it has, in place of that shape."""
+class BackpropWithTensorShape(Conv2DFamily, registered=False):
+    """Base of the gradients of `Conv2D` that take a tensor of the result's shape, in place of that shape."""
 
     input: Input = port(T, rank=4)
     filter: Input = port("T", rank=4)
@@ -108,8 +114,8 @@ class BackpropByExample(Conv2DFamily, registered=False):
         )
 
 
-class Conv2DBackpropInputV2(BackpropByExample):
-    """Conv2DBackpropInput for the shape of `input`."""
+class Conv2DBackpropInputV2(BackpropWithTensorShape):
+    """Transposed 2-D convolution: `Conv2DBackpropInput`, with the shape of `input` as its `input_sizes`."""
 
     input: Input = port(T_OR_INT32, rank=4)
 
@@ -124,8 +130,8 @@ class Conv2DBackpropInputV2(BackpropByExample):
         return self._input_gradient(*self.input_tensors)
 
 
-class Conv2DBackpropFilterV2(BackpropByExample):
-    """Conv2DBackpropFilter for the shape of `filter`."""
+class Conv2DBackpropFilterV2(BackpropWithTensorShape):
+    """Gradient of `Conv2D` for its filter: `Conv2DBackpropFilter`, with the shape of `filter` as `filter_sizes`."""
 
     def infer(self, input: Spec, filter: Spec, out_backprop: Spec) -> Dims:
         self.check(input, filter, out_backprop)
@@ -138,8 +144,8 @@ class Conv2DBackpropFilterV2(BackpropByExample):
         return self._filter_gradient(*self.input_tensors)
 
 
-class MirroredConvolution(Operation, registered=False):
-    """What TensorFlow's `optimize_for_inference` makes of a MirrorPad and the Conv2D that follows it."""
+class MirrorPadConvolution(Operation, registered=False):
+    """Base of the ops that TensorFlow's `optimize_for_inference` makes of a `MirrorPad` and the `Conv2D` after it."""
 
     _: KW_ONLY
     mode: str = attr(allowed=frozenset({"REFLECT", "SYMMETRIC"}))
@@ -162,8 +168,8 @@ class MirroredConvolution(Operation, registered=False):
         return Conv2D(MirrorPad(images, paddings, mode=self.mode), filter, strides=self.strides, padding=self.padding)
 
 
-class FusedPadConv2D(MirroredConvolution):
-    """MirrorPad, and then Conv2D."""
+class FusedPadConv2D(MirrorPadConvolution):
+    """2-D convolution of mirror-padded images: `MirrorPad` by `paddings` and `mode`, and then `Conv2D` in NHWC."""
 
     input: Input = port(T, rank=4)
     paddings: Input = port(np.int32, rank=2, static=True)
@@ -173,8 +179,8 @@ class FusedPadConv2D(MirroredConvolution):
         return self.convolved(self.input)
 
 
-class FusedResizeAndPadConv2D(MirroredConvolution):
-    """ResizeBilinear, MirrorPad, and then Conv2D."""
+class FusedResizeAndPadConv2D(MirrorPadConvolution):
+    """2-D convolution of resized, mirror-padded images: `ResizeBilinear` to `size`, `MirrorPad`, then `Conv2D`."""
 
     input: Input = port(TypeVariable("T", dtypes.FLOATS - {"bfloat16"}), rank=4)
     size: Input = port(np.int32, rank=1, static=True)

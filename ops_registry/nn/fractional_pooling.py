@@ -1,6 +1,7 @@
-"""Pools that shrink images by a ratio that need not be whole, over cells cut at random (Graham, 2014).
+"""Fractional pooling (Graham, 2014), which shrinks images by a ratio that need not be an integer.
 
-A pooling sequence holds the edges of the cells along one axis. Cells that overlap include both their edges.
+It pools over cells whose edges are drawn at random. A pooling sequence holds the edges along one axis. Overlapping
+cells include both of their edges.
 """
 
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.random import philox
 
 __all__ = ["FractionalAvgPool", "FractionalAvgPoolGrad", "FractionalMaxPool", "FractionalMaxPoolGrad"]
@@ -41,14 +43,16 @@ def _shuffled_edges(size: int, count: int, stream: Array) -> Array:
 
 
 def _regular_edges(size: int, count: int, stream: Array) -> Array:
-    """Evenly spaced edges, all shifted by a fraction so small that the cells at both ends keep a usual length."""
+    """Return evenly spaced edges, shifted by a random fraction small enough to keep the end cells' lengths usual."""
     ratio, least = size / count, size // count
     fraction = philox.fractions(stream, 1, bits=52).item()
     shift = fraction * min((least + 2) / ratio - 1, (size + 1 - least) / ratio - (count - 1))
     return np.array([0, *(np.ceil(ratio * (np.arange(1, count) + shift)) - 1), size], np.int64)
 
 
-class Fractional(Operation, registered=False):
+class FractionalPoolOp(Operation, registered=False):
+    """Base of the fractional pools and their gradients, which iterate over the same cells."""
+
     _: KW_ONLY
     overlapping: bool = False
     output = output("T")
@@ -62,12 +66,12 @@ class Fractional(Operation, registered=False):
             if not (edges.size and edges[0] >= 0 and (np.diff(edges) > 0).all() and edges[-1] <= size):
                 raise InvalidArgumentError(f"a pooling sequence must rise within [0, {size}]")
             spans.append(enumerate(slice(start, stop + self.overlapping) for start, stop in pairwise(edges)))
-        for (row, down), (column, across) in product(*spans):
+        for (row, down), (column, across) in interruptible(product(*spans)):
             yield np.s_[:, row : row + 1, column : column + 1], images[:, down, across]
 
 
-class FractionalPool(Fractional, registered=False):
-    """If it is `deterministic`, every run cuts the same cells."""
+class FractionalPool(FractionalPoolOp, registered=False):
+    """Base of the two forward ops, which draws the pooling sequences. A subclass says how to `combine` a cell."""
 
     value: Input = port(T, rank=4)
     _: KW_ONLY
@@ -109,7 +113,16 @@ class FractionalPool(Fractional, registered=False):
 
 
 class FractionalMaxPool(FractionalPool):
-    """The maximum of each cell, and the edges of the cells."""
+    """Fractional max pooling: the maximum of each cell of a random grid (`tf.nn.fractional_max_pool`).
+
+    `value` is `[batch, height, width, channels]`, and `pooling_ratio` is `[1, a, b, 1]`, with neither below 1. The
+    output's height and width are the input's divided by `a` and `b`, rounded down. The two pooling sequences hold the
+    edges of the cells.
+
+    With `overlapping`, a cell includes its far edge too. With `pseudo_random`, the edges are evenly spaced from a
+    random offset; otherwise the cells' lengths are shuffled. With `deterministic`, which `seed` and `seed2` need, every
+    run uses the same cells.
+    """
 
     def combine(self, pixels: Array) -> Any:
         return pixels.max((1, 2), keepdims=True)
@@ -120,7 +133,10 @@ class FractionalMaxPool(FractionalPool):
 
 
 class FractionalAvgPool(FractionalPool):
-    """The mean of each cell, and the edges of the cells."""
+    """Fractional average pooling: the mean of each cell of a random grid (`tf.nn.fractional_avg_pool`).
+
+    The ports and attrs are those of `FractionalMaxPool`.
+    """
 
     def combine(self, pixels: Array) -> Any:
         return pixels.mean((1, 2), keepdims=True)
@@ -130,7 +146,9 @@ class FractionalAvgPool(FractionalPool):
         return {"value": FractionalAvgPoolGrad(sizes_of(self.value), grad, rows, columns, overlapping=self.overlapping)}
 
 
-class FractionalPoolGrad(Fractional, registered=False):
+class FractionalPoolGrad(FractionalPoolOp, registered=False):
+    """Base of the two gradient ops, which take the pooling sequences that the forward op drew."""
+
     no_gradient = "it is itself a gradient, and TensorFlow defines none for it either"
 
     def checked(self, images: Dims, out_backprop: Spec, *sequences: Spec) -> Dims:
@@ -140,7 +158,7 @@ class FractionalPoolGrad(Fractional, registered=False):
 
 
 class FractionalMaxPoolGrad(FractionalPoolGrad):
-    """The gradient of FractionalMaxPool, which goes to the first maximum of each cell."""
+    """Gradient of `FractionalMaxPool`, which goes to the first maximum of each cell."""
 
     orig_input: Input = port(T, rank=4)
     orig_output: Input = port(T, rank=4)
@@ -162,7 +180,7 @@ class FractionalMaxPoolGrad(FractionalPoolGrad):
 
 
 class FractionalAvgPoolGrad(FractionalPoolGrad):
-    """The gradient of FractionalAvgPool."""
+    """Gradient of `FractionalAvgPool`, which is shared equally among the pixels of each cell."""
 
     orig_input_tensor_shape: Input = port(np.int64, rank=1, static=True)
     out_backprop: Input = port(T, rank=4)

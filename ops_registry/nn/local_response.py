@@ -1,4 +1,4 @@
-"""Normalising each pixel of images over nearby channels."""
+"""Local response normalisation (LRN) and its gradient."""
 
 from dataclasses import KW_ONLY
 
@@ -19,6 +19,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.core.operation import settings_of
 
 __all__ = ["LRN", "LRNGrad"]
@@ -27,7 +28,7 @@ T = TypeVariable("T", dtypes.HALVES | {"float32"}, np.float32)
 
 
 class LocalResponse(Operation, registered=False):
-    """An op on `bias + alpha * s`, where `s` sums the squares of the channels within `depth_radius`."""
+    """Base of `LRN` and its gradient: the attrs, and the sum of squares over neighbouring channels."""
 
     _: KW_ONLY
     depth_radius: int = 5
@@ -43,7 +44,7 @@ class LocalResponse(Operation, registered=False):
 
     def _sum_nearby(self, x: Array) -> Array:
         total = np.empty_like(x)
-        for c in range(x.shape[-1]):
+        for c in interruptible(range(x.shape[-1])):
             total[..., c] = x[..., max(c - self.depth_radius, 0) : c + self.depth_radius + 1].sum(-1)
         return total
 
@@ -52,7 +53,12 @@ class LocalResponse(Operation, registered=False):
 
 
 class LRN(LocalResponse):
-    """Local response normalisation: `input / (bias + alpha * nearby squares) ** beta`."""
+    """Local response normalisation across channels, as in AlexNet (`tf.nn.local_response_normalization`).
+
+    `input` is `[batch, height, width, channels]`. The output is `input / (bias + alpha * s) ** beta`, where `s` is the
+    sum of the squares of the pixel's channels that are at most `depth_radius` away. Unlike PyTorch's, `alpha` is not
+    divided by the window's length.
+    """
 
     input: Input = port(T, rank=4)
 
@@ -64,7 +70,7 @@ class LRN(LocalResponse):
 
 
 class LRNGrad(LocalResponse):
-    """The gradient of LRN, given its input and its output."""
+    """Gradient of `LRN`, given that op's input, its output, and the output's gradient `input_grads`."""
 
     input_grads: Input = port(T, rank=4)
     input_image: Input = port("T", rank=4)

@@ -22,13 +22,15 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.nn.lstm import OUTPUTS, BlockLSTM, BlockLSTMV2, SequenceInputs, T, checked_length, state_shape
 
 __all__ = ["BlockLSTMExactGrad", "BlockLSTMGrad", "BlockLSTMGradV2"]
 
 
 class LSTMGradient(SequenceInputs, registered=False):
-    """Given an LSTM's inputs, its outputs and some of their gradients, the gradients of its inputs.
+    """Base of the LSTM gradient ops. From an LSTM's inputs, outputs and output gradients, they give its inputs'
+    gradients.
 
     No step from `seq_len_max` on is read, and `x_grad` is zero there.
     """
@@ -70,7 +72,7 @@ class LSTMGradient(SequenceInputs, registered=False):
         grads = [precise(given[name]) if name in given else np.zeros(results[0].shape) for name in OUTPUTS]
         x_grad, cs_grad, h_grad, w_grad, b_grad = map(np.zeros_like, (x, cs_prev, h_prev, w, b))
         peephole_grads = np.zeros((3, len(wci)))
-        for step in reversed(range(checked_length(seq_len_max, x))):
+        for step in interruptible(reversed(range(checked_length(seq_len_max, x)))):
             i, cs, f, o, ci, co, _ = (result[step] for result in results)
             _, cs_before, *_, h_before = (result[step - 1] for result in results) if step else (0, cs_prev, h_prev)
             di, dcs, df, do, dci, dco, dh = (grad[step] for grad in grads)
@@ -96,9 +98,11 @@ class LSTMGradient(SequenceInputs, registered=False):
 
 
 class BlockLSTMExactGrad(LSTMGradient):
-    """The true derivative of BlockLSTM or BlockLSTMV2, which TensorFlow has no op for.
+    """Exact gradient of `BlockLSTM` or `BlockLSTMV2`, by backpropagation through time. Only graphops has this op.
 
-    `grads` are the gradients of the outputs that `grads_of` names. A clipped cell state passes nothing back.
+    It takes the forward op's inputs and its seven outputs. `grads` are the gradients of the outputs that `grads_of`
+    names, which may be any of them, and `gate_order` is `"icfo"` for `BlockLSTM` or `"ifco"` for `BlockLSTMV2`. No
+    gradient passes through a cell state that was clipped.
     """
 
     grads: Inputs = port(T, count="N", rank=3)
@@ -124,7 +128,7 @@ class BlockLSTMExactGrad(LSTMGradient):
 
 
 class StateGradient(LSTMGradient, registered=False):
-    """TensorFlow's form: only `cs` and `h` have gradients, and they pass through clipping as if there were none."""
+    """Base of TensorFlow's LSTM gradient ops, which take the gradients of `cs` and `h` only, and ignore clipping."""
 
     cs_grad: Input = port(T, rank=3)
     h_grad: Input = port(T, rank=3)
@@ -150,17 +154,22 @@ class StateGradient(LSTMGradient, registered=False):
 
 
 def _is_filled_with_zeros(tensor: Tensor) -> bool:
-    """Most losses ignore `cs`, and the zeros that then stand for its gradient need not be read."""
+    """Return whether a Fill of zeros makes `tensor`, as for the gradient of a `cs` that the loss ignores."""
     return isinstance(fill := tensor.op, ops.Fill) and fill.value.spec.has_value and not fill.value.spec.array.any()
 
 
 class BlockLSTMGradV2(StateGradient):
-    """The gradients of BlockLSTMV2's inputs, given those of `cs` and `h`. Clipping is ignored."""
+    """Gradient of the LSTM `BlockLSTMV2` with respect to its inputs, by backpropagation through time.
+
+    It takes the forward op's inputs, its seven outputs, and the gradients of `cs` and `h`, all nine
+    `[time, batch, cells]`. Each result has the shape of the input that it is named after. `x_grad` is zero from step
+    `seq_len_max` on. Clipping is ignored; `BlockLSTMExactGrad` accounts for it.
+    """
 
     gate_order = BlockLSTMV2.gate_order
 
 
 class BlockLSTMGrad(StateGradient):
-    """The gradients of BlockLSTM's inputs, given those of `cs` and `h`. Clipping is ignored."""
+    """Gradient of the LSTM `BlockLSTM` with respect to its inputs: `BlockLSTMGradV2` for that op's gate order."""
 
     gate_order = BlockLSTM.gate_order

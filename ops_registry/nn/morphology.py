@@ -1,4 +1,4 @@
-"""Greyscale dilation: a depthwise convolution with maxima for its sums, and sums for its products."""
+"""Greyscale morphological dilation and its gradients."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
@@ -27,14 +27,14 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.operation import settings_of
-from ops_registry.nn.window_indices import Footprints, summed_at
-from ops_registry.nn.windows import Key, Sliding, placements
+from ops_registry.nn.window_indices import WindowIndices, summed_at
+from ops_registry.nn.windows import Key, SlidingWindowOp, placements
 
 __all__ = ["Dilation2D", "Dilation2DBackpropFilter", "Dilation2DBackpropInput"]
 
 
-class Dilating(Sliding, registered=False):
-    """An op on images and a filter `[height, width, channels]`, whose taps are `rates` apart."""
+class DilationOp(SlidingWindowOp, registered=False):
+    """Base of `Dilation2D` and its gradients: the sum of each pixel of a window and its element of the filter."""
 
     input: Input = port(TypeVariable("T", dtypes.REALS), rank=4)
     filter: Input = port("T", rank=3)
@@ -60,20 +60,27 @@ class Dilating(Sliding, registered=False):
         for place, pixels, taps in placements(self.windows(input.shape[1:3], filter.shape[:2])):
             yield place, pixels, taps, np.fmax(precise(input[pixels]) + precise(filter[taps]), precise(self.lowest))
 
-    def built_sums(self) -> tuple[Footprints, Tensor]:
+    def built_sums(self) -> tuple[WindowIndices, Tensor]:
         """Return `[batch, height, width, taps, channels]`, which is `lowest` on padding and for NaN."""
         lengths = sizes_of(self.filter)
-        footprints = Footprints(self, self.input, [lengths[0], lengths[1]])
-        sums = footprints.patches() + ops.Reshape(self.filter, [footprints.taps, footprints.channels])
-        return footprints, ops.SelectV2(footprints.inside[..., None] & (sums > self.lowest), sums, self.lowest).output
+        windows = WindowIndices(self, self.input, [lengths[0], lengths[1]])
+        sums = windows.patches() + ops.Reshape(self.filter, [windows.taps, windows.channels])
+        return windows, ops.SelectV2(windows.inside[..., None] & (sums > self.lowest), sums, self.lowest).output
 
 
-class Dilation2D(Dilating):
-    """The largest sum of a pixel and its tap in each window, channel by channel. NaN is passed over."""
+class Dilation2D(DilationOp):
+    """Greyscale morphological dilation of a batch of images (`tf.nn.dilation2d`).
+
+    It is a depthwise convolution with a maximum in place of the sum, and sums in place of the products: each output is
+    the largest `pixel + filter element` in its window, channel by channel. Padding and NaN are skipped.
+
+    `input` is `[batch, height, width, channels]`, and `filter` is `[height, width, channels]`. `strides` and `rates`,
+    the spacing of the filter's elements, are `[1, rows, columns, 1]`.
+    """
 
     output = output("T")
 
-    infer = Dilating.dilated_dims
+    infer = DilationOp.dilated_dims
 
     def reference(self, input: Array, filter: Array) -> Array:
         shape = self.dilated_dims(Spec(input.dtype, input.shape), Spec(filter.dtype, filter.shape))
@@ -92,8 +99,8 @@ class Dilation2D(Dilating):
         }
 
 
-class DilationBackprop(Dilating, registered=False):
-    """Sends each element of `out_backprop` to the first largest sum of its window."""
+class DilationBackprop(DilationOp, registered=False):
+    """Base of the gradients of `Dilation2D`. Each element of `out_backprop` goes to its window's first largest sum."""
 
     out_backprop: Input = port("T", rank=4)
 
@@ -109,15 +116,15 @@ class DilationBackprop(Dilating, registered=False):
                 chosen &= flat > precise(self.lowest)
                 yield pixels, taps, np.where(chosen, precise(out_backprop[place])[:, None], 0).reshape(sums.shape)
 
-    def built_shares(self) -> tuple[Footprints, Tensor, Operand]:
+    def built_shares(self) -> tuple[WindowIndices, Tensor, Operand]:
         """Return the tap that each element of `out_backprop` goes to, and those elements."""
-        footprints, sums = self.built_sums()
+        windows, sums = self.built_sums()
         shares = ops.SelectV2(ops.Max(sums, 3) > self.lowest, self.out_backprop, 0)
-        return footprints, ops.ArgMax(sums, 3).output, shares
+        return windows, ops.ArgMax(sums, 3).output, shares
 
 
 class Dilation2DBackpropInput(DilationBackprop):
-    """The gradient of Dilation2D for its input."""
+    """Gradient of the morphological dilation `Dilation2D` with respect to its input."""
 
     in_backprop = output("T")
 
@@ -132,12 +139,12 @@ class Dilation2DBackpropInput(DilationBackprop):
         return total
 
     def expand(self) -> Operand:
-        footprints, taps, shares = self.built_shares()
-        return summed_at(self.input, footprints.positions(taps), shares)
+        windows, taps, shares = self.built_shares()
+        return summed_at(self.input, windows.positions(taps), shares)
 
 
 class Dilation2DBackpropFilter(DilationBackprop):
-    """The gradient of Dilation2D for its filter."""
+    """Gradient of the morphological dilation `Dilation2D` with respect to its filter."""
 
     filter_backprop = output("T")
 
@@ -152,5 +159,5 @@ class Dilation2DBackpropFilter(DilationBackprop):
         return total
 
     def expand(self) -> Operand:
-        footprints, taps, shares = self.built_shares()
-        return summed_at(self.filter, taps * footprints.channels + ops.Range(0, footprints.channels, 1), shares)
+        windows, taps, shares = self.built_shares()
+        return summed_at(self.filter, taps * windows.channels + ops.Range(0, windows.channels, 1), shares)

@@ -1,4 +1,4 @@
-"""Laying the pixels of each window side by side."""
+"""Patch extraction (im2col) from images and volumes."""
 
 from dataclasses import KW_ONLY
 
@@ -21,14 +21,14 @@ from ops_registry.core import (
     port,
     shapes,
 )
-from ops_registry.nn.window_indices import Footprints
-from ops_registry.nn.windows import Sliding, placements
+from ops_registry.nn.window_indices import WindowIndices
+from ops_registry.nn.windows import SlidingWindowOp, placements
 
 __all__ = ["ExtractImagePatches", "ExtractVolumePatches"]
 
 
-class Patches(Sliding, registered=False):
-    """Gives `[batch, *places, taps * channels]`, with zeros for padding."""
+class PatchExtraction(SlidingWindowOp, registered=False):
+    """Base of the ops that flatten each window into the last axis of their output, with zeros for padding."""
 
     _: KW_ONLY
     ksizes: IntsAttr = attr()
@@ -47,23 +47,33 @@ class Patches(Sliding, registered=False):
 
     def expand(self) -> Operand:
         [images] = self.input_tensors
-        footprints = Footprints(self, images, self.spatial("ksizes"))
-        patches: Operand = footprints.patches()
+        windows = WindowIndices(self, images, self.spatial("ksizes"))
+        patches: Operand = windows.patches()
         if self.padding == "SAME":
-            patches = ops.SelectV2(footprints.inside[..., None], patches, zero_of(images.dtype))
-        return ops.Reshape(patches, [sizes_of(images)[0], *footprints.places, footprints.taps * footprints.channels])
+            patches = ops.SelectV2(windows.inside[..., None], patches, zero_of(images.dtype))
+        return ops.Reshape(patches, [sizes_of(images)[0], *windows.places, windows.taps * windows.channels])
 
 
-class ExtractImagePatches(Patches):
-    """The pixels of each window of images, row by row, along the last axis. They are `rates` apart."""
+class ExtractImagePatches(PatchExtraction):
+    """Patch extraction (im2col) from a batch of images (`tf.image.extract_patches`, like PyTorch's `unfold`).
+
+    `images` is `[batch, height, width, channels]`. `ksizes`, `strides` and `rates`, the spacing of a patch's pixels,
+    are `[1, rows, columns, 1]`. The output is `[batch, out_height, out_width, rows * columns * channels]`: each patch
+    flattened row by row, with the channels innermost. `padding` works as in `Conv2D`, and adds zeros.
+    """
 
     images: Input = port(TypeVariable("T", dtypes.NUMBERS | dtypes.BOOL), rank=4)
     _: KW_ONLY
     rates: IntsAttr = attr()
 
 
-class ExtractVolumePatches(Patches):
-    """The pixels of each window of volumes, plane by plane, along the last axis."""
+class ExtractVolumePatches(PatchExtraction):
+    """Patch extraction from a batch of volumes (`tf.extract_volume_patches`).
+
+    `input` is `[batch, planes, height, width, channels]`, and `ksizes` and `strides` are
+    `[1, planes, rows, columns, 1]`. Each patch is flattened into the last axis of the output, with the channels
+    innermost. Padding adds zeros.
+    """
 
     input: Input = port(TypeVariable("T", dtypes.REALS), rank=5)
 

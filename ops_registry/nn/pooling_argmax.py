@@ -1,4 +1,7 @@
-"""Maximum pools that deal in where each window has its first maximum. NaN beats nothing here."""
+"""Max pooling that returns or takes the positions of the maxima (argmax), and its second-order gradients.
+
+A window's position is that of its first maximum, with NaN counted as -inf.
+"""
 
 from dataclasses import KW_ONLY
 from math import prod
@@ -27,7 +30,7 @@ from ops_registry.core import (
 )
 from ops_registry.math.sorting import check_positions_fit
 from ops_registry.nn.pooling import Pooling, PoolWindows
-from ops_registry.nn.window_indices import Footprints, at_maxima, elements_at, summed_at
+from ops_registry.nn.window_indices import WindowIndices, at_maxima, elements_at, summed_at
 from ops_registry.nn.windows import Volumetric, placements
 
 __all__ = [
@@ -54,8 +57,8 @@ def _first_maxima(op: PoolWindows, images: Array) -> Array:
     return positions
 
 
-class WithArgmax(PoolWindows, registered=False):
-    """An op whose `argmax` counts the elements of one image, or of the whole batch."""
+class ArgmaxPoolOp(PoolWindows, registered=False):
+    """Base of the pooling ops whose `argmax` is a flat index into one image, or into the whole batch."""
 
     input: Input = port(T, rank=4)
     _: KW_ONLY
@@ -66,8 +69,13 @@ class WithArgmax(PoolWindows, registered=False):
         return np.arange(len(images))[:, None, None, None] * prod(images.shape[1:]) * (not self.include_batch_in_index)
 
 
-class MaxPoolWithArgmax(WithArgmax):
-    """The maximum of each window, and its position."""
+class MaxPoolWithArgmax(ArgmaxPoolOp):
+    """2-D max pooling that also returns the position of each maximum (`tf.nn.max_pool_with_argmax`).
+
+    `input` is `[batch, height, width, channels]`, and the windows are those of `MaxPool`. `argmax` has the shape of
+    `output`, and holds the flat index `(y * width + x) * channels + c` of each window's first maximum. With
+    `include_batch_in_index` it indexes the whole flattened batch. Unlike in `MaxPool`, NaN counts as -inf.
+    """
 
     _: KW_ONLY
     Targmax: DTypeAttr = attr(default=np.int64, allowed=dtypes.INDICES)
@@ -82,18 +90,18 @@ class MaxPoolWithArgmax(WithArgmax):
         return input.ravel()[positions], positions - self.starts(input)
 
     def expand(self) -> list[Operand]:
-        footprints = Footprints(self, self.input, self.spatial("ksize"))
-        taps = footprints.first_maxima()
-        argmax = ops.Cast(footprints.positions(taps, self.include_batch_in_index), DstT=self.Targmax)
-        return [elements_at(self.input, footprints.positions(taps)), argmax]
+        windows = WindowIndices(self, self.input, self.spatial("ksize"))
+        taps = windows.first_maxima()
+        argmax = ops.Cast(windows.positions(taps, self.include_batch_in_index), DstT=self.Targmax)
+        return [elements_at(self.input, windows.positions(taps)), argmax]
 
     def gradient(self, grad: Tensor, argmax: None) -> Gradients:
         settings = {name: self.attrs[name] for name in ("ksize", "strides", "padding", "include_batch_in_index")}
         return {"input": MaxPoolGradWithArgmax(self.input, grad, self.argmax, **settings)}
 
 
-class ByArgmax(WithArgmax, registered=False):
-    """An op that takes MaxPoolWithArgmax's positions. `input` gives only its shape."""
+class ArgmaxPoolGrad(ArgmaxPoolOp, registered=False):
+    """Base of the gradient ops that take the `argmax` of `MaxPoolWithArgmax`. `input` gives only its shape."""
 
     grad: Input = port(T, rank=4)
     argmax: Input = port(Targmax, rank=4)
@@ -110,8 +118,8 @@ class ByArgmax(WithArgmax, registered=False):
         return as_int64(self.argmax) + ops.Range(0, sizes[0], 1).output[:, None, None, None] * ops.Prod(sizes[1:], 0)
 
 
-class MaxPoolGradWithArgmax(ByArgmax):
-    """Zeros in the shape of `input`, to which `grad` is added at `argmax`: unpooling."""
+class MaxPoolGradWithArgmax(ArgmaxPoolGrad):
+    """Max unpooling, the gradient of `MaxPoolWithArgmax`: zeros shaped like `input`, with `grad` added at `argmax`."""
 
     def infer(self, input: Spec, grad: Spec, argmax: Spec) -> Dims:
         for name, spec in (("grad", grad), ("argmax", argmax)):
@@ -127,8 +135,8 @@ class MaxPoolGradWithArgmax(ByArgmax):
         return summed_at(self.input, self.built_positions(), self.grad)
 
 
-class MaxPoolGradGradWithArgmax(ByArgmax):
-    """The elements of `grad`, which has the shape of `input`, at `argmax`."""
+class MaxPoolGradGradWithArgmax(ArgmaxPoolGrad):
+    """Second-order gradient of `MaxPoolWithArgmax`: the elements of `grad`, shaped like `input`, at `argmax`."""
 
     def infer(self, input: Spec, grad: Spec, argmax: Spec) -> Dims:
         shapes.merge("the shapes of input and grad", input.shape, grad.shape)
@@ -143,7 +151,10 @@ class MaxPoolGradGradWithArgmax(ByArgmax):
 
 
 class MaxPoolGradGrad(Pooling):
-    """The elements of `grad` where `orig_input` has the maximum of each window. `orig_output` is not read."""
+    """Second-order gradient of `MaxPool`: the elements of `grad` where `orig_input` has each window's maximum.
+
+    `grad` has the shape of `orig_input`, and the result has that of `orig_output`, whose values are not read.
+    """
 
     orig_input: Input = port(T)
     orig_output: Input = port(T)
@@ -162,4 +173,4 @@ class MaxPoolGradGrad(Pooling):
 
 
 class MaxPool3DGradGrad(Volumetric, MaxPoolGradGrad):
-    """MaxPoolGradGrad for volumes."""
+    """Second-order gradient of `MaxPool3D`: `MaxPoolGradGrad` for volumes."""

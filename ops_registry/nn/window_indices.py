@@ -1,4 +1,4 @@
-"""The pixels under a sliding window as a table in the graph, from which rarer windowed ops are expanded."""
+"""Index tables for sliding windows, built in the graph, with which the rarer windowed ops expand into gathers."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -9,16 +9,18 @@ import numpy as np
 from ops_registry import ops
 from ops_registry.array.shaping import sizes_of
 from ops_registry.core import Operand, Tensor
-from ops_registry.nn.windows import Sliding
+from ops_registry.nn.windows import SlidingWindowOp
 
 
-class Footprints:
-    """Where the taps of a window lie on `images`, whose channels are last. A tap on padding reads the nearest pixel.
+class WindowIndices:
+    """The indices of the pixels under each position of a sliding window on `images`, whose channels are last.
 
-    `pixels` and `inside` are `[*places, taps]`: a position in the flat image, and whether it is no padding.
+    A *tap* is one element of the window, and `places` are the output's spatial sizes. `pixels` and `inside` are both
+    `[*places, taps]`: the tap's position in the flat image, and whether it lies on the image rather than on padding. A
+    tap on padding reads the nearest pixel.
     """
 
-    def __init__(self, op: Sliding, images: Tensor, lengths: Sequence[int | Tensor]) -> None:
+    def __init__(self, op: SlidingWindowOp, images: Tensor, lengths: Sequence[int | Tensor]) -> None:
         self._images, sizes, count = images, sizes_of(images), len(lengths)
         self._batch, self.channels, self.area = sizes[0], sizes[-1], ops.Prod(sizes[1:-1], 0).output
         self.places: list[Tensor] = []
@@ -73,13 +75,13 @@ def elements_at(tensor: Operand, positions: Operand) -> Tensor:
 
 
 def summed_at(like: Tensor, positions: Operand, terms: Operand) -> Tensor:
-    """The adjoint of `elements_at`, for a tensor of the shape of `like`."""
+    """Scatter-add `terms` at flat `positions` into zeros shaped as `like`. This is the adjoint of `elements_at`."""
     flat = ops.ScatterNd(ops.Reshape(positions, [-1, 1]), ops.Reshape(terms, [-1]), [ops.Size(like, out_type=np.int64)])
     return ops.Reshape(flat, sizes_of(like)).output
 
 
-def at_maxima(op: Sliding, images: Tensor, values: Tensor) -> Tensor:
+def at_maxima(op: SlidingWindowOp, images: Tensor, values: Tensor) -> Tensor:
     """Return the `values` that lie where each window of a pool has its first maximum of `images`."""
     images, values = (ops.Transpose(tensor, op.channels_last).y for tensor in (images, values))
-    footprints = Footprints(op, images, op.spatial("ksize"))
-    return ops.Transpose(elements_at(values, footprints.positions(footprints.first_maxima())), op.channels_back).y
+    windows = WindowIndices(op, images, op.spatial("ksize"))
+    return ops.Transpose(elements_at(values, windows.positions(windows.first_maxima())), op.channels_back).y

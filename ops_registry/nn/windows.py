@@ -1,4 +1,8 @@
-"""The geometry of a window that slides over an image, which convolutions and pools share."""
+"""The geometry of a window that slides over an image, which convolutions and pools share.
+
+A *tap* is one element of the window or filter, and a *place* is one position of the window, which gives one output
+pixel. A *key* is a NumPy index.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY
@@ -6,6 +10,7 @@ from itertools import product
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from ops_registry.core import Array, Dims, IntsAttr, InvalidArgumentError, Operation, Spec, attr, precise, shapes
+from ops_registry.core.limits.interruptible import interruptible
 
 _Item = TypeVar("_Item")
 Key: TypeAlias = tuple[Any, ...]
@@ -40,15 +45,16 @@ class Window(NamedTuple):
 
 def placements(windows: Sequence[Window]) -> Iterator[tuple[Key, Key, Key]]:
     """Yield the keys of each place in a batch of outputs, of its pixels in the images, and of its taps."""
-    for place in product(*(range(window.places) for window in windows)):
+    for place in interruptible(product(*(range(window.places) for window in windows))):
         pixels, taps = zip(*map(Window.overlap, windows, place), strict=True)
         yield (slice(None), *place), (slice(None), *pixels), taps
 
 
-class Sliding(Operation, registered=False):
-    """An op on a batch of images, whose `axes` names each axis.
+class SlidingWindowOp(Operation, registered=False):
+    """Base of the ops that slide a window over a batch of images, with `strides` and `padding`.
 
-    Its methods work on shapes and arrays with the channels last, and convert at the edges.
+    `axes` names the layout, such as "NHWC". The methods work on shapes and arrays with the channels last; `image_dims`
+    and `pixels` convert to that layout, and `formatted` and `channels_back` from it.
     """
 
     _: KW_ONLY
@@ -91,7 +97,7 @@ class Sliding(Operation, registered=False):
         return _ordered(dims, self.channels_back)
 
     def pixels(self, images: Array) -> Array:
-        """Return images as a reference computes on them."""
+        """Return images with the channels last, in the precision that references compute in."""
         return precise(images).transpose(self.channels_last)
 
     def spatial(self, name: str) -> tuple[int, ...]:
@@ -129,7 +135,7 @@ class Sliding(Operation, registered=False):
         )
 
     def check_images(self, port: str, spec: Spec, dims: Dims) -> None:
-        """Hold a port to the output's shape, given with the channels last."""
+        """Check that a port has the shape of the forward op's output, which `dims` gives with the channels last."""
         shapes.merge(f"the shapes of {port} and of the forward op's output", spec.shape, self.formatted(dims))
 
     def steps(self) -> tuple[Sequence[Any], ...]:
@@ -151,8 +157,8 @@ class Sliding(Operation, registered=False):
         return Window(size, max(places, 0), length, stride, dilation, padding[0])
 
 
-class Windowed(Sliding, registered=False):
-    """A sliding op whose channels may come first."""
+class Windowed(SlidingWindowOp, registered=False):
+    """A sliding-window op with the attr `data_format`, so that its channels may come first."""
 
     _: KW_ONLY
     data_format: str = attr(default="NHWC", allowed=frozenset({"NHWC", "NCHW"}))
@@ -163,7 +169,7 @@ class Windowed(Sliding, registered=False):
 
 
 class ExplicitlyPadded(Windowed, registered=False):
-    """A windowed op that also takes a pair of paddings for each axis."""
+    """A sliding-window op that also takes `explicit_paddings`: a pair of widths for each axis."""
 
     _: KW_ONLY
     padding: str = attr(allowed=frozenset({"SAME", "VALID", "EXPLICIT"}))
@@ -171,7 +177,7 @@ class ExplicitlyPadded(Windowed, registered=False):
 
 
 class Volumetric(Windowed, registered=False):
-    """A windowed op over three spatial axes."""
+    """A sliding-window op over three spatial axes."""
 
     _: KW_ONLY
     data_format: str = attr(default="NDHWC", allowed=frozenset({"NDHWC", "NCDHW"}))

@@ -1,4 +1,4 @@
-"""Ops that quantise floats about zero, and turn the integers back into floats at once.
+"""The QuantizeAndDequantize ops, which quantise floats symmetrically about zero and convert them back at once.
 
 Their gradients are TensorFlow's straight-through estimates.
 """
@@ -13,6 +13,7 @@ from ops_registry.core import (
     Gradients,
     Input,
     InvalidArgumentError,
+    Operation,
     Spec,
     Tensor,
     TypeVariable,
@@ -24,12 +25,36 @@ from ops_registry.core import (
 )
 from ops_registry.quantization import arithmetic as steps
 from ops_registry.quantization.arithmetic import Numbers
-from ops_registry.quantization.quantize import Ranged
+from ops_registry.quantization.quantize import QuantizationOp
 
 __all__ = ["QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3", "QuantizeAndDequantizeV4"]
 
 
-class RoundTrip(Ranged, registered=False):
+def _check_order(low: Array, high: Array) -> None:
+    if not low <= high:
+        raise InvalidArgumentError(f"input_min must not be above input_max, but they are {low} and {high}")
+
+
+class CheckedRangeMin(Operation, registered=False):
+    """Forwards `input_min`, and fails the run if it is above `input_max`. A constant range is checked without it."""
+
+    input_min: Input = port(TypeVariable("T"))
+    input_max: Input = port("T")
+    output = output("T")
+
+    runs_in_numpy = "it compares two scalars, and may have to format a message"
+
+    def infer(self, low: Spec, high: Spec) -> shapes.Shape:
+        return low.shape
+
+    def reference(self, low: Array, high: Array) -> Array:
+        _check_order(low, high)
+        return low
+
+
+class QuantizeAndDequantizeOp(QuantizationOp, registered=False):
+    """Base of the three versions of `QuantizeAndDequantize`."""
+
     input: Input = port(TypeVariable("T", dtypes.FLOATS - dtypes.HALVES))
     input_min: Input = port("T")
     input_max: Input = port("T")
@@ -39,9 +64,25 @@ class RoundTrip(Ranged, registered=False):
     output = output("T")
 
     def checked(self, input: Spec, low: Spec, high: Spec) -> shapes.Shape:
-        """A range that is not given is not looked at."""
+        """Check the range, but only if it is given, and return the output's shape."""
         blank = Spec(input.dtype, None)
-        return super().checked(input, *((low, high) if self.range_given else (blank, blank)))
+        shape = super().checked(input, *((low, high) if self.range_given else (blank, blank)))
+        if self._has_one_range and low.has_value and high.has_value:
+            _check_order(low.array, high.array)
+        return shape
+
+    @property
+    def _has_one_range(self) -> bool:
+        """Whether the range is two given scalars, which is the only kind whose order TensorFlow checks."""
+        return self.range_given and self.axis == -1
+
+    def _checked_min(self, low: Numbers, high: Numbers) -> Numbers:
+        """Return `low`. Where `infer` cannot see the range, it comes through a node that checks it on each run."""
+        if not isinstance(low, Tensor):
+            _check_order(low, high)
+        elif not (low.spec.has_value and high.spec.has_value):
+            return CheckedRangeMin(low, high).output
+        return low
 
     def check_bits(self, bits: int) -> None:
         most = 63 - self.signed_input
@@ -57,12 +98,16 @@ class RoundTrip(Ranged, registered=False):
         return ops.Min(input, others).output, ops.Max(input, others).output
 
     def rounded(self, input: Numbers, low: Numbers, high: Numbers, bits: Numbers, half_up: bool = False) -> Numbers:
-        low, high = (self.beside(input, end) for end in ((low, high) if self.range_given else self._extremes(input)))
+        if self._has_one_range:
+            low = self._checked_min(low, high)
+        low, high = (
+            self.broadcastable(input, end) for end in ((low, high) if self.range_given else self._extremes(input))
+        )
         factor = steps.prescale(low, high, self.input.dtype)
         return self._on_range(input * factor, low * factor, high * factor, bits, half_up) * (1 / factor)
 
     def _on_range(self, input: Numbers, low: Numbers, high: Numbers, bits: Numbers, half_up: bool) -> Numbers:
-        """The end of the range that allows the smaller scale stays, and the other one moves."""
+        """Round to the levels of a range. The end that needs the larger step stays, and the other moves outwards."""
         last = 2.0 ** (bits - int(self.signed_input)) - 1
         first = -last - int(not self.narrow_range) if self.signed_input else 0.0
         scale, by_low = steps.symmetric_scale(low, high, first, last, float(np.finfo(self.input.dtype).max))
@@ -75,8 +120,17 @@ class RoundTrip(Ranged, registered=False):
         return {"input": grad}
 
 
-class QuantizeAndDequantizeV2(RoundTrip):
-    """`input`, rounded to multiples of the least step with which `num_bits` cover its range, or the given one."""
+class QuantizeAndDequantizeV2(QuantizeAndDequantizeOp):
+    """Simulated symmetric quantisation: `input` quantised to `num_bits` and converted back to floats.
+
+    Each element is rounded to a multiple of the smallest step with which the integers, signed if `signed_input`, cover
+    the range. `narrow_range` leaves out the lowest signed integer. Unless `axis` is -1, each index along it has its own
+    range.
+
+    With `range_given`, the range is `[input_min, input_max]`, and values beyond the integers' reach are clipped; a
+    scalar `input_min` above `input_max` is an error. Otherwise it is the input's own, and those two ports are ignored.
+    The gradient passes straight through.
+    """
 
     _: KW_ONLY
     num_bits: int = 8
@@ -93,8 +147,11 @@ class QuantizeAndDequantizeV2(RoundTrip):
         return self.reference(*self.input_tensors)
 
 
-class QuantizeAndDequantizeV3(RoundTrip):
-    """QuantizeAndDequantizeV2 with `num_bits` as an input."""
+class QuantizeAndDequantizeV3(QuantizeAndDequantizeOp):
+    """Simulated symmetric quantisation: `QuantizeAndDequantizeV2`, with `num_bits` as an input.
+
+    Halves round to even, and `range_given` is true by default.
+    """
 
     num_bits: Input = port(np.int32, rank=0, static=True)
     _: KW_ONLY
@@ -114,10 +171,13 @@ class QuantizeAndDequantizeV3(RoundTrip):
 
 
 class QuantizeAndDequantizeV4(QuantizeAndDequantizeV2):
-    """QuantizeAndDequantizeV2, whose gradient passes only inside a given range."""
+    """Simulated symmetric quantisation (`tf.quantization.quantize_and_dequantize_v2`).
+
+    It computes what `QuantizeAndDequantizeV2` does, but with `range_given` its gradient is zero outside the range.
+    """
 
     def gradient(self, grad: Tensor) -> Gradients:
         if not self.range_given:
             return super().gradient(grad)
-        low, high = (self.beside(self.input, end) for end in (self.input_min, self.input_max))
+        low, high = (self.broadcastable(self.input, end) for end in (self.input_min, self.input_max))
         return {"input": ops.SelectV2((self.input >= low) & (self.input <= high), grad, 0)}

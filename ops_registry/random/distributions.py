@@ -1,4 +1,8 @@
-"""What the random ops become: pure functions of a stream. Those ops differ only in where they get one."""
+"""The distributions, as unregistered ops that are pure functions of a Philox stream.
+
+Each public random op becomes one of these draws. The stateful, seeded and keyed ops differ only in where their stream
+comes from.
+"""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -23,6 +27,7 @@ from ops_registry.core import (
     port,
     precise,
 )
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.core.operation import detached
 from ops_registry.random import philox
 
@@ -31,7 +36,7 @@ _SMALLEST_FRACTION = 1e-7  # whose logarithm a normal draw takes, so none is bey
 
 
 class RandomDraw(Operation, registered=False):
-    """Reads a stream from where it stands, and leaves it there."""
+    """Base of the draws, which read a stream from its current position and do not advance it."""
 
     stream: Input = port(np.uint64)
     _: KW_ONLY
@@ -39,8 +44,8 @@ class RandomDraw(Operation, registered=False):
     output = output("dtype")
 
 
-class DrawingOp(Operation, registered=False):
-    """A public op that is one `draw`. Its inputs are the draw's, and any that its stream is made from."""
+class RandomOp(Operation, registered=False):
+    """Base of the public random ops, each of which is one `draw`. Its inputs are the draw's and its stream's."""
 
     draw: ClassVar[type[RandomDraw]]
 
@@ -64,21 +69,27 @@ class DrawingOp(Operation, registered=False):
         return [inputs[self.schema.positions[port.name]] for port in self.draw.schema.inputs[1:]]
 
 
-class Filling(RandomDraw, registered=False):
+class ShapedDraw(RandomDraw, registered=False):
+    """Base of the draws that fill a tensor of a given `shape`."""
+
     shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)
 
     def infer(self, stream: Spec, shape: Spec, *bounds: Spec) -> Dims:
         return shape.sizes
 
 
-class Floats(Filling, registered=False):
+class Floats(ShapedDraw, registered=False):
+    """Base of the draws of floats."""
+
     @property
     def fraction_bits(self) -> int:
-        """Of the uniform fractions that it is made from. Normal halves are rounded from float32."""
+        """The number of bits in the uniform fractions that it is made from. Normal halves are rounded from float32."""
         return max(_MANTISSA_BITS[self.dtype.name], _MANTISSA_BITS["float32"])
 
 
 class UniformFloats(Floats, registered=False):
+    """Draws floats uniformly from `[0, 1)`."""
+
     @property
     def fraction_bits(self) -> int:
         return _MANTISSA_BITS[self.dtype.name]
@@ -94,24 +105,31 @@ def _box_muller(fractions: Array) -> Array:
 
 
 class NormalFloats(Floats, registered=False):
+    """Draws standard normal floats, in pairs by the Box-Muller transform."""
+
     def reference(self, stream: Array, shape: Array) -> Array:
         count = prod(shape.tolist())
         return _box_muller(philox.fractions(stream, count + count % 2, self.fraction_bits))[:count].reshape(shape)
 
 
 class TruncatedFloats(Floats, registered=False):
-    """Each four, or two in float64, start at their own place in the stream, 64 blocks a number apart."""
+    """Draws standard normal floats between -2 and 2, by rejection.
+
+    Each group of four, or of two in float64, starts at its own place in the stream, 64 blocks further for each number.
+    """
 
     def reference(self, stream: Array, shape: Array) -> Array:
         count, bits = prod(shape.tolist()), self.fraction_bits
         group, numbers = 2 if bits > 32 else 4, np.empty(count + 3)
-        for start in range(0, count, group):
+        for start in interruptible(range(0, count, group)):
             candidates = _box_muller(philox.fractions(stream + np.array([0, 0, 64 * start], np.uint64), 128, bits))
             numbers[start : start + group] = candidates[abs(candidates) < 2][:group]
         return numbers[:count].reshape(shape)
 
 
-class AnyIntegers(Filling, registered=False):
+class AnyIntegers(ShapedDraw, registered=False):
+    """Draws integers uniformly from the whole range of the dtype."""
+
     runs_in_numpy = "it mostly draws a few seeds or positions"
 
     def unsigned(self, stream: Array, shape: Array) -> Array:
@@ -124,6 +142,8 @@ class AnyIntegers(Filling, registered=False):
 
 
 class BoundedIntegers(AnyIntegers, registered=False):
+    """Draws integers from `[minval, maxval)`, as remainders of full-range ones."""
+
     minval: Input = port("dtype", rank=0)
     maxval: Input = port("dtype", rank=0)
 
@@ -134,7 +154,9 @@ class BoundedIntegers(AnyIntegers, registered=False):
         return np.asarray(self.unsigned(stream, shape) % max(high - low, 1) + low % 2**64).astype(self.dtype)
 
 
-class Shuffled(RandomDraw, registered=False):
+class ShuffleDraw(RandomDraw, registered=False):
+    """Draws a permutation of the first axis of `value`."""
+
     value: Input = port("dtype")
 
     runs_in_numpy = "each swap depends on those before it"
@@ -146,8 +168,8 @@ class Shuffled(RandomDraw, registered=False):
         return value[philox.permutation(stream, len(value))] if value.size > 1 else value.copy()
 
 
-class Classes(RandomDraw, registered=False):
-    """A class whose logit is not finite is never drawn. A row with no other gives the number of classes."""
+class CategoricalDraw(RandomDraw, registered=False):
+    """Draws classes from the softmax of each row of `logits`, by inverting its cumulative sum."""
 
     logits: Input = port(TypeVariable("T", dtypes.FLOATS), rank=2)
     num_samples: Input = port(np.int32, rank=0, static=True)
@@ -163,4 +185,5 @@ class Classes(RandomDraw, registered=False):
         shape, finite = (len(logits), int(num_samples)), np.where(np.isfinite(logits), precise(logits), -np.inf)
         totals = np.nan_to_num(np.exp(finite - finite.max(1, keepdims=True))).cumsum(1)
         targets = philox.fractions(stream, prod(shape), _MANTISSA_BITS["float64"]).reshape(shape) * totals[:, -1:]
-        return np.reshape([row.searchsorted(own, "right") for row, own in zip(totals, targets, strict=True)], shape)
+        rows = interruptible(zip(totals, targets, strict=True))
+        return np.reshape([row.searchsorted(own, "right") for row, own in rows], shape)

@@ -1,4 +1,7 @@
-"""Rows of different lengths: the forms that hold them, and the ops that pad and pick them."""
+"""Ragged tensors, whose rows have different lengths: conversions, gathers and ranges.
+
+A ragged tensor is a flat tensor of values and its *row splits*: row `i` is `values[splits[i]:splits[i + 1]]`.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +15,7 @@ from ops_registry.array.gathering import check_indices
 from ops_registry.core import (
     Array,
     Dims,
+    DTypeAttr,
     Input,
     Inputs,
     InvalidArgumentError,
@@ -26,11 +30,12 @@ from ops_registry.core import (
     output,
     outputs,
     port,
+    precise,
     shapes,
 )
-from ops_registry.core.limits.memory import require_array
+from ops_registry.core.limits.memory import require_array, require_memory
 
-__all__ = ["RaggedGather", "RaggedTensorToTensor"]
+__all__ = ["RaggedGather", "RaggedRange", "RaggedTensorToTensor"]
 
 T = TypeVariable("T")
 
@@ -67,9 +72,11 @@ def _columns(row_ids: Array) -> Array:
 
 
 class RaggedTensorToTensor(Operation):
-    """A ragged tensor, cut off or padded with `default_value` to `shape`, in which -1 is as much as it needs.
+    """Conversion of a ragged tensor to a dense one, padded with `default_value` (`tf.RaggedTensor.to_tensor`).
 
-    The partitions are all row splits, or else the number of rows and then row splits or value row ids.
+    Rows are truncated or padded to `shape`, in which -1 is the size that fits all; a scalar -1 means that for every
+    axis. `row_partition_types` names each of `row_partition_tensors`, outermost first: either all are `"ROW_SPLITS"`,
+    or `"FIRST_DIM_SIZE"` is followed by `"ROW_SPLITS"` or `"VALUE_ROWIDS"`.
     """
 
     shape: Input = port(TypeVariable("Tshape", dtypes.INDICES), static=True)
@@ -147,7 +154,11 @@ class RaggedTensorToTensor(Operation):
 
 
 class RaggedGather(Operation):
-    """The rows of a ragged tensor at `indices`, each of whose later axes adds a level of splits."""
+    """Gather of the rows of a ragged tensor at `indices` (`tf.gather` on a `tf.RaggedTensor`).
+
+    The input and the output are each a list of row splits, outermost first, and their flat values. Each axis of
+    `indices` after the first adds one list of splits, and `OUTPUT_RAGGED_RANK` must be their total number.
+    """
 
     params_nested_splits: Inputs = port(TypeVariable("Tsplits", dtypes.INDICES, np.int64), count="PARAMS_RAGGED_RANK")
     params_dense_values: Input = port(TypeVariable("Tvalues"))
@@ -178,3 +189,47 @@ class RaggedGather(Operation):
             levels.append(new := np.append(0, np.diff(splits)[chosen].cumsum()))
             chosen = np.arange(new[-1]) + (splits[chosen] - new[:-1])[row_ids_of(new)]
         return [*levels, values[chosen]]
+
+
+_BYTES_PER_VALUE = 40  # for the arrays of int64 that RaggedRange works with
+
+
+class RaggedRange(Operation):
+    """Ragged tensor of ranges: a row like that of `Range` for each start, limit and delta (`tf.ragged.range`).
+
+    Each input is a vector or a scalar, and the outputs are the row splits and the values. A row whose delta leads away
+    from its limit is empty, and a delta of zero is an error.
+    """
+
+    starts: Input = port(TypeVariable("T", dtypes.INDICES | dtypes.FLOATS, np.int32))
+    limits: Input = port("T")
+    deltas: Input = port("T")
+    _: KW_ONLY
+    Tsplits: DTypeAttr = attr(default=np.int64, allowed=dtypes.INDICES)
+    rt_nested_splits = output("Tsplits")
+    rt_dense_values = output("T")
+
+    no_gradient = "its inputs decide its length"
+    runs_in_numpy = "the data decides its shape, and NumPy does it in one repeat"
+
+    def infer(self, *inputs: Spec) -> list[Dims]:
+        if any(len(spec.shape or ()) > 1 for spec in inputs):
+            raise InvalidArgumentError("starts, limits and deltas must be scalars or vectors")
+        rows = shapes.merge("the shapes of starts, limits and deltas", *(spec.dims for spec in inputs if spec.rank))
+        return [(shapes.total([*(rows or (1,)), 1]),), (None,)]
+
+    def reference(self, *inputs: Array) -> list[Array]:
+        starts, limits, deltas = np.broadcast_arrays(*map(np.atleast_1d, inputs))
+        if not deltas.all():
+            raise InvalidArgumentError("deltas must not be zero")
+        if dtypes.is_in(starts.dtype, dtypes.INTEGERS):
+            counts = -((starts.astype(object) - limits.astype(object)) // deltas.astype(object))
+        else:
+            counts = np.ceil(precise((limits - starts) / deltas))
+        counts = np.maximum(counts, 0)
+        if not counts.sum() < np.iinfo(self.Tsplits).max:
+            raise InvalidArgumentError(f"the rows would hold {counts.sum()} values, which are too many")
+        require_memory(_BYTES_PER_VALUE * int(counts.sum()), "the rows")
+        splits = np.append(0, counts.astype(np.int64).cumsum())
+        rows = row_ids_of(splits)
+        return [splits, starts[rows] + (np.arange(rows.size) - splits[rows]) * deltas[rows]]

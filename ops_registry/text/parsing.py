@@ -26,6 +26,7 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.definition.attrs import check_dtype
+from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.sparse.ragged import rows_as_ragged, rows_as_sparse
 from ops_registry.text.example_format import features_of, values_of
 
@@ -42,7 +43,7 @@ class _Batch:
     def __init__(self, serialized: Array, names: Array) -> None:
         self._names = names.ravel().tolist()
         self._examples = []
-        for row, example in enumerate(serialized.ravel().tolist()):
+        for row, example in interruptible(enumerate(serialized.ravel().tolist())):
             with self._reading(row):
                 self._examples.append(features_of(example))
 
@@ -59,7 +60,7 @@ class _Batch:
     def rows(self, key: bytes, dtype: dtypes.DType, multiple_of: int = 1) -> list[list[Any]]:
         """Return each example's values, of which there are none where the feature is missing."""
         rows = []
-        for row, features in enumerate(self._examples):
+        for row, features in interruptible(enumerate(self._examples)):
             with self._reading(row, key):
                 rows.append(values := values_of(features.get(key, b""), dtype) or [])
                 if values and (not multiple_of or len(values) % multiple_of):
@@ -79,7 +80,7 @@ class _Batch:
 
     def _fixed(self, key: bytes, default: Array, shape: tuple[int, ...]) -> Array:
         rows, size = [], prod(shape)
-        for row, features in enumerate(self._examples):
+        for row, features in interruptible(enumerate(self._examples)):
             with self._reading(row, key):
                 values = values_of(features.get(key, b""), default.dtype)
                 if values is None and not default.size:
@@ -128,9 +129,14 @@ def _dense_shapes(declared: Sequence[shapes.Shape], defaults: Sequence[Spec], ke
 
 
 class ParseExample(Operation):
-    """The features of a batch of examples, as sparse and as dense tensors.
+    """Parsing of a batch of serialized `tf.train.Example` messages into dense and sparse tensors.
 
-    A dense feature with an empty default must be present. One whose first size is unknown is padded with its default.
+    A feature is float32, int64 or string. `names` is empty, or labels the examples in error messages.
+
+    - Each of `sparse_keys` gives the indices, values and shape of a sparse `[batch, longest]` tensor.
+    - Each of `dense_keys` gives a tensor `[batch, *shape]`, for its entry of `dense_shapes`. An example that lacks the
+      feature takes its entry of `dense_defaults`, and is an error if that is empty. If the shape's first size is
+      unknown, the examples are padded to the longest with the default, which is then one element.
     """
 
     serialized: Input = port(dtypes.string, rank=1)
@@ -175,7 +181,11 @@ class ParseExample(Operation):
 
 
 class ParseExampleV2(Operation):
-    """ParseExample, with ragged features too. If `serialized` is a scalar, the results have no batch axis."""
+    """Parsing of serialized `tf.train.Example` messages into dense, sparse and ragged tensors (`tf.io.parse_example`).
+
+    It is `ParseExample` with each kind of keys in one vector. Each of `ragged_keys` gives values and row splits. If
+    `serialized` is a scalar, the results have no batch axis.
+    """
 
     serialized: Input = port(dtypes.string)
     names: Input = port(dtypes.string)

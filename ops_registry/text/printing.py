@@ -1,4 +1,4 @@
-"""Ops that show tensors. They write only to standard output and standard error, never to a file."""
+"""Ops that format and print tensors. They write only to standard output and standard error, never to a file."""
 
 import sys
 from collections.abc import Iterator
@@ -26,6 +26,8 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.limits.deadline import check_deadline
+from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
 from ops_registry.text.strings import as_bytes
 
 __all__ = ["Print", "PrintV2", "StringFormat"]
@@ -52,6 +54,7 @@ def _by_edges(array: Any, edge: int) -> str:
     """Return nested lists of the first and the last `edge` entries along each axis, or of all if it is negative."""
 
     def show(part: Any, depth: int) -> str:
+        check_deadline()
         if not isinstance(part, np.ndarray):
             return f'"{_word(part)}"' if isinstance(part, bytes) else _word(part)
         gap = "\n" * (part.ndim - 1) + " " * (depth if part.ndim > 1 else 1)
@@ -66,7 +69,7 @@ def _by_edges(array: Any, edge: int) -> str:
 def _by_start(array: Array, most: int) -> str:
     """Return the first `most` elements in a row, or all of them if it is negative."""
     shown = array.ravel()[: most if most >= 0 else None]
-    return f"[{' '.join(map(_word, shown))}{'...' * (shown.size < array.size)}]"
+    return f"[{' '.join(map(_word, interruptible(shown, ELEMENTS)))}{'...' * (shown.size < array.size)}]"
 
 
 def _write(text: bytes, stream: str) -> None:
@@ -74,7 +77,10 @@ def _write(text: bytes, stream: str) -> None:
 
 
 class StringFormat(Operation):
-    """`template` with one of `inputs` for each `placeholder`. Long axes show only `summarize` entries at each end."""
+    """String formatting: `template`, with each `placeholder` replaced by one of `inputs` (`tf.strings.format`).
+
+    The output is a scalar. A long axis shows only `summarize` entries at each end, or all if that is negative.
+    """
 
     inputs: Inputs = port(TypeList("T"))
     _: KW_ONLY
@@ -96,7 +102,10 @@ class StringFormat(Operation):
 
 
 class PrintV2(Operation):
-    """Writes a string and then `end`: to standard output if `output_stream` is "stdout", or else to standard error."""
+    """Printing of a scalar string, followed by `end` (`tf.print`).
+
+    It goes to standard output if `output_stream` is `"stdout"`, and otherwise to standard error, never to a file.
+    """
 
     input: Input = port(dtypes.string, rank=0)
     _: KW_ONLY
@@ -114,9 +123,10 @@ class PrintV2(Operation):
 
 
 class Print(Operation):
-    """Its input, once it has written `message` and the first `summarize` elements of each of `data` to standard error.
+    """Identity that prints `message` and the tensors `data` to standard error (`tf.compat.v1.Print`).
 
-    Unless `first_n` is negative, it writes only that often for each choice of feeds and fetches.
+    It shows the first `summarize` elements of each. Unless `first_n` is negative, it prints only that many times for
+    each choice of feeds and fetches.
     """
 
     input: Input = port(TypeVariable("T"))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from math import copysign, inf, isfinite, isnan
-from typing import Any
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from ops_registry.core import (
     port,
     precise,
 )
+from ops_registry.core.limits.interruptible import map_elements
 from ops_registry.core.limits.memory import require_memory
 
 __all__ = [
@@ -45,13 +45,8 @@ def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def each(function: Callable[[Any], object], array: Array, dtype: dtypes.DTypeLike = dtypes.string) -> Array:
-    """Apply `function` to every element."""
-    return np.fromiter(map(function, array.ravel().tolist()), dtype, array.size).reshape(array.shape)
-
-
 class StringMap(Operation, registered=False):
-    """An op with one result for each string."""
+    """Base of the ops with one result for each string."""
 
     input: Input = port(dtypes.string)
 
@@ -60,7 +55,7 @@ class StringMap(Operation, registered=False):
 
 
 class CaseChange(StringMap, registered=False):
-    """Changes the case of ASCII letters, or of all letters if `encoding` is "utf-8"."""
+    """Base of `StringLower` and `StringUpper`."""
 
     _: KW_ONLY
     encoding: str = attr(default="", allowed=frozenset({"", "utf-8"}))
@@ -68,35 +63,35 @@ class CaseChange(StringMap, registered=False):
 
     def changed(self, input: Array, in_ascii: Callable[[bytes], bytes], in_unicode: Callable[[str], str]) -> Array:
         if self.encoding:
-            return each(lambda text: in_unicode(text.decode(errors="replace")).encode(), input)
-        return each(in_ascii, input)
+            return map_elements(lambda text: in_unicode(text.decode(errors="replace")).encode(), input)
+        return map_elements(in_ascii, input)
 
 
 class StringLower(CaseChange):
-    """Each string in lower case."""
+    """Lowercasing of each string (`tf.strings.lower`): of ASCII letters, or of all if `encoding` is `"utf-8"`."""
 
     def reference(self, input: Array) -> Array:
         return self.changed(input, bytes.lower, str.lower)
 
 
 class StringUpper(CaseChange):
-    """Each string in upper case."""
+    """Uppercasing of each string (`tf.strings.upper`): of ASCII letters, or of all if `encoding` is `"utf-8"`."""
 
     def reference(self, input: Array) -> Array:
         return self.changed(input, bytes.upper, str.upper)
 
 
 class StringStrip(StringMap):
-    """Each string without the ASCII white space at its ends."""
+    """Stripping (trimming) of ASCII white space from both ends of each string (`tf.strings.strip`)."""
 
     output = output(dtypes.string)
 
     def reference(self, input: Array) -> Array:
-        return each(bytes.strip, input)
+        return map_elements(bytes.strip, input)
 
 
 class StringLength(StringMap):
-    """The number of bytes, or of UTF-8 characters, in each string."""
+    """Length of each string, in bytes or in UTF-8 characters as `unit` says (`tf.strings.length`)."""
 
     _: KW_ONLY
     unit: str = attr(default="BYTE", allowed=frozenset({"BYTE", "UTF8_CHAR"}))
@@ -104,12 +99,15 @@ class StringLength(StringMap):
 
     def reference(self, input: Array) -> Array:
         if self.unit == "BYTE":
-            return each(len, input, np.int32)
-        return each(lambda text: len(text.translate(None, _CONTINUATION_BYTES)), input, np.int32)
+            return map_elements(len, input, np.int32)
+        return map_elements(lambda text: len(text.translate(None, _CONTINUATION_BYTES)), input, np.int32)
 
 
 class StringToHashBucketFast(StringMap):
-    """FarmHash's Fingerprint64 of each string, modulo `num_buckets`."""
+    """Hashing of each string to a bucket in `[0, num_buckets)` (`tf.strings.to_hash_bucket_fast`).
+
+    It is FarmHash's Fingerprint64 modulo `num_buckets`, which is the same in every process and is not cryptographic.
+    """
 
     _: KW_ONLY
     num_buckets: int = attr()
@@ -123,11 +121,16 @@ class StringToHashBucketFast(StringMap):
     def reference(self, input: Array) -> Array:
         from farmhash import fingerprint64  # type: ignore[import-untyped]
 
-        return each(fingerprint64, input, np.uint64) % np.uint64(self.num_buckets)
+        return map_elements(fingerprint64, input, np.uint64) % np.uint64(self.num_buckets)
 
 
 class AsString(Operation):
-    """Each element as C's `printf` writes it. `fill` is one of that function's flags."""
+    """Conversion of each element to a string, as C's `printf` writes it (`tf.strings.as_string`).
+
+    Floats use `%f`, or `%e` with `scientific`, or `%g` with `shortest`. `precision` and `width` apply unless they are
+    -1, and `fill` is a flag of `printf`, such as `"0"`. Bools become `true` and `false`, and complex numbers
+    `(real,imag)`.
+    """
 
     input: Input = port(TypeVariable("T"))
     _: KW_ONLY
@@ -150,13 +153,15 @@ class AsString(Operation):
     def reference(self, input: Array) -> Array:
         require_memory(input.size * max(self.width, self.precision), "the text")
         if input.dtype.kind == "b":
-            return each(lambda truth: b"true" if truth else b"false", input)
+            return map_elements(lambda truth: b"true" if truth else b"false", input, dtypes.string)
         if input.dtype.kind == "c":
-            return each(lambda z: b"(%b,%b)" % (self._real(z.real), self._real(z.imag)), input)
+            return map_elements(lambda z: b"(%b,%b)" % (self._real(z.real), self._real(z.imag)), input, dtypes.string)
         if dtypes.is_in(input.dtype, dtypes.FLOATS):
-            return each(self._real, precise(input))
+            return map_elements(self._real, precise(input), dtypes.string)
         flag = self.fill if input.dtype.kind == "i" else self.fill.strip("+ ")
-        return each(self._pattern(flag, "s" if input.dtype == dtypes.string else "d").__mod__, input)
+        return map_elements(
+            self._pattern(flag, "s" if input.dtype == dtypes.string else "d").__mod__, input, dtypes.string
+        )
 
     def _real(self, value: float) -> bytes:
         if isnan(value):  # C writes its sign, and Python does not.
@@ -165,14 +170,19 @@ class AsString(Operation):
         return self._pattern(flag, "g" if self.shortest else "e" if self.scientific else "f") % value
 
     def _pattern(self, flag: str, conversion: str) -> bytes:
-        """Unlike C, Python would honour a sign's flag on an unsigned number, and pad an infinity with zeros."""
+        """Return the `printf` format. Callers drop the flags that Python, unlike C, applies to unsigned numbers and
+        inf.
+        """
         width = self.width if self.width > 0 else ""
         precision = f".{self.precision}" if self.precision >= 0 else ""
         return f"%{flag}{width}{precision}{conversion}".encode()
 
 
 class StringToNumber(Operation):
-    """The number that each string spells. White space around it is ignored."""
+    """Parsing of each string as a number of the dtype `out_type` (`tf.strings.to_number`).
+
+    White space around it is ignored. Text that is no such number, or an integer out of range, is an error.
+    """
 
     string_tensor: Input = port(dtypes.string)
     _: KW_ONLY
@@ -192,7 +202,7 @@ class StringToNumber(Operation):
             except (ValueError, OverflowError):
                 raise InvalidArgumentError(f"string_tensor holds {text[:80]!r}, which is no {dtype}") from None
 
-        return each(number, string_tensor, dtype)
+        return map_elements(number, string_tensor, dtype)
 
 
 def _parse_integer(text: bytes) -> int:

@@ -23,6 +23,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
 from ops_registry.core.limits.memory import require_memory
 from ops_registry.sparse.ragged import check_splits, rows_as_ragged, rows_as_sparse
 from ops_registry.text.strings import as_bytes
@@ -33,7 +34,7 @@ _BYTES = [bytes([value]) for value in range(256)]
 
 
 class Splitting(Operation, registered=False):
-    """Gives a sparse matrix, with the tokens of each string in a row."""
+    """Base of the string splits, which give a sparse matrix with the tokens of each string in a row."""
 
     input: Input = port(dtypes.string, rank=1)
     indices = output(np.int64)
@@ -44,14 +45,19 @@ class Splitting(Operation, registered=False):
         return [(None, 2), (None,), (2,)]
 
     def reference(self, input: Array, separator: Array) -> list[Array]:
-        return rows_as_sparse([self.split(text, separator.item()) for text in input.tolist()], dtypes.string)
+        texts = interruptible(input.tolist(), ELEMENTS)
+        return rows_as_sparse([self.split(text, separator.item()) for text in texts], dtypes.string)
 
     def split(self, text: bytes, separator: bytes) -> list[bytes]:
         raise NotImplementedError
 
 
 class StringSplit(Splitting):
-    """The tokens between any of the bytes of `delimiter`. If that is empty, each byte is a token."""
+    """Splitting of strings into tokens at any of the bytes of `delimiter` (`tf.compat.v1.string_split`).
+
+    The outputs are a sparse matrix, as from `StringSplitV2`. An empty `delimiter` makes each byte a token. `skip_empty`
+    drops empty tokens.
+    """
 
     delimiter: Input = port(dtypes.string, rank=0)
     _: KW_ONLY
@@ -66,7 +72,11 @@ class StringSplit(Splitting):
 
 
 class StringSplitV2(Splitting):
-    """The tokens between occurrences of `sep`. If that is empty, those between runs of white space."""
+    """Splitting of strings into tokens at each occurrence of `sep` (`tf.strings.split`, like Python's `split`).
+
+    `input` is a vector, and the outputs are a sparse `[strings, most tokens]` matrix. An empty `sep` splits at runs of
+    white space. Unless `maxsplit` is negative, each string is split at most that many times.
+    """
 
     sep: Input = port(dtypes.string, rank=0)
     _: KW_ONLY
@@ -81,11 +91,14 @@ class StringSplitV2(Splitting):
 
 
 def _joined(rows: Sequence[Sequence[bytes]], separator: str) -> Array:
-    return np.fromiter(map(as_bytes(separator).join, rows), dtypes.string, len(rows))
+    return np.fromiter(map(as_bytes(separator).join, interruptible(rows, ELEMENTS)), dtypes.string, len(rows))
 
 
 class StringJoin(Operation):
-    """The strings at each position of `inputs`, joined. A scalar input is used at every position."""
+    """Elementwise concatenation of string tensors, with `separator` between them (`tf.strings.join`).
+
+    The inputs have one shape, except that a scalar is used at every position.
+    """
 
     inputs: Inputs = port(dtypes.string, count="N")
     _: KW_ONLY
@@ -100,12 +113,15 @@ class StringJoin(Operation):
         if not inputs:
             return np.array(b"", dtypes.string)
         parts = np.broadcast_arrays(*inputs)
-        rows = list(zip(*(part.ravel().tolist() for part in parts), strict=True))
+        rows = list(interruptible(zip(*(part.ravel().tolist() for part in parts), strict=True), ELEMENTS))
         return _joined(rows, self.separator).reshape(parts[0].shape)
 
 
 class ReduceJoin(Operation):
-    """The strings joined along each of `reduction_indices` in turn."""
+    """Concatenation of strings along axes, with `separator` between them (`tf.strings.reduce_join`).
+
+    The axes `reduction_indices` are joined in their given order, and removed unless `keep_dims` is set.
+    """
 
     inputs: Input = port(dtypes.string)
     reduction_indices: Input = port(np.int32, static=True)
@@ -131,9 +147,12 @@ class ReduceJoin(Operation):
 
 
 class StringNGrams(Operation):
-    """For each ragged row of tokens and each of `ngram_widths`, every run of that many tokens, joined.
+    """N-grams of ragged rows of tokens, each joined by `separator` (`tf.strings.ngrams`).
 
-    A row is first padded at both ends by `pad_width` tokens, or by as many as can matter if that is negative.
+    `data_splits` divides `data` into rows, and `ngrams_splits` the output. Each row gives all its n-grams for each of
+    `ngram_widths` in turn. It is first padded with `left_pad` and `right_pad`, `pad_width` times but at most `n - 1`,
+    which is also what a negative `pad_width` means. With `preserve_short_sequences`, a row that has tokens but is too
+    short for any n-gram gives one of all its tokens.
     """
 
     data: Input = port(dtypes.string, rank=1)
@@ -158,7 +177,8 @@ class StringNGrams(Operation):
             check_splits(data_splits, data.size, "data_splits")
         if not data.size or not data_splits.size:
             return [data[:0], np.zeros_like(data_splits)]
-        rows = [self._ngrams(data[start:stop].tolist()) for start, stop in pairwise(data_splits.tolist())]
+        bounds = interruptible(pairwise(data_splits.tolist()))
+        rows = [self._ngrams(data[start:stop].tolist()) for start, stop in bounds]
         return rows_as_ragged(rows, dtypes.string)
 
     def _ngrams(self, tokens: list[bytes]) -> list[bytes]:
@@ -177,4 +197,6 @@ class StringNGrams(Operation):
         )
         padded = [as_bytes(self.left_pad)] * padding + tokens + [as_bytes(self.right_pad)] * padding
         join = as_bytes(self.separator).join
-        return [join(padded[start : start + width]) for start in range(len(padded) - width + 1)]
+        return [
+            join(padded[start : start + width]) for start in interruptible(range(len(padded) - width + 1), ELEMENTS)
+        ]

@@ -12,15 +12,16 @@ from graphops.testing.inventory import gradient_of, runs_on
 from ops_registry.core.definition.introspection import description_of
 from ops_registry.core.registry import built_in_ops
 from ops_registry.quantization.fake_quantization import FakeQuant
-from ops_registry.quantization.round_trips import RoundTrip
+from ops_registry.quantization.round_trips import QuantizeAndDequantizeOp
 
 DOCS = Path(__file__).parents[2] / "docs"
-NOT_TRUE_DERIVATIVES = (ops.StopGradient, FakeQuant, RoundTrip)  # test_quantization.py holds the last two.
+# test_quantization.py holds the last two.
+NOT_TRUE_DERIVATIVES = (ops.StopGradient, FakeQuant, QuantizeAndDequantizeOp)
 pytestmark = pytest.mark.graphops_ops(*built_in_ops())
 
 
 def test_it_is_complete(graphops_op):
-    assert description_of(graphops_op)
+    assert description_of(graphops_op), "its docstring is its page in the reference"
     assert graphops_op.reference is not Operation.reference
     assert graphops_op.infer is not Operation.infer
     assert samples_of(graphops_op)

@@ -1,4 +1,4 @@
-"""Samples of the ops that run functions, of Assert, and of IdentityN."""
+"""Samples of the ops that run functions, and of Assert."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -29,17 +29,12 @@ def _divide() -> Function:
     return _traced(lambda n, x: (12 // n, x + 1), "divide")
 
 
-@samples_for(ops.IdentityN)
-def identity_n(op: type[Operation], draw: Draw) -> Iterator[Sample]:
-    yield Sample(input=[draw.array(3)])
-    yield Sample(input=[draw.array(2, 3), draw.array(dtype="string"), draw.array(4, dtype="int64"), draw.array(5)])
-
-
 @samples_for(ops.Assert)
 def assertion(op: type[Operation], draw: Draw) -> Iterator[Sample]:
     sample = Sample(condition=True, data=["too large:", draw.array(5)])
-    yield sample
-    yield sample.with_arguments(condition=False).raises()
+    for shown in (sample, sample.with_arguments(data=[draw.array(5)])):  # Strings would keep it off a GPU.
+        yield shown
+        yield shown.with_arguments(condition=False).raises()
     yield sample.with_arguments(condition=False, summarize=-1).raises()
     yield sample.with_arguments(condition=[True, True]).raises()
 
