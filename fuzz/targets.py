@@ -15,7 +15,8 @@ from graphops.formats.checkpoints.table import SortedTable, is_table, write_tabl
 from graphops.formats.decoding import decode_graph
 from graphops.formats.messages import message_class
 from graphops.testing import CheckError, input_modes
-from graphops.testing.guards import POISONS, Fenced, GuardedSession
+from graphops.testing.fences import Fenced
+from graphops.testing.guards import POISONS, GuardedSession
 
 _TIMEOUT = 0.1  # seconds, for the loops that a mutation has made endless
 _IN_FILES = (input_modes.constants, input_modes.static_shapes, input_modes.unknown_data_sizes)

@@ -13,7 +13,7 @@ from graphops.cuda.tape.writer import GpuWriter
 from graphops.steps.arena import ARENA
 from graphops.steps.buffers import Buffer
 from graphops.steps.device import Device
-from graphops.testing.guards import GUARD_BYTES, Fenced, GuardingWriter, Guards
+from graphops.testing.fences import GUARD_BYTES, Fenced, GuardingWriter, Guards
 from ops_registry.core import Array
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from graphops.cpu.user.errors import BrokenKernel
 from graphops.cpu.user.kernel import ArrayKernel
+from graphops.kernels.user import BrokenKernel
 from graphops.testing import input_modes
 from graphops.testing.comparison import CheckError, compare, element
 from graphops.testing.containers import assets_for

@@ -5,23 +5,7 @@ on numbers. It cannot use what Numba defines with `overload` or compiles with `n
 Both sides of every branch are typed, so a choice by types goes in a `by_types` helper.
 """
 
-from graphops.cpu.dialect.annotations import (
-    A,
-    Formula,
-    Pointer,
-    R,
-    Scratch,
-    T,
-    Table,
-    Vector,
-    X,
-    Y,
-    Z,
-    by_types,
-    independent,
-    inline,
-    outline,
-)
+from graphops.cpu.dialect.annotations import Scratch, by_types, independent, inline, outline
 from graphops.cpu.dialect.pointers import (
     atomic_add,
     copy_bytes,
@@ -55,6 +39,7 @@ from graphops.cpu.dialect.vectors import (
     swap_lanes,
     where,
 )
+from graphops.kernels.arguments import A, Formula, Pointer, R, T, Table, Vector, X, Y, Z
 
 __all__ = [
     "A",

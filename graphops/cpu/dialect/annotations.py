@@ -7,29 +7,14 @@ A kernel whose unit may take long has the parameter `cancel`, and leaves its loo
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from graphops.cpu.compiler.numba_adapter.functions import Helper, Primitive
 from graphops.steps.memory import ALIGNMENT
 
-T = TypeVar("T")
-A = TypeVar("A")
-R = TypeVar("R")
-X = TypeVar("X")
-Y = TypeVar("Y")
-Z = TypeVar("Z")
-_Element_co = TypeVar("_Element_co", covariant=True)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-class Pointer(Protocol[_Element_co]):
-    """An address, with C's arithmetic and no checks."""
-
-    def __add__(self, elements: int) -> "Pointer[_Element_co]": ...
-    def __getitem__(self, index: int) -> Any: ...
-    def __setitem__(self, index: int, value: Any) -> None: ...
 
 
 class Scratch(NamedTuple):
@@ -42,11 +27,6 @@ class Scratch(NamedTuple):
 
     def nbytes(self, dtype: np.dtype[Any]) -> int:
         return -(-self.elements * dtype.itemsize // ALIGNMENT) * ALIGNMENT
-
-
-Table: TypeAlias = Pointer[np.int64]
-Vector: TypeAlias = Any
-Formula: TypeAlias = Callable[..., Vector]
 
 
 def independent(kernel: _Function) -> _Function:

@@ -10,7 +10,7 @@ import numpy as np
 from graphops.cpu.compiler.loader import Kernel
 from graphops.cpu.tape.convention import SLICE_COST
 from graphops.cpu.tape.writer import TapeWriter
-from graphops.cpu.user.errors import BrokenKernel
+from graphops.kernels.user import BrokenKernel
 from graphops.steps.buffers import Buffer
 from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Array, dtypes
@@ -65,7 +65,7 @@ class ArrayKernel:
         return snapshot
 
     def bind(self, op: Operation, tape: TapeWriter, *ports: Buffer | tuple[Buffer, ...]) -> None:
-        from graphops.cpu.user.adapter import compile_adapter
+        from graphops.cpu.compiler.numba_adapter.cfuncs import compile_adapter
 
         snapshot, input_count = self.version(), len(op.schema.inputs)
         arguments = (*ports, *self.attrs_of(op))

@@ -12,11 +12,11 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.registry import cpu_target
 from numba.extending import is_jitted
 from numba.np.ufunc.dufunc import DUFunc
 
-_KEPT_OPTIONS = ("fastmath", "error_model", "boundscheck")
+from graphops.cpu.compiler.numba_adapter.dispatchers import _is_jitable, _options_of
+
 _FROZEN_BYTES = 10**6  # Numba copies a global array up to this size into the code, and reads a larger one in place.
 
 
@@ -83,23 +83,6 @@ class FunctionSnapshot:
         module = ModuleType(value.__name__)
         vars(module).update(vars(value) | members)
         return module
-
-
-def _options_of(original: Any) -> dict[str, Any]:
-    options = {name: value for name, value in getattr(original, "targetoptions", {}).items() if name in _KEPT_OPTIONS}
-    return options | {"locals": original.locals} if is_jitted(original) else options
-
-
-def _is_jitable(value: Any) -> bool:
-    """Return whether `value` is a function under `register_jitable`, which leaves no mark on the function itself."""
-    if not isinstance(value, FunctionType):
-        return False
-    cpu_target.typing_context.refresh()
-    try:
-        templates = cpu_target.typing_context.resolve_value_type(value).templates
-    except ValueError:
-        return False
-    return any("register_jitable" in repr(getattr(template, "_overload_func", None)) for template in templates)
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

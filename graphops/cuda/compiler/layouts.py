@@ -6,7 +6,7 @@ from typing import Any
 
 from graphops.cpu.dialect import Table
 from graphops.cuda.compiler.dialect import barrier, device, thread
-from graphops.cuda.tape.replay import CULPRIT, FAILED
+from graphops.cuda.tape.convention import CULPRIT, FAILED
 
 _RANK, _AXES, _ENTRY_WORDS = 0, 2, 4
 

@@ -10,6 +10,7 @@ import numpy as np
 from graphops.cuda.arrays.device_array import DeviceArray
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.driver.memory import Allocation
+from graphops.cuda.tape.convention import CULPRIT, FAILED, FAULT_WORDS
 from graphops.steps.arena import ARENA, ARRAYS, Block
 from graphops.steps.buffers import Buffer
 from graphops.steps.tape import Blame, Commit
@@ -18,9 +19,6 @@ from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array
 from ops_registry.core.limits.deadline import check_deadline
 from ops_registry.core.scope import Origin
-
-FAILED, CULPRIT, FAULT_WORDS = range(3)
-"""The slot of a step that checks its data. It only reports, so later steps run too, and must be as careful."""
 
 _MOST_GRAPHS = 8
 _BYTES_PER_STEP = 1500

@@ -9,7 +9,8 @@ import numpy as np
 
 from graphops.cuda.arrays.device_array import DeviceArray
 from graphops.cuda.driver.interface import Driver, GpuKernel
-from graphops.cuda.tape.replay import FAULT_WORDS, BlockOffset, GpuTape, Launch
+from graphops.cuda.tape.convention import FAULT_WORDS
+from graphops.cuda.tape.replay import BlockOffset, GpuTape, Launch
 from graphops.steps.arena import ABSOLUTE, ARENA, Block, place
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.tape import Blame, Fault

@@ -9,13 +9,9 @@ from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.data_dependent import CountedWhere
+from graphops.steps.binders.indexing import outside
 from graphops.steps.buffers import Buffer, row_major_strides
 from ops_registry import Operation, ops
-
-
-def outside(limits: tuple[int, ...]) -> str:
-    """Return the message for a coordinate that is not below its limit."""
-    return f"indices holds {{}}, which is not within {limits[0] if len(limits) == 1 else limits}"
 
 
 def _gather(

@@ -5,10 +5,10 @@ from math import prod
 import numpy as np
 
 from graphops.cpu.compiler.loader import load_kernel
-from graphops.cpu.ops.array.gathering import outside
 from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.steps.binders.indexing import outside
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import clear
 from ops_registry import Operation, ops

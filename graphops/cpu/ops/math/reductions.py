@@ -9,6 +9,7 @@ from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.fusion.fusible import FEW_TERMS
+from graphops.steps.binders.reductions import FORMULAS, as_number
 from graphops.steps.buffers import Buffer, layout_table, row_major_strides
 from graphops.steps.views.movement import contiguous
 from ops_registry import ops
@@ -18,21 +19,7 @@ from ops_registry.math.reductions import Extreme, Reduction
 from ops_registry.math.scans import Scan
 from ops_registry.math.segments import UnsortedSegmentReduction
 
-FORMULAS: dict[np.ufunc, str] = {
-    np.add: "AddV2",
-    np.multiply: "Mul",
-    np.maximum: "Maximum",
-    np.minimum: "Minimum",
-    np.logaddexp: "LogAddExp",
-    np.logical_or: "Maximum",
-    np.logical_and: "Minimum",
-}
 _SEGMENT_COLUMNS = 1024
-
-
-def as_number(dtype: DType) -> DType:
-    """Return the dtype in which a kernel compares elements: bools are the bytes 0 and 1."""
-    return np.dtype(np.uint8) if dtype.kind == "b" else dtype
 
 
 def _in_double_precision(dtype: DType) -> DType:

@@ -7,11 +7,11 @@ import numpy as np
 
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
-from graphops.cpu.ops.math.reductions import as_number
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.data_dependent import GroupEqual
 from graphops.passes.computation import Replacement
+from graphops.steps.binders.reductions import as_number
 from graphops.steps.buffers import Buffer
 from ops_registry import ops
 from ops_registry.array.unique import Deduplication

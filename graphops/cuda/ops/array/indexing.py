@@ -2,12 +2,12 @@
 
 from math import prod
 
-from graphops.cpu.ops.array.gathering import outside
 from graphops.cuda.driver.interface import Driver, GpuKernel
 from graphops.cuda.ops.dispatch import FULL_FLOATS, WORDS, binds, lowers, on
 from graphops.cuda.tape.writer import WORD, GpuWriter, walk, word_dtype
 from graphops.internal_ops.rows import Item
 from graphops.passes.half_precision import widen_halves
+from graphops.steps.binders.indexing import outside
 from graphops.steps.buffers import Buffer, row_major_strides
 from graphops.steps.dispatch import Bind
 from graphops.steps.views.movement import clear

@@ -7,12 +7,13 @@ for the channels and the outputs of a group.
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import FULL_FLOATS, binds, lowers, on
 from graphops.cuda.ops.linalg.products import Named, multiply
-from graphops.cuda.ops.nn.windows import channels_last, patches, sources, split
+from graphops.cuda.ops.nn.windows import patches, sources, split
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer, View
 from graphops.steps.dispatch import Bind
 from graphops.steps.views.movement import clear
+from graphops.steps.views.windows import channels_last
 from ops_registry import ops
 from ops_registry.nn.convolution import Convolutional, DepthwiseFamily
 

@@ -9,12 +9,13 @@ import numpy as np
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import FULL_FLOATS, FULL_REALS, binds, lowers, on
 from graphops.cuda.ops.math.folding import Folder
-from graphops.cuda.ops.nn.windows import channels_last, new_canvas, padded, patches, slid_over, sources
+from graphops.cuda.ops.nn.windows import new_canvas, padded, patches, sources
 from graphops.cuda.tape.writer import GpuWriter, walk
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer, View
 from graphops.steps.dispatch import Bind
 from graphops.steps.views.movement import clear
+from graphops.steps.views.windows import channels_last, slid_over
 from ops_registry import ops
 from ops_registry.core.dtypes import DType
 from ops_registry.math.reductions import value_range

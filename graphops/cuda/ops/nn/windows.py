@@ -5,17 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphops.cuda.tape.writer import GpuWriter
-from graphops.steps.buffers import Buffer, View
+from graphops.steps.buffers import View
 from graphops.steps.views.movement import spread
-from ops_registry.nn.windows import Window, Windowed
-
-
-def channels_last(op: Windowed, images: Buffer) -> View:
-    return images.view().transposed(op.channels_last)
-
-
-def _extent(window: Window) -> int:
-    return (window.places - 1) * window.stride + (window.length - 1) * window.dilation + 1
+from graphops.steps.views.windows import _extent, slid_over
+from ops_registry.nn.windows import Window
 
 
 def new_canvas(tape: GpuWriter, like: View, windows: Sequence[Window], value: float) -> tuple[View, View]:
@@ -25,14 +18,6 @@ def new_canvas(tape: GpuWriter, like: View, windows: Sequence[Window], value: fl
     spread(tape, tape.constant(np.array(value, like.buffer.dtype)), canvas)
     inner = canvas.indexed([slice(None), *(slice(window.before, window.before + window.size) for window in windows)])
     return canvas, inner
-
-
-def slid_over(canvas: View, windows: Sequence[Window]) -> View:
-    batch, *strides, channel = canvas.strides
-    shape = (canvas.shape[0], *(w.places for w in windows), canvas.shape[-1], *(w.length for w in windows))
-    places = (window.stride * stride for window, stride in zip(windows, strides, strict=True))
-    taps = (window.dilation * stride for window, stride in zip(windows, strides, strict=True))
-    return View(canvas.buffer, shape, (batch, *places, channel, *taps), canvas.start)
 
 
 def padded(tape: GpuWriter, images: View, windows: Sequence[Window], padding: float = 0) -> View:

@@ -6,7 +6,7 @@ from typing import Any
 
 from numba import types
 
-from graphops.cpu.compiler.emitting import Emitter, Value, generated
+from graphops.cpu.compiler.numba_adapter.emitting import Emitter, Value, generated
 from graphops.cpu.dialect import Formula, Pointer, Table, X, any_lane, independent, inline, iota, lanes
 from graphops.cpu.dialect.annotations import primitive
 from graphops.cpu.dialect.elements import read

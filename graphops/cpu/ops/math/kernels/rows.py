@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from graphops.cpu.compiler.emitting import Emitter, Value
+from graphops.cpu.compiler.numba_adapter.emitting import Emitter, Value
 from graphops.cpu.dialect import Pointer, Vector, full, inline
 from graphops.cpu.dialect.accumulators import accumulate, accumulate_first, across_lanes
 from graphops.cpu.dialect.elements import read, rounded, write

@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from graphops.cpu.tape.convention import DONE, FAULT
-from graphops.cpu.user.errors import BrokenKernel
+from graphops.kernels.user import BrokenKernel
 
 _WORD = ir.IntType(64)
 _WORDS = types.CPointer(types.int64)

@@ -1,0 +1,20 @@
+"""The device-independent part of binding reductions and scans."""
+
+import numpy as np
+
+from ops_registry.core.dtypes import DType
+
+FORMULAS: dict[np.ufunc, str] = {
+    np.add: "AddV2",
+    np.multiply: "Mul",
+    np.maximum: "Maximum",
+    np.minimum: "Minimum",
+    np.logaddexp: "LogAddExp",
+    np.logical_or: "Maximum",
+    np.logical_and: "Minimum",
+}
+
+
+def as_number(dtype: DType) -> DType:
+    """Return the dtype in which a kernel compares elements: bools are the bytes 0 and 1."""
+    return np.dtype(np.uint8) if dtype.kind == "b" else dtype
