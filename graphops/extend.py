@@ -1,6 +1,6 @@
 """All that is needed to write an op of your own."""
 
-from graphops.cpu.user.kernel import kernel_for
+from graphops.kernels.user import kernel_for
 from ops_registry.core import (
     Array,
     DTypeAttr,

@@ -9,7 +9,8 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import current_target
 from graphops.cpu.threads.pool import MAX_THREADS
 from graphops.cpu.threads.processors import usable_processors
-from graphops.cpu.user.kernel import KERNELS, ArrayKernel
+from graphops.cpu.user.kernel import EditableKernel
+from graphops.kernels.user import KERNELS, find_user_kernel
 from graphops.passes.computation import Computation, Replacement
 from graphops.passes.fusion.borders import fuse_borders
 from graphops.passes.fusion.elementwise import fuse_elementwise
@@ -31,10 +32,10 @@ class Cpu(Device):
     def host(self) -> "Cpu":
         return self
 
-    def editable_kernel(self, op: Operation) -> ArrayKernel | None:
+    def editable_kernel(self, op: Operation) -> EditableKernel | None:
         """Return the user's kernel that runs `op`, if there is one."""
-        kernel = self.array_kernels.get(type(op))
-        return kernel if kernel and kernel.accepts(op) else None
+        kernel = find_user_kernel(self.array_kernels, op)
+        return EditableKernel(kernel) if kernel else None
 
     def expand(self, op: Operation) -> Replacement:
         return None if self.editable_kernel(op) else op.expand()

@@ -28,10 +28,6 @@ class Target:
     vector_registers: int
 
     @property
-    def is_x86(self) -> bool:
-        return self.triple.startswith("x86_64")
-
-    @property
     def panel_vectors(self) -> int:
         """The vectors across a packed panel: as many as leave registers for `TILE_ROWS` of them."""
         return 4 if self.vector_registers >= 32 else 2

@@ -7,8 +7,6 @@ from typing import cast
 
 import numpy as np
 
-from graphops.cpu.device import Cpu
-from graphops.cpu.user.kernel import GPU_KERNELS, ArrayKernel
 from graphops.cuda.arrays import feeds
 from graphops.cuda.arrays.device_array import DeviceArray
 from graphops.cuda.compiler.dialect import IS_SIMULATED
@@ -16,6 +14,7 @@ from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import BINDERS, LOWERINGS, has_binder
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.cuda.user import bind_jitted
+from graphops.kernels.user import GPU_KERNELS, ArrayKernel, find_user_kernel
 from graphops.passes.computation import Computation, Replacement
 from graphops.passes.fusion.elementwise import fuse_elementwise
 from graphops.steps.arena import ABSOLUTE, Block
@@ -47,20 +46,19 @@ class Gpu(Device):
     Between segments, a value may be a DeviceArray in place of a NumPy array.
     """
 
-    def __init__(self, number: int, host: Cpu) -> None:
+    def __init__(self, number: int, host: Device) -> None:
         super().__init__()
         with _opening:
             self.driver = _driver(number)
         self._host, self.array_kernels = host, GPU_KERNELS
 
     @property
-    def host(self) -> Cpu:
+    def host(self) -> Device:
         return self._host
 
     def _users_kernel(self, op: Operation) -> ArrayKernel | None:
         """Numba never compiles a `@cuda.jit` function again, so there are no edits to watch for."""
-        kernel = self.array_kernels.get(type(op))
-        return kernel if kernel and kernel.accepts(op) else None
+        return find_user_kernel(self.array_kernels, op)
 
     def expand(self, op: Operation) -> Replacement:
         return None if self._users_kernel(op) else self.host.expand(op)

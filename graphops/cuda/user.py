@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from graphops.cpu.user.kernel import ArrayKernel
 from graphops.cuda.tape.writer import GpuWriter
-from graphops.kernels.user import BrokenKernel
+from graphops.kernels.user import ArrayKernel, BrokenKernel
 from graphops.steps.buffers import Buffer
 from ops_registry import Operation
 from ops_registry.core import Spec

@@ -1,5 +1,6 @@
-"""The Numba source of the CPU kernels; `jit/annotations.py` says how one is declared.
+"""What the kernels of every device share. Nothing here imports a device, or Numba.
 
-A kernel allocates nothing and raises nothing. Its binder has checked every shape, and it checks
-each index, length and divisor that comes from data: it writes a bad one to `culprit` and returns FAULT.
+`formulas` defines each elementwise op once, and `lstm_cell` the arithmetic of an LSTM. Both are written with the
+`lanewise` operations, which the CPU compiles to vector instructions and the GPU traces into code for one thread.
+`cache` keeps machine code on disk, and `user` is the registry of the kernels that users write for their own ops.
 """

@@ -39,9 +39,12 @@ class Pointer(Protocol[_Element_co]):
 
 
 Table: TypeAlias = Pointer[np.int64]
+"""A pointer to integers, such as sizes and strides. A binder may pass a list for it."""
 
 
 Vector: TypeAlias = Any
+"""What a formula computes on: SIMD lanes on the CPU, and one thread's scalar on a GPU."""
 
 
 Formula: TypeAlias = Callable[..., Vector]
+"""A function of vectors. As a kernel's parameter, it is chosen by name when the kernel is loaded."""

@@ -1,6 +1,5 @@
-"""The kernel cache: object code on disk, named by a hash of everything that shaped it.
+"""The kernel cache: machine code on disk, named by a hash of everything that shaped it.
 
-An entry is a line of JSON with the facts about a kernel, followed by the object code that defines `SYMBOL`.
 Numba's own cache misses edits to helpers and compiler flags, and cannot be read without Numba.
 
 Whoever can write an entry can run code in each process that loads it. So the folder and the entry must belong to
@@ -11,16 +10,47 @@ import hashlib
 import os
 import stat
 import tempfile
+from collections import Counter
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import llvmlite
 
-SYMBOL = "entry"
 _DIGEST_BYTES = 32
 _FOLDER_VARIABLE = "GRAPHOPS_CACHE_DIR"
+_lookups: Counter[bool] = Counter()  # by whether the entry was found
+
+
+class KernelSources(NamedTuple):
+    """The source files that a device's machine code depends on, as glob patterns that start with a package's name.
+
+    `code` is the kernels and their compiler, and `imported` the other modules from which those take definitions.
+    """
+
+    code: tuple[str, ...]
+    imported: tuple[str, ...]
+
+    def files(self) -> list[Path]:
+        """Return these files, and those that every device's kernels depend on."""
+        patterns = (pattern.split("/", 1) for pattern in (*self.code, *self.imported, *SHARED.code, *SHARED.imported))
+        return [
+            file for package, rest in patterns for file in sorted(Path(*import_module(package).__path__).glob(rest))
+        ]
+
+
+SHARED = KernelSources(
+    code=("graphops/kernels/**/*.py",),
+    imported=(
+        "graphops/internal_ops/fusion/ir.py",
+        "ops_registry/core/dtypes.py",
+        "ops_registry/core/traversal.py",
+        "ops_registry/nn/activations.py",
+    ),
+)
 
 
 def cache_folder() -> Path:
@@ -31,13 +61,24 @@ def cache_folder() -> Path:
     return user_cache_path("graphops")
 
 
-def key_for(description: str) -> str:
-    """Return the key of the kernel that `description` names, as today's sources would compile it."""
-    return hashlib.sha256(_toolchain() + description.encode()).hexdigest()
+def key_for(description: str, sources: KernelSources) -> str:
+    """Return the key of the kernel that `description` names, as the present `sources` would compile it."""
+    return hashlib.sha256(_toolchain(sources) + description.encode()).hexdigest()
 
 
 def read(key: str) -> bytes | None:
     """Return an entry, or None if it is missing or damaged, or if another user could have written it."""
+    entry = _read(key)
+    _lookups[entry is not None] += 1
+    return entry
+
+
+def lookup_counts() -> tuple[int, int]:
+    """Return how many entries this process has missed, and so has had to compile, and how many it has found."""
+    return _lookups[False], _lookups[True]
+
+
+def _read(key: str) -> bytes | None:
     folder = cache_folder()
     try:
         _require_trusted(folder.stat(), "it")
@@ -125,13 +166,11 @@ def _checksum(key: str, entry: bytes) -> bytes:
 
 
 @cache
-def _toolchain() -> bytes:
-    """Hash the compilers' versions and settings, and all source that a kernel may depend on."""
-    package = Path(__file__).parent.parent
+def _toolchain(sources: KernelSources) -> bytes:
+    """Hash the compilers' versions and settings, and the source files."""
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_") and "CUDA" not in item[0])
     digest = hashlib.sha256(repr([_numba_version(), llvmlite.__version__, settings]).encode())
-    folders = "cpu/**/*.py", "internal_ops/**/*.py", "kernels/**/*.py", "steps/*.py"
-    for source in sorted(source for pattern in folders for source in package.glob(pattern)):
+    for source in sources.files():
         digest.update(source.read_bytes())
     return digest.digest()
 

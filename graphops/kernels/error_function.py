@@ -8,8 +8,10 @@ from decimal import Context, Decimal, localcontext
 
 import numpy as np
 
-from graphops.cpu.dialect import Vector, bits, copysign, fma, from_bits, inline, is_double, where
+from graphops.kernels.arguments import Vector
 from graphops.kernels.exponentials import decay, fraction_bits, polynomial
+from graphops.kernels.functions import inline
+from graphops.kernels.lanewise import bits, copysign, fma, from_bits, is_double, where
 
 _TAIL = 0.5  # where series hand over to the fit and to the continued fraction
 _SINGLE_END, _DOUBLE_END = 10, 27  # where erfc has vanished

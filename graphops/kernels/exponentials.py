@@ -8,7 +8,9 @@ import math
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from graphops.cpu.dialect import Vector, bits, convert, copysign, fma, from_bits, full, inline, is_double, where
+from graphops.kernels.arguments import Vector
+from graphops.kernels.functions import inline
+from graphops.kernels.lanewise import bits, convert, copysign, fma, from_bits, full, is_double, where
 
 _LN2 = math.log(2)
 _LOG2_E = 1 / _LN2

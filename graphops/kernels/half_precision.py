@@ -5,14 +5,9 @@ They use integer operations, since LLVM's own conversions need special hardware 
 
 import numpy as np
 
-from graphops.cpu.dialect import (
-    Vector,
-    bits,
-    convert,
-    from_bits,
-    inline,
-    where,
-)
+from graphops.kernels.arguments import Vector
+from graphops.kernels.functions import inline
+from graphops.kernels.lanewise import bits, convert, from_bits, where
 
 _REBIAS = (127 - 15) << 23  # the difference between the exponent fields of float32 and float16
 

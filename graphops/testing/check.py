@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from textwrap import indent
 from typing import Any
 
-from graphops.cpu.user.kernel import GPU_KERNELS, KERNELS, ArrayKernel
+from graphops.kernels.user import GPU_KERNELS, KERNELS, ArrayKernel
 from graphops.runtime.inspection.text import counted
 from graphops.runtime.session import Session
 from graphops.testing.comparison import CheckError, NoDeviceKernelError, NothingCheckedError

@@ -9,7 +9,7 @@ from graphops.cpu.device import Cpu
 from graphops.cpu.tape.arena import Arena
 from graphops.cpu.tape.replay import Tape
 from graphops.cpu.tape.writer import TapeWriter
-from graphops.cpu.user.kernel import ArrayKernel
+from graphops.kernels.user import ArrayKernel
 from graphops.runtime.devices import open_device
 from graphops.runtime.inspection import anatomy
 from graphops.runtime.planning.segments import PythonSegment

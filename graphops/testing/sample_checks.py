@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from graphops.cpu.user.kernel import ArrayKernel
-from graphops.kernels.user import BrokenKernel
+from graphops.kernels.user import ArrayKernel, BrokenKernel
 from graphops.testing import input_modes
 from graphops.testing.comparison import CheckError, compare, element
 from graphops.testing.containers import assets_for

@@ -100,7 +100,7 @@ def test_a_cache_that_root_filled_serves_another_user_who_cannot_change_it(pytho
     tmp_path.chmod(0o755)
     program = f"""
         import logging, os, sys
-        from graphops.cpu import cache
+        from graphops.kernels import cache
         logging.basicConfig(stream=sys.stdout, format="%(message)s")
         os.chdir({str(tmp_path)!r}), os.setgroups([]), os.setgid({SERVER}), os.setuid({SERVER})
         cache.write("key", b"other code")

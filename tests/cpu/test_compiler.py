@@ -1,7 +1,6 @@
 """The Python that kernels may be written in."""
 
 import ctypes
-import sys
 
 import numba
 import numpy as np
@@ -10,20 +9,19 @@ from llvmlite import ir
 from numba import types
 from numba.core.errors import TypingError
 
-from graphops.cpu.compiler.loader import _link
-from graphops.cpu.compiler.object_code import compile_entry
+from graphops.cpu.compiler.loader import link
+from graphops.cpu.compiler.object_code import compile_kernel
 from graphops.cpu.dialect import Pointer, Table, inline
 from graphops.cpu.dialect.annotations import primitive
 from graphops.cpu.target import current_target
 
 
 @pytest.fixture
-def run(monkeypatch):
+def run():
     """Compile a function of this module, and return what it makes of an array."""
-    monkeypatch.setitem(sys.modules, "graphops.kernels.tested", sys.modules[__name__])
 
     def run(function, values):
-        kernel, array = _link(compile_entry(current_target(), f"tested.{function.__name__}", {})), np.array(values)
+        kernel, array = link(compile_kernel(current_target(), function, {})), np.array(values)
         assert ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(kernel.address)(array.ctypes.data) == 0
         return array
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import llvmlite.binding as llvm
 import numpy as np
 
+from graphops.cpu.tape.convention import SYMBOL
 from graphops.cpu.target import Target
 from graphops.kernels import cache as disk
 from ops_registry.core.dtypes import name_of
@@ -21,6 +22,24 @@ from ops_registry.core.limits.deadline import check_deadline, seconds_left
 
 if TYPE_CHECKING:
     from graphops.cpu.compiler.workers import Workers
+
+SOURCES = disk.KernelSources(
+    code=(
+        "graphops/cpu/**/kernels/*.py",
+        "graphops/cpu/compiler/entry.py",
+        "graphops/cpu/compiler/numba_adapter/*.py",
+        "graphops/cpu/compiler/object_code.py",
+        "graphops/cpu/dialect/*.py",
+        "graphops/cpu/tape/convention.py",
+    ),
+    imported=(
+        "graphops/cpu/tape/stopwatch.py",
+        "graphops/cpu/target.py",
+        "graphops/steps/arena.py",
+        "graphops/steps/memory.py",
+        "ops_registry/nn/windows.py",
+    ),
+)
 
 
 @dataclass(eq=False)
@@ -62,7 +81,7 @@ class _OrderedKernel(Kernel):
                 order.entry = compile_entry(order.target, order.name, order.options)
                 disk.write(order.key, order.entry)
             if "library" not in vars(self):
-                vars(self).update(vars(_link(order.entry)))
+                vars(self).update(vars(link(order.entry)))
 
 
 _loaded: dict[Hashable, Kernel] = {}
@@ -99,16 +118,15 @@ def finish_compiling() -> None:
 
 
 def kernel_counts() -> tuple[int, int]:
-    """Return how many kernels this process has compiled, and how many it has loaded from the cache."""
+    """Return how many kernels this process has compiled, for any device, and how many it has found in the cache."""
     finish_compiling()
-    compiled = [isinstance(kernel, _OrderedKernel) for kernel in list(_loaded.values())]
-    return compiled.count(True), compiled.count(False)
+    return disk.lookup_counts()
 
 
 def _fetch(target: Target, name: str, options: dict[str, str]) -> Kernel:
-    key = disk.key_for(repr((target, name, sorted(options.items()))))
+    key = disk.key_for(repr((target, name, sorted(options.items()))), SOURCES)
     if entry := disk.read(key):
-        return _link(entry)
+        return link(entry)
     kernel = _OrderedKernel(key, target, name, options)
     _unfinished[kernel] = None
     return kernel
@@ -129,13 +147,14 @@ def _with_progress(kernels: Sequence[_OrderedKernel]) -> Generator[_OrderedKerne
         print(f"\r{' ' * len(line)}\r", end="", file=terminal, flush=True)
 
 
-def _link(entry: bytes) -> Kernel:
+def link(entry: bytes) -> Kernel:
+    """Load what `object_code.compile_kernel` returned into this process."""
     header, _, code = entry.partition(b"\n")
-    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(disk.SYMBOL)
+    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(SYMBOL)
     library = builder.link(_linker(), f"kernel{next(_library_numbers)}")
     facts = json.loads(header)
     parameters = tuple(map(tuple, facts["parameters"]))
-    return Kernel(library[disk.SYMBOL], parameters, facts["independent"], library, facts["scratch"])
+    return Kernel(library[SYMBOL], parameters, facts["independent"], library, facts["scratch"])
 
 
 @cache

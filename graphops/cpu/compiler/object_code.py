@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
@@ -13,25 +14,24 @@ from numba import types
 from graphops.cpu.compiler.entry import entry_module
 from graphops.cpu.compiler.numba_adapter.contexts import lower_kernel
 from graphops.cpu.dialect.types import PointerType, compute_bytes
+from graphops.cpu.tape.convention import SYMBOL
 from graphops.cpu.target import Target
 from graphops.kernels.arguments import Formula, Pointer
-from graphops.kernels.cache import SYMBOL
 from graphops.kernels.formulas import find_formula
 
 
 def compile_entry(target: Target, name: str, options: dict[str, str]) -> bytes:
-    """Return a kernel as the cache holds it."""
-    facts, code = compile_kernel(target, name, options, SYMBOL)
-    return json.dumps(facts).encode() + b"\n" + code
-
-
-def compile_kernel(target: Target, name: str, options: dict[str, str], symbol: str) -> tuple[dict[str, Any], bytes]:
-    """Return the facts that a Kernel holds, and the code of `symbol`."""
-    package, module_name, function_name = name.split(".")
-    parent = "graphops.cpu" if package in ("tape", "threads") else "graphops.cpu.ops"
-    function = getattr(import_module(f"{parent}.{package}.kernels.{module_name}"), function_name)
-    if hasattr(function, "generated"):  # It is no kernel, but makes one.
+    """Compile the kernel that "family.module.function" names."""
+    family, module_name, function_name = name.split(".")
+    parent = "graphops.cpu" if family in ("tape", "threads") else "graphops.cpu.ops"
+    function = getattr(import_module(f"{parent}.{family}.kernels.{module_name}"), function_name)
+    if hasattr(function, "generated"):  # It is not a kernel, but generates one from the options.
         function = function(target, **options)
+    return compile_kernel(target, function, options)
+
+
+def compile_kernel(target: Target, function: Callable[..., int], options: dict[str, str]) -> bytes:
+    """Return a kernel as the cache holds it: a line of JSON that describes its parameters, then its object code."""
     annotations = {name: parameter.annotation for name, parameter in inspect.signature(function).parameters.items()}
     sized = {name: get_args(hint) for name, hint in annotations.items() if get_origin(hint) is Annotated}
     parameters = _parameter_types(annotations | {name: hint for name, (hint, _) in sized.items()}, options, target)
@@ -39,10 +39,10 @@ def compile_kernel(target: Target, name: str, options: dict[str, str], symbol: s
     inner, module = lower_kernel(function, tuple(parameters.values()))
 
     kinds = {name: _kind(numba_type) for name, numba_type in _flattened(parameters).items()}
-    module.link_in(llvm.parse_assembly(str(entry_module(symbol, inner, kinds, scratch))))
+    module.link_in(llvm.parse_assembly(str(entry_module(SYMBOL, inner, kinds, scratch))))
     on_tape = [(name, kind) for name, kind in kinds.items() if name not in ("start", "stop") and kind != "formula"]
     facts = {"parameters": on_tape, "independent": hasattr(function, "independent"), "scratch": scratch}
-    return facts, _object_code(module, symbol, target)
+    return json.dumps(facts).encode() + b"\n" + _object_code(module, target)
 
 
 def _parameter_types(annotations: dict[str, Any], options: dict[str, str], target: Target) -> dict[str, Any]:
@@ -81,10 +81,10 @@ def _kind(numba_type: Any) -> str:
     return {types.int64: "int", types.float64: "float"}.get(numba_type, "formula")
 
 
-def _object_code(module: Any, symbol: str, target: Target) -> bytes:
-    """Optimise the whole kernel at once, and keep only what `symbol` reaches."""
+def _object_code(module: Any, target: Target) -> bytes:
+    """Optimise the whole kernel at once, and keep only what its entry reaches."""
     for value in (*module.functions, *module.global_variables):
-        if not value.is_declaration and value.name != symbol:
+        if not value.is_declaration and value.name != SYMBOL:
             value.linkage = "internal"
     machine = llvm.Target.from_triple(target.triple).create_target_machine(
         target.cpu, target.features, opt=3, reloc="pic", codemodel="small"

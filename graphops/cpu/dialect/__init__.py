@@ -5,7 +5,7 @@ on numbers. It cannot use what Numba defines with `overload` or compiles with `n
 Both sides of every branch are typed, so a choice by types goes in a `by_types` helper.
 """
 
-from graphops.cpu.dialect.annotations import Scratch, by_types, independent, inline, outline
+from graphops.cpu.dialect.annotations import Scratch, by_types, independent, outline
 from graphops.cpu.dialect.pointers import (
     atomic_add,
     copy_bytes,
@@ -18,28 +18,25 @@ from graphops.cpu.dialect.pointers import (
     repeat,
     store,
 )
-from graphops.cpu.dialect.vectors import (
+from graphops.cpu.dialect.vectors import deinterleave, interleave, iota, lanes, swap_lanes
+from graphops.kernels.arguments import A, Formula, Pointer, R, T, Table, Vector, X, Y, Z
+from graphops.kernels.functions import inline
+from graphops.kernels.lanewise import (
     any_lane,
     bits,
     convert,
     copysign,
-    deinterleave,
     floor,
     fma,
     from_bits,
     full,
-    interleave,
-    iota,
     is_double,
-    lanes,
     libm,
     quotient,
     rint,
     sqrt,
-    swap_lanes,
     where,
 )
-from graphops.kernels.arguments import A, Formula, Pointer, R, T, Table, Vector, X, Y, Z
 
 __all__ = [
     "A",

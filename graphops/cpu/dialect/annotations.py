@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from graphops.cpu.compiler.numba_adapter.functions import Helper, Primitive
+from graphops.cpu.compiler.numba_adapter.functions import IMPLEMENTATIONS, Helper, Primitive
 from graphops.steps.memory import ALIGNMENT
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -35,11 +35,6 @@ def independent(kernel: _Function) -> _Function:
     return kernel
 
 
-def inline(function: _Function) -> _Function:
-    """Compile a helper into each of its callers."""
-    return cast(_Function, Helper(function))
-
-
 def outline(function: _Function) -> _Function:
     """Compile a large helper once, for all of its callers in a kernel."""
     return cast(_Function, Helper(function, inline=False))
@@ -48,6 +43,16 @@ def outline(function: _Function) -> _Function:
 def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
     """Define an operation in LLVM IR: `definition` maps Numba types to a signature and an emitter."""
     return Primitive(definition)
+
+
+def implements(intrinsic: Callable[..., Any]) -> Callable[[Callable[..., Any]], None]:
+    """Make a definition, as `primitive` takes, the CPU's implementation of a device-neutral intrinsic."""
+
+    def register(definition: Callable[..., Any]) -> None:
+        definition.__name__ = intrinsic.__name__
+        IMPLEMENTATIONS[intrinsic] = Primitive(definition)
+
+    return register
 
 
 def by_types(choose: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,9 +4,9 @@ from functools import reduce
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
 
 from graphops.cpu.compiler.numba_adapter.functions import Primitive
+from graphops.cpu.compiler.numba_adapter.instructions import unpack_tuple
 
 
 def _extreme(symbol: str) -> Primitive:
@@ -22,7 +22,7 @@ def _extreme(symbol: str) -> Primitive:
                 compare = builder.fcmp_ordered
             else:
                 compare = builder.icmp_signed if common.signed else builder.icmp_unsigned
-            candidates = cgutils.unpack_tuple(builder, arguments[0])
+            candidates = unpack_tuple(builder, arguments[0])
             return reduce(lambda best, other: builder.select(compare(symbol, other, best), other, best), candidates)
 
         return common(types.StarArgTuple([common] * len(values))), emit

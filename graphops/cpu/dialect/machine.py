@@ -5,8 +5,8 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
+from graphops.cpu.compiler.numba_adapter.instructions import alloca_once, alloca_once_value, unpack_tuple
 from graphops.cpu.dialect.annotations import primitive
 from graphops.cpu.dialect.types import call
 
@@ -56,7 +56,7 @@ def libc(typer: Any, name: Any, arguments: Any) -> Any:
     """Call a function of the C library on a tuple of words, and drop its result."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        call(builder, name.literal_value, _HALF_WORD, *cgutils.unpack_tuple(builder, values[1], len(arguments)))
+        call(builder, name.literal_value, _HALF_WORD, *unpack_tuple(builder, values[1], len(arguments)))
 
     return (types.none(name, arguments), emit) if isinstance(name, types.StringLiteral) else None
 
@@ -113,7 +113,7 @@ def float_mode(typer: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if not _IS_X86:
             return call(builder, "llvm.aarch64.get.fpcr", _WORD)
-        slot = cgutils.alloca_once(builder, _HALF_WORD)
+        slot = alloca_once(builder, _HALF_WORD)
         call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
         return builder.zext(builder.load(slot), _WORD)
 
@@ -124,7 +124,7 @@ def float_mode(typer: Any) -> Any:
 def set_float_mode(typer: Any, mode: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         if _IS_X86:
-            slot = cgutils.alloca_once_value(builder, builder.trunc(arguments[0], _HALF_WORD))
+            slot = alloca_once_value(builder, builder.trunc(arguments[0], _HALF_WORD))
             call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), slot)
         else:
             call(builder, "llvm.aarch64.set.fpcr", ir.VoidType(), arguments[0])

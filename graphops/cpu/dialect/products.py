@@ -14,8 +14,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
+from graphops.cpu.compiler.numba_adapter.instructions import alloca_once_value, unpack_tuple
 from graphops.cpu.dialect.annotations import primitive
 from graphops.cpu.dialect.types import PointerType, VectorType, call, shuffle, splat
 
@@ -68,10 +68,10 @@ class _Tile:
     def __init__(self, builder: Any, pointer: PointerType, rows: list[Any], group: int, panel: Any, ahead: Any) -> None:
         self.builder, self.rows, self.group = builder, rows, group
         self.vector = VectorType(pointer.stored, pointer.lanes * pointer.panel_vectors)
-        self.panel, self.ahead = (cgutils.alloca_once_value(builder, address) for address in (panel, ahead))
+        self.panel, self.ahead = (alloca_once_value(builder, address) for address in (panel, ahead))
         self.zeros = ir.Constant(self.vector.llvm, None)
         turns = -(-_CHAINS // (len(rows) * pointer.panel_vectors))
-        self.sums = [[cgutils.alloca_once_value(builder, self.zeros) for _ in rows] for _ in range(turns)]
+        self.sums = [[alloca_once_value(builder, self.zeros) for _ in rows] for _ in range(turns)]
 
     def add_run(self, start: Any, length: Any, unrolled: int) -> None:
         builder, steps = self.builder, max(unrolled, len(self.sums))
@@ -125,7 +125,7 @@ class _Tile:
         if len(self.rows) <= 2 or self.group > 1:  # With few rows, memory is already the limit.
             return
         part = max(1, self.vector.lanes // PREFETCH_PARTS)
-        address = self.builder.bitcast(self._advance(self.ahead, part), cgutils.voidptr_t)
+        address = self.builder.bitcast(self._advance(self.ahead, part), ir.IntType(8).as_pointer())
         if turn * part * self.vector.element.bitwidth // 8 % _LINE_BYTES == 0:
             call(self.builder, "llvm.prefetch.p0", ir.VoidType(), address, _INDEX(0), _INDEX(2), _INDEX(1))
 
@@ -154,7 +154,7 @@ def multiply_tile(
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         target, starts, given_height, table, run_length, weights, given_group, upcoming = arguments
-        target, *starts = (_opaque(builder, address) for address in (target, *cgutils.unpack_tuple(builder, starts)))
+        target, *starts = (_opaque(builder, address) for address in (target, *unpack_tuple(builder, starts)))
         done, impossible = builder.append_basic_block(), builder.append_basic_block()
         choice = builder.switch(builder.add(builder.mul(given_group, _WORD(tallest)), given_height), impossible)
         for size in groups:

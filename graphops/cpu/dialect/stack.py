@@ -4,8 +4,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
+from graphops.cpu.compiler.numba_adapter.instructions import alloca_once
 from graphops.cpu.dialect.annotations import primitive
 
 _MOST_BYTES = 4096
@@ -17,9 +17,7 @@ def stack_array(typer: Any, like: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = arguments[0].type
-        elements = cgutils.alloca_once(
-            builder, like.vector.llvm.element, ir.IntType(64)(count.literal_value * like.parts)
-        )
+        elements = alloca_once(builder, like.vector.llvm.element, ir.IntType(64)(count.literal_value * like.parts))
         elements.align = 64
         return builder.bitcast(elements, pointer)
 

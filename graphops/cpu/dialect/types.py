@@ -6,13 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-_STORED_AS = {
-    "bool": "uint8",
-    "float16": "uint16",
-    "bfloat16": "uint16",
-    "complex64": "float32",
-    "complex128": "float64",
-}
+from graphops.kernels.storage import computed_as, stored_as
 
 
 class VectorType(types.Type):
@@ -47,7 +41,7 @@ class PointerType(types.Type):
 
     def __init__(self, dtype: str, lanes: int, panel_vectors: int) -> None:
         self.dtype, self.lanes, self.panel_vectors = dtype, lanes, panel_vectors
-        self.stored = getattr(types, _STORED_AS.get(dtype, dtype))
+        self.stored = getattr(types, stored_as(dtype))
         self.parts = 2 if dtype.startswith("complex") else 1
         super().__init__(f"Pointer({dtype}, {lanes}, {panel_vectors})")
 
@@ -58,7 +52,7 @@ class PointerType(types.Type):
 
 def compute_bytes(dtype: str) -> int:
     """Return the size of the numbers that elements of `dtype` are computed in."""
-    return 4 if dtype.endswith("float16") else int(PointerType(dtype, 1, 1).stored.bitwidth) // 8
+    return int(PointerType(computed_as(dtype), 1, 1).stored.bitwidth) // 8
 
 
 @register_model(VectorType)

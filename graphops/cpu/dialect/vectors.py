@@ -1,4 +1,4 @@
-"""Operations on vectors, beyond Python's operators.
+"""Operations on vectors in LLVM IR: those that `kernels/lanewise.py` declares, and those that only the CPU has.
 
 Each is written as a function of Numba types that returns the result's type and emits the IR.
 """
@@ -9,14 +9,15 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from graphops.cpu.dialect.annotations import primitive
+from graphops.cpu.dialect.annotations import implements, primitive
 from graphops.cpu.dialect.operators import common_vector
 from graphops.cpu.dialect.types import PointerType, VectorType, as_vector, call, shuffle
+from graphops.kernels import lanewise
 
 _INDEX = ir.IntType(32)
 
 
-def _lanewise(operands: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+def _of_one_type(operands: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
     """Type and emit an operation whose operands and result all have one vector type."""
     vector = common_vector(*operands)
     if vector is None:
@@ -38,37 +39,33 @@ def _vector_like(like: Any) -> VectorType:
     return vector
 
 
-@primitive
-def fma(typer: Any, x: Any, y: Any, z: Any) -> Any:
-    """`x * y + z`, in one instruction where there is one."""
-    return _lanewise((x, y, z), _llvm("fmuladd"))
+@implements(lanewise.fma)
+def _fma(typer: Any, x: Any, y: Any, z: Any) -> Any:
+    return _of_one_type((x, y, z), _llvm("fmuladd"))
 
 
-@primitive
-def floor(typer: Any, x: Any) -> Any:
-    return _lanewise((x,), _llvm("floor"))
+@implements(lanewise.floor)
+def _floor(typer: Any, x: Any) -> Any:
+    return _of_one_type((x,), _llvm("floor"))
 
 
-@primitive
-def rint(typer: Any, x: Any) -> Any:
-    """The nearest integer, with ties to even."""
-    return _lanewise((x,), _llvm("rint"))
+@implements(lanewise.rint)
+def _rint(typer: Any, x: Any) -> Any:
+    return _of_one_type((x,), _llvm("rint"))
 
 
-@primitive
-def copysign(typer: Any, magnitude: Any, sign: Any) -> Any:
-    return _lanewise((magnitude, sign), _llvm("copysign"))
+@implements(lanewise.copysign)
+def _copysign(typer: Any, magnitude: Any, sign: Any) -> Any:
+    return _of_one_type((magnitude, sign), _llvm("copysign"))
 
 
-@primitive
-def sqrt(typer: Any, x: Any) -> Any:
-    return _lanewise((x,), _llvm("sqrt"))
+@implements(lanewise.sqrt)
+def _sqrt(typer: Any, x: Any) -> Any:
+    return _of_one_type((x,), _llvm("sqrt"))
 
 
-@primitive
-def quotient(typer: Any, x: Any, y: Any) -> Any:
-    """Integer division toward zero. It never traps: a divisor of 0 counts as 1, and overflow wraps."""
-
+@implements(lanewise.quotient)
+def _quotient(typer: Any, x: Any, y: Any) -> Any:
     def emit(builder: Any, vector: VectorType, x: Any, y: Any) -> Any:
         zero, one, minus_one = (ir.Constant(vector.llvm, [value] * vector.lanes) for value in (0, 1, -1))
         y = builder.select(builder.icmp_signed("==", y, zero), one, y)
@@ -77,12 +74,11 @@ def quotient(typer: Any, x: Any, y: Any) -> Any:
         negates = builder.icmp_signed("==", y, minus_one)
         return builder.select(negates, builder.sub(zero, x), builder.sdiv(x, builder.select(negates, one, y)))
 
-    return _lanewise((x, y), emit)
+    return _of_one_type((x, y), emit)
 
 
-@primitive
-def libm(typer: Any, name: Any, operands: Any) -> Any:
-    """Call a function of the C library on each lane of a tuple of vectors: `libm("pow", (x, y))`."""
+@implements(lanewise.libm)
+def _libm(typer: Any, name: Any, operands: Any) -> Any:
     vector = operands[0]
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -97,8 +93,8 @@ def libm(typer: Any, name: Any, operands: Any) -> Any:
     return (vector(name, operands), emit) if isinstance(name, types.StringLiteral) else None
 
 
-@primitive
-def where(typer: Any, mask: Any, x: Any, y: Any) -> Any:
+@implements(lanewise.where)
+def _where(typer: Any, mask: Any, x: Any, y: Any) -> Any:
     vector = common_vector(x, y)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -109,32 +105,28 @@ def where(typer: Any, mask: Any, x: Any, y: Any) -> Any:
     return vector and (vector(mask, x, y), emit)
 
 
-@primitive
-def full(typer: Any, like: Any, value: Any) -> Any:
-    """`value`, a scalar or a vector, converted to the type of the vector `like`, or of what it points to."""
+@implements(lanewise.full)
+def _full(typer: Any, like: Any, value: Any) -> Any:
     vector = _vector_like(like)
     return vector(like, value), lambda context, builder, _, arguments: as_vector(
         context, builder, arguments[1], value, vector
     )
 
 
-@primitive
-def convert(typer: Any, x: Any, dtype: Any) -> Any:
-    """The lanes of `x` converted to a NumPy scalar type."""
+@implements(lanewise.convert)
+def _convert(typer: Any, x: Any, dtype: Any) -> Any:
     vector = x.of(dtype.instance_type)
     return vector(x, dtype), lambda context, builder, _, arguments: as_vector(context, builder, arguments[0], x, vector)
 
 
-@primitive
-def bits(typer: Any, x: Any) -> Any:
-    """The bit patterns of floats, as unsigned integers."""
+@implements(lanewise.bits)
+def _bits(typer: Any, x: Any) -> Any:
     vector = x.of(types.Integer.from_bitwidth(x.element.bitwidth, signed=False))
     return vector(x), lambda context, builder, _, arguments: builder.bitcast(arguments[0], vector.llvm)
 
 
-@primitive
-def from_bits(typer: Any, x: Any) -> Any:
-    """The floats that have these bit patterns."""
+@implements(lanewise.from_bits)
+def _from_bits(typer: Any, x: Any) -> Any:
     vector = x.of(types.float32 if x.element.bitwidth == 32 else types.float64)
     return vector(x), lambda context, builder, _, arguments: builder.bitcast(arguments[0], vector.llvm)
 
@@ -145,10 +137,14 @@ def lanes(typer: Any, like: Any) -> Any:
     return types.int64(like), lambda *_: ir.IntType(64)(like.lanes)
 
 
-@primitive
-def is_double(typer: Any, x: Any) -> Any:
-    """Whether the lanes have 64 bits: a constant, so a branch on it costs nothing."""
+@implements(lanewise.is_double)
+def _is_double(typer: Any, x: Any) -> Any:
     return types.boolean(x), lambda *_: ir.IntType(1)(x.element.bitwidth == 64)
+
+
+@implements(lanewise.bit_width)
+def _bit_width(typer: Any, x: Any) -> Any:
+    return types.int64(x), lambda *_: ir.IntType(64)(x.element.bitwidth)
 
 
 @primitive
@@ -158,8 +154,8 @@ def iota(typer: Any, like: Any) -> Any:
     return vector(like), lambda *_: ir.Constant(vector.llvm, list(range(like.lanes)))
 
 
-@primitive
-def any_lane(typer: Any, mask: Any) -> Any:
+@implements(lanewise.any_lane)
+def _any_lane(typer: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return call(builder, f"llvm.vector.reduce.or.{mask.suffix}", ir.IntType(1), arguments[0])
 

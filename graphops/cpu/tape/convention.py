@@ -51,3 +51,6 @@ UNFINISHED, JOB_STATUS, TAKEN = 16, 17, 24
 # A worker: its mood, and a pthread mutex and condition on which it sleeps
 MOOD, MUTEX, CONDITION = 0, 16, 32
 AWAKE, ASLEEP, DISMISSED = range(3)
+
+SYMBOL = "entry"
+"""The one function that a kernel's object code exports."""

@@ -10,12 +10,9 @@ from functools import partial
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import is_jitted
-from numba.np.ufunc.dufunc import DUFunc
 
-from graphops.cpu.compiler.numba_adapter.dispatchers import _is_jitable, _options_of
+from graphops.cpu.compiler.numba_adapter.dispatchers import decorated_like, is_numba_function, options_of, source_of
 
 _FROZEN_BYTES = 10**6  # Numba copies a global array up to this size into the code, and reads a larger one in place.
 
@@ -25,7 +22,7 @@ class FunctionSnapshot:
 
     def __init__(self, original: Callable[..., Any], check_bounds: bool) -> None:
         self.original = original
-        self.adapters: dict[Hashable, Any] = {}  # native entries into `function`, by the types of its arguments
+        self.cfuncs: dict[Hashable, Any] = {}  # native entries into `function`, by the types of its arguments
         self._forced = {"boundscheck": True} if check_bounds else {}
         self._copies: dict[object, Any] = {}
         self._seen: list[tuple[Callable[[], object], object]] = []
@@ -39,7 +36,7 @@ class FunctionSnapshot:
 
     def is_forced_check(self, error: Exception) -> bool:
         """Return whether `error` is from a bounds check that the original would not have made."""
-        unasked = bool(self._forced) and not _options_of(self.original).get("boundscheck")
+        unasked = bool(self._forced) and not options_of(self.original).get("boundscheck")
         return unasked and isinstance(error, IndexError) and str(error) == "index is out of bounds"
 
     def _watched(self, look: Callable[[], Any]) -> Any:
@@ -49,26 +46,27 @@ class FunctionSnapshot:
     def _copy(self, original: Any) -> Any:
         if original in self._copies:
             return self._copies[original]
-        source = original.__wrapped__ if is_jitted(original) or isinstance(original, DUFunc) else original
+        source = source_of(original)
         code = self._watched(lambda: source.__code__)  # IPython's autoreload swaps it in place.
         namespace, cells = dict(source.__globals__), tuple(CellType() for _ in source.__closure__ or ())
         function = FunctionType(code, namespace, source.__name__, source.__defaults__, cells)
-        decorator = numba.vectorize if isinstance(original, DUFunc) else numba.njit
-        self._copies[original] = decorator(**_options_of(original) | self._forced)(function)
+        self._copies[original] = decorated_like(original, function, **self._forced)
 
         names = set(_names_in(code))
-        namespace |= self._members(source.__globals__, names, ())
+        namespace |= self._globals_used(source.__globals__, names, ())
         for cell, given in zip(cells, source.__closure__ or (), strict=True):
             cell.cell_contents = self._converted(self._watched(partial(getattr, given, "cell_contents")), names, ())
         return self._copies[original]
 
-    def _members(self, namespace: dict[str, Any], names: set[str], within: tuple[ModuleType, ...]) -> dict[str, Any]:
+    def _globals_used(
+        self, namespace: dict[str, Any], names: set[str], within: tuple[ModuleType, ...]
+    ) -> dict[str, Any]:
         values = {name: self._watched(partial(namespace.get, name)) for name in names & namespace.keys()}
         return {name: self._converted(value, names, within) for name, value in values.items()}
 
     def _converted(self, value: Any, names: set[str], within: tuple[ModuleType, ...]) -> Any:
         """Copy a helper, and a tuple or a module through which one is reached."""
-        if is_jitted(value) or isinstance(value, DUFunc) or _is_jitable(value):
+        if is_numba_function(value):
             return self._copy(value)
         if isinstance(value, np.ndarray) and (value.nbytes <= _FROZEN_BYTES or not value.flags.forc):
             self._frozen.append((value, value.tobytes()))
@@ -77,11 +75,11 @@ class FunctionSnapshot:
             return value if all(map(operator.is_, items, value)) else items
         if not isinstance(value, ModuleType) or value in within:
             return value
-        members = self._members(vars(value), names, (*within, value))
-        if all(member is vars(value)[name] for name, member in members.items()):
+        used = self._globals_used(vars(value), names, (*within, value))
+        if all(item is vars(value)[name] for name, item in used.items()):
             return value
         module = ModuleType(value.__name__)
-        vars(module).update(vars(value) | members)
+        vars(module).update(vars(value) | used)
         return module
 
 

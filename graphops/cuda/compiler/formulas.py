@@ -1,20 +1,16 @@
-"""The CPU's formulas, as one thread computes them."""
+"""The formulas and helpers of `graphops.kernels`, traced into device functions that GPU kernels can call."""
 
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from graphops.cpu.dialect import elements
 from graphops.cuda.compiler.dialect import device
-from graphops.cuda.compiler.kernel import stored_as
 from graphops.cuda.compiler.tracing import Scalar, Trace
+from graphops.kernels import half_precision
 from graphops.kernels.formulas import find_formula
+from graphops.kernels.storage import computed_as, stored_as
 from ops_registry import UnimplementedError
 from ops_registry.core import dtypes
-
-
-def computed_as(dtype: str) -> str:
-    return "float32" if dtype in dtypes.HALVES else dtype
 
 
 def decoded(stored: Any, dtype: str) -> Scalar:
@@ -22,7 +18,8 @@ def decoded(stored: Any, dtype: str) -> Scalar:
     trace = stored.trace
     if dtype in dtypes.HALVES:
         stored = trace.call(
-            elements.from_float16 if dtype == "float16" else elements.from_bfloat16, trace.converted(stored, "uint32")
+            half_precision.from_float16 if dtype == "float16" else half_precision.from_bfloat16,
+            trace.converted(stored, "uint32"),
         )
     result: Scalar = trace.converted(stored, computed_as(dtype))
     return result
@@ -33,7 +30,7 @@ def encoded(value: Scalar, dtype: str) -> Scalar:
     trace = value.trace
     value = trace.converted(value, computed_as(dtype))
     if dtype in dtypes.HALVES:
-        value = trace.call(elements.to_float16 if dtype == "float16" else elements.to_bfloat16, value)
+        value = trace.call(half_precision.to_float16 if dtype == "float16" else half_precision.to_bfloat16, value)
     return trace.converted(value, stored_as(dtype))
 
 
@@ -56,9 +53,17 @@ def function_of(name: str, *operand_dtypes: str, result: str = "") -> Callable[.
     return device(trace.function([parameter.name for parameter in parameters]))
 
 
+def traced(body: Callable[..., tuple[Any, ...]], dtype: str, arity: int) -> Callable[..., Any]:
+    """Return a device function that does what `body` does with `arity` symbolic scalars of `dtype`."""
+    trace, names = Trace(), [f"x{number}" for number in range(arity)]
+    results = trace.call(body, *(trace.assign(name, dtype) for name in names))
+    trace.write(f"return {', '.join(map(str, results))}")
+    return device(trace.function(names))
+
+
 @cache
 def has_formula(name: str, operand_dtypes: tuple[str, ...], result: str) -> bool:
-    """Complex numbers have none, nor has what takes a loop or a helper that exists only on vectors."""
+    """Return whether a formula can be traced: not on complex numbers, nor if it loops or needs what a GPU lacks."""
     if not {*operand_dtypes, result} <= dtypes.REALS | dtypes.BOOL:
         return False
     try:

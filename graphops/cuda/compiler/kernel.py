@@ -3,16 +3,15 @@
 import inspect
 from collections.abc import Callable
 from functools import cache
-from hashlib import sha256
 from importlib import import_module
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args
 
 import numpy as np
 
-from graphops.cuda.compiler.dialect import as_ptx
+from graphops.cuda.compiler.numba_adapter import as_ptx
 from graphops.kernels import cache as disk
+from graphops.kernels.storage import stored_as
 from ops_registry import FailedPreconditionError
 from ops_registry.core import dtypes
 
@@ -20,7 +19,11 @@ MOST_THREADS = 512
 """Of a block. They share 65,536 registers, and a kernel that wants more than its share cannot be launched."""
 
 _OPTIONS = {"T": "dtype", "X": "index"}  # that the type variables of a kernel's annotations stand for
-_STORED_AS = {"bool": "uint8", "float16": "uint16", "bfloat16": "uint16"}
+
+SOURCES = disk.KernelSources(
+    code=("graphops/cuda/compiler/*.py", "graphops/cuda/ops/*/kernels/*.py"),
+    imported=("graphops/cuda/tape/convention.py",),
+)
 
 
 class Design(NamedTuple):
@@ -38,11 +41,6 @@ class Parameter(NamedTuple):
     name: str
     dtype: str
     is_pointer: bool
-
-
-def stored_as(dtype: str) -> str:
-    """Return the dtype in which memory holds an element, since Numba's pointers have no bools and no half types."""
-    return _STORED_AS.get(dtype, dtype)
 
 
 @cache
@@ -70,7 +68,7 @@ def ptx_of(design: Design) -> str:
 
 def machine_code(design: Design, architecture: str) -> tuple[bytes, bytes]:
     """Return the symbol of a kernel and its cubin for an architecture such as "sm_90", from the cache if it can."""
-    key = disk.key_for(repr((design, architecture, _toolchain())))
+    key = disk.key_for(repr((design, architecture, _versions())), SOURCES)
     if (entry := disk.read(key)) is None:
         ptx = ptx_of(design).encode()
         symbol = ptx.partition(b".entry ")[2].partition(b"(")[0]
@@ -98,6 +96,5 @@ def _linked(ptx: bytes, architecture: str) -> bytes:
 
 
 @cache
-def _toolchain() -> tuple[str, str, str]:
-    sources = b"".join(source.read_bytes() for source in sorted(Path(__file__).parents[1].rglob("*.py")))
-    return sha256(sources).hexdigest(), version("numba-cuda"), version("cuda-bindings")
+def _versions() -> tuple[str, str]:
+    return version("numba-cuda"), version("cuda-bindings")

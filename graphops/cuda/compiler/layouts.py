@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from graphops.cpu.dialect import Table
 from graphops.cuda.compiler.dialect import barrier, device, thread
 from graphops.cuda.tape.convention import CULPRIT, FAILED
+from graphops.kernels.arguments import Table
 
 _RANK, _AXES, _ENTRY_WORDS = 0, 2, 4
 

@@ -1,4 +1,4 @@
-"""Running the CPU's formulas on symbols, which writes them out as lines of Python for one thread.
+"""Tracing: running a formula on symbolic scalars, which writes it out as lines of Python for one GPU thread.
 
 Each result and each constant is converted to its dtype, since Numba would widen both. The source holds only
 names from here and numbers from the formulas.
@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from graphops.cpu import dialect as jit
-from graphops.cpu.compiler.numba_adapter.functions import Helper, KernelFunction, interpreted_by
+from graphops.cuda.compiler import trigonometry
 from graphops.cuda.compiler.dialect import LIBRARY
-from graphops.kernels import error_function, exponentials
+from graphops.kernels import error_function, exponentials, lanewise
+from graphops.kernels.functions import InlineHelper, KernelFunction, interpreted_by
 from ops_registry import UnimplementedError
 from ops_registry.core import dtypes
 
@@ -113,7 +113,7 @@ class Trace:
 def _interpret(function: KernelFunction, arguments: tuple[Any, ...]) -> Any:
     if function in _ON_SCALARS:
         return _ON_SCALARS[function](*arguments)
-    if isinstance(function, Helper) and not function.chooses:
+    if isinstance(function, InlineHelper):
         return function.py_func(*arguments)
     raise UnimplementedError(f"{function.__name__} has no counterpart on a GPU")
 
@@ -131,8 +131,6 @@ def _where(mask: Scalar, x: Any, y: Any) -> Scalar:
 
 
 def _libm(name: str, operands: tuple[Any, ...]) -> Any:
-    from graphops.cuda.compiler import trigonometry
-
     like = _variable_among(*operands)
     if like.dtype == np.float32 and name in ("sin", "cos", "tan"):
         return getattr(trigonometry, name)(like)
@@ -166,27 +164,28 @@ def _fma(*operands: Any) -> Scalar:
 
 
 def _rint(x: Any) -> Any:
-    below = jit.floor(x)
-    is_odd = jit.floor(below * 0.5) * 2 != below
-    return jit.copysign(_where((x - below > 0.5) | ((x - below == 0.5) & is_odd), below + 1, below), x)
+    below = lanewise.floor(x)
+    is_odd = lanewise.floor(below * 0.5) * 2 != below
+    return lanewise.copysign(_where((x - below > 0.5) | ((x - below == 0.5) & is_odd), below + 1, below), x)
 
 
 # The CPU approximates what the GPU's own library has instructions for.
 _ON_SCALARS: dict[Any, Callable[..., Any]] = {
-    **{getattr(jit, name): _library(name) for name in ("copysign", "floor", "sqrt")},
+    **{getattr(lanewise, name): _library(name) for name in ("copysign", "floor", "sqrt")},
     **{getattr(exponentials, name): _library(name) for name in ("exp", "expm1", "log", "log1p", "tanh")},
     **{getattr(error_function, name): _library(name) for name in ("erf", "erfc")},
     exponentials.decay: _library("exp"),
     exponentials.saturating_expm1: _library("expm1"),
     exponentials.sigmoid_denominator: lambda x: 1.0 + _libm("exp", (-x,)),
-    jit.bits: lambda x: _reinterpreted(x, "uint"),
-    jit.convert: lambda x, dtype: x.trace.converted(x, np.dtype(dtype).name),
-    jit.fma: _fma,
-    jit.from_bits: lambda x: _reinterpreted(x, "float"),
-    jit.full: Scalar.like,
-    jit.is_double: lambda x: x.dtype.itemsize == 8,
-    jit.libm: _libm,
-    jit.quotient: _quotient,
-    jit.rint: _rint,
-    jit.where: _where,
+    exponentials.tanh_fraction: lambda x: (_libm("tanh", (x,)), x.like(1)),
+    lanewise.bits: lambda x: _reinterpreted(x, "uint"),
+    lanewise.convert: lambda x, dtype: x.trace.converted(x, np.dtype(dtype).name),
+    lanewise.fma: _fma,
+    lanewise.from_bits: lambda x: _reinterpreted(x, "float"),
+    lanewise.full: Scalar.like,
+    lanewise.is_double: lambda x: x.dtype.itemsize == 8,
+    lanewise.libm: _libm,
+    lanewise.quotient: _quotient,
+    lanewise.rint: _rint,
+    lanewise.where: _where,
 }

@@ -8,8 +8,10 @@ import math
 
 import numpy as np
 
-from graphops.cpu.dialect import Vector, bits, convert, inline, where
+from graphops.kernels.arguments import Vector
 from graphops.kernels.exponentials import polynomial
+from graphops.kernels.functions import inline
+from graphops.kernels.lanewise import bits, convert, where
 
 # The turns in a radian: the first 256 bits of 1 / (2 pi)
 _TURNS = 0x28BE60DB9391054A, 0x7F09D5F47D4D3770, 0x36D8A5664F10E410, 0x7F9458EAF7AEF158

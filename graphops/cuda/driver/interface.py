@@ -4,16 +4,14 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphops.cuda.compiler.kernel import Design, Parameter, build
+from graphops.cuda.driver.blas import Blas
 from graphops.cuda.driver.memory import MemoryPool
 from ops_registry.core import Array, Spec, dtypes
-
-if TYPE_CHECKING:
-    from graphops.cuda.driver.blas import Blas
 
 
 class GpuKernel(NamedTuple):
@@ -29,7 +27,7 @@ class Driver(ABC):
     side: int
     processors: int
     most_blocks: int  # of a launch; its threads take further units in a loop
-    blas: "Blas | None" = None
+    blas: Blas | None = None
     is_simulated = False
 
     def __init__(self, number: int) -> None:
@@ -48,7 +46,7 @@ class Driver(ABC):
             yield
 
     def load(self, name: str, **options: object) -> GpuKernel:
-        """Return `kernels/<module>.<function>` for the dtypes and formulas that `options` give."""
+        """Return the kernel that "family.module.function" names, for the dtypes and formulas that `options` give."""
         spelled = ((key, dtypes.name_of(v) if isinstance(v, np.dtype) else v) for key, v in options.items())
         if (design := Design(name, self.side, tuple(spelled))) not in self.kernels:
             with self.in_use():

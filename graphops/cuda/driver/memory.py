@@ -5,15 +5,20 @@ Asking the driver would wait for the stream. And a run that gets the same addres
 
 import heapq
 from collections import defaultdict, deque
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from ops_registry import ResourceExhaustedError
 
-if TYPE_CHECKING:
-    from graphops.cuda.driver.interface import Driver
-
 _SMALLEST = 512  # bytes
 _ALWAYS_KEPT = 256 << 20  # More idle memory than this, and than is in use, goes back before any is added.
+
+
+class Allocator(Protocol):
+    """The part of a Driver that a pool uses."""
+
+    def allocate(self, nbytes: int) -> int | None: ...
+    def free(self, address: int) -> None: ...
+    def wait(self) -> None: ...
 
 
 class Allocation:
@@ -31,7 +36,7 @@ class Allocation:
 class MemoryPool:
     """Use it only while its driver is `in_use`. `nbytes` is what it has taken from that."""
 
-    def __init__(self, driver: "Driver") -> None:
+    def __init__(self, driver: Allocator) -> None:
         self._driver, self.nbytes, self._idle_bytes = driver, 0, 0
         self._idle: dict[int, list[int]] = defaultdict(list)  # a heap of addresses for each size
         self._returned: deque[tuple[int, int]] = deque()

@@ -2,15 +2,13 @@
 
 import ctypes
 import sys
-import threading
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from graphops.cuda.compiler.dialect import cuda
 from graphops.cuda.compiler.kernel import Design, build
+from graphops.cuda.compiler.numba_adapter import simulated_array, simulated_kernel
 from graphops.cuda.driver.interface import Driver
 from graphops.steps.memory import address_of
 from ops_registry import FailedPreconditionError
@@ -43,30 +41,6 @@ class _Pointer:
         return self._elements[self._checked(index) :][:1]
 
 
-class _InTurns:
-    """A kernel whose threads take turns from barrier to barrier, and overflow and divide by zero in silence.
-
-    Two threads that asked the simulator for a shared array at the same moment would each get their own.
-    """
-
-    def __init__(self, function: Callable[..., None]) -> None:
-        self._function, self._turn = function, threading.Lock()
-        self.__globals__ = function.__globals__  # The simulator puts its `cuda` among these.
-
-    def __call__(self, *arguments: Any) -> None:
-        thread: Any = threading.current_thread()
-        thread.syncthreads = partial(self._out_of_turn, thread.syncthreads)
-        with self._turn, np.errstate(all="ignore"):
-            self._function(*arguments)
-
-    def _out_of_turn(self, wait: Callable[[], None]) -> None:
-        self._turn.release()
-        try:
-            wait()
-        finally:
-            self._turn.acquire()
-
-
 class Simulator(Driver):
     """Each thread of a kernel is one of Python's, so blocks are tiny by default."""
 
@@ -82,7 +56,7 @@ class Simulator(Driver):
 
     def _launcher(self, design: Design) -> Callable[..., None]:
         function, parameters = build(design)
-        kernel = cuda.jit(_InTurns(function))
+        kernel = simulated_kernel(function)
 
         def launch(blocks: int, threads: int, *arguments: Any) -> None:
             values = [
@@ -94,11 +68,11 @@ class Simulator(Driver):
         return launch
 
     def launch_jitted(self, kernel: Any, blocks: int, arguments: Sequence[Any]) -> None:
-        _run(cuda.jit(_InTurns(kernel.py_func))[blocks, self.threads], arguments)
+        _run(simulated_kernel(kernel.py_func)[blocks, self.threads], arguments)
 
     def as_jitted_array(self, address: int, spec: Spec) -> Any:
         array = np.ndarray(spec.concrete_shape, spec.dtype, *self._located(address))
-        return cuda.cudadrv.devicearray.FakeCUDAArray(array)
+        return simulated_array(array)
 
     def _located(self, address: int) -> tuple[Array, int]:
         start = max((start for start in self._allocations if start <= address), default=0)

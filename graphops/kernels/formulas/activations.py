@@ -1,8 +1,9 @@
 """The activations of neural networks. Each is within 4 units in the last place."""
 
-from graphops.cpu.dialect import Vector, where
 from graphops.kernels import exponentials
+from graphops.kernels.arguments import Vector
 from graphops.kernels.formulas.table import formula
+from graphops.kernels.lanewise import where
 from ops_registry.core.dtypes import FLOATS
 from ops_registry.nn.activations import SELU_ALPHA, SELU_SCALE
 

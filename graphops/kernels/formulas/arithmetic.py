@@ -1,7 +1,8 @@
 """Arithmetic on real numbers."""
 
-from graphops.cpu.dialect import Vector, any_lane, floor, full, libm, rint, sqrt, where
+from graphops.kernels.arguments import Vector
 from graphops.kernels.formulas.table import formula
+from graphops.kernels.lanewise import any_lane, floor, full, libm, rint, sqrt, where
 from ops_registry.core.dtypes import BOOL, FLOATS, INTEGERS, NUMBERS
 
 

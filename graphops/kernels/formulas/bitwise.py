@@ -1,9 +1,9 @@
 """The bits of integers."""
 
-from typing import Any
-
-from graphops.cpu.dialect import Vector, any_lane, by_types, full, inline, where
+from graphops.kernels.arguments import Vector
 from graphops.kernels.formulas.table import formula
+from graphops.kernels.functions import inline
+from graphops.kernels.lanewise import any_lane, bit_width, full, where
 from ops_registry.core.dtypes import INTEGERS
 
 
@@ -27,15 +27,11 @@ def flipped(x: Vector) -> Vector:
     return ~x
 
 
-@by_types
-def _highest_bit(x: Any) -> Any:
-    return {8: lambda x: 7, 16: lambda x: 15, 32: lambda x: 31, 64: lambda x: 63}[x.element.bitwidth]
-
-
 @inline
 def _places(y: Vector) -> Vector:
-    """LLVM leaves a shift by any other number undefined."""
-    return where(y < 0, 0, where(y > _highest_bit(y), _highest_bit(y), y))
+    """Clamp a shift count to the lane's width, since LLVM leaves any other shift undefined."""
+    highest = bit_width(y) - 1
+    return where(y < 0, 0, where(y > highest, highest, y))
 
 
 @formula("LeftShift", on=INTEGERS)

@@ -2,8 +2,10 @@
 
 from typing import TypeAlias
 
-from graphops.cpu.dialect import Vector, copysign, full, inline, libm, sqrt, where
+from graphops.kernels.arguments import Vector
 from graphops.kernels.formulas.table import formula
+from graphops.kernels.functions import inline
+from graphops.kernels.lanewise import copysign, full, libm, sqrt, where
 from ops_registry.core.dtypes import COMPLEX, FLOATS
 
 Complex: TypeAlias = tuple[Vector, Vector]

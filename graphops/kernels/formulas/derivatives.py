@@ -1,8 +1,9 @@
 """A gradient times the slope of an elementwise op."""
 
-from graphops.cpu.dialect import Vector, full, where
 from graphops.kernels import exponentials
+from graphops.kernels.arguments import Vector
 from graphops.kernels.formulas.table import formula
+from graphops.kernels.lanewise import full, where
 from ops_registry.core.dtypes import FLOATS
 from ops_registry.nn.activations import SELU_ALPHA, SELU_SCALE
 

@@ -1,7 +1,8 @@
 """Quotients and remainders of real numbers."""
 
-from graphops.cpu.dialect import Vector, libm, quotient, where
+from graphops.kernels.arguments import Vector
 from graphops.kernels.formulas.table import formula
+from graphops.kernels.lanewise import libm, quotient, where
 from ops_registry.core.dtypes import FLOATS, INTEGERS
 
 

@@ -2,8 +2,9 @@
 
 import math
 
-from graphops.cpu.dialect import Vector, where
+from graphops.kernels.arguments import Vector
 from graphops.kernels.formulas.table import formula
+from graphops.kernels.lanewise import where
 from ops_registry.core.dtypes import BOOL, FLOATS, REALS
 
 

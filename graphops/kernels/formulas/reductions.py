@@ -1,10 +1,22 @@
 """What only reductions need, such as the last step, from the combination of some terms to the result."""
 
-from graphops.cpu.dialect import Vector, quotient, where
+import math
+
+from graphops.kernels.arguments import Vector
 from graphops.kernels.exponentials import exp, log1p
 from graphops.kernels.formulas.complex import Complex
 from graphops.kernels.formulas.table import formula
+from graphops.kernels.lanewise import quotient, where
 from ops_registry.core.dtypes import COMPLEX, FLOATS, INTEGERS, NUMBERS
+
+COMBINING = {
+    "Sum": ("AddV2", 0.0),
+    "Mean": ("AddV2", 0.0),
+    "Max": ("Maximum", -math.inf),
+    "Min": ("Minimum", math.inf),
+    "Peak": ("Larger", -math.inf),
+}
+"""For each reduction of the fusion IR, the formula that combines two terms, and its identity."""
 
 
 @formula("Larger", on=FLOATS)

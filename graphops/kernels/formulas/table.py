@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from graphops.cpu.dialect import Formula, inline
+from graphops.kernels.arguments import Formula
+from graphops.kernels.functions import inline
 from ops_registry import UnimplementedError
 from ops_registry.core import dtypes
 

@@ -1,8 +1,9 @@
 """Transcendental functions of real numbers. Those that networks seldom use call the C library on each lane."""
 
-from graphops.cpu.dialect import Vector, libm, where
 from graphops.kernels import error_function, exponentials
+from graphops.kernels.arguments import Vector
 from graphops.kernels.formulas.table import formula
+from graphops.kernels.lanewise import libm, where
 from ops_registry.core.dtypes import FLOATS
 
 

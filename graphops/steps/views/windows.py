@@ -7,14 +7,22 @@ from ops_registry.nn.windows import Window, Windowed
 
 
 def channels_last(op: Windowed, images: Buffer) -> View:
+    """Return images that are in the op's data format as `[batch, *spatial, channels]`."""
     return images.view().transposed(op.channels_last)
 
 
-def _extent(window: Window) -> int:
+def extent(window: Window) -> int:
+    """Return the number of pixels, padding included, from the first tap of the first place to the last of the last."""
     return (window.places - 1) * window.stride + (window.length - 1) * window.dilation + 1
 
 
+def overhangs(windows: Sequence[Window]) -> bool:
+    """Return whether any tap lies on padding."""
+    return any(window.before or extent(window) > window.size for window in windows)
+
+
 def slid_over(canvas: View, windows: Sequence[Window]) -> View:
+    """Return the patches of images that already hold their padding, as `[batch, *places, channels, *taps]`."""
     batch, *strides, channel = canvas.strides
     shape = (canvas.shape[0], *(w.places for w in windows), canvas.shape[-1], *(w.length for w in windows))
     places = (window.stride * stride for window, stride in zip(windows, strides, strict=True))

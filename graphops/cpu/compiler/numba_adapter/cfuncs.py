@@ -17,7 +17,7 @@ _WORD = ir.IntType(64)
 _WORDS = types.CPointer(types.int64)
 
 
-def compile_adapter(function: Any, examples: tuple[Any, ...]) -> Any:
+def compile_cfunc(function: Any, examples: tuple[Any, ...]) -> Any:
     """Return a cfunc that calls `function` with arguments of the types of `examples`.
 
     An array is on the tape as a pointer and its sizes, a tuple as its items, and a number as itself.

@@ -3,13 +3,32 @@
 from types import FunctionType
 from typing import Any
 
+import numba
 from numba.core.registry import cpu_target
 from numba.extending import is_jitted
+from numba.np.ufunc.dufunc import DUFunc
 
 _KEPT_OPTIONS = ("fastmath", "error_model", "boundscheck")
 
 
-def _options_of(original: Any) -> dict[str, Any]:
+def is_numba_function(value: Any) -> bool:
+    """Return whether `value` is made by `njit`, `vectorize` or `register_jitable`."""
+    return is_jitted(value) or isinstance(value, DUFunc) or _is_jitable(value)
+
+
+def source_of(function: Any) -> Any:
+    """Return the Python function behind a decorated one."""
+    return function.__wrapped__ if is_jitted(function) or isinstance(function, DUFunc) else function
+
+
+def decorated_like(original: Any, function: Any, **options: Any) -> Any:
+    """Decorate `function` as `original` is, or else with `njit`, adding `options` to the original's."""
+    decorator = numba.vectorize if isinstance(original, DUFunc) else numba.njit
+    return decorator(**options_of(original) | options)(function)
+
+
+def options_of(original: Any) -> dict[str, Any]:
+    """Return those options of a decorated function that change what its code does."""
     options = {name: value for name, value in getattr(original, "targetoptions", {}).items() if name in _KEPT_OPTIONS}
     return options | {"locals": original.locals} if is_jitted(original) else options
 

@@ -1,13 +1,11 @@
-"""The functions that kernels call: helpers, which are written in Python, and primitives, which emit IR.
+"""The functions that CPU kernels call: helpers, which are written in Python, and primitives, which emit LLVM IR.
 
 They stand in for Numba's dispatchers, which would optimise and assemble each helper on its own. Here a
 helper is typed when a call of it is, and lowered only if that call is.
 """
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import cached_property
 from itertools import count
 from typing import Any, TypeAlias
@@ -16,44 +14,27 @@ from numba import types
 from numba.core import cgutils, funcdesc, typeinfer
 from numba.core.errors import NumbaWarning, TypingError, WarningsFixer
 from numba.core.target_extension import CPU
-from numba.extending import models, register_model
+from numba.extending import models, register_model, typeof_impl
 
 from graphops.cpu.compiler.numba_adapter.bytecode import untyped_ir
+from graphops.kernels.functions import InlineHelper, KernelFunction
 
 Definition: TypeAlias = tuple[Any, Callable[..., Any]]
 """A signature, and a function `(context, builder, signature, arguments)` that emits a call with it."""
 
-_Interpreter: TypeAlias = Callable[["KernelFunction", tuple[Any, ...]], Any]
-
 _serial_numbers = count()
-_interpreter: ContextVar[_Interpreter | None] = ContextVar("interpreter", default=None)
 
 
-@contextmanager
-def interpreted_by(interpret: _Interpreter) -> Iterator[None]:
-    """Hand Python's calls of kernels' functions to `interpret`, which may write them for another device."""
-    token = _interpreter.set(interpret)
-    try:
-        yield
-    finally:
-        _interpreter.reset(token)
-
-
-class KernelFunction:
-    """Something that only compiled code can call."""
+class Callee(KernelFunction):
+    """The CPU's implementation of a kernel function, with the signatures that it has been typed for."""
 
     def __init__(self, py_func: Callable[..., Any]) -> None:
-        self.py_func, self.__name__, self.__doc__ = py_func, py_func.__name__, py_func.__doc__
+        super().__init__(py_func)
         self.emitters: dict[int, Callable[..., Any]] = {}  # by `id`, since equal signatures may differ in their code
         self._signatures: dict[tuple[Any, ...], Any] = {}
 
-    def __call__(self, *arguments: Any) -> Any:
-        if (interpret := _interpreter.get()) is None:
-            raise NotImplementedError(f"{self.__name__} exists only inside kernels")
-        return interpret(self, arguments)
-
     @cached_property
-    def _numba_type_(self) -> "FunctionType":
+    def numba_type(self) -> "FunctionType":
         return FunctionType(self)
 
     @cached_property
@@ -85,7 +66,7 @@ class KernelFunction:
         raise TypingError(f"{self.__name__} does not take {arguments}\n{failure or ''}")
 
 
-class Primitive(KernelFunction):
+class Primitive(Callee):
     """`py_func` maps the typing context and the arguments' types to a Definition."""
 
     @cached_property
@@ -100,7 +81,7 @@ class Primitive(KernelFunction):
         return definition
 
 
-class Helper(KernelFunction):
+class Helper(Callee):
     """`py_func` is the body, or if it `chooses`, maps the arguments' types to one."""
 
     def __init__(self, py_func: Callable[..., Any], *, inline: bool = True, chooses: bool = False) -> None:
@@ -162,9 +143,9 @@ class TypedFunction:
 
 
 class FunctionType(types.Callable, types.Dummy):
-    """The type of one KernelFunction, so that a formula can be an argument without having a value."""
+    """The type of one Callee, so that a formula can be an argument without having a value."""
 
-    def __init__(self, function: KernelFunction) -> None:
+    def __init__(self, function: Callee) -> None:
         self.dispatcher = function  # Numba's name for the same thing
         super().__init__(f"{function.__name__}#{next(_serial_numbers)}")
 
@@ -184,6 +165,16 @@ class FunctionType(types.Callable, types.Dummy):
 
 
 register_model(FunctionType)(models.OpaqueModel)
+
+IMPLEMENTATIONS: dict[object, Callee] = {}
+"""The Callee for each device-neutral function of `graphops.kernels`."""
+
+
+@typeof_impl.register(KernelFunction)  # type: ignore[untyped-decorator]
+def _type_of(function: KernelFunction, context: Any) -> FunctionType:
+    if isinstance(function, InlineHelper) and function not in IMPLEMENTATIONS:
+        IMPLEMENTATIONS[function] = Helper(function.py_func)
+    return (function if isinstance(function, Callee) else IMPLEMENTATIONS[function]).numba_type
 
 
 def _without_value(argument: Any) -> Any:

@@ -4,55 +4,39 @@ from math import prod
 
 import numpy as np
 
-from graphops.cpu.compiler.loader import Kernel, load_kernel
+from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.data_dependent import CountedWhere
-from graphops.steps.binders.indexing import outside
+from graphops.steps.binders.indexing import GatherSizes, bad_index, bad_sequence_length, gather_binder
 from graphops.steps.buffers import Buffer, row_major_strides
 from ops_registry import Operation, ops
 
 
-def _gather(
-    tape: TapeWriter, kernel: Kernel, params: Buffer, indices: Buffer, out: Buffer, batch: int, first: int, depth: int
-) -> None:
-    """Gather along `depth` axes of params from axis `first`; the first `batch` axes pair up with indices."""
-    limits, slice_size = params.shape[first : first + depth], prod(params.shape[first + depth :])
-    if not out.count:
-        return
-    slices, outer = out.count // slice_size, prod(params.shape[batch:first])
-    tape.call(
-        kernel,
-        slices,
-        slice_size,
-        outside(limits),
-        params=params,
-        indices=indices,
-        out=out,
-        limits=list(limits),
-        depth=depth,
-        points=slices // prod(params.shape[:first]),
-        outer=outer,
-        table_bytes=prod(params.shape[first:]) * params.dtype.itemsize,
-        slice_bytes=slice_size * params.dtype.itemsize,
-    )
-
-
-@binds(ops.GatherV2)
-def gather(op: ops.GatherV2, target: Target) -> Bind:
+@binds(ops.GatherV2, ops.GatherNd)
+def gather(op: ops.GatherV2 | ops.GatherNd, target: Target) -> Bind:
     kernel = load_kernel(target, "array.gathering.gather", T=op.indices.dtype)
 
-    def bind(tape: TapeWriter, params: Buffer, indices: Buffer, axis: Buffer, out: Buffer) -> None:
-        _gather(tape, kernel, params, indices, out, *op.axes(params.rank, indices.rank, axis.integer("axis")), 1)
+    def call(tape: TapeWriter, params: Buffer, indices: Buffer, out: Buffer, sizes: GatherSizes) -> None:
+        batches, outer, limits, points, width = sizes
+        tape.call(
+            kernel,
+            batches * outer * points,
+            width,
+            bad_index(limits),
+            params=params,
+            indices=indices,
+            out=out,
+            limits=list(limits),
+            depth=len(limits),
+            points=points,
+            outer=outer,
+            table_bytes=prod(limits) * width * params.dtype.itemsize,
+            slice_bytes=width * params.dtype.itemsize,
+        )
 
-    return bind
-
-
-@binds(ops.GatherNd)
-def gather_nd(op: ops.GatherNd, target: Target) -> Bind:
-    kernel = load_kernel(target, "array.gathering.gather", T=op.indices.dtype)
-    return lambda tape, params, indices, out: _gather(tape, kernel, params, indices, out, 0, 0, indices.shape[-1])
+    return gather_binder(op, call)
 
 
 @binds(ops.ReverseSequence)
@@ -67,7 +51,7 @@ def reverse_sequence(op: ops.ReverseSequence, target: Target) -> Bind:
             kernel,
             slice_size and prod(leading),
             slice_size,
-            f"seq_lengths holds {{}}, which is outside [0, {leading[sequence]}]",
+            bad_sequence_length(leading[sequence]),
             source=input,
             lengths=seq_lengths,
             out=out,

@@ -2,38 +2,34 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
-from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
-from graphops.internal_ops.fusion.iteration import Group, GroupInput, Reading, arrange
+from graphops.internal_ops.fusion.groups import Fused
+from graphops.internal_ops.fusion.iteration import Group, Reading, arrange
+from graphops.steps.binders.elementwise import ZERO_DIVISOR, equality_binder, single_op_binder
 from graphops.steps.buffers import Buffer, View
 from graphops.steps.views.movement import contiguous
 from ops_registry import Operation, ops
 from ops_registry.core import dtypes
-from ops_registry.core.tensor import positions_of
 from ops_registry.math.division import Division
 from ops_registry.math.elementwise import Elementwise
-from ops_registry.math.logic import Equality, broadcasts
+from ops_registry.math.logic import Equality
 from ops_registry.nn.softmax import OverClasses
 
 
 @binds(Fused)
 def fused(op: Fused, target: Target) -> Bind:
-    return _following(op.group, target)
+    return _group_binder(op.group, target)
 
 
 @binds(Elementwise, OverClasses)
 def elementwise(op: Operation, target: Target) -> Bind:
-    sources = list(map(GroupInput, positions_of(operands_of([op]), op.input_tensors)))
-    follow = _following(describe([op], sources, op.output_tensors), target)
-    return lambda tape, *buffers: follow(tape, buffers[:-1], buffers[-1:])
+    return single_op_binder(op, lambda group: _group_binder(group, target))
 
 
-def _following(group: Group, target: Target) -> Bind:
+def _group_binder(group: Group, target: Target) -> Bind:
     kernel = load_kernel(target, "math.elementwise.follow", fusion=group.text)
     names = [f"pointer{number}" for number in range(len(group.sources) + len(group.fusion.results))]
 
@@ -67,20 +63,12 @@ def _operand(tape: TapeWriter, inputs: Sequence[Buffer], reading: Reading) -> Bu
 
 @binds(Equality)
 def equality(op: Equality, target: Target) -> Bind:
-    compare = elementwise(op, target)
-
-    def bind(tape: TapeWriter, x: Buffer, y: Buffer, z: Buffer) -> None:
-        if broadcasts(x.shape, y.shape):
-            compare(tape, x, y, z)
-        else:
-            tape.assign(z, tape.constant(np.array(op.if_unequal)).view())
-
-    return bind
+    return equality_binder(op, elementwise(op, target))
 
 
 @binds(Division)
 def division(op: Division, target: Target) -> Bind:
-    return _checking_y(op, target, "IsZero", "y holds {}, and integers cannot be divided by zero")
+    return _checking_y(op, target, "IsZero", ZERO_DIVISOR)
 
 
 @binds(ops.Pow)

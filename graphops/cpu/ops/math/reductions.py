@@ -9,7 +9,7 @@ from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.fusion.fusible import FEW_TERMS
-from graphops.steps.binders.reductions import FORMULAS, as_number
+from graphops.steps.binders.reductions import FORMULAS, as_number, reduced_axes
 from graphops.steps.buffers import Buffer, layout_table, row_major_strides
 from graphops.steps.views.movement import contiguous
 from ops_registry import ops
@@ -44,7 +44,7 @@ def reduce(op: Reduction, target: Target) -> Bind:
     kernel = load_kernel(target, "math.reductions.reduce", **formulas, T=element, A=identity.dtype)
 
     def bind(tape: TapeWriter, input: Buffer, axis: Buffer, out: Buffer) -> None:
-        reduced = {position % input.rank for position in axis.integers}
+        reduced = reduced_axes(input.rank, axis)
         if reduced == {input.rank - 1} and 1 < input.shape[-1] <= FEW_TERMS:  # Then a lane takes a row.
             input, reduced = contiguous(tape, input.view((out.count, input.shape[-1])).transposed([1, 0])), {0}
         shape, strides = input.shape, row_major_strides(input.shape)

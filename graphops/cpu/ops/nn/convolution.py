@@ -11,7 +11,7 @@ from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.ops.linalg.epilogues import with_epilogue
 from graphops.cpu.ops.linalg.panels import Epilogue, LeftFactor, Stack, call_multiply, call_pack
-from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry, padder
+from graphops.cpu.ops.nn.windows import deliver, geometry, padder
 from graphops.cpu.ops.nn.winograd import TransformedFilter, WinogradKernels, suits_winograd, transformed_panels
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
@@ -27,8 +27,9 @@ from graphops.internal_ops.matmul import PackPanels
 from graphops.internal_ops.packing import filter_panels_dims, taps_in_a_run
 from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import widen_halves
-from graphops.steps.buffers import Buffer, View, layout_table, row_major_strides
+from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.views.movement import contiguous, zeros
+from graphops.steps.views.windows import channels_last, slid_over
 from ops_registry import ops
 from ops_registry.core import Operand, Spec
 from ops_registry.core.operation import settings_of
@@ -104,14 +105,12 @@ def pack(op: PackFilter, target: Target) -> Bind:
 
 def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation: int) -> LeftFactor:
     """Return the elements under each place of windows that lie wholly on the images."""
-    (image_stride, *strides, _), depth = row_major_strides(images.shape), filter.shape[-2]
+    view, outer, depth = slid_over(images.view(), windows), 1 + len(windows), filter.shape[-2]
     taps = taps_in_a_run(filter.shape, images.shape[-1] // depth, dilation)
     runs = [0]
-    for window, stride in zip(windows, strides, strict=True):
-        runs = [run + tap * window.dilation * stride for run in runs for tap in range(window.length)]
-    places = (images.shape[0], *(window.places for window in windows))
-    steps = (image_stride, *(window.stride * stride for window, stride in zip(windows, strides, strict=True)))
-    return LeftFactor(View(images, places, steps), runs[::taps], taps * depth)
+    for length, stride in zip(view.shape[outer + 1 :], view.strides[outer + 1 :], strict=True):
+        runs = [run + tap * stride for run in runs for tap in range(length)]
+    return LeftFactor(View(images, view.shape[:outer], view.strides[:outer]), runs[::taps], taps * depth)
 
 
 def _direct_convolution(op: PackedConvolution, target: Target) -> Bind:

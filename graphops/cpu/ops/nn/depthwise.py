@@ -7,12 +7,13 @@ from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.ops.linalg.epilogues import with_epilogue
 from graphops.cpu.ops.linalg.panels import Epilogue
-from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry
+from graphops.cpu.ops.nn.windows import deliver, geometry
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer, View
 from graphops.steps.views.movement import contiguous, zeros
+from graphops.steps.views.windows import channels_last
 from ops_registry import ops
 from ops_registry.nn.convolution import DepthwiseFamily
 

@@ -11,6 +11,7 @@ from graphops.cpu.target import Target
 from graphops.internal_ops.lstm import PackedLSTM, PackGates
 from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import in_single_precision
+from graphops.steps.binders.lstm import bad_length, by_port, gate_positions
 from graphops.steps.buffers import Buffer
 from ops_registry import Operation, Tensor
 from ops_registry.nn.lstm import SequenceLSTM
@@ -50,7 +51,7 @@ def pack(op: PackGates, target: Target) -> Bind:
             panels=panels,
             depth=depth,
             cells=gates // 4,
-            order=[op.gate_order.index(gate) for gate in "ifco"],
+            order=gate_positions(op.gate_order),
             forget_bias=op.forget_bias,
         )
 
@@ -64,15 +65,14 @@ def lstm(op: PackedLSTM, target: Target) -> Bind:
         load_kernel(target, f"nn.lstm.{n}", T=dtype) for n in ("run_phase", "begin", "clear_rest")
     )
     advance = load_kernel(target, "nn.lstm.advance")
-    names = [field.name for field in (*op.schema.inputs, *op.schema.outputs)]
 
     def bind(tape: TapeWriter, *buffers: Buffer) -> None:
-        ports = dict(zip(names, buffers, strict=True))
+        ports = by_port(op, buffers)
         length, cs_prev, w, _ = (ports.pop(name) for name in ("seq_len_max", "cs_prev", "w", "b"))
         (steps, batch, inputs), cells, groups = ports["x"].shape, cs_prev.shape[1], ports["panels"].shape[0]
         cursor, state = tape.allocate(np.dtype(np.int64), [_CURSOR_WORDS]), tape.allocate(dtype, (groups, batch, lanes))
         sizes = {"cursor": cursor, "state": state, "batch": batch, "cells": cells}
-        fault = f"seq_len_max is {{}}, but must be in [0, {steps}]"
+        fault = bad_length(steps)
         tape.call(begin, 1, state.count / 4, fault, seq_len_max=length, cs_prev=cs_prev, steps=steps, **sizes)
         if not (steps and batch and cells):
             return

@@ -7,6 +7,7 @@ from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import TILE_ROWS, Target
 from graphops.passes.half_precision import widen_halves
+from graphops.steps.binders.lstm import bad_length, by_port, gate_positions
 from graphops.steps.buffers import Buffer, View
 from ops_registry.nn.lstm import OUTPUTS
 from ops_registry.nn.lstm_gradients import BlockLSTMExactGrad
@@ -26,7 +27,6 @@ def lstm_gradient(op: BlockLSTMExactGrad, target: Target) -> Bind:
     pack = load_kernel(target, "nn.lstm_gradients.pack_transposed", T=dtype)
     kernel = load_kernel(target, "nn.lstm_gradients.run", T=dtype)
     lanes, width = target.lanes(dtype), target.panel_width(dtype)
-    names = [field.name for field in (*op.schema.inputs, *op.schema.outputs)]
 
     def packed(tape: TapeWriter, w: View) -> Buffer:
         rows, columns = w.shape
@@ -35,7 +35,7 @@ def lstm_gradient(op: BlockLSTMExactGrad, target: Target) -> Bind:
         return panels
 
     def bind(tape: TapeWriter, *buffers: Any) -> None:
-        ports = dict(zip(names, buffers, strict=True))
+        ports = by_port(op, buffers)
         w, _, given = ports.pop("w"), ports.pop("b"), dict(zip(op.grads_of, ports.pop("grads"), strict=True))
         (steps, batch, inputs), cells = ports["x"].shape, ports["h"].shape[-1]
         ports |= {f"{name}_grad": given.get(name) for name in OUTPUTS}
@@ -49,7 +49,7 @@ def lstm_gradient(op: BlockLSTMExactGrad, target: Target) -> Bind:
             kernel,
             max(1, -(-steps // span)) if rows else 1,
             2 * (rows + 2 * span) * w.count / _MULTIPLIES_PER_NANOSECOND,
-            f"seq_len_max is {{}}, but must be in [0, {steps}]",
+            bad_length(steps),
             **ports,
             x_panels=packed(tape, w.view().along(0, slice(inputs))) if ports["x_grad"] else None,
             h_panels=packed(tape, w.view().along(0, slice(inputs, None))) if recurs else None,
@@ -64,7 +64,7 @@ def lstm_gradient(op: BlockLSTMExactGrad, target: Target) -> Bind:
             block_rows=_BLOCK_ROWS,
             sums_stride=sums_stride,
             xh_stride=xh_stride,
-            order=[op.gate_order.index(gate) for gate in "ifco"],
+            order=gate_positions(op.gate_order),
             use_peephole=op.use_peephole,
             clip=op.cell_clip,
         )

@@ -7,14 +7,16 @@ import numpy as np
 
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
-from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry
+from graphops.cpu.ops.nn.windows import deliver, geometry
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.nn import BorderedPool
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import contiguous, zeros
+from graphops.steps.views.windows import channels_last
 from ops_registry.core.dtypes import DType
+from ops_registry.math.reductions import value_range
 from ops_registry.nn.pooling import AveragePoolGrad, MaximumPool, MaximumPoolGrad, Pool, Pooling
 
 _ELEMENTS_PER_NANOSECOND = 4
@@ -23,7 +25,7 @@ lowers(Pooling)(widen_halves)
 
 
 def _lowest(tape: TapeWriter, dtype: DType) -> Buffer:
-    return tape.constant(np.array(-np.inf if dtype.kind == "f" else np.iinfo(dtype).min, dtype))
+    return tape.constant(np.array(value_range(dtype)[0], dtype))
 
 
 def _call(

@@ -7,7 +7,8 @@ from typing import TypeAlias
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
-from graphops.steps.buffers import Buffer, View
+from graphops.steps.buffers import Buffer
+from graphops.steps.views.windows import extent, overhangs
 from ops_registry import Tensor
 from ops_registry.nn.windows import Window, Windowed
 
@@ -34,7 +35,7 @@ def padder(op: Windowed, filter: Tensor, target: Target) -> Pad:
     kernel = None if never_pads else load_kernel(target, "nn.margins.pad", T=filter.dtype)
 
     def pad(tape: TapeWriter, images: Buffer, windows: Sequence[Window]) -> tuple[Buffer, Sequence[Window]]:
-        if kernel is None or all(not window.before and _extent(window) <= window.size for window in windows):
+        if kernel is None or not overhangs(windows):
             return images, windows
         copied, inner = zip(*map(_padded_axis, windows), strict=True)
         padded = tape.allocate(images.dtype, (images.shape[0], *(window.size for window in inner), images.shape[-1]))
@@ -46,23 +47,15 @@ def padder(op: Windowed, filter: Tensor, target: Target) -> Pad:
     return pad
 
 
-def _extent(window: Window) -> int:
-    return (window.places - 1) * window.stride + (window.length - 1) * window.dilation + 1
-
-
 def _padded_axis(window: Window) -> tuple[Window, Window]:
     """Return a window whose taps, place after place, are the pixels of the copy, and the window over that copy.
 
     Where the taps are so far apart that most of the padded axis is never read, only they are copied.
     """
-    extent, taps = _extent(window), window.places * window.length
-    if extent > _SPARSE * taps:
+    span, taps = extent(window), window.places * window.length
+    if span > _SPARSE * taps:
         return window, Window(taps, window.places, window.length, window.length, 1, 0)
-    return Window(window.size, extent, 1, 1, 1, window.before), window._replace(size=extent, before=0)
-
-
-def channels_last(op: Windowed, images: Buffer) -> View:
-    return images.view().transposed(op.channels_last)
+    return Window(window.size, span, 1, 1, 1, window.before), window._replace(size=span, before=0)
 
 
 def deliver(tape: TapeWriter, op: Windowed, images: Buffer, out: Buffer) -> None:

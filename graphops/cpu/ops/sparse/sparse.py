@@ -11,7 +11,7 @@ from graphops.cpu.target import Target
 from graphops.internal_ops.data_dependent import CountSegments, OrderRows
 from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import in_single_precision
-from graphops.steps.binders.indexing import outside
+from graphops.steps.binders.indexing import bad_index
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import clear
 from ops_registry import Operation, Tensor, ops
@@ -33,7 +33,7 @@ def sparse_to_dense(op: ops.SparseToDense, target: Target) -> Bind:
         limits, rank = list(out.shape), len(out.shape)
         count = indices.count // rank
         rows, updates = tape.allocate(_WORD, [count]), tape.allocate(out.dtype, [count])
-        tape.call(locate, count, rank, outside(out.shape), indices=indices, limits=limits, depth=rank, rows=rows)
+        tape.call(locate, count, rank, bad_index(out.shape), indices=indices, limits=limits, depth=rank, rows=rows)
         if op.validate_indices:
             tape.call(check, count, 1, "sparse_indices[{}] repeats or is out of order", positions=rows)
         tape.copy(default.view().broadcast(out.shape), out.view())

@@ -7,7 +7,7 @@ from graphops.cuda.ops.dispatch import FULL_FLOATS, WORDS, binds, lowers, on
 from graphops.cuda.tape.writer import WORD, GpuWriter, walk, word_dtype
 from graphops.internal_ops.rows import Item
 from graphops.passes.half_precision import widen_halves
-from graphops.steps.binders.indexing import outside
+from graphops.steps.binders.indexing import GatherSizes, bad_index, bad_sequence_length, gather_binder, scatter_binder
 from graphops.steps.buffers import Buffer, row_major_strides
 from graphops.steps.dispatch import Bind
 from graphops.steps.views.movement import clear
@@ -23,33 +23,18 @@ def _mover(driver: Driver, name: str, data: Tensor, indices: Tensor) -> GpuKerne
     return driver.load(f"array.moving.{name}", dtype=word_dtype(data.dtype.itemsize), index=indices.dtype)
 
 
-def _gather(
-    tape: GpuWriter, kernel: GpuKernel, params: Buffer, indices: Buffer, out: Buffer, batch: int, first: int, depth: int
-) -> None:
-    """Gather along `depth` axes of params from axis `first`; the first `batch` axes pair up with indices."""
-    limits, width = params.shape[first : first + depth], prod(params.shape[first + depth :])
-    if count := out.count:
-        batches, outer, table = prod(params.shape[:batch]), prod(params.shape[batch:first]), prod(limits) * width
-        points = count // (batches * outer * width)
+@binds(ops.GatherV2, ops.GatherNd, when=on(WORDS))
+def gather(op: ops.GatherV2 | ops.GatherNd, driver: Driver) -> Bind:
+    kernel = _mover(driver, "gather", op.params, op.indices)
+
+    def call(tape: GpuWriter, params: Buffer, indices: Buffer, out: Buffer, sizes: GatherSizes) -> None:
+        batches, outer, limits, points, width = sizes
+        count, depth, table = out.count, len(limits), prod(limits) * width
         layout = walk((batches, outer, points, width), (outer * table, table, 0, 1), (points * depth, 0, depth, 0))
-        sizes = {"count": count, "layout": layout, "limits": list(limits), "depth": depth, "width": width}
-        tape.call(kernel, count, outside(limits), params=params, indices=indices, out=out, **sizes)
+        arguments = {"count": count, "layout": layout, "limits": list(limits), "depth": depth, "width": width}
+        tape.call(kernel, count, bad_index(limits), params=params, indices=indices, out=out, **arguments)
 
-
-@binds(ops.GatherV2, when=on(WORDS))
-def gather(op: ops.GatherV2, driver: Driver) -> Bind:
-    kernel = _mover(driver, "gather", op.params, op.indices)
-
-    def bind(tape: GpuWriter, params: Buffer, indices: Buffer, axis: Buffer, out: Buffer) -> None:
-        _gather(tape, kernel, params, indices, out, *op.axes(params.rank, indices.rank, axis.integer("axis")), 1)
-
-    return bind
-
-
-@binds(ops.GatherNd, when=on(WORDS))
-def gather_nd(op: ops.GatherNd, driver: Driver) -> Bind:
-    kernel = _mover(driver, "gather", op.params, op.indices)
-    return lambda tape, params, indices, out: _gather(tape, kernel, params, indices, out, 0, 0, indices.shape[-1])
+    return gather_binder(op, call)
 
 
 @binds(Item, when=lambda op: True)
@@ -83,7 +68,7 @@ def reverse_sequence(op: ops.ReverseSequence, driver: Driver) -> Bind:
         tape.call(
             kernel,
             out.count,
-            f"seq_lengths holds {{}}, which is outside [0, {shape[sequence]}]",
+            bad_sequence_length(shape[sequence]),
             count=out.count,
             source=input,
             lengths=seq_lengths,
@@ -122,7 +107,7 @@ class _Scatterer:
         tape.call(
             self._find,
             points,
-            outside(limits),
+            bad_index(limits),
             count=points,
             indices=indices,
             limits=list(limits),
@@ -138,26 +123,11 @@ class _Scatterer:
 
 
 @binds(ops.ScatterNd, when=on(_ATOMIC, port=1))
-def scatter_nd(op: ops.ScatterNd, driver: Driver) -> Bind:
-    scatterer = _Scatterer(driver, op.indices, op.updates, adds=True)
-
-    def bind(tape: GpuWriter, indices: Buffer, updates: Buffer, shape: Buffer, out: Buffer) -> None:
-        clear(tape, out)
-        scatterer.scatter(tape, indices, indices.shape[-1], prod(indices.shape[:-1]), updates, out)
-
-    return bind
-
-
 @binds(ops.TensorScatterAdd, when=on(_ATOMIC))
 @binds(ops.TensorScatterUpdate, when=on(WORDS))
-def tensor_scatter(op: ops.TensorScatterAdd | ops.TensorScatterUpdate, driver: Driver) -> Bind:
-    scatterer = _Scatterer(driver, op.indices, op.updates, adds=isinstance(op, ops.TensorScatterAdd))
-
-    def bind(tape: GpuWriter, tensor: Buffer, indices: Buffer, updates: Buffer, out: Buffer) -> None:
-        tape.copy(tensor.view(), out.view())
-        scatterer.scatter(tape, indices, indices.shape[-1], prod(indices.shape[:-1]), updates, out)
-
-    return bind
+def scatter(op: ops.ScatterNd | ops.TensorScatterAdd | ops.TensorScatterUpdate, driver: Driver) -> Bind:
+    scatterer = _Scatterer(driver, op.indices, op.updates, adds=not isinstance(op, ops.TensorScatterUpdate))
+    return scatter_binder(op, scatterer.scatter)
 
 
 @binds(ops.UnsortedSegmentSum, when=on(_ATOMIC))

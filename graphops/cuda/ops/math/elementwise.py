@@ -3,23 +3,21 @@
 from collections.abc import Callable, Sequence
 from math import prod
 
-import numpy as np
-
 from graphops.cuda.compiler.formulas import has_formula
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import FULL_REALS, binds, on
 from graphops.cuda.ops.math.folding import power_of_two
 from graphops.cuda.tape.writer import GpuWriter
-from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
-from graphops.internal_ops.fusion.iteration import Group, GroupInput, arrange, operand_views
+from graphops.internal_ops.fusion.groups import Fused
+from graphops.internal_ops.fusion.iteration import Group, arrange, operand_views
+from graphops.steps.binders.elementwise import ZERO_DIVISOR, equality_binder, single_op_binder
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.dispatch import Bind
 from ops_registry import Operation, ops
 from ops_registry.core import Array, dtypes
-from ops_registry.core.tensor import positions_of
 from ops_registry.math.division import Division
 from ops_registry.math.elementwise import Elementwise
-from ops_registry.math.logic import Equality, broadcasts
+from ops_registry.math.logic import Equality
 from ops_registry.nn.softmax import OverClasses
 
 
@@ -30,18 +28,16 @@ def _has_formula(op: Operation) -> bool:
 
 @binds(Fused, when=lambda op: True)
 def fused(op: Fused, driver: Driver) -> Bind:
-    return _following(op.group, driver)
+    return _group_binder(op.group, driver)
 
 
 @binds(Elementwise, when=_has_formula)
 @binds(OverClasses, when=on(dtypes.FLOATS))
 def elementwise(op: Operation, driver: Driver) -> Bind:
-    sources = list(map(GroupInput, positions_of(operands_of([op]), op.input_tensors)))
-    follow = _following(describe([op], sources, op.output_tensors), driver)
-    return lambda tape, *buffers: follow(tape, buffers[:-1], buffers[-1:])
+    return single_op_binder(op, lambda group: _group_binder(group, driver))
 
 
-def _following(group: Group, driver: Driver) -> Bind:
+def _group_binder(group: Group, driver: Driver) -> Bind:
     kernel, fusion = driver.load("math.elementwise.follow", fusion=group.text), group.fusion
 
     def bind(tape: GpuWriter, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
@@ -82,15 +78,7 @@ def _spare(tape: GpuWriter, like: Buffer) -> View:
 
 @binds(Equality, when=_has_formula)
 def equality(op: Equality, driver: Driver) -> Bind:
-    compare = elementwise(op, driver)
-
-    def bind(tape: GpuWriter, x: Buffer, y: Buffer, z: Buffer) -> None:
-        if broadcasts(x.shape, y.shape):
-            compare(tape, x, y, z)
-        else:
-            tape.assign(z, tape.constant(np.array(op.if_unequal)).view())
-
-    return bind
+    return equality_binder(op, elementwise(op, driver))
 
 
 @binds(Division, when=_has_formula)
@@ -102,7 +90,7 @@ def division(op: Division, driver: Driver) -> Bind:
 
     def bind(tape: GpuWriter, x: Buffer, y: Buffer, z: Buffer) -> None:
         count = z.count and y.count
-        tape.call(refuse, count, "y holds {}, and integers cannot be divided by zero", count=count, x=y)
+        tape.call(refuse, count, ZERO_DIVISOR, count=count, x=y)
         apply(tape, x, y, z)
 
     return bind

@@ -10,7 +10,7 @@ from graphops.cuda.ops.math.folding import Folder, choose_team
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import in_single_precision, widen_halves
-from graphops.steps.binders.reductions import FORMULAS, as_number
+from graphops.steps.binders.reductions import FORMULAS, as_number, reduced_axes
 from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind
 from ops_registry import Operation, Tensor, ops
@@ -36,7 +36,7 @@ def reduce(op: Reduction, driver: Driver) -> Bind:
     folder = Folder(driver, as_number(op.input.dtype), FORMULAS[op.ufunc], op.identity, isinstance(op, ops.Mean))
 
     def bind(tape: GpuWriter, input: Buffer, axis: Buffer, out: Buffer) -> None:
-        reduced = sorted({position % input.rank for position in axis.integers})
+        reduced = sorted(reduced_axes(input.rank, axis))
         terms = input.view().transposed([*(a for a in range(input.rank) if a not in reduced), *reduced])
         folder.fold(tape, terms, out.view(terms.shape[: input.rank - len(reduced)]))
 

@@ -10,6 +10,7 @@ from graphops.cuda.ops.math.folding import Folder
 from graphops.cuda.ops.nn.kernels.lstm import MOST_CELLS
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.passes.half_precision import widen_halves
+from graphops.steps.binders.lstm import bad_length, by_port, gate_positions
 from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind
 from graphops.steps.views.movement import clear, contiguous, zeros
@@ -22,14 +23,20 @@ _PEEPHOLES = ("wci", "wcf", "wco")
 lowers(ops.BlockLSTM, ops.BlockLSTMV2, ops.BlockLSTMExactGrad)(widen_halves)
 
 
-def _by_port(tape: GpuWriter, op: Operation, buffers: tuple[Any, ...]) -> dict[str, Any]:
+def _checked_ports(tape: GpuWriter, op: Operation, buffers: tuple[Any, ...]) -> dict[str, Any]:
     """Name the buffers, and add a step that checks the length, unless that is known to be right."""
-    ports = dict(zip((field.name for field in (*op.schema.inputs, *op.schema.outputs)), buffers, strict=True))
+    ports = by_port(op, buffers)
     length, steps = ports["seq_len_max"], ports["x"].shape[0]
     if not (length.has_value and 0 <= length.array <= steps):
-        fault = f"seq_len_max is {{}}, but must be in [0, {steps}]"
+        fault = bad_length(steps)
         tape.call(tape.driver.load("math.checks.bound"), 1, fault, x=length, most=steps)
     return ports
+
+
+def _options(op: SequenceLSTM | ops.BlockLSTMExactGrad) -> dict[str, Any]:
+    """Return what the kernels of both directions are specialised on."""
+    order = tuple(gate_positions(op.gate_order))
+    return {"dtype": op.x.dtype, "order": order, "use_peephole": op.use_peephole, "clips": op.cell_clip > 0}
 
 
 def _block_size(driver: Driver, units: int) -> int:
@@ -41,13 +48,11 @@ def _block_size(driver: Driver, units: int) -> int:
 @binds(ops.BlockLSTM, ops.BlockLSTMV2, when=on(FULL_FLOATS, port=1))
 def lstm(op: SequenceLSTM, driver: Driver) -> Bind:
     dtype = op.x.dtype
-    whole, step = (
-        driver.load("nn.lstm.forward", dtype=dtype, gate_order=op.gate_order, recurs=r) for r in (True, False)
-    )
-    settings = {"use_peephole": op.use_peephole, "forget_bias": op.forget_offset, "clip": op.cell_clip}
+    whole, step = (driver.load("nn.lstm.forward", **_options(op), recurs=recurs) for recurs in (True, False))
+    settings = {"forget_bias": op.forget_offset, "clip": op.cell_clip}
 
     def bind(tape: GpuWriter, *buffers: Buffer) -> None:
-        ports = _by_port(tape, op, buffers)
+        ports = _checked_ports(tape, op, buffers)
         x, w, h = ports.pop("x"), ports.pop("w").view(), ports["h"]
         (steps, batch, inputs), cells = x.shape, h.shape[-1]
         if not h.count:
@@ -73,7 +78,7 @@ def lstm(op: SequenceLSTM, driver: Driver) -> Bind:
 @binds(ops.BlockLSTMExactGrad, when=on(FULL_FLOATS, port=1))
 def lstm_gradient(op: ops.BlockLSTMExactGrad, driver: Driver) -> Bind:
     dtype = op.x.dtype
-    options = {"dtype": dtype, "gate_order": op.gate_order, "grads_of": tuple(op.grads_of)}
+    options = _options(op) | {"grads_of": tuple(op.grads_of)}
     whole, step = (driver.load("nn.lstm.backward", **options, recurs=recurs) for recurs in (True, False))
     join, folder = driver.load("nn.lstm.join_inputs", dtype=dtype), Folder(driver, dtype)
 
@@ -83,7 +88,7 @@ def lstm_gradient(op: ops.BlockLSTMExactGrad, driver: Driver) -> Bind:
         read = ("seq_len_max", "cs_prev", *_PEEPHOLES, *OUTPUTS[:-1], "cs_prev_grad", "h_prev_grad")
         arguments = {name: ports[name] for name in read} | {f"{name}_grad": given.get(name, sums) for name in OUTPUTS}
         arguments |= {"sums_grad": sums, "peephole_grads": peepholes, "batch": batch, "cells": cells}
-        arguments |= {"use_peephole": op.use_peephole, "clip": op.cell_clip}
+        arguments |= {"clip": op.cell_clip}
         if cells <= MOST_CELLS:
             threads, weights = _block_size(driver, 4 * cells), contiguous(tape, transposed)
             tape.call_blocks(whole, batch, threads, transposed=weights, first=0, stop=steps, **arguments)
@@ -94,7 +99,7 @@ def lstm_gradient(op: ops.BlockLSTMExactGrad, driver: Driver) -> Bind:
             multiply(tape, (sums.view().along(0, first), "bg"), (transposed, "gc"), (ports["h_prev_grad"].view(), "bc"))
 
     def bind(tape: GpuWriter, *buffers: Any) -> None:
-        ports = _by_port(tape, op, buffers)
+        ports = _checked_ports(tape, op, buffers)
         (steps, batch, inputs), cells = ports["x"].shape, ports["h"].shape[-1]
         sums, peepholes = tape.allocate(dtype, (steps, batch, 4 * cells)), zeros(tape, dtype, (3, batch, cells))
         clear(tape, ports["cs_prev_grad"])

@@ -7,13 +7,13 @@ import numpy as np
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.steps.buffers import View
 from graphops.steps.views.movement import spread
-from graphops.steps.views.windows import _extent, slid_over
+from graphops.steps.views.windows import extent, overhangs, slid_over
 from ops_registry.nn.windows import Window
 
 
 def new_canvas(tape: GpuWriter, like: View, windows: Sequence[Window], value: float) -> tuple[View, View]:
     """Return images with margins for every window, all filled with `value`, and their part within the margins."""
-    sizes = [max(_extent(window), window.before + window.size) for window in windows]
+    sizes = [max(extent(window), window.before + window.size) for window in windows]
     canvas = tape.allocate(like.buffer.dtype, (like.shape[0], *sizes, like.shape[-1])).view()
     spread(tape, tape.constant(np.array(value, like.buffer.dtype)), canvas)
     inner = canvas.indexed([slice(None), *(slice(window.before, window.before + window.size) for window in windows)])
@@ -28,8 +28,7 @@ def padded(tape: GpuWriter, images: View, windows: Sequence[Window], padding: fl
 
 def patches(tape: GpuWriter, images: View, windows: Sequence[Window], padding: float = 0) -> View:
     """This takes a copy only if a window reaches into the padding."""
-    overhangs = any(window.before or _extent(window) > window.size for window in windows)
-    return slid_over(padded(tape, images, windows, padding) if overhangs else images, windows)
+    return slid_over(padded(tape, images, windows, padding) if overhangs(windows) else images, windows)
 
 
 def sources(tape: GpuWriter, results: View, windows: Sequence[Window]) -> View:

@@ -12,6 +12,8 @@ from graphops.cpu.dialect.elements import read, rounded, write
 from graphops.cpu.dialect.types import PointerType
 from graphops.internal_ops.fusion.ir import REDUCTIONS, FusionIR, weight_of
 from graphops.kernels.formulas import find_formula
+from graphops.kernels.formulas.reductions import COMBINING
+from graphops.kernels.storage import computed_as
 from ops_registry.core.dtypes import HALVES
 from ops_registry.core.traversal import sources_first
 
@@ -19,13 +21,6 @@ _VECTORS_AT_ONCE = ((8, 4), (200, 2), (math.inf, 1))
 """For fusion IRs up to each weight, how many vectors a loop works on side by side, to hide latency and its own cost."""
 
 _WORTH_PARKING = 10  # the weight of a step that is stored for a later pass, rather than computed again
-_COMBINING = {
-    "Sum": ("AddV2", 0.0),
-    "Mean": ("AddV2", 0.0),
-    "Max": ("Maximum", -math.inf),
-    "Min": ("Minimum", math.inf),
-    "Peak": ("Larger", -math.inf),
-}
 
 
 @inline
@@ -83,8 +78,8 @@ class RowWriter:
         terms = {value: steps[value].arguments[0] for value in reductions}
         combine, totals = {}, {}
         for value in reductions:
-            name, identity = _COMBINING[steps[value].name]
-            dtype = "float64" if name == "AddV2" else "float32" if steps[value].dtype in HALVES else steps[value].dtype
+            name, identity = COMBINING[steps[value].name]
+            dtype = "float64" if name == "AddV2" else computed_as(steps[value].dtype)
             combine[value], nothing = find_formula(name, [dtype]), code.call(full, self._pointer_to(dtype), identity)
             totals[value] = [code.variable(nothing) for _ in range(self._vectors)]
 

@@ -1,14 +1,13 @@
-"""An LSTM cell's arithmetic, on a vector of cells for each row of a block.
+"""One step of an LSTM cell (`kernels/lstm_cell.py`), on a vector of cells for each row of a block.
 
-It takes two passes over the rows, whose short chains of dependent instructions overlap better than
-one long chain. Gates are kept as fractions, so a step divides three times instead of five.
+It takes two passes over the rows, whose short chains of dependent instructions overlap better than one long chain.
 """
 
 from typing import NamedTuple
 
-from graphops.cpu.dialect import Vector, fma, inline, is_null, lanes, load, store
+from graphops.cpu.dialect import Vector, inline, is_null, lanes, load, store
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers
-from graphops.kernels.exponentials import clamp, sigmoid_denominator, tanh_fraction
+from graphops.kernels.lstm_cell import CellSettings, next_output, next_state
 
 INPUT, FORGET, CANDIDATE, OUTPUT = range(4)
 
@@ -43,16 +42,11 @@ def update_cells(
 ) -> None:
     """Advance the cell state. `outputs` are i, f, ci and cs, and the block starts at their element `at`."""
     i, f, ci, cs = outputs
+    settings = CellSettings(use_peephole, clip > 0, clip)
     for row in range(block.rows):
         state = block.state + row * lanes(block.state)
-        old, input_sum, forget_sum = load(state), _gate(block, row, INPUT), _gate(block, row, FORGET)
-        if use_peephole:
-            input_sum, forget_sum = fma(old, peepholes[0], input_sum), fma(old, peepholes[1], forget_sum)
-        over_i, over_f = sigmoid_denominator(input_sum), sigmoid_denominator(forget_sum)
-        candidate, over_candidate = tanh_fraction(_gate(block, row, CANDIDATE))
-        new = candidate / (over_candidate * over_i) + old / over_f
-        if clip > 0:
-            new = clamp(new, -clip, clip)
+        sums = _gate(block, row, INPUT), _gate(block, row, FORGET), _gate(block, row, CANDIDATE)
+        new, over_i, over_f, candidate, over_candidate = next_state(settings, peepholes, load(state), sums)
         store(state, new)
         _keep(i, at, 1.0, over_i, block.cells)
         _keep(f, at, 1.0, over_f, block.cells)
@@ -69,11 +63,8 @@ def emit_outputs(
     o, co, h = outputs
     for row in range(block.rows):
         new, output_sum = load(block.state + row * lanes(block.state)), _gate(block, row, OUTPUT)
-        if use_peephole:
-            output_sum = fma(new, peepholes[2], output_sum)
-        over_o = sigmoid_denominator(output_sum)
-        squashed, over_squashed = tanh_fraction(new)
-        store(h + at, squashed / (over_squashed * over_o), block.cells)
+        hidden, over_o, squashed, over_squashed = next_output(use_peephole, peepholes, new, output_sum)
+        store(h + at, hidden, block.cells)
         _keep(o, at, 1.0, over_o, block.cells)
         _keep(co, at, squashed, over_squashed, block.cells)
         at += block.stride

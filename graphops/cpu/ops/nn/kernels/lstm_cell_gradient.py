@@ -1,9 +1,10 @@
-"""The derivative of an LSTM cell's arithmetic, for a block of rows and a vector of cells at a time."""
+"""The derivative of an LSTM cell (`kernels/lstm_cell.py`), for a block of rows and a vector of cells at a time."""
 
 from typing import NamedTuple
 
-from graphops.cpu.dialect import Vector, fma, full, inline, is_null, lanes, load, panel_wide, store, where
+from graphops.cpu.dialect import Vector, fma, full, inline, is_null, lanes, load, panel_wide, store
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers
+from graphops.kernels.lstm_cell import CellSettings, backpropagate
 
 
 class Outputs(NamedTuple):
@@ -53,8 +54,10 @@ def add_to(total: Numbers, x: Vector, count: int) -> None:
 
 
 @inline
-def _plus(x: Vector, optional: Numbers, at: int, count: int) -> Vector:
-    return x if is_null(optional) else x + load(optional + at, count)
+def _plus(x: Vector, source: tuple[Numbers, int, int]) -> Vector:
+    """Add `count` elements of an array, from its element `at`, unless the array is null."""
+    array, at, count = source
+    return x if is_null(array) else x + load(array + at, count)
 
 
 @inline
@@ -63,6 +66,7 @@ def backpropagate_cells(layer: LayerArrays, block: StepRows, cell: int, h_grad: 
     outputs, grads, peepholes, count = layer.outputs, layer.grads, layer.peepholes, layer.cells - cell
     wci, wcf, wco = load(peepholes.i + cell, count), load(peepholes.f + cell, count), load(peepholes.o + cell, count)
     wci_grad = wcf_grad = wco_grad = full(wci, 0)
+    settings = CellSettings(layer.use_peephole, layer.clip > 0, layer.clip)
     for row in range(block.rows):
         place = row * layer.cells + cell
         at, before = block.at + place, load(block.cs_before + place, count)
@@ -70,19 +74,18 @@ def backpropagate_cells(layer: LayerArrays, block: StepRows, cell: int, h_grad: 
         ci, co = load(outputs.ci + at, count), load(outputs.co + at, count)
 
         dh = load(h_grad + row * lanes(panel_wide(h_grad)), count)
-        do = _plus(dh * co, grads.o, at, count) * o * (1 - o)
-        dcs = _plus(load(block.cs_grad + place, count), grads.cs, at, count)
-        dcs = fma(_plus(dh * o, grads.co, at, count), fma(-co, co, 1), dcs)
+        dcs = _plus(load(block.cs_grad + place, count), (grads.cs, at, count))
+        given = (
+            (grads.i, at, count),
+            (grads.f, at, count),
+            (grads.o, at, count),
+            (grads.ci, at, count),
+            (grads.co, at, count),
+        )
+        di, df, dci, do, dcs = backpropagate(
+            settings, (wci, wcf, wco), before, (i, f, o, ci, co), dh, dcs, given, _plus
+        )
         if layer.use_peephole:
-            dcs = fma(do, wco, dcs)
-        if layer.clip > 0:
-            dcs = where(abs(fma(ci, i, before * f)) > layer.clip, 0, dcs)
-        di = _plus(dcs * ci, grads.i, at, count) * i * (1 - i)
-        df = _plus(dcs * before, grads.f, at, count) * f * (1 - f)
-        dci = _plus(dcs * i, grads.ci, at, count) * fma(-ci, ci, 1)
-        dcs *= f
-        if layer.use_peephole:
-            dcs = fma(di, wci, fma(df, wcf, dcs))
             wci_grad, wcf_grad = fma(di, before, wci_grad), fma(df, before, wcf_grad)
             wco_grad = fma(do, load(outputs.cs + at, count), wco_grad)
 

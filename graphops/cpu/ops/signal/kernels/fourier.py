@@ -24,7 +24,7 @@ from graphops.cpu.dialect import (
     load,
     store,
 )
-from graphops.cpu.dialect.pairs import twice_as_wide
+from graphops.cpu.dialect.widths import twice_as_wide
 from graphops.cpu.tape.convention import DONE
 
 Singles = Pointer[np.float32]

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from graphops.cpu.dialect import Pointer, T, Table, X
 from graphops.cuda.compiler.dialect import my_units
 from graphops.cuda.compiler.layouts import offsets, report
 from graphops.cuda.ops.array.kernels.scattering import flat_position
+from graphops.kernels.arguments import Pointer, T, Table, X
 
 
 def copy(side: int, dtype: str) -> Callable[..., None]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from graphops.cpu.dialect import Pointer, T, Table, X
 from graphops.cuda.compiler.dialect import atomic_add, atomic_max, device, my_units
 from graphops.cuda.compiler.layouts import report
+from graphops.kernels.arguments import Pointer, T, Table, X
 
 
 @device

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from graphops.cpu.dialect import Pointer, T, Table
 from graphops.cuda.compiler.dialect import as_pointer, barrier, block, block_count, cuda, thread
 from graphops.cuda.compiler.layouts import offsets
+from graphops.kernels.arguments import Pointer, T, Table
 
 REACH = 4
 """A thread holds this many rows by this many columns of sums in registers."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from graphops.cpu.dialect import Pointer, T, Table
 from graphops.cuda.compiler.dialect import my_units
 from graphops.cuda.compiler.formulas import function_of
 from graphops.cuda.compiler.layouts import report
+from graphops.kernels.arguments import Pointer, T, Table
 
 
 def refuse(side: int, dtype: str, condition: str) -> Callable[..., None]:

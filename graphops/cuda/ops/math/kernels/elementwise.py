@@ -1,30 +1,23 @@
 """The kernel that follows a fusion IR. A thread takes an element, or with a reduction a team of them takes a row."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from graphops.cpu.dialect import Pointer, T, Table
 from graphops.cuda.compiler import dialect
 from graphops.cuda.compiler.dialect import my_units
-from graphops.cuda.compiler.formulas import applied, computed_as, decoded, encoded, function_of
-from graphops.cuda.compiler.kernel import stored_as
+from graphops.cuda.compiler.formulas import applied, decoded, encoded, function_of
 from graphops.cuda.compiler.layouts import across_team
 from graphops.cuda.compiler.tracing import Scalar, Trace
 from graphops.internal_ops.fusion.ir import REDUCTIONS, FusionIR
+from graphops.kernels.arguments import Pointer, T, Table
+from graphops.kernels.formulas.reductions import COMBINING
+from graphops.kernels.storage import computed_as, stored_as
 from ops_registry.core.traversal import sources_first
 
 _RUN = 256  # A thread sums this many terms at a time, so that rounding errors add up slowly.
-_COMBINING = {
-    "Sum": ("AddV2", 0.0),
-    "Mean": ("AddV2", 0.0),
-    "Max": ("Maximum", -math.inf),
-    "Min": ("Minimum", math.inf),
-    "Peak": ("Larger", -math.inf),
-}
 
 
 def follow(side: int, fusion: str) -> Callable[..., None]:
@@ -95,7 +88,7 @@ class _Writer:
 
     def _reduced(self, value: int, known: dict[int, Scalar]) -> Scalar:
         trace, step = self.trace, self._fusion.numbered_steps[value]
-        (name, identity), dtype, (term,) = _COMBINING[step.name], computed_as(step.dtype), step.arguments
+        (name, identity), dtype, (term,) = COMBINING[step.name], computed_as(step.dtype), step.arguments
         combine, across, nothing = f"combine{value}", f"across{value}", trace.converted(identity, dtype)
         self.names[combine] = function_of(name, dtype, dtype)
         self.names[across] = across_team(self.names[combine])

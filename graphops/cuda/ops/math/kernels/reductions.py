@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from graphops.cpu.dialect import Pointer, T, Table, X
 from graphops.cuda.compiler.dialect import atomic_add, block, block_count, cuda, my_units
 from graphops.cuda.compiler.formulas import function_of
 from graphops.cuda.compiler.layouts import across_team, offsets, seat
+from graphops.kernels.arguments import Pointer, T, Table, X
 
 
 def fold(side: int, dtype: str, formula: str, finishing: str, weighs: bool) -> Callable[..., None]:

@@ -1,16 +1,17 @@
 """The steps of an LSTM, and of its gradient. A block takes a row of the batch, so blocks never wait for each other.
 
 A kernel that `recurs` multiplies by the recurrent weights itself, and takes the whole sequence in one launch.
-Otherwise it takes one step, and is given that product.
+Otherwise it takes one step, and is given that product. `order` holds
+the positions of i, f, ci and o among the gates.
 """
 
+import operator
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from graphops.cpu.dialect import Pointer, T, Table
 from graphops.cuda.compiler.dialect import (
     as_pointer,
     barrier,
@@ -22,7 +23,9 @@ from graphops.cuda.compiler.dialect import (
     my_units,
     thread,
 )
-from graphops.cuda.compiler.formulas import function_of
+from graphops.cuda.compiler.formulas import traced
+from graphops.kernels.arguments import Pointer, T, Table
+from graphops.kernels.lstm_cell import CellSettings, Vectors, backpropagate, next_output, next_state
 
 MOST_CELLS = 128
 """Of a kernel that recurs. Larger weights would outgrow the cache of a block's processor."""
@@ -48,10 +51,33 @@ def _dot(dtype: str) -> Callable[..., Any]:
     return device(dot)
 
 
-def forward(side: int, dtype: str, gate_order: str, recurs: bool) -> Callable[..., None]:
-    number, dot = getattr(np, dtype), _dot(dtype)
-    sigmoid, tanh, zero = function_of("Sigmoid", dtype), function_of("Tanh", dtype), number(0)
-    order = tuple(gate_order.index(gate) for gate in "ifco")
+def _cell(dtype: str, use_peephole: bool, clips: bool) -> Callable[..., Any]:
+    """Return the device function for one step of a cell. It returns h, cs, i, f, o, ci and co."""
+
+    def step(wci: Any, wcf: Any, wco: Any, clip: Any, old: Any, i: Any, f: Any, ci: Any, o: Any) -> Vectors:
+        settings, peepholes = CellSettings(use_peephole, clips, clip), (wci, wcf, wco)
+        cs, over_i, over_f, candidate, over_candidate = next_state(settings, peepholes, old, (i, f, ci))
+        h, over_o, squashed, over_squashed = next_output(use_peephole, peepholes, cs, o)
+        return h, cs, 1 / over_i, 1 / over_f, 1 / over_o, candidate / over_candidate, squashed / over_squashed
+
+    return traced(step, dtype, 9)
+
+
+def _cell_gradient(dtype: str, use_peephole: bool, clips: bool) -> Callable[..., Any]:
+    """Return the device function for `backpropagate`. Its last arguments are the five gates, then their gradients."""
+
+    def step(wci: Any, wcf: Any, wco: Any, clip: Any, old: Any, dh: Any, dcs: Any, *gates: Any) -> Vectors:
+        settings = CellSettings(use_peephole, clips, clip)
+        return backpropagate(settings, (wci, wcf, wco), old, gates[:5], dh, dcs, gates[5:], operator.add)
+
+    return traced(step, dtype, 17)
+
+
+def forward(
+    side: int, dtype: str, order: tuple[int, ...], use_peephole: bool, clips: bool, recurs: bool
+) -> Callable[..., None]:
+    number, dot, advance = getattr(np, dtype), _dot(dtype), _cell(dtype, use_peephole, clips)
+    zero = number(0)
 
     def kernel(
         seq_len_max: Table,
@@ -75,7 +101,6 @@ def forward(side: int, dtype: str, gate_order: str, recurs: bool) -> Callable[..
         batch: int,
         cells: int,
         keeps_gates: int,
-        use_peephole: int,
         forget_bias: T,
         clip: T,
     ) -> None:
@@ -95,33 +120,37 @@ def forward(side: int, dtype: str, gate_order: str, recurs: bool) -> Callable[..
                     barrier()
                 for cell in range(thread(), cells, block_size()):
                     at = (step * batch + row) * cells + cell
-                    entry = forget = candidate = new = release = squashed = zero
+                    output = new = entry = forget = candidate = release = squashed = zero
                     if step < length:
                         for gate in range(4):
                             column = order[gate] * cells + cell
                             past = products[column] if recurs else recurrent[row * 4 * cells + column]
                             sums[gate] = projected[(step * batch + row) * 4 * cells + column] + past + b[column]
                         old = cs[at - batch * cells] if step else cs_prev[at]
-                        entry = sigmoid(sums[0] + old * wci[cell] if use_peephole else sums[0])
-                        forget = sigmoid((sums[1] + old * wcf[cell] if use_peephole else sums[1]) + forget_bias)
-                        candidate = tanh(sums[2])
-                        new = candidate * entry + old * forget
-                        if clip > zero and abs(new) > clip:
-                            new = clip if new > zero else zero - clip
-                        release = sigmoid(sums[3] + new * wco[cell] if use_peephole else sums[3])
-                        squashed = tanh(new)
-                    cs[at], h[at] = new, squashed * release
+                        sums[1] += forget_bias
+                        output, new, entry, forget, release, candidate, squashed = advance(
+                            wci[cell], wcf[cell], wco[cell], clip, old, sums[0], sums[1], sums[2], sums[3]
+                        )
+                    cs[at], h[at] = new, output
                     if recurs:
-                        hidden[cell] = squashed * release
+                        hidden[cell] = output
                     if keeps_gates:
                         i[at], f[at], o[at], ci[at], co[at] = entry, forget, release, candidate, squashed
 
     return kernel
 
 
-def backward(side: int, dtype: str, gate_order: str, grads_of: tuple[str, ...], recurs: bool) -> Callable[..., None]:
-    number, dot = getattr(np, dtype), _dot(dtype)
-    zero, one, order = number(0), number(1), tuple(gate_order.index(gate) for gate in "ifco")
+def backward(
+    side: int,
+    dtype: str,
+    order: tuple[int, ...],
+    use_peephole: bool,
+    clips: bool,
+    grads_of: tuple[str, ...],
+    recurs: bool,
+) -> Callable[..., None]:
+    number, dot, step_back = getattr(np, dtype), _dot(dtype), _cell_gradient(dtype, use_peephole, clips)
+    zero = number(0)
     has_i, has_cs, has_f, has_o, has_ci, has_co, has_h = (n in grads_of for n in ("i", "cs", "f", "o", "ci", "co", "h"))
 
     def kernel(
@@ -152,7 +181,6 @@ def backward(side: int, dtype: str, gate_order: str, grads_of: tuple[str, ...], 
         stop: int,
         batch: int,
         cells: int,
-        use_peephole: int,
         clip: T,
     ) -> None:
         """The gradients of the previous states hold what the step after has passed back, and start as zeros.
@@ -171,17 +199,26 @@ def backward(side: int, dtype: str, gate_order: str, grads_of: tuple[str, ...], 
                     if step < length:
                         old, dh = cs[at - size] if step else cs_prev[state], h_prev_grad[state]
                         dh += h_grad[at] if has_h else zero
-                        do = (dh * co[at] + (o_grad[at] if has_o else zero)) * o[at] * (one - o[at])
-                        dcs = (dh * o[at] + (co_grad[at] if has_co else zero)) * (one - co[at] * co[at])
-                        dcs += cs_prev_grad[state] + (cs_grad[at] if has_cs else zero)
-                        dcs += do * wco[cell] if use_peephole else zero
-                        if clip > zero and abs(ci[at] * i[at] + old * f[at]) > clip:
-                            dcs = zero
-                        di = (dcs * ci[at] + (i_grad[at] if has_i else zero)) * i[at] * (one - i[at])
-                        df = (dcs * old + (f_grad[at] if has_f else zero)) * f[at] * (one - f[at])
-                        dci = (dcs * i[at] + (ci_grad[at] if has_ci else zero)) * (one - ci[at] * ci[at])
+                        di, df, dci, do, cs_prev_grad[state] = step_back(
+                            wci[cell],
+                            wcf[cell],
+                            wco[cell],
+                            clip,
+                            old,
+                            dh,
+                            cs_prev_grad[state] + (cs_grad[at] if has_cs else zero),
+                            i[at],
+                            f[at],
+                            o[at],
+                            ci[at],
+                            co[at],
+                            i_grad[at] if has_i else zero,
+                            f_grad[at] if has_f else zero,
+                            o_grad[at] if has_o else zero,
+                            ci_grad[at] if has_ci else zero,
+                            co_grad[at] if has_co else zero,
+                        )
                         sums[0], sums[1], sums[2], sums[3] = di, df, dci, do
-                        cs_prev_grad[state] = dcs * f[at] + (di * wci[cell] + df * wcf[cell] if use_peephole else zero)
                         if use_peephole:
                             peephole_grads[state] += di * old
                             peephole_grads[size + state] += df * old

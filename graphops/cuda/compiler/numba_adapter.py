@@ -1,0 +1,136 @@
+"""All use of numba-cuda's internals. This is the one module that imports it; others take its public `cuda` from here.
+
+When a release changes something that this relies on, `tests/cuda/test_numba_cuda_internals.py` names it.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ops_registry import FailedPreconditionError
+
+if find_spec("numba_cuda") is None:
+    raise FailedPreconditionError(
+        "a GPU needs the package numba-cuda: in a clone of graphops, run pip install '.[cuda]'"
+    )
+
+from numba import cuda
+
+__all__ = ["IS_SIMULATED", "as_pointer", "as_ptx", "cuda", "element_array", "simulated_array", "simulated_kernel"]
+
+_OLDEST = (7, 5)  # The PTX for this compute capability is linked for each GPU's own.
+IS_SIMULATED = bool(cuda.config.ENABLE_CUDASIM)
+
+
+@contextmanager
+def _numpy_with_row_stack() -> Iterator[None]:
+    """Put back `np.row_stack`, which NumPy 2.5 has dropped, while the module of numba-cuda that names it is imported.
+
+    Every compilation needs that module. Once it is imported, none needs the name, not even that of a user's kernel.
+    """
+    if is_missing := not hasattr(np, "row_stack"):
+        vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
+    try:
+        yield
+    finally:
+        if is_missing:
+            del vars(np)["row_stack"]
+
+
+if IS_SIMULATED:
+
+    def element_array(pointer: Any, index: int) -> Any:
+        return pointer.element(index)
+
+    def as_pointer(array: Any) -> Any:
+        """Return a flat array as a pointer, which saves Numba's test for a negative index at each use."""
+        return array
+
+else:
+    from numba.cuda import dispatcher, types
+    from numba.cuda.extending import intrinsic
+
+    with _numpy_with_row_stack():
+        from numba.cuda.np.arrayobj import populate_array
+
+    @intrinsic  # type: ignore[untyped-decorator]
+    def element_array(typer: Any, pointer: Any, index: Any) -> Any:
+        """Return an array of one element, since Numba's atomics take no pointer."""
+        array = types.Array(pointer.dtype, 1, "C")
+
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            result, data = context.make_array(array)(context, builder), builder.gep(arguments[0], [arguments[1]])
+            one, size = (context.get_constant(types.intp, number) for number in (1, pointer.dtype.bitwidth // 8))
+            populate_array(result, data=data, shape=[one], strides=[size], itemsize=size, meminfo=None)
+            return result._getvalue()
+
+        return array(pointer, types.int64), emit
+
+    @intrinsic  # type: ignore[untyped-decorator]
+    def as_pointer(typer: Any, array: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return context.make_array(array)(context, builder, arguments[0]).data
+
+        return types.CPointer(array.dtype)(array), emit
+
+
+def as_ptx(kernel: Callable[..., None], parameters: list[tuple[str, bool]]) -> str:
+    """Compile a kernel, given the dtype of each parameter and whether it is a pointer. This needs no GPU."""
+    scalars = [(getattr(types, dtype), is_pointer) for dtype, is_pointer in parameters]
+    signature = tuple(types.CPointer(scalar) if is_pointer else scalar for scalar, is_pointer in scalars)
+    with _assuming_the_oldest_gpu():
+        return str(cuda.compile_ptx(kernel, signature, cc=_OLDEST)[0])
+
+
+@contextmanager
+def _assuming_the_oldest_gpu() -> Iterator[None]:
+    """Numba would ask the driver what to compile helpers for."""
+    with cuda.core.compiler_lock.global_compiler_lock:
+        real, dispatcher.get_current_device = (
+            dispatcher.get_current_device,
+            lambda: SimpleNamespace(compute_capability=_OLDEST),
+        )
+        try:
+            yield
+        finally:
+            dispatcher.get_current_device = real
+
+
+def simulated_array(array: Any) -> Any:
+    """Wrap a NumPy array as one that the simulator takes to be on its GPU already."""
+    return cuda.cudadrv.devicearray.FakeCUDAArray(array)
+
+
+def simulated_kernel(function: Callable[..., None]) -> Any:
+    """Return what `cuda.jit` makes of a function in the simulator, but with one thread running at a time."""
+    return cuda.jit(_InTurns(function))
+
+
+class _InTurns:
+    """A kernel whose threads take turns from barrier to barrier, and overflow and divide by zero in silence.
+
+    Two threads that asked the simulator for a shared array at the same moment would each get their own.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self._function, self._turn = function, threading.Lock()
+        self.__globals__ = function.__globals__  # The simulator puts its `cuda` among these.
+
+    def __call__(self, *arguments: Any) -> None:
+        thread: Any = threading.current_thread()
+        thread.syncthreads = partial(self._out_of_turn, thread.syncthreads)
+        with self._turn, np.errstate(all="ignore"):
+            self._function(*arguments)
+
+    def _out_of_turn(self, wait: Callable[[], None]) -> None:
+        self._turn.release()
+        try:
+            wait()
+        finally:
+            self._turn.acquire()
