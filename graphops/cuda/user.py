@@ -1,4 +1,4 @@
-"""A user's `@cuda.jit` kernel for an op."""
+"""Binding a user's `@cuda.jit` kernel."""
 
 from collections.abc import Iterator
 from typing import Any

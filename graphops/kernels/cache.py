@@ -43,7 +43,17 @@ class KernelSources(NamedTuple):
 
 
 SHARED = KernelSources(
-    code=("graphops/kernels/**/*.py",),
+    code=(
+        "graphops/kernels/arguments.py",
+        "graphops/kernels/error_function.py",
+        "graphops/kernels/exponentials.py",
+        "graphops/kernels/formulas/*.py",
+        "graphops/kernels/functions.py",
+        "graphops/kernels/half_precision.py",
+        "graphops/kernels/lanewise.py",
+        "graphops/kernels/lstm_cell.py",
+        "graphops/kernels/storage.py",
+    ),
     imported=(
         "graphops/internal_ops/fusion/ir.py",
         "ops_registry/core/dtypes.py",

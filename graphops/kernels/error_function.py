@@ -80,7 +80,7 @@ def _erfcx(x: Vector) -> Vector:
 
 @inline
 def erf(x: Vector) -> Vector:
-    """The rounding of the square matters only where the tail is lost beside 1."""
+    """The error function. Its tail is added to 1, so unlike erfc it need not correct the rounding of the square."""
     size = _magnitude(x)
     return where(size < _TAIL, _central_erf(x), copysign(fma(-decay(-size * size), _erfcx(size), 1.0), x))
 

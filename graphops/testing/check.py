@@ -57,7 +57,7 @@ def check_op(
 
     `kernel` is a Numba function over arrays to test in place of the op's own; samples of
     half types and strings, which Numba lacks, are then left out. Users' kernels run with bounds checks.
-    With `oracle="tensorflow"`, results and errors are also held against `tf.raw_ops`.
+    With `oracle="tensorflow"`, results and errors are also compared with `tf.raw_ops`.
     NothingCheckedError is raised if no sample reaches the user's kernel, the GPU or the oracle that was to be used.
 
     >>> print(check_op("Mul", [{"x": [[1.0], [2.0]], "y": [3.0, 4.0]}]))

@@ -1,4 +1,4 @@
-"""Holding a result against what it should be."""
+"""Comparing a result with its expected value, within a tolerance for each dtype."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Holding `graphops.gradients` against finite differences in float64."""
+"""Gradient checking: comparing `graphops.gradients` with finite differences in float64."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

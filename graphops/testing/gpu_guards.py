@@ -1,4 +1,4 @@
-"""The guards of `guards.py`, in a GPU's memory."""
+"""The GPU's device, writer and tape for a GuardedSession, which put the guard zones in its memory."""
 
 from collections.abc import Sequence
 from typing import cast

@@ -1,4 +1,4 @@
-"""Running with poison in all memory and around every buffer, so that stray reads and writes show."""
+"""GuardedSession, a memory checker: all memory starts as poison, so that stray reads and writes show."""
 
 from collections.abc import Sequence
 from typing import Any

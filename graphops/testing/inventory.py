@@ -1,4 +1,4 @@
-"""What each built-in op runs on, and whether it can be differentiated. None is a gap in its definition."""
+"""What each built-in op runs on, and whether it can be differentiated. An answer of None is a gap in the op."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any

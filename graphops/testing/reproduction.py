@@ -1,4 +1,4 @@
-"""Writing the code that repeats a failed check."""
+"""Writing a reproducer: a short program that repeats a failed check."""
 
 import tempfile
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""One op in a graph of its own, built from arrays."""
+"""Trials: one op in a graph of its own, built from a sample's arrays."""
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy

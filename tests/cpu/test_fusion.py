@@ -1,4 +1,4 @@
-"""Groups of elementwise ops: that they form, and that they give what their members would."""
+"""Groups of elementwise ops: that they form, and that they give what their ops would unfused."""
 
 import numpy as np
 import pytest

@@ -4,6 +4,7 @@ import stat
 
 import pytest
 
+from graphops.cpu.compiler.loader import kernel_counts
 from graphops.cuda.compiler import kernel
 from graphops.cuda.compiler.dialect import IS_SIMULATED
 
@@ -19,3 +20,12 @@ def test_all_may_read_a_cubin_and_one_that_others_may_write_is_linked_again(tmp_
     assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, entry)] == [0o755, 0o644]
     entry.chmod(0o666)
     assert kernel.machine_code(design, "sm_90")[1] == b"second"
+
+
+@pytest.mark.skipif(IS_SIMULATED, reason="the simulator compiles nothing")
+def test_warmup_counts_the_kernels_of_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAPHOPS_CACHE_DIR", str(tmp_path / "kernels"))
+    compiled, found = kernel_counts()
+    for _ in range(3):
+        kernel.machine_code(kernel.Design("array.moving.copy", 16, (("dtype", "uint32"),)), "sm_90")
+    assert kernel_counts() == (compiled + 1, found + 2)

@@ -1,4 +1,4 @@
-"""The function through which native code enters a kernel: it reads the arguments off the tape."""
+"""A kernel's entry point: the native function that reads its arguments off the tape, and calls it."""
 
 from itertools import count, starmap
 from typing import Any

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import llvmlite.binding as llvm
 import numpy as np
 
+from graphops.cpu.compiler.sources import SOURCES
 from graphops.cpu.tape.convention import SYMBOL
 from graphops.cpu.target import Target
 from graphops.kernels import cache as disk
@@ -22,24 +23,6 @@ from ops_registry.core.limits.deadline import check_deadline, seconds_left
 
 if TYPE_CHECKING:
     from graphops.cpu.compiler.workers import Workers
-
-SOURCES = disk.KernelSources(
-    code=(
-        "graphops/cpu/**/kernels/*.py",
-        "graphops/cpu/compiler/entry.py",
-        "graphops/cpu/compiler/numba_adapter/*.py",
-        "graphops/cpu/compiler/object_code.py",
-        "graphops/cpu/dialect/*.py",
-        "graphops/cpu/tape/convention.py",
-    ),
-    imported=(
-        "graphops/cpu/tape/stopwatch.py",
-        "graphops/cpu/target.py",
-        "graphops/steps/arena.py",
-        "graphops/steps/memory.py",
-        "ops_registry/nn/windows.py",
-    ),
-)
 
 
 @dataclass(eq=False)
@@ -71,7 +54,7 @@ class _OrderedKernel(Kernel):
     def finish(self) -> None:
         """Link what a worker has compiled, or else compile it here."""
         order = self._order
-        if self._process == os.getpid():  # A fork has no part in its parent's workers.
+        if self._process == os.getpid():  # A forked child cannot use its parent's workers.
             while not order.done.wait(seconds_left()):
                 check_deadline()
         with _lock:
@@ -133,7 +116,7 @@ def _fetch(target: Target, name: str, options: dict[str, str]) -> Kernel:
 
 
 def _with_progress(kernels: Sequence[_OrderedKernel]) -> Generator[_OrderedKernel, None, None]:
-    """Count them off on a line of the terminal, if there is one, and then erase it."""
+    """Yield the kernels while showing a progress line, if there is a terminal, and then erase it."""
     terminal, line = sys.stderr, ""
     if not (hasattr(terminal, "isatty") and terminal.isatty()):
         yield from kernels

@@ -1,4 +1,4 @@
-"""What runs in a process of `cpu/compiler/workers.py`."""
+"""The main loop of a compiler process, which `workers.py` starts."""
 
 import gc
 import json

@@ -1,7 +1,7 @@
-"""Processes that compile kernels side by side, and take Numba's memory with them when they go.
+"""A pool of compiler processes. They compile kernels in parallel, and keep Numba's memory out of this process.
 
-Each is a plain child that answers requests on its standard streams until they close, so it needs nothing
-of `multiprocessing` and cannot outlive its parent by more than one kernel.
+Each is a plain child that answers requests on its standard streams until they close, so it needs nothing of
+`multiprocessing` and cannot outlive its parent by more than one kernel.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Running totals in vectors. A total may be wider than its terms, and a complex one is a pair."""
+"""Vector accumulators for reductions. A total may have a wider dtype than its terms, and a complex one is a pair."""
 
 from typing import Any
 

@@ -1,7 +1,6 @@
 """Reading and writing vectors of any dtype, in the form that formulas compute in.
 
 Bools become masks, the half types become float32, and complex numbers become a pair of vectors.
-The half types are converted with integer operations, since LLVM's own need hardware or a runtime.
 """
 
 from typing import Any

@@ -1,4 +1,4 @@
-"""Walking strided operands by the table of `buffers.layout_table`: row by row, along the innermost axis."""
+"""Walking strided operands by the table of `steps.buffers.layout_table`: row by row, along the innermost axis."""
 
 from graphops.cpu.dialect import Table, inline
 

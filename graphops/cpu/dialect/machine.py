@@ -1,4 +1,4 @@
-"""What only the walker and the thread pool need: addresses, calls through them, atomics and the FPU's mode."""
+"""Low-level primitives for the tape walker and the thread pool: addresses, calls, atomics and the FPU's mode."""
 
 from typing import Any
 

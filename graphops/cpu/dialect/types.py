@@ -1,4 +1,4 @@
-"""The Numba types of vectors and pointers, and conversion between element types."""
+"""The Numba types of SIMD vectors and raw pointers, and conversion between element types."""
 
 from typing import Any
 

@@ -1,7 +1,12 @@
-"""For each op, which kernels it needs and how it calls them. Nothing here imports Numba.
+"""The CPU's lowerings, binders and kernels, by family of ops. Importing this does not import Numba.
 
-A binder runs once for a plan and sees only dtypes and attrs. It loads its kernels and returns a
-function that runs once for each set of shapes, so a new shape can never need a new kernel.
+A binder runs once for a plan and sees only dtypes and attrs. It loads its kernels and returns a function that runs once
+for each set of shapes, so a new shape can never need a new kernel.
+
+A kernel allocates nothing and raises nothing; `cpu/dialect/annotations.py` says how one is declared. Its binder has
+checked every shape, and it checks each index, length and divisor that comes from data: it writes a bad one to `culprit`
+and returns FAULT. Its docstring says what a *unit* is: the smallest piece of its work, between which a run can pause or
+be divided among threads.
 """
 
 from graphops.steps.binders.discovery import import_binders

@@ -1,4 +1,4 @@
-"""The words of a tape while it is written: arguments, jumps, and how long the blocks that they name are alive."""
+"""The tape's assembler: it encodes steps and jumps as words, and tracks the lifetime of each block of memory."""
 
 import struct
 from bisect import bisect_left
@@ -42,7 +42,7 @@ class Assembler:
         return len(self._words)
 
     def jump(self, flag: Buffer | None = None, when: bool = True, to: int = 0, cost: int = _JUMP_COST) -> int:
-        """Add a jump that is taken `when` a bool is so, or always. Return its position, for `land` to aim it later."""
+        """Add a jump, taken if a bool equals `when`, or always. Return its position, for `land` to aim it later."""
         step = self.position
         self._words += (c.JUMP, c.WHEN + 1, to - step, cost)
         self._add_pointer(flag or _ALWAYS, step)
@@ -61,7 +61,7 @@ class Assembler:
             self._held.append(block)
 
     def close_loop(self, top: int) -> None:
-        """The steps since `top` repeat, so what they read from earlier ones stays alive up to here."""
+        """End a loop that starts at `top`. What it reads from earlier steps stays alive for its next iteration."""
         for block in self._blocks_since(top):
             if block.first < top:
                 block.last = self.position - 1

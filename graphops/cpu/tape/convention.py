@@ -48,7 +48,7 @@ WORKERS = MAX_JOBS * JOB_WORDS
 TICKETS, PIECES, JOB_KERNEL, JOB_ARGUMENTS, JOB_BASES, JOB_START, JOB_UNITS = range(7)
 UNFINISHED, JOB_STATUS, TAKEN = 16, 17, 24
 
-# A worker: its mood, and a pthread mutex and condition on which it sleeps
+# A worker: its state, such as asleep, and a pthread mutex and condition on which it sleeps
 MOOD, MUTEX, CONDITION = 0, 16, 32
 AWAKE, ASLEEP, DISMISSED = range(3)
 

@@ -1,4 +1,4 @@
-"""The kernels that run tapes, whatever is on them."""
+"""The native kernels that every tape needs, whatever ops are on it, such as the walker and the strided copy."""
 
 import ctypes
 from functools import cached_property
@@ -16,7 +16,7 @@ _PIECES_PER_THREAD = 8
 
 
 class Team(NamedTuple):
-    """What it takes to use several threads."""
+    """The thread pool, and the kernels that share a step or a fork among its threads."""
 
     threads: int
     share: Kernel
@@ -31,7 +31,7 @@ class Team(NamedTuple):
         return min(units, rounds * self.threads or int(units * cost / _SHORTEST_PIECE))
 
     def gather(self) -> None:
-        """See that the workers exist."""
+        """Start the worker threads, unless they exist."""
         if len(POOL.workers) < self.threads - 1:
             POOL.hire(self.threads - 1, self.work)
 

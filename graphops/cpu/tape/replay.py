@@ -36,7 +36,7 @@ class ForkFrames(NamedTuple):
 
 
 class Tape:
-    """Immutable, so any number of calls can replay it at once, each in an arena of its own."""
+    """A bound tape. It is immutable, so any number of calls can replay it at once, each in an arena of its own."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class Tape:
         return results
 
     def _commit_and_walk(self, commit: Commit, frame: int) -> None:
-        """Python runs signal handlers only between bytecodes, so all of this is done within one call of a builtin."""
+        """Commit and walk within one call of a builtin, since Python runs signal handlers only between bytecodes."""
         deque(chain(map(call, [commit]), takewhile(PAUSED.__eq__, map(self._walk, repeat(frame)))), maxlen=0)
 
     def _walk_until_cancelled(self, arena: Arena, arrays: Sequence[Array]) -> None:

@@ -1,4 +1,7 @@
-"""A stopwatch that tapes and Python both press. At any moment it charges the time to one account."""
+"""The profiler's timer, which both native tapes and Python can switch from one node to another.
+
+Each node has an *account*, and at any moment exactly one account is being charged the time that passes.
+"""
 
 import ctypes
 
@@ -26,6 +29,8 @@ _Kernel = ctypes.PYFUNCTYPE(ctypes.c_int64, _Words, _Words, ctypes.c_int64, ctyp
 
 
 class Account:
+    """The nanoseconds, calls and switches that have been charged to one node, in memory that native code updates."""
+
     def __init__(self) -> None:
         self.words = np.zeros(ACCOUNT_WORDS, np.int64)
         self.address = address_of(self.words)
@@ -36,11 +41,14 @@ class Account:
 
 
 class Stopwatch:
-    """It serves one call at a time, and must outlive the tapes that press it. `idle` runs when nothing else does."""
+    """Charges elapsed time to accounts. `idle` is charged when no other is.
+
+    It serves one call at a time, and must outlive the tapes that hold its address.
+    """
 
     def __init__(self, device: Cpu) -> None:
         self._kernel = load_kernel(device.target, "tape.clock.switch")
-        self._press = _Kernel(self._kernel.address)
+        self._switch = _Kernel(self._kernel.address)
         self._words = np.zeros(LOG + ENTRY_WORDS * _LOG_ENTRIES, np.int64)
         self._arguments = (ctypes.c_int64 * 4)(ABSOLUTE, address_of(self._words))
         self._bases = (ctypes.c_int64 * (ABSOLUTE + 1))()
@@ -57,7 +65,7 @@ class Stopwatch:
     def switch(self, account: Account, calls: int = 0) -> None:
         """Charge `account` from now on, and add to its calls."""
         self._arguments[2], self._arguments[3] = account.address, calls
-        self._press(self._arguments, self._bases, 0, 1, 0)
+        self._switch(self._arguments, self._bases, 0, 1, 0)
 
     def write_switch(self, tape: TapeWriter, account: Account, calls: int = 0) -> None:
         """Add a step that does what `switch` does."""

@@ -1,4 +1,4 @@
-"""Writing a tape: binders add calls to it, and finishing it gives every buffer its place."""
+"""Writing a CPU tape: binders add kernel calls to it, and finishing it gives every buffer its place in the arena."""
 
 from collections.abc import Callable, Sequence
 from math import prod
@@ -82,7 +82,7 @@ class TapeWriter(Assembler, Writer):
         self.call(self.engine.copy, units, cost, source=source, target=target, layout=layout, itemsize=itemsize)
 
     def join(self, parts: Sequence[tuple[Buffer, View]]) -> None:
-        """Where a section is contiguous, the steps that made its part turn out to have written it there.
+        """Concatenate in place: a part whose section is contiguous becomes an alias of it, and so needs no copy.
 
         The whole is then alive for as long as the part, which is not worth it for an unusually small one.
         """
@@ -93,7 +93,7 @@ class TapeWriter(Assembler, Writer):
             if is_large and can_move and section.is_contiguous:
                 block.is_aliased = True
                 self._aliases.append(Alias(block, whole.block, section.start * whole.dtype.itemsize))
-                self._aliases[-1].prolong_base()  # A loop must see that it holds something from earlier.
+                self._aliases[-1].prolong_base()  # A loop must see that the base was written before it began.
             else:
                 self.copy(part.view(), section)
 
@@ -117,7 +117,9 @@ class TapeWriter(Assembler, Writer):
         self._culprit, self._words[step + c.LENGTH] = culprit, self.position - step
         for block in self._blocks_since(step):
             block.first, block.last = min(block.first, step), self.position - 1
-        self.land(self.jump(cost=c.SLICE_COST // 4))  # So a run of forks pauses too.
+        # A branch counts only its own work. This jump to the next step charges some to the tape itself, so that
+        # a long series of forks still returns to Python, which must see Ctrl-C and timeouts.
+        self.land(self.jump(cost=c.SLICE_COST // 4))
 
     def _finish(self, outputs: Sequence[Buffer]) -> Tape:
         self._move_out(outputs)

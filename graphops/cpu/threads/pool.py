@@ -28,13 +28,13 @@ class ThreadPool:
         atexit.register(self._dismiss)
 
     def _empty(self) -> None:
-        """A forked child has none of its parent's threads, and none of their jobs."""
+        """Reset the pool, as a forked child must: it has none of its parent's threads, and none of their jobs."""
         ctypes.memset(self.address, 0, 8 * _WORDS)
         self.workers: list[threading.Thread] = []
         self._lock = threading.Lock()
 
     def hire(self, count: int, work: Kernel) -> None:
-        """Have `count` workers, if the system allows. No job waits for one, so fewer only cost time."""
+        """Start up to `count` workers, as the system allows. No job waits for one, so fewer only cost time."""
         with self._lock, suppress(RuntimeError):
             while (number := len(self.workers)) < count:
                 _libc.pthread_mutex_init(self._field(number, c.MUTEX), None)
@@ -47,7 +47,7 @@ class ThreadPool:
                 self.workers.append(worker)
 
     def _dismiss(self) -> None:
-        """The workers must leave their machine code before it is unmapped."""
+        """Stop the workers, which must leave their machine code before it is unmapped."""
         for number, worker in enumerate(self.workers):
             _libc.pthread_mutex_lock(self._field(number, c.MUTEX))
             self._field(number, c.MOOD)[0] = c.DISMISSED

@@ -1,7 +1,7 @@
-"""A private copy of a function and of the helpers that it calls, as they are now.
+"""Snapshots of a user's kernel: private copies of the function and of the helpers that it calls.
 
-Numba freezes a function's globals when it first compiles it, so a helper that is edited later, as in
-a notebook, would go unnoticed. A snapshot compiles afresh, and knows when it is out of date.
+Numba freezes a function's globals when it first compiles it, so a helper that is edited later, as in a notebook, would
+go unnoticed. A snapshot compiles afresh, and knows when it is out of date.
 """
 
 import operator

@@ -1,7 +1,7 @@
-"""DLPack for a GPU's memory.
+"""DLPack exchange of arrays in a GPU's memory.
 
-NumPy makes and reads the capsules, and so minds who owns what, for arrays that are never dereferenced.
-Only the device that a capsule names is changed, and bfloat16, which NumPy lacks, travels as uint16.
+NumPy makes and reads the capsules, and so manages their ownership, using arrays that are never dereferenced. Only the
+device that a capsule names is changed, and bfloat16, which NumPy lacks, travels as uint16.
 """
 
 import ctypes
@@ -35,7 +35,10 @@ class _Tensor(ctypes.Structure):
 
 
 class _Phantom(np.ndarray[Any, Any]):
-    """A debugger or an error report prints local variables, and to read these elements would end the process."""
+    """A NumPy array that describes a GPU's memory.
+
+    It never prints its elements: a debugger or an error report would otherwise read them, and end the process.
+    """
 
     def __repr__(self) -> str:
         return f"<{self.dtype}{list(self.shape)} on a GPU>"

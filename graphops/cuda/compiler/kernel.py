@@ -1,4 +1,4 @@
-"""Making a kernel for some dtypes and formulas, and its machine code."""
+"""Specialising a GPU kernel for some dtypes and formulas, and compiling it to a cubin."""
 
 import inspect
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar, get_args
 import numpy as np
 
 from graphops.cuda.compiler.numba_adapter import as_ptx
+from graphops.cuda.compiler.sources import SOURCES
 from graphops.kernels import cache as disk
 from graphops.kernels.storage import stored_as
 from ops_registry import FailedPreconditionError
@@ -20,16 +21,11 @@ MOST_THREADS = 512
 
 _OPTIONS = {"T": "dtype", "X": "index"}  # that the type variables of a kernel's annotations stand for
 
-SOURCES = disk.KernelSources(
-    code=("graphops/cuda/compiler/*.py", "graphops/cuda/ops/*/kernels/*.py"),
-    imported=("graphops/cuda/tape/convention.py",),
-)
-
 
 class Design(NamedTuple):
-    """`name` is "family.module.function", which makes the kernel, given `side` and the `options`.
+    """One specialisation of a kernel, for blocks of `side**2` threads.
 
-    A block has `side**2` threads.
+    `name` is "family.module.function", and that function makes the kernel, given `side` and the `options`.
     """
 
     name: str
@@ -78,7 +74,7 @@ def machine_code(design: Design, architecture: str) -> tuple[bytes, bytes]:
 
 
 def _linked(ptx: bytes, architecture: str) -> bytes:
-    """A driver refuses PTX from a newer toolkit, but runs its cubins."""
+    """Link PTX into a cubin, since a driver refuses PTX from a newer toolkit but runs its cubins."""
     from cuda.bindings import nvjitlink
 
     options = [f"-arch={architecture}", f"-maxrregcount={65_536 // MOST_THREADS}"]

@@ -1,4 +1,7 @@
-"""What kernels share: walking strided operands, teams of threads, and reporting a fault."""
+"""Device functions that GPU kernels share: strided indexing, reductions within a block, and reporting a fault.
+
+A *team* is the threads of a block that work on one result.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -58,5 +61,5 @@ def across_team(combine: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 @device
 def report(fault: Table, culprit: Any) -> None:
-    """If several threads do, any of their culprits is named."""
+    """Report a bad value to the host. If several threads do so at once, any of their culprits is named."""
     fault[FAILED], fault[CULPRIT] = 1, culprit

@@ -90,7 +90,7 @@ def as_ptx(kernel: Callable[..., None], parameters: list[tuple[str, bool]]) -> s
 
 @contextmanager
 def _assuming_the_oldest_gpu() -> Iterator[None]:
-    """Numba would ask the driver what to compile helpers for."""
+    """Stand in for the current GPU during one compilation, since Numba would ask the driver for it."""
     with cuda.core.compiler_lock.global_compiler_lock:
         real, dispatcher.get_current_device = (
             dispatcher.get_current_device,

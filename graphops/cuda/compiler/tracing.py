@@ -18,7 +18,7 @@ from ops_registry.core import dtypes
 
 
 class Scalar:
-    """A variable of a Trace. A number beside it takes its dtype."""
+    """A symbolic scalar: a variable of a Trace. A plain number beside it takes its dtype."""
 
     __hash__ = object.__hash__
 
@@ -39,7 +39,7 @@ class Scalar:
         return self.trace.assign(template.format(self, *map(self.like, others)), dtype or self.dtype.name)
 
     def __mul__(self, other: Any) -> "Scalar":
-        """The compiler would add a plain product to a sum unrounded, so that `x * x - y * y` is not 0 if `x == y`."""
+        """Multiply with rounding. A plain `*` would be fused into a sum, and `x * x - y * y` not be 0 if `x == y`."""
         return self.apply(f"multiply_{self.dtype}({{}}, {{}})" if self.dtype.kind == "f" else "{} * {}", other)
 
     __rmul__ = __mul__

@@ -37,7 +37,7 @@ class Matrices(NamedTuple):
 
 
 class Blas:
-    """`library` has the functions of `nvmath.bindings.cublas`."""
+    """A cuBLAS handle. `library` has the functions of `nvmath.bindings.cublas`."""
 
     def __init__(self, library: Any, pool: MemoryPool, stream: Callable[[], int]) -> None:
         self._library, self._stream, self._workspace = library, stream, pool.take(_WORKSPACE_BYTES)

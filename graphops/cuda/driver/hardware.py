@@ -49,10 +49,10 @@ def _count_gpus() -> int:
 
 
 class Hardware(Driver):
-    """It uses the primary context, as PyTorch, CuPy and Numba do.
+    """A real GPU. It uses the primary context, as PyTorch, CuPy and Numba do.
 
-    Its stream waits for their default one, so memory that they have let go of is not reused too early.
-    Such a stream cannot record while they work, so a second one does that, and runs nothing.
+    Its stream waits for their default one, so memory that they have let go of is not reused too early. Such a stream
+    cannot record while they work, so a second one does that, and runs nothing.
     """
 
     side = 16

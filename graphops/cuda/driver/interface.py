@@ -1,4 +1,4 @@
-"""What graphops asks of a GPU. There is one Driver for each, with one stream, which all sessions share."""
+"""The driver interface: what graphops asks of a GPU. Each GPU has one Driver and one stream for all sessions."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -22,7 +22,7 @@ class GpuKernel(NamedTuple):
 
 
 class Driver(ABC):
-    """A block has `side**2` threads. The abstract methods may be called only while the driver is `in_use`."""
+    """One GPU, whose blocks have `side**2` threads. Call the abstract methods only while it is `in_use`."""
 
     side: int
     processors: int

@@ -1,6 +1,7 @@
-"""A GPU's memory, which is kept for reuse.
+"""A caching allocator for a GPU's memory.
 
-Asking the driver would wait for the stream. And a run that gets the same addresses as the last can replay its graph.
+Allocating through the driver would wait for the stream. And a run that gets the same addresses as the last can replay
+its CUDA graph.
 """
 
 import heapq
@@ -34,7 +35,10 @@ class Allocation:
 
 
 class MemoryPool:
-    """Use it only while its driver is `in_use`. `nbytes` is what it has taken from that."""
+    """Hands out memory, and keeps it for reuse. Use it only while its driver is `in_use`.
+
+    `nbytes` is all that it has taken from the driver.
+    """
 
     def __init__(self, driver: Allocator) -> None:
         self._driver, self.nbytes, self._idle_bytes = driver, 0, 0

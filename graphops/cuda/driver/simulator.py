@@ -1,4 +1,4 @@
-"""A GPU that Numba's simulator plays. Its memory is the host's, and each access to it is checked."""
+"""A GPU simulated by Numba's CUDA simulator. Its memory is the host's, and each access to it is bounds-checked."""
 
 import ctypes
 import sys
@@ -42,7 +42,7 @@ class _Pointer:
 
 
 class Simulator(Driver):
-    """Each thread of a kernel is one of Python's, so blocks are tiny by default."""
+    """The simulated GPU. Each thread of a kernel is one of Python's, so blocks are tiny by default."""
 
     processors = most_blocks = 2
     is_simulated = True

@@ -38,7 +38,10 @@ class Launch(NamedTuple):
 
 
 class GpuTape:
-    """A graph holds addresses. So one is recorded for the second run that has the same arena, inputs and results."""
+    """A bound list of launches.
+
+    A CUDA graph holds addresses, so one is recorded on the second run that has the same arena, inputs and results.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The one definition of each elementwise op, as a function of vectors, by op type and kind of dtype."""
+"""Formulas: the one definition of each elementwise op, as a function of vectors, for every device and for fusion."""
 
 from importlib import import_module
 from pkgutil import iter_modules

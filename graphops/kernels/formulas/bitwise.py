@@ -1,4 +1,4 @@
-"""The bits of integers."""
+"""Bitwise operations on integers."""
 
 from graphops.kernels.arguments import Vector
 from graphops.kernels.formulas.table import formula

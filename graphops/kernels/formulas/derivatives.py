@@ -1,4 +1,4 @@
-"""A gradient times the slope of an elementwise op."""
+"""The gradient ops of elementwise functions: an incoming gradient times the derivative."""
 
 from graphops.kernels import exponentials
 from graphops.kernels.arguments import Vector

@@ -1,4 +1,4 @@
-"""What only reductions need, such as the last step, from the combination of some terms to the result."""
+"""The formulas that only reductions use: some combine two terms, and others turn the total into the result."""
 
 import math
 
@@ -26,7 +26,7 @@ def larger(total: Vector, x: Vector) -> Vector:
 
 @formula("LogAddExp", on=FLOATS)
 def log_add_exp(x: Vector, y: Vector) -> Vector:
-    """Equal infinities have no difference."""
+    """`log(exp(x) + exp(y))`. The test for equality keeps two equal infinities from giving NaN."""
     return where(x > y, x, y) + log1p(exp(-abs(where(x == y, 0, x - y))))
 
 

@@ -1,4 +1,4 @@
-"""The table of formulas."""
+"""The registry of formulas, by op type and dtype."""
 
 from collections.abc import Callable
 from typing import TypeVar

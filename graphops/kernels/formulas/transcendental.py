@@ -14,7 +14,7 @@ def exp(x: Vector) -> Vector:
 
 @formula("Decay", on=FLOATS)
 def decay(x: Vector) -> Vector:
-    """No op, but the Exp in a softmax, whose argument is never positive."""
+    """The Exp in a softmax, whose argument is never positive. No op has this type."""
     return exponentials.decay(x)
 
 

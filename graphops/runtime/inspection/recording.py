@@ -1,4 +1,4 @@
-"""A plan of its own for a request, which records what each node does and how long that takes."""
+"""Recording a profile: a request gets a separate, instrumented plan, which times each node and counts its work."""
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
@@ -44,7 +44,7 @@ class NodeRecord:
 
 
 class Recording:
-    """`run` adds to the `records`. A node's account holds none of the time of the nodes within it."""
+    """An instrumented plan, whose `run` adds to the `records`. A node's time excludes that of the nodes within it."""
 
     def __init__(self, computation: Computation, planning: Planning) -> None:
         self.watch = Stopwatch(cast(Cpu, planning.device.host))
@@ -71,9 +71,8 @@ class Recording:
 
     def _recorded(self, op: Operation, runner: Runner) -> Runner:
         by_shapes: dict[object, NodeRecord] = {}
-        has_functions = isinstance(
-            op, Control | LoweredControlFlow
-        )  # Then it has one record, which the nodes within it name.
+        # A loop or a branch has one record for all shapes, which the nodes within it name.
+        has_functions = isinstance(op, Control | LoweredControlFlow)
 
         @wraps(runner, assigned=(), updated=())
         def run(inputs: Sequence[Array], state: State) -> list[Array]:
@@ -105,7 +104,10 @@ def _shown(specs: Sequence[Spec]) -> str:
 
 
 class _Recorder:
-    """Switches the stopwatch before each node's steps, and back after those of a node within another."""
+    """Instruments a tape as it is written.
+
+    It switches the stopwatch before each node's steps, and back to the enclosing loop or branch after them.
+    """
 
     def __init__(self, recording: Recording, tape: Writer) -> None:
         tape.may_fork = False  # The stopwatch charges one account at a time.
@@ -146,7 +148,7 @@ class _Recorder:
         record.outputs = _shown(outputs)  # Those of a loop or a branch are known only now.
 
     def _switch(self, record: NodeRecord | None, calls: int = 0) -> None:
-        open_nodes, self._open = self._open, []  # The step is no node's own.
+        open_nodes, self._open = self._open, []  # The switch must not count as a step of any node.
         watch, account, tape = self._recording.watch, self._recording.account_of(record), self._tape
         if isinstance(tape, TapeWriter):
             watch.write_switch(tape, account, calls)

@@ -1,4 +1,4 @@
-"""Compiling the native entry that turns a step's words into arrays and calls a user's function."""
+"""The native entry point of a user's kernel: a cfunc that turns a step's words into arrays, and calls it."""
 
 from collections.abc import Iterator
 from itertools import count

@@ -1,4 +1,4 @@
-"""Writing code whose structure is known only when it is compiled, out of the helpers that other kernels call."""
+"""Code generation for kernels whose structure depends on their options, such as those of fused elementwise ops."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,7 +27,10 @@ class Value(NamedTuple):
 
 
 class Emitter:
-    """Adds code to the body of a primitive. A helper is typed once for a process, so this takes little time."""
+    """Appends LLVM IR to the body of a primitive.
+
+    Each helper that it calls is typed only once in a process, so this is faster than compiling Python source.
+    """
 
     def __init__(self, context: Any, builder: Any) -> None:
         self._context, self._builder = context, builder

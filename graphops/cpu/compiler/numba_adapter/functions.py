@@ -67,7 +67,7 @@ class Callee(KernelFunction):
 
 
 class Primitive(Callee):
-    """`py_func` maps the typing context and the arguments' types to a Definition."""
+    """A function that emits LLVM IR. `py_func` maps the typing context and the arguments' types to a Definition."""
 
     @cached_property
     def parameters(self) -> inspect.Signature:
@@ -82,7 +82,7 @@ class Primitive(Callee):
 
 
 class Helper(Callee):
-    """`py_func` is the body, or if it `chooses`, maps the arguments' types to one."""
+    """A function written in Python. `py_func` is its body, or if it `chooses`, maps the arguments' types to one."""
 
     def __init__(self, py_func: Callable[..., Any], *, inline: bool = True, chooses: bool = False) -> None:
         super().__init__(py_func)

@@ -1,4 +1,4 @@
-"""The ops on borders and bands that take more than copies."""
+"""MirrorPadGrad and MatrixBandPart, the padding ops that need more than strided copies."""
 
 from math import prod
 

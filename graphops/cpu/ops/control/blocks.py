@@ -1,4 +1,4 @@
-"""The block of a sequence that a loop has reached."""
+"""SequenceBlock, which gives a loop the block of time steps that its index lies in."""
 
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds

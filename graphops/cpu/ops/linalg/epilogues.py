@@ -1,4 +1,4 @@
-"""Products and convolutions that also do the work of the ops after them."""
+"""Epilogues: the bias, residual and activation that are fused into the product or convolution before them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -102,7 +102,7 @@ def fold_steps(op: FoldSteps, target: Target) -> Bind:
 
 @binds(UnlessFolded)
 def unless_folded(op: UnlessFolded, target: Target) -> Bind:
-    """After a product that has no epilogue."""
+    """Apply the scales and shifts that could not be folded, after a product that has no epilogue."""
     finish = Finisher(target, op.x.dtype, op.steps)
 
     def bind(tape: TapeWriter, x: Buffer, is_folded: Buffer, operands: Buffer, out: Buffer) -> None:

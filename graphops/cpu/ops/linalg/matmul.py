@@ -90,7 +90,7 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
 
 @binds(MatrixProduct)
 def plain_product(op: MatrixProduct, target: Target) -> Bind:
-    """Integers and complex numbers, which have no tuned kernel."""
+    """Multiply integers or complex numbers, which have no tuned kernel."""
     dtype = op.input_tensors[0].dtype
     kernel = load_kernel(
         target, "linalg.gemm.multiply_complex" if dtype.kind == "c" else "linalg.gemm.multiply_integers", T=dtype

@@ -1,4 +1,7 @@
-"""Calling the kernels that pack weights into panels and multiply by them. `jit.products` has the layout."""
+"""Calling the GEMM kernels, which pack weights into panels and multiply by them.
+
+`cpu/dialect/products.py` describes the layout of a panel.
+"""
 
 from math import inf, prod
 from typing import NamedTuple

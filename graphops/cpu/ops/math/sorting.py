@@ -1,4 +1,4 @@
-"""The positions of extremes, the largest few elements, and the distinct ones."""
+"""ArgMax and ArgMin, top-k, and unique elements."""
 
 from collections.abc import Callable
 from math import prod
@@ -46,7 +46,7 @@ def find_extremes(op: ArgExtreme, target: Target) -> Bind:
 
 
 def _key_maker(dtype: dtypes.DType, target: Target) -> Callable[[TapeWriter, Buffer], Buffer]:
-    """Return what gives the sorting keys of a buffer."""
+    """Return a function that maps a buffer to its sorting keys."""
     kernel = load_kernel(target, "math.sorting.make_keys", T=dtype, R=_WORD)
 
     def make_keys(tape: TapeWriter, x: Buffer) -> Buffer:

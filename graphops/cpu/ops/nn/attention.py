@@ -1,4 +1,4 @@
-"""Attention in one pass. Its heads are read and written where they lie; only keys and values are packed."""
+"""Fused attention. Its heads are read and written in place; only keys and values are packed."""
 
 from math import prod
 

@@ -45,7 +45,7 @@ def _packed_settings(op: Convolutional) -> dict[str, Any]:
 
 
 def _in_a_float_type(op: Convolutional, target: Target) -> Replacement:
-    """The micro-kernel has no integers. In float64 they are exact while the sums stay below 2**53."""
+    """Widen half types, and integers, which the micro-kernel lacks. In float64, sums below 2**53 are exact."""
     if op.output.dtype != np.int32:
         return widen_halves(op, target)
     ports = zip(op.schema.inputs, op.input_tensors, strict=True)
@@ -104,7 +104,7 @@ def pack(op: PackFilter, target: Target) -> Bind:
 
 
 def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation: int) -> LeftFactor:
-    """Return the elements under each place of windows that lie wholly on the images."""
+    """Return the patch matrix (im2col) as a view of images that already hold their padding."""
     view, outer, depth = slid_over(images.view(), windows), 1 + len(windows), filter.shape[-2]
     taps = taps_in_a_run(filter.shape, images.shape[-1] // depth, dilation)
     runs = [0]
@@ -114,7 +114,7 @@ def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation
 
 
 def _direct_convolution(op: PackedConvolution, target: Target) -> Bind:
-    """Return what convolves images whose channels are last. It packs the filter itself if it has no panels that fit."""
+    """Return a direct convolution of channels-last images. It packs the filter itself if no panels fit."""
     kernel, pad = load_kernel(target, "linalg.gemm.multiply", T=op.output.dtype), padder(op, op.filter, target)
     dilation, width = op.spatial("dilations")[-1], target.panel_width(op.output.dtype)
     packer = load_kernel(target, "linalg.gemm.pack", T=op.output.dtype)
@@ -176,7 +176,7 @@ def winograd_convolution(op: WinogradConvolution, target: Target) -> Bind:
 
 
 def _either(tape: TapeWriter, flag: Buffer, if_true: Callable[[], None], if_false: Callable[[], None]) -> None:
-    """Have two functions add their steps, of which a call takes those that a bool chooses."""
+    """Write an if-else on the tape: each function adds the steps of one branch, and `flag` chooses between them."""
     if flag.has_value:
         (if_true if flag.array else if_false)()
         return

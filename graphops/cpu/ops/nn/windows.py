@@ -20,7 +20,7 @@ Pad: TypeAlias = Callable[[TapeWriter, Buffer, Sequence[Window]], tuple[Buffer, 
 
 
 def geometry(op: Windowed, images: Buffer, lengths: Sequence[int]) -> list[int]:
-    """Return the table that describes a window's way over images whose channels are last."""
+    """Return the table from which a kernel reads the window's sizes, strides and padding, for channels-last images."""
     return _table(op.windows(images.shape[1:-1], lengths))
 
 
@@ -29,7 +29,7 @@ def _table(windows: Sequence[Window]) -> list[int]:
 
 
 def padder(op: Windowed, filter: Tensor, target: Target) -> Pad:
-    """Return what copies images with their padding if they need any, and gives the windows over the result."""
+    """Return a function that zero-pads images if they need it, and returns them with the windows over the result."""
     is_pointwise = filter.spec.shape is not None and set(filter.spec.shape[:-2]) == {1}
     never_pads = op.padding == "VALID" or (op.padding == "SAME" and is_pointwise)
     kernel = None if never_pads else load_kernel(target, "nn.margins.pad", T=filter.dtype)

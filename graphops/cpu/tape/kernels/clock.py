@@ -1,4 +1,4 @@
-"""The step that a profiler puts between those of two nodes."""
+"""The profiler's kernel, which runs between the steps of two nodes and reads the clock."""
 
 from graphops.cpu.dialect import Table
 from graphops.cpu.dialect.clock import nanoseconds

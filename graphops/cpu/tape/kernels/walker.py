@@ -1,4 +1,4 @@
-"""The loop that replays a tape."""
+"""The walker: the native interpreter loop that replays a tape."""
 
 from graphops.cpu.dialect import Table, independent
 from graphops.cpu.dialect.machine import (

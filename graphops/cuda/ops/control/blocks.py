@@ -1,4 +1,4 @@
-"""The block of a sequence that an unrolled loop has reached."""
+"""SequenceBlock, which gives an unrolled loop the block of time steps that its index lies in."""
 
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import binds

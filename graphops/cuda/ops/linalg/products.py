@@ -1,4 +1,4 @@
-"""Sums of products over named axes, on cuBLAS, on the tiled kernel, or folded where the matrices are thin."""
+"""Tensor contractions over named axes: on cuBLAS, on the tiled kernel, or as a reduction if the matrices are thin."""
 
 from math import prod
 from typing import TypeAlias

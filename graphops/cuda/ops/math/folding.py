@@ -1,4 +1,4 @@
-"""Launching the kernel that combines the last axes of views: for reductions, pools and thin products."""
+"""Launching the reduction kernel, which combines the last axes of views, for reductions, pools and thin products."""
 
 from math import prod
 

@@ -1,7 +1,7 @@
-"""Convolutions and their gradients, as products of the patches where they lie.
+"""Convolutions and their gradients, as implicit GEMM: products of patch views, with no im2col copy.
 
-The letters of their axes are `n` for the batch, `zyx` for places, `ijk` for taps, `g` for groups, and `c` and `o`
-for the channels and the outputs of a group.
+The letters of their axes are `n` for the batch, `zyx` for places, `ijk` for taps, `g` for groups, and `c` and `o` for
+the channels and the outputs of a group.
 """
 
 from graphops.cuda.driver.interface import Driver

@@ -1,4 +1,4 @@
-"""The LSTM and its gradient. All that does not recur is one product for the whole sequence."""
+"""The LSTM and its gradient. All the work that is not recurrent is one product for the whole sequence."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The pixels under a sliding window, as a view with the axes `[batch, *places, channels, *taps]`."""
+"""Padding images for the patch views of `steps/views/windows.py`: `[batch, *places, channels, *taps]`."""
 
 from collections.abc import Sequence
 
@@ -27,12 +27,15 @@ def padded(tape: GpuWriter, images: View, windows: Sequence[Window], padding: fl
 
 
 def patches(tape: GpuWriter, images: View, windows: Sequence[Window], padding: float = 0) -> View:
-    """This takes a copy only if a window reaches into the padding."""
+    """Return the patch view of images. It copies them only if a window reaches into the padding."""
     return slid_over(padded(tape, images, windows, padding) if overhangs(windows) else images, windows)
 
 
 def sources(tape: GpuWriter, results: View, windows: Sequence[Window]) -> View:
-    """Return for each pixel and tap the result of the place where that tap lies on it, or zero if there is none."""
+    """Return the patch view of a transposed convolution.
+
+    For each pixel and tap, it holds the result of the place where that tap lies on that pixel, or else zero.
+    """
     spans = [(window.length - 1) * window.dilation for window in windows]
     spaced = [
         Window(

@@ -1,4 +1,4 @@
-"""Failing on purpose."""
+"""The kernel of Assert, which reports a fault if its condition is false."""
 
 import numpy as np
 

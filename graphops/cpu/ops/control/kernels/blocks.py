@@ -1,4 +1,4 @@
-"""Following a loop's index with a block of its sequence. `rewrite.blocks` says what that is for."""
+"""The kernel of SequenceBlock. `internal_ops/sequence_blocks.py` says what that op is for."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Non-maximum suppression: a heap of candidates, each held against whole vectors of the boxes already taken."""
+"""Non-maximum suppression: a heap of candidates, each compared with whole vectors of the boxes already taken."""
 
 from typing import Any, TypeAlias
 

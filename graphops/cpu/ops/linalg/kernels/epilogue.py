@@ -1,4 +1,4 @@
-"""What a kernel does to its sums before it stores them."""
+"""The epilogue of a product: the bias, residual and activation that a kernel applies before it stores its sums."""
 
 import math
 

@@ -44,7 +44,7 @@ def pack(
     row_stride: int,
     column_stride: int,
 ) -> int:
-    """Cut a stack of matrices, of `runs * length` rows, into the panels of `jit.products`. A unit is a panel."""
+    """Pack a stack of matrices, of `runs * length` rows, as `dialect/products.py` says. A unit is a panel."""
     width = lanes(panel_wide(b))
     breadth = width // group
     target = panel_wide(panels + start * runs * -(-length // group) * width)

@@ -1,7 +1,7 @@
-"""Products with one packed panel, for the kernels that do more than multiply.
+"""The GEMM micro-kernel's product with one packed panel, for kernels such as the LSTM's and attention's.
 
-A panel is `depth` rows of a few vectors each, one after the other. A tile of the product, up to
-`TILE_ROWS` rows of that width, stays in registers while the panel streams past.
+A panel is `depth` rows of a few vectors each, one after the other. A tile of the product, up to `TILE_ROWS` rows of
+that width, stays in registers while the panel streams past.
 """
 
 from typing import Any

@@ -48,7 +48,7 @@ def follow(target: Target, fusion: str) -> Callable[..., int]:
 
 
 def _lanes(fusion: FusionIR, target: Target) -> int:
-    """Floats fill their registers, even if wider integers beside them then take two."""
+    """Return the vector width. Floats fill their registers, even if wider integers beside them then take two."""
     if all(operand.step == 0 for operand in fusion.operands):
         return 1
     deciding = INEXACT.intersection(fusion.dtypes) or fusion.dtypes

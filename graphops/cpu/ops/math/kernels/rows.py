@@ -1,4 +1,4 @@
-"""The code that follows a fusion IR along one row: a pass for each round of reductions, and one for the results."""
+"""Generates the code of a fusion IR for one row: a pass for each round of reductions, and one for the results."""
 
 import math
 import operator
@@ -106,7 +106,7 @@ class RowWriter:
             self._uniform[value] = total
 
     def _park(self, candidates: Iterable[int]) -> dict[int, Value]:
-        """Give costly values the memory of results, which only the last pass writes."""
+        """Spill costly values into the results' memory, which only the last pass writes, for a later pass to read."""
         fusion, parked = self._fusion, {}
         for value in candidates:
             if value not in self._in_memory and weight_of(fusion.numbered_steps[value].name) >= _WORTH_PARKING:
@@ -163,7 +163,7 @@ class RowWriter:
         return self._code.call(formula, *(self._settled(argument, values) for argument in step.arguments))
 
     def _settled(self, value: int, values: dict[int, Value]) -> Value:
-        """Return a value as it would be after a trip through memory, so that fusing changes no bit."""
+        """Round a value as storing and loading it would, so that fusing changes no bit."""
         step = self._fusion.numbered_steps.get(value)
         if step is None or not (step.name in ("Cast", *REDUCTIONS) or step.dtype in HALVES):
             return values[value]

@@ -1,8 +1,8 @@
-"""Attention, for a block of queries and a block of keys at a time.
+"""Flash attention: an online softmax, for a block of queries and a block of keys at a time.
 
-Each row keeps the largest score so far and the sum of its weights. When a later block has a larger
-score, what the row has gathered shrinks to match (Milakov and Gimelshein, 2018). Weights are divided by the sum so far
-before they meet the values, so a row always holds a weighted mean, which overflows no sooner than Softmax's would.
+Each row keeps the largest score so far and the sum of its weights. When a later block has a larger score, what the row
+has gathered shrinks to match (Milakov and Gimelshein, 2018). Weights are divided by the sum so far before they meet the
+values, so a row always holds a weighted mean, which overflows no sooner than Softmax's would.
 """
 
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""The convolution of each channel with one filter of its own, and its gradients. Vectors run along the channels."""
+"""Depthwise convolution and its gradients. Vectors run along the channels."""
 
 from graphops.cpu.dialect import (
     Pointer,

@@ -1,4 +1,4 @@
-"""Copying images with a margin of zeros, so that no window needs to look for an edge."""
+"""Zero padding: copying images with a margin, so that no window needs to test for an edge."""
 
 from graphops.cpu.dialect import Pointer, T, Table, full, independent, lanes, load
 from graphops.cpu.dialect.widths import store_front

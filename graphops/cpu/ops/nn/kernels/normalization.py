@@ -1,4 +1,4 @@
-"""Sums over nearby channels."""
+"""The sums over neighbouring channels that local response normalisation needs."""
 
 from graphops.cpu.dialect import Pointer, T, Table, full, is_set, lanes, load, store
 from graphops.cpu.tape.convention import CANCELLED, DONE

@@ -1,7 +1,7 @@
-"""Moving a block of the patch matrix to or from the images, so that the whole matrix never exists.
+"""im2col and col2im, for one block of the patch matrix at a time, so that the whole matrix never exists.
 
-The matrix has a row for each position of the window. A row holds, for each tap, the `depth`
-channels of one group. It is moved in runs: the longest stretches that are contiguous in the image.
+The matrix has a row for each position of the window. A row holds, for each tap, the `depth` channels of one group. It
+is moved in runs: the longest stretches that are contiguous in the image.
 """
 
 from collections.abc import Callable

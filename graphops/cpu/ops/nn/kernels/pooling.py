@@ -1,6 +1,6 @@
-"""Pools and their gradients. Vectors run along the channels.
+"""Max and average pooling, and their gradients. Vectors run along the channels.
 
-A window that holds fewer pixels than are `counted` is made up with zeros. Any other holds one at least.
+A window that holds fewer pixels than are `counted` is made up with zeros. Any other holds at least one pixel.
 """
 
 from graphops.cpu.dialect import (

@@ -1,4 +1,4 @@
-"""The kernels of softmax that no fusion IR describes: over a few classes, and with a cross entropy."""
+"""The softmax kernels that are not generated from a fusion IR: over a few classes, and with a cross entropy."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""Folding the pixels under a window, channel by channel, for a strip of neighbouring places at a time.
+"""The inner loops of pools and depthwise convolutions, for a *strip* of neighbouring output pixels at a time.
 
 The places of a strip have the same taps on the image, so they share their loops and their weights.
 """

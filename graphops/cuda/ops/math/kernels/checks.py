@@ -1,4 +1,4 @@
-"""Kernels that only look for faults."""
+"""Kernels that only validate data, such as divisors and lengths, and report a fault."""
 
 from collections.abc import Callable
 

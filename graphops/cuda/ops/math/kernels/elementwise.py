@@ -1,4 +1,4 @@
-"""The kernel that follows a fusion IR. A thread takes an element, or with a reduction a team of them takes a row."""
+"""The kernel generated from a fusion IR. A thread takes an element, or with a reduction a team takes a row."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager

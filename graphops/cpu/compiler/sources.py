@@ -1,0 +1,25 @@
+"""The files whose contents are part of the cache key of every CPU kernel."""
+
+from graphops.kernels.cache import KernelSources
+
+SOURCES = KernelSources(
+    code=(
+        "graphops/cpu/**/kernels/*.py",
+        "graphops/cpu/compiler/entry.py",
+        "graphops/cpu/compiler/numba_adapter/bytecode.py",
+        "graphops/cpu/compiler/numba_adapter/contexts.py",
+        "graphops/cpu/compiler/numba_adapter/emitting.py",
+        "graphops/cpu/compiler/numba_adapter/functions.py",
+        "graphops/cpu/compiler/numba_adapter/instructions.py",
+        "graphops/cpu/compiler/object_code.py",
+        "graphops/cpu/dialect/*.py",
+        "graphops/cpu/tape/convention.py",
+    ),
+    imported=(
+        "graphops/cpu/tape/stopwatch.py",
+        "graphops/cpu/target.py",
+        "graphops/steps/arena.py",
+        "graphops/steps/memory.py",
+        "ops_registry/nn/windows.py",
+    ),
+)
