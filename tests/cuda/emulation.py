@@ -51,6 +51,8 @@ def _host_code(design, architecture):
 
     with patch.object(compiler, "_compile_pyfunc_with_fixup", compile_and_keep):
         ptx_of(design)
+        if not compiled:  # An earlier test has asked for its PTX, which is remembered.
+            ptx_of.__wrapped__(design)
     name, texts, parameters = compiled[-1][0]._entry_name, compiled[-1][0].llvm_strs, build(design)[1]
     module = llvm.parse_assembly(_entry(name, parameters))
     for text in texts:
