@@ -228,7 +228,7 @@ def test_check_op_sees_a_kernel_overwrite_its_input(libcuda):
 
 
 @pytest.mark.skipif(IS_SIMULATED, reason="the simulator has no driver")
-def test_a_steady_run_is_one_graph_and_moves_only_its_feeds_and_results(session, tagger, libcuda):
+def test_a_repeated_run_is_one_graph_and_moves_only_its_feeds_and_results(session, tagger, libcuda):
     if not libcuda:
         pytest.skip("only the stand-in counts calls")
     _, loss, feeds = tagger
