@@ -1,6 +1,6 @@
 """All that is needed to write a custom op: its base class, ports, attrs, dtypes, shapes and kernels."""
 
-from graphops.cpu.user.kernel import kernel_for
+from graphops.kernels.user import kernel_for
 from ops_registry.core import (
     Array,
     DTypeAttr,

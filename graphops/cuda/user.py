@@ -1,11 +1,10 @@
-"""A user's `@cuda.jit` kernel for an op."""
+"""Binding a user's `@cuda.jit` kernel."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from graphops.cpu.user.errors import BrokenKernel
-from graphops.cpu.user.kernel import ArrayKernel
 from graphops.cuda.tape.writer import GpuWriter
+from graphops.kernels.user import ArrayKernel, BrokenKernel
 from graphops.steps.buffers import Buffer
 from ops_registry import Operation
 from ops_registry.core import Spec

@@ -8,8 +8,10 @@ from decimal import Context, Decimal, localcontext
 
 import numpy as np
 
-from graphops.cpu.dialect import Vector, bits, copysign, fma, from_bits, inline, is_double, where
+from graphops.kernels.arguments import Vector
 from graphops.kernels.exponentials import decay, fraction_bits, polynomial
+from graphops.kernels.functions import inline
+from graphops.kernels.lanewise import bits, copysign, fma, from_bits, is_double, where
 
 _TAIL = 0.5  # where series hand over to the fit and to the continued fraction
 _SINGLE_END, _DOUBLE_END = 10, 27  # where erfc has vanished
@@ -78,7 +80,7 @@ def _erfcx(x: Vector) -> Vector:
 
 @inline
 def erf(x: Vector) -> Vector:
-    """The rounding of the square matters only where the tail is lost beside 1."""
+    """The error function. Its tail is added to 1, so unlike erfc it need not correct the rounding of the square."""
     size = _magnitude(x)
     return where(size < _TAIL, _central_erf(x), copysign(fma(-decay(-size * size), _erfcx(size), 1.0), x))
 

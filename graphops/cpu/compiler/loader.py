@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 import llvmlite.binding as llvm
 import numpy as np
 
+from graphops.cpu.compiler.sources import SOURCES
+from graphops.cpu.tape.convention import SYMBOL
 from graphops.cpu.target import Target
 from graphops.kernels import cache as disk
 from ops_registry.core.dtypes import name_of
@@ -52,7 +54,7 @@ class _OrderedKernel(Kernel):
     def finish(self) -> None:
         """Link what a worker has compiled, or else compile it here."""
         order = self._order
-        if self._process == os.getpid():  # A fork has no part in its parent's workers.
+        if self._process == os.getpid():  # A forked child cannot use its parent's workers.
             while not order.done.wait(seconds_left()):
                 check_deadline()
         with _lock:
@@ -62,7 +64,7 @@ class _OrderedKernel(Kernel):
                 order.entry = compile_entry(order.target, order.name, order.options)
                 disk.write(order.key, order.entry)
             if "library" not in vars(self):
-                vars(self).update(vars(_link(order.entry)))
+                vars(self).update(vars(link(order.entry)))
 
 
 _loaded: dict[Hashable, Kernel] = {}
@@ -99,23 +101,22 @@ def finish_compiling() -> None:
 
 
 def kernel_counts() -> tuple[int, int]:
-    """Return how many kernels this process has compiled, and how many it has loaded from the cache."""
+    """Return how many kernels this process has compiled, for any device, and how many it has found in the cache."""
     finish_compiling()
-    compiled = [isinstance(kernel, _OrderedKernel) for kernel in list(_loaded.values())]
-    return compiled.count(True), compiled.count(False)
+    return disk.lookup_counts()
 
 
 def _fetch(target: Target, name: str, options: dict[str, str]) -> Kernel:
-    key = disk.key_for(repr((target, name, sorted(options.items()))))
+    key = disk.key_for(repr((target, name, sorted(options.items()))), SOURCES)
     if entry := disk.read(key):
-        return _link(entry)
+        return link(entry)
     kernel = _OrderedKernel(key, target, name, options)
     _unfinished[kernel] = None
     return kernel
 
 
 def _with_progress(kernels: Sequence[_OrderedKernel]) -> Generator[_OrderedKernel, None, None]:
-    """Count them off on a line of the terminal, if there is one, and then erase it."""
+    """Yield the kernels while showing a progress line, if there is a terminal, and then erase it."""
     terminal, line = sys.stderr, ""
     if not (hasattr(terminal, "isatty") and terminal.isatty()):
         yield from kernels
@@ -129,13 +130,14 @@ def _with_progress(kernels: Sequence[_OrderedKernel]) -> Generator[_OrderedKerne
         print(f"\r{' ' * len(line)}\r", end="", file=terminal, flush=True)
 
 
-def _link(entry: bytes) -> Kernel:
+def link(entry: bytes) -> Kernel:
+    """Load what `object_code.compile_kernel` returned into this process."""
     header, _, code = entry.partition(b"\n")
-    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(disk.SYMBOL)
+    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(SYMBOL)
     library = builder.link(_linker(), f"kernel{next(_library_numbers)}")
     facts = json.loads(header)
     parameters = tuple(map(tuple, facts["parameters"]))
-    return Kernel(library[disk.SYMBOL], parameters, facts["independent"], library, facts["scratch"])
+    return Kernel(library[SYMBOL], parameters, facts["independent"], library, facts["scratch"])
 
 
 @cache

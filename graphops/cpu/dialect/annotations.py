@@ -7,29 +7,14 @@ A kernel whose unit may take long has the parameter `cancel`, and leaves its loo
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from graphops.cpu.compiler.numba_adapter.functions import Helper, Primitive
+from graphops.cpu.compiler.numba_adapter.functions import IMPLEMENTATIONS, Helper, Primitive
 from graphops.steps.memory import ALIGNMENT
 
-T = TypeVar("T")
-A = TypeVar("A")
-R = TypeVar("R")
-X = TypeVar("X")
-Y = TypeVar("Y")
-Z = TypeVar("Z")
-_Element_co = TypeVar("_Element_co", covariant=True)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-class Pointer(Protocol[_Element_co]):
-    """An address, with C's arithmetic and no checks."""
-
-    def __add__(self, elements: int) -> "Pointer[_Element_co]": ...
-    def __getitem__(self, index: int) -> Any: ...
-    def __setitem__(self, index: int, value: Any) -> None: ...
 
 
 class Scratch(NamedTuple):
@@ -44,20 +29,10 @@ class Scratch(NamedTuple):
         return -(-self.elements * dtype.itemsize // ALIGNMENT) * ALIGNMENT
 
 
-Table: TypeAlias = Pointer[np.int64]
-Vector: TypeAlias = Any
-Formula: TypeAlias = Callable[..., Vector]
-
-
 def independent(kernel: _Function) -> _Function:
     """Promise that threads may run a kernel's units in any order, and that how they are cut changes no result."""
     vars(kernel)["independent"] = True
     return kernel
-
-
-def inline(function: _Function) -> _Function:
-    """Compile a helper into each of its callers."""
-    return cast(_Function, Helper(function))
 
 
 def outline(function: _Function) -> _Function:
@@ -68,6 +43,16 @@ def outline(function: _Function) -> _Function:
 def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
     """Define an operation in LLVM IR: `definition` maps Numba types to a signature and an emitter."""
     return Primitive(definition)
+
+
+def implements(intrinsic: Callable[..., Any]) -> Callable[[Callable[..., Any]], None]:
+    """Make a definition, as `primitive` takes, the CPU's implementation of a device-neutral intrinsic."""
+
+    def register(definition: Callable[..., Any]) -> None:
+        definition.__name__ = intrinsic.__name__
+        IMPLEMENTATIONS[intrinsic] = Primitive(definition)
+
+    return register
 
 
 def by_types(choose: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,7 +1,7 @@
-"""A private copy of a function and of the helpers that it calls, as they are now.
+"""Snapshots of a user's kernel: private copies of the function and of the helpers that it calls.
 
-Numba freezes a function's globals when it first compiles it, so a helper that is edited later, as in
-a notebook, would go unnoticed. A snapshot compiles afresh, and knows when it is out of date.
+Numba freezes a function's globals when it first compiles it, so a helper that is edited later, as in a notebook, would
+go unnoticed. A snapshot compiles afresh, and knows when it is out of date.
 """
 
 import operator
@@ -10,13 +10,10 @@ from functools import partial
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-import numba
 import numpy as np
-from numba.core.registry import cpu_target
-from numba.extending import is_jitted
-from numba.np.ufunc.dufunc import DUFunc
 
-_KEPT_OPTIONS = ("fastmath", "error_model", "boundscheck")
+from graphops.cpu.compiler.numba_adapter.dispatchers import decorated_like, is_numba_function, options_of, source_of
+
 _FROZEN_BYTES = 10**6  # Numba copies a global array up to this size into the code, and reads a larger one in place.
 
 
@@ -25,7 +22,7 @@ class FunctionSnapshot:
 
     def __init__(self, original: Callable[..., Any], check_bounds: bool) -> None:
         self.original = original
-        self.adapters: dict[Hashable, Any] = {}  # native entries into `function`, by the types of its arguments
+        self.cfuncs: dict[Hashable, Any] = {}  # native entries into `function`, by the types of its arguments
         self._forced = {"boundscheck": True} if check_bounds else {}
         self._copies: dict[object, Any] = {}
         self._seen: list[tuple[Callable[[], object], object]] = []
@@ -39,7 +36,7 @@ class FunctionSnapshot:
 
     def is_forced_check(self, error: Exception) -> bool:
         """Return whether `error` is from a bounds check that the original would not have made."""
-        unasked = bool(self._forced) and not _options_of(self.original).get("boundscheck")
+        unasked = bool(self._forced) and not options_of(self.original).get("boundscheck")
         return unasked and isinstance(error, IndexError) and str(error) == "index is out of bounds"
 
     def _watched(self, look: Callable[[], Any]) -> Any:
@@ -49,26 +46,27 @@ class FunctionSnapshot:
     def _copy(self, original: Any) -> Any:
         if original in self._copies:
             return self._copies[original]
-        source = original.__wrapped__ if is_jitted(original) or isinstance(original, DUFunc) else original
+        source = source_of(original)
         code = self._watched(lambda: source.__code__)  # IPython's autoreload swaps it in place.
         namespace, cells = dict(source.__globals__), tuple(CellType() for _ in source.__closure__ or ())
         function = FunctionType(code, namespace, source.__name__, source.__defaults__, cells)
-        decorator = numba.vectorize if isinstance(original, DUFunc) else numba.njit
-        self._copies[original] = decorator(**_options_of(original) | self._forced)(function)
+        self._copies[original] = decorated_like(original, function, **self._forced)
 
         names = set(_names_in(code))
-        namespace |= self._members(source.__globals__, names, ())
+        namespace |= self._globals_used(source.__globals__, names, ())
         for cell, given in zip(cells, source.__closure__ or (), strict=True):
             cell.cell_contents = self._converted(self._watched(partial(getattr, given, "cell_contents")), names, ())
         return self._copies[original]
 
-    def _members(self, namespace: dict[str, Any], names: set[str], within: tuple[ModuleType, ...]) -> dict[str, Any]:
+    def _globals_used(
+        self, namespace: dict[str, Any], names: set[str], within: tuple[ModuleType, ...]
+    ) -> dict[str, Any]:
         values = {name: self._watched(partial(namespace.get, name)) for name in names & namespace.keys()}
         return {name: self._converted(value, names, within) for name, value in values.items()}
 
     def _converted(self, value: Any, names: set[str], within: tuple[ModuleType, ...]) -> Any:
         """Copy a helper, and a tuple or a module through which one is reached."""
-        if is_jitted(value) or isinstance(value, DUFunc) or _is_jitable(value):
+        if is_numba_function(value):
             return self._copy(value)
         if isinstance(value, np.ndarray) and (value.nbytes <= _FROZEN_BYTES or not value.flags.forc):
             self._frozen.append((value, value.tobytes()))
@@ -77,29 +75,12 @@ class FunctionSnapshot:
             return value if all(map(operator.is_, items, value)) else items
         if not isinstance(value, ModuleType) or value in within:
             return value
-        members = self._members(vars(value), names, (*within, value))
-        if all(member is vars(value)[name] for name, member in members.items()):
+        used = self._globals_used(vars(value), names, (*within, value))
+        if all(item is vars(value)[name] for name, item in used.items()):
             return value
         module = ModuleType(value.__name__)
-        vars(module).update(vars(value) | members)
+        vars(module).update(vars(value) | used)
         return module
-
-
-def _options_of(original: Any) -> dict[str, Any]:
-    options = {name: value for name, value in getattr(original, "targetoptions", {}).items() if name in _KEPT_OPTIONS}
-    return options | {"locals": original.locals} if is_jitted(original) else options
-
-
-def _is_jitable(value: Any) -> bool:
-    """Return whether `value` is a function under `register_jitable`, which leaves no mark on the function itself."""
-    if not isinstance(value, FunctionType):
-        return False
-    cpu_target.typing_context.refresh()
-    try:
-        templates = cpu_target.typing_context.resolve_value_type(value).templates
-    except ValueError:
-        return False
-    return any("register_jitable" in repr(getattr(template, "_overload_func", None)) for template in templates)
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

@@ -1,18 +1,18 @@
-"""Making a kernel for some dtypes and formulas, and its machine code."""
+"""Specialising a GPU kernel for some dtypes and formulas, and compiling it to a cubin."""
 
 import inspect
 from collections.abc import Callable
 from functools import cache
-from hashlib import sha256
 from importlib import import_module
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args
 
 import numpy as np
 
-from graphops.cuda.compiler.dialect import as_ptx
+from graphops.cuda.compiler.numba_adapter import as_ptx
+from graphops.cuda.compiler.sources import SOURCES
 from graphops.kernels import cache as disk
+from graphops.kernels.storage import stored_as
 from ops_registry import FailedPreconditionError
 from ops_registry.core import dtypes
 
@@ -20,13 +20,12 @@ MOST_THREADS = 512
 """Of a block. They share 65,536 registers, and a kernel that wants more than its share cannot be launched."""
 
 _OPTIONS = {"T": "dtype", "X": "index"}  # that the type variables of a kernel's annotations stand for
-_STORED_AS = {"bool": "uint8", "float16": "uint16", "bfloat16": "uint16"}
 
 
 class Design(NamedTuple):
-    """`name` is "family.module.function", which makes the kernel, given `side` and the `options`.
+    """One specialisation of a kernel, for blocks of `side**2` threads.
 
-    A block has `side**2` threads.
+    `name` is "family.module.function", and that function makes the kernel, given `side` and the `options`.
     """
 
     name: str
@@ -38,11 +37,6 @@ class Parameter(NamedTuple):
     name: str
     dtype: str
     is_pointer: bool
-
-
-def stored_as(dtype: str) -> str:
-    """Return the dtype in which memory holds an element, since Numba's pointers have no bools and no half types."""
-    return _STORED_AS.get(dtype, dtype)
 
 
 @cache
@@ -70,7 +64,7 @@ def ptx_of(design: Design) -> str:
 
 def machine_code(design: Design, architecture: str) -> tuple[bytes, bytes]:
     """Return the symbol of a kernel and its cubin for an architecture such as "sm_90", from the cache if it can."""
-    key = disk.key_for(repr((design, architecture, _toolchain())))
+    key = disk.key_for(repr((design, architecture, _versions())), SOURCES)
     if (entry := disk.read(key)) is None:
         ptx = ptx_of(design).encode()
         symbol = ptx.partition(b".entry ")[2].partition(b"(")[0]
@@ -80,7 +74,7 @@ def machine_code(design: Design, architecture: str) -> tuple[bytes, bytes]:
 
 
 def _linked(ptx: bytes, architecture: str) -> bytes:
-    """A driver refuses PTX from a newer toolkit, but runs its cubins."""
+    """Link PTX into a cubin, since a driver refuses PTX from a newer toolkit but runs its cubins."""
     from cuda.bindings import nvjitlink
 
     options = [f"-arch={architecture}", f"-maxrregcount={65_536 // MOST_THREADS}"]
@@ -98,6 +92,5 @@ def _linked(ptx: bytes, architecture: str) -> bytes:
 
 
 @cache
-def _toolchain() -> tuple[str, str, str]:
-    sources = b"".join(source.read_bytes() for source in sorted(Path(__file__).parents[1].rglob("*.py")))
-    return sha256(sources).hexdigest(), version("numba-cuda"), version("cuda-bindings")
+def _versions() -> tuple[str, str]:
+    return version("numba-cuda"), version("cuda-bindings")

@@ -1,19 +1,17 @@
-"""What graphops asks of a GPU. There is one Driver for each, with one stream, which all sessions share."""
+"""The driver interface: what graphops asks of a GPU. Each GPU has one Driver and one stream for all sessions."""
 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphops.cuda.compiler.kernel import Design, Parameter, build
+from graphops.cuda.driver.blas import Blas
 from graphops.cuda.driver.memory import MemoryPool
 from ops_registry.core import Array, Spec, dtypes
-
-if TYPE_CHECKING:
-    from graphops.cuda.driver.blas import Blas
 
 
 class GpuKernel(NamedTuple):
@@ -24,12 +22,12 @@ class GpuKernel(NamedTuple):
 
 
 class Driver(ABC):
-    """A block has `side**2` threads. The abstract methods may be called only while the driver is `in_use`."""
+    """One GPU, whose blocks have `side**2` threads. Call the abstract methods only while it is `in_use`."""
 
     side: int
     processors: int
     most_blocks: int  # of a launch; its threads take further units in a loop
-    blas: "Blas | None" = None
+    blas: Blas | None = None
     is_simulated = False
 
     def __init__(self, number: int) -> None:
@@ -48,7 +46,7 @@ class Driver(ABC):
             yield
 
     def load(self, name: str, **options: object) -> GpuKernel:
-        """Return `kernels/<module>.<function>` for the dtypes and formulas that `options` give."""
+        """Return the kernel that "family.module.function" names, for the dtypes and formulas that `options` give."""
         spelled = ((key, dtypes.name_of(v) if isinstance(v, np.dtype) else v) for key, v in options.items())
         if (design := Design(name, self.side, tuple(spelled))) not in self.kernels:
             with self.in_use():

@@ -1,19 +1,25 @@
-"""A GPU's memory, which is kept for reuse.
+"""A caching allocator for a GPU's memory.
 
-Asking the driver would wait for the stream. And a run that gets the same addresses as the last can replay its graph.
+Allocating through the driver would wait for the stream. And a run that gets the same addresses as the last can replay
+its CUDA graph.
 """
 
 import heapq
 from collections import defaultdict, deque
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from ops_registry import ResourceExhaustedError
 
-if TYPE_CHECKING:
-    from graphops.cuda.driver.interface import Driver
-
 _SMALLEST = 512  # bytes
 _ALWAYS_KEPT = 256 << 20  # More idle memory than this, and than is in use, goes back before any is added.
+
+
+class Allocator(Protocol):
+    """The part of a Driver that a pool uses."""
+
+    def allocate(self, nbytes: int) -> int | None: ...
+    def free(self, address: int) -> None: ...
+    def wait(self) -> None: ...
 
 
 class Allocation:
@@ -29,9 +35,12 @@ class Allocation:
 
 
 class MemoryPool:
-    """Use it only while its driver is `in_use`. `nbytes` is what it has taken from that."""
+    """Hands out memory, and keeps it for reuse. Use it only while its driver is `in_use`.
 
-    def __init__(self, driver: "Driver") -> None:
+    `nbytes` is all that it has taken from the driver.
+    """
+
+    def __init__(self, driver: Allocator) -> None:
         self._driver, self.nbytes, self._idle_bytes = driver, 0, 0
         self._idle: dict[int, list[int]] = defaultdict(list)  # a heap of addresses for each size
         self._returned: deque[tuple[int, int]] = deque()

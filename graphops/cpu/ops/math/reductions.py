@@ -9,6 +9,7 @@ from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.fusion.fusible import FEW_TERMS
+from graphops.steps.binders.reductions import FORMULAS, as_number, reduced_axes
 from graphops.steps.buffers import Buffer, layout_table, row_major_strides
 from graphops.steps.views.movement import contiguous
 from ops_registry import ops
@@ -18,21 +19,7 @@ from ops_registry.math.reductions import Extreme, Reduction
 from ops_registry.math.scans import Scan
 from ops_registry.math.segments import UnsortedSegmentReduction
 
-FORMULAS: dict[np.ufunc, str] = {
-    np.add: "AddV2",
-    np.multiply: "Mul",
-    np.maximum: "Maximum",
-    np.minimum: "Minimum",
-    np.logaddexp: "LogAddExp",
-    np.logical_or: "Maximum",
-    np.logical_and: "Minimum",
-}
 _SEGMENT_COLUMNS = 1024
-
-
-def as_number(dtype: DType) -> DType:
-    """Return the dtype in which a kernel compares elements: bools are the bytes 0 and 1."""
-    return np.dtype(np.uint8) if dtype.kind == "b" else dtype
 
 
 def _in_double_precision(dtype: DType) -> DType:
@@ -57,7 +44,7 @@ def reduce(op: Reduction, target: Target) -> Bind:
     kernel = load_kernel(target, "math.reductions.reduce", **formulas, T=element, A=identity.dtype)
 
     def bind(tape: TapeWriter, input: Buffer, axis: Buffer, out: Buffer) -> None:
-        reduced = {position % input.rank for position in axis.integers}
+        reduced = reduced_axes(input.rank, axis)
         if reduced == {input.rank - 1} and 1 < input.shape[-1] <= FEW_TERMS:  # Then a lane takes a row.
             input, reduced = contiguous(tape, input.view((out.count, input.shape[-1])).transposed([1, 0])), {0}
         shape, strides = input.shape, row_major_strides(input.shape)

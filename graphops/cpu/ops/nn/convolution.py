@@ -11,7 +11,7 @@ from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.ops.linalg.epilogues import with_epilogue
 from graphops.cpu.ops.linalg.panels import Epilogue, LeftFactor, Stack, call_multiply, call_pack
-from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry, padder
+from graphops.cpu.ops.nn.windows import deliver, geometry, padder
 from graphops.cpu.ops.nn.winograd import TransformedFilter, WinogradKernels, suits_winograd, transformed_panels
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
@@ -27,8 +27,9 @@ from graphops.internal_ops.matmul import PackPanels
 from graphops.internal_ops.packing import filter_panels_dims, taps_in_a_run
 from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import widen_halves
-from graphops.steps.buffers import Buffer, View, layout_table, row_major_strides
+from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.views.movement import contiguous, zeros
+from graphops.steps.views.windows import channels_last, slid_over
 from ops_registry import ops
 from ops_registry.core import Operand, Spec
 from ops_registry.core.operation import settings_of
@@ -44,7 +45,7 @@ def _packed_settings(op: Convolutional) -> dict[str, Any]:
 
 
 def _in_a_float_type(op: Convolutional, target: Target) -> Replacement:
-    """The micro-kernel has no integers. In float64 they are exact while the sums stay below 2**53."""
+    """Widen half types, and integers, which the micro-kernel lacks. In float64, sums below 2**53 are exact."""
     if op.output.dtype != np.int32:
         return widen_halves(op, target)
     ports = zip(op.schema.inputs, op.input_tensors, strict=True)
@@ -103,19 +104,17 @@ def pack(op: PackFilter, target: Target) -> Bind:
 
 
 def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation: int) -> LeftFactor:
-    """Return the elements under each place of windows that lie wholly on the images."""
-    (image_stride, *strides, _), depth = row_major_strides(images.shape), filter.shape[-2]
+    """Return the patch matrix (im2col) as a view of images that already hold their padding."""
+    view, outer, depth = slid_over(images.view(), windows), 1 + len(windows), filter.shape[-2]
     taps = taps_in_a_run(filter.shape, images.shape[-1] // depth, dilation)
     runs = [0]
-    for window, stride in zip(windows, strides, strict=True):
-        runs = [run + tap * window.dilation * stride for run in runs for tap in range(window.length)]
-    places = (images.shape[0], *(window.places for window in windows))
-    steps = (image_stride, *(window.stride * stride for window, stride in zip(windows, strides, strict=True)))
-    return LeftFactor(View(images, places, steps), runs[::taps], taps * depth)
+    for length, stride in zip(view.shape[outer + 1 :], view.strides[outer + 1 :], strict=True):
+        runs = [run + tap * stride for run in runs for tap in range(length)]
+    return LeftFactor(View(images, view.shape[:outer], view.strides[:outer]), runs[::taps], taps * depth)
 
 
 def _direct_convolution(op: PackedConvolution, target: Target) -> Bind:
-    """Return what convolves images whose channels are last. It packs the filter itself if it has no panels that fit."""
+    """Return a direct convolution of channels-last images. It packs the filter itself if no panels fit."""
     kernel, pad = load_kernel(target, "linalg.gemm.multiply", T=op.output.dtype), padder(op, op.filter, target)
     dilation, width = op.spatial("dilations")[-1], target.panel_width(op.output.dtype)
     packer = load_kernel(target, "linalg.gemm.pack", T=op.output.dtype)
@@ -177,7 +176,7 @@ def winograd_convolution(op: WinogradConvolution, target: Target) -> Bind:
 
 
 def _either(tape: TapeWriter, flag: Buffer, if_true: Callable[[], None], if_false: Callable[[], None]) -> None:
-    """Have two functions add their steps, of which a call takes those that a bool chooses."""
+    """Write an if-else on the tape: each function adds the steps of one branch, and `flag` chooses between them."""
     if flag.has_value:
         (if_true if flag.array else if_false)()
         return

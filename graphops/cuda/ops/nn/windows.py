@@ -1,38 +1,23 @@
-"""The pixels under a sliding window, as a view with the axes `[batch, *places, channels, *taps]`."""
+"""Padding images for the patch views of `steps/views/windows.py`: `[batch, *places, channels, *taps]`."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from graphops.cuda.tape.writer import GpuWriter
-from graphops.steps.buffers import Buffer, View
+from graphops.steps.buffers import View
 from graphops.steps.views.movement import spread
-from ops_registry.nn.windows import Window, Windowed
-
-
-def channels_last(op: Windowed, images: Buffer) -> View:
-    return images.view().transposed(op.channels_last)
-
-
-def _extent(window: Window) -> int:
-    return (window.places - 1) * window.stride + (window.length - 1) * window.dilation + 1
+from graphops.steps.views.windows import extent, overhangs, slid_over
+from ops_registry.nn.windows import Window
 
 
 def new_canvas(tape: GpuWriter, like: View, windows: Sequence[Window], value: float) -> tuple[View, View]:
     """Return images with margins for every window, all filled with `value`, and their part within the margins."""
-    sizes = [max(_extent(window), window.before + window.size) for window in windows]
+    sizes = [max(extent(window), window.before + window.size) for window in windows]
     canvas = tape.allocate(like.buffer.dtype, (like.shape[0], *sizes, like.shape[-1])).view()
     spread(tape, tape.constant(np.array(value, like.buffer.dtype)), canvas)
     inner = canvas.indexed([slice(None), *(slice(window.before, window.before + window.size) for window in windows)])
     return canvas, inner
-
-
-def slid_over(canvas: View, windows: Sequence[Window]) -> View:
-    batch, *strides, channel = canvas.strides
-    shape = (canvas.shape[0], *(w.places for w in windows), canvas.shape[-1], *(w.length for w in windows))
-    places = (window.stride * stride for window, stride in zip(windows, strides, strict=True))
-    taps = (window.dilation * stride for window, stride in zip(windows, strides, strict=True))
-    return View(canvas.buffer, shape, (batch, *places, channel, *taps), canvas.start)
 
 
 def padded(tape: GpuWriter, images: View, windows: Sequence[Window], padding: float = 0) -> View:
@@ -42,13 +27,15 @@ def padded(tape: GpuWriter, images: View, windows: Sequence[Window], padding: fl
 
 
 def patches(tape: GpuWriter, images: View, windows: Sequence[Window], padding: float = 0) -> View:
-    """This takes a copy only if a window reaches into the padding."""
-    overhangs = any(window.before or _extent(window) > window.size for window in windows)
-    return slid_over(padded(tape, images, windows, padding) if overhangs else images, windows)
+    """Return the patch view of images. It copies them only if a window reaches into the padding."""
+    return slid_over(padded(tape, images, windows, padding) if overhangs(windows) else images, windows)
 
 
 def sources(tape: GpuWriter, results: View, windows: Sequence[Window]) -> View:
-    """Return for each pixel and tap the result of the place where that tap lies on it, or zero if there is none."""
+    """Return the patch view of a transposed convolution.
+
+    For each pixel and tap, it holds the result of the place where that tap lies on that pixel, or else zero.
+    """
     spans = [(window.length - 1) * window.dilation for window in windows]
     spaced = [
         Window(

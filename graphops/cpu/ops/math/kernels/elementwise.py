@@ -6,7 +6,7 @@ from typing import Any
 
 from numba import types
 
-from graphops.cpu.compiler.emitting import Emitter, Value, generated
+from graphops.cpu.compiler.numba_adapter.emitting import Emitter, Value, generated
 from graphops.cpu.dialect import Formula, Pointer, Table, X, any_lane, independent, inline, iota, lanes
 from graphops.cpu.dialect.annotations import primitive
 from graphops.cpu.dialect.elements import read
@@ -48,7 +48,7 @@ def follow(target: Target, fusion: str) -> Callable[..., int]:
 
 
 def _lanes(fusion: FusionIR, target: Target) -> int:
-    """Floats fill their registers, even if wider integers beside them then take two."""
+    """Return the vector width. Floats fill their registers, even if wider integers beside them then take two."""
     if all(operand.step == 0 for operand in fusion.operands):
         return 1
     deciding = INEXACT.intersection(fusion.dtypes) or fusion.dtypes

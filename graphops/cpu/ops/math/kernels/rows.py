@@ -1,17 +1,19 @@
-"""The code that follows a fusion IR along one row: a pass for each round of reductions, and one for the results."""
+"""Generates the code of a fusion IR for one row: a pass for each round of reductions, and one for the results."""
 
 import math
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from graphops.cpu.compiler.emitting import Emitter, Value
+from graphops.cpu.compiler.numba_adapter.emitting import Emitter, Value
 from graphops.cpu.dialect import Pointer, Vector, full, inline
 from graphops.cpu.dialect.accumulators import accumulate, accumulate_first, across_lanes
 from graphops.cpu.dialect.elements import read, rounded, write
 from graphops.cpu.dialect.types import PointerType
 from graphops.internal_ops.fusion.ir import REDUCTIONS, FusionIR, weight_of
 from graphops.kernels.formulas import find_formula
+from graphops.kernels.formulas.reductions import COMBINING
+from graphops.kernels.storage import computed_as
 from ops_registry.core.dtypes import HALVES
 from ops_registry.core.traversal import sources_first
 
@@ -19,13 +21,6 @@ _VECTORS_AT_ONCE = ((8, 4), (200, 2), (math.inf, 1))
 """For fusion IRs up to each weight, how many vectors a loop works on side by side, to hide latency and its own cost."""
 
 _WORTH_PARKING = 10  # the weight of a step that is stored for a later pass, rather than computed again
-_COMBINING = {
-    "Sum": ("AddV2", 0.0),
-    "Mean": ("AddV2", 0.0),
-    "Max": ("Maximum", -math.inf),
-    "Min": ("Minimum", math.inf),
-    "Peak": ("Larger", -math.inf),
-}
 
 
 @inline
@@ -83,8 +78,8 @@ class RowWriter:
         terms = {value: steps[value].arguments[0] for value in reductions}
         combine, totals = {}, {}
         for value in reductions:
-            name, identity = _COMBINING[steps[value].name]
-            dtype = "float64" if name == "AddV2" else "float32" if steps[value].dtype in HALVES else steps[value].dtype
+            name, identity = COMBINING[steps[value].name]
+            dtype = "float64" if name == "AddV2" else computed_as(steps[value].dtype)
             combine[value], nothing = find_formula(name, [dtype]), code.call(full, self._pointer_to(dtype), identity)
             totals[value] = [code.variable(nothing) for _ in range(self._vectors)]
 
@@ -111,7 +106,7 @@ class RowWriter:
             self._uniform[value] = total
 
     def _park(self, candidates: Iterable[int]) -> dict[int, Value]:
-        """Give costly values the memory of results, which only the last pass writes."""
+        """Spill costly values into the results' memory, which only the last pass writes, for a later pass to read."""
         fusion, parked = self._fusion, {}
         for value in candidates:
             if value not in self._in_memory and weight_of(fusion.numbered_steps[value].name) >= _WORTH_PARKING:
@@ -168,7 +163,7 @@ class RowWriter:
         return self._code.call(formula, *(self._settled(argument, values) for argument in step.arguments))
 
     def _settled(self, value: int, values: dict[int, Value]) -> Value:
-        """Return a value as it would be after a trip through memory, so that fusing changes no bit."""
+        """Round a value as storing and loading it would, so that fusing changes no bit."""
         step = self._fusion.numbered_steps.get(value)
         if step is None or not (step.name in ("Cast", *REDUCTIONS) or step.dtype in HALVES):
             return values[value]

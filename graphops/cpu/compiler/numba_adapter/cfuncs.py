@@ -1,4 +1,4 @@
-"""Compiling the native entry that turns a step's words into arrays and calls a user's function."""
+"""The native entry point of a user's kernel: a cfunc that turns a step's words into arrays, and calls it."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -11,13 +11,13 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from graphops.cpu.tape.convention import DONE, FAULT
-from graphops.cpu.user.errors import BrokenKernel
+from graphops.kernels.user import BrokenKernel
 
 _WORD = ir.IntType(64)
 _WORDS = types.CPointer(types.int64)
 
 
-def compile_adapter(function: Any, examples: tuple[Any, ...]) -> Any:
+def compile_cfunc(function: Any, examples: tuple[Any, ...]) -> Any:
     """Return a cfunc that calls `function` with arguments of the types of `examples`.
 
     An array is on the tape as a pointer and its sizes, a tuple as its items, and a number as itself.
