@@ -28,7 +28,7 @@ class LoweredSubgraph(NamedTuple):
 
 
 class LoweredControlFlow(Operation, registered=False):
-    """Its inputs are some of its own, and then what each of its `parts` has captured."""
+    """Its inputs are some of its own, and then what each of its `subgraphs` has captured."""
 
     stateful = True  # It may never end, so it is not folded.
 
@@ -37,39 +37,39 @@ class LoweredControlFlow(Operation, registered=False):
         graph: Graph,
         origin: Origin,
         own: Sequence[Tensor],
-        parts: Mapping[str, LoweredSubgraph],
+        subgraphs: Mapping[str, LoweredSubgraph],
         specs: Sequence[Spec],
     ) -> None:
-        self.parts = {name: part.computation for name, part in parts.items()}
-        self.settled: Mapping[str, Settled] = {name: part.settled for name, part in parts.items()}
+        self.subgraphs = {name: subgraph.computation for name, subgraph in subgraphs.items()}
+        self.settled: Mapping[str, Settled] = {name: subgraph.settled for name, subgraph in subgraphs.items()}
         self.shape_determining: list[int] = []  # the positions of the inputs whose values decide shapes
         self._specs, self._spans, inputs = specs, {}, list(own)
-        for name, part in parts.items():
-            self._spans[name] = slice(len(inputs), len(inputs) + len(part.captured))
-            fixed = part.computation.inputs[len(part.computation.inputs) - len(part.captured) :]
+        for name, subgraph in subgraphs.items():
+            self._spans[name] = slice(len(inputs), len(inputs) + len(subgraph.captured))
+            fixed = subgraph.computation.inputs[len(subgraph.computation.inputs) - len(subgraph.captured) :]
             self.shape_determining += [
-                place for place, t in enumerate(fixed, len(inputs)) if t in part.settled.shape_determining
+                place for place, t in enumerate(fixed, len(inputs)) if t in subgraph.settled.shape_determining
             ]
-            inputs += part.captured
+            inputs += subgraph.captured
         self._join(graph, graph.unique_name(self.type), inputs, {}, (), origin)
 
     def _output_specs(self) -> list[Spec]:
         return list(self._specs)
 
     def captured(self, name: str, inputs: Sequence[_Item]) -> Sequence[_Item]:
-        """Given an item for each input, return those for the last inputs of a part."""
+        """Given an item for each input, return those for the last inputs of a subgraph."""
         return inputs[self._spans[name]]
 
     def fixed_inputs(self, name: str) -> list[Tensor]:
-        """Return the inputs of a part that stand for what it has captured."""
-        inputs, count = self.parts[name].inputs, len(self.captured(name, self.input_tensors))
+        """Return the inputs of a subgraph that stand for what it has captured."""
+        inputs, count = self.subgraphs[name].inputs, len(self.captured(name, self.input_tensors))
         return inputs[len(inputs) - count :]
 
 
 class LoweredLoop(LoweredControlFlow, registered=False):
     """A loop. Its own inputs are the first values of what it carries, and then the length of each sequence it fills.
 
-    Both parts start with the carried values. The "test" gives a bool. The "body" gives their next values,
+    Both subgraphs start with the carried values. The "test" gives a bool. The "body" gives their next values,
     and then an index and a row for each sequence. The outputs are the last values, and the sequences,
     which are zero where no row was put.
     """
@@ -80,11 +80,11 @@ class LoweredLoop(LoweredControlFlow, registered=False):
         origin: Origin,
         initial: Sequence[Tensor],
         lengths: Sequence[Tensor],
-        parts: Mapping[str, LoweredSubgraph],
+        subgraphs: Mapping[str, LoweredSubgraph],
         specs: Sequence[Spec],
     ) -> None:
         self.carried, self.filled = len(initial), len(lengths)
-        super().__init__(graph, origin, [*initial, *lengths], parts, specs)
+        super().__init__(graph, origin, [*initial, *lengths], subgraphs, specs)
         self.shape_determining += range(self.carried, self.carried + self.filled)
 
     def lengths(self, inputs: Sequence[_Item]) -> Sequence[_Item]:
@@ -96,17 +96,17 @@ class LoweredLoop(LoweredControlFlow, registered=False):
 
 
 class LoweredIf(LoweredControlFlow, registered=False):
-    """Its own inputs are a bool for each part but the last. It runs the first whose bool is true, or else the last."""
+    """Its own inputs are a bool for each subgraph but the last. It runs the first whose bool is true, or else the last."""
 
     def __init__(
         self,
         graph: Graph,
         origin: Origin,
         conditions: Sequence[Tensor],
-        parts: Mapping[str, LoweredSubgraph],
+        subgraphs: Mapping[str, LoweredSubgraph],
         specs: Sequence[Spec],
     ) -> None:
-        super().__init__(graph, origin, conditions, parts, specs)
+        super().__init__(graph, origin, conditions, subgraphs, specs)
 
     def conditions(self, inputs: Sequence[_Item]) -> Sequence[_Item]:
-        return inputs[: len(self.parts) - 1]
+        return inputs[: len(self.subgraphs) - 1]

@@ -1,13 +1,11 @@
 """The block of a sequence's steps that a loop projects at once, which bounds the memory and the work of hoisting."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY
 from typing import NamedTuple
 
 import numpy as np
 
-from graphops.passes.constant_folding import invariant_tensors
-from ops_registry import InvalidArgumentError, Operation, Tensor, ops
+from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Dims, Input, Spec, TypeVariable, index_type, output, port, shapes
 
 BLOCK_STEPS = 32
@@ -60,17 +58,3 @@ class SequenceBlock(Operation, registered=False):
         steps, rows = dims[:2]
         span = None if steps is None or rows is None else self.blocking((steps, rows)).span
         return [shapes.with_size(dims, self.axis, span), (), (), ()]
-
-
-def nodes_by_block(operations: Sequence[Operation], fixed: Collection[Tensor]) -> dict[Operation, SequenceBlock]:
-    """Return the nodes of a loop's body that change only with one block, given the inputs that no step changes."""
-    constants = [t for op in operations for t in op.input_tensors if isinstance(t.op, ops.Const)]
-    invariant = invariant_tensors(operations, [*fixed, *constants])
-    sources = {op.block: op for op in operations if isinstance(op, SequenceBlock)}
-    found = {}
-    for op in operations:
-        blocks = {sources.get(tensor) for tensor in op.input_tensors if tensor not in invariant}
-        if len(blocks) == 1 and (block := blocks.pop()) and op.output_tensors and not op.stateful:
-            found[op] = block
-            sources.update(dict.fromkeys(op.output_tensors, block))
-    return found

@@ -1,17 +1,15 @@
 """Moving work out of the run: what depends on no input, or only on inputs that seldom change."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from typing import TypeAlias
 
 from graphops.passes.computation import Computation, Replacement
+from graphops.passes.invariants import split_invariant
 from ops_registry import Operation, Tensor, ops
-from ops_registry.core import Array, dtypes
+from ops_registry.core import Array
 from ops_registry.core.literal import Literal
 
 Evaluate: TypeAlias = Callable[[Computation], list[Array]]
-
-_SMALL_BYTES = 1 << 20
-_MAX_GROWTH = 64  # Packing pads a single column to a panel, which is this wide at most.
 
 
 def fold_known_values(computation: Computation) -> None:
@@ -39,42 +37,6 @@ def fold_constants(computation: Computation, evaluate: Evaluate) -> None:
         return [_constant(values[tensor]) if tensor in values else tensor for tensor in op.output_tensors]
 
     computation.rewrite(rule)
-
-
-def invariant_tensors(
-    operations: Sequence[Operation], sources: Collection[Tensor], admits: Callable[[Operation], bool] | None = None
-) -> set[Tensor]:
-    """Return `sources`, and all that follows from it alone by nodes that are worth moving and that `admits` accepts."""
-    invariant = set(sources)
-    for op in (op for op in operations if op.output_tensors):
-        # A user's op may yet be edited, and a list of tensors belongs to one call.
-        settled = op.built_in and not op.stateful and not any(dtypes.is_opaque(t.dtype) for t in op.output_tensors)
-        if settled and invariant.issuperset(op.input_tensors) and not _inflates(op) and (not admits or admits(op)):
-            invariant.update(op.output_tensors)
-    return invariant
-
-
-def split_invariant(
-    computation: Computation, sources: Collection[Tensor], admits: Callable[[Operation], bool] | None = None
-) -> Computation:
-    """Return the computation of the values that the rest needs and that depend on `sources` alone."""
-    operations = computation.operations()
-    invariant = invariant_tensors(operations, sources, admits).difference(sources)
-    rest = (op for op in operations if invariant.isdisjoint(op.output_tensors))
-    needed = dict.fromkeys([*(tensor for op in rest for tensor in op.input_tensors), *computation.outputs])
-    outputs = [tensor for tensor in needed if tensor in invariant and not isinstance(tensor.op, ops.Const)]
-    return Computation(computation.graph, list(sources), outputs)
-
-
-def _inflates(op: Operation) -> bool:
-    """Return whether an op, such as a large Fill, is cheaper to repeat than its result is to keep."""
-
-    def nbytes(tensors: tuple[Tensor, ...]) -> int:
-        return sum((tensor.spec.size or 0) * tensor.dtype.itemsize for tensor in tensors)
-
-    return bool(op.input_tensors) and nbytes(op.output_tensors) > max(
-        _SMALL_BYTES, _MAX_GROWTH * nbytes(op.input_tensors)
-    )
 
 
 def _constant(value: Array) -> Tensor:

@@ -6,7 +6,7 @@ work that is lost when a loop reads only a part of the sequence.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from graphops.internal_ops.rows import Item
 from graphops.internal_ops.sequence_blocks import BLOCK_STEPS, SequenceBlock
 from graphops.internal_ops.shape_check import Check
 from graphops.passes.computation import Computation, Replacement
-from graphops.passes.constant_folding import invariant_tensors
 from graphops.passes.control_flow.indexing import index_as_given
+from graphops.passes.invariants import invariant_tensors
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import NotKnown, dtypes
 from ops_registry.math.elementwise import Elementwise
@@ -223,3 +223,17 @@ def _split(op: ops.Split, index: int) -> _Step:
         return _Block(op.value if is_whole else ops.ConcatV2(op.output[steps.start : steps.stop], 0).output, cut)
 
     return _Step((op, steps), block, index - steps.start, len(steps), False)
+
+
+def nodes_by_block(operations: Sequence[Operation], fixed: Collection[Tensor]) -> dict[Operation, SequenceBlock]:
+    """Return the nodes of a loop's body that change only with one block, given the inputs that no step changes."""
+    constants = [t for op in operations for t in op.input_tensors if isinstance(t.op, ops.Const)]
+    invariant = invariant_tensors(operations, [*fixed, *constants])
+    sources = {op.block: op for op in operations if isinstance(op, SequenceBlock)}
+    found = {}
+    for op in operations:
+        blocks = {sources.get(tensor) for tensor in op.input_tensors if tensor not in invariant}
+        if len(blocks) == 1 and (block := blocks.pop()) and op.output_tensors and not op.stateful:
+            found[op] = block
+            sources.update(dict.fromkeys(op.output_tensors, block))
+    return found

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from graphops.passes.computation import Replacement
-from ops_registry import Operation
+from graphops.passes.einsum import as_matrix_product
+from ops_registry import Operation, ops
 
 Bind: TypeAlias = Callable[..., None]
 """Takes a Writer, then a Buffer, or a tuple of them, for each input port and each output port."""
@@ -36,6 +37,7 @@ class DispatchTable(Generic[_Result]):
 
 COMMON_BINDERS: DispatchTable[Bind] = DispatchTable()
 COMMON_LOWERINGS: DispatchTable[Replacement] = DispatchTable()
+COMMON_LOWERINGS.add(ops.Einsum)(as_matrix_product)
 
 
 def without_kernels(*op_classes: type[Operation]) -> Callable[[Bind], Bind]:

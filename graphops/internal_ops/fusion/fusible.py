@@ -41,6 +41,6 @@ def drops_axis(op: Operation) -> bool:
     return isinstance(op, Reduction) and not op.keep_dims
 
 
-def data_of(member: Operation) -> Sequence[Tensor]:
+def data_of(op: Operation) -> Sequence[Tensor]:
     """Return the inputs that the kernel reads."""
-    return member.input_tensors[:1] if isinstance(member, Reduction) else member.input_tensors
+    return op.input_tensors[:1] if isinstance(op, Reduction) else op.input_tensors

@@ -1,19 +1,77 @@
 """A node that stands for several, and the description of its work that equal nodes share."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache
-from typing import TypeVar
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from graphops.internal_ops.fusion.fusible import data_of, drops_axis, is_rowwise
 from graphops.internal_ops.fusion.ir import FusionIR, FusionOperand, Instruction
-from graphops.internal_ops.fusion.iteration import Group, GroupInput, Output, arrange, operand_views
+from graphops.internal_ops.fusion.slices import StaticSlice
 from ops_registry import GraphOpsError, Operation, Tensor, ops
-from ops_registry.core import Dims, Inputs, Spec, TypeList, dtypes, outputs, port
+from ops_registry.core import Dims, Inputs, Spec, TypeList, dtypes, outputs, port, shapes
 from ops_registry.core.inference import infer_outputs
 from ops_registry.nn.softmax import OverClasses
 
+_Shape: TypeAlias = tuple[int, ...]
 _Error = TypeVar("_Error", bound=GraphOpsError)
+
+
+class GroupInput(NamedTuple):
+    """An operand: one of the node's inputs, seen through some windows."""
+
+    input: int
+    windows: tuple[StaticSlice, ...] = ()
+
+
+class Output(NamedTuple):
+    value: int
+    drops_axis: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The first outputs are the fusion IR's results. The others are wanted only for their shapes."""
+
+    fusion: FusionIR
+    sources: tuple[GroupInput, ...]
+    outputs: tuple[Output, ...]
+
+    @cached_property
+    def text(self) -> str:
+        return str(self.fusion)
+
+
 _shared_group = lru_cache(maxsize=256)(Group)
+
+
+class GroupShapes(NamedTuple):
+    """The shape of each of a group's `outputs`, and its iteration domain: what its operands broadcast to."""
+
+    outputs: list[_Shape]
+    domains: list[_Shape]
+
+
+@lru_cache(maxsize=256)
+def group_shapes(group: Group, input_shapes: tuple[_Shape, ...]) -> GroupShapes:
+    """Apply a group's shape rule."""
+    fusion, operands, found = group.fusion, _operand_shapes(group, input_shapes), GroupShapes([], [])
+    for value, is_dropped in group.outputs:
+        domain = cast(_Shape, shapes.broadcast("the operands", *{operands[number] for number in fusion.origins[value]}))
+        is_reduced = fusion.depths[value] and fusion.uniform[value]
+        found.domains.append(domain)
+        found.outputs.append(domain[:-1] if is_dropped else (*domain[:-1], 1) if is_reduced else domain)
+    return found
+
+
+def _operand_shapes(group: Group, input_shapes: Sequence[_Shape]) -> list[_Shape]:
+    found = []
+    for source in group.sources:
+        shape = input_shapes[source.input]
+        for window in source.windows:
+            shape = window.result_shape(shape)
+        found.append(shape)
+    return found
 
 
 def operands_of(members: Sequence[Operation]) -> list[Tensor]:
@@ -96,12 +154,12 @@ class Fused(Operation, registered=False):
         return [Spec(tensor.dtype, tensor.shape) for tensor in self.replaced]
 
     def infer(self, inputs: tuple[Spec, ...]) -> Sequence[Dims]:
-        return arrange(self.group, tuple([spec.concrete_shape for spec in inputs])).shapes
+        return group_shapes(self.group, tuple([spec.concrete_shape for spec in inputs])).outputs
 
     def blame(self, error: _Error, inputs: Sequence[Spec]) -> _Error:
         """Only now do the members' own rules run, to find the one that refuses."""
-        views = operand_views(self.group, [spec.concrete_shape for spec in inputs])
-        specs = {t: Spec(t.dtype, view.shape) for t, view in zip(operands_of(self.members), views, strict=True)}
+        found = _operand_shapes(self.group, [spec.concrete_shape for spec in inputs])
+        specs = {t: Spec(t.dtype, shape) for t, shape in zip(operands_of(self.members), found, strict=True)}
         try:
             for member in self.members:
                 given = [specs.get(tensor, tensor.spec) for tensor in member.input_tensors]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from operator import mul
 from typing import NamedTuple, TypeAlias
 
-from graphops.steps.buffers import View
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Dims, NotKnown, Spec
 
@@ -20,11 +20,18 @@ class StaticSlice(NamedTuple):
     key: tuple[int | Bounds | None, ...]
     multiples: tuple[int, ...] = ()
 
-    def on(self, view: View) -> View:
-        view = view.indexed([slice(*entry) if isinstance(entry, tuple) else entry for entry in self.key])
-        if not self.multiples:
-            return view
-        return view.broadcast(tuple(size * times for size, times in zip(view.shape, self.multiples, strict=True)))
+    def result_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Return the shape of this slice of a tensor.
+
+        >>> StaticSlice((0, None, (1, 5, 2)), (3, 1)).result_shape((4, 6))
+        (3, 2)
+        """
+        sizes, result = iter(shape), []
+        for entry in self.key:
+            size = 1 if entry is None else next(sizes)
+            if not isinstance(entry, int):
+                result.append(len(range(size)[slice(*entry or WHOLE)]))
+        return tuple(map(mul, result, self.multiples) if self.multiples else result)
 
 
 def along(rank: int, axis: int, entry: int | Bounds) -> StaticSlice:

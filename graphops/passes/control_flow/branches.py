@@ -12,7 +12,7 @@ from ops_registry import Tensor, ops
 from ops_registry.core import Spec, shapes
 
 
-def as_choice(control: Control, scope: LoweringScope) -> tuple[LoweredIf, list[Tensor]]:
+def lower_branches(control: Control, scope: LoweringScope) -> tuple[LoweredIf, list[Tensor]]:
     """Return the node, and what replaces each output of `control`."""
     op, selector = control.op, control.input_tensors[0]
     if isinstance(op, ops.Case):
@@ -36,8 +36,8 @@ def as_choice(control: Control, scope: LoweringScope) -> tuple[LoweredIf, list[T
         Spec(results[0].dtype, reduce(shapes.covering, (tensor.shape for tensor in results)))
         for results in zip(*(branch.computation.outputs for branch in branches.values()), strict=True)
     ]
-    parts = {name: branch.as_part(()) for name, branch in branches.items()}
-    node = LoweredIf(scope.computation.graph, op.origin, conditions, parts, specs)
+    subgraphs = {name: branch.finish(()) for name, branch in branches.items()}
+    node = LoweredIf(scope.computation.graph, op.origin, conditions, subgraphs, specs)
     updated = dict(zip(variables, node.output_tensors[count:], strict=True))
     updates = [updated[h] if h in updated else scope.value_at(control, h) for h in control.written]
     return node, [*node.output_tensors[:count], *updates]

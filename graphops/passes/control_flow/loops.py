@@ -29,7 +29,7 @@ class _Filling(NamedTuple):
         return Spec(self.row.dtype, with_leading(self.length.spec.sizes[0], self.row.shape))
 
 
-def as_repeat(control: Control, scope: LoweringScope, containers: Containers) -> tuple[LoweredLoop, list[Tensor]]:
+def lower_loop(control: Control, scope: LoweringScope, containers: Containers) -> tuple[LoweredLoop, list[Tensor]]:
     """Return the node, and what replaces each output of `control`."""
     op, first = control.op, control.arguments
     assert isinstance(op, Loop)
@@ -61,9 +61,9 @@ def as_repeat(control: Control, scope: LoweringScope, containers: Containers) ->
     if any(tensor.dtype.hasobject for tensor in initial):
         raise UnfitError
     results = [Spec(t.dtype, t.shape) for t in varying(body)] + [filling.spec for filling in fillings.values()]
-    parts = {"test": test.as_part(varying(test)), "body": body.as_part(varying(body))}
+    subgraphs = {"test": test.finish(varying(test)), "body": body.finish(varying(body))}
     lengths = [filling.length for filling in fillings.values()]
-    node = LoweredLoop(scope.computation.graph, op.origin, initial, lengths, parts, results)
+    node = LoweredLoop(scope.computation.graph, op.origin, initial, lengths, subgraphs, results)
 
     last = dict(zip([*carried, *written, *fillings], node.output_tensors, strict=True))
     for position, filling in fillings.items():

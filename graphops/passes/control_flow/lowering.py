@@ -2,11 +2,11 @@
 
 from graphops.internal_ops.host_control import Control
 from graphops.passes.computation import Replacement
-from graphops.passes.constant_folding import invariant_tensors
-from graphops.passes.control_flow.branches import as_choice
+from graphops.passes.control_flow.branches import lower_branches
 from graphops.passes.control_flow.containers import Containers, ensured
-from graphops.passes.control_flow.loops import as_repeat
+from graphops.passes.control_flow.loops import lower_loop
 from graphops.passes.control_flow.scopes import LoweringScope, UnfitError
+from graphops.passes.invariants import invariant_tensors
 from ops_registry import GraphOpsError, Operation, Tensor, ops
 from ops_registry.control.functional import Loop
 from ops_registry.core import NotKnown, Spec, shapes
@@ -30,8 +30,8 @@ def lower_control_flow(scope: LoweringScope) -> bool:
     def rule(op: Operation) -> Replacement:
         nonlocal has_changed
         if has_changed and op.input_tensors and op.output_tensors:
-            _sharpen(op)
-        replacement = _nested(op, scope, containers) if isinstance(op, Control) else containers.replace(op)
+            _refine_specs(op)
+        replacement = _lowered(op, scope, containers) if isinstance(op, Control) else containers.replace(op)
         has_changed |= replacement is not None
         return replacement
 
@@ -40,13 +40,13 @@ def lower_control_flow(scope: LoweringScope) -> bool:
     return True
 
 
-def _nested(control: Control, scope: LoweringScope, containers: Containers) -> list[Tensor] | None:
+def _lowered(control: Control, scope: LoweringScope, containers: Containers) -> list[Tensor] | None:
     """A function that is faulty stays in Python, where it fails only if it runs."""
     if scope.depth >= _MAX_DEPTH:
         return None
     try:
         node, results = (
-            as_repeat(control, scope, containers) if isinstance(control.op, Loop) else as_choice(control, scope)
+            lower_loop(control, scope, containers) if isinstance(control.op, Loop) else lower_branches(control, scope)
         )
         results = [ensured(new, old.shape) for new, old in zip(results, control.output_tensors, strict=True)]
     except (UnfitError, NotKnown, GraphOpsError):
@@ -55,7 +55,7 @@ def _nested(control: Control, scope: LoweringScope, containers: Containers) -> l
     return results
 
 
-def _sharpen(op: Operation) -> None:
+def _refine_specs(op: Operation) -> None:
     for tensor, new in zip(op.output_tensors, op._output_specs(), strict=True):
         old = tensor.spec
         shape = shapes.merge("", old.shape, new.shape) if shapes.compatible(old.shape, new.shape) else new.shape

@@ -9,9 +9,9 @@ import numpy as np
 from graphops.internal_ops.control_flow import LoweredSubgraph, Settled
 from graphops.internal_ops.host_control import Control
 from graphops.passes.computation import Computation, Replacement
-from graphops.passes.constant_folding import split_invariant
 from graphops.passes.control_flow.containers import Contents
 from graphops.passes.explicit_state import StateUse, make_state_explicit
+from graphops.passes.invariants import split_invariant
 from graphops.passes.pruning.functions import copy_function
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Spec, dtypes
@@ -112,7 +112,7 @@ class SubgraphBuilder:
         self.outside[tensor] = source
         return tensor
 
-    def as_part(self, carried: Sequence[Tensor]) -> LoweredSubgraph:
+    def finish(self, carried: Sequence[Tensor]) -> LoweredSubgraph:
         """Finish the function. Its first inputs will be `carried`, and the others are captured."""
         computation, outer, state = self.computation, self._outer, self.scope.state
         outer.passes.lower(self.scope)

@@ -47,29 +47,29 @@ class _Cluster:
 def find_clusters(
     computation: Computation,
     operations: Sequence[Operation],
-    fusable: set[Operation],
+    fusible: set[Operation],
     source_of: Callable[[Tensor], Tensor],
 ) -> list[list[Operation]]:
-    """Partition the `fusable` nodes. `source_of` gives the tensor whose memory is read for an operand."""
+    """Partition the `fusible` nodes. `source_of` gives the tensor whose memory is read for an operand."""
     given, fetched = set(computation.inputs), set(computation.outputs)
     operations = [op for op in operations if not isinstance(op, Check | ops.Const)]
     clusters = {op: _Cluster([op]) for op in operations}
-    _describe(clusters, [op for op in operations if op in fusable])
+    _describe(clusters, [op for op in operations if op in fusible])
     edges = [(t.op, op) for op in operations for t in op.input_tensors if t not in given and t.op in clusters]
     edges += pairwise(op for op in computation.effects if op.stateful)
     readers, producers = defaultdict(list), defaultdict(list)
     for first, second in edges:
-        joinable = first in fusable and second in fusable and not drops_axis(first)
+        joinable = first in fusible and second in fusible and not drops_axis(first)
         readers[first].append((second, joinable))
         producers[second].append((first, joinable))
-    for op in fusable:
+    for op in fusible:
         clusters[op].sources = {t for t in map(source_of, data_of(op)) if t not in given and t.op in clusters}
 
-    repeatable = {op for op in fusable if _is_cheap(op) and op.as_tensor() not in fetched}
+    repeatable = {op for op in fusible if _is_cheap(op) and op.as_tensor() not in fetched}
     order = sources_first(operations, lambda op: [producer for producer, _ in producers[op]])
     _sweep([clusters[op] for op in reversed(order)], clusters, readers, repeatable)
     _sweep(sorted(dict.fromkeys(clusters.values()), key=lambda cluster: -cluster.level), clusters, producers, set())
-    return [cluster.members for cluster in dict.fromkeys(clusters.values()) if cluster.members[0] in fusable]
+    return [cluster.members for cluster in dict.fromkeys(clusters.values()) if cluster.members[0] in fusible]
 
 
 def _sweep(
@@ -108,14 +108,14 @@ def _is_cheap(op: Operation) -> bool:
     return weight_of(op.type) == 1 and not on_integers and not is_rowwise(op)
 
 
-def _describe(clusters: dict[Operation, _Cluster], fusable: Sequence[Operation]) -> None:
+def _describe(clusters: dict[Operation, _Cluster], fusible: Sequence[Operation]) -> None:
     """Fill in what decides whether nodes can walk the same rows.
 
     A kernel reduces over the width of all that a result depends on, so the two must be sure to be equal.
     """
     widths: dict[Tensor, _Width] = {}
     reduced: set[Tensor] = set()  # what follows from a reduction
-    for op in fusable:
+    for op in fusible:
         cluster, result = clusters[op], op.as_tensor()
         width = _widest([widths.get(tensor) or _own_width(tensor) for tensor in data_of(op)], result)
         widths[result] = 1 if isinstance(op, Reduction) else width

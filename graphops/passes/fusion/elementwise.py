@@ -5,8 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from graphops.internal_ops.fusion.fusible import is_pointwise, is_rowwise
-from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
-from graphops.internal_ops.fusion.iteration import GroupInput
+from graphops.internal_ops.fusion.groups import Fused, GroupInput, describe, operands_of
 from graphops.internal_ops.fusion.slices import StaticSlice, StaticSlicing, windows_of
 from graphops.passes.computation import Computation
 from graphops.passes.expand import values_read
@@ -32,8 +31,8 @@ def fuse_elementwise(computation: Computation, on_tape: Collection[Operation]) -
     on_tape = {*on_tape, *split_operands(computation, on_tape)}
     operations, given = computation.operations(), set(computation.inputs)
     ours = [op for op in operations if op in on_tape and given.isdisjoint(op.output_tensors)]
-    seen, fusable = _through_windows(ours), {op for op in ours if is_pointwise(op) or is_rowwise(op)}
-    clusters = find_clusters(computation, operations, fusable, lambda t: seen[t].source if t in seen else t)
+    seen, fusible = _through_windows(ours), {op for op in ours if is_pointwise(op) or is_rowwise(op)}
+    clusters = find_clusters(computation, operations, fusible, lambda t: seen[t].source if t in seen else t)
 
     homes = {member: number for number, members in enumerate(clusters) for member in members}
     read, mentioned = set(computation.outputs), set()

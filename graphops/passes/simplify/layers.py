@@ -12,8 +12,8 @@ from math import prod
 
 from graphops.internal_ops.channels import FoldSteps, UnlessFolded
 from graphops.passes.computation import Computation, Replacement
-from graphops.passes.constant_folding import invariant_tensors
 from graphops.passes.expand import values_read
+from graphops.passes.invariants import invariant_tensors
 from graphops.passes.simplify.arithmetic import FULL_FLOATS
 from graphops.passes.simplify.thresholds import thresholded_tensors
 from ops_registry import Operation, Tensor, ops

@@ -1,4 +1,4 @@
-"""The parts of a plan. No other module of this package knows how they are stored."""
+"""The subgraphs of a plan. No other module of this package knows how they are stored."""
 
 from collections.abc import Callable, Iterable
 from functools import cache, partial
@@ -30,8 +30,10 @@ def has_kernels(region: Region) -> bool:
 
 
 def encloses(outer: Operation, op: Operation) -> bool:
-    """Return whether `op` lies directly in a part of `outer`."""
-    return isinstance(outer, LoweredControlFlow) and any(part.graph is op.graph for part in outer.parts.values())
+    """Return whether `op` lies directly in a subgraph of `outer`."""
+    return isinstance(outer, LoweredControlFlow) and any(
+        subgraph.graph is op.graph for subgraph in outer.subgraphs.values()
+    )
 
 
 def wrap_python_nodes(plan: Plan, wrap: _Wrap) -> None:
@@ -62,7 +64,7 @@ def make_fallbacks(plan: Plan) -> None:
     """Prepare to step each loop or branch of a tape through Python, as some shapes may require."""
     for segment in _segments(plan):
         if isinstance(segment, ControlFlowSegment):
-            for op in segment.inner:
+            for op in segment.subgraphs:
                 segment._fallback(op)
 
 

@@ -1,4 +1,4 @@
-"""Explaining a plan from its parts and from the records of one run."""
+"""Explaining a plan from its subgraphs and from the records of one run."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -42,12 +42,12 @@ class _Explainer:
         return self._phases(anatomy.phases(plan))
 
     def _phases(self, phases: Mapping[str, Sequence[Nodes]]) -> Explanation:
-        parts = [(phase, segment) for phase, members in phases.items() for segment in members]
-        constants = {tensor: array for _, segment in parts for tensor, array in segment.constants.items()}
+        in_order = [(phase, segment) for phase, segments in phases.items() for segment in segments]
+        constants = {tensor: array for _, segment in in_order for tensor, array in segment.constants.items()}
         folded = dict.fromkeys(tensor.op.origin.name for tensor in constants if tensor.op.origin.type != "Const")
-        explained = [self._segment(phase, segment) for phase, segment in parts]
+        explained = [self._segment(phase, segment) for phase, segment in in_order]
         if self._has_gpu:
-            pairs = zip(explained, self._copies([segment for _, segment in parts]), strict=True)
+            pairs = zip(explained, self._copies([segment for _, segment in in_order]), strict=True)
             explained = [replace(segment, beside_gpu=True, copied=copied) for segment, copied in pairs]
         return Explanation(explained, tuple(folded), sum(array.nbytes for array in constants.values()))
 
@@ -65,14 +65,14 @@ class _Explainer:
             yield tuple(dict.fromkeys(op.origin.name for op in sources if in_python.get(op, is_python) != is_python))
             in_python |= dict.fromkeys(working, is_python)
 
-    def _part(self, part: Region) -> Explanation | None:
+    def _subgraph(self, subgraph: Region) -> Explanation | None:
         """A branch that is known not to be taken is left off the tape."""
-        is_left_out = anatomy.has_kernels(part) and not any(self._records[op] for op in part.operations)
-        return None if is_left_out else self._phases({"part": [part]})
+        is_left_out = anatomy.has_kernels(subgraph) and not any(self._records[op] for op in subgraph.operations)
+        return None if is_left_out else self._phases({"subgraph": [subgraph]})
 
     def _segment(self, phase: str, segment: Nodes) -> Segment:
-        for op, parts in segment.inner.items() if isinstance(segment, Region) else ():
-            self._functions[op] = {name: self._part(part) for name, part in parts.items()}
+        for op, subgraphs in segment.subgraphs.items() if isinstance(segment, Region) else ():
+            self._functions[op] = {name: self._subgraph(subgraph) for name, subgraph in subgraphs.items()}
         shape_determining = (
             [t for t in segment.inputs if t in segment.shape_determining] if isinstance(segment, TapeSegment) else []
         )

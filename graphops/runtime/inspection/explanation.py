@@ -44,7 +44,7 @@ class Segment:
     `beside_gpu`, a tape runs on the GPU and Python on the CPU, and the results of `copied` must first cross over.
     """
 
-    phase: str  # "hoisted", "body", "updates", or "part" for a function on the tape of its loop or branch
+    phase: str  # "hoisted", "body", "updates", or "subgraph" for a function on the tape of its loop or branch
     in_python: bool
     nodes: Sequence[Node]
     arena_bytes: int
@@ -53,7 +53,7 @@ class Segment:
     copied: tuple[str, ...] = ()
 
     def lines(self) -> Iterator[str]:
-        if self.phase == "part":
+        if self.phase == "subgraph":
             yield from self._node_lines()
             return
         arena = f" with an arena of {size(self.arena_bytes)}" * bool(self.arena_bytes)
@@ -111,10 +111,10 @@ class Explanation:
         for phase, segments in groupby(self.segments, lambda segment: segment.phase):
             lines = (line for segment in segments for line in segment.lines())
             is_alone = self.segments[0].phase == self.segments[-1].phase
-            yield from lines if is_alone and phase in ("body", "part") else (_HEADINGS[phase], *_indented(lines))
+            yield from lines if is_alone and phase in ("body", "subgraph") else (_HEADINGS[phase], *_indented(lines))
 
     def summary(self) -> str:
-        segments = sum(segment.phase != "part" for segment in self.all_segments())
+        segments = sum(segment.phase != "subgraph" for segment in self.all_segments())
         kernels = sum(node.runs == "kernel" for node in self.nodes)
         return (
             f"{counted(segments, 'segment')}, {counted(kernels, 'node')} on kernels,"

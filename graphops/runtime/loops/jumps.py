@@ -1,4 +1,4 @@
-"""Writing a loop or a choice of branches on a tape, as jumps around its parts."""
+"""Writing a loop or a choice of branches on a tape, as jumps around its subgraphs."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -7,7 +7,8 @@ from graphops.cpu.device import Cpu
 from graphops.cpu.ops.control.sequences import RowMover
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.internal_ops.control_flow import LoweredIf, LoweredLoop
-from graphops.internal_ops.sequence_blocks import SequenceBlock, nodes_by_block
+from graphops.internal_ops.sequence_blocks import SequenceBlock
+from graphops.passes.projections import nodes_by_block
 from graphops.runtime.loops.subgraphs import MAX_SEQUENCE_BYTES, IrregularError, split_body
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import clear
@@ -24,8 +25,8 @@ class JumpingLoop:
     Only the body tells the shapes of the sequences, so the steps that clear them come last, and are jumped to first.
     """
 
-    def __init__(self, op: LoweredLoop, parts: Mapping[str, "Region"], device: Cpu) -> None:
-        self._op, self._test, self._body = op, parts["test"], parts["body"]
+    def __init__(self, op: LoweredLoop, subgraphs: Mapping[str, "Region"], device: Cpu) -> None:
+        self._op, self._test, self._body = op, subgraphs["test"], subgraphs["body"]
         self._mover = RowMover(device.target) if op.filled else None
         self._once, self._each_step = split_body(op, self._body)
         self._blocks = nodes_by_block(self._body.operations, op.fixed_inputs("body"))
@@ -102,21 +103,21 @@ class JumpingLoop:
             tape.copy(new.view(), old.view())
 
 
-class JumpingChoice:
+class JumpingIf:
     """A branch that is known not to be taken is left out."""
 
-    def __init__(self, op: LoweredIf, parts: Mapping[str, "Region"]) -> None:
-        self._op, self._parts = op, parts
+    def __init__(self, op: LoweredIf, subgraphs: Mapping[str, "Region"]) -> None:
+        self._op, self._subgraphs = op, subgraphs
 
     def write(self, tape: TapeWriter, inputs: Sequence[Buffer]) -> list[Buffer]:
         op, outputs, exits = self._op, None, []
-        for (name, part), flag in zip(self._parts.items(), [*op.conditions(inputs), None], strict=True):
+        for (name, subgraph), flag in zip(self._subgraphs.items(), [*op.conditions(inputs), None], strict=True):
             if flag and flag.shape:
                 raise IrregularError(op)
             if flag and flag.has_value and not flag.array:
                 continue
             skip = tape.jump(flag, when=False) if flag and not flag.has_value else None
-            results, tape.origin = part.write(tape, op.captured(name, inputs)), op.origin
+            results, tape.origin = subgraph.write(tape, op.captured(name, inputs)), op.origin
             if outputs is None:
                 outputs = [tape.allocate(result.dtype, result.shape) for result in results]
             for result, output in zip(results, outputs, strict=True):

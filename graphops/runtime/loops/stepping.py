@@ -8,9 +8,10 @@ from typing import TypeAlias
 import numpy as np
 
 from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
-from graphops.internal_ops.sequence_blocks import SequenceBlock, nodes_by_block
+from graphops.internal_ops.sequence_blocks import SequenceBlock
 from graphops.passes.computation import Computation
-from graphops.passes.constant_folding import split_invariant
+from graphops.passes.invariants import split_invariant
+from graphops.passes.projections import nodes_by_block
 from graphops.runtime.planning.context import Runner
 from graphops.runtime.state.values import State
 from graphops.steps.device import Device
@@ -25,15 +26,15 @@ MakeRunner: TypeAlias = Callable[[Computation], Runner]
 
 
 def stepper(op: LoweredControlFlow, make: MakeRunner, device: Device) -> Runner:
-    """Return a function from the node's inputs to its outputs. `make` gives one for a part."""
+    """Return a function from the node's inputs to its outputs. `make` gives one for a subgraph."""
     if isinstance(op, LoweredLoop):
         return _LoopStepper(op, make, device)
     assert isinstance(op, LoweredIf)
-    branch = cache(lambda name: make(op.parts[name]))
+    branch = cache(lambda name: make(op.subgraphs[name]))
 
     def choose(inputs: Sequence[Array], state: State) -> list[Array]:
         taken = [*(truth(np.asarray(flag)) for flag in op.conditions(inputs)), True].index(True)
-        name = list(op.parts)[taken]
+        name = list(op.subgraphs)[taken]
         return branch(name)(op.captured(name, inputs), state)
 
     return choose
@@ -74,9 +75,9 @@ class _BlockStepper:
 
 class _LoopStepper:
     def __init__(self, op: LoweredLoop, make: MakeRunner, device: Device) -> None:
-        self._keep, body = device.keep, op.parts["body"]
+        self._keep, body = device.keep, op.subgraphs["body"]
         once = split_invariant(body, op.fixed_inputs("body"))
-        self._op, self._test, self._once = op, make(op.parts["test"]), make(once)
+        self._op, self._test, self._once = op, make(op.subgraphs["test"]), make(once)
         owners = nodes_by_block(body.operations(), op.fixed_inputs("body"))
         body = replace(body, inputs=[*body.inputs, *once.outputs])
         rest = [node for node in body.operations() if node not in owners]

@@ -1,9 +1,9 @@
-"""What holds for the parts of a loop or of a choice, however they are put on a tape."""
+"""What holds for the subgraphs of a loop or of a choice, however they are put on a tape."""
 
 from typing import TYPE_CHECKING, TypeAlias
 
 from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredLoop
-from graphops.passes.constant_folding import invariant_tensors
+from graphops.passes.invariants import invariant_tensors
 from graphops.passes.staging import side_by_side
 from ops_registry import Operation
 
@@ -18,7 +18,7 @@ MAX_SEQUENCE_BYTES = 1 << 30  # Python leaves the rows that a longer one never f
 class IrregularError(Exception):
     """For these shapes, `op` has to step through Python.
 
-    A loop changes its shapes, or the branches differ in theirs, or a part that may never run refuses them.
+    A loop changes its shapes, or the branches differ in theirs, or a subgraph that may never run refuses them.
     On a GPU it is enough that a condition depends on data.
     """
 

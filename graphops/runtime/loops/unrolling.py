@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
-from graphops.internal_ops.sequence_blocks import SequenceBlock, nodes_by_block
+from graphops.internal_ops.sequence_blocks import SequenceBlock
+from graphops.passes.projections import nodes_by_block
 from graphops.runtime.loops.subgraphs import MAX_SEQUENCE_BYTES, IrregularError, split_body
 from graphops.steps.buffers import Buffer
 from graphops.steps.device import Device
@@ -27,8 +28,8 @@ def _is_true(op: LoweredControlFlow, flag: Buffer) -> bool:
 
 
 class UnrolledLoop:
-    def __init__(self, op: LoweredLoop, parts: Mapping[str, "Region"], device: Device) -> None:
-        self._op, self._test, self._body, self._device = op, parts["test"], parts["body"], device
+    def __init__(self, op: LoweredLoop, subgraphs: Mapping[str, "Region"], device: Device) -> None:
+        self._op, self._test, self._body, self._device = op, subgraphs["test"], subgraphs["body"], device
         self._once, self._each_step = split_body(op, self._body)
         self._blocks = nodes_by_block(self._body.operations, op.fixed_inputs("body"))
 
@@ -82,11 +83,11 @@ class UnrolledLoop:
         return sequences
 
 
-class KnownChoice:
-    def __init__(self, op: LoweredIf, parts: Mapping[str, "Region"]) -> None:
-        self._op, self._parts = op, parts
+class UnrolledIf:
+    def __init__(self, op: LoweredIf, subgraphs: Mapping[str, "Region"]) -> None:
+        self._op, self._subgraphs = op, subgraphs
 
     def write(self, tape: Writer, inputs: Sequence[Buffer]) -> list[Buffer]:
-        op, (*names, last) = self._op, self._parts
+        op, (*names, last) = self._op, self._subgraphs
         name = next((name for name, flag in zip(names, op.conditions(inputs), strict=True) if _is_true(op, flag)), last)
-        return self._parts[name].write(tape, op.captured(name, inputs))
+        return self._subgraphs[name].write(tape, op.captured(name, inputs))

@@ -37,9 +37,15 @@ def weaken_references(graph: Graph, segments: Iterable[Nodes]) -> None:
                 op.attrs = {"dtype": op.dtype} | ({} if array is None else {"value": _WeakLiteral(array)})
             elif isinstance(op, LoweredControlFlow):
                 op.settled = WeakValueDictionary(op.settled)
-                graphs += [part.graph for part in op.parts.values()]
+                graphs += [subgraph.graph for subgraph in op.subgraphs.values()]
 
 
 def _constants_within(nodes: Nodes) -> dict[Tensor, Array]:
-    parts = [part for parts in nodes.inner.values() for part in parts.values()] if isinstance(nodes, Region) else []
-    return {tensor: array for part in parts for tensor, array in _constants_within(part).items()} | nodes.constants
+    subgraphs = (
+        [subgraph for subgraphs in nodes.subgraphs.values() for subgraph in subgraphs.values()]
+        if isinstance(nodes, Region)
+        else []
+    )
+    return {
+        tensor: array for subgraph in subgraphs for tensor, array in _constants_within(subgraph).items()
+    } | nodes.constants

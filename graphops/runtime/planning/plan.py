@@ -9,7 +9,7 @@ import numpy as np
 from graphops.internal_ops.host_control import Control
 from graphops.internal_ops.state import HasValue
 from graphops.passes.computation import Computation
-from graphops.passes.constant_folding import split_invariant
+from graphops.passes.invariants import split_invariant
 from graphops.runtime.loops.host_control import ControlRunner
 from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.overwriting import Overwriter
@@ -59,7 +59,7 @@ class Plan:
 
         self._variables, self._names = list(variables.values()), [handle.variable_name for handle in variables.values()]
         self._written, self._streams = use.written, list(use.streams.values())
-        self._has_control, self._is_nested = bool(runners), depth > 0
+        self._has_control, self._is_function = bool(runners), depth > 0
         self._invariant = positions_of(invariant, inputs)
         self._hoisted = Program(hoisted, replace(planning, optimize=False), {}, private=0) if hoisted.outputs else None
         self._keep = planning.device.keep
@@ -88,7 +88,7 @@ class Plan:
             return self.body.run
         if self._updates:
             return self._update
-        return self._read if self._keeps_inputs or self._is_nested else self._borrow
+        return self._read if self._keeps_inputs or self._is_function else self._borrow
 
     def _read(self, arrays: Sequence[Array], state: State) -> list[Array]:
         return self.body.run(*self._body_inputs(arrays, state, state.snapshot()))

@@ -106,7 +106,7 @@ def _tape_segment(
 
     def fallback(op: LoweredControlFlow) -> Runner:
         effects = [node for node in places if node.stateful or not node.output_tensors]
-        runner = stepper(op, lambda part: Program(part, as_it_is, {}, private=0).run, planning.device)
+        runner = stepper(op, lambda subgraph: Program(subgraph, as_it_is, {}, private=0).run, planning.device)
         computation = Computation(op.graph, list(inputs), list(outputs), effects)
         return Program(computation, as_it_is, {op: runner}, private=len(outputs), fetched=len(outputs)).run
 

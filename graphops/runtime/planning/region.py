@@ -10,9 +10,9 @@ from graphops.cpu.device import Cpu
 from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
 from graphops.internal_ops.shape_check import Check
 from graphops.passes.staging import Placement, side_by_side, values_needed
-from graphops.runtime.loops.jumps import JumpingChoice, JumpingLoop
+from graphops.runtime.loops.jumps import JumpingIf, JumpingLoop
 from graphops.runtime.loops.subgraphs import IrregularError
-from graphops.runtime.loops.unrolling import KnownChoice, UnrolledLoop
+from graphops.runtime.loops.unrolling import UnrolledIf, UnrolledLoop
 from graphops.steps.buffers import Buffer
 from graphops.steps.device import Device, Editable
 from graphops.steps.dispatch import Bind
@@ -50,7 +50,7 @@ class Region(Nodes):
         self, places: Mapping[Operation, Placement], inputs: Sequence[Tensor], outputs: Sequence[Tensor], device: Device
     ) -> None:
         super().__init__(list(places), inputs, outputs)
-        self.inner: dict[Operation, dict[str, Region]] = {
+        self.subgraphs: dict[Operation, dict[str, Region]] = {
             op: dict(cast(Mapping[str, Region], op.settled)) for op in places if isinstance(op, LoweredControlFlow)
         }
         self._places, self._needed, self._groups = places, set(outputs), side_by_side(places)
@@ -59,14 +59,18 @@ class Region(Nodes):
         for op, place in reversed([*places.items()]):
             check_deadline()
             if place is Placement.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
-                parts = self.inner.get(op)
-                self._binds[op] = device.choose_kernels(op) if parts is None else _nested_binder(op, parts, device)
+                subgraphs = self.subgraphs.get(op)
+                self._binds[op] = (
+                    device.choose_kernels(op) if subgraphs is None else _control_flow_binder(op, subgraphs, device)
+                )
                 self._needed.update(op.input_tensors)
         self.shape_determining = {t for op, place in places.items() for t in values_needed(op, place)}.intersection(
             inputs
         )
         self.editable: set[Editable] = {kernel for op in self._binds if (kernel := device.editable_kernel(op))}
-        self.editable.update(*(part.editable for parts in self.inner.values() for part in parts.values()))
+        self.editable.update(
+            *(subgraph.editable for subgraphs in self.subgraphs.values() for subgraph in subgraphs.values())
+        )
 
     def enter(self, inputs: Iterable[Buffer]) -> dict[Tensor, Buffer]:
         """Return the buffers that the nodes start from."""
@@ -99,7 +103,7 @@ class Region(Nodes):
             infer_outputs(op.checked, inputs)
             return []
         outputs: list[Buffer] = []
-        if op in self.inner:  # Only binding its parts tells its shapes.
+        if op in self.subgraphs:  # Only binding its subgraphs tells its shapes.
             tape.begin(op, inputs, outputs)
             self._binds[op](tape, inputs, outputs)
             return outputs
@@ -122,14 +126,14 @@ class Region(Nodes):
         return outputs
 
 
-def _nested_binder(op: Operation, parts: Mapping[str, Region], device: Device) -> Bind:
+def _control_flow_binder(op: Operation, subgraphs: Mapping[str, Region], device: Device) -> Bind:
     """Return a function of a tape, the inputs' buffers, and a list to which it adds the outputs'."""
     assert isinstance(op, LoweredLoop | LoweredIf)
     writer: Any
     if isinstance(device, Cpu):
-        writer = JumpingLoop(op, parts, device) if isinstance(op, LoweredLoop) else JumpingChoice(op, parts)
+        writer = JumpingLoop(op, subgraphs, device) if isinstance(op, LoweredLoop) else JumpingIf(op, subgraphs)
     else:
-        writer = UnrolledLoop(op, parts, device) if isinstance(op, LoweredLoop) else KnownChoice(op, parts)
+        writer = UnrolledLoop(op, subgraphs, device) if isinstance(op, LoweredLoop) else UnrolledIf(op, subgraphs)
 
     def bind(tape: Writer, inputs: Sequence[Buffer], outputs: list[Buffer]) -> None:
         try:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from graphops.passes.computation import Computation, Replacement
-from graphops.passes.constant_folding import invariant_tensors
+from graphops.passes.invariants import invariant_tensors
 from graphops.passes.pipeline import Pipeline
 from graphops.passes.staging import Placement, arrange, assign_places, assign_stages
 from graphops.runtime.lru_cache import LruCache

@@ -8,9 +8,9 @@ from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
-from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
-from graphops.internal_ops.fusion.iteration import Group, GroupInput, Reading, arrange
+from graphops.internal_ops.fusion.groups import Fused, Group, GroupInput, describe, operands_of
 from graphops.steps.buffers import Buffer, View
+from graphops.steps.iteration import Reading, arrange
 from graphops.steps.views.movement import contiguous
 from ops_registry import Operation, ops
 from ops_registry.core import dtypes

@@ -10,10 +10,10 @@ from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import FULL_REALS, binds, on
 from graphops.cuda.ops.math.folding import power_of_two
 from graphops.cuda.tape.writer import GpuWriter
-from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
-from graphops.internal_ops.fusion.iteration import Group, GroupInput, arrange, operand_views
+from graphops.internal_ops.fusion.groups import Fused, Group, GroupInput, describe, operands_of
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.dispatch import Bind
+from graphops.steps.iteration import arrange, operand_views
 from ops_registry import Operation, ops
 from ops_registry.core import Array, dtypes
 from ops_registry.core.tensor import positions_of

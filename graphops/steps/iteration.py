@@ -1,15 +1,13 @@
 """How a group's kernel walks tensors of given shapes. It is a pure function of them, so equal groups share it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple, TypeAlias, cast
 
-from graphops.internal_ops.fusion.ir import FusionIR
+from graphops.internal_ops.fusion.groups import Group, group_shapes
 from graphops.internal_ops.fusion.slices import StaticSlice
 from graphops.steps.buffers import Buffer, View, layout_table, row_major_strides
-from ops_registry.core import shapes
 
 GRAIN = 512  # the elements in a unit of work
 SHORT_ROW, ROWS_JOINED, MANY_ROWS = 64, 64, 512
@@ -19,31 +17,6 @@ _NS_PER_WEIGHT, _NS_PER_POINTER, _NS_PER_REDUCTION = 0.03, 0.1, 10
 
 _Shape: TypeAlias = tuple[int, ...]
 _NO_BUFFER = cast(Buffer, None)
-
-
-class GroupInput(NamedTuple):
-    """An operand: one of the node's inputs, seen through some windows."""
-
-    input: int
-    windows: tuple[StaticSlice, ...] = ()
-
-
-class Output(NamedTuple):
-    value: int
-    drops_axis: bool
-
-
-@dataclass(frozen=True, eq=False)
-class Group:
-    """The first outputs are the fusion IR's results. The others are wanted only for their shapes."""
-
-    fusion: FusionIR
-    sources: tuple[GroupInput, ...]
-    outputs: tuple[Output, ...]
-
-    @cached_property
-    def text(self) -> str:
-        return str(self.fusion)
 
 
 class Reading(NamedTuple):
@@ -71,6 +44,8 @@ class KernelCall(NamedTuple):
 
 
 class Arrangement(NamedTuple):
+    """The `shapes` of a group's outputs, and the kernel `calls` that compute them."""
+
     shapes: list[_Shape]
     calls: list[KernelCall]
 
@@ -82,9 +57,14 @@ def operand_views(group: Group, input_shapes: Sequence[_Shape]) -> list[View]:
     for source in group.sources:
         view = wholes[source.input]
         for window in source.windows:
-            view = window.on(view)
+            view = _sliced(view, window)
         views.append(view)
     return views
+
+
+def _sliced(view: View, window: StaticSlice) -> View:
+    part = view.indexed([slice(*entry) if isinstance(entry, tuple) else entry for entry in window.key])
+    return part.broadcast(window.result_shape(view.shape)) if window.multiples else part
 
 
 @lru_cache(maxsize=256)
@@ -93,21 +73,12 @@ def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> Arrangement:
 
     Otherwise the larger come first: a result may overwrite an operand of its shape, which they may read.
     """
-    fusion, views = group.fusion, operand_views(group, input_shapes)
-    domains, output_shapes = [], []
-    for value, drops_axis in group.outputs:
-        operand_shapes = {views[operand].shape for operand in fusion.origins[value]}
-        domains.append(domain := cast(_Shape, shapes.broadcast("the operands", *operand_shapes)))
-        output_shapes.append(domain[:-1] if drops_axis else _shape_of(fusion, value, domain))
-    domains = domains[: len(fusion.results)]
+    views, (output_shapes, domains) = operand_views(group, input_shapes), group_shapes(group, input_shapes)
+    domains = domains[: len(group.fusion.results)]
     nonempty = dict.fromkeys(domain for domain, shape in zip(domains, output_shapes, strict=False) if 0 not in shape)
     largest_first = sorted(nonempty, key=lambda domain: (prod(domain), len(domain)), reverse=True)
     calls = [_call(group, views, domain or (1,), [other == domain for other in domains]) for domain in largest_first]
     return Arrangement(output_shapes, calls)
-
-
-def _shape_of(fusion: FusionIR, value: int, domain: _Shape) -> _Shape:
-    return (*domain[:-1], 1) if fusion.depths[value] and fusion.uniform[value] else domain
 
 
 def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -> KernelCall:
