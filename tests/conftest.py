@@ -9,9 +9,11 @@ from hypothesis import settings
 
 import graphops
 from graphops.cpu.target import runnable_targets
+from graphops.passes import verifier
 
 settings.register_profile("graphops", deadline=None, derandomize=True, database=None)  # A call may compile.
 settings.load_profile("graphops")
+verifier.enabled = True
 os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
 
 

@@ -1,6 +1,5 @@
 """The CPU, as the runtime sees it."""
 
-from collections.abc import Collection
 from functools import cached_property, partial
 
 from graphops.cpu.ops.dispatch import BINDERS, LOWERINGS, Bind
@@ -10,7 +9,7 @@ from graphops.cpu.target import current_target
 from graphops.cpu.threads.pool import MAX_THREADS
 from graphops.cpu.threads.processors import usable_processors
 from graphops.cpu.user.kernel import KERNELS, ArrayKernel
-from graphops.passes.computation import Computation, Replacement
+from graphops.passes.computation import Replacement
 from graphops.passes.fusion.borders import fuse_borders
 from graphops.passes.fusion.elementwise import fuse_elementwise
 from graphops.passes.fusion.epilogues import fuse_epilogues
@@ -21,6 +20,8 @@ from ops_registry.core.registry import OP_TYPES
 
 class Cpu(Device):
     """One session's use of the processor: an instruction set, threads, and the arenas of finished calls."""
+
+    fusions = fuse_epilogues, fuse_borders, fuse_elementwise
 
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
@@ -47,11 +48,8 @@ class Cpu(Device):
         lowering = LOWERINGS.find(op) if op.type in OP_TYPES else None
         return lowering(op, self.target) if lowering else None
 
-    def fuse(self, computation: Computation, on_tape: Collection[Operation]) -> None:
-        ours = {op for op in on_tape if not self.editable_kernel(op)}
-        fuse_epilogues(computation, ours)
-        fuse_borders(computation, ours)
-        fuse_elementwise(computation, ours)
+    def may_fuse(self, op: Operation) -> bool:
+        return not self.editable_kernel(op)
 
     def has_kernel(self, op: Operation) -> bool:
         return bool(self.editable_kernel(op) or BINDERS.find(op))

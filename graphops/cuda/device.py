@@ -1,6 +1,6 @@
 """A GPU, as the runtime sees it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from threading import Lock
 from typing import cast
@@ -16,7 +16,7 @@ from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import BINDERS, LOWERINGS, has_binder
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.cuda.user import bind_jitted
-from graphops.passes.computation import Computation, Replacement
+from graphops.passes.computation import Replacement
 from graphops.passes.fusion.elementwise import fuse_elementwise
 from graphops.steps.arena import ABSOLUTE, Block
 from graphops.steps.buffers import Buffer
@@ -72,10 +72,11 @@ class Gpu(Device):
             return lowered
         return None if self.has_kernel(op) else self.host.lower(op)
 
-    def fuse(self, computation: Computation, on_tape: Collection[Operation]) -> None:
-        """Binding may know the values of a few integers, and then computes with them on the host."""
-        ours = [op for op in on_tape if op.built_in and not is_bookkeeping(t.spec for t in op.output_tensors)]
-        fuse_elementwise(computation, set(ours))
+    fusions = (fuse_elementwise,)
+
+    def may_fuse(self, op: Operation) -> bool:
+        """Small integer ops stay apart, since binding may know their operands and then computes them on the host."""
+        return op.built_in and not is_bookkeeping(tensor.spec for tensor in op.output_tensors)
 
     def has_kernel(self, op: Operation) -> bool:
         return bool(self._users_kernel(op)) or has_binder(op)

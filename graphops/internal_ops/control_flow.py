@@ -1,22 +1,16 @@
 """The nodes that hold a loop or a choice of branches, with their functions already rewritten."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from copy import copy
+from typing import NamedTuple, NoReturn, TypeVar
 
 from graphops.passes.computation import Computation
-from ops_registry import Graph, Operation, Tensor
+from ops_registry import Graph, GraphOpsError, Operation, Tensor
 from ops_registry.core import Spec
 from ops_registry.core.scope import Origin
 
 _Item = TypeVar("_Item")
-
-
-class Settled(Protocol):
-    """What the runtime has made of a function."""
-
-    @property
-    def shape_determining(self) -> Collection[Tensor]:
-        """The inputs whose values decide its shapes."""
+_Error = TypeVar("_Error", bound=GraphOpsError)
 
 
 class LoweredSubgraph(NamedTuple):
@@ -24,7 +18,7 @@ class LoweredSubgraph(NamedTuple):
 
     computation: Computation
     captured: list[Tensor]
-    settled: Settled
+    shape_determining: Collection[Tensor]  # the inputs whose values decide its shapes
 
 
 class LoweredControlFlow(Operation, registered=False):
@@ -41,14 +35,13 @@ class LoweredControlFlow(Operation, registered=False):
         specs: Sequence[Spec],
     ) -> None:
         self.subgraphs = {name: subgraph.computation for name, subgraph in subgraphs.items()}
-        self.settled: Mapping[str, Settled] = {name: subgraph.settled for name, subgraph in subgraphs.items()}
         self.shape_determining: list[int] = []  # the positions of the inputs whose values decide shapes
         self._specs, self._spans, inputs = specs, {}, list(own)
         for name, subgraph in subgraphs.items():
             self._spans[name] = slice(len(inputs), len(inputs) + len(subgraph.captured))
             fixed = subgraph.computation.inputs[len(subgraph.computation.inputs) - len(subgraph.captured) :]
             self.shape_determining += [
-                place for place, t in enumerate(fixed, len(inputs)) if t in subgraph.settled.shape_determining
+                place for place, t in enumerate(fixed, len(inputs)) if t in subgraph.shape_determining
             ]
             inputs += subgraph.captured
         self._join(graph, graph.unique_name(self.type), inputs, {}, (), origin)
@@ -96,7 +89,11 @@ class LoweredLoop(LoweredControlFlow, registered=False):
 
 
 class LoweredIf(LoweredControlFlow, registered=False):
-    """Its own inputs are a bool for each subgraph but the last. It runs the first whose bool is true, or else the last."""
+    """An If or a Case that runs on a tape.
+
+    Its own inputs are a condition for each branch but the last. It runs the first branch whose condition is true, or
+    else the last.
+    """
 
     def __init__(
         self,
@@ -110,3 +107,26 @@ class LoweredIf(LoweredControlFlow, registered=False):
 
     def conditions(self, inputs: Sequence[_Item]) -> Sequence[_Item]:
         return inputs[: len(self.subgraphs) - 1]
+
+
+class DeferredError(Operation, registered=False):
+    """Stands for a whole subgraph that could not be planned, so that the error fails only a run that reaches it.
+
+    Its shape rule raises the error. That keeps its loop or branch off the tape, and Python steps through that instead.
+    """
+
+    stateful = True
+
+    def __init__(self, graph: Graph, origin: Origin, error: GraphOpsError, specs: Sequence[Spec]) -> None:
+        self._error, self._specs = copy(error), specs  # A copy has no traceback to keep arrays alive.
+        self._join(graph, graph.unique_name(self.type), (), {}, (), origin)
+
+    def _output_specs(self) -> list[Spec]:
+        return list(self._specs)
+
+    def infer(self) -> NoReturn:
+        raise copy(self._error)
+
+    def blame(self, error: _Error, inputs: Sequence[Spec]) -> _Error:
+        """The error already names its node."""
+        return error

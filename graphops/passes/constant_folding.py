@@ -1,15 +1,17 @@
-"""Moving work out of the run: what depends on no input, or only on inputs that seldom change."""
+"""Constant folding: replacing the work that depends on no input with its results.
 
-from collections.abc import Callable
-from typing import TypeAlias
+The passes call no kernel, so folding has two halves. `split_constants` finds the work, the runtime evaluates it on the
+device's own kernels, which is how constant weights get packed, and `substitute_constants` puts the results in its
+place.
+"""
+
+from collections.abc import Mapping
 
 from graphops.passes.computation import Computation, Replacement
 from graphops.passes.invariants import split_invariant
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
 from ops_registry.core.literal import Literal
-
-Evaluate: TypeAlias = Callable[[Computation], list[Array]]
 
 
 def fold_known_values(computation: Computation) -> None:
@@ -24,12 +26,13 @@ def fold_known_values(computation: Computation) -> None:
     computation.rewrite(rule)
 
 
-def fold_constants(computation: Computation, evaluate: Evaluate) -> None:
-    """Compute all that depends on no input, in one run, and put constants in its place."""
-    invariant = split_invariant(computation, ())
-    if not invariant.outputs:
-        return
-    values = dict(zip(invariant.outputs, evaluate(invariant), strict=True))
+def split_constants(computation: Computation) -> Computation:
+    """Return the work that depends on no input. Its outputs are the values that the rest of `computation` reads."""
+    return split_invariant(computation, ())
+
+
+def substitute_constants(computation: Computation, values: Mapping[Tensor, Array]) -> None:
+    """Put Const nodes in place of the tensors that have been evaluated."""
 
     def rule(op: Operation) -> Replacement:
         if values.keys().isdisjoint(op.output_tensors):

@@ -56,6 +56,12 @@ def make_state_explicit(computation: Computation) -> StateUse:
     return use
 
 
+def _writes_a_variable(op: Operation) -> bool:
+    if isinstance(op, FunctionOp):
+        return any(isinstance(inner, VariableWrite) for inner in nested_operations([op]))
+    return isinstance(op, VariableWrite)
+
+
 class _Threader:
     """Keeps the history of each variable: its values, each with the serial of the update that made it."""
 
@@ -64,9 +70,7 @@ class _Threader:
         self.successors: dict[Operation, Operation] = {}  # of the effects that are replaced by another
         self.histories: dict[str, list[tuple[int, Tensor]]] = {}
         self._aliases: dict[Tensor, VariableOp] = {}  # handles and references
-        self._writers = {
-            op for op in order if any(isinstance(inner, VariableWrite) for inner in [op, *nested_operations([op])])
-        }
+        self._writers = set(filter(_writes_a_variable, order))
         self.moments: dict[Operation, int] = {}  # the serial of the last update that a node is or depends on
         for op in order:
             before = (

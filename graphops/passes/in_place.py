@@ -10,31 +10,48 @@ from dataclasses import dataclass
 
 from graphops.internal_ops.shape_check import Check
 from graphops.passes.computation import Computation
+from graphops.passes.staging import Placement, Places
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.scattering import TensorScatter
 from ops_registry.core import dtypes
 from ops_registry.core.scope import Scope, entered
+from ops_registry.core.tensor import positions_of
 from ops_registry.core.traversal import sources_first
 from ops_registry.math.division import Division
 from ops_registry.math.elementwise import Elementwise
 
 
 @dataclass
-class Overwriting:
-    """Nodes in the order they run, and for some of them the variable whose memory their output takes."""
+class InPlaceUpdates:
+    """A computation each of whose outputs takes the memory of its input at the same position, which is a variable.
 
-    operations: list[Operation]
-    variables: dict[Operation, Tensor]
-    inputs: list[Tensor]
+    Every node that reads a variable leads to that variable's update, so it runs first, or else in the same kernel.
+    `sources` has the position of each other input among the inputs, and then the outputs, of what it was split from.
+    """
+
+    computation: Computation
+    sources: list[int]
+
+    @property
+    def variables(self) -> list[Tensor]:
+        """The inputs that are overwritten."""
+        return self.computation.inputs[: len(self.computation.outputs)]
+
+    def places(self) -> Places:
+        """Return the nodes in the order they run, all on one tape."""
+        operations = [op for op in self.computation.operations() if not isinstance(op, ops.Const)]
+        return {op: Placement.BINDING if isinstance(op, Check) else Placement.TAPE for op in operations}
 
 
-def split_overwriting(
+def split_in_place_updates(
     computation: Computation, updates: Mapping[Tensor, Tensor], has_kernel: Callable[[Operation], bool]
-) -> Overwriting:
+) -> InPlaceUpdates | None:
     """Take what can be done in place out of `computation`, given the next value of each variable among its outputs.
 
     Those values leave its outputs. What the split-off nodes need of it is appended to them.
     """
+    if not updates:
+        return None
     operations, uses = computation.operations(), Counter(computation.outputs)
     updates = {old: new for old, new in updates.items() if uses[new] == 1 and _could_overwrite(new, old)}
     while True:
@@ -47,6 +64,8 @@ def split_overwriting(
             break
         updates = {old: new for old, new in updates.items() if old not in unfit}
 
+    if not updates:
+        return None
     chosen = [
         op for op in operations if op in moved or (_is_plain_check(op) and any(t.op in moved for t in op.input_tensors))
     ]
@@ -57,7 +76,9 @@ def split_overwriting(
     computation.outputs = [tensor for tensor in computation.outputs if tensor.op not in moved]
     computation.outputs += [_trial_read(op) for op in chosen if isinstance(op, TensorScatter)]
     computation.outputs += [tensor for tensor in inputs if tensor not in given]
-    return Overwriting(chosen, {new.op: old for old, new in updates.items()}, inputs)
+    others, checks = [tensor for tensor in inputs if tensor not in updates], [op for op in chosen if op not in moved]
+    split_off = Computation(computation.graph, [*updates, *others], list(updates.values()), checks)
+    return InPlaceUpdates(split_off, positions_of(others, [*computation.inputs, *computation.outputs]))
 
 
 def _could_overwrite(new: Tensor, old: Tensor) -> bool:

@@ -19,8 +19,8 @@ def invariant_tensors(
     invariant = set(sources)
     for op in (op for op in operations if op.output_tensors):
         # A user's op may yet be edited, and a list of tensors belongs to one call.
-        settled = op.built_in and not op.stateful and not any(dtypes.is_opaque(t.dtype) for t in op.output_tensors)
-        if settled and invariant.issuperset(op.input_tensors) and not _inflates(op) and (not admits or admits(op)):
+        is_pure = op.built_in and not op.stateful and not any(dtypes.is_opaque(t.dtype) for t in op.output_tensors)
+        if is_pure and invariant.issuperset(op.input_tensors) and not _inflates(op) and (not admits or admits(op)):
             invariant.update(op.output_tensors)
     return invariant
 
@@ -35,6 +35,13 @@ def split_invariant(
     needed = dict.fromkeys([*(tensor for op in rest for tensor in op.input_tensors), *computation.outputs])
     outputs = [tensor for tensor in needed if tensor in invariant and not isinstance(tensor.op, ops.Const)]
     return Computation(computation.graph, list(sources), outputs)
+
+
+def hoist_invariants(computation: Computation, sources: Collection[Tensor]) -> Computation:
+    """Split off and return the work that depends on `sources` alone. Its outputs become the last inputs of the rest."""
+    hoisted = split_invariant(computation, sources)
+    computation.inputs = [*computation.inputs, *hoisted.outputs]
+    return hoisted
 
 
 def _inflates(op: Operation) -> bool:

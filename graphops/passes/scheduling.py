@@ -13,7 +13,7 @@ from ops_registry.core.traversal import sources_first
 _ASSUMED_SIZE = 64  # of an axis that only a run will tell
 
 
-def schedule(
+def order_nodes(
     stages: Mapping[Operation, tuple[int, int]], before: Mapping[Operation, Sequence[Operation]]
 ) -> list[Operation]:
     """Order the nodes of `stages`, which lists them topologically, stage by stage.

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from itertools import groupby
+from typing import TypeAlias
 
-from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
+from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow, LoweredIf, LoweredLoop
 from graphops.internal_ops.shape_check import Check
 from graphops.passes.computation import Computation
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
+from ops_registry.core import Spec, dtypes
 from ops_registry.core.registry import OP_TYPES
+from ops_registry.core.spec import MAX_TRACKED_SIZE
 from ops_registry.nn.lstm import SequenceLSTM
 
 
@@ -19,15 +22,38 @@ class Placement(Enum):
     PYTHON = auto()
 
 
+Places: TypeAlias = dict[Operation, Placement]
+"""Nodes in a topological order, each with where it runs."""
+
+
+def bindable_inputs(computation: Computation) -> list[Tensor]:
+    """Return the inputs whose values may join a tape's cache key. With more than scalars, most calls would rebind."""
+    return [tensor for tensor in computation.inputs if tensor.spec.size == 1]
+
+
+def bindable_captures(captures: Iterable[Tensor]) -> list[Tensor]:
+    """Return those of a subgraph's captured inputs that could be a size or a shape, and so be known to binding."""
+
+    def could_be_a_size(spec: Spec) -> bool:
+        is_small = spec.size is not None and spec.size <= MAX_TRACKED_SIZE
+        return spec.size == 1 or (is_small and dtypes.is_in(spec.dtype, dtypes.INDICES))
+
+    return [tensor for tensor in captures if could_be_a_size(tensor.spec)]
+
+
 def assign_places(
-    operations: Sequence[Operation], keys: Collection[Tensor], has_kernel: Callable[[Operation], bool]
-) -> dict[Operation, Placement]:
+    operations: Sequence[Operation],
+    keys: Collection[Tensor],
+    has_kernel: Callable[[Operation], bool],
+    folded: Collection[Tensor] = (),
+) -> Places:
     """Return the place of each node but the constants; `operations` are in topological order.
 
-    `keys` are the inputs that are so small that a tape may be bound for each value of theirs.
+    `keys` are the inputs that are so small that a tape may be bound for each value of theirs. The tensors that will
+    be `folded` count as constants already, and their nodes are not among `operations`.
     """
-    places = {op: _usual_place(op, has_kernel) for op in operations if not isinstance(op, ops.Const)}
-    knowable, free = _knowable(operations, places, keys), _knowable(operations, places, ())
+    places = {op: _usual_place(op, has_kernel, folded) for op in operations if not isinstance(op, ops.Const)}
+    knowable, free = _knowable(operations, places, [*keys, *folded]), _knowable(operations, places, folded)
     wanted: set[Tensor] = set()
     for op in reversed(places):
         if any(tensor in wanted and tensor in knowable for tensor in op.output_tensors):
@@ -36,12 +62,12 @@ def assign_places(
     return places
 
 
-def _usual_place(op: Operation, has_kernel: Callable[[Operation], bool]) -> Placement:
-    if isinstance(op, ShapeQuery | ShapeArithmetic | Check):
+def _usual_place(op: Operation, has_kernel: Callable[[Operation], bool], folded: Collection[Tensor]) -> Placement:
+    if isinstance(op, ShapeQuery | ShapeArithmetic | Check | DeferredError):
         return Placement.BINDING
     tensors = (*op.input_tensors, *op.output_tensors)
     if isinstance(op, ops.Assert):  # Its constant texts are needed only for the error.
-        tensors = tuple(tensor for tensor in tensors if not isinstance(tensor.op, ops.Const))
+        tensors = tuple(tensor for tensor in tensors if not (isinstance(tensor.op, ops.Const) or tensor in folded))
     is_native = isinstance(op, LoweredControlFlow) or has_kernel(op)
     return Placement.TAPE if is_native and not any(tensor.dtype.hasobject for tensor in tensors) else Placement.PYTHON
 
@@ -78,6 +104,11 @@ def values_needed(op: Operation, place: Placement) -> Iterator[Tensor]:
             yield tensor
 
 
+def shape_determining(places: Mapping[Operation, Placement], inputs: Iterable[Tensor]) -> set[Tensor]:
+    """Return the `inputs` whose values decide the shapes of some nodes."""
+    return {tensor for op, place in places.items() for tensor in values_needed(op, place)}.intersection(inputs)
+
+
 def assign_stages(
     places: Mapping[Operation, Placement], before: Mapping[Operation, Sequence[Operation]]
 ) -> dict[Operation, int]:
@@ -111,13 +142,13 @@ def side_by_side(operations: Iterable[Operation]) -> list[list[Operation]]:
     return groups
 
 
-def arrange(computation: Computation, places: Mapping[Operation, Placement]) -> list[dict[Operation, Placement]]:
+def arrange(computation: Computation, places: Mapping[Operation, Placement]) -> list[Places]:
     """Return the nodes of each segment, in the order they run, with their places."""
-    from graphops.passes.scheduling import schedule  # networkx is slow to import, and only planning needs it.
+    from graphops.passes.scheduling import order_nodes  # networkx is slow to import, and only planning needs it.
 
     before = _effect_order(computation.effects, places)
     stages = assign_stages(places, before)
-    order = schedule({op: (stages[op], wave) for op, wave in _waves(places, before).items()}, before)
+    order = order_nodes({op: (stages[op], wave) for op, wave in _waves(places, before).items()}, before)
     return [{op: places[op] for op in group} for _, group in groupby(order, stages.get)]
 
 

@@ -1,10 +1,10 @@
 """What the runtime asks of a device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
-from graphops.passes.computation import Computation, Replacement
+from graphops.passes.device import DeviceDescription
 from graphops.steps.buffers import Buffer, lasting_buffer
 from graphops.steps.dispatch import Bind
 from graphops.steps.writer import Listener, Writer
@@ -20,7 +20,7 @@ class Editable(Protocol):
     def version(self) -> Hashable: ...
 
 
-class Device(ABC):
+class Device(DeviceDescription, ABC):
     """One session's use of a processor. The defaults are those of one that shares Python's memory."""
 
     def __init__(self) -> None:
@@ -31,21 +31,6 @@ class Device(ABC):
     @abstractmethod
     def host(self) -> "Device":
         """The CPU, which runs what this device has no kernel for."""
-
-    @abstractmethod
-    def expand(self, op: Operation) -> Replacement:
-        """Replace an op with its expansion, unless a user's kernel runs it."""
-
-    @abstractmethod
-    def lower(self, op: Operation) -> Replacement:
-        """Replace an op with its expansion, or with the form that its kernel needs, such as packed weights."""
-
-    @abstractmethod
-    def fuse(self, computation: Computation, on_tape: Collection[Operation]) -> None:
-        """Join nodes that are `on_tape`, unless a user's kernel runs them."""
-
-    @abstractmethod
-    def has_kernel(self, op: Operation) -> bool: ...
 
     @abstractmethod
     def choose_kernels(self, op: Operation) -> Bind:
@@ -62,7 +47,7 @@ class Device(ABC):
     def editable_kernel(self, op: Operation) -> Editable | None:
         return None
 
-    def prepare(self) -> None:  # noqa: B027
+    def prepare(self) -> None:
         """Start to compile the kernels that every tape needs."""
 
     def constant(self, array: Array) -> Buffer:

@@ -5,14 +5,19 @@ A slice's bounds decide shapes, so a loop on a tape cannot change them. It can c
 
 import numpy as np
 
-from graphops.passes.computation import Replacement
+from graphops.passes.computation import Computation, Replacement
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import NotKnown, dtypes
 
 _LONGEST_BLOCK = 1 << 16  # Its indices are listed, and copying a longer one outweighs a step through Python.
 
 
-def gather_at_indices(op: Operation) -> Replacement:
+def gather_at_indices(computation: Computation) -> bool:
+    """Replace slices at unknown indices with gathers, and return whether there were any."""
+    return computation.rewrite(_as_gather)
+
+
+def _as_gather(op: Operation) -> Replacement:
     """Replace a slice whose unknown bounds decide no size: take their axes whole, and gather along them."""
     if not (type(op) is ops.StridedSlice or type(op) is ops.Slice):
         return None

@@ -10,6 +10,7 @@ from graphops.internal_ops.host_control import Control
 from graphops.passes.control_flow.containers import Containers, Contents, ensured
 from graphops.passes.control_flow.scopes import LoweringScope, SubgraphBuilder, UnfitError
 from graphops.passes.projections import hoist_projections
+from graphops.passes.verifier import run_pass
 from ops_registry import Operation, Tensor, constant, ops
 from ops_registry.control.functional import Loop
 from ops_registry.control.tensor_lists import declared_shape, with_leading
@@ -56,7 +57,7 @@ def lower_loop(control: Control, scope: LoweringScope, containers: Containers) -
         return [*(inner.arguments[position] for position in carried), *map(inner.scope.variable, variables)]
 
     steps = {body.arguments[p] for p, value in following.items() if _is_next_to(value, body.arguments[p])}
-    hoist_projections(computation, set(computation.inputs).difference(varying(body)), steps)
+    run_pass(hoist_projections, computation, set(computation.inputs).difference(varying(body)), steps)
     initial = [*(first[position] for position in carried), *(scope.value_at(control, h) for h in variables)]
     if any(tensor.dtype.hasobject for tensor in initial):
         raise UnfitError

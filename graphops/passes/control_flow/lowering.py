@@ -1,26 +1,28 @@
 """The pass that puts loops and branches on the tape."""
 
+from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow
 from graphops.internal_ops.host_control import Control
-from graphops.passes.computation import Replacement
+from graphops.passes.computation import Computation, Replacement
 from graphops.passes.control_flow.branches import lower_branches
 from graphops.passes.control_flow.containers import Containers, ensured
 from graphops.passes.control_flow.loops import lower_loop
 from graphops.passes.control_flow.scopes import LoweringScope, UnfitError
 from graphops.passes.invariants import invariant_tensors
 from ops_registry import GraphOpsError, Operation, Tensor, ops
-from ops_registry.control.functional import Loop
+from ops_registry.control.functional import FunctionOp, Loop
 from ops_registry.core import NotKnown, Spec, shapes
+from ops_registry.core.function import nested_operations
+from ops_registry.state.variables import VariableOp
 
 _WORTH_A_PASS = Control | ops.TensorListFromTensor | ops.TensorArrayScatterV3
 _MAX_DEPTH = 8  # A loop's body may be rewritten twice, so deeper ones could take very long.
 
 
-def lower_control_flow(scope: LoweringScope) -> bool:
+def lower_control_flow(computation: Computation, scope: LoweringScope) -> bool:
     """Replace each Control that fits, and each read of a dense container. Return whether there may have been any.
 
     That tells more about shapes than the graph did, so the nodes that follow are inferred anew.
     """
-    computation = scope.computation
     operations = computation.operations()
     if not scope.contents and not any(isinstance(op, _WORTH_A_PASS) for op in operations):
         return False
@@ -53,6 +55,21 @@ def _lowered(control: Control, scope: LoweringScope, containers: Containers) -> 
         return None
     scope.computation.effects = [node if op is control else op for op in scope.computation.effects]
     return results
+
+
+def variables_within_reach(computation: Computation) -> list[VariableOp]:
+    """Return the variables that the loops and branches of a pruned computation might use."""
+    operations = list(computation.graph)
+    if not (control_flow := [op for op in operations if isinstance(op, FunctionOp)]):
+        return []
+    return [op for op in (*operations, *nested_operations(control_flow)) if isinstance(op, VariableOp)]
+
+
+def defer_error(op: LoweredControlFlow, name: str, error: GraphOpsError) -> None:
+    """Replace all of a subgraph with a node that raises `error` if a run ever reaches it."""
+    subgraph = op.subgraphs[name]
+    node = DeferredError(subgraph.graph, op.origin, error, [Spec(t.dtype, t.shape) for t in subgraph.outputs])
+    subgraph.outputs, subgraph.effects = list(node.output_tensors), [node]
 
 
 def _refine_specs(op: Operation) -> None:

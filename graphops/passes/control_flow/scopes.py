@@ -1,18 +1,21 @@
 """A computation among those that enclose it, and how a function reaches their values."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 
-from graphops.internal_ops.control_flow import LoweredSubgraph, Settled
+from graphops.internal_ops.control_flow import LoweredSubgraph
+from graphops.internal_ops.fusion.fusible import is_pointwise
 from graphops.internal_ops.host_control import Control
 from graphops.passes.computation import Computation, Replacement
 from graphops.passes.control_flow.containers import Contents
+from graphops.passes.device import DeviceDescription
 from graphops.passes.explicit_state import StateUse, make_state_explicit
-from graphops.passes.invariants import split_invariant
+from graphops.passes.invariants import invariant_tensors, split_invariant
 from graphops.passes.pruning.functions import copy_function
+from graphops.passes.staging import assign_places, assign_stages, bindable_captures, shape_determining
+from graphops.passes.verifier import run_pass
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.function import Function
@@ -24,37 +27,34 @@ class UnfitError(Exception):
     """A loop or a branch cannot be put on a tape."""
 
 
-class Passes(Protocol):
-    """The rewrites, which a function goes through as its enclosing computation does."""
+@dataclass(frozen=True)
+class LoweringContext:
+    """What a computation shares with all the subgraphs within it."""
 
-    def prepare(self, scope: "LoweringScope") -> None:
-        """Do what is portable."""
-
-    def lower(self, scope: "LoweringScope") -> None:
-        """Do what is the device's."""
-
-    def settle(self, computation: Computation, fixed: Sequence[Tensor]) -> Settled | None:
-        """Fuse a function whose `fixed` inputs never vary and choose its kernels, unless it is not one tape."""
-
-    def has_value(self, handle: VariableOp) -> bool:
-        """Return whether a variable can always be read."""
+    device: DeviceDescription
+    written: Collection[str]  # the variables that the whole run may change
+    readable: Collection[str]  # the variables that are sure to have a value
+    simplify: Callable[["LoweringScope"], None]  # the passes of the pipeline, which each subgraph goes through too
+    lower: Callable[[Computation, DeviceDescription], None]
 
 
 @dataclass
 class LoweringScope:
-    """`invariant` tensors cost a run nothing. `written` names the variables that the whole run may change."""
+    """A computation that lies `depth` functions deep, with what is known of it while its control flow is lowered.
+
+    Its `invariant` tensors are computed ahead of the runs. `contents` has the dense form of its lists and TensorArrays.
+    """
 
     computation: Computation
     state: StateUse
     invariant: set[Tensor]
-    written: Collection[str]
     depth: int
-    passes: Passes
+    context: LoweringContext
     contents: dict[Tensor, Contents] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.invariant.update(
-            t for t, handle in self.state.variables.items() if handle.variable_name not in self.written
+            t for t, handle in self.state.variables.items() if handle.variable_name not in self.context.written
         )
 
     def new_input(self, spec: Spec, origin: Origin) -> Tensor:
@@ -68,14 +68,14 @@ class LoweringScope:
         if (tensor := self.state.input_for(handle.variable_name)) is None:
             tensor = self.new_input(handle.content, handle.origin)
             self.state.variables[tensor] = handle
-            self.invariant.update([] if handle.variable_name in self.written else [tensor])
+            self.invariant.update([] if handle.variable_name in self.context.written else [tensor])
         return tensor
 
     def value_at(self, control: Control, handle: VariableOp) -> Tensor:
         """Return a variable's value when `control` starts. It is read even if no function runs."""
         if (changed := control.changed_values.get(handle.variable_name)) is not None:
             return changed
-        if not self.passes.has_value(handle):
+        if handle.variable_name not in self.context.readable:
             raise UnfitError
         return self.variable(handle)
 
@@ -97,15 +97,15 @@ class SubgraphBuilder:
         self.arguments = dict(zip(given, computation.inputs, strict=True))
         self.outside = {self.arguments[position]: t for position, t in given.items() if position not in carried}
         invariant = {tensor for tensor, source in self.outside.items() if source in outer.invariant}
-        state = make_state_explicit(computation)
-        self.scope = LoweringScope(computation, state, invariant, outer.written, outer.depth + 1, outer.passes)
+        state = run_pass(make_state_explicit, computation)
+        self.scope = LoweringScope(computation, state, invariant, outer.depth + 1, outer.context)
 
         inside = {source: tensor for tensor, source in self.outside.items()}
         for tensor, source in list(self.outside.items()):
             if (known := contents.get(source)) and (known.handle is None or known.handle in inside):
                 rows = self._capture(known.rows)
                 self.scope.contents[tensor] = Contents(rows, None if known.handle is None else inside[known.handle])
-        outer.passes.prepare(self.scope)
+        outer.context.simplify(self.scope)
 
     def _capture(self, source: Tensor) -> Tensor:
         tensor = self.scope.new_input(source.spec, source.op.origin)
@@ -115,28 +115,38 @@ class SubgraphBuilder:
     def finish(self, carried: Sequence[Tensor]) -> LoweredSubgraph:
         """Finish the function. Its first inputs will be `carried`, and the others are captured."""
         computation, outer, state = self.computation, self._outer, self.scope.state
-        outer.passes.lower(self.scope)
+        outer.context.lower(computation, outer.context.device)
         for tensor, handle in state.variables.items():
             self.outside[tensor] = outer.value_at(self._control, handle)
         for tensor, random in state.streams.items():
             self.outside[tensor] = stream = outer.new_input(Spec(np.dtype(np.uint64), tensor.shape), random.origin)
             outer.state.streams[stream] = random
-        self._hoist()
+        folded = invariant_tensors(computation.operations(), ())
+        self._hoist(folded)
 
-        live = {*computation.readers(), *computation.outputs}.difference(carried)
+        operations = [op for op in computation.operations() if folded.isdisjoint(op.output_tensors)]
+        live = {*(tensor for op in operations for tensor in op.input_tensors), *computation.outputs}.difference(carried)
         fixed = [tensor for tensor in computation.inputs if tensor in live]
         computation.inputs = [*carried, *fixed]
         if any(t not in self.outside for t in fixed) or any(t.dtype.hasobject for t in (*fixed, *computation.outputs)):
             raise UnfitError
-        settled = outer.passes.settle(computation, fixed)
-        if settled is None or any(tensor in settled.shape_determining for tensor in carried):
+        places = assign_places(operations, bindable_captures(fixed), outer.context.device.has_kernel, folded)
+        determining = shape_determining(places, computation.inputs)
+        if any(assign_stages(places, {}).values()) or not determining.isdisjoint(carried):
             raise UnfitError
-        return LoweredSubgraph(computation, [self.outside[t] for t in fixed], settled)
+        return LoweredSubgraph(computation, [self.outside[t] for t in fixed], determining)
 
-    def _hoist(self) -> None:
-        """Move work on invariant values, such as packing weights, to where it is folded or done once."""
+    def _hoist(self, folded: set[Tensor]) -> None:
+        """Move work on invariant inputs, such as packing weights, to the enclosing computation, which does it once.
+
+        Only work that cannot fail moves, since the subgraph may never run. What is `folded` stays, to be folded here.
+        """
         invariant = [tensor for tensor in self.computation.inputs if tensor in self.scope.invariant]
-        moved, graph = split_invariant(self.computation, invariant, _cannot_fail), self._outer.computation.graph
+        if not invariant:
+            return
+        moved = split_invariant(self.computation, invariant, lambda op: _cannot_fail(op, folded))
+        graph = self._outer.computation.graph
+        moved.outputs = [tensor for tensor in moved.outputs if tensor not in folded]
         copies = {tensor: self.outside[tensor] for tensor in invariant}
         for op in moved.operations():
             copy = op.copy(graph, graph.unique_name(op.type), [copies[tensor] for tensor in op.input_tensors], ())
@@ -150,10 +160,16 @@ class SubgraphBuilder:
         self.computation.rewrite(rule)
 
 
-def _cannot_fail(op: Operation) -> bool:
-    """Whole shapes have been checked, and a kernel refuses only indices, lengths and integer divisors."""
+def _cannot_fail(op: Operation, folded: set[Tensor]) -> bool:
+    """Return whether a node is safe to run speculatively.
+
+    Shapes that are fully known have been checked, and a kernel refuses only indices, lengths and integer divisors.
+    So floats are safe, as are constants of any dtype under a pointwise op, such as a mask that is cast.
+    """
+    takes_any_dtype = is_pointwise(op) and folded.issuperset(op.input_tensors)
+
+    def is_safe(tensor: Tensor) -> bool:
+        return tensor.spec.size is not None and (takes_any_dtype or dtypes.is_in(tensor.dtype, dtypes.FLOATS))
+
     ports = zip(op.schema.each_input(op.attrs), op.input_tensors, strict=True)
-    return not op.runs_in_numpy and all(
-        t.spec.has_value if port.static else t.spec.size is not None and dtypes.is_in(t.dtype, dtypes.FLOATS)
-        for port, t in ports
-    )
+    return not op.runs_in_numpy and all(t.spec.has_value if port.static else is_safe(t) for port, t in ports)

@@ -4,7 +4,7 @@ A graph is full of reference cycles, so whatever its nodes hold waits for a rare
 """
 
 from collections.abc import Iterable
-from weakref import WeakValueDictionary, ref
+from weakref import ref
 
 from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.runtime.planning.region import Nodes, Region
@@ -36,7 +36,6 @@ def weaken_references(graph: Graph, segments: Iterable[Nodes]) -> None:
                 array = owned.get(op.output)
                 op.attrs = {"dtype": op.dtype} | ({} if array is None else {"value": _WeakLiteral(array)})
             elif isinstance(op, LoweredControlFlow):
-                op.settled = WeakValueDictionary(op.settled)
                 graphs += [subgraph.graph for subgraph in op.subgraphs.values()]
 
 

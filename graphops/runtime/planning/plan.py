@@ -8,16 +8,18 @@ import numpy as np
 
 from graphops.internal_ops.host_control import Control
 from graphops.internal_ops.state import HasValue
+from graphops.passes import pipeline
 from graphops.passes.computation import Computation
-from graphops.passes.invariants import split_invariant
+from graphops.passes.control_flow.lowering import variables_within_reach
+from graphops.passes.explicit_state import StateUse
 from graphops.runtime.loops.host_control import ControlRunner
 from graphops.runtime.planning.context import Planning, Runner
+from graphops.runtime.planning.folding import fold_constants
 from graphops.runtime.planning.overwriting import Overwriter
 from graphops.runtime.planning.ownership import weaken_references
 from graphops.runtime.planning.program import Program
-from graphops.runtime.planning.rewriting import Rewriter
 from graphops.runtime.state.values import State
-from ops_registry import Operation, Tensor, ops
+from ops_registry import GraphOpsError, Operation, Tensor, ops
 from ops_registry.core import Array, dtypes
 from ops_registry.core.limits.deadline import holding
 from ops_registry.core.tensor import positions_of
@@ -39,44 +41,34 @@ class Plan:
         self, computation: Computation, planning: Planning, invariant: Collection[Tensor] = (), depth: int = 0
     ) -> None:
         given, fetched = list(computation.inputs), len(computation.outputs)
-        use = Rewriter(planning).rewrite(computation, invariant, depth, planning.optimize)
+        use = _rewrite(computation, planning, invariant, depth)
         operations = computation.operations()
         live = {*computation.outputs, *(tensor for op in operations for tensor in op.input_tensors)}
         handles = {tensor: planning.declared(handle) for tensor, handle in use.variables.items()}
-        variables = {tensor: handle for tensor, handle in handles.items() if tensor in live}
-        invariant = [
-            *invariant,
-            *(tensor for tensor, handle in variables.items() if handle.variable_name not in use.written),
-        ]
-        hoisted = split_invariant(computation, invariant) if planning.optimize else replace(computation, outputs=[])
-        inputs = [*given, *variables]
-        runners: dict[Operation, Runner] = {
-            op: ControlRunner(op, planning, Plan, depth) for op in operations if isinstance(op, Control)
-        }
-        runners |= {
-            op: _asking(planning, planning.declared(op.handle)) for op in operations if isinstance(op, HasValue)
-        }
+        names = {tensor: handle.variable_name for tensor, handle in handles.items() if tensor in live}
+        invariant = [*invariant, *(tensor for tensor, name in names.items() if name not in use.written)]
+        body = replace(computation, inputs=[*given, *names, *use.streams])
+        runners = _runners(operations, planning, depth)
 
-        self._variables, self._names = list(variables.values()), [handle.variable_name for handle in variables.values()]
-        self._written, self._streams = use.written, list(use.streams.values())
+        self._variables, self._names = [handles[tensor] for tensor in names], list(names.values())
+        self._streams, self._fetched, self._updates = list(use.streams.values()), fetched, bool(use.written)
         self._has_control, self._is_function = bool(runners), depth > 0
-        self._invariant = positions_of(invariant, inputs)
-        self._hoisted = Program(hoisted, replace(planning, optimize=False), {}, private=0) if hoisted.outputs else None
-        self._keep = planning.device.keep
+        self._invariant, self._keep = positions_of(invariant, body.inputs), planning.device.keep
         self._prepared: tuple[list[Array], list[Array]] | None = None
-        body = replace(computation, inputs=[*inputs, *hoisted.outputs, *use.streams])
-        self._fetched, self._updates = fetched, bool(use.written)
         # A TensorList or a table holds the very arrays that it was given, and so does a copy of it.
         self._keeps_inputs = not depth and any(tensor.dtype == dtypes.variant for tensor in body.outputs)
-        self._overwriter = None
-        if use.written and planning.optimize and not depth:
-            next_values = dict(zip(use.written, body.outputs[fetched:], strict=True))
-            self._overwriter = Overwriter.split_from(
-                body, dict(zip(self._names, variables, strict=True)), next_values, planning
-            )
-        if self._overwriter:
-            self._written = [name for name in use.written if name not in self._overwriter.names]
+
+        hoisted, updates = Computation(body.graph, [], []), None
+        if planning.optimize:
+            written = dict(zip(use.written, body.outputs[fetched:], strict=True))
+            next_values = {tensor: written[name] for tensor, name in names.items() if name in written and not depth}
+            hoisted, updates = pipeline.partition(body, planning.device, invariant, next_values)
+        in_place = [names[tensor] for tensor in updates.variables] if updates else []
+        self._written = [name for name in use.written if name not in in_place]
+        self._hoisted = Program(hoisted, planning, {}, private=0) if hoisted.outputs else None
+        self._overwriter = Overwriter(updates, in_place, planning) if updates else None
         self.body = Program(body, planning, runners, private=0 if depth else len(body.outputs), fetched=fetched)
+
         self.nbytes = _weight(computation, operations, hoisted)
         self._is_pure = not (use.variables or use.streams or runners or self._hoisted or self._keeps_inputs)
         weaken_references(computation.graph, self.body.segments)
@@ -124,13 +116,46 @@ class Plan:
                 values = state.snapshot()
         if self._has_control:  # Its functions read variables later, and must see the same moment.
             state = state.draft(values)
+        inputs += map(state.stream, self._streams)
         if self._hoisted:
             invariant, prepared = list(map(inputs.__getitem__, self._invariant)), self._prepared
             if prepared is None or not all(map(operator.is_, prepared[0], invariant)):
                 prepared = self._prepared = invariant, list(map(self._keep, self._hoisted.run(invariant, state)))
             inputs += prepared[1]
-        inputs += map(state.stream, self._streams)
         return inputs, state
+
+
+def _rewrite(computation: Computation, planning: Planning, invariant: Collection[Tensor], depth: int) -> StateUse:
+    """Run the passes up to and including constant folding."""
+    if not planning.optimize:
+        return pipeline.lower_only(computation, planning.device)
+    use = pipeline.optimize(computation, planning.device, invariant, _readable(computation, planning), depth)
+    fold_constants(computation, planning)
+    return use
+
+
+def _readable(computation: Computation, planning: Planning) -> set[str]:
+    """Return the names of the variables that a loop or a branch may read ahead of time, since that cannot fail."""
+
+    def has_value(handle: VariableOp) -> bool:
+        try:
+            return planning.has_value(planning.declared(handle))
+        except GraphOpsError:  # It disagrees with its declaration, which the run that reads it reports.
+            return False
+
+    handles = variables_within_reach(computation)
+    return {h.variable_name for h in handles} - {h.variable_name for h in handles if not has_value(h)}
+
+
+def _runners(operations: Sequence[Operation], planning: Planning, depth: int) -> dict[Operation, Runner]:
+    """Return a runner for each node that needs the session's state, and so has neither a kernel nor a reference."""
+    runners: dict[Operation, Runner] = {}
+    for op in operations:
+        if isinstance(op, Control):
+            runners[op] = ControlRunner(op, planning, Plan, depth)
+        elif isinstance(op, HasValue):
+            runners[op] = _asking(planning, planning.declared(op.handle))
+    return runners
 
 
 def _asking(planning: Planning, handle: VariableOp) -> Runner:

@@ -1,11 +1,11 @@
 """A Program: a computation cut into segments, ready to run on arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.passes.computation import Computation
-from graphops.passes.staging import Placement, arrange, assign_places
+from graphops.passes.pipeline import schedule
+from graphops.passes.staging import Placement, Places
 from graphops.runtime.loops.stepping import stepper
 from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.host_fallback import on_host
@@ -32,17 +32,9 @@ class Program:
         private: int,
         fetched: int = 0,
     ) -> None:
-        def place() -> dict[Operation, Placement]:
-            # A fed scalar can join a tape's key. A larger feed would make nearly every call bind anew.
-            keys = [tensor for tensor in computation.inputs if tensor.spec.size == 1]
-            places = assign_places(computation.operations(), keys, planning.device.has_kernel)
-            return places | {op: Placement.PYTHON for op in runners if op in places}
-
-        if planning.optimize:
-            planning.device.fuse(computation, [op for op, where in place().items() if where is Placement.TAPE])
         self._inputs, self._outputs = computation.inputs, computation.outputs
         self._constants = {t: constant_value(t.op) for t in self._outputs if isinstance(t.op, ops.Const)}
-        groups = arrange(computation, place())
+        groups = schedule(computation, planning.device, in_python=runners)
         self.segments: list[RunnableSegment] = []
         given = {*self._constants, *self._inputs}
         plain = not any(t.dtype.hasobject or t in given for t in self._outputs)
@@ -57,9 +49,7 @@ class Program:
     def run(self) -> Runner:
         return self.segments[0].run if self._is_one_tape else self._run_segments
 
-    def _cut(
-        self, groups: list[dict[Operation, Placement]], planning: Planning, runners: Mapping[Operation, Runner]
-    ) -> None:
+    def _cut(self, groups: list[Places], planning: Planning, runners: Mapping[Operation, Runner]) -> None:
         """Make a segment of each group, the last first, since each gives only what the later ones read."""
         wanted = set(self._outputs)
         self._last_uses: list[list[Tensor]] = []
@@ -102,12 +92,11 @@ def _tape_segment(
 ) -> TapeSegment:
     if not any(isinstance(op, LoweredControlFlow) for op in places):
         return TapeSegment(places, inputs, outputs, planning.device, planning.tapes)
-    as_it_is = replace(planning, optimize=False)
 
     def fallback(op: LoweredControlFlow) -> Runner:
         effects = [node for node in places if node.stateful or not node.output_tensors]
-        runner = stepper(op, lambda subgraph: Program(subgraph, as_it_is, {}, private=0).run, planning.device)
+        runner = stepper(op, lambda subgraph: Program(subgraph, planning, {}, private=0).run, planning.device)
         computation = Computation(op.graph, list(inputs), list(outputs), effects)
-        return Program(computation, as_it_is, {op: runner}, private=len(outputs), fetched=len(outputs)).run
+        return Program(computation, planning, {op: runner}, private=len(outputs), fetched=len(outputs)).run
 
     return ControlFlowSegment(places, inputs, outputs, planning, fallback)

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from graphops.cpu.device import Cpu
 from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.staging import Placement, side_by_side, values_needed
+from graphops.passes.control_flow.lowering import defer_error
+from graphops.passes.pipeline import schedule_subgraph
+from graphops.passes.staging import Placement, shape_determining, side_by_side
 from graphops.runtime.loops.jumps import JumpingIf, JumpingLoop
 from graphops.runtime.loops.subgraphs import IrregularError
 from graphops.runtime.loops.unrolling import UnrolledIf, UnrolledLoop
@@ -51,7 +53,9 @@ class Region(Nodes):
     ) -> None:
         super().__init__(list(places), inputs, outputs)
         self.subgraphs: dict[Operation, dict[str, Region]] = {
-            op: dict(cast(Mapping[str, Region], op.settled)) for op in places if isinstance(op, LoweredControlFlow)
+            op: {name: _subgraph_region(op, name, device) for name in op.subgraphs}
+            for op in places
+            if isinstance(op, LoweredControlFlow)
         }
         self._places, self._needed, self._groups = places, set(outputs), side_by_side(places)
         self._constants = {tensor: device.constant(array) for tensor, array in self.constants.items()}
@@ -64,9 +68,7 @@ class Region(Nodes):
                     device.choose_kernels(op) if subgraphs is None else _control_flow_binder(op, subgraphs, device)
                 )
                 self._needed.update(op.input_tensors)
-        self.shape_determining = {t for op, place in places.items() for t in values_needed(op, place)}.intersection(
-            inputs
-        )
+        self.shape_determining = shape_determining(places, inputs)
         self.editable: set[Editable] = {kernel for op in self._binds if (kernel := device.editable_kernel(op))}
         self.editable.update(
             *(subgraph.editable for subgraphs in self.subgraphs.values() for subgraph in subgraphs.values())
@@ -124,6 +126,20 @@ class Region(Nodes):
             self._binds[op](tape, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
             tape.end()
         return outputs
+
+
+def _subgraph_region(op: LoweredControlFlow, name: str, device: Device) -> Region:
+    """A subgraph whose constants or kernels cannot be loaded fails only the runs that reach it."""
+
+    def build() -> Region:
+        subgraph = op.subgraphs[name]
+        return Region(schedule_subgraph(op, name, device), subgraph.inputs, subgraph.outputs, device)
+
+    try:
+        return build()
+    except GraphOpsError as error:
+        defer_error(op, name, error)
+    return build()
 
 
 def _control_flow_binder(op: Operation, subgraphs: Mapping[str, Region], device: Device) -> Bind:

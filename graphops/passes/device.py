@@ -1,0 +1,34 @@
+"""What the passes know about the device that they compile for."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from typing import Protocol, TypeAlias
+
+from graphops.passes.computation import Computation, Replacement
+from ops_registry import Operation
+
+Fusion: TypeAlias = Callable[[Computation, Collection[Operation]], None]
+"""A fusion pass. It may join only the nodes that it is given."""
+
+
+class DeviceDescription(Protocol):
+    """A device's expansions, lowerings and fusions, and which ops it has kernels for. None of this runs anything."""
+
+    fusions: Sequence[Fusion]
+    """The fusion passes whose results the device has kernels for, in the order they are applied."""
+
+    @abstractmethod
+    def expand(self, op: Operation) -> Replacement:
+        """Replace an op with its expansion into simpler ops, unless a user's kernel runs it."""
+
+    @abstractmethod
+    def lower(self, op: Operation) -> Replacement:
+        """Replace an op with its expansion, or with the form that its kernel needs, such as packed weights."""
+
+    @abstractmethod
+    def has_kernel(self, op: Operation) -> bool:
+        """Return whether a node can run on a tape. The others run in Python."""
+
+    @abstractmethod
+    def may_fuse(self, op: Operation) -> bool:
+        """Return whether a node that runs on a tape may share a kernel with others."""
