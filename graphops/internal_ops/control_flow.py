@@ -118,14 +118,14 @@ class DeferredError(Operation, registered=False):
     stateful = True
 
     def __init__(self, graph: Graph, origin: Origin, error: GraphOpsError, specs: Sequence[Spec]) -> None:
-        self._error, self._specs = copy(error), specs  # A copy has no traceback to keep arrays alive.
+        self.error, self._specs = copy(error), specs  # A copy has no traceback to keep arrays alive.
         self._join(graph, graph.unique_name(self.type), (), {}, (), origin)
 
     def _output_specs(self) -> list[Spec]:
         return list(self._specs)
 
     def infer(self) -> NoReturn:
-        raise copy(self._error)
+        raise copy(self.error)
 
     def blame(self, error: _Error, inputs: Sequence[Spec]) -> _Error:
         """The error already names its node."""

@@ -17,13 +17,14 @@ from ops_registry.core.literal import Literal
 def fold_known_values(computation: Computation) -> None:
     """Replace the tensors whose values inference has found, such as static shapes, with constants."""
 
-    def rule(op: Operation) -> Replacement:
-        specs = [tensor.spec for tensor in op.output_tensors]
-        if isinstance(op, ops.Const) or not specs or not all(spec.has_value for spec in specs):
-            return None
-        return [_constant(spec.array) for spec in specs]
+    operations = computation.operations()
+    known = {op for op in operations if not isinstance(op, ops.Const) and op.output_tensors and _has_values(op)}
+    if known:
+        computation.rewrite(lambda op: [_constant(t.spec.array) for t in op] if op in known else None, operations)
 
-    computation.rewrite(rule)
+
+def _has_values(op: Operation) -> bool:
+    return all(tensor.spec.has_value for tensor in op.output_tensors)
 
 
 def split_constants(computation: Computation) -> Computation:

@@ -89,7 +89,7 @@ def test_a_branch_within_a_loop_counts_the_steps_that_take_it(session, x):
     assert not any(step.in_python for step in profile.steps)
     found = [named(profile.steps, name) for name in ("square", "after")]
     assert [(step.calls, step.within) for step in found] == [(2, "choice"), (1, None)]
-    assert [(step.calls, step.within) for step in profile.steps if step.runs_as == "Choose"] == [(7, "loop")]
+    assert [(step.calls, step.within) for step in profile.steps if step.runs_as == "LoweredIf"] == [(7, "loop")]
 
 
 def test_a_loop_that_changes_shapes_is_seen_to_run_in_python(session, graph):

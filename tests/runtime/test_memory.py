@@ -13,7 +13,7 @@ import numpy as np
 import graphops
 from graphops import ops
 from graphops.formats.checkpoints import write_checkpoint
-from ops_registry.core import memory
+from ops_registry.core.limits import memory
 
 def refusal(function, *arguments):
     start = time.process_time()

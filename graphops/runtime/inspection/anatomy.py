@@ -1,16 +1,17 @@
 """The subgraphs of a plan. No other module of this package knows how they are stored."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import cache, partial
 from typing import Any, TypeAlias
 
-from graphops.internal_ops.control_flow import LoweredControlFlow
+from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow
 from graphops.runtime.loops.host_control import ControlRunner
 from graphops.runtime.planning.context import Runner
 from graphops.runtime.planning.plan import Plan
 from graphops.runtime.planning.region import Region
 from graphops.runtime.planning.segments import ControlFlowSegment, PythonSegment, RunnableSegment
-from ops_registry import Operation
+from ops_registry import GraphOpsError, Operation
 from ops_registry.core.function import Function
 
 _Wrap: TypeAlias = Callable[[Operation, Runner], Runner]
@@ -66,6 +67,17 @@ def make_fallbacks(plan: Plan) -> None:
         if isinstance(segment, ControlFlowSegment):
             for op in segment.subgraphs:
                 segment._fallback(op)
+
+
+def deferred_errors(plan: Plan) -> list[GraphOpsError]:
+    """Return the errors of the subgraphs that could not be planned, which a run that reaches them will raise."""
+    regions: list[Region] = [segment for segment in _segments(plan) if isinstance(segment, Region)]
+    errors = []
+    while regions:
+        region = regions.pop()
+        errors += [copy(op.error) for op in region.operations if isinstance(op, DeferredError)]
+        regions += [inner for subgraphs in region.subgraphs.values() for inner in subgraphs.values()]
+    return errors
 
 
 def controls(plan: Plan) -> dict[Operation, ControlRunner]:

@@ -12,6 +12,7 @@ def compile_all(plan: Plan, device: Device) -> list[GraphOpsError]:
     pending, errors = [plan], []
     while pending:
         anatomy.make_fallbacks(plan := pending.pop())
+        errors += anatomy.deferred_errors(plan)
         for control in anatomy.controls(plan).values():
             for function in anatomy.functions(control).values():
                 try:
