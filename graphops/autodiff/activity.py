@@ -1,4 +1,4 @@
-"""Finding the tensors that vary with the ones that a gradient is asked for."""
+"""Activity analysis: finding the tensors that vary with the ones that a gradient is asked for."""
 
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias

@@ -79,7 +79,7 @@ def _seed(y: Tensor, weight: object) -> Tensor:
 
 
 def _places_of(x: Tensor, ys: list[Tensor]) -> list[Tensor]:
-    """A variable is found at its handles, so that every read counts."""
+    """Return the tensors at which to collect the gradient of `x`: for a variable its handles, so every read counts."""
     if not isinstance(x, Variable):
         return [x]
     names = variables_behind(handle := x.op.input_tensors[0])

@@ -1,4 +1,4 @@
-"""Building again what a function computes, without its effects and with the shapes of its call site."""
+"""Recomputation: building again what a function computes, without its effects and with the shapes of its call site."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace

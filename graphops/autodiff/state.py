@@ -1,4 +1,4 @@
-"""What the functions of a node see of variables, which running them again must see too."""
+"""Variables in gradients: a function that is recomputed must see the values that it saw the first time."""
 
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
@@ -45,7 +45,7 @@ def inputs_as_values(op: FunctionOp) -> list[Tensor]:
 
 
 def _check_not_updated_since(op: FunctionOp) -> None:
-    """In a branch or a loop, a read sees every update that was built before it."""
+    """Refuse an update after `op` in a branch or a loop, where a read sees every update that was built before it."""
     if op.graph.parent is not None:
         later = [node for node in op.graph if node.serial >= op.serial]
         for node in (*later, *nested_operations(later)):

@@ -1,4 +1,4 @@
-"""The terms of a gradient, and their sum."""
+"""Gradient accumulation: the terms of a gradient, and their sum."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -45,7 +45,10 @@ def element_like(handle: Tensor, index: Operand, like: Tensor) -> Tensor:
 
 
 def fitted(grad: Operand, like: Tensor) -> Tensor:
-    """An overwritten element's gradient is zeros like what replaced it. If their sizes differ, the run must fail."""
+    """Give the gradient of a list's element the shape of that element, `like`.
+
+    An overwritten element's gradient is zeros like what replaced it. If their sizes differ, the run must fail.
+    """
     return ops.Reshape(grad, ops.Shape(like), name="gradient_of_list_element").output
 
 

@@ -1,4 +1,4 @@
-"""Holding a run against another, and finding the node at which they part."""
+"""Comparing a run with another, and finding the first node at which they differ."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from ops_registry.core.function import FunctionBody, nested_operations
 
 
 class FirstDifference(NamedTuple):
-    """`step` says how often the node had run before, in a loop."""
+    """The first output that differs. `step` says how often its node had run before, in a loop."""
 
     place: Place
     step: int
@@ -89,7 +89,7 @@ def compare_with_saved(
     *,
     tolerance: float | None = None,
 ) -> Comparison:
-    """Hold a run on a clone against the values that have been saved for some tensors, or for their names.
+    """Compare a run on a clone with the values that have been saved for some tensors, or for their names.
 
     >>> import graphops
     >>> with graphops.Graph() as graph:
@@ -132,7 +132,10 @@ def _check_comparable(region: FunctionBody) -> None:
 
 
 def _is_computed(tensor: Tensor) -> bool:
-    """Weights are left out, or a loop would keep a copy of them for each step. So are shapes that are known."""
+    """Return whether to compare a tensor.
+
+    Weights are left out, or a loop would keep a copy of them for each step. So are shapes that are known.
+    """
     is_stored = isinstance(tensor.op, ops.Const | ops.Placeholder | ops.ReadVariableOp | Forwarding | ops.IdentityN)
     return not is_stored and tensor.spec.value is None
 

@@ -1,4 +1,4 @@
-"""How far one array is from another."""
+"""Measuring the difference between two arrays, within a tolerance for their dtype."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,10 @@ TOLERANCES = {
 
 @dataclass(frozen=True)
 class Difference:
-    """It is true if there is a `problem`. `largest` is the greatest distance between two elements, if they have one."""
+    """How two arrays differ. It is true if there is a `problem`.
+
+    `largest` is the greatest distance between two elements, if they are numbers of one shape.
+    """
 
     spec: Spec
     largest: float | None

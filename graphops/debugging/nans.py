@@ -69,7 +69,11 @@ def first_nan(
 
 
 def _may_bring_nan(session: Session, tensor: Tensor) -> bool:
-    """A sound constant stays a constant, and the read of a sound reference variable stays an alias of it."""
+    """Return whether a tensor needs a probe.
+
+    A constant without NaN gets none, so it stays a constant. Nor does the read of a reference variable without NaN, so
+    it stays an alias of the variable.
+    """
     op = tensor.op
     if not dtypes.is_in(tensor.dtype, dtypes.INEXACT):
         return False

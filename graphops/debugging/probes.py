@@ -106,12 +106,12 @@ def is_unseeded(op: Operation) -> bool:
 
 
 def _used(region: FunctionBody) -> set[Tensor]:
-    """An output that nothing reads may hold anything in TensorFlow, as BlockLSTM's gates do."""
+    """Return the tensors that are read. In TensorFlow any other may hold anything, as BlockLSTM's gates do."""
     return region.used_tensors() - region.inputs.keys()
 
 
 def _holds_a_value(tensor: Tensor, port: str) -> bool:
-    """A probe must not come between the parts of a loop, nor copy a reference or the flow of a TensorArray."""
+    """Return whether a tensor can be probed: not the plumbing of a loop, a reference, or a TensorArray's flow."""
     op = tensor.op
     is_plumbing = op.structural or isinstance(op, FunctionOp | VariableOp | VariableWrite)
     is_flow = op.type.startswith("TensorArray") and port.startswith("flow")

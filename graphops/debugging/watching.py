@@ -1,4 +1,4 @@
-"""Seeing each tensor of a run as it is computed."""
+"""Watching a run: calling an observer with each tensor as it is computed."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -16,7 +16,7 @@ from ops_registry.core.function import FunctionBody
 
 
 class Sighting(NamedTuple):
-    """A value on its way. `step` says how often its node has run before, in a loop."""
+    """One value that a probe has seen. `step` says how often its node has run before, in a loop."""
 
     place: Place
     step: int
@@ -36,7 +36,7 @@ class Found(Exception):
 
 
 class Probe(Operation, registered=False):
-    """Its input, which it shows to the function in its attr `_show`."""
+    """An identity that passes its input to the function in its attr `_show`."""
 
     input: Input = port(TypeVariable("T", dtypes.VALUES))
     output = output("T")

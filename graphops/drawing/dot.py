@@ -28,7 +28,7 @@ _TELLING = ("LSTM", "GRU", "RNN", "While", "LoopCond", "Conv", "MatMul", "Einsum
 
 
 def dot_source(flow: Flow, boxes: Sequence[Box], inputs: Mapping[Operation, str], outputs: Sequence[str]) -> str:
-    """`inputs` names the nodes that are not in `boxes`, and `outputs` names the flow's."""
+    """Return the DOT text. `inputs` names the nodes that are not in `boxes`, and `outputs` names those of `flow`."""
     ids = {op: f"input{number}" for number, op in enumerate(inputs)}
     ids |= {op: f"box{number}" for number, box in enumerate(boxes) for op in box.members}
     lines = [f"{ids[op]} [{_label(name, str(op.output_tensors[0].spec))}, {_INPUT}]" for op, name in inputs.items()]
@@ -38,7 +38,7 @@ def dot_source(flow: Flow, boxes: Sequence[Box], inputs: Mapping[Operation, str]
 
 
 def _outputs(outputs: Mapping[str, Tensor], ids: Mapping[Operation, str]) -> Iterator[str]:
-    """Many outputs of one box share an ellipse."""
+    """Yield an ellipse for each output, with its arrow. Many outputs of one box share an ellipse."""
     by_box: dict[str, list[str]] = defaultdict(list)
     for name, tensor in outputs.items():
         by_box[ids[tensor.op]].append(name)
@@ -66,7 +66,7 @@ def _nested(statements: Sequence[tuple[Parts, str]], numbers: Iterator[int]) -> 
 
 
 def _box(box: Box, flow: Flow) -> str:
-    """A scope lists the ops that say most about it first."""
+    """Return the label and style of a box. A scope lists the ops that say most about it first."""
     present, weights = dict.fromkeys(op.type for op in box.members), sum(flow.weights[op] for op in box.members)
     types = sorted(present, key=lambda name: ([part not in name for part in _TELLING], name == ops.Identity.type))
     sizes = [counted(len(box.members), "node")] * (len(box.members) > 1) + [counted(weights, "weight")] * bool(weights)

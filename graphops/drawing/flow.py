@@ -19,9 +19,10 @@ _MAX_INLINED = 100_000  # nodes, past which a call stays one box
 
 
 class Flow:
-    """Copies of a region's nodes, of which `shown` have their full names and `weights` count for the rest.
+    """The dataflow graph that a picture shows, as copies of a region's nodes.
 
-    A function's nodes join the name scope of their call, where Keras's names expect to be.
+    `shown` maps the nodes to draw to their full names, and `weights` counts the weights that each of them reads. A
+    function's nodes join the name scope of their call, where Keras's names expect to be.
     """
 
     def __init__(self, region: FunctionBody) -> None:
@@ -57,7 +58,7 @@ class Flow:
         return node
 
     def _inlined_if_sound(self, call: Call, arguments: list[Tensor]) -> list[Tensor] | None:
-        """A model that cannot run can still be drawn."""
+        """Inline a call, or return None if it is faulty, since a model that cannot run can still be drawn."""
         before = len(self._names)
         try:
             return self._inlined(call, call.name, arguments, Site())

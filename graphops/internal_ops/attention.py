@@ -1,4 +1,4 @@
-"""Attention as one op, which need never hold all of its scores at once."""
+"""Fused attention: one op, which need never hold all of its scores at once."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY

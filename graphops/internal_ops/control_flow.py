@@ -1,4 +1,4 @@
-"""The nodes that hold a loop or a choice of branches, with their functions already rewritten."""
+"""Lowered control flow: the nodes that hold a loop or branches whose functions have been rewritten to run on a tape."""
 
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
@@ -14,7 +14,7 @@ _Error = TypeVar("_Error", bound=GraphOpsError)
 
 
 class LoweredSubgraph(NamedTuple):
-    """A function whose last inputs stand for the enclosing tensors `captured`."""
+    """A loop's test or body, or a branch. Its last inputs stand for the tensors `captured` from around it."""
 
     computation: Computation
     captured: list[Tensor]
@@ -22,7 +22,7 @@ class LoweredSubgraph(NamedTuple):
 
 
 class LoweredControlFlow(Operation, registered=False):
-    """Its inputs are some of its own, and then what each of its `subgraphs` has captured."""
+    """A node with named `subgraphs`. Its inputs are some of its own, and then what each subgraph has captured."""
 
     stateful = True  # It may never end, so it is not folded.
 
@@ -60,11 +60,12 @@ class LoweredControlFlow(Operation, registered=False):
 
 
 class LoweredLoop(LoweredControlFlow, registered=False):
-    """A loop. Its own inputs are the first values of what it carries, and then the length of each sequence it fills.
+    """A While that runs on a tape.
 
-    Both subgraphs start with the carried values. The "test" gives a bool. The "body" gives their next values,
-    and then an index and a row for each sequence. The outputs are the last values, and the sequences,
-    which are zero where no row was put.
+    Its own inputs are the first values of what it carries, and then the length of each sequence it fills. Both
+    subgraphs start with the carried values. The "test" gives a bool. The "body" gives their next values, and then an
+    index and a row for each sequence. The outputs are the last values, and the sequences, which are zero where no row
+    was put.
     """
 
     def __init__(

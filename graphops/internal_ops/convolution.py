@@ -13,13 +13,15 @@ from ops_registry.nn.windows import ExplicitlyPadded
 
 
 class Packed(ExplicitlyPadded, Convolutional, registered=False):
-    """An op of any rank that reads its weights from `panels`; `filter` gives only their shape."""
+    """The base of convolutions of any rank that read packed weights from `panels`; `filter` gives only their shape."""
 
     _: KW_ONLY
     data_format: str = attr()
 
 
 class PackedConvolution(Packed, Convolution, registered=False):
+    """A convolution whose filter PackFilter has packed."""
+
     panels: Input = port("T")
 
 
@@ -28,18 +30,21 @@ class FusedConvolution(WithEpilogue, PackedConvolution, registered=False):
 
 
 class WinogradConvolution(PackedConvolution, registered=False):
-    """Its `panels` hold the transformed filter. Unless that `is_suitable`, it is convolved directly."""
+    """A convolution by Winograd's algorithm, whose `panels` hold the transformed filter.
+
+    Unless the filter `is_suitable`, it is convolved directly.
+    """
 
     noise: Input = port("T")
     is_suitable: Input = port(np.bool_)
 
 
 class FusedWinograd(WithEpilogue, WinogradConvolution, registered=False):
-    """A convolution with an epilogue."""
+    """A Winograd convolution with an epilogue."""
 
 
 class PackFilter(Operation, registered=False):
-    """The panels of each group of a filter."""
+    """Packs each group of a filter into the panels that the GEMM micro-kernel reads."""
 
     filter: Input = port(TypeVariable("T"))
     _: KW_ONLY
@@ -57,6 +62,8 @@ class PackFilter(Operation, registered=False):
 
 
 class PackedInputBackprop(Packed, InputBackprop, registered=False):
+    """A transposed convolution whose filter has been packed."""
+
     input_sizes: Input = port(index_type("Tshape"), rank=1, static=True)
     filter: Input = port(TypeVariable("T"))
     panels: Input = port("T")
@@ -74,4 +81,4 @@ class InspectFilter(Operation, registered=False):
 
 
 class FusedDepthwise(WithEpilogue, ops.DepthwiseConv2dNative, registered=False):
-    """It has one output for each channel, and no residual."""
+    """A depthwise convolution with an epilogue. It has one output for each channel, and no residual."""

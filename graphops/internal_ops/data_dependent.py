@@ -60,7 +60,7 @@ class PaddedSuppression(Operation, registered=False):
 
 
 class CountedWhere(Operation, registered=False):
-    """Where, told how many elements are true. That input is what ends the segment before it."""
+    """Where, given the `count` of true elements. That input decides its shape, and so ends the segment before it."""
 
     condition: Input = port(np.bool_)
     count: Input = port(np.int64, static=True)
@@ -71,7 +71,7 @@ class CountedWhere(Operation, registered=False):
 
 
 class GroupEqual(Operation, registered=False):
-    """The group of each element, and each group's first position and size, padded to the length of `x`."""
+    """Unique with fixed sizes: the group of each element, and each group's first position and size, padded like `x`."""
 
     x: Input = port(TypeVariable("T"), rank=1)
     _: KW_ONLY
@@ -112,7 +112,7 @@ class OrderRows(Operation, registered=False):
 
 
 class CountSegments(Operation, registered=False):
-    """One more than the last of `segment_ids`, which must be in order."""
+    """The number of segments: one more than the last of `segment_ids`, which must be in order."""
 
     segment_ids: Input = port(index_type("T"), rank=1)
     count = output(np.int64)

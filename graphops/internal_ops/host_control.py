@@ -1,4 +1,4 @@
-"""The node that stands in a plan for an If, a Case or a While."""
+"""The node for an If, a Case or a While that Python runs, because it has not been lowered to run on a tape."""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice

@@ -8,7 +8,7 @@ from ops_registry.nn.lstm import SequenceLSTM
 
 
 class PackGates(Operation, registered=False):
-    """`w` with `b` as its last row, in panels `[groups, panels, depth + 1, width]`.
+    """Packs the weights of an LSTM: `w` with `b` as its last row, in panels `[groups, panels, depth + 1, width]`.
 
     A group is `lanes` cells. Its columns are their gates i, f, c and o, one vector each.
     """

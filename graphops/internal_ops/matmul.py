@@ -10,7 +10,11 @@ from ops_registry.linalg.matmul import MatrixProduct
 
 
 class PackPanels(Operation, registered=False):
-    """Matrices cut into panels that are `width` wide. Unless they may be `grouped`, a step is one row."""
+    """Packs matrices into the panels, `width` columns wide, that the GEMM micro-kernel reads.
+
+    If they may be `grouped`, a narrow matrix fills the width with several rows in each step. Otherwise a step is one
+    row.
+    """
 
     b: Input = port(TypeVariable("T"))
     _: KW_ONLY

@@ -13,7 +13,7 @@ MOST_CLASSES = 32  # The kernel of NarrowSoftmax has room for no more.
 
 
 class BorderedPool(ExplicitlyPadded, Pooling, registered=False):
-    """A maximum or a mean, in which the padding counts as pixels that are zero. It is narrower than a window."""
+    """A max or average pool whose padding, which is narrower than a window, counts as pixels that are zero."""
 
     input: Input = port(TypeVariable("T"))
     _: KW_ONLY
@@ -25,7 +25,7 @@ class BorderedPool(ExplicitlyPadded, Pooling, registered=False):
 
 
 class SumNearby(Operation, registered=False):
-    """For each channel, the sum of those within `radius` of it."""
+    """The window sums of local response normalisation: for each channel, the sum of those within `radius` of it."""
 
     x: Input = port(TypeVariable("T"), rank=4)
     _: KW_ONLY
@@ -37,6 +37,8 @@ class SumNearby(Operation, registered=False):
 
 
 class NarrowSoftmax(Operation, registered=False):
+    """Softmax over a last axis of at most MOST_CLASSES elements."""
+
     logits: Input = port(np.float32)
     softmax = output(np.float32)
 

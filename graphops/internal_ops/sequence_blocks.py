@@ -1,4 +1,4 @@
-"""The block of a sequence's steps that a loop projects at once, which bounds the memory and the work of hoisting."""
+"""The op that cuts a sequence into blocks of steps, so that a loop can project a whole block in one product."""
 
 from dataclasses import KW_ONLY
 from typing import NamedTuple

@@ -5,7 +5,7 @@ from ops_registry.core import Spec
 
 
 class Check(Operation, registered=False):
-    """Holds real shapes to the rule of an op that was replaced, and computes nothing.
+    """Applies the shape rule of a replaced op to the real shapes of a run, and computes nothing.
 
     So a replacement need not refuse all that its op refuses: BiasAdd can become AddV2.
     """

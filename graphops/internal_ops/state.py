@@ -11,7 +11,10 @@ from ops_registry.state.variables import VariableOp
 
 
 class Claim(Operation, registered=False):
-    """Where a random op's stream stands. It moves the stream on, in place, by words for each element of `shape`."""
+    """Reserves random numbers for an op: it returns the position of the op's stream, and advances that in place.
+
+    The stream moves on by `words_per_element` for each element of `shape`.
+    """
 
     stream: Input = port(np.uint64)
     shape: Input = port(TypeVariable("T", dtypes.INDICES), rank=1, static=True)

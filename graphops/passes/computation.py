@@ -1,4 +1,4 @@
-"""A Computation: nodes between inputs and outputs, in a graph that the rewrites own."""
+"""A Computation: the graph that the passes rewrite, with its inputs, outputs and effects."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -21,9 +21,9 @@ Rule: TypeAlias = Callable[[Operation], Replacement]
 
 @dataclass
 class Computation:
-    """Whatever leads from `inputs` to `outputs` and `effects`.
+    """The nodes that lead from `inputs` to `outputs` and `effects`, in a private copy of the user's graph.
 
-    `effects` are the nodes that run even if nothing uses their outputs.
+    `effects` are the nodes that run even if nothing uses their outputs. Any other node of `graph` is dead.
     """
 
     graph: Graph
@@ -64,5 +64,5 @@ class Computation:
         return readers
 
     def building(self, origin: Origin) -> AbstractContextManager[None]:
-        """Open the graph for nodes that stand for the user's node `origin`."""
+        """Return a context in which new nodes join this graph, and errors in them name the user's node `origin`."""
         return entered(Scope(self.graph, origin=origin))

@@ -1,4 +1,4 @@
-"""Computing each distinct value once."""
+"""Common subexpression elimination (CSE): computing each distinct value once."""
 
 from collections.abc import Hashable
 
@@ -25,7 +25,7 @@ def eliminate_common_subexpressions(computation: Computation) -> None:
 
 
 def _identity(value: Hashable) -> Hashable:
-    """Small constants are equal by their bytes, and floats by their text, since 0.0 == -0.0."""
+    """Return what an attr is compared by: a small constant by its bytes, and a float by its text, since 0.0 == -0.0."""
     if isinstance(value, Literal) and (product(value.shape) or 0) <= MAX_TRACKED_SIZE:
         if value.dtype == dtypes.string:
             return value.shape, *value.array.flat

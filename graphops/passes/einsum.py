@@ -11,6 +11,7 @@ from ops_registry.linalg.einsum import ELLIPSIS, Equation, labels_of
 
 
 def as_matrix_product(op: ops.Einsum, target: object) -> Operand:
+    """A lowering for any device: group the axes of the operands into batch, rows, depth and columns, and multiply."""
     equation = Equation.parse(op.equation)
     if len(op.inputs) == 1:
         groups = list(labels_of(equation.output))

@@ -1,4 +1,4 @@
-"""Replacing ops with the simpler ops that they are made of."""
+"""Expansion and lowering: replacing ops with the simpler ops that they are made of, or that a device has kernels for."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ from ops_registry.core.operation import as_tensors
 
 
 def values_read(op: Operation) -> Sequence[Tensor]:
-    """Return the inputs of any node but those of which it needs only the shape."""
+    """Return the inputs whose values a node reads, which leaves out those of which it needs only the shape."""
     if isinstance(op, Check):
         ports = op.checked.schema.each_input(op.checked.attrs)
         return [tensor for port, tensor in zip(ports, op.input_tensors, strict=True) if port.static]
@@ -67,7 +67,7 @@ def _refines(new: shapes.Shape, old: shapes.Shape) -> bool:
 
 
 def keep_checks(computation: Computation, replaced: Operation) -> None:
-    """See that a node that is being replaced still refuses the shapes that it would have."""
+    """Add a Check, if needed, so that a run still refuses the shapes that a replaced node would have refused."""
     if not _fully_checked(replaced):
         computation.effects.append(Check(replaced))
 

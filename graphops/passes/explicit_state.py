@@ -63,7 +63,10 @@ def _writes_a_variable(op: Operation) -> bool:
 
 
 class _Threader:
-    """Keeps the history of each variable: its values, each with the serial of the update that made it."""
+    """Threads state through a graph, as SSA construction does: each update of a variable makes a new tensor.
+
+    A variable's history lists those tensors, each with the serial number of the update that made it.
+    """
 
     def __init__(self, graph: Graph, order: list[Operation]) -> None:
         self._graph, self.use = graph, StateUse()
@@ -147,7 +150,10 @@ class _Threader:
         return tensor
 
     def _control(self, op: FunctionOp) -> Replacement:
-        """Its functions get the variables themselves. It is given those that this run has changed so far."""
+        """Replace a loop or a branch with a Control.
+
+        Its functions read variables from the session, so it takes the values of those that this run has changed so far.
+        """
         moment = self.moments[op]
         unchanged = op.handed_on() if isinstance(op, Loop) else range(1, len(op.input_tensors))
         handles = {

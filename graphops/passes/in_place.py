@@ -1,7 +1,7 @@
-"""Finding the updates that can overwrite their variables.
+"""In-place updates: finding the updates that can overwrite their variables, rather than fill new arrays.
 
-They are split off with the arithmetic that leads only to them. None of that can fail, and it runs
-after everything else has succeeded, so a run still changes all of its variables or none.
+They are split off with the arithmetic that leads only to them. None of that can fail, and it runs after everything else
+has succeeded, so a run still changes all of its variables or none.
 """
 
 from collections import Counter, defaultdict
@@ -82,7 +82,7 @@ def split_in_place_updates(
 
 
 def _could_overwrite(new: Tensor, old: Tensor) -> bool:
-    """A variable of known shape has its new value's shape checked before anything runs."""
+    """Return whether `new` may take the memory of `old`. Only a known shape is sure to be checked before that happens."""
     if old.spec.size is None or not dtypes.is_in(old.dtype, dtypes.NUMBERS):
         return False
     if isinstance(new.op, TensorScatter):
@@ -108,6 +108,7 @@ def _leading_only_to(
     kept: Collection[Tensor],
     has_kernel: Callable[[Operation], bool],
 ) -> set[Operation]:
+    """Return the nodes that cannot fail, and whose results are needed by nothing but `updates`."""
     ends, moved = set(updates.values()), set()
     wanted, staying = set(ends), set(kept)
     for op in reversed(operations):
@@ -135,6 +136,6 @@ def _all_before(readers: set[Operation], writer: Operation, among: Collection[Op
 
 
 def _trial_read(scatter: TensorScatter) -> Tensor:
-    """Reading the slices that a scatter will write refuses a bad index while there is still time."""
+    """Return a gather of the slices that a scatter will write, which refuses a bad index before anything is changed."""
     with entered(Scope(scatter.graph, origin=scatter.origin)):
         return ops.GatherNd(scatter.tensor, scatter.indices).output

@@ -15,7 +15,10 @@ _MAX_GROWTH = 64  # Packing pads a single column to a panel, which is this wide 
 def invariant_tensors(
     operations: Sequence[Operation], sources: Collection[Tensor], admits: Callable[[Operation], bool] | None = None
 ) -> set[Tensor]:
-    """Return `sources`, and all that follows from it alone by nodes that are worth moving and that `admits` accepts."""
+    """Return `sources`, and every tensor that is computed from those and from constants alone.
+
+    Only pure nodes count, and only if their results are worth keeping and `admits` accepts them.
+    """
     invariant = set(sources)
     for op in (op for op in operations if op.output_tensors):
         # A user's op may yet be edited, and a list of tensors belongs to one call.

@@ -1,8 +1,8 @@
-"""Multiplying a block of a sequence's steps by their weights at once, instead of step by step.
+"""Hoisting the input projections of recurrent cells: one large matrix product for a block of steps, not one a step.
 
-A recurrent cell computes `x[t] @ w`, or `concat(x[t], h) @ w`. That is `(x @ w)[t]`, plus `h` times the other rows
-of `w`. The steps may be those of a loop or be unrolled. Working in blocks bounds the memory that this takes, and the
-work that is lost when a loop reads only a part of the sequence.
+A recurrent cell computes `x[t] @ w`, or `concat(x[t], h) @ w`. That is `(x @ w)[t]`, plus `h` times the other rows of
+`w`. The steps may be those of a loop or be unrolled. Working in blocks bounds the memory that this takes, and the work
+that is lost when a loop reads only a part of the sequence.
 """
 
 from collections import Counter
@@ -24,14 +24,21 @@ _MAX_LIFTED = 3  # elementwise ops between a sequence and its product
 
 
 class _Block(NamedTuple):
-    """Steps in one tensor. Given that, or anything computed from it row by row, `cut` returns what picks a step."""
+    """Several steps of a sequence in one tensor.
+
+    Given that tensor, or anything computed from it row by row, `cut` returns a function from a step's number to its
+    rows.
+    """
 
     steps: Tensor
     cut: Callable[[Tensor], Callable[[int], Tensor]]
 
 
 class _Step(NamedTuple):
-    """The step `number` of a block, which is built for results of so many bytes a row. `sequence` names the block."""
+    """One step of a sequence: the step `number` of the block that `sequence` identifies.
+
+    `block` builds that block, given how many bytes a row of its results will take.
+    """
 
     sequence: Hashable
     block: Callable[[int], _Block]
@@ -41,6 +48,8 @@ class _Step(NamedTuple):
 
 
 class _Candidate(NamedTuple):
+    """A MatMul whose left factor is, or includes, one step of a sequence."""
+
     step: _Step
     others: list[Tensor]  # what the step is concatenated with
     rows: range  # of the weights, which meet the step
@@ -52,7 +61,10 @@ class _Candidate(NamedTuple):
 def hoist_projections(
     computation: Computation, fixed: Collection[Tensor] = (), counters: Collection[Tensor] = ()
 ) -> None:
-    """In a loop's body, `fixed` are the inputs that no step changes, and `counters` those that count steps by one."""
+    """Replace the products of single steps with slices of the product of their block.
+
+    In a loop's body, `fixed` are the inputs that no step changes, and `counters` those that count steps by one.
+    """
     operations = computation.operations()
     invariant = invariant_tensors(operations, fixed) if counters else None
     found = {op: _candidate(op, invariant, counters) for op in operations if isinstance(op, ops.MatMul)}

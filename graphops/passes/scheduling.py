@@ -1,4 +1,4 @@
-"""Ordering nodes so that little memory is alive at once, and stateful nodes keep their order."""
+"""Scheduling: ordering nodes so that peak memory is low, and stateful nodes keep their order."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,7 +19,7 @@ def order_nodes(
     """Order the nodes of `stages`, which lists them topologically, stage by stage.
 
     The order is depth first, so a value is computed when it is about to be used. Of a node's
-    inputs the hungriest goes first (Sethi and Ullman, 1970), while the others are not yet held.
+    inputs, the one that needs most memory goes first (Sethi and Ullman, 1970), while the others are not yet held.
     A node that frees at least as much as it takes does not wait for its turn.
     """
     graph: nx.DiGraph[Operation] = nx.DiGraph()

@@ -1,4 +1,8 @@
-"""Deciding when each node runs: while binding, on a tape, or in Python between two tapes."""
+"""Staging: deciding where each node runs, and cutting the computation into segments.
+
+A node runs while a tape is bound for new shapes, or as kernel calls on a tape, or in Python between two tapes. A tape
+also ends where a shape depends on data that it computes.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
@@ -17,6 +21,8 @@ from ops_registry.nn.lstm import SequenceLSTM
 
 
 class Placement(Enum):
+    """Where a node runs."""
+
     BINDING = auto()  # once for each set of shapes: shape arithmetic, and checks
     TAPE = auto()
     PYTHON = auto()
@@ -75,6 +81,7 @@ def _usual_place(op: Operation, has_kernel: Callable[[Operation], bool], folded:
 def _knowable(
     operations: Sequence[Operation], places: Mapping[Operation, Placement], keys: Collection[Tensor]
 ) -> set[Tensor]:
+    """Return the tensors whose values binding could compute, given those of `keys`."""
     knowable = set(keys)
     for op in operations:
         computable = places.get(op) is Placement.TAPE and op.type in OP_TYPES and knowable.issuperset(op.input_tensors)
@@ -155,7 +162,10 @@ def arrange(computation: Computation, places: Mapping[Operation, Placement]) -> 
 def _effect_order(
     effects: Sequence[Operation], places: Mapping[Operation, Placement]
 ) -> dict[Operation, list[Operation]]:
-    """Stateful nodes keep their order. But a loop on a tape can only fail, so only Python waits for one."""
+    """Return, for each stateful node, those that must run before it.
+
+    They keep their order. But the only effect of a loop on a tape is to fail, so only nodes in Python wait for one.
+    """
     before: dict[Operation, list[Operation]] = {}
     last: list[Operation] = []
     loops: list[Operation] = []
@@ -173,7 +183,10 @@ def _effect_order(
 def _waves(
     places: Mapping[Operation, Placement], before: Mapping[Operation, Sequence[Operation]]
 ) -> dict[Operation, int]:
-    """Bring independent sequential nodes next to each other: they make up the odd waves."""
+    """Return a number by which to sort the nodes of a stage, so that independent sequential nodes become neighbours.
+
+    Those get the odd numbers, and can then run side by side.
+    """
     waves: dict[Operation, int] = {}
     for op in places:
         sources = [*(tensor.op for tensor in op.input_tensors), *before.get(op, ())]

@@ -1,4 +1,4 @@
-"""A cache that is bounded in bytes."""
+"""A least-recently-used cache that is bounded in bytes."""
 
 import math
 import threading

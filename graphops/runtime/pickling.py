@@ -1,4 +1,4 @@
-"""What a session takes along to another process, besides its graph and its options."""
+"""The state that a pickled session takes to another process, besides its graph and its options."""
 
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,1 +1,5 @@
-"""What every device needs to turn nodes into kernel calls: buffers, views of them, the arena, and fusion."""
+"""What every device needs to turn scheduled nodes into steps: buffers, views of them, the arena, and the tape's writer.
+
+A step is one kernel call, and a tape is the list of steps for one set of shapes. Binding is writing that tape, and an
+op's binder is the function that writes its steps.
+"""

@@ -1,4 +1,4 @@
-"""Laying blocks of memory in one arena, so that those never alive together share space."""
+"""Memory planning: laying blocks in one arena, so that those never alive together share space."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -26,18 +26,19 @@ class Block:
     last: int = -1
     contents: Array | None = None  # of a constant
     origin: Origin | None = None  # the node that asked for it
-    is_aliased: bool = False  # in another block
-    is_overwritten: bool = False  # by a loop, with the next value that it carries
+    is_aliased: bool = False  # It lies in another block.
+    is_overwritten: bool = False  # A loop stores the next value that it carries here.
 
 
 class Alias(NamedTuple):
-    """A block that lies `offset` bytes into another."""
+    """A block that lies `offset` bytes into another, its `base`, as an operand of a concatenation does in the result."""
 
     block: Block
     base: Block
     offset: int
 
     def prolong_base(self) -> None:
+        """Keep the base alive for as long as the block is."""
         block, base, _ = self
         base.first = block.first if base.first < 0 else min(base.first, block.first)
         base.last = max(base.last, block.last)

@@ -1,4 +1,4 @@
-"""What the runtime asks of a device."""
+"""The interface of a device, through which the runtime loads kernels, writes tapes and moves arrays."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
@@ -21,7 +21,10 @@ class Editable(Protocol):
 
 
 class Device(DeviceDescription, ABC):
-    """One session's use of a processor. The defaults are those of one that shares Python's memory."""
+    """One session's use of a processor, beyond what the passes ask of it.
+
+    The default methods suit a device that shares Python's memory.
+    """
 
     def __init__(self) -> None:
         self.arenas: list[Any] = []  # of finished calls
@@ -45,6 +48,7 @@ class Device(DeviceDescription, ABC):
         return tape
 
     def editable_kernel(self, op: Operation) -> Editable | None:
+        """Return the user's kernel that runs `op`, if its code may change between runs."""
         return None
 
     def prepare(self) -> None:
@@ -55,7 +59,7 @@ class Device(DeviceDescription, ABC):
         return lasting_buffer(array)
 
     def keep(self, array: Array) -> Array:
-        """Return what stands for an array that many runs will read, and that will not change."""
+        """Return the device's form of an array that many runs will read, and that will not change."""
         return array
 
     def accept(self, value: object, dtype: DType | None) -> Array:

@@ -15,7 +15,10 @@ _Entry: TypeAlias = Callable[[Any, Any], _Result]  # of an op, and of what a dev
 
 
 class DispatchTable(Generic[_Result]):
-    """An entry for a class also serves its built-in subclasses. A device's table adds to the `common` one."""
+    """Finds the entry for a node by its op class, or else by a base of a built-in class.
+
+    A device's table takes precedence over the `common` one.
+    """
 
     def __init__(self, common: "DispatchTable[_Result] | None" = None) -> None:
         self._entries: dict[type, _Entry[_Result]] = {}
@@ -41,7 +44,7 @@ COMMON_LOWERINGS.add(ops.Einsum)(as_matrix_product)
 
 
 def without_kernels(*op_classes: type[Operation]) -> Callable[[Bind], Bind]:
-    """Register a function of the op, the tape and the buffers, which needs only views and copies."""
+    """Register a binder for every device: a function of the op, the tape and the buffers that only views and copies."""
 
     def register(bind: Bind) -> Bind:
         COMMON_BINDERS.add(*op_classes)(lambda op, target: lambda *arguments: bind(op, *arguments))

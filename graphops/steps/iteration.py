@@ -1,4 +1,7 @@
-"""How a group's kernel walks tensors of given shapes. It is a pure function of them, so equal groups share it."""
+"""The iteration space of a fused kernel: how it walks tensors of given shapes.
+
+That is a pure function of the group and the shapes, so it is cached, and equal groups share it.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -20,7 +23,7 @@ _NO_BUFFER = cast(Buffer, None)
 
 
 class Reading(NamedTuple):
-    """An operand starts at `start` in an input, unless `gathered` gives a shape and strides to copy it by."""
+    """How a kernel reads an operand: from `start` in an input, or from a copy if `gathered` has a shape and strides."""
 
     input: int
     start: int
@@ -69,7 +72,7 @@ def _sliced(view: View, window: StaticSlice) -> View:
 
 @lru_cache(maxsize=256)
 def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> Arrangement:
-    """Nearly always, all results have one shape, and so there is one call.
+    """Return the kernel calls of a group. Nearly always all results have one shape, and so there is one call.
 
     Otherwise the larger come first: a result may overwrite an operand of its shape, which they may read.
     """

@@ -1,4 +1,4 @@
-"""What holds for the memory of any device."""
+"""Alignment, addresses and size limits, which hold for the memory of any device."""
 
 from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array, Spec

@@ -1,4 +1,4 @@
-"""What a bound tape is to the runtime, and how it fails."""
+"""The interface of a finished tape, and the errors that its kernels report."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -13,6 +13,8 @@ Commit: TypeAlias = Callable[[], object]
 
 
 class BoundTape(Protocol):
+    """The steps of a segment for one set of shapes, ready to run."""
+
     arena_bytes: int
 
     @property

@@ -1,4 +1,4 @@
-"""What a binder can ask of a tape on any device."""
+"""The interface through which binders write a tape, on any device."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -20,12 +20,12 @@ from ops_registry.core.spec import MAX_TRACKED_SIZE
 
 
 class Listener(Protocol):
-    """Is told what is written on a tape."""
+    """Observes what is written on a tape, as the profiler does."""
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None: ...
 
     def note(self, arguments: Iterable[object]) -> None:
-        """A step has been given these."""
+        """Take note of the arguments of a step."""
 
     def end(self) -> None: ...
 
@@ -92,7 +92,7 @@ class Writer(ABC):
             self.copy(view, out.view(view.shape))
 
     def join(self, parts: Sequence[tuple[Buffer, View]]) -> None:
-        """Fill a new buffer from parts, each with its section of it."""
+        """Concatenate: fill a new buffer from some parts, each paired with the view of the buffer that it fills."""
         for part, section in parts:
             self.copy(part.view(), section)
 

@@ -1,4 +1,4 @@
-"""The ops that a group can hold."""
+"""The fusible ops: those that elementwise fusion can put in one kernel."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from ops_registry.math.reductions import Reduction
 from ops_registry.nn.softmax import OverClasses
 
 FEW_TERMS = 4
-"""Combining the lanes of a vector would cost such a short row far more than fusing could save."""
+"""Reductions of rows this short are not fused: combining the lanes of a vector would cost far more than it saves."""
 
 
 def is_pointwise(op: Operation) -> bool:

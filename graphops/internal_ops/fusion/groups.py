@@ -1,4 +1,4 @@
-"""A node that stands for several, and the description of its work that equal nodes share."""
+"""Fusion groups: the Fused node that stands for several ops, and the description of its work that equal nodes share."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -18,20 +18,25 @@ _Error = TypeVar("_Error", bound=GraphOpsError)
 
 
 class GroupInput(NamedTuple):
-    """An operand: one of the node's inputs, seen through some windows."""
+    """An operand of a group: one of the inputs of its node, read through some static slices."""
 
     input: int
     windows: tuple[StaticSlice, ...] = ()
 
 
 class Output(NamedTuple):
+    """An output of a group: a value of its fusion IR, and whether a reduction drops its last axis."""
+
     value: int
     drops_axis: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """The first outputs are the fusion IR's results. The others are wanted only for their shapes."""
+    """All that a fused kernel needs to know of its node: the fusion IR, and where its operands and outputs lie.
+
+    The first outputs are the results of the IR. The others are wanted only for their shapes.
+    """
 
     fusion: FusionIR
     sources: tuple[GroupInput, ...]
@@ -75,6 +80,7 @@ def _operand_shapes(group: Group, input_shapes: Sequence[_Shape]) -> list[_Shape
 
 
 def operands_of(members: Sequence[Operation]) -> list[Tensor]:
+    """Return the tensors that the ops of a group read from outside it."""
     made = {member.as_tensor() for member in members}
     return list(dict.fromkeys(tensor for member in members for tensor in data_of(member) if tensor not in made))
 
@@ -112,7 +118,10 @@ def describe(
 
 
 def _step(operand: Tensor, source: GroupInput, reduces: bool, alone: bool) -> int | None:
-    """An op that is `alone` gains less from knowing that an operand advances than from sharing its kernel."""
+    """Return how far an operand advances along a row, if that is known and worth a kernel of its own.
+
+    An op that is `alone` gains less from knowing that an operand advances than from sharing its kernel.
+    """
     width = operand.shape[-1] if operand.shape else None
     if operand.spec.size == 1 or (reduces and width == 1):
         return 0
@@ -121,6 +130,7 @@ def _step(operand: Tensor, source: GroupInput, reduces: bool, alone: bool) -> in
 
 
 def _softmax(add: Callable[..., int], name: str, dtype: str, logits: int) -> int:
+    """Spell Softmax or LogSoftmax as instructions, and return the number of the result."""
     wide = "float32" if dtype in dtypes.HALVES else dtype
     shifted = add("Sub", wide, logits, add("Peak", dtype, logits))
     weights = add("Decay", wide, shifted)
@@ -131,7 +141,7 @@ def _softmax(add: Callable[..., int], name: str, dtype: str, logits: int) -> int
 
 
 class Fused(Operation, registered=False):
-    """Does the work of `members` in one kernel. Its outputs stand for the tensors `replaced`."""
+    """Does the work of the ops `members` in one kernel. Its outputs stand for the tensors `replaced`."""
 
     inputs: Inputs = port(TypeList("Tin"))
     results = outputs(TypeList("Tout"))
@@ -157,7 +167,7 @@ class Fused(Operation, registered=False):
         return group_shapes(self.group, tuple([spec.concrete_shape for spec in inputs])).outputs
 
     def blame(self, error: _Error, inputs: Sequence[Spec]) -> _Error:
-        """Only now do the members' own rules run, to find the one that refuses."""
+        """Return the error of the member that refuses these shapes. Their own shape rules run only now."""
         found = _operand_shapes(self.group, [spec.concrete_shape for spec in inputs])
         specs = {t: Spec(t.dtype, shape) for t, shape in zip(operands_of(self.members), found, strict=True)}
         try:

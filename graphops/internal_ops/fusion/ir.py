@@ -1,4 +1,7 @@
-"""What a fused kernel computes: formulas and reductions along a row, with no word about a device or a model."""
+"""The fusion IR: what a fused kernel computes, as formulas and reductions along a row.
+
+It names nothing of a device or of a model, so equal groups share a kernel.
+"""
 
 import json
 from dataclasses import dataclass
@@ -41,8 +44,9 @@ class Instruction(NamedTuple):
 
 @dataclass(frozen=True)
 class FusionIR:
-    """Values are numbered, the operands and then the steps. `results` are those that are stored.
+    """A straight-line program for one row of elements.
 
+    Values are numbered, the operands and then the steps. `results` are those that are stored.
     With a reduction, a row is the last axis. Without one it is any run of elements, so only scalars are uniform.
 
     >>> steps = Instruction("Mean", "float32", (0,)), Instruction("Sub", "float32", (0, 1))

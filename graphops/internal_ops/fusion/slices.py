@@ -1,4 +1,4 @@
-"""Slices and repetitions that a kernel can read in place, because they are known to fit before any shape is."""
+"""Static slices: slices and tilings that a fused kernel reads in place, since they are sure to fit any shape of a run."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -15,7 +15,7 @@ WHOLE: Bounds = (None, None, None)
 
 
 class StaticSlice(NamedTuple):
-    """NumPy's key, with an entry for each axis. Then `multiples`, if there are any, repeat axes of size 1."""
+    """A NumPy key, with an entry for each axis. After it, `multiples`, if there are any, repeat axes of size 1."""
 
     key: tuple[int | Bounds | None, ...]
     multiples: tuple[int, ...] = ()
@@ -41,7 +41,7 @@ def along(rank: int, axis: int, entry: int | Bounds) -> StaticSlice:
 
 
 class StaticSlicing(Operation, registered=False):
-    """A window on a tensor. It has no kernel, so only what becomes a group may read it."""
+    """A static slice of a tensor, as a node. It has no kernel, so only ops that will be fused may read it."""
 
     def __init__(self, source: Tensor, window: StaticSlice, shape: Dims) -> None:
         self.window, self._spec = window, Spec(source.dtype, shape)
@@ -52,7 +52,7 @@ class StaticSlicing(Operation, registered=False):
 
 
 def windows_of(op: Operation) -> tuple[Tensor, Sequence[StaticSlice]] | None:
-    """Return a node's data, and each of its outputs as a window on that, if the node is sure not to fail."""
+    """Return a node's data, and each of its outputs as a static slice of that, if the node is sure not to fail."""
     try:
         match op:
             case StaticSlicing():

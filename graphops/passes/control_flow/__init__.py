@@ -1,4 +1,4 @@
-"""Turning loops and branches into nodes that run on a tape, and their lists into dense tensors.
+"""Control-flow lowering: turning loops and branches into nodes that run on a tape, and their lists into dense tensors.
 
 Whatever does not fit stays a Control, which runs in Python.
 """

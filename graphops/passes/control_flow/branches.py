@@ -1,4 +1,4 @@
-"""From an If or a Case to a LoweredIf."""
+"""Lowering an If or a Case to a LoweredIf."""
 
 from functools import reduce
 

@@ -31,7 +31,10 @@ class Contents(NamedTuple):
 
 
 class Containers:
-    """Fills `contents`, by list or by flow, as it is shown the nodes of a computation in order."""
+    """Tracks which lists and TensorArrays are dense tensors, as it is shown the nodes of a computation in order.
+
+    It fills `contents`, whose keys are a list's handle or an array's flow.
+    """
 
     def __init__(self, computation: Computation, contents: dict[Tensor, Contents]) -> None:
         self._computation, self._contents, self.readers = computation, contents, computation.readers()
@@ -71,7 +74,9 @@ class Containers:
             self._contents[op.output_handle] = Contents(ensured(op.tensor, shape))
 
     def _note_scatter(self, op: ops.TensorArrayScatterV3) -> None:
-        """A loop might write too, so it may use the array only if nothing else does."""
+        """Note an array that one scatter fills. A loop might write to it, so it must be the only other user if it is
+        one.
+        """
         array, count = self.fixed_array(op.handle), _count_of(op.indices)
         if not array or count is None or op.value.dtype != array.dtype:
             return
@@ -83,6 +88,7 @@ class Containers:
             self.retire(array)
 
     def retire(self, array: ops.TensorArrayV3) -> None:
+        """Mark an array whose contents are dense, for `drop_retired`."""
         self._retired.append(array)
 
     def drop_retired(self) -> None:

@@ -1,4 +1,4 @@
-"""From a While to a LoweredLoop."""
+"""Lowering a While to a LoweredLoop, with dense tensors for the lists that it fills."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -153,7 +153,7 @@ def _array_filling(
 
 
 def _kept(row: Tensor, declared: shapes.Shape, reads: Sequence[Operation]) -> Tensor:
-    """Rows that nothing reads may differ in shape, so empty ones stand for them. Their places are still checked."""
+    """Return the row to store. If nothing reads the rows they may differ in shape, so only their indices are checked."""
     return ensured(row, declared) if reads else constant(np.zeros(0, row.dtype))
 
 
@@ -165,7 +165,7 @@ def _check_reads(
     declared: shapes.Shape,
     containers: Containers,
 ) -> None:
-    """Rows of differing shapes would be an error, so something must already make them one."""
+    """Refuse a list that cannot become dense. Its rows must have one shape, by declaration or because it is stacked."""
     is_stacked = any(
         isinstance(op, ops.TensorListStack | ops.TensorListGather | ops.TensorArrayGatherV3) for op in reads
     )

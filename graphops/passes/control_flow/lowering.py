@@ -1,4 +1,4 @@
-"""The pass that puts loops and branches on the tape."""
+"""The pass that lowers loops and branches, so that they run on a tape."""
 
 from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow
 from graphops.internal_ops.host_control import Control
@@ -43,7 +43,7 @@ def lower_control_flow(computation: Computation, scope: LoweringScope) -> bool:
 
 
 def _lowered(control: Control, scope: LoweringScope, containers: Containers) -> list[Tensor] | None:
-    """A function that is faulty stays in Python, where it fails only if it runs."""
+    """Return what replaces a Control, or None if it stays in Python, where a faulty function fails only if it runs."""
     if scope.depth >= _MAX_DEPTH:
         return None
     try:
@@ -73,6 +73,7 @@ def defer_error(op: LoweredControlFlow, name: str, error: GraphOpsError) -> None
 
 
 def _refine_specs(op: Operation) -> None:
+    """Infer a node's outputs again, and keep all that is known of them, from before or now."""
     for tensor, new in zip(op.output_tensors, op._output_specs(), strict=True):
         old = tensor.spec
         shape = shapes.merge("", old.shape, new.shape) if shapes.compatible(old.shape, new.shape) else new.shape

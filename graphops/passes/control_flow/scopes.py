@@ -1,4 +1,4 @@
-"""A computation among those that enclose it, and how a function reaches their values."""
+"""Scopes and subgraphs: rewriting the function of a loop or a branch, and capturing the outer values that it reads."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ from ops_registry.state.variables import VariableOp
 
 
 class UnfitError(Exception):
-    """A loop or a branch cannot be put on a tape."""
+    """A loop or a branch cannot run on a tape, so it stays a Control."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,11 @@ class LoweringScope:
 
 
 class SubgraphBuilder:
-    """A function of `control` on its way to being a LoweredSubgraph. Only the arguments with a `carried` spec vary."""
+    """Copies and simplifies one function of `control`, which `finish` then turns into a LoweredSubgraph.
+
+    The arguments that have a `carried` spec change from step to step. `outside` maps each other input to the tensor of
+    the enclosing computation that it stands for.
+    """
 
     def __init__(self, outer: LoweringScope, control: Control, function: Function, carried: Mapping[int, Spec]) -> None:
         self._outer, self._control = outer, control
@@ -113,7 +117,11 @@ class SubgraphBuilder:
         return tensor
 
     def finish(self, carried: Sequence[Tensor]) -> LoweredSubgraph:
-        """Finish the function. Its first inputs will be `carried`, and the others are captured."""
+        """Lower the function for the device. Its first inputs will be `carried`, and the others are captured.
+
+        Raise UnfitError unless it will be one tape once its constants are folded, with shapes that no carried value
+        decides.
+        """
         computation, outer, state = self.computation, self._outer, self.scope.state
         outer.context.lower(computation, outer.context.device)
         for tensor, handle in state.variables.items():

@@ -1,1 +1,1 @@
-"""Joining nodes, so that one kernel does the work of several."""
+"""Operator fusion: joining nodes, so that one kernel does the work of several."""

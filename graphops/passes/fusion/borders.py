@@ -1,4 +1,4 @@
-"""Moving a border of zeros into the pool that reads it, which spares a copy of the images."""
+"""Padding fusion: moving a border of zeros into the pool that reads it, which spares a copy of the images."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,7 @@ from ops_registry import Operation, ops
 
 
 def fuse_borders(computation: Computation, on_tape: Collection[Operation]) -> None:
-    """Only nodes that are `on_tape` are joined."""
+    """Fuse each pool with the padding before it, if both are `on_tape`."""
     pools = {op for op in on_tape if type(op) in (ops.MaxPool, ops.AvgPool) and op.input_tensors[0].op in on_tape}
     if pools:
         computation.rewrite(lambda op: _bordered(op) if op in pools else None)

@@ -1,8 +1,9 @@
-"""Choosing which nodes share a kernel.
+"""Clustering for elementwise fusion: choosing which nodes share a kernel, without making a cycle.
 
-A sweep gives each cluster a level above those of its neighbours on one side, or else joins it with the highest
-of them. Every edge between two clusters then changes level, so they form no cycle. The first sweep goes
-backward, so that a value is computed where it is first needed. The second lets what is left over join its sources.
+A sweep numbers the clusters in topological levels. It gives each a level above those of its neighbours on one side, or
+else joins it with the highest of them. Every edge between two clusters then changes level, so they form no cycle. The
+first sweep goes backward, so that a value is computed where it is first needed. The second lets what is left over join
+its sources.
 """
 
 from collections import defaultdict
@@ -75,7 +76,10 @@ def find_clusters(
 def _sweep(
     order: Iterable[_Cluster], clusters: dict[Operation, _Cluster], edges: _Edges, repeatable: set[Operation]
 ) -> None:
-    """A `repeatable` node may join a larger cluster that alone reads it, and be computed anew for each element."""
+    """Give each cluster in `order` its level, or join it with its highest neighbours along `edges`.
+
+    A `repeatable` node may join a larger cluster that alone reads it, and be computed anew for each element.
+    """
     for cluster in order:
         neighbours = [(clusters[other], joinable) for op in cluster.members for other, joinable in edges[op]]
         neighbours = [(other, joinable) for other, joinable in neighbours if other is not cluster]

@@ -1,4 +1,4 @@
-"""Joining elementwise ops, the slices that they read, and reductions along their last axis."""
+"""Elementwise fusion: joining elementwise ops, the slices that they read, and reductions along their last axis."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -19,7 +19,7 @@ _MAX_WINDOWS = 4  # on one another, so that a long chain of slices takes linear 
 
 
 class _Seen(NamedTuple):
-    """A tensor as windows on `source`, which spare the work of the nodes `views`."""
+    """A tensor as static slices of `source`. Reading through those spares the work of the nodes `views`."""
 
     source: Tensor
     windows: tuple[StaticSlice, ...] = ()
@@ -27,7 +27,7 @@ class _Seen(NamedTuple):
 
 
 def fuse_elementwise(computation: Computation, on_tape: Collection[Operation]) -> None:
-    """Only nodes that are `on_tape` are joined."""
+    """Replace each cluster of fusible ops that are `on_tape` with one Fused node."""
     on_tape = {*on_tape, *split_operands(computation, on_tape)}
     operations, given = computation.operations(), set(computation.inputs)
     ours = [op for op in operations if op in on_tape and given.isdisjoint(op.output_tensors)]
@@ -78,7 +78,9 @@ def _canonical(members: list[Operation]) -> list[Operation]:
 
 
 def _fused(members: list[Operation], seen: Mapping[Tensor, _Seen], read: set[Tensor], mentioned: set[Tensor]) -> Fused:
-    """Of the tensors that other nodes have `mentioned`, those that they do not `read` are never stored."""
+    """Build the node for a cluster. Other nodes have `mentioned` some of its tensors; only those they `read` are
+    stored.
+    """
     operands = [seen.get(tensor) or _Seen(tensor) for tensor in operands_of(members)]
     inputs = list(dict.fromkeys(operand.source for operand in operands))
     position = {tensor: place for place, tensor in enumerate(inputs)}

@@ -1,8 +1,7 @@
-"""Moving the ops that follow a product or a convolution into its kernel.
+"""Epilogue fusion: moving the ops that follow a product or a convolution into its kernel.
 
-Those are, in this order and each if it is there: an UnlessFolded, adding a bias, adding a residual, and an
-activation. The fused node takes the place of the product, so any reshapes between them stay, and see the finished
-values.
+Those are, in this order and each if it is there: an UnlessFolded, adding a bias, adding a residual, and an activation.
+The fused node takes the place of the product, so any reshapes between them stay, and see the finished values.
 """
 
 from collections import defaultdict
@@ -75,7 +74,7 @@ class _Chain:
 
 
 def fuse_epilogues(computation: Computation, on_tape: Collection[Operation]) -> None:
-    """Only nodes that are `on_tape` are joined."""
+    """Fuse each product or convolution with its epilogue, as far as their nodes are `on_tape`."""
     if not any(type(op) in _FUSED for op in on_tape):
         return
     operations = computation.operations()

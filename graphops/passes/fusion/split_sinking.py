@@ -1,7 +1,7 @@
-"""Splitting the operands of an elementwise op instead of its result.
+"""Split sinking: splitting the operands of an elementwise op instead of its result.
 
-The gates of a recurrent cell are sections of one sum. Computed section by section, that sum has the shape
-of the arithmetic that follows it, and can join it.
+The gates of a recurrent cell are slices of one sum. Computed slice by slice, that sum has the shape of the arithmetic
+that follows it, and can be fused with it.
 """
 
 from collections import defaultdict
@@ -20,13 +20,15 @@ _MAX_SECTIONS = 8
 
 
 class _Section(NamedTuple):
+    """A contiguous range along one axis of a tensor."""
+
     axis: int  # counted from the end, as broadcasting does
     start: int
     stop: int
 
 
 def split_operands(computation: Computation, on_tape: Collection[Operation]) -> list[Operation]:
-    """Rewrite each elementwise op that is read only in sections, and return the new nodes."""
+    """Rewrite each elementwise op of which only slices are read, and return the new nodes."""
     operations, given = computation.operations(), set(computation.inputs)
     ours = [op for op in operations if op in on_tape and given.isdisjoint(op.output_tensors)]
     cutters = {op: found for op in ours if (found := _sections_taken(op))}
@@ -67,7 +69,7 @@ def _choose(
     ours: set[Operation],
     cutters: dict[Operation, tuple[Tensor, list[_Section]]],
 ) -> dict[Operation, list[_Section]]:
-    """Return the nodes to compute section by section."""
+    """Return the nodes to compute slice by slice, each with its slices."""
     whole, chosen = set(computation.outputs), {}
     wanted: dict[Tensor, set[_Section]] = defaultdict(set)
     for op in reversed(operations):
@@ -111,7 +113,7 @@ def _sections_taken(op: Operation) -> tuple[Tensor, list[_Section]] | None:
 
 
 def _as_section(window: StaticSlice) -> _Section | None:
-    """A section one element wide would have to be gathered, which costs more than it saves."""
+    """Return the range that a slice takes, unless it is one element wide: gathering that costs more than it saves."""
     match [(axis, entry) for axis, entry in enumerate(window.key, -len(window.key)) if entry != WHOLE]:
         case [(axis, (int(start), int(stop), None))] if stop - start > 1:
             return _Section(axis, start, stop)

@@ -1,4 +1,4 @@
-"""Saying at once all that a run lacks."""
+"""Refusing a run that needs unknown ops or unfed placeholders, with one error that lists them all."""
 
 from graphops.passes.tf1.frames import RaisedLoop
 from graphops.passes.tf1.raising import units_of

@@ -1,7 +1,7 @@
-"""Rewrites that leave less to compute, on any device.
+"""Algebraic simplification: peephole rules that leave less to compute, on any device.
 
-A rule is a function of one root node and a Context, which returns what replaces the root, or None.
-The architecture page says what a rewrite may change.
+A rule is a function of one root node and a Context, which returns what replaces the root, or None. The architecture
+page says what a rewrite may change.
 """
 
 from collections.abc import Callable, Collection

@@ -1,4 +1,4 @@
-"""Arithmetic with an operand that makes it trivial. NaN, infinity and the sign of zero all stay as they were."""
+"""Algebraic identities, such as `x * 1`. NaN, infinity and the sign of zero all stay as they were."""
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def drop_true_conjunct(op: ops.LogicalAnd, context: Context) -> Replacement:
 
 
 def drop_idle_broadcast(op: Elementwise, context: Context) -> Replacement:
-    """An operand need not be stretched to a shape that another gives the result anyway."""
+    """Drop a Fill or a BroadcastTo of an operand, if another operand gives the result that shape anyway."""
     if type(op).infer is not Elementwise.infer:  # It does not simply broadcast.
         return None
     for position, stretch in enumerate(operand.op for operand in op.input_tensors):
@@ -55,7 +55,7 @@ def drop_idle_broadcast(op: Elementwise, context: Context) -> Replacement:
 
 
 def drop_zero_subtrahend(op: ops.Sub, context: Context) -> Replacement:
-    """Adding zero is not idle, nor is subtracting -0: they turn -0 into 0."""
+    """`x - 0` is `x`. That does not hold for `x + 0` or `x - -0`, which turn -0 into 0."""
     return op.x if scalar_beside(op.x, op.y) == 0 and not any(op.y.spec.array.tobytes()) else None
 
 
@@ -72,7 +72,7 @@ def move_negation_to_factor(op: ops.Mul, context: Context) -> Replacement:
 
 
 def expand_small_power(op: ops.Pow, context: Context) -> Replacement:
-    """The cube and the reciprocal root round twice. The others are correctly rounded."""
+    """Replace Pow with cheaper ops. The cube and the reciprocal root round twice; the others are correctly rounded."""
     x = op.x
     if not dtypes.is_in(x.dtype, FULL_FLOATS):
         return None
@@ -98,7 +98,7 @@ def _as_power_sees(x: Tensor) -> Operand:
 
 
 def drop_true_mask(op: ops.SelectV2, context: Context) -> Replacement:
-    """Keras joins its masks to one that is true all over the shape of the values."""
+    """Drop a mask that is true all over the shape of the values, with which Keras combines its other masks."""
     condition, x, y = op.input_tensors
     if type(condition.op) is not ops.LogicalAnd:
         return None

@@ -1,4 +1,4 @@
-"""Finding attention: a product, the scaling and masking of its scores, Softmax, and another product."""
+"""Attention fusion: finding a product, the scaling and masking of its scores, Softmax, and another product."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
@@ -55,7 +55,7 @@ def transpose_in_attention(op: ops.Transpose, context: Context) -> Replacement:
 def _can_join(
     path: Sequence[Operation], last: Operation, terms: _Terms, packed: Sequence[Tensor], context: Context
 ) -> bool:
-    """Steady keys or values are better packed ahead, as plain products do."""
+    """Return whether to fuse. Invariant keys or values stay with plain products, which pack them ahead of the runs."""
     rank = len(path[0].as_tensor().shape or ())
     return (
         type(path[0]) is type(last)

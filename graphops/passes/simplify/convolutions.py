@@ -1,4 +1,4 @@
-"""Convolutions in their plainest spelling: paddings and dilations as attrs, and not as ops of their own."""
+"""Canonical convolutions: paddings and dilations become attrs, rather than ops of their own."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Dropout that keeps everything, as a frozen model's often does. Its stream still advances."""
+"""Removing dropout whose rate is zero, as a frozen model's often is. Its random stream still advances."""
 
 from graphops.passes.computation import Replacement
 from graphops.passes.simplify.arithmetic import FULL_FLOATS, scalar_beside

@@ -1,7 +1,7 @@
-"""Scales and shifts of each channel, such as batch norm, folded into the weights and the bias before them.
+"""Batch norm folding: scales and shifts of each channel move into the weights and the bias before them.
 
-What is left is a product, one AddV2 of a bias, an activation, and only then any changes of shape. FoldSteps decides
-by value whether it may fold: at once for constants, and for variables whenever they change. Then an UnlessFolded node
+What is left is a product, one AddV2 of a bias, an activation, and only then any changes of shape. FoldSteps decides by
+value whether it may fold: at once for constants, and for variables whenever they change. Then an UnlessFolded node
 after the product holds the steps as they were.
 """
 
@@ -41,7 +41,7 @@ class _Layer:
 
     @property
     def axis(self) -> int:
-        """That of the product's channels."""
+        """The axis of the product's channels."""
         return 1 if isinstance(self.product, Windowed) and not self.product.data_format.endswith("C") else -1
 
     @property

@@ -1,4 +1,4 @@
-"""Products with one matrix of weights, however they are spelled, as a plain product on a stack of rows."""
+"""Canonical dense layers: a tensordot or an Einsum with one matrix of weights becomes a plain matrix product."""
 
 from math import prod
 

@@ -1,4 +1,4 @@
-"""Reading shape arithmetic as polynomials, to prove facts about sizes that are not yet known."""
+"""Symbolic shapes: reading shape arithmetic as polynomials, to prove facts about sizes that are not yet known."""
 
 from collections import defaultdict
 from collections.abc import Iterable

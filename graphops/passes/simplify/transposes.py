@@ -1,4 +1,4 @@
-"""Transposes, which move toward the outputs until they cancel or a product takes them in."""
+"""Transpose sinking: transposes move toward the outputs, until they cancel or a product absorbs them."""
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def compose_transposes(op: ops.Transpose, context: Context) -> Replacement:
 
 
 def sink_transposes(op: Operation, context: Context) -> Replacement:
-    """An elementwise op whose changing inputs are all transposed alike comes first."""
+    """`f(transpose(x))` is `transpose(f(x))` for an elementwise op whose varying inputs are all transposed alike."""
     changing = [tensor for tensor in op.input_tensors if not context.is_invariant(tensor)]
     order = order_of(changing[0]) if changing else None
     result = op.as_tensor()

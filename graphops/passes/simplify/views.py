@@ -1,4 +1,4 @@
-"""Changes of shape and copies that change nothing, or that are one in two steps."""
+"""Removing reshapes, slices and paddings that change nothing, and merging chains of reshapes or concatenations."""
 
 from graphops.internal_ops.shape_check import Check
 from graphops.passes.computation import Replacement
@@ -19,7 +19,7 @@ def drop_idle_reshape(op: ops.Reshape, context: Context) -> Replacement:
 
 
 def join_reshapes(op: Reshaping, context: Context) -> Replacement:
-    """Only where all sizes are known, since a size that is not could yet be refused."""
+    """Merge two reshapes, but only where all sizes are known, since a run could yet refuse one that is not."""
     x, result = op.input_tensors[0], op.as_tensor()
     source = x.op.input_tensors[0] if isinstance(x.op, Reshaping) and x.op.built_in else x
     if not (source.spec.size and x.spec.size and result.spec.size):
@@ -43,7 +43,7 @@ def drop_empty_border(op: ops.PadV2, context: Context) -> Replacement:
 
 
 def flatten_concatenations(op: ops.ConcatV2, context: Context) -> Replacement:
-    """A part that is itself joined along the same axis would be copied twice."""
+    """Merge nested concatenations along one axis, whose inner operands would otherwise be copied twice."""
     axis = _joined_axis(op.output)
     inner = [value.op for value in op.values if _joined_axis(value) == axis and context.is_private(value)]
     if axis is None or not inner or len(op.values) + sum(len(part.input_tensors) for part in inner) > _MAX_JOINED:
@@ -62,7 +62,7 @@ def _joined_axis(tensor: Tensor) -> int | None:
 
 
 def drop_settled_check(op: Check, context: Context) -> Replacement:
-    """BiasAdd's rule looks only at the rank and at the channels, which it has seen if they are known."""
+    """Drop the Check of a BiasAdd whose rank and channels are known, since its shape rule looks at nothing else."""
     checked: Operation = op.checked
     if type(checked) is not ops.BiasAdd:
         return None

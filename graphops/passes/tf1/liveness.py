@@ -1,4 +1,4 @@
-"""Which side of which TF1 conditional each tensor of a region is alive on."""
+"""Deadness analysis: on which side of which TF1 conditional each tensor of a region is alive."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias

@@ -1,4 +1,4 @@
-"""The steps in which a region is copied: single nodes, and TF1 control flow raised to one node each."""
+"""The units in which a region is copied: single nodes, and TF1 loops and conditionals, each raised to one node."""
 
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias

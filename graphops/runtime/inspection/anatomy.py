@@ -1,4 +1,4 @@
-"""The subgraphs of a plan. No other module of this package knows how they are stored."""
+"""Access to the internals of a plan. No other module of this package knows how they are stored."""
 
 from collections.abc import Callable, Iterable
 from copy import copy
@@ -18,7 +18,7 @@ _Wrap: TypeAlias = Callable[[Operation, Runner], Runner]
 
 
 def phases(plan: Plan) -> dict[str, list[RunnableSegment]]:
-    """Return the segments of the "hoisted", of the "body" and of the "updates" in place, in the order they run."""
+    """Return the segments of the "hoisted" invariants, the "body" and the in-place "updates", in the order they run."""
     return {
         "hoisted": plan._hoisted.segments if plan._hoisted else [],
         "body": plan.body.segments,

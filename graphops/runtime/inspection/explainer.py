@@ -1,4 +1,4 @@
-"""Explaining a plan from its subgraphs and from the records of one run."""
+"""Building an Explanation from the segments of a plan and from the records of one run."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -66,7 +66,9 @@ class _Explainer:
             in_python |= dict.fromkeys(working, is_python)
 
     def _subgraph(self, subgraph: Region) -> Explanation | None:
-        """A branch that is known not to be taken is left off the tape."""
+        """Explain a subgraph, or return None for a branch that was left off the tape because it is known not to be
+        taken.
+        """
         is_left_out = anatomy.has_kernels(subgraph) and not any(self._records[op] for op in subgraph.operations)
         return None if is_left_out else self._phases({"subgraph": [subgraph]})
 

@@ -25,7 +25,7 @@ class Node:
     name: str
     type: str
     absorbed: tuple[str, ...]
-    runs_as: str  # the op that the rewrites have made of it
+    runs_as: str  # the op that the passes have made of it
     runs: Literal["kernel", "view", "binding", "Python"]
     outputs: str  # their dtypes and shapes, when it first ran
     reason: str
@@ -41,7 +41,8 @@ class Node:
 class Segment:
     """Nodes that run together, in Python or as one tape. The values of `shaped_by` decide that tape's shapes.
 
-    `beside_gpu`, a tape runs on the GPU and Python on the CPU, and the results of `copied` must first cross over.
+    If it is `beside_gpu`, a tape runs on the GPU and Python on the CPU. The results of the nodes `copied` then come
+    from the other side.
     """
 
     phase: str  # "hoisted", "body", "updates", or "subgraph" for a function on the tape of its loop or branch

@@ -43,7 +43,7 @@ class Step(Cost):
     name: str
     type: str
     absorbed: tuple[str, ...]
-    runs_as: str  # the op that the rewrites have made of it
+    runs_as: str  # the op that the passes have made of it
     in_python: bool
     within: str | None  # the name of the loop or branch that runs it
     outputs: str  # their dtypes and shapes, when it first ran

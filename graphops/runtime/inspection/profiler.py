@@ -1,4 +1,4 @@
-"""Running a recording several times, and summing up its accounts."""
+"""The profiler: running a Recording several times, and summing up the time of each node."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -54,7 +54,7 @@ def _step(records: Sequence[NodeRecord], seconds: float, total: float, runs: int
 
 
 def _spans(recording: Recording, steps: Mapping[Operation, Step]) -> Iterator[Span]:
-    """A call lasts until the stopwatch switches to a node that is not within it, or until the log ends."""
+    """Yield each call of a step. It lasts until the clock is switched to a node outside it, or until the log ends."""
     records = {record.account: record for record in recording.records}
     log = recording.watch.log()
     running: list[tuple[NodeRecord, float]] = []

@@ -1,4 +1,4 @@
-"""Running an If, a Case or a While: each of its functions is a plan, made when it first runs."""
+"""Running in Python an If, a Case or a While that was not lowered. Each function is planned when it first runs."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING

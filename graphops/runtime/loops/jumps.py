@@ -1,4 +1,4 @@
-"""Writing a loop or a choice of branches on a tape, as jumps around its subgraphs."""
+"""Writing a lowered loop or branch on a CPU tape, as jumps around its subgraphs."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 
 
 class JumpingLoop:
-    """What no step changes is computed once, after the first test has passed. What depends only on a
-    SequenceBlock besides is skipped until that moves.
+    """Writes a LoweredLoop as its body and a conditional jump back.
 
-    Only the body tells the shapes of the sequences, so the steps that clear them come last, and are jumped to first.
+    Loop-invariant work is done once, after the first test has passed. What depends on nothing else but a SequenceBlock
+    is skipped until that moves. Only the body tells the shapes of the sequences, so the steps that clear them come
+    last, and are jumped to first.
     """
 
     def __init__(self, op: LoweredLoop, subgraphs: Mapping[str, "Region"], device: Cpu) -> None:
@@ -91,7 +92,7 @@ class JumpingLoop:
         return sequence
 
     def _carry(self, tape: TapeWriter, following: Sequence[Buffer], carried: Sequence[Buffer]) -> None:
-        """A value that is a view of another carried one is saved before that is overwritten."""
+        """Copy the next values over the carried ones. One that is a view of another carried value is saved first."""
         if any(new.shape != old.shape for new, old in zip(following, carried, strict=True)):
             raise IrregularError(self._op)
         blocks = {buffer.block for buffer in carried}
@@ -104,7 +105,7 @@ class JumpingLoop:
 
 
 class JumpingIf:
-    """A branch that is known not to be taken is left out."""
+    """Writes a LoweredIf as a conditional jump over each branch. A branch that is known not to be taken is left out."""
 
     def __init__(self, op: LoweredIf, subgraphs: Mapping[str, "Region"]) -> None:
         self._op, self._subgraphs = op, subgraphs

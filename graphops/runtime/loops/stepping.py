@@ -1,4 +1,4 @@
-"""Running a LoweredLoop or a LoweredIf in Python, for shapes with which it does not fit a tape."""
+"""The fallback for a LoweredLoop or a LoweredIf: Python steps through it, for shapes with which it does not fit a tape."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -74,6 +74,8 @@ class _BlockStepper:
 
 
 class _LoopStepper:
+    """Runs a LoweredLoop with a program each for its test, its loop-invariant work and the rest of its body."""
+
     def __init__(self, op: LoweredLoop, make: MakeRunner, device: Device) -> None:
         self._keep, body = device.keep, op.subgraphs["body"]
         once = split_invariant(body, op.fixed_inputs("body"))

@@ -1,4 +1,4 @@
-"""What holds for the subgraphs of a loop or of a choice, however they are put on a tape."""
+"""What jumping and unrolling share: their limits, and the split of a body into invariant and repeated work."""
 
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
 _Groups: TypeAlias = list[list[Operation]]
 
-MAX_SEQUENCE_BYTES = 1 << 30  # Python leaves the rows that a longer one never fills untouched.
+MAX_SEQUENCE_BYTES = 1 << 30  # A longer one takes the fallback, which touches only the rows that it fills.
 
 
 class IrregularError(Exception):
-    """For these shapes, `op` has to step through Python.
+    """For these shapes `op` does not fit a tape, and needs the fallback that steps through it in Python.
 
-    A loop changes its shapes, or the branches differ in theirs, or a subgraph that may never run refuses them.
-    On a GPU it is enough that a condition depends on data.
+    A loop changes its shapes, or the branches differ in theirs, or a subgraph that may never run refuses them. On a GPU
+    it is enough that a condition depends on data.
     """
 
     def __init__(self, op: LoweredControlFlow) -> None:

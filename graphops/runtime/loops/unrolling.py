@@ -1,4 +1,4 @@
-"""Writing a loop or a choice of branches on a tape that has no jumps, which works if binding knows each condition."""
+"""Unrolling a lowered loop or branch on a tape that has no jumps, which works if binding knows each condition."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -28,6 +28,8 @@ def _is_true(op: LoweredControlFlow, flag: Buffer) -> bool:
 
 
 class UnrolledLoop:
+    """Writes the body of a LoweredLoop once for each step."""
+
     def __init__(self, op: LoweredLoop, subgraphs: Mapping[str, "Region"], device: Device) -> None:
         self._op, self._test, self._body, self._device = op, subgraphs["test"], subgraphs["body"], device
         self._once, self._each_step = split_body(op, self._body)
@@ -59,7 +61,7 @@ class UnrolledLoop:
         return [*carried, *sequences]
 
     def _write_step(self, tape: Writer, buffers: dict[Tensor, Buffer], starts: dict[SequenceBlock, int]) -> None:
-        """Leave out each block that still `starts` where it did, and what depends only on that."""
+        """Write one step, but for each block that still `starts` where it did, and what depends only on that."""
         moved = set()
         for group in self._each_step:
             if isinstance(node := group[0], SequenceBlock):
@@ -84,6 +86,8 @@ class UnrolledLoop:
 
 
 class UnrolledIf:
+    """Writes only the branch of a LoweredIf that is taken."""
+
     def __init__(self, op: LoweredIf, subgraphs: Mapping[str, "Region"]) -> None:
         self._op, self._subgraphs = op, subgraphs
 

@@ -1,1 +1,1 @@
-"""Plans: turning an optimised graph into segments with kernels, and running those."""
+"""Plans: running the passes on a computation, loading the kernels of its segments, and running those."""

@@ -1,4 +1,4 @@
-"""What planning and running are handed."""
+"""What planning needs from a session, and the type of the functions that run nodes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

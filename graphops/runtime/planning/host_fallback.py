@@ -1,4 +1,4 @@
-"""Running on the host a node that its device has no kernel for."""
+"""The host fallback: running on the CPU a node that its device has no kernel for."""
 
 from collections.abc import Sequence
 

@@ -29,11 +29,14 @@ _BYTES_PER_NODE = 1500
 
 
 class Plan:
-    """Two programs. The hoisted one computes what depends only on values that seldom change, such as packed
-    weights, and runs again only when it is given other arrays for them. The body does the rest,
-    but for the updates that an Overwriter makes in place.
+    """A compiled request or function, which runs in up to three phases.
 
-    Those values are the variables that the plan does not update, and the `invariant` ones among its inputs.
+    - The hoisted invariants depend only on values that seldom change, as packed weights do. They are computed again
+      only when the plan is given other arrays for those values: the variables that it does not update, and the
+      `invariant` ones among its inputs.
+    - The body does the rest of the work, on every run.
+    - An Overwriter then makes the updates that can be made in place.
+
     The plan of a function is `depth` functions deep, and may return arrays that it was given.
     """
 
@@ -75,7 +78,10 @@ class Plan:
 
     @property
     def run(self) -> Runner:
-        """The shortest way to run. Storing it would make a cycle, and a dropped plan must free its weights at once."""
+        """The function that runs this plan with the least overhead.
+
+        Storing it would make a reference cycle, and a dropped plan must free its weights at once.
+        """
         if self._is_pure:
             return self.body.run
         if self._updates:

@@ -18,10 +18,10 @@ from ops_registry.core.limits.memory import checked_copy
 
 
 class Program:
-    """`run` takes a row-major array for each input, and returns an array for each output.
+    """Schedules a computation, and runs its segments one after the other.
 
-    The first `private` outputs share memory with nothing else, except that a constant that is not
-    among the first `fetched` is not copied.
+    `run` takes a row-major array for each input, and returns an array for each output. The first `private` outputs
+    share memory with nothing else, except that a constant that is not among the first `fetched` is not copied.
     """
 
     def __init__(

@@ -15,7 +15,10 @@ _REMEMBERED = 16  # sets of shapes
 
 
 class Reference:
-    """A Runner. As on a tape, the shape rule runs once for each set of shapes and of the values that decide them."""
+    """Runs one node on its NumPy reference.
+
+    As on a tape, the shape rule runs once for each set of shapes and of the values that decide them.
+    """
 
     def __init__(self, op: Operation) -> None:
         self._op = op
@@ -59,6 +62,7 @@ class Reference:
 
 
 def check_promise(spec: Spec, result: Array, op: Operation) -> None:
+    """Refuse a result that is not what the node's shape rule said it would be."""
     if result.dtype != spec.dtype or not shapes.compatible(spec.shape, result.shape):
         raise op.origin.blame(
             InvalidArgumentError(f"infer promised {spec}, but it gave {Spec(result.dtype, result.shape)}")

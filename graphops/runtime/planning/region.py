@@ -46,7 +46,10 @@ class Nodes:
 
 
 class Region(Nodes):
-    """Its shapes all follow from those of its inputs, and from the values of the `shape_determining` ones."""
+    """Scheduled nodes with their kernels: a whole segment, or one subgraph of a loop or a branch within it.
+
+    Its shapes all follow from those of its inputs, and from the values of the `shape_determining` ones.
+    """
 
     def __init__(
         self, places: Mapping[Operation, Placement], inputs: Sequence[Tensor], outputs: Sequence[Tensor], device: Device
@@ -93,7 +96,7 @@ class Region(Nodes):
                 tape.fork([partial(self._write_node, tape, buffers, op) for op in group])
 
     def _place(self, op: Operation, outputs: list[Buffer], buffers: dict[Tensor, Buffer]) -> None:
-        """LoweredIf other memory than the arena's for a node's outputs."""
+        """Let a subclass put a node's outputs elsewhere than in the arena."""
 
     def _write_node(self, tape: Writer, buffers: dict[Tensor, Buffer], op: Operation) -> None:
         tape.origin = op.origin

@@ -65,7 +65,7 @@ class PythonSegment(RunnableSegment):
 
 
 class TapeSegment(Region, RunnableSegment):
-    """A region that is a tape of its own, for each set of shapes."""
+    """A region that runs as a tape of its own. It binds one for each set of shapes, and caches it."""
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class TapeSegment(Region, RunnableSegment):
 
 
 class ControlFlowSegment(TapeSegment):
-    """One with loops or branches. Placement one of them does not fit the shapes, a fallback runs it in Python."""
+    """A tape with loops or branches. For shapes with which one of them does not fit, a fallback runs that in Python."""
 
     def __init__(
         self,

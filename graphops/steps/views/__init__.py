@@ -1,4 +1,7 @@
-"""The ops that need no kernel but a strided copy, and so run on any device. Importing them fills the tables."""
+"""Binders for the ops that are only views and strided copies, and so run on any device.
+
+Importing this package registers them.
+"""
 
 from graphops.steps.dispatch import COMMON_BINDERS, COMMON_LOWERINGS
 from graphops.steps.views import casting, einsum, movement, padding, rolling, rows

@@ -1,4 +1,4 @@
-"""The same bytes as another dtype."""
+"""The binder of Bitcast, which views the same bytes as another dtype."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Einsum as a batched matrix product, between two rearrangements that work at any rank."""
+"""Binders for the rearrangements of axes before and after an Einsum's matrix product."""
 
 from graphops.internal_ops.shaping import GroupAxes, UngroupAxes
 from graphops.steps.buffers import Buffer, View

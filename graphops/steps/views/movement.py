@@ -1,4 +1,4 @@
-"""Ops that only move elements: views where the order allows it, and strided copies elsewhere."""
+"""Binders for ops that only move elements: views where the order allows it, and strided copies elsewhere."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""Borders and blocks, which are a few strided copies each."""
+"""Binders for padding, and for moving blocks between space, depth and batch: a few strided copies each."""
 
 from collections.abc import Iterator, Sequence
 from math import prod

@@ -1,4 +1,4 @@
-"""Rolling, as a copy of each of the blocks into which the seams cut a tensor."""
+"""The binder of Roll, which cuts a tensor where it wraps around, and copies each block to its new place."""
 
 from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import without_kernels

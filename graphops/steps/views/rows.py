@@ -1,4 +1,4 @@
-"""The first rows of a sequence, and a sequence with more rows."""
+"""Binders for taking the first rows of a dense list, and for extending one with zeros."""
 
 from graphops.internal_ops.rows import Extended, Leading
 from graphops.steps.buffers import Buffer
