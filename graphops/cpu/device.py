@@ -9,7 +9,7 @@ from graphops.cpu.target import current_target
 from graphops.cpu.threads.pool import MAX_THREADS
 from graphops.cpu.threads.processors import usable_processors
 from graphops.cpu.user.kernel import KERNELS, ArrayKernel
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.fusion.borders import fuse_borders
 from graphops.passes.fusion.elementwise import fuse_elementwise
 from graphops.passes.fusion.epilogues import fuse_epilogues

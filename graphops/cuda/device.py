@@ -16,7 +16,7 @@ from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import BINDERS, LOWERINGS, has_binder
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.cuda.user import bind_jitted
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.fusion.elementwise import fuse_elementwise
 from graphops.steps.arena import ABSOLUTE, Block
 from graphops.steps.buffers import Buffer

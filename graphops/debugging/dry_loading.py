@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from graphops.cpu.device import Cpu
+from graphops.internal_ops.computation import Replacement
 from graphops.models.loading import restore
 from graphops.models.model import Model
 from graphops.models.stored import StoredModel
-from graphops.passes.computation import Replacement
 from ops_registry import Operation
 
 

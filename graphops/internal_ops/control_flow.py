@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from typing import NamedTuple, NoReturn, TypeVar
 
-from graphops.passes.computation import Computation
+from graphops.internal_ops.computation import Computation
 from ops_registry import Graph, GraphOpsError, Operation, Tensor
 from ops_registry.core import Spec
 from ops_registry.core.scope import Origin

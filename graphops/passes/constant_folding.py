@@ -7,7 +7,7 @@ place.
 
 from collections.abc import Mapping
 
-from graphops.passes.computation import Computation, Replacement
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.passes.invariants import split_invariant
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array

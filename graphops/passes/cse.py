@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from graphops.passes.computation import Computation, Replacement
+from graphops.internal_ops.computation import Computation, Replacement
 from ops_registry import Operation
 from ops_registry.core import dtypes
 from ops_registry.core.literal import Literal

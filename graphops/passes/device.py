@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import Protocol, TypeAlias
 
-from graphops.passes.computation import Computation, Replacement
+from graphops.internal_ops.computation import Computation, Replacement
 from ops_registry import Operation
 
 Fusion: TypeAlias = Callable[[Computation, Collection[Operation]], None]

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from graphops.internal_ops.computation import Computation, Replacement, Rule
 from graphops.internal_ops.host_control import Control
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation, Replacement, Rule
 from ops_registry import Operation, Tensor
 from ops_registry.array.shaping import ShapeQuery
 from ops_registry.control.forwarding import Forwarding, IdentityN

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.host_control import Control
 from graphops.internal_ops.state import Claim, HasValue
-from graphops.passes.computation import Computation, Replacement
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops, placeholder
 from ops_registry.control.forwarding import Forwarding
 from ops_registry.control.functional import FunctionOp, Loop

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Operand, dtypes
 from ops_registry.core.operation import settings_of

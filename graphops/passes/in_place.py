@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation
 from graphops.passes.staging import Placement, Places
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.scattering import TensorScatter

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from graphops.passes.computation import Computation
+from graphops.internal_ops.computation import Computation
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import dtypes
 

@@ -13,8 +13,8 @@ A new pass is a function of a Computation, and one more `run_pass` line here.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow
-from graphops.passes.computation import Computation
 from graphops.passes.constant_folding import fold_known_values
 from graphops.passes.control_flow.indexing import gather_at_indices
 from graphops.passes.control_flow.lowering import lower_control_flow

@@ -10,10 +10,10 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.rows import Item
 from graphops.internal_ops.sequence_blocks import BLOCK_STEPS, SequenceBlock
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation, Replacement
 from graphops.passes.control_flow.indexing import index_as_given
 from graphops.passes.invariants import invariant_tensors
 from ops_registry import Operation, Tensor, ops

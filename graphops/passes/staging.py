@@ -9,9 +9,9 @@ from enum import Enum, auto
 from itertools import groupby
 from typing import TypeAlias
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow, LoweredIf, LoweredLoop
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
 from ops_registry.core import Spec, dtypes

@@ -7,9 +7,9 @@ The tests set `enabled`. Users do not pay for it.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation
 from graphops.passes.in_place import InPlaceUpdates
 from ops_registry import InvalidArgumentError, Operation, Tensor, ops
 from ops_registry.core import Spec, dtypes, shapes

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.einsum import as_matrix_product
 from ops_registry import Operation, ops
 

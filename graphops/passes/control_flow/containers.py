@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.host_control import Control
 from graphops.internal_ops.rows import Extended, Item, Leading
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation
 from ops_registry import Operation, Tensor, ops
 from ops_registry.control.tensor_lists import declared_shape, with_leading
 from ops_registry.core import Spec, shapes

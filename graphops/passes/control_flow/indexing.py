@@ -5,7 +5,7 @@ A slice's bounds decide shapes, so a loop on a tape cannot change them. It can c
 
 import numpy as np
 
-from graphops.passes.computation import Computation, Replacement
+from graphops.internal_ops.computation import Computation, Replacement
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import NotKnown, dtypes
 

@@ -1,8 +1,8 @@
 """The pass that lowers loops and branches, so that they run on a tape."""
 
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow
 from graphops.internal_ops.host_control import Control
-from graphops.passes.computation import Computation, Replacement
 from graphops.passes.control_flow.branches import lower_branches
 from graphops.passes.control_flow.containers import Containers, ensured
 from graphops.passes.control_flow.loops import lower_loop

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.control_flow import LoweredSubgraph
 from graphops.internal_ops.fusion.fusible import is_pointwise
 from graphops.internal_ops.host_control import Control
-from graphops.passes.computation import Computation, Replacement
 from graphops.passes.control_flow.containers import Contents
 from graphops.passes.device import DeviceDescription
 from graphops.passes.explicit_state import StateUse, make_state_explicit

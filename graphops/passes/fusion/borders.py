@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.nn import BorderedPool
-from graphops.passes.computation import Computation, Replacement
 from graphops.passes.simplify.convolutions import zero_border
 from ops_registry import Operation, ops
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from itertools import dropwhile, pairwise
 from typing import TypeAlias
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.fusion.fusible import data_of, drops_axis, is_rowwise
 from graphops.internal_ops.fusion.ir import weight_of
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core.shapes import Shape
 from ops_registry.core.traversal import sources_first

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.fusion.fusible import is_pointwise, is_rowwise
 from graphops.internal_ops.fusion.groups import Fused, GroupInput, describe, operands_of
 from graphops.internal_ops.fusion.slices import StaticSlice, StaticSlicing, windows_of
-from graphops.passes.computation import Computation
 from graphops.passes.expand import values_read
 from graphops.passes.fusion.clusters import find_clusters
 from graphops.passes.fusion.split_sinking import split_operands

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from graphops.internal_ops.channels import UnlessFolded
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.convolution import (
     FusedConvolution,
     FusedDepthwise,
@@ -19,7 +20,6 @@ from graphops.internal_ops.convolution import (
 )
 from graphops.internal_ops.matmul import FusedProduct, PackedProduct
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import Reshaping, ShapeQuery
 from ops_registry.core.scope import Scope, entered

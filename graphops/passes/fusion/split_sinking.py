@@ -9,9 +9,9 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.fusion.fusible import is_pointwise
 from graphops.internal_ops.fusion.slices import WHOLE, StaticSlice, StaticSlicing, along, windows_of
-from graphops.passes.computation import Computation, Replacement
 from graphops.passes.expand import values_read
 from ops_registry import Operation, Tensor
 from ops_registry.core import shapes

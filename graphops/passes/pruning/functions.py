@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.host_control import Control
-from graphops.passes.computation import Computation
 from graphops.passes.pruning.missing import refuse_missing_ops
 from graphops.passes.pruning.prune import Copier, Site, check_signature
 from ops_registry import Graph, InvalidArgumentError, Tensor, ops

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from graphops.passes.computation import Computation
+from graphops.internal_ops.computation import Computation
 from graphops.passes.pruning.limits import MAX_NODES, TOO_DEEP, TOO_LARGE, refuse_oversized
 from graphops.passes.pruning.missing import is_unknown, refuse_missing_ops
 from graphops.passes.tf1.raising import in_runnable_order

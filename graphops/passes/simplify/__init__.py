@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any, TypeAlias
 
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation, Replacement
 from graphops.passes.simplify import arithmetic, attention, convolutions, dropout, layers, products, transposes, views
 from graphops.passes.simplify.context import Context
 from ops_registry import Operation, Tensor, ops

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.simplify.context import Context
 from graphops.passes.simplify.sizes import is_shape_of, is_within_shape_of
 from ops_registry import Tensor, ops

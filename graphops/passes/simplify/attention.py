@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from graphops.internal_ops.attention import Attention
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.simplify.arithmetic import FULL_FLOATS, scalar_beside
 from graphops.passes.simplify.context import Context
 from graphops.passes.simplify.transposes import order_of, source_of

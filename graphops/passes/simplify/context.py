@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation
 from graphops.passes.expand import values_read
 from graphops.passes.simplify.thresholds import thresholded_tensors
 from ops_registry import Operation, Tensor

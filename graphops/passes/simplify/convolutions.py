@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.simplify.context import Context
 from graphops.passes.simplify.sizes import elements_of
 from ops_registry import Operation, Tensor, ops

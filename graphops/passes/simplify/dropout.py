@@ -1,6 +1,6 @@
 """Removing dropout whose rate is zero, as a frozen model's often is. Its random stream still advances."""
 
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.simplify.arithmetic import FULL_FLOATS, scalar_beside
 from graphops.passes.simplify.context import Context
 from graphops.passes.simplify.sizes import is_shape_of

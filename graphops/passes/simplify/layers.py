@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from math import prod
 
 from graphops.internal_ops.channels import FoldSteps, UnlessFolded
-from graphops.passes.computation import Computation, Replacement
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.passes.expand import values_read
 from graphops.passes.invariants import invariant_tensors
 from graphops.passes.simplify.arithmetic import FULL_FLOATS

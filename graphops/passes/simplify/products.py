@@ -2,8 +2,8 @@
 
 from math import prod
 
+from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.shaping import ReshapeLast
-from graphops.passes.computation import Replacement
 from graphops.passes.simplify.context import Context
 from graphops.passes.simplify.sizes import dims_of, elements_of, product_of
 from ops_registry import Tensor, ops

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.simplify.context import Context
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Operand, dtypes

@@ -1,7 +1,7 @@
 """Removing reshapes, slices and paddings that change nothing, and merging chains of reshapes or concatenations."""
 
+from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Replacement
 from graphops.passes.simplify.context import Context
 from graphops.passes.simplify.sizes import dims_of, elements_of
 from ops_registry import Operation, Tensor, ops

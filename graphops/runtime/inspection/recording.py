@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, cast
 from graphops.cpu.device import Cpu
 from graphops.cpu.tape.stopwatch import Account, Stopwatch
 from graphops.cpu.tape.writer import TapeWriter
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.internal_ops.host_control import Control
-from graphops.passes.computation import Computation
 from graphops.runtime.inspection.anatomy import encloses, wrap_python_nodes
 from graphops.runtime.inspection.work import bytes_touched, flops
 from graphops.runtime.lru_cache import LruCache

@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
 from graphops.internal_ops.sequence_blocks import SequenceBlock
-from graphops.passes.computation import Computation
 from graphops.passes.invariants import split_invariant
 from graphops.passes.projections import nodes_by_block
 from graphops.runtime.planning.context import Runner

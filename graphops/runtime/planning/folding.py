@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow
-from graphops.passes.computation import Computation
 from graphops.passes.constant_folding import split_constants, substitute_constants
 from graphops.passes.control_flow.lowering import defer_error
 from graphops.passes.verifier import run_pass

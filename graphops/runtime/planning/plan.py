@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.host_control import Control
 from graphops.internal_ops.state import HasValue
 from graphops.passes import pipeline
-from graphops.passes.computation import Computation
 from graphops.passes.control_flow.lowering import variables_within_reach
 from graphops.passes.explicit_state import StateUse
 from graphops.runtime.loops.host_control import ControlRunner

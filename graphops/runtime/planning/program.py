@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow
-from graphops.passes.computation import Computation
 from graphops.passes.pipeline import schedule
 from graphops.passes.staging import Placement, Places
 from graphops.runtime.loops.stepping import stepper

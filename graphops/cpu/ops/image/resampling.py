@@ -8,7 +8,7 @@ from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.steps.buffers import Buffer
 from ops_registry import ops
 from ops_registry.core.operation import settings_of

@@ -8,7 +8,7 @@ from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer, row_major_strides
 from graphops.steps.views.movement import clear

@@ -8,9 +8,9 @@ from graphops.cpu.ops.linalg.epilogues import Finisher, with_epilogue
 from graphops.cpu.ops.linalg.panels import ONE_MATRIX, Epilogue, LeftFactor, Stack, call_multiply, call_pack
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import TILE_ROWS, Target
+from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.epilogue import WithEpilogue
 from graphops.internal_ops.matmul import PackedProduct, PackPanels
-from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import in_single_precision
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.views.movement import contiguous

@@ -4,9 +4,9 @@ import numpy as np
 
 from graphops.cpu.ops.dispatch import lowers
 from graphops.cpu.target import Target
+from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.data_dependent import CountSegments
 from graphops.internal_ops.segments import Highest, Lowest
-from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import in_single_precision
 from ops_registry import Operation, Tensor, ops
 from ops_registry.math.segments import SortedSegmentReduction, UnsortedSegmentReduction, segment_sizes

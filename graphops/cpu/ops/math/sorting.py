@@ -10,8 +10,8 @@ from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.ops.math.reductions import as_number
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.data_dependent import GroupEqual
-from graphops.passes.computation import Replacement
 from graphops.steps.buffers import Buffer
 from ops_registry import ops
 from ops_registry.array.unique import Deduplication

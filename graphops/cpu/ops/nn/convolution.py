@@ -15,6 +15,7 @@ from graphops.cpu.ops.nn.windows import channels_last, deliver, geometry, padder
 from graphops.cpu.ops.nn.winograd import TransformedFilter, WinogradKernels, suits_winograd, transformed_panels
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.convolution import (
     InspectFilter,
     Packed,
@@ -25,7 +26,6 @@ from graphops.internal_ops.convolution import (
 )
 from graphops.internal_ops.matmul import PackPanels
 from graphops.internal_ops.packing import filter_panels_dims, taps_in_a_run
-from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer, View, layout_table, row_major_strides
 from graphops.steps.views.movement import contiguous, zeros

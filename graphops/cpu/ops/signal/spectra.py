@@ -10,8 +10,8 @@ from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.spectra import KernelIRFFT, KernelMfcc, KernelRFFT, KernelSpectrogram
-from graphops.passes.computation import Replacement
 from graphops.steps.buffers import Buffer, lasting_buffer
 from graphops.steps.views.movement import clear, contiguous
 from ops_registry import ops

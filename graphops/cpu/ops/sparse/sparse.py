@@ -9,8 +9,8 @@ from graphops.cpu.ops.array.gathering import outside
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.data_dependent import CountSegments, OrderRows
-from graphops.passes.computation import Replacement
 from graphops.passes.half_precision import in_single_precision
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import clear

@@ -8,7 +8,7 @@ from graphops.cuda.ops.linalg.products import multiply
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.internal_ops.attention import Attention
 from graphops.internal_ops.channels import FoldSteps, UnlessFolded
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind

@@ -9,7 +9,7 @@ from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import FULL_REALS, binds, lowers, on
 from graphops.cuda.ops.math.folding import Folder, choose_team
 from graphops.cuda.tape.writer import GpuWriter
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.half_precision import in_single_precision, widen_halves
 from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind
