@@ -1,4 +1,4 @@
-"""Closures: building the branches and loops of gradients, which have no effects and hold only what their results need."""
+"""Closures: the branches and loops of gradients, which have no effects and hold only what their results need."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce

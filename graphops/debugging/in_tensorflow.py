@@ -101,9 +101,7 @@ class TensorFlow:
         self._tf.import_graph_def(self._tf.GraphDef.FromString(message.SerializeToString()), input_map, name=name)
 
     def _initialize(self, session: Any, handles: Sequence[VariableOp]) -> None:
-        """Restore variables and fill tables as TensorFlow's C++ loader does, which opens more models than its Python
-        one.
-        """
+        """Initialize the model as TensorFlow's C++ loader does, which opens more models than its Python one."""
         tables = [op for op in handles if op.content.dtype == dtypes.variant]
         self._assign(session, [op for op in handles if op not in tables])
         saver = self._meta.saver_def

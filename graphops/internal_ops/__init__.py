@@ -1,1 +1,4 @@
-"""The ops that only passes and lowerings create. No file or builder names them."""
+"""The IR that the passes work on: the Computation, and the ops that only passes and lowerings create.
+
+No file or builder names those ops.
+"""

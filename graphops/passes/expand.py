@@ -1,4 +1,4 @@
-"""Expansion and lowering: replacing ops with the simpler ops that they are made of, or that a device has kernels for."""
+"""Expansion and lowering: replacing ops with simpler ops, or with those that a device has kernels for."""
 
 from collections.abc import Sequence
 from dataclasses import replace

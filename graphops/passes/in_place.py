@@ -82,7 +82,7 @@ def split_in_place_updates(
 
 
 def _could_overwrite(new: Tensor, old: Tensor) -> bool:
-    """Return whether `new` may take the memory of `old`. Only a known shape is sure to be checked before that happens."""
+    """Return whether `new` may take the memory of `old`. Only a known shape is checked before that happens."""
     if old.spec.size is None or not dtypes.is_in(old.dtype, dtypes.NUMBERS):
         return False
     if isinstance(new.op, TensorScatter):

@@ -65,7 +65,7 @@ class _GraphSnapshot(NamedTuple):
     nodes: dict[Operation, _NodeState]
     outputs: list[Spec]
     effects: list[Operation]
-    subgraphs: dict[tuple[Operation, str], "_GraphSnapshot"]
+    subgraphs: dict[tuple[LoweredControlFlow, str], "_GraphSnapshot"]
 
     @classmethod
     def of(cls, computation: Computation) -> "_GraphSnapshot":

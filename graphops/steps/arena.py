@@ -31,7 +31,7 @@ class Block:
 
 
 class Alias(NamedTuple):
-    """A block that lies `offset` bytes into another, its `base`, as an operand of a concatenation does in the result."""
+    """A block that lies `offset` bytes into its `base`, as an operand of a concatenation does in the result."""
 
     block: Block
     base: Block

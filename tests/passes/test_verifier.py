@@ -132,7 +132,7 @@ def test_a_pass_that_breaks_a_subgraph_is_named(graph):
     def swap_results(computation):
         loop.subgraphs["body"].outputs.reverse()
 
-    with pytest.raises(BrokenGraphError, match="swap_results has broken the graph: in the body of .* output 0 was"):
+    with pytest.raises(BrokenGraphError, match=r"swap_results has broken the graph: in the body of .* output 0 was"):
         run_pass(swap_results, computation)
 
 

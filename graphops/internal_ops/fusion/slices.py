@@ -1,4 +1,4 @@
-"""Static slices: slices and tilings that a fused kernel reads in place, since they are sure to fit any shape of a run."""
+"""Static slices: slices and tilings that a fused kernel reads in place, since they are sure to fit."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise

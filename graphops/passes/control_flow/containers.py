@@ -74,9 +74,7 @@ class Containers:
             self._contents[op.output_handle] = Contents(ensured(op.tensor, shape))
 
     def _note_scatter(self, op: ops.TensorArrayScatterV3) -> None:
-        """Note an array that one scatter fills. A loop might write to it, so it must be the only other user if it is
-        one.
-        """
+        """Note an array that one scatter fills. A loop might write too, so it may use it only if nothing else does."""
         array, count = self.fixed_array(op.handle), _count_of(op.indices)
         if not array or count is None or op.value.dtype != array.dtype:
             return

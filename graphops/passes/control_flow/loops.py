@@ -153,7 +153,7 @@ def _array_filling(
 
 
 def _kept(row: Tensor, declared: shapes.Shape, reads: Sequence[Operation]) -> Tensor:
-    """Return the row to store. If nothing reads the rows they may differ in shape, so only their indices are checked."""
+    """Return the row to store. Rows that nothing reads may differ in shape, so only their indices are checked."""
     return ensured(row, declared) if reads else constant(np.zeros(0, row.dtype))
 
 

@@ -78,9 +78,7 @@ def _canonical(members: list[Operation]) -> list[Operation]:
 
 
 def _fused(members: list[Operation], seen: Mapping[Tensor, _Seen], read: set[Tensor], mentioned: set[Tensor]) -> Fused:
-    """Build the node for a cluster. Other nodes have `mentioned` some of its tensors; only those they `read` are
-    stored.
-    """
+    """Build the node for a cluster. Of the tensors that others have `mentioned`, it stores those they `read`."""
     operands = [seen.get(tensor) or _Seen(tensor) for tensor in operands_of(members)]
     inputs = list(dict.fromkeys(operand.source for operand in operands))
     position = {tensor: place for place, tensor in enumerate(inputs)}

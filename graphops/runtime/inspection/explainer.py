@@ -66,9 +66,7 @@ class _Explainer:
             in_python |= dict.fromkeys(working, is_python)
 
     def _subgraph(self, subgraph: Region) -> Explanation | None:
-        """Explain a subgraph, or return None for a branch that was left off the tape because it is known not to be
-        taken.
-        """
+        """Return None for a branch that was left off the tape, because it is known not to be taken."""
         is_left_out = anatomy.has_kernels(subgraph) and not any(self._records[op] for op in subgraph.operations)
         return None if is_left_out else self._phases({"subgraph": [subgraph]})
 

@@ -1,4 +1,4 @@
-"""The fallback for a LoweredLoop or a LoweredIf: Python steps through it, for shapes with which it does not fit a tape."""
+"""The fallback for a LoweredLoop or a LoweredIf: Python steps through it, if its shapes do not fit a tape."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -15,7 +15,10 @@ from ops_registry.core import Array
 
 
 class Overwriter(TapeSegment):
-    """The segment that updates the variables `names` in place. It never pauses, since half an update must not be seen."""
+    """The segment that updates the variables `names` in place.
+
+    It never pauses, since half an update must not be seen.
+    """
 
     def __init__(self, updates: InPlaceUpdates, names: Sequence[str], planning: Planning) -> None:
         computation = updates.computation

@@ -14,7 +14,7 @@ from ops_registry.core.literal import Literal
 
 
 class _WeakLiteral(Literal):
-    """A constant's value that refers weakly to the array that a segment owns. Fallbacks are planned later from these."""
+    """A constant's value as a weak reference to the array that a segment owns. Fallbacks are planned from these."""
 
     def __init__(self, array: Array) -> None:
         self.dtype, self.shape, self._array = array.dtype, array.shape, ref(array)
