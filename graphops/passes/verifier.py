@@ -21,7 +21,16 @@ enabled = False
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
-_BECOME_VALUES = VariableOp | VariableRead | VariableWrite | ops.TensorArrayV3 | ops.TensorArrayScatterV3
+_BECOME_VALUES = (
+    VariableOp,
+    VariableRead,
+    VariableWrite,
+    ops.TensorArrayV3,
+    ops.TensorArrayScatterV3,
+    ops.TensorArrayReadV3,
+    ops.TensorArrayGatherV3,
+    ops.TensorArraySizeV3,
+)
 """The stateful ops that a pass may drop, having turned their state into plain tensors."""
 
 
