@@ -16,7 +16,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.passes.constant_folding import fold_known_values
-from graphops.passes.control_flow.indexing import gather_at_indices
 from graphops.passes.control_flow.lowering import lower_control_flow
 from graphops.passes.control_flow.scopes import LoweringContext, LoweringScope
 from graphops.passes.cse import eliminate_common_subexpressions
@@ -24,6 +23,7 @@ from graphops.passes.device import DeviceDescription
 from graphops.passes.expand import expand
 from graphops.passes.explicit_state import StateUse, make_state_explicit
 from graphops.passes.in_place import InPlaceUpdates, split_in_place_updates
+from graphops.passes.indexing import gather_at_indices
 from graphops.passes.invariants import hoist_invariants, invariant_tensors
 from graphops.passes.projections import hoist_projections
 from graphops.passes.simplify import simplify

@@ -14,7 +14,7 @@ from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.rows import Item
 from graphops.internal_ops.sequence_blocks import BLOCK_STEPS, SequenceBlock
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.control_flow.indexing import index_as_given
+from graphops.passes.indexing import index_as_given
 from graphops.passes.invariants import invariant_tensors
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import NotKnown, dtypes

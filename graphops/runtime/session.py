@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from graphops.cpu.compiler.loader import finish_compiling
 from graphops.cpu.device import Cpu
 from graphops.passes.pruning.prune import prune
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.devices import open_device
 from graphops.runtime.feeds import Feed
 from graphops.runtime.inspection.explainer import explain
@@ -21,7 +22,6 @@ from graphops.runtime.inspection.recording import Recording
 from graphops.runtime.inspection.warming import compile_all
 from graphops.runtime.lru_cache import LruCache
 from graphops.runtime.pickling import Belongings
-from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.plan import Plan
 from graphops.runtime.requests import Fetches, holds_nests, resolve_feeds
 from graphops.runtime.state.values import State

@@ -6,8 +6,8 @@ from functools import cache, partial
 from typing import Any, TypeAlias
 
 from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow
+from graphops.runtime.context import Runner
 from graphops.runtime.loops.host_control import ControlRunner
-from graphops.runtime.planning.context import Runner
 from graphops.runtime.planning.plan import Plan
 from graphops.runtime.planning.region import Region
 from graphops.runtime.planning.segments import ControlFlowSegment, PythonSegment, RunnableSegment

@@ -12,10 +12,10 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.internal_ops.host_control import Control
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.inspection.anatomy import encloses, wrap_python_nodes
 from graphops.runtime.inspection.work import bytes_touched, flops
 from graphops.runtime.lru_cache import LruCache
-from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.plan import Plan
 from graphops.runtime.state.values import State
 from graphops.steps.buffers import Buffer

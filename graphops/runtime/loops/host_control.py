@@ -7,7 +7,7 @@ import numpy as np
 
 from graphops.internal_ops.host_control import Control
 from graphops.passes.pruning.functions import copy_function
-from graphops.runtime.planning.context import Planning
+from graphops.runtime.context import Planning
 from graphops.runtime.state.values import State
 from ops_registry.control.functional import Branching, Loop, truth
 from ops_registry.core import Array, Spec

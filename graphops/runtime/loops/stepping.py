@@ -12,7 +12,7 @@ from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, Lo
 from graphops.internal_ops.sequence_blocks import SequenceBlock
 from graphops.passes.invariants import split_invariant
 from graphops.passes.projections import nodes_by_block
-from graphops.runtime.planning.context import Runner
+from graphops.runtime.context import Runner
 from graphops.runtime.state.values import State
 from graphops.steps.device import Device
 from graphops.steps.memory import check_fits_in_memory

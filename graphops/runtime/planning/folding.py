@@ -9,8 +9,8 @@ from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.passes.constant_folding import split_constants, substitute_constants
 from graphops.passes.control_flow.lowering import defer_error
 from graphops.passes.verifier import run_pass
+from graphops.runtime.context import Planning
 from graphops.runtime.lru_cache import LruCache
-from graphops.runtime.planning.context import Planning
 from graphops.runtime.planning.program import Program
 from graphops.runtime.state.values import State
 from ops_registry import GraphOpsError

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphops.passes.staging import Placement, assign_places
-from graphops.runtime.planning.context import Planning, Runner
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.planning.references import Reference
 from graphops.runtime.planning.segments import TapeSegment
 from graphops.runtime.state.values import State

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from graphops.passes.in_place import InPlaceUpdates
-from graphops.runtime.planning.context import Planning
+from graphops.runtime.context import Planning
 from graphops.runtime.planning.segments import TapeSegment
 from graphops.runtime.state.forking import without_a_fork
 from graphops.runtime.state.values import State

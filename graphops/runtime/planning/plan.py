@@ -12,8 +12,8 @@ from graphops.internal_ops.state import HasValue
 from graphops.passes import pipeline
 from graphops.passes.control_flow.lowering import variables_within_reach
 from graphops.passes.explicit_state import StateUse
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.loops.host_control import ControlRunner
-from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.folding import fold_constants
 from graphops.runtime.planning.overwriting import Overwriter
 from graphops.runtime.planning.ownership import weaken_references

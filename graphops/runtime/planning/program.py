@@ -6,8 +6,8 @@ from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.passes.pipeline import schedule
 from graphops.passes.staging import Placement, Places
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.loops.stepping import stepper
-from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.host_fallback import on_host
 from graphops.runtime.planning.region import constant_value
 from graphops.runtime.planning.segments import ControlFlowSegment, PythonSegment, RunnableSegment, TapeSegment

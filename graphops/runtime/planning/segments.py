@@ -5,9 +5,9 @@ from functools import cache
 
 from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.passes.staging import Placement
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.loops.subgraphs import IrregularError
 from graphops.runtime.lru_cache import LruCache
-from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.references import Reference, check_promise
 from graphops.runtime.planning.region import Nodes, Region
 from graphops.runtime.state.values import State
