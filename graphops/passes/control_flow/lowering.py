@@ -58,11 +58,15 @@ def _lowered(control: Control, scope: LoweringScope, containers: Containers) -> 
 
 
 def variables_within_reach(computation: Computation) -> list[VariableOp]:
-    """Return the variables that the loops and branches of a pruned computation might use."""
+    """Return the variables that the loops and branches of a pruned computation might use.
+
+    One that a function declares without a `shared_name` is left out: it has no name until that function is copied.
+    """
     operations = list(computation.graph)
     if not (control_flow := [op for op in operations if isinstance(op, FunctionOp)]):
         return []
-    return [op for op in (*operations, *nested_operations(control_flow)) if isinstance(op, VariableOp)]
+    inner = [op for op in nested_operations(control_flow) if isinstance(op, VariableOp) and op.shared_name]
+    return [*(op for op in operations if isinstance(op, VariableOp)), *inner]
 
 
 def defer_error(op: LoweredControlFlow, name: str, error: GraphOpsError) -> None:
