@@ -147,7 +147,8 @@ def _output_faults(outputs: Sequence[Tensor], before: Sequence[Spec]) -> Iterato
     if len(outputs) < len(before):
         yield f"only {len(outputs)} of {len(before)} outputs are left"
     for position, (tensor, spec) in enumerate(zip(outputs, before, strict=False)):
-        if spec.dtype != dtypes.resource and not _agree(tensor.spec, spec):
+        is_handle = spec.dtype == dtypes.resource or spec.content is not None
+        if not is_handle and not _agree(tensor.spec, spec):
             yield f"output {position} was {spec}, and is now {tensor.spec}"
 
 
