@@ -1,8 +1,8 @@
-"""Computing each distinct value once."""
+"""Common subexpression elimination (CSE): computing each distinct value once."""
 
 from collections.abc import Hashable
 
-from graphops.passes.computation import Computation, Replacement
+from graphops.internal_ops.computation import Computation, Replacement
 from ops_registry import Operation
 from ops_registry.core import dtypes
 from ops_registry.core.literal import Literal
@@ -25,7 +25,7 @@ def eliminate_common_subexpressions(computation: Computation) -> None:
 
 
 def _identity(value: Hashable) -> Hashable:
-    """Small constants are equal by their bytes, and floats by their text, since 0.0 == -0.0."""
+    """Return what an attr is compared by: a small constant by its bytes, and a float by its text, since 0.0 == -0.0."""
     if isinstance(value, Literal) and (product(value.shape) or 0) <= MAX_TRACKED_SIZE:
         if value.dtype == dtypes.string:
             return value.shape, *value.array.flat

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.host_control import Control
 from graphops.internal_ops.state import Claim, HasValue
-from graphops.passes.computation import Computation, Replacement
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops, placeholder
 from ops_registry.control.forwarding import Forwarding
 from ops_registry.control.functional import FunctionOp, Loop
@@ -56,17 +56,24 @@ def make_state_explicit(computation: Computation) -> StateUse:
     return use
 
 
+def _writes_a_variable(op: Operation) -> bool:
+    if isinstance(op, FunctionOp):
+        return any(isinstance(inner, VariableWrite) for inner in nested_operations([op]))
+    return isinstance(op, VariableWrite)
+
+
 class _Threader:
-    """Keeps the history of each variable: its values, each with the serial of the update that made it."""
+    """Threads state through a graph, as SSA construction does: each update of a variable makes a new tensor.
+
+    A variable's history lists those tensors, each with the serial number of the update that made it.
+    """
 
     def __init__(self, graph: Graph, order: list[Operation]) -> None:
         self._graph, self.use = graph, StateUse()
         self.successors: dict[Operation, Operation] = {}  # of the effects that are replaced by another
         self.histories: dict[str, list[tuple[int, Tensor]]] = {}
         self._aliases: dict[Tensor, VariableOp] = {}  # handles and references
-        self._writers = {
-            op for op in order if any(isinstance(inner, VariableWrite) for inner in [op, *nested_operations([op])])
-        }
+        self._writers = set(filter(_writes_a_variable, order))
         self.moments: dict[Operation, int] = {}  # the serial of the last update that a node is or depends on
         for op in order:
             before = (
@@ -143,7 +150,10 @@ class _Threader:
         return tensor
 
     def _control(self, op: FunctionOp) -> Replacement:
-        """Its functions get the variables themselves. It is given those that this run has changed so far."""
+        """Replace a loop or a branch with a Control.
+
+        Its functions read variables from the session, so it takes the values of those that this run has changed so far.
+        """
         moment = self.moments[op]
         unchanged = op.handed_on() if isinstance(op, Loop) else range(1, len(op.input_tensors))
         handles = {

@@ -1,21 +1,21 @@
-"""Multiplying a block of a sequence's steps by their weights at once, instead of step by step.
+"""Hoisting the input projections of recurrent cells: one large matrix product for a block of steps, not one a step.
 
-A recurrent cell computes `x[t] @ w`, or `concat(x[t], h) @ w`. That is `(x @ w)[t]`, plus `h` times the other rows
-of `w`. The steps may be those of a loop or be unrolled. Working in blocks bounds the memory that this takes, and the
-work that is lost when a loop reads only a part of the sequence.
+A recurrent cell computes `x[t] @ w`, or `concat(x[t], h) @ w`. That is `(x @ w)[t]`, plus `h` times the other rows of
+`w`. The steps may be those of a loop or be unrolled. Working in blocks bounds the memory that this takes, and the work
+that is lost when a loop reads only a part of the sequence.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.rows import Item
 from graphops.internal_ops.sequence_blocks import BLOCK_STEPS, SequenceBlock
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation, Replacement
-from graphops.passes.constant_folding import invariant_tensors
-from graphops.passes.control_flow.indexing import index_as_given
+from graphops.passes.indexing import index_as_given
+from graphops.passes.invariants import invariant_tensors
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import NotKnown, dtypes
 from ops_registry.math.elementwise import Elementwise
@@ -24,14 +24,21 @@ _MAX_LIFTED = 3  # elementwise ops between a sequence and its product
 
 
 class _Block(NamedTuple):
-    """Steps in one tensor. Given that, or anything computed from it row by row, `cut` returns what picks a step."""
+    """Several steps of a sequence in one tensor.
+
+    Given that tensor, or anything computed from it row by row, `cut` returns a function from a step's number to its
+    rows.
+    """
 
     steps: Tensor
     cut: Callable[[Tensor], Callable[[int], Tensor]]
 
 
 class _Step(NamedTuple):
-    """The step `number` of a block, which is built for results of so many bytes a row. `sequence` names the block."""
+    """One step of a sequence: the step `number` of the block that `sequence` identifies.
+
+    `block` builds that block, given how many bytes a row of its results will take.
+    """
 
     sequence: Hashable
     block: Callable[[int], _Block]
@@ -41,6 +48,8 @@ class _Step(NamedTuple):
 
 
 class _Candidate(NamedTuple):
+    """A MatMul whose left factor is, or includes, one step of a sequence."""
+
     step: _Step
     others: list[Tensor]  # what the step is concatenated with
     rows: range  # of the weights, which meet the step
@@ -52,7 +61,10 @@ class _Candidate(NamedTuple):
 def hoist_projections(
     computation: Computation, fixed: Collection[Tensor] = (), counters: Collection[Tensor] = ()
 ) -> None:
-    """In a loop's body, `fixed` are the inputs that no step changes, and `counters` those that count steps by one."""
+    """Replace the products of single steps with slices of the product of their block.
+
+    In a loop's body, `fixed` are the inputs that no step changes, and `counters` those that count steps by one.
+    """
     operations = computation.operations()
     invariant = invariant_tensors(operations, fixed) if counters else None
     found = {op: _candidate(op, invariant, counters) for op in operations if isinstance(op, ops.MatMul)}
@@ -223,3 +235,17 @@ def _split(op: ops.Split, index: int) -> _Step:
         return _Block(op.value if is_whole else ops.ConcatV2(op.output[steps.start : steps.stop], 0).output, cut)
 
     return _Step((op, steps), block, index - steps.start, len(steps), False)
+
+
+def nodes_by_block(operations: Sequence[Operation], fixed: Collection[Tensor]) -> dict[Operation, SequenceBlock]:
+    """Return the nodes of a loop's body that change only with one block, given the inputs that no step changes."""
+    constants = [t for op in operations for t in op.input_tensors if isinstance(t.op, ops.Const)]
+    invariant = invariant_tensors(operations, [*fixed, *constants])
+    sources = {op.block: op for op in operations if isinstance(op, SequenceBlock)}
+    found = {}
+    for op in operations:
+        blocks = {sources.get(tensor) for tensor in op.input_tensors if tensor not in invariant}
+        if len(blocks) == 1 and (block := blocks.pop()) and op.output_tensors and not op.stateful:
+            found[op] = block
+            sources.update(dict.fromkeys(op.output_tensors, block))
+    return found

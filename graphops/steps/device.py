@@ -1,10 +1,10 @@
-"""What the runtime asks of a device."""
+"""The interface of a device, through which the runtime loads kernels, writes tapes and moves arrays."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
-from graphops.passes.computation import Computation, Replacement
+from graphops.passes.device import DeviceDescription
 from graphops.steps.buffers import Buffer, lasting_buffer
 from graphops.steps.dispatch import Bind
 from graphops.steps.writer import Listener, Writer
@@ -20,8 +20,11 @@ class Editable(Protocol):
     def version(self) -> Hashable: ...
 
 
-class Device(ABC):
-    """One session's use of a processor. The defaults are those of one that shares Python's memory."""
+class Device(DeviceDescription, ABC):
+    """One session's use of a processor, beyond what the passes ask of it.
+
+    The default methods suit a device that shares Python's memory.
+    """
 
     def __init__(self) -> None:
         self.arenas: list[Any] = []  # of finished calls
@@ -31,21 +34,6 @@ class Device(ABC):
     @abstractmethod
     def host(self) -> "Device":
         """The CPU, which runs what this device has no kernel for."""
-
-    @abstractmethod
-    def expand(self, op: Operation) -> Replacement:
-        """Replace an op with its expansion, unless a user's kernel runs it."""
-
-    @abstractmethod
-    def lower(self, op: Operation) -> Replacement:
-        """Replace an op with its expansion, or with the form that its kernel needs, such as packed weights."""
-
-    @abstractmethod
-    def fuse(self, computation: Computation, on_tape: Collection[Operation]) -> None:
-        """Join nodes that are `on_tape`, unless a user's kernel runs them."""
-
-    @abstractmethod
-    def has_kernel(self, op: Operation) -> bool: ...
 
     @abstractmethod
     def choose_kernels(self, op: Operation) -> Bind:
@@ -60,9 +48,10 @@ class Device(ABC):
         return tape
 
     def editable_kernel(self, op: Operation) -> Editable | None:
+        """Return the user's kernel that runs `op`, if its code may change between runs."""
         return None
 
-    def prepare(self) -> None:  # noqa: B027
+    def prepare(self) -> None:
         """Start to compile the kernels that every tape needs."""
 
     def constant(self, array: Array) -> Buffer:
@@ -70,7 +59,7 @@ class Device(ABC):
         return lasting_buffer(array)
 
     def keep(self, array: Array) -> Array:
-        """Return what stands for an array that many runs will read, and that will not change."""
+        """Return the device's form of an array that many runs will read, and that will not change."""
         return array
 
     def accept(self, value: object, dtype: DType | None) -> Array:

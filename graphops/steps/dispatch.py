@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from graphops.passes.computation import Replacement
-from ops_registry import Operation
+from graphops.internal_ops.computation import Replacement
+from graphops.passes.einsum import as_matrix_product
+from ops_registry import Operation, ops
 
 Bind: TypeAlias = Callable[..., None]
 """Takes a Writer, then a Buffer, or a tuple of them, for each input port and each output port."""
@@ -14,7 +15,10 @@ _Entry: TypeAlias = Callable[[Any, Any], _Result]  # of an op, and of what a dev
 
 
 class DispatchTable(Generic[_Result]):
-    """An entry for a class also serves its built-in subclasses. A device's table adds to the `common` one."""
+    """Finds the entry for a node by its op class, or else by a base of a built-in class.
+
+    A device's table takes precedence over the `common` one.
+    """
 
     def __init__(self, common: "DispatchTable[_Result] | None" = None) -> None:
         self._entries: dict[type, _Entry[_Result]] = {}
@@ -36,10 +40,11 @@ class DispatchTable(Generic[_Result]):
 
 COMMON_BINDERS: DispatchTable[Bind] = DispatchTable()
 COMMON_LOWERINGS: DispatchTable[Replacement] = DispatchTable()
+COMMON_LOWERINGS.add(ops.Einsum)(as_matrix_product)
 
 
 def without_kernels(*op_classes: type[Operation]) -> Callable[[Bind], Bind]:
-    """Register a function of the op, the tape and the buffers, which needs only views and copies."""
+    """Register a binder for every device: a function of the op, the tape and the buffers that only views and copies."""
 
     def register(bind: Bind) -> Bind:
         COMMON_BINDERS.add(*op_classes)(lambda op, target: lambda *arguments: bind(op, *arguments))

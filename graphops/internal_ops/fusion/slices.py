@@ -1,10 +1,10 @@
-"""Slices and repetitions that a kernel can read in place, because they are known to fit before any shape is."""
+"""Static slices: slices and tilings that a fused kernel reads in place, since they are sure to fit."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from operator import mul
 from typing import NamedTuple, TypeAlias
 
-from graphops.steps.buffers import View
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Dims, NotKnown, Spec
 
@@ -15,16 +15,23 @@ WHOLE: Bounds = (None, None, None)
 
 
 class StaticSlice(NamedTuple):
-    """NumPy's key, with an entry for each axis. Then `multiples`, if there are any, repeat axes of size 1."""
+    """A NumPy key, with an entry for each axis. After it, `multiples`, if there are any, repeat axes of size 1."""
 
     key: tuple[int | Bounds | None, ...]
     multiples: tuple[int, ...] = ()
 
-    def on(self, view: View) -> View:
-        view = view.indexed([slice(*entry) if isinstance(entry, tuple) else entry for entry in self.key])
-        if not self.multiples:
-            return view
-        return view.broadcast(tuple(size * times for size, times in zip(view.shape, self.multiples, strict=True)))
+    def result_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Return the shape of this slice of a tensor.
+
+        >>> StaticSlice((0, None, (1, 5, 2)), (3, 1)).result_shape((4, 6))
+        (3, 2)
+        """
+        sizes, result = iter(shape), []
+        for entry in self.key:
+            size = 1 if entry is None else next(sizes)
+            if not isinstance(entry, int):
+                result.append(len(range(size)[slice(*entry or WHOLE)]))
+        return tuple(map(mul, result, self.multiples) if self.multiples else result)
 
 
 def along(rank: int, axis: int, entry: int | Bounds) -> StaticSlice:
@@ -34,7 +41,7 @@ def along(rank: int, axis: int, entry: int | Bounds) -> StaticSlice:
 
 
 class StaticSlicing(Operation, registered=False):
-    """A window on a tensor. It has no kernel, so only what becomes a group may read it."""
+    """A static slice of a tensor, as a node. It has no kernel, so only ops that will be fused may read it."""
 
     def __init__(self, source: Tensor, window: StaticSlice, shape: Dims) -> None:
         self.window, self._spec = window, Spec(source.dtype, shape)
@@ -45,7 +52,7 @@ class StaticSlicing(Operation, registered=False):
 
 
 def windows_of(op: Operation) -> tuple[Tensor, Sequence[StaticSlice]] | None:
-    """Return a node's data, and each of its outputs as a window on that, if the node is sure not to fail."""
+    """Return a node's data, and each of its outputs as a static slice of that, if the node is sure not to fail."""
     try:
         match op:
             case StaticSlicing():

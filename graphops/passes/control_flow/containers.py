@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.host_control import Control
 from graphops.internal_ops.rows import Extended, Item, Leading
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation
 from ops_registry import Operation, Tensor, ops
 from ops_registry.control.tensor_lists import declared_shape, with_leading
 from ops_registry.core import Spec, shapes
@@ -31,7 +31,10 @@ class Contents(NamedTuple):
 
 
 class Containers:
-    """Fills `contents`, by list or by flow, as it is shown the nodes of a computation in order."""
+    """Tracks which lists and TensorArrays are dense tensors, as it is shown the nodes of a computation in order.
+
+    It fills `contents`, whose keys are a list's handle or an array's flow.
+    """
 
     def __init__(self, computation: Computation, contents: dict[Tensor, Contents]) -> None:
         self._computation, self._contents, self.readers = computation, contents, computation.readers()
@@ -71,7 +74,7 @@ class Containers:
             self._contents[op.output_handle] = Contents(ensured(op.tensor, shape))
 
     def _note_scatter(self, op: ops.TensorArrayScatterV3) -> None:
-        """A loop might write too, so it may use the array only if nothing else does."""
+        """Note an array that one scatter fills. A loop might write too, so it may use it only if nothing else does."""
         array, count = self.fixed_array(op.handle), _count_of(op.indices)
         if not array or count is None or op.value.dtype != array.dtype:
             return
@@ -83,6 +86,7 @@ class Containers:
             self.retire(array)
 
     def retire(self, array: ops.TensorArrayV3) -> None:
+        """Mark an array whose contents are dense, for `drop_retired`."""
         self._retired.append(array)
 
     def drop_retired(self) -> None:

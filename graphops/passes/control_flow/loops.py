@@ -1,4 +1,4 @@
-"""From a While to a LoweredLoop."""
+"""Lowering a While to a LoweredLoop, with dense tensors for the lists that it fills."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from graphops.internal_ops.host_control import Control
 from graphops.passes.control_flow.containers import Containers, Contents, ensured
 from graphops.passes.control_flow.scopes import LoweringScope, SubgraphBuilder, UnfitError
 from graphops.passes.projections import hoist_projections
+from graphops.passes.verifier import run_pass
 from ops_registry import Operation, Tensor, constant, ops
 from ops_registry.control.functional import Loop
 from ops_registry.control.tensor_lists import declared_shape, with_leading
@@ -29,7 +30,7 @@ class _Filling(NamedTuple):
         return Spec(self.row.dtype, with_leading(self.length.spec.sizes[0], self.row.shape))
 
 
-def as_repeat(control: Control, scope: LoweringScope, containers: Containers) -> tuple[LoweredLoop, list[Tensor]]:
+def lower_loop(control: Control, scope: LoweringScope, containers: Containers) -> tuple[LoweredLoop, list[Tensor]]:
     """Return the node, and what replaces each output of `control`."""
     op, first = control.op, control.arguments
     assert isinstance(op, Loop)
@@ -56,14 +57,14 @@ def as_repeat(control: Control, scope: LoweringScope, containers: Containers) ->
         return [*(inner.arguments[position] for position in carried), *map(inner.scope.variable, variables)]
 
     steps = {body.arguments[p] for p, value in following.items() if _is_next_to(value, body.arguments[p])}
-    hoist_projections(computation, set(computation.inputs).difference(varying(body)), steps)
+    run_pass(hoist_projections, computation, set(computation.inputs).difference(varying(body)), steps)
     initial = [*(first[position] for position in carried), *(scope.value_at(control, h) for h in variables)]
     if any(tensor.dtype.hasobject for tensor in initial):
         raise UnfitError
     results = [Spec(t.dtype, t.shape) for t in varying(body)] + [filling.spec for filling in fillings.values()]
-    parts = {"test": test.as_part(varying(test)), "body": body.as_part(varying(body))}
+    subgraphs = {"test": test.finish(varying(test)), "body": body.finish(varying(body))}
     lengths = [filling.length for filling in fillings.values()]
-    node = LoweredLoop(scope.computation.graph, op.origin, initial, lengths, parts, results)
+    node = LoweredLoop(scope.computation.graph, op.origin, initial, lengths, subgraphs, results)
 
     last = dict(zip([*carried, *written, *fillings], node.output_tensors, strict=True))
     for position, filling in fillings.items():
@@ -152,7 +153,7 @@ def _array_filling(
 
 
 def _kept(row: Tensor, declared: shapes.Shape, reads: Sequence[Operation]) -> Tensor:
-    """Rows that nothing reads may differ in shape, so empty ones stand for them. Their places are still checked."""
+    """Return the row to store. Rows that nothing reads may differ in shape, so only their indices are checked."""
     return ensured(row, declared) if reads else constant(np.zeros(0, row.dtype))
 
 
@@ -164,7 +165,7 @@ def _check_reads(
     declared: shapes.Shape,
     containers: Containers,
 ) -> None:
-    """Rows of differing shapes would be an error, so something must already make them one."""
+    """Refuse a list that cannot become dense. Its rows must have one shape, by declaration or because it is stacked."""
     is_stacked = any(
         isinstance(op, ops.TensorListStack | ops.TensorListGather | ops.TensorArrayGatherV3) for op in reads
     )

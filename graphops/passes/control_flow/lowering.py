@@ -1,26 +1,28 @@
-"""The pass that puts loops and branches on the tape."""
+"""The pass that lowers loops and branches, so that they run on a tape."""
 
+from graphops.internal_ops.computation import Computation, Replacement
+from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow
 from graphops.internal_ops.host_control import Control
-from graphops.passes.computation import Replacement
-from graphops.passes.constant_folding import invariant_tensors
-from graphops.passes.control_flow.branches import as_choice
+from graphops.passes.control_flow.branches import lower_branches
 from graphops.passes.control_flow.containers import Containers, ensured
-from graphops.passes.control_flow.loops import as_repeat
+from graphops.passes.control_flow.loops import lower_loop
 from graphops.passes.control_flow.scopes import LoweringScope, UnfitError
+from graphops.passes.invariants import invariant_tensors
 from ops_registry import GraphOpsError, Operation, Tensor, ops
-from ops_registry.control.functional import Loop
+from ops_registry.control.functional import FunctionOp, Loop
 from ops_registry.core import NotKnown, Spec, shapes
+from ops_registry.core.function import nested_operations
+from ops_registry.state.variables import VariableOp
 
 _WORTH_A_PASS = Control | ops.TensorListFromTensor | ops.TensorArrayScatterV3
 _MAX_DEPTH = 8  # A loop's body may be rewritten twice, so deeper ones could take very long.
 
 
-def lower_control_flow(scope: LoweringScope) -> bool:
+def lower_control_flow(computation: Computation, scope: LoweringScope) -> bool:
     """Replace each Control that fits, and each read of a dense container. Return whether there may have been any.
 
     That tells more about shapes than the graph did, so the nodes that follow are inferred anew.
     """
-    computation = scope.computation
     operations = computation.operations()
     if not scope.contents and not any(isinstance(op, _WORTH_A_PASS) for op in operations):
         return False
@@ -30,8 +32,8 @@ def lower_control_flow(scope: LoweringScope) -> bool:
     def rule(op: Operation) -> Replacement:
         nonlocal has_changed
         if has_changed and op.input_tensors and op.output_tensors:
-            _sharpen(op)
-        replacement = _nested(op, scope, containers) if isinstance(op, Control) else containers.replace(op)
+            _refine_specs(op)
+        replacement = _lowered(op, scope, containers) if isinstance(op, Control) else containers.replace(op)
         has_changed |= replacement is not None
         return replacement
 
@@ -40,13 +42,13 @@ def lower_control_flow(scope: LoweringScope) -> bool:
     return True
 
 
-def _nested(control: Control, scope: LoweringScope, containers: Containers) -> list[Tensor] | None:
-    """A function that is faulty stays in Python, where it fails only if it runs."""
+def _lowered(control: Control, scope: LoweringScope, containers: Containers) -> list[Tensor] | None:
+    """Return what replaces a Control, or None if it stays in Python, where a faulty function fails only if it runs."""
     if scope.depth >= _MAX_DEPTH:
         return None
     try:
         node, results = (
-            as_repeat(control, scope, containers) if isinstance(control.op, Loop) else as_choice(control, scope)
+            lower_loop(control, scope, containers) if isinstance(control.op, Loop) else lower_branches(control, scope)
         )
         results = [ensured(new, old.shape) for new, old in zip(results, control.output_tensors, strict=True)]
     except (UnfitError, NotKnown, GraphOpsError):
@@ -55,7 +57,27 @@ def _nested(control: Control, scope: LoweringScope, containers: Containers) -> l
     return results
 
 
-def _sharpen(op: Operation) -> None:
+def variables_within_reach(computation: Computation) -> list[VariableOp]:
+    """Return the variables that the loops and branches of a pruned computation might use.
+
+    One that a function declares without a `shared_name` is left out: it has no name until that function is copied.
+    """
+    operations = list(computation.graph)
+    if not (control_flow := [op for op in operations if isinstance(op, FunctionOp)]):
+        return []
+    inner = [op for op in nested_operations(control_flow) if isinstance(op, VariableOp) and op.shared_name]
+    return [*(op for op in operations if isinstance(op, VariableOp)), *inner]
+
+
+def defer_error(op: LoweredControlFlow, name: str, error: GraphOpsError) -> None:
+    """Replace all of a subgraph with a node that raises `error` if a run ever reaches it."""
+    subgraph = op.subgraphs[name]
+    node = DeferredError(subgraph.graph, op.origin, error, [Spec(t.dtype, t.shape) for t in subgraph.outputs])
+    subgraph.outputs, subgraph.effects = list(node.output_tensors), [node]
+
+
+def _refine_specs(op: Operation) -> None:
+    """Infer a node's outputs again, and keep all that is known of them, from before or now."""
     for tensor, new in zip(op.output_tensors, op._output_specs(), strict=True):
         old = tensor.spec
         shape = shapes.merge("", old.shape, new.shape) if shapes.compatible(old.shape, new.shape) else new.shape

@@ -1,8 +1,9 @@
-"""Choosing which nodes share a kernel.
+"""Clustering for elementwise fusion: choosing which nodes share a kernel, without making a cycle.
 
-A sweep gives each cluster a level above those of its neighbours on one side, or else joins it with the highest
-of them. Every edge between two clusters then changes level, so they form no cycle. The first sweep goes
-backward, so that a value is computed where it is first needed. The second lets what is left over join its sources.
+A sweep numbers the clusters in topological levels. It gives each a level above those of its neighbours on one side, or
+else joins it with the highest of them. Every edge between two clusters then changes level, so they form no cycle. The
+first sweep goes backward, so that a value is computed where it is first needed. The second lets what is left over join
+its sources.
 """
 
 from collections import defaultdict
@@ -11,10 +12,10 @@ from dataclasses import dataclass, field
 from itertools import dropwhile, pairwise
 from typing import TypeAlias
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.fusion.fusible import data_of, drops_axis, is_rowwise
 from graphops.internal_ops.fusion.ir import weight_of
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core.shapes import Shape
 from ops_registry.core.traversal import sources_first
@@ -47,35 +48,38 @@ class _Cluster:
 def find_clusters(
     computation: Computation,
     operations: Sequence[Operation],
-    fusable: set[Operation],
+    fusible: set[Operation],
     source_of: Callable[[Tensor], Tensor],
 ) -> list[list[Operation]]:
-    """Partition the `fusable` nodes. `source_of` gives the tensor whose memory is read for an operand."""
+    """Partition the `fusible` nodes. `source_of` gives the tensor whose memory is read for an operand."""
     given, fetched = set(computation.inputs), set(computation.outputs)
     operations = [op for op in operations if not isinstance(op, Check | ops.Const)]
     clusters = {op: _Cluster([op]) for op in operations}
-    _describe(clusters, [op for op in operations if op in fusable])
+    _describe(clusters, [op for op in operations if op in fusible])
     edges = [(t.op, op) for op in operations for t in op.input_tensors if t not in given and t.op in clusters]
     edges += pairwise(op for op in computation.effects if op.stateful)
     readers, producers = defaultdict(list), defaultdict(list)
     for first, second in edges:
-        joinable = first in fusable and second in fusable and not drops_axis(first)
+        joinable = first in fusible and second in fusible and not drops_axis(first)
         readers[first].append((second, joinable))
         producers[second].append((first, joinable))
-    for op in fusable:
+    for op in fusible:
         clusters[op].sources = {t for t in map(source_of, data_of(op)) if t not in given and t.op in clusters}
 
-    repeatable = {op for op in fusable if _is_cheap(op) and op.as_tensor() not in fetched}
+    repeatable = {op for op in fusible if _is_cheap(op) and op.as_tensor() not in fetched}
     order = sources_first(operations, lambda op: [producer for producer, _ in producers[op]])
     _sweep([clusters[op] for op in reversed(order)], clusters, readers, repeatable)
     _sweep(sorted(dict.fromkeys(clusters.values()), key=lambda cluster: -cluster.level), clusters, producers, set())
-    return [cluster.members for cluster in dict.fromkeys(clusters.values()) if cluster.members[0] in fusable]
+    return [cluster.members for cluster in dict.fromkeys(clusters.values()) if cluster.members[0] in fusible]
 
 
 def _sweep(
     order: Iterable[_Cluster], clusters: dict[Operation, _Cluster], edges: _Edges, repeatable: set[Operation]
 ) -> None:
-    """A `repeatable` node may join a larger cluster that alone reads it, and be computed anew for each element."""
+    """Give each cluster in `order` its level, or join it with its highest neighbours along `edges`.
+
+    A `repeatable` node may join a larger cluster that alone reads it, and be computed anew for each element.
+    """
     for cluster in order:
         neighbours = [(clusters[other], joinable) for op in cluster.members for other, joinable in edges[op]]
         neighbours = [(other, joinable) for other, joinable in neighbours if other is not cluster]
@@ -108,14 +112,14 @@ def _is_cheap(op: Operation) -> bool:
     return weight_of(op.type) == 1 and not on_integers and not is_rowwise(op)
 
 
-def _describe(clusters: dict[Operation, _Cluster], fusable: Sequence[Operation]) -> None:
+def _describe(clusters: dict[Operation, _Cluster], fusible: Sequence[Operation]) -> None:
     """Fill in what decides whether nodes can walk the same rows.
 
     A kernel reduces over the width of all that a result depends on, so the two must be sure to be equal.
     """
     widths: dict[Tensor, _Width] = {}
     reduced: set[Tensor] = set()  # what follows from a reduction
-    for op in fusable:
+    for op in fusible:
         cluster, result = clusters[op], op.as_tensor()
         width = _widest([widths.get(tensor) or _own_width(tensor) for tensor in data_of(op)], result)
         widths[result] = 1 if isinstance(op, Reduction) else width

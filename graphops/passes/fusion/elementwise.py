@@ -1,14 +1,13 @@
-"""Joining elementwise ops, the slices that they read, and reductions along their last axis."""
+"""Elementwise fusion: joining elementwise ops, the slices that they read, and reductions along their last axis."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.fusion.fusible import is_pointwise, is_rowwise
-from graphops.internal_ops.fusion.groups import Fused, describe, operands_of
-from graphops.internal_ops.fusion.iteration import GroupInput
+from graphops.internal_ops.fusion.groups import Fused, GroupInput, describe, operands_of
 from graphops.internal_ops.fusion.slices import StaticSlice, StaticSlicing, windows_of
-from graphops.passes.computation import Computation
 from graphops.passes.expand import values_read
 from graphops.passes.fusion.clusters import find_clusters
 from graphops.passes.fusion.split_sinking import split_operands
@@ -20,7 +19,7 @@ _MAX_WINDOWS = 4  # on one another, so that a long chain of slices takes linear 
 
 
 class _Seen(NamedTuple):
-    """A tensor as windows on `source`, which spare the work of the nodes `views`."""
+    """A tensor as static slices of `source`. Reading through those spares the work of the nodes `views`."""
 
     source: Tensor
     windows: tuple[StaticSlice, ...] = ()
@@ -28,12 +27,12 @@ class _Seen(NamedTuple):
 
 
 def fuse_elementwise(computation: Computation, on_tape: Collection[Operation]) -> None:
-    """Only nodes that are `on_tape` are joined."""
+    """Replace each cluster of fusible ops that are `on_tape` with one Fused node."""
     on_tape = {*on_tape, *split_operands(computation, on_tape)}
     operations, given = computation.operations(), set(computation.inputs)
     ours = [op for op in operations if op in on_tape and given.isdisjoint(op.output_tensors)]
-    seen, fusable = _through_windows(ours), {op for op in ours if is_pointwise(op) or is_rowwise(op)}
-    clusters = find_clusters(computation, operations, fusable, lambda t: seen[t].source if t in seen else t)
+    seen, fusible = _through_windows(ours), {op for op in ours if is_pointwise(op) or is_rowwise(op)}
+    clusters = find_clusters(computation, operations, fusible, lambda t: seen[t].source if t in seen else t)
 
     homes = {member: number for number, members in enumerate(clusters) for member in members}
     read, mentioned = set(computation.outputs), set()
@@ -79,7 +78,7 @@ def _canonical(members: list[Operation]) -> list[Operation]:
 
 
 def _fused(members: list[Operation], seen: Mapping[Tensor, _Seen], read: set[Tensor], mentioned: set[Tensor]) -> Fused:
-    """Of the tensors that other nodes have `mentioned`, those that they do not `read` are never stored."""
+    """Build the node for a cluster. Of the tensors that others have `mentioned`, it stores those they `read`."""
     operands = [seen.get(tensor) or _Seen(tensor) for tensor in operands_of(members)]
     inputs = list(dict.fromkeys(operand.source for operand in operands))
     position = {tensor: place for place, tensor in enumerate(inputs)}

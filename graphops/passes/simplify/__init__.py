@@ -1,15 +1,15 @@
-"""Rewrites that leave less to compute, on any device.
+"""Algebraic simplification: peephole rules that leave less to compute, on any device.
 
-A rule is a function of one root node and a Context, which returns what replaces the root, or None.
-The architecture page says what a rewrite may change.
+A rule is a function of one root node and a Context, which returns what replaces the root, or None. The architecture
+page says what a rewrite may change.
 """
 
 from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any, TypeAlias
 
+from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.computation import Computation, Replacement
 from graphops.passes.simplify import arithmetic, attention, convolutions, dropout, layers, products, transposes, views
 from graphops.passes.simplify.context import Context
 from ops_registry import Operation, Tensor, ops

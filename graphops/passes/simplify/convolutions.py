@@ -1,9 +1,9 @@
-"""Convolutions in their plainest spelling: paddings and dilations as attrs, and not as ops of their own."""
+"""Canonical convolutions: paddings and dilations become attrs, rather than ops of their own."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from graphops.passes.computation import Replacement
+from graphops.internal_ops.computation import Replacement
 from graphops.passes.simplify.context import Context
 from graphops.passes.simplify.sizes import elements_of
 from ops_registry import Operation, Tensor, ops

@@ -1,9 +1,9 @@
-"""Products with one matrix of weights, however they are spelled, as a plain product on a stack of rows."""
+"""Canonical dense layers: a tensordot or an Einsum with one matrix of weights becomes a plain matrix product."""
 
 from math import prod
 
+from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.shaping import ReshapeLast
-from graphops.passes.computation import Replacement
 from graphops.passes.simplify.context import Context
 from graphops.passes.simplify.sizes import dims_of, elements_of, product_of
 from ops_registry import Tensor, ops

@@ -1,23 +1,24 @@
-"""The parts of a plan. No other module of this package knows how they are stored."""
+"""Access to the internals of a plan. No other module of this package knows how they are stored."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import cache, partial
 from typing import Any, TypeAlias
 
-from graphops.internal_ops.control_flow import LoweredControlFlow
+from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow
+from graphops.runtime.context import Runner
 from graphops.runtime.loops.host_control import ControlRunner
-from graphops.runtime.planning.context import Runner
 from graphops.runtime.planning.plan import Plan
 from graphops.runtime.planning.region import Region
 from graphops.runtime.planning.segments import ControlFlowSegment, PythonSegment, RunnableSegment
-from ops_registry import Operation
+from ops_registry import GraphOpsError, Operation
 from ops_registry.core.function import Function
 
 _Wrap: TypeAlias = Callable[[Operation, Runner], Runner]
 
 
 def phases(plan: Plan) -> dict[str, list[RunnableSegment]]:
-    """Return the segments of the "hoisted", of the "body" and of the "updates" in place, in the order they run."""
+    """Return the segments of the "hoisted" invariants, the "body" and the in-place "updates", in the order they run."""
     return {
         "hoisted": plan._hoisted.segments if plan._hoisted else [],
         "body": plan.body.segments,
@@ -30,8 +31,10 @@ def has_kernels(region: Region) -> bool:
 
 
 def encloses(outer: Operation, op: Operation) -> bool:
-    """Return whether `op` lies directly in a part of `outer`."""
-    return isinstance(outer, LoweredControlFlow) and any(part.graph is op.graph for part in outer.parts.values())
+    """Return whether `op` lies directly in a subgraph of `outer`."""
+    return isinstance(outer, LoweredControlFlow) and any(
+        subgraph.graph is op.graph for subgraph in outer.subgraphs.values()
+    )
 
 
 def wrap_python_nodes(plan: Plan, wrap: _Wrap) -> None:
@@ -62,8 +65,19 @@ def make_fallbacks(plan: Plan) -> None:
     """Prepare to step each loop or branch of a tape through Python, as some shapes may require."""
     for segment in _segments(plan):
         if isinstance(segment, ControlFlowSegment):
-            for op in segment.inner:
+            for op in segment.subgraphs:
                 segment._fallback(op)
+
+
+def deferred_errors(plan: Plan) -> list[GraphOpsError]:
+    """Return the errors of the subgraphs that could not be planned, which a run that reaches them will raise."""
+    regions: list[Region] = [segment for segment in _segments(plan) if isinstance(segment, Region)]
+    errors = []
+    while regions:
+        region = regions.pop()
+        errors += [copy(op.error) for op in region.operations if isinstance(op, DeferredError)]
+        regions += [inner for subgraphs in region.subgraphs.values() for inner in subgraphs.values()]
+    return errors
 
 
 def controls(plan: Plan) -> dict[Operation, ControlRunner]:

@@ -1,4 +1,4 @@
-"""Running an If, a Case or a While: each of its functions is a plan, made when it first runs."""
+"""Running in Python an If, a Case or a While that was not lowered. Each function is planned when it first runs."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -7,7 +7,7 @@ import numpy as np
 
 from graphops.internal_ops.host_control import Control
 from graphops.passes.pruning.functions import copy_function
-from graphops.runtime.planning.context import Planning
+from graphops.runtime.context import Planning
 from graphops.runtime.state.values import State
 from ops_registry.control.functional import Branching, Loop, truth
 from ops_registry.core import Array, Spec

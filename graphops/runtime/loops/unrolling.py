@@ -1,4 +1,4 @@
-"""Writing a loop or a choice of branches on a tape that has no jumps, which works if binding knows each condition."""
+"""Unrolling a lowered loop or branch on a tape that has no jumps, which works if binding knows each condition."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop
-from graphops.internal_ops.sequence_blocks import SequenceBlock, nodes_by_block
+from graphops.internal_ops.sequence_blocks import SequenceBlock
+from graphops.passes.projections import nodes_by_block
 from graphops.runtime.loops.subgraphs import MAX_SEQUENCE_BYTES, IrregularError, split_body
 from graphops.steps.buffers import Buffer
 from graphops.steps.device import Device
@@ -27,8 +28,10 @@ def _is_true(op: LoweredControlFlow, flag: Buffer) -> bool:
 
 
 class UnrolledLoop:
-    def __init__(self, op: LoweredLoop, parts: Mapping[str, "Region"], device: Device) -> None:
-        self._op, self._test, self._body, self._device = op, parts["test"], parts["body"], device
+    """Writes the body of a LoweredLoop once for each step."""
+
+    def __init__(self, op: LoweredLoop, subgraphs: Mapping[str, "Region"], device: Device) -> None:
+        self._op, self._test, self._body, self._device = op, subgraphs["test"], subgraphs["body"], device
         self._once, self._each_step = split_body(op, self._body)
         self._blocks = nodes_by_block(self._body.operations, op.fixed_inputs("body"))
 
@@ -58,7 +61,7 @@ class UnrolledLoop:
         return [*carried, *sequences]
 
     def _write_step(self, tape: Writer, buffers: dict[Tensor, Buffer], starts: dict[SequenceBlock, int]) -> None:
-        """Leave out each block that still `starts` where it did, and what depends only on that."""
+        """Write one step, but for each block that still `starts` where it did, and what depends only on that."""
         moved = set()
         for group in self._each_step:
             if isinstance(node := group[0], SequenceBlock):
@@ -82,11 +85,13 @@ class UnrolledLoop:
         return sequences
 
 
-class KnownChoice:
-    def __init__(self, op: LoweredIf, parts: Mapping[str, "Region"]) -> None:
-        self._op, self._parts = op, parts
+class UnrolledIf:
+    """Writes only the branch of a LoweredIf that is taken."""
+
+    def __init__(self, op: LoweredIf, subgraphs: Mapping[str, "Region"]) -> None:
+        self._op, self._subgraphs = op, subgraphs
 
     def write(self, tape: Writer, inputs: Sequence[Buffer]) -> list[Buffer]:
-        op, (*names, last) = self._op, self._parts
+        op, (*names, last) = self._op, self._subgraphs
         name = next((name for name, flag in zip(names, op.conditions(inputs), strict=True) if _is_true(op, flag)), last)
-        return self._parts[name].write(tape, op.captured(name, inputs))
+        return self._subgraphs[name].write(tape, op.captured(name, inputs))

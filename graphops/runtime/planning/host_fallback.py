@@ -1,11 +1,11 @@
-"""Running on the host a node that its device has no kernel for."""
+"""The host fallback: running on the CPU a node that its device has no kernel for."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from graphops.passes.staging import Placement, assign_places
-from graphops.runtime.planning.context import Planning, Runner
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.planning.references import Reference
 from graphops.runtime.planning.segments import TapeSegment
 from graphops.runtime.state.values import State

@@ -4,7 +4,7 @@ A graph is full of reference cycles, so whatever its nodes hold waits for a rare
 """
 
 from collections.abc import Iterable
-from weakref import WeakValueDictionary, ref
+from weakref import ref
 
 from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.runtime.planning.region import Nodes, Region
@@ -14,7 +14,7 @@ from ops_registry.core.literal import Literal
 
 
 class _WeakLiteral(Literal):
-    """Refers to an array that a segment owns. A loop that steps through Python is planned from these."""
+    """A constant's value as a weak reference to the array that a segment owns. Fallbacks are planned from these."""
 
     def __init__(self, array: Array) -> None:
         self.dtype, self.shape, self._array = array.dtype, array.shape, ref(array)
@@ -36,10 +36,15 @@ def weaken_references(graph: Graph, segments: Iterable[Nodes]) -> None:
                 array = owned.get(op.output)
                 op.attrs = {"dtype": op.dtype} | ({} if array is None else {"value": _WeakLiteral(array)})
             elif isinstance(op, LoweredControlFlow):
-                op.settled = WeakValueDictionary(op.settled)
-                graphs += [part.graph for part in op.parts.values()]
+                graphs += [subgraph.graph for subgraph in op.subgraphs.values()]
 
 
 def _constants_within(nodes: Nodes) -> dict[Tensor, Array]:
-    parts = [part for parts in nodes.inner.values() for part in parts.values()] if isinstance(nodes, Region) else []
-    return {tensor: array for part in parts for tensor, array in _constants_within(part).items()} | nodes.constants
+    subgraphs = (
+        [subgraph for subgraphs in nodes.subgraphs.values() for subgraph in subgraphs.values()]
+        if isinstance(nodes, Region)
+        else []
+    )
+    return {
+        tensor: array for subgraph in subgraphs for tensor, array in _constants_within(subgraph).items()
+    } | nodes.constants

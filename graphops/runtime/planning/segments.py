@@ -5,9 +5,9 @@ from functools import cache
 
 from graphops.internal_ops.control_flow import LoweredControlFlow
 from graphops.passes.staging import Placement
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.loops.subgraphs import IrregularError
 from graphops.runtime.lru_cache import LruCache
-from graphops.runtime.planning.context import Planning, Runner
 from graphops.runtime.planning.references import Reference, check_promise
 from graphops.runtime.planning.region import Nodes, Region
 from graphops.runtime.state.values import State
@@ -65,7 +65,7 @@ class PythonSegment(RunnableSegment):
 
 
 class TapeSegment(Region, RunnableSegment):
-    """A region that is a tape of its own, for each set of shapes."""
+    """A region that runs as a tape of its own. It binds one for each set of shapes, and caches it."""
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class TapeSegment(Region, RunnableSegment):
 
 
 class ControlFlowSegment(TapeSegment):
-    """One with loops or branches. Placement one of them does not fit the shapes, a fallback runs it in Python."""
+    """A tape with loops or branches. For shapes with which one of them does not fit, a fallback runs that in Python."""
 
     def __init__(
         self,

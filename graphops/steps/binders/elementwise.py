@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from graphops.internal_ops.fusion.groups import describe, operands_of
-from graphops.internal_ops.fusion.iteration import Group, GroupInput
+from graphops.internal_ops.fusion.groups import Group, GroupInput, describe, operands_of
 from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind
 from graphops.steps.writer import Writer

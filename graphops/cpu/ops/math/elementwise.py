@@ -6,10 +6,10 @@ from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
-from graphops.internal_ops.fusion.groups import Fused
-from graphops.internal_ops.fusion.iteration import Group, Reading, arrange
+from graphops.internal_ops.fusion.groups import Fused, Group
 from graphops.steps.binders.elementwise import ZERO_DIVISOR, equality_binder, single_op_binder
 from graphops.steps.buffers import Buffer, View
+from graphops.steps.iteration import Reading, arrange
 from graphops.steps.views.movement import contiguous
 from ops_registry import Operation, ops
 from ops_registry.core import dtypes

@@ -8,11 +8,11 @@ from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import FULL_REALS, binds, on
 from graphops.cuda.ops.math.folding import power_of_two
 from graphops.cuda.tape.writer import GpuWriter
-from graphops.internal_ops.fusion.groups import Fused
-from graphops.internal_ops.fusion.iteration import Group, arrange, operand_views
+from graphops.internal_ops.fusion.groups import Fused, Group
 from graphops.steps.binders.elementwise import ZERO_DIVISOR, equality_binder, single_op_binder
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.dispatch import Bind
+from graphops.steps.iteration import arrange, operand_views
 from ops_registry import Operation, ops
 from ops_registry.core import Array, dtypes
 from ops_registry.math.division import Division
