@@ -94,7 +94,7 @@ class LoopReplay:
 
     def __init__(self, replay: Replay, op: Loop, inputs: Sequence[Tensor]) -> None:
         self._replay, self._op, self.inputs = replay, op, inputs
-        self.carried = sorted(set(range(len(inputs))).difference(op.handed_on()))
+        self.carried = sorted(set(range(len(inputs))).difference(op.invariant_positions()))
         self.initial = [inputs[position] for position in self.carried]
 
     def arguments(self, values: Sequence[Tensor]) -> list[Tensor]:

@@ -28,7 +28,7 @@ def variables_behind(handle: Tensor) -> Names:
 def _handed_to(output: Tensor) -> list[Tensor]:
     """Return the handles among a node's inputs that may come out as `output`."""
     op = output.op
-    by_position = isinstance(op, ops.IdentityN) or (isinstance(op, Loop) and output.index in op.handed_on())
+    by_position = isinstance(op, ops.IdentityN) or (isinstance(op, Loop) and output.index in op.invariant_positions())
     return [op.input_tensors[output.index]] if by_position else [t for t in op.input_tensors if t.dtype == output.dtype]
 
 
@@ -64,7 +64,7 @@ def reads_of_updates(op: FunctionOp) -> set[Operation]:
         elif isinstance(node, VariableRead) and not written.isdisjoint(inputs[0]):
             found.add(node)
         elif isinstance(node, Loop):
-            invariant = node.handed_on()
+            invariant = node.invariant_positions()
             moving = _union(names for position, names in enumerate(inputs) if position not in invariant)
             for function in (node.cond, node.body) * 2:  # An iteration sees the updates of the one before.
                 walk(function.region, [names if at in invariant else moving for at, names in enumerate(inputs)])

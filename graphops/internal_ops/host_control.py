@@ -31,7 +31,7 @@ class Control(Operation, registered=False):
         if isinstance(op, Loop) and op.body is op.cond:  # The two are told apart by identity.
             op.attrs = op.attrs | {"body": Function.of(op.body.name, op.body.region)}
         self.op, self.handles, self.changed, self.written = op, handles, list(changed), written
-        self.invariant = op.handed_on() if isinstance(op, Loop) else []
+        self.invariant = op.invariant_positions() if isinstance(op, Loop) else []
         self.computed = [position for position in range(len(op.output_tensors)) if position not in self.invariant]
         self.positions = [position for position in range(len(op.input_tensors)) if position not in handles]
         self._join(op.graph, f"{op.name}:control", [*values, *changed.values()], {}, (), op.origin)

@@ -21,7 +21,7 @@ from ops_registry.core import Array, dtypes
 from ops_registry.core.assets import asset_name, assets_in, read_asset, read_assets
 from ops_registry.core.function import nested_operations
 from ops_registry.core.literal import Literal
-from ops_registry.state.tables import WithFile
+from ops_registry.state.tables import TextFileInputs
 from ops_registry.state.variables import VariableOp
 
 
@@ -164,7 +164,7 @@ def _source(path: Tensor) -> Operation:
 
 def _path_sources(operations: Iterable[Operation]) -> list[Operation]:
     """Return the nodes from which others take the path of a file to read."""
-    return [_source(op.input_tensors[1]) for op in operations if isinstance(op, WithFile)]
+    return [_source(op.input_tensors[1]) for op in operations if isinstance(op, TextFileInputs)]
 
 
 def _path_constants(operations: Iterable[Operation]) -> dict[Operation, str]:

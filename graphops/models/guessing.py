@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ops_registry import Graph, Operation, Tensor, ops
 from ops_registry.array.shaping import ShapeQuery
-from ops_registry.control.tf1 import Enter, Exit, Fork, Merge
+from ops_registry.control.tf1 import Enter, Exit, Merge, SwitchOp
 from ops_registry.core.function import FunctionBody
 from ops_registry.core.traversal import sources_first
 from ops_registry.state.checkpointing import CheckpointOp
@@ -75,7 +75,7 @@ def _only_reads(op: Operation) -> bool:
     """Return whether a node is one of the spare ends that TensorFlow leaves on variables, branches and savers."""
     while type(op) is ops.Identity and not op.control_inputs:
         op = op.input.op
-    return isinstance(op, ops.ReadVariableOp | ops.VariableV2 | Fork) or op.type in _VARIABLE_CHORES
+    return isinstance(op, ops.ReadVariableOp | ops.VariableV2 | SwitchOp) or op.type in _VARIABLE_CHORES
 
 
 def _is_training_graph(graph: Graph) -> bool:

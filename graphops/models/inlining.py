@@ -14,7 +14,7 @@ from graphops.formats.meta_graph import output_indices
 from graphops.passes.pruning.limits import refuse_oversized
 from ops_registry import Graph, GraphOpsError, Operation, Tensor, ops
 from ops_registry.control.functional import Call
-from ops_registry.control.tf1 import Crossing, Fork
+from ops_registry.control.tf1 import FrameOp, SwitchOp
 from ops_registry.core.function import FunctionBody
 from ops_registry.core.opaque import Opaque
 from ops_registry.state.variables import VariableOp
@@ -75,7 +75,7 @@ class CallInliner:
     def _can_leave_function(self, op: Operation) -> bool:
         if isinstance(op, Opaque):
             return len(self._indices(op)) == len(op.output_tensors)
-        return not isinstance(op, VariableOp | Fork | Crossing)
+        return not isinstance(op, VariableOp | SwitchOp | FrameOp)
 
     def _indices(self, op: Opaque) -> list[int]:
         """A function names an unknown op's outputs by port, but a graph by index. Return those that the file tells."""
@@ -94,4 +94,4 @@ def _is_plain(region: FunctionBody) -> bool:
         refuse_oversized(region)
     except GraphOpsError:
         return False
-    return not any(isinstance(op, Fork | Crossing) for op in region.operations())
+    return not any(isinstance(op, SwitchOp | FrameOp) for op in region.operations())

@@ -155,7 +155,7 @@ class _Threader:
         Its functions read variables from the session, so it takes the values of those that this run has changed so far.
         """
         moment = self.moments[op]
-        unchanged = op.handed_on() if isinstance(op, Loop) else range(1, len(op.input_tensors))
+        unchanged = op.invariant_positions() if isinstance(op, Loop) else range(1, len(op.input_tensors))
         handles = {
             position: self._aliases[t] for position in unchanged if (t := op.input_tensors[position]) in self._aliases
         }

@@ -14,7 +14,7 @@ from ops_registry.control.functional import Branching, Call, Loop
 from ops_registry.core import dtypes
 from ops_registry.core.registry import built_in_ops
 from ops_registry.random.distributions import RandomOp
-from ops_registry.state.tables import OnTable
+from ops_registry.state.tables import TableOp
 from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 
 # Planning and binding turn these into values, inputs or other ops.
@@ -33,7 +33,7 @@ def runs_on(op_class: type[Operation]) -> str | None:
     node, ports = op_class.__new__(op_class), (*op_class.schema.inputs, *op_class.schema.outputs)
     if issubclass(op_class, RandomOp):
         return runs_on(op_class.draw)
-    if issubclass(op_class, OnTable):
+    if issubclass(op_class, TableOp):
         return "Python"
     if issubclass(op_class, _RESOLVED_BEFORE_THE_TAPE):
         return "the plan"

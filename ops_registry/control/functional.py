@@ -179,7 +179,7 @@ class Loop(FunctionOp, registered=False):
     parallel_iterations: int = 10
     output = outputs(TypeList("T"))
 
-    def handed_on(self) -> list[int]:
+    def invariant_positions(self) -> list[int]:
         """Return the positions of the loop variables that the body leaves as they are."""
         region = self.body.region
 

@@ -32,7 +32,7 @@ def _without_value(spec: Spec) -> Spec:
     return Spec(spec.dtype, spec.shape, content=spec.content)
 
 
-class Fork(Operation, registered=False):
+class SwitchOp(Operation, registered=False):
     """Base of the switches, which send `data` to the output that their second input chooses. The others are dead."""
 
     data: Input = port(T)
@@ -44,7 +44,7 @@ class Fork(Operation, registered=False):
         return self.input_tensors[1]
 
 
-class Switch(Fork):
+class Switch(SwitchOp):
     """Two-way switch: sends `data` to `output_true` or `output_false`, as `pred` says. The other output is dead."""
 
     pred: Input = port(np.bool_)
@@ -55,7 +55,7 @@ class Switch(Fork):
         return [_without_value(data)] * 2
 
 
-class _SwitchN(Fork):
+class _SwitchN(SwitchOp):
     """N-way switch, to which TensorFlow lowers a `Case`. An index out of range takes the last output."""
 
     output_index: Input = port(np.int32)
@@ -70,14 +70,14 @@ class _SwitchN(Fork):
 
 
 def fork(data: Tensor, selector: Tensor, sides: int) -> tuple[Tensor, ...]:
-    """Build the Fork for a predicate or for an index, and return its outputs."""
+    """Build the SwitchOp for a predicate or for an index, and return its outputs."""
     if selector.dtype == np.bool_:
         return Switch(data, selector).output_tensors
     return _SwitchN(data, selector, num_outs=sides, name="SwitchN").output_tensors
 
 
 def side_taken(selector: Tensor, sides: int) -> Tensor:
-    """Build the position of the output that a Fork's selector chooses."""
+    """Build the position of the output that a SwitchOp's selector chooses."""
     index, last = ops.Cast(selector, DstT=np.int32).y, sides - 1
     return ops.SelectV2(index < 0, last, ops.Minimum(index, last)).output
 
@@ -94,7 +94,7 @@ class Merge(Operation):
         return [Spec(inputs[0].dtype, None, content=inputs[0].content), ()]
 
 
-class Crossing(Operation, registered=False):
+class FrameOp(Operation, registered=False):
     """Base of the ops that carry `data` into a loop, out of it, or to its next iteration."""
 
     data: Input = port(T)
@@ -106,7 +106,7 @@ class Crossing(Operation, registered=False):
         return _without_value(data)
 
 
-class Enter(Crossing):
+class Enter(FrameOp):
     """Entry into the loop `frame_name`: a loop variable's first value, or a constant for all iterations."""
 
     _: KW_ONLY
@@ -115,11 +115,11 @@ class Enter(Crossing):
     parallel_iterations: int = 10
 
 
-class Exit(Crossing):
+class Exit(FrameOp):
     """Exit from a loop: a loop variable's last value."""
 
 
-class NextIteration(Crossing):
+class NextIteration(FrameOp):
     """Back edge of a loop: a loop variable's next value, which goes to its `Merge`."""
 
 

@@ -37,7 +37,7 @@ def _through_softmax(softmax: Operand, grad: Tensor) -> Tensor:
     return (grad - ops.Sum(grad * softmax, -1, keep_dims=True)) * softmax
 
 
-class OverClasses(Operation, registered=False):
+class SoftmaxOp(Operation, registered=False):
     """Base of `Softmax` and `LogSoftmax`, which normalise the scores along the last axis of `logits`."""
 
     logits: Input = port(T)
@@ -48,7 +48,7 @@ class OverClasses(Operation, registered=False):
         return logits.dims
 
 
-class Softmax(OverClasses):
+class Softmax(SoftmaxOp):
     """Softmax along the last axis: `exp(logits) / sum(exp(logits))` (`tf.nn.softmax`).
 
     Each row's maximum is subtracted first, so large logits do not overflow. `logits` has at least one axis.
@@ -63,7 +63,7 @@ class Softmax(OverClasses):
         return {"logits": _through_softmax(self.softmax, grad)}
 
 
-class LogSoftmax(OverClasses):
+class LogSoftmax(SoftmaxOp):
     """Log-softmax along the last axis, `logits - log(sum(exp(logits)))`: finite even where softmax underflows."""
 
     logsoftmax = output(T)

@@ -129,7 +129,7 @@ class MutableHashTableV2(HashTableV2):
         return _boxed(self.content.empty)
 
 
-class OnTable(Operation, registered=False):
+class TableOp(Operation, registered=False):
     """Base of the ops on a table's value. Those on a handle declare `table_handle` again."""
 
     table_handle: Input = port(dtypes.variant)
@@ -137,7 +137,7 @@ class OnTable(Operation, registered=False):
     no_gradient = "tables are not differentiated"
 
 
-class TableFind(OnTable, registered=False):
+class TableFind(TableOp, registered=False):
     """Lookup in a table's value, which `LookupTableFindV2` becomes."""
 
     keys: Input = port(TypeVariable("Tin", KEYS))
@@ -171,7 +171,7 @@ class LookupTableFind(LookupTableFindV2):
     table_handle: Input = port(dtypes.string)
 
 
-class TableSize(OnTable, registered=False):
+class TableSize(TableOp, registered=False):
     """The number of keys in a table's value, which `LookupTableSizeV2` becomes."""
 
     size = output(np.int64)
@@ -198,7 +198,7 @@ class LookupTableSize(LookupTableSizeV2):
     table_handle: Input = port(dtypes.string)
 
 
-class TableExport(OnTable, registered=False):
+class TableExport(TableOp, registered=False):
     """The entries of a table's value, which `LookupTableExportV2` becomes."""
 
     _: KW_ONLY
@@ -239,7 +239,7 @@ class NewTable(Operation, registered=False):
         return _boxed(LookupTable(self.key_dtype, self.value_dtype, self.mutable))
 
 
-class TableWrite(OnTable, VariableWrite, registered=False):
+class TableWrite(TableOp, VariableWrite, registered=False):
     """Base of the updates of a table through its handle."""
 
     table_handle: Input = port(dtypes.resource)
@@ -259,7 +259,7 @@ class Initialization(TableWrite, registered=False):
         return NewTable(key_dtype=empty.key_dtype, value_dtype=empty.value_dtype, mutable=empty.mutable)
 
 
-class WithEntries(OnTable, registered=False):
+class WithEntries(TableOp, registered=False):
     """The ports `keys` and `values`, of one shape, which insertions and imports share."""
 
     keys: Input = port(TypeVariable("Tin", KEYS))
@@ -320,7 +320,7 @@ class InitializeTable(InitializeTableV2):
     table_handle: Input = port(dtypes.string)
 
 
-class WithFile(OnTable, registered=False):
+class TextFileInputs(TableOp, registered=False):
     """The port and the attrs of the ops that fill a table from a vocabulary file."""
 
     filename: Input = port(dtypes.string, rank=0)
@@ -340,15 +340,15 @@ class WithFile(OnTable, registered=False):
         return _boxed(_unboxed(table_handle).with_vocabulary(vocabulary, read_asset(path), fsdecode(path)))
 
 
-class TableFromFile(WithFile, registered=False):
+class TableFromFile(TextFileInputs, registered=False):
     """A table's value read from a vocabulary file, which `InitializeTableFromTextFileV2` becomes."""
 
     table = output(dtypes.variant)
 
-    reference = WithFile.filled
+    reference = TextFileInputs.filled
 
 
-class InitializeTableFromTextFileV2(Initialization, WithFile):
+class InitializeTableFromTextFileV2(Initialization, TextFileInputs):
     """Initialisation of a lookup table from a vocabulary file (`tf.lookup.TextFileInitializer`).
 
     It replaces all entries with one for each line of the asset `filename`, or for each of the first `vocab_size` unless

@@ -8,7 +8,7 @@ from ops_registry.math.division import Division
 from ops_registry.math.elementwise import Elementwise
 from ops_registry.math.logic import Equality
 from ops_registry.math.reductions import Reduction
-from ops_registry.nn.softmax import OverClasses
+from ops_registry.nn.softmax import SoftmaxOp
 
 FEW_TERMS = 4
 """Reductions of rows this short are not fused: combining the lanes of a vector would cost far more than it saves."""
@@ -25,12 +25,12 @@ def is_pointwise(op: Operation) -> bool:
 
 def is_rowwise(op: Operation) -> bool:
     """Return whether a node combines floats along their last axis, and along no other."""
-    if not (isinstance(op, OverClasses | ops.Sum | ops.Mean | ops.Max | ops.Min) and op.built_in):
+    if not (isinstance(op, SoftmaxOp | ops.Sum | ops.Mean | ops.Max | ops.Min) and op.built_in):
         return False
     data = op.input_tensors[0]
     if not data.shape or data.shape[-1] == 1 or not dtypes.is_in(data.dtype, dtypes.FLOATS):
         return False
-    if isinstance(op, OverClasses):
+    if isinstance(op, SoftmaxOp):
         return True
     if data.shape[-1] is not None and data.shape[-1] <= FEW_TERMS:
         return False

@@ -11,7 +11,7 @@ from graphops.internal_ops.fusion.slices import StaticSlice
 from ops_registry import GraphOpsError, Operation, Tensor, ops
 from ops_registry.core import Dims, Inputs, Spec, TypeList, dtypes, outputs, port, shapes
 from ops_registry.core.inference import infer_outputs
-from ops_registry.nn.softmax import OverClasses
+from ops_registry.nn.softmax import SoftmaxOp
 
 _Shape: TypeAlias = tuple[int, ...]
 _Error = TypeVar("_Error", bound=GraphOpsError)
@@ -96,7 +96,7 @@ def describe(
     The outputs are `results`, and then the tensors that are `unread` but for their shape.
     """
     tensors = operands_of(members)
-    reduces = any(is_rowwise(member) or isinstance(member, OverClasses) for member in members)
+    reduces = any(is_rowwise(member) or isinstance(member, SoftmaxOp) for member in members)
     operands = [
         FusionOperand(dtypes.name_of(tensor.dtype), _step(tensor, source, reduces, alone=len(members) == 1))
         for tensor, source in zip(tensors, sources, strict=True)
@@ -110,7 +110,7 @@ def describe(
 
     for member in members:
         result, arguments = member.as_tensor(), [numbers[tensor] for tensor in data_of(member)]
-        spell = _softmax if isinstance(member, OverClasses) else lambda add, *step: add(*step)
+        spell = _softmax if isinstance(member, SoftmaxOp) else lambda add, *step: add(*step)
         numbers[result] = spell(add, member.type, dtypes.name_of(result.dtype), *arguments)
     fusion = FusionIR(tuple(operands), tuple(steps), tuple(numbers[tensor] for tensor in results))
     described = tuple(Output(numbers[tensor], drops_axis(tensor.op)) for tensor in (*results, *unread))

@@ -10,9 +10,9 @@ from ops_registry.core import dtypes
 from ops_registry.linalg.matmul import MatrixProduct
 from ops_registry.math.rounding import Rounding
 from ops_registry.nn.convolution import Convolutional
-from ops_registry.nn.softmax import OverClasses
+from ops_registry.nn.softmax import SoftmaxOp
 
-_SUMS = MatrixProduct | Convolutional | OverClasses | ops.Einsum | ops.Sum | ops.Mean | ops.AvgPool
+_SUMS = MatrixProduct | Convolutional | SoftmaxOp | ops.Einsum | ops.Sum | ops.Mean | ops.AvgPool
 _STEP_FUNCTIONS = Rounding | ops.Sign | ops.FloorDiv | ops.TruncateDiv | ops.FloorMod | ops.TruncateMod
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from graphops.passes.tf1.liveness import Liveness
 from graphops.passes.tf1.units import Raised, Unit, nodes_of
 from ops_registry import Operation, Tensor, ops
-from ops_registry.control.tf1 import Fork, Merge, side_taken
+from ops_registry.control.tf1 import Merge, SwitchOp, side_taken
 from ops_registry.core.function import Function, FunctionBody
 from ops_registry.core.tensor import positions_of
 
@@ -73,7 +73,7 @@ class _Conditional(Raised):
     def _argument(self, tensor: Tensor) -> int:
         """Return the position of the argument for an outer tensor. A fork into a branch gives way to its data."""
         op, is_fed = tensor.op, tensor in self._liveness.region.inputs
-        if not is_fed and isinstance(op, Fork) and self._liveness.choice_of(op) == self._choice:
+        if not is_fed and isinstance(op, SwitchOp) and self._liveness.choice_of(op) == self._choice:
             self._waits_for += self._liveness.region.producers([op.selector], op.control_inputs)
             tensor = op.data
         return self._captured.setdefault(tensor, len(self._captured))

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from graphops.passes.tf1.units import Raised, Unit, in_order, sources_of
 from ops_registry import Operation, Tensor, UnimplementedError, ops
-from ops_registry.control.tf1 import Fork, Merge
+from ops_registry.control.tf1 import Merge, SwitchOp
 from ops_registry.core.function import FunctionBody
 from ops_registry.core.traversal import sources_first
 
@@ -40,7 +40,7 @@ class Liveness:
         for unit in order:
             self._conditions[unit] = self._after_merge(unit) if isinstance(unit, Merge) else self._inherited(unit)
 
-    def choice_of(self, fork: Fork) -> Choice:
+    def choice_of(self, fork: SwitchOp) -> Choice:
         """Forks make one choice if their selectors are, but for plain Identities, one tensor or equal reads."""
         selector = fork.selector
         while type(selector.op) is ops.Identity and selector not in self.region.inputs:
@@ -83,7 +83,7 @@ class Liveness:
     def _of_tensor(self, tensor: Tensor) -> Conditions:
         if tensor in self.region.inputs:
             return frozenset()
-        if isinstance(tensor.op, Fork):
+        if isinstance(tensor.op, SwitchOp):
             return self.of_node(tensor.op) | {Condition(self.choice_of(tensor.op), tensor.index)}
         return self.of_node(tensor.op)
 

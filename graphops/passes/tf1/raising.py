@@ -7,14 +7,14 @@ from graphops.passes.tf1.frames import raise_loops
 from graphops.passes.tf1.splitting import split_conditionals
 from graphops.passes.tf1.units import Raised, Unit, in_order, is_acyclic
 from ops_registry import InvalidArgumentError, Operation, Tensor, constant, ops
-from ops_registry.control.tf1 import Enter, Exit, Fork, Merge, NextIteration, side_taken
+from ops_registry.control.tf1 import Enter, Exit, Merge, NextIteration, SwitchOp, side_taken
 from ops_registry.core.function import FunctionBody
 
 
 def units_of(region: FunctionBody) -> Sequence[Unit]:
     """Return what a region needs, each after its inputs, with no TF1 control flow left among it."""
     reached = region.operations()
-    if not any(isinstance(op, Fork | Merge | Enter | Exit | NextIteration) for op in reached):
+    if not any(isinstance(op, SwitchOp | Merge | Enter | Exit | NextIteration) for op in reached):
         return reached
     loops = raise_loops(reached, region)
     for unit in in_order(region, loops):
@@ -24,7 +24,7 @@ def units_of(region: FunctionBody) -> Sequence[Unit]:
     used = {*region.outputs, *(tensor for unit in order for tensor in unit.input_tensors)} - region.inputs.keys()
 
     def without_dataflow(unit: Unit) -> Unit:
-        if isinstance(unit, Fork):
+        if isinstance(unit, SwitchOp):
             return _Taken(unit, used)
         if isinstance(unit, Merge):
             return _LoneInput(unit)
@@ -66,7 +66,7 @@ class _LoneInput(_Forwarded):
 class _Taken(_Forwarded):
     """A Switch that no Merge follows, since a fetch is inside a branch. That branch must be the one taken."""
 
-    def __init__(self, op: Fork, used: set[Tensor]) -> None:
+    def __init__(self, op: SwitchOp, used: set[Tensor]) -> None:
         super().__init__(op)
         self._sides = [tensor.index for tensor in op.output_tensors if tensor in used]
 

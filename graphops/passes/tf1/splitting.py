@@ -15,7 +15,7 @@ from graphops.passes.tf1.frames import RaisedLoop
 from graphops.passes.tf1.liveness import Condition, Liveness
 from graphops.passes.tf1.units import Unit, in_order, nodes_of, sources_of
 from ops_registry import Graph, Operation, Tensor, UnimplementedError, constant, ops
-from ops_registry.control.tf1 import Exit, Fork, Merge, fork
+from ops_registry.control.tf1 import Exit, Merge, SwitchOp, fork
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.copying import copy_nodes
 from ops_registry.core.function import FunctionBody
@@ -80,7 +80,7 @@ class _Splitter:
 
     def _inputs_of(self, op: Operation) -> tuple[Sequence[Tensor], Sequence[Operation]]:
         """Forks that make one choice get one selector, so that they still do in another phase."""
-        if isinstance(op, Fork) and (selector := self._liveness.choice_of(op).selector) is not op.selector:
+        if isinstance(op, SwitchOp) and (selector := self._liveness.choice_of(op).selector) is not op.selector:
             return [op.data, selector], [*op.control_inputs, op.selector.op]
         return op.input_tensors, op.control_inputs
 
@@ -103,12 +103,12 @@ class _Splitter:
 
         for node in sources_first(missing([op]), lambda node: missing(self._region.producers(*self._inputs_of(node)))):
             self._copy_in(node, phase, f"{node.name}@{phase}")
-        is_shared = not isinstance(op, Fork) and not self._liveness.of_node(op)
+        is_shared = not isinstance(op, SwitchOp) and not self._liveness.of_node(op)
         return self._nodes.get((op, self._phases[op] if is_shared else phase))
 
     def _is_repeated(self, op: Operation) -> bool:
         """Each phase gets its own copy of a branch's nodes that compute nothing, so constants stay constant."""
-        return isinstance(op, Fork) or (not does_work(op) and bool(self._liveness.of_node(op)))
+        return isinstance(op, SwitchOp) or (not does_work(op) and bool(self._liveness.of_node(op)))
 
     def _carried(self, source: Tensor | Operation, phase: int) -> Tensor:
         """Bring a tensor, or a token that a node has run, out of its branches and into the same ones of `phase`."""

@@ -16,7 +16,7 @@ from ops_registry.core import dtypes
 from ops_registry.math.division import Division
 from ops_registry.math.elementwise import Elementwise
 from ops_registry.math.logic import Equality
-from ops_registry.nn.softmax import OverClasses
+from ops_registry.nn.softmax import SoftmaxOp
 
 
 @binds(Fused)
@@ -24,7 +24,7 @@ def fused(op: Fused, target: Target) -> Bind:
     return _group_binder(op.group, target)
 
 
-@binds(Elementwise, OverClasses)
+@binds(Elementwise, SoftmaxOp)
 def elementwise(op: Operation, target: Target) -> Bind:
     return single_op_binder(op, lambda group: _group_binder(group, target))
 

@@ -18,7 +18,7 @@ from ops_registry.core import Array, dtypes
 from ops_registry.math.division import Division
 from ops_registry.math.elementwise import Elementwise
 from ops_registry.math.logic import Equality
-from ops_registry.nn.softmax import OverClasses
+from ops_registry.nn.softmax import SoftmaxOp
 
 
 def _has_formula(op: Operation) -> bool:
@@ -32,7 +32,7 @@ def fused(op: Fused, driver: Driver) -> Bind:
 
 
 @binds(Elementwise, when=_has_formula)
-@binds(OverClasses, when=on(dtypes.FLOATS))
+@binds(SoftmaxOp, when=on(dtypes.FLOATS))
 def elementwise(op: Operation, driver: Driver) -> Bind:
     return single_op_binder(op, lambda group: _group_binder(group, driver))
 
