@@ -1,5 +1,7 @@
 """`gradients`: checking what is asked for, and leaving in the graph only what answers it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import islice
 

@@ -1,5 +1,7 @@
 """`draw`, and the Drawing that it returns."""
 
+from __future__ import annotations
+
 import os
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,5 +1,7 @@
 """A Session: a graph, its state, and the plans that have been made for it."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

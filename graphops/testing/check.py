@@ -1,5 +1,7 @@
 """`check_op`: all the checks, on all of an op's samples."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from textwrap import indent

@@ -1,5 +1,7 @@
 """Gradient checking: comparing `graphops.gradients` with finite differences in float64."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Running a graph node by node on the NumPy references: slow, but with no kernel or rewrite in it."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Samples: the arguments that an op is tested on."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from copy import copy
 from importlib import import_module

@@ -1,5 +1,7 @@
 """Trials: one op in a graph of its own, built from a sample's arrays."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass

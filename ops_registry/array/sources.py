@@ -1,5 +1,7 @@
 """Where values enter a graph: constants and placeholders."""
 
+from __future__ import annotations
+
 from dataclasses import KW_ONLY
 from math import prod
 

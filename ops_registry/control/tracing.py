@@ -1,5 +1,7 @@
 """`cond` and `while_loop`, which trace Python functions: each is called on placeholders to build an op's function."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -4,6 +4,8 @@ Planning turns each read and update into plain ops on the variable's current val
 the variable as an array, which it may change in place.
 """
 
+from __future__ import annotations
+
 from dataclasses import KW_ONLY
 from typing import Any
 
@@ -81,7 +83,7 @@ class VariableOp(Operation, registered=False):
             (op for op in self.as_tensor().consumers if isinstance(op, VariableWrite) and op.name in names), None
         )
 
-    def check_same_variable(self, other: "VariableOp") -> None:
+    def check_same_variable(self, other: VariableOp) -> None:
         """Refuse another node that names this variable but gives it another dtype or shape."""
         if str(self.content) != str(other.content):
             raise self.origin.blame(InvalidArgumentError(f"{other.name!r} declares the same variable differently"))
@@ -178,7 +180,7 @@ class Variable(Tensor):
         """Add a node that subtracts from the value."""
         return self._update(AssignSubVariableOp, value, name)
 
-    def _update(self, op_class: type["Assignment"], value: TensorLike, name: str) -> Operation:
+    def _update(self, op_class: type[Assignment], value: TensorLike, name: str) -> Operation:
         with self.graph.innermost().building():
             tensor = value if isinstance(value, Operand) else constant(value, self.dtype)
             return op_class(self.op.input_tensors[0], tensor, name=name)
