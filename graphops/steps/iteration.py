@@ -46,13 +46,6 @@ class KernelCall(NamedTuple):
     cost: float
 
 
-class Arrangement(NamedTuple):
-    """The `shapes` of a group's outputs, and the kernel `calls` that compute them."""
-
-    shapes: list[_Shape]
-    calls: list[KernelCall]
-
-
 def operand_views(group: Group, input_shapes: Sequence[_Shape]) -> list[View]:
     """Return where each operand lies in its input. The views have no buffer."""
     wholes = [View(_NO_BUFFER, shape, row_major_strides(shape)) for shape in input_shapes]
@@ -71,7 +64,7 @@ def _sliced(view: View, window: StaticSlice) -> View:
 
 
 @lru_cache(maxsize=256)
-def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> Arrangement:
+def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> list[KernelCall]:
     """Return the kernel calls of a group. Nearly always all results have one shape, and so there is one call.
 
     Otherwise the larger come first: a result may overwrite an operand of its shape, which they may read.
@@ -80,8 +73,7 @@ def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> Arrangement:
     domains = domains[: len(group.fusion.results)]
     nonempty = dict.fromkeys(domain for domain, shape in zip(domains, output_shapes, strict=False) if 0 not in shape)
     largest_first = sorted(nonempty, key=lambda domain: (prod(domain), len(domain)), reverse=True)
-    calls = [_call(group, views, domain or (1,), [other == domain for other in domains]) for domain in largest_first]
-    return Arrangement(output_shapes, calls)
+    return [_call(group, views, domain or (1,), [other == domain for other in domains]) for domain in largest_first]
 
 
 def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -> KernelCall:

@@ -55,9 +55,9 @@ def _checked_region(control: Control, function: Function) -> FunctionBody:
     if not isinstance(op, Loop):
         return region
     # What a body only hands on is not returned, but still runs, for its control inputs.
-    handed_on = region.producers(region.outputs[position] for position in control.invariant)
+    passed_through = region.producers(region.outputs[position] for position in control.invariant)
     computed = [region.outputs[position] for position in control.computed]
-    return replace(region, outputs=computed, targets=[*region.targets, *handed_on])
+    return replace(region, outputs=computed, targets=[*region.targets, *passed_through])
 
 
 def _handle_in(graph: Graph, handle: VariableOp) -> Tensor:

@@ -34,7 +34,7 @@ def _group_binder(group: Group, target: Target) -> Bind:
     names = [f"pointer{number}" for number in range(len(group.sources) + len(group.fusion.results))]
 
     def bind(tape: TapeWriter, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
-        for call in arrange(group, tuple([buffer.shape for buffer in inputs])).calls:
+        for call in arrange(group, tuple([buffer.shape for buffer in inputs])):
             pointers = [
                 _operand(tape, inputs, reading) if reading else tape.allocate(inputs[source.input].dtype, call.domain)
                 for source, reading in zip(group.sources, call.readings, strict=True)

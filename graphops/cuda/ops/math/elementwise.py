@@ -46,7 +46,7 @@ def _group_binder(group: Group, driver: Driver) -> Bind:
             view._replace(buffer=inputs[source.input])
             for source, view in zip(group.sources, operand_views(group, shapes), strict=True)
         ]
-        for call in arrange(group, shapes).calls:
+        for call in arrange(group, shapes):
             *rows, width = domain = call.domain
             views = [
                 view if used else _spare(tape, view.buffer) for view, used in zip(operands, call.readings, strict=True)
