@@ -35,6 +35,11 @@ def sprinkled(rng, array, value):
     return array
 
 
+def flushed(array):
+    """A number too small to be normal counts as zero, whether it is copied or computed."""
+    return np.where(abs(array) < 2.0**-126, 0, array)
+
+
 def both_ways(y, feeds):
     return [Session(y.graph, optimize=optimize).run(y, feeds) for optimize in (True, False)]
 
@@ -186,9 +191,6 @@ def test_channels_that_a_zero_scale_has_switched_off_are_still_folded(graph, ses
 EXACT = {
     "ones": lambda x, c: 1 * x * 1 / 1 - 0.0,
     "negations": lambda x, c: -ops.Neg(-x).y * c,
-    "squares": lambda x, c: x**1 + x**2,
-    "reciprocal": lambda x, c: x**-1,
-    "root": lambda x, c: x**0.5,
     "broadcast": lambda x, c: ops.Fill(ops.Shape(x), c).output / x,
     "transposes": lambda x, c: ops.Transpose(ops.Transpose(x, [1, 0]).y * c - c, [1, 0]).y,
     "mask": lambda x, c: ops.SelectV2(ops.Fill(ops.Shape(x), True) & (x > c), x, c).output,
@@ -216,8 +218,19 @@ def test_other_rewrites_change_no_value(hold, name, seed, value):
     with graphops.Graph():
         y = EXACT[name](x := placeholder("float32", [4, 8]), hold(np.float32(value)))
     inputs = rng.permutation(np.r_[edges, -edges, floats(rng, 8)]).reshape(4, 8)
-    # A number too small to be normal counts as zero, whether it is copied or computed.
-    np.testing.assert_array_equal(*(np.where(abs(z) < 2.0**-126, 0, z) for z in both_ways(y, {x: inputs})))
+    np.testing.assert_array_equal(*map(flushed, both_ways(y, {x: inputs})))
+
+
+@pytest.mark.parametrize("exponent", [1, 2, -1, 0.5])
+@given(seed=seeds)
+def test_a_small_power_is_correctly_rounded(exponent, seed):
+    """The C library's `pow`, which runs as written, is off by one bit now and then."""
+    edges = np.float32(SPECIAL + EXTREME[1:])
+    inputs = np.r_[edges, -edges, floats(np.random.default_rng(seed), 1000)]
+    with graphops.Graph() as graph, np.errstate(all="ignore"):
+        y = (x := placeholder("float32", inputs.shape)) ** exponent
+        exact = np.float32(np.float_power(np.float64(inputs), np.full(inputs.shape, exponent)))
+    np.testing.assert_array_equal(flushed(Session(graph).run(y, {x: inputs})), flushed(exact))
 
 
 BORDER = [[0, 0], [2, 2], [2, 2], [0, 0]]

@@ -8,7 +8,7 @@ from graphops import DeadlineExceededError, ops
 from ops_registry.control.list_values import TensorList, rows_of
 from ops_registry.core.dtypes import string
 from ops_registry.core.limits import deadline
-from ops_registry.core.limits.deadline import time_limit
+from ops_registry.core.limits.deadline import call_with_timeout
 from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.core.operation import detached
 from ops_registry.state.table_values import LookupTable
@@ -61,25 +61,23 @@ LOOPS = {
 @pytest.mark.parametrize("name", LOOPS)
 def test_a_loop_checks_the_deadline(name):
     with np.errstate(all="ignore"):
-        with time_limit(3600):
-            LOOPS[name]()
-        with pytest.raises(DeadlineExceededError), time_limit(-1):
-            LOOPS[name]()
+        call_with_timeout(3600, LOOPS[name])
+        with pytest.raises(DeadlineExceededError):
+            call_with_timeout(-1, LOOPS[name])
 
 
 @pytest.mark.parametrize(("every", "taken"), [(1, 6), (4, 8)])
 def test_a_loop_stops_at_the_first_check_after_the_deadline(monkeypatch, every, taken):
     items = []
     monkeypatch.setattr(deadline.time, "monotonic", lambda: len(items))
-    with pytest.raises(DeadlineExceededError), time_limit(5):
-        items.extend(interruptible(range(100), every))
+    with pytest.raises(DeadlineExceededError):
+        call_with_timeout(5, lambda: items.extend(interruptible(range(100), every)))
     assert items == list(range(taken))
 
 
 @pytest.mark.parametrize("count", [0, 1, 4, 9])
 def test_a_loop_within_its_time_sees_every_item(count):
-    with time_limit(3600):
-        assert list(interruptible(range(count), 4)) == list(range(count))
+    assert call_with_timeout(3600, lambda: list(interruptible(range(count), 4))) == list(range(count))
 
 
 def test_a_run_stops_before_its_last_element(graph):

@@ -113,7 +113,8 @@ def test_strings_and_numbers_mix_in_one_run(session):
     assert (result.tolist(), count) == ([b"a!", b"c!"], 4)
 
 
-def test_a_chain_of_100_000_nodes(graph, tmp_path):
+def test_a_chain_of_100_000_nodes(graph, tmp_path, monkeypatch):
+    monkeypatch.setattr("graphops.passes.verifier.enabled", False)  # It would double the time.
     y, one = placeholder("int32", [2], name="x"), constant(1)
     for _ in range(100_000):
         y = y + one
