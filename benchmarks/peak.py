@@ -8,9 +8,9 @@ from timing import command_line
 
 from graphops.cpu.compiler.loader import link
 from graphops.cpu.compiler.object_code import compile_kernel
+from graphops.cpu.convention import DONE
 from graphops.cpu.device import Cpu
 from graphops.cpu.dialect import Pointer, T, fma, full, lanes, load, panel_wide, store
-from graphops.cpu.tape.convention import DONE
 
 ROWS = 6  # of the kernel's tile
 STEPS = 20_000_000  # about 40 ms

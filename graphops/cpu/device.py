@@ -3,11 +3,11 @@
 from functools import cached_property, partial
 
 from graphops.cpu.ops.dispatch import BINDERS, LOWERINGS, Bind
+from graphops.cpu.processors import usable_processors
 from graphops.cpu.tape.engine import Engine
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import current_target
 from graphops.cpu.threads.pool import MAX_THREADS
-from graphops.cpu.threads.processors import usable_processors
 from graphops.cpu.user.kernel import EditableKernel
 from graphops.internal_ops.computation import Replacement
 from graphops.kernels.user import KERNELS, find_user_kernel

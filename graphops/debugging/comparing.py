@@ -8,7 +8,7 @@ import numpy as np
 
 from graphops.debugging.differences import Difference, difference
 from graphops.debugging.in_tensorflow import TensorFlow
-from graphops.debugging.probes import Choose, Place, is_unseeded
+from graphops.debugging.probes import Place, TensorFilter, is_unseeded
 from graphops.debugging.watching import Found, Observer, Sighting, request_of, watch
 from graphops.runtime.requests import resolve
 from graphops.runtime.session import Session
@@ -119,7 +119,9 @@ class _GraphOps:
         results: list[Array] = self._session.clone().run([list(region.outputs), list(region.targets)], feeds)[0]
         return results
 
-    def watch(self, region: FunctionBody, feeds: Mapping[Tensor, Array], choose: Choose, observe: Observer) -> None:
+    def watch(
+        self, region: FunctionBody, feeds: Mapping[Tensor, Array], choose: TensorFilter, observe: Observer
+    ) -> None:
         watch(self._session, region, feeds, choose, observe)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphops.debugging.probes import Choose, Probed
+from graphops.debugging.probes import Probed, TensorFilter
 from graphops.debugging.watching import Observer, reporters
 from graphops.formats import meta_graph
 from graphops.formats.checkpoints.locating import is_bundle, locate, v1_shards
@@ -57,7 +57,9 @@ class TensorFlow:
             values = session.run(_names([*region.outputs, *region.targets]), _by_name(feeds))
         return list(map(_array, values[: len(region.outputs)]))
 
-    def watch(self, region: FunctionBody, feeds: Mapping[Tensor, Array], choose: Choose, observe: Observer) -> None:
+    def watch(
+        self, region: FunctionBody, feeds: Mapping[Tensor, Array], choose: TensorFilter, observe: Observer
+    ) -> None:
         """Run a probed copy beside the graph, on its variables, with a PyFunc for each probe."""
         probed = Probed(self.graph, region, choose)
         message = _portable(probed.graph)

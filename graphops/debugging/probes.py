@@ -28,7 +28,7 @@ class Place(NamedTuple):
         return f"{self.type} node {self.name!r}{f' (output {self.output})' * bool(self.output)}"
 
 
-Choose: TypeAlias = Callable[[Tensor], bool]
+TensorFilter: TypeAlias = Callable[[Tensor], bool]
 """Says whether a tensor is of interest."""
 
 
@@ -39,7 +39,9 @@ class Probed:
     So that any two runs can be compared, loops take one step at a time and every random op has a seed.
     """
 
-    def __init__(self, graph: Graph, region: FunctionBody, choose: Choose, probe_class: type[Operation] = ops.Identity):
+    def __init__(
+        self, graph: Graph, region: FunctionBody, choose: TensorFilter, probe_class: type[Operation] = ops.Identity
+    ):
         self.graph = empty_like(graph)
         self.probes: list[tuple[Operation, Place]] = []
         self._choose, self._probe_class = choose, probe_class

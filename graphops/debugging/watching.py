@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
-from graphops.debugging.probes import Choose, Place, Probed
+from graphops.debugging.probes import Place, Probed, TensorFilter
 from graphops.runtime.feeds import Feed
 from graphops.runtime.requests import Fetches, resolve_feeds
 from graphops.runtime.session import Session
@@ -74,7 +74,7 @@ def watch(
     session: Session,
     region: FunctionBody,
     feeds: Mapping[Tensor, Array],
-    choose: Choose,
+    choose: TensorFilter,
     observe: Observer,
     timeout: float | None = None,
 ) -> None:

@@ -10,7 +10,7 @@ from ops_registry.core.function import Function
 from ops_registry.state.variables import VariableOp
 
 
-class Control(Operation, registered=False):
+class HostControlFlow(Operation, registered=False):
     """Runs the functions of `op`, which are planned when they first run.
 
     Its inputs are those of `op`, less the variables at the positions in `handles`, and then the

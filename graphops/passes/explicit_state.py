@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from graphops.internal_ops.computation import Computation, Replacement
-from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.host_control import HostControlFlow
 from graphops.internal_ops.state import Claim, HasValue
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops, placeholder
 from ops_registry.control.forwarding import Forwarding
@@ -150,7 +150,7 @@ class _Threader:
         return tensor
 
     def _control(self, op: FunctionOp) -> Replacement:
-        """Replace a loop or a branch with a Control.
+        """Replace a loop or a branch with a HostControlFlow.
 
         Its functions read variables from the session, so it takes the values of those that this run has changed so far.
         """
@@ -169,7 +169,7 @@ class _Threader:
         written = (
             list({h.variable_name: h for h in (*handles.values(), *inner)}.values()) if op in self._writers else []
         )
-        control = Control(op, handles, values, changed, written)
+        control = HostControlFlow(op, handles, values, changed, written)
         self.successors[op] = control
         for handle, value in zip(written, control.updates(), strict=True):
             self._history(handle).append((op.serial, value))

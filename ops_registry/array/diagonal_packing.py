@@ -13,7 +13,7 @@ from ops_registry import ops
 from ops_registry.array.shaping import as_int64
 from ops_registry.core import Array, Dims, InvalidArgumentError, Tensor, TensorLike, shapes
 from ops_registry.core.limits.interruptible import interruptible
-from ops_registry.nn.windows import Key
+from ops_registry.core.shapes import Key
 
 ALIGNMENTS = frozenset({"LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT"})
 

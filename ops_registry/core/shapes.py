@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import SupportsIndex, TypeAlias
+from itertools import product
+from typing import Any, SupportsIndex, TypeAlias
 
+from ops_registry.core import Dims, InvalidArgumentError
 from ops_registry.core.errors import InvalidArgumentError
 
 Size: TypeAlias = int | None
@@ -153,3 +155,6 @@ def distinct_axes(axes: Sequence[int], rank: int, what: str = "axis") -> tuple[i
 def with_size(dims: Dims, axis: int, size: Size) -> Dims:
     """Return `dims` with `size` in place of the one at `axis`."""
     return (*dims[:axis], size, *dims[axis + 1 :])
+
+
+Key: TypeAlias = tuple[Any, ...]

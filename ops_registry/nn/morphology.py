@@ -27,8 +27,9 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.operation import settings_of
+from ops_registry.core.shapes import Key
 from ops_registry.nn.window_indices import WindowIndices, summed_at
-from ops_registry.nn.windows import Key, SlidingWindowOp, placements
+from ops_registry.nn.windows import SlidingWindowOp, placements
 
 __all__ = ["Dilation2D", "Dilation2DBackpropFilter", "Dilation2DBackpropInput"]
 

@@ -26,8 +26,9 @@ from ops_registry.core import (
     shapes,
 )
 from ops_registry.core.operation import settings_of
+from ops_registry.core.shapes import Key
 from ops_registry.nn.window_indices import at_maxima
-from ops_registry.nn.windows import ExplicitlyPadded, Key, SlidingWindowOp, Volumetric, Windowed, placements
+from ops_registry.nn.windows import ExplicitlyPadded, SlidingWindowOp, Volumetric, Windowed, placements
 
 __all__ = [
     "AvgPool",

@@ -7,13 +7,13 @@ pixel. A *key* is a NumPy index.
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY
 from itertools import product
-from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from ops_registry.core import Array, Dims, IntsAttr, InvalidArgumentError, Operation, Spec, attr, precise, shapes
 from ops_registry.core.limits.interruptible import interruptible
+from ops_registry.core.shapes import Key
 
 _Item = TypeVar("_Item")
-Key: TypeAlias = tuple[Any, ...]
 
 _LIMIT = 2**31  # TensorFlow's too. Below it, a kernel's index arithmetic cannot overflow.
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from graphops.cpu.compiler.loader import load_kernel
-from graphops.cpu.tape.convention import DONE
+from graphops.cpu.convention import DONE
 from graphops.cpu.target import current_target
 from graphops.steps.buffers import layout_table
 

@@ -7,7 +7,7 @@ import graphops
 from graphops import ops
 from graphops.cpu.compiler import loader
 from graphops.internal_ops.fusion.groups import Fused
-from graphops.passes.fusion.clusters import MAX_MEMBERS, MAX_SOURCES
+from graphops.passes.fusion.clusters import MAX_NODES, MAX_SOURCES
 from graphops.runtime.planning.segments import TapeSegment
 from graphops.testing.guards import POISONS, GuardedSession
 from graphops.testing.interpreter import run_reference
@@ -77,7 +77,7 @@ def test_a_gru_cell_is_a_kernel_on_each_side_of_its_mixing(rng, run):
     reset, update = opened[:, :UNITS], opened[:, UNITS:]
     new = update * h + (1 - update) * ops.Tanh(ops.Cumsum(reset * h, 1))
     nodes = run([new], {gates: normal(rng, UNITS, 2 * UNITS), h: normal(rng, UNITS, UNITS)})
-    groups = [sorted(kinds(node.members)) for node in nodes if isinstance(node, Fused)]
+    groups = [sorted(kinds(node.nodes)) for node in nodes if isinstance(node, Fused)]
     assert groups == [["AddV2", "Mul", "Sigmoid"], ["AddV2", "AddV2", "Mul", "Mul", "Sigmoid", "Sub", "Tanh"]]
     assert "StridedSlice" not in kinds(nodes)
 
@@ -174,7 +174,7 @@ def test_a_group_never_surrounds_another_node(rng, run):
 def test_a_long_chain_is_cut_into_equal_groups(rng, run):
     x, y = floats((None,), (None,))
     result = x
-    for _ in range(2 * MAX_MEMBERS):
+    for _ in range(2 * MAX_NODES):
         result = ops.Abs(result - y)
     nodes = run([result], {x: normal(rng, 9), y: normal(rng, 9)})
     assert len(nodes) == 4

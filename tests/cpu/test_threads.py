@@ -8,7 +8,7 @@ import pytest
 import graphops
 from graphops import functional as F
 from graphops import ops
-from graphops.cpu.threads.processors import usable_processors
+from graphops.cpu.processors import usable_processors
 from ops_registry.core.limits import memory
 
 PROGRAM = """

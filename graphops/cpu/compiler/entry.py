@@ -5,8 +5,8 @@ from typing import Any
 
 from llvmlite import ir
 
+from graphops.cpu.convention import CANCELLED, CRASHED
 from graphops.cpu.dialect.machine import KERNEL_TYPE
-from graphops.cpu.tape.convention import CANCELLED, CRASHED
 
 _WORD = ir.IntType(64)
 _POINTER = _WORD.as_pointer()

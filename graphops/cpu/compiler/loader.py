@@ -15,7 +15,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from graphops.cpu.compiler.sources import SOURCES
-from graphops.cpu.tape.convention import SYMBOL
+from graphops.cpu.convention import SYMBOL
 from graphops.cpu.target import Target
 from graphops.kernels import cache as disk
 from ops_registry.core.dtypes import name_of

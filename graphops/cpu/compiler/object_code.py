@@ -13,8 +13,8 @@ from numba import types
 
 from graphops.cpu.compiler.entry import entry_module
 from graphops.cpu.compiler.numba_adapter.contexts import lower_kernel
+from graphops.cpu.convention import SYMBOL
 from graphops.cpu.dialect.types import PointerType, compute_bytes
-from graphops.cpu.tape.convention import SYMBOL
 from graphops.cpu.target import Target
 from graphops.kernels.arguments import Formula, Pointer
 from graphops.kernels.formulas import find_formula

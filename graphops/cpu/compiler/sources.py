@@ -13,7 +13,7 @@ SOURCES = KernelSources(
         "graphops/cpu/compiler/numba_adapter/instructions.py",
         "graphops/cpu/compiler/object_code.py",
         "graphops/cpu/dialect/*.py",
-        "graphops/cpu/tape/convention.py",
+        "graphops/cpu/convention.py",
     ),
     imported=(
         "graphops/cpu/tape/stopwatch.py",

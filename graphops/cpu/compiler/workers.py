@@ -15,8 +15,8 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
+from graphops.cpu.processors import usable_processors
 from graphops.cpu.target import Target
-from graphops.cpu.threads.processors import usable_processors
 from graphops.kernels import cache as disk
 
 MAX_WORKERS = 4  # Each takes about 120 MB, and as long to start as to compile three kernels.

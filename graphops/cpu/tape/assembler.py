@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from graphops.cpu import convention as c
 from graphops.cpu.compiler.loader import Kernel
-from graphops.cpu.tape import convention as c
 from graphops.steps.arena import Block
 from graphops.steps.buffers import Buffer, View, lasting_buffer
 from graphops.steps.memory import address_of

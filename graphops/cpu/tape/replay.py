@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphops.cpu.convention import BASES, BRANCH_FRAME_WORDS, CANCEL, CULPRIT, FAULT, PAUSED, STATUS, STEP
 from graphops.cpu.tape.arena import Arena, aligned_empty
-from graphops.cpu.tape.convention import BASES, BRANCH_FRAME_WORDS, CANCEL, CULPRIT, FAULT, PAUSED, STATUS, STEP
 from graphops.cpu.tape.engine import Team
 from graphops.steps.buffers import Buffer
 from graphops.steps.memory import address_of

@@ -8,8 +8,8 @@ import ctypes
 import numpy as np
 
 from graphops.cpu.compiler.loader import load_kernel
+from graphops.cpu.convention import ABSOLUTE
 from graphops.cpu.device import Cpu
-from graphops.cpu.tape.convention import ABSOLUTE
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.steps.buffers import lasting_buffer
 from graphops.steps.memory import address_of

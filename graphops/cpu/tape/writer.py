@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from graphops.cpu import convention as c
 from graphops.cpu.compiler.loader import Kernel
-from graphops.cpu.tape import convention as c
 from graphops.cpu.tape.assembler import WORD, Assembler, word_of
 from graphops.cpu.tape.engine import Engine
 from graphops.cpu.tape.replay import ForkFrames, Tape

@@ -6,8 +6,8 @@ import os
 import threading
 from contextlib import suppress
 
+from graphops.cpu import convention as c
 from graphops.cpu.compiler.loader import Kernel
-from graphops.cpu.tape import convention as c
 
 MAX_THREADS = 64
 

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from graphops.cpu.compiler.loader import Kernel
-from graphops.cpu.tape.convention import SLICE_COST
+from graphops.cpu.convention import SLICE_COST
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.kernels.user import ArrayKernel, BrokenKernel
 from graphops.steps.buffers import Buffer

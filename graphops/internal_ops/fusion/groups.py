@@ -79,26 +79,26 @@ def _operand_shapes(group: Group, input_shapes: Sequence[_Shape]) -> list[_Shape
     return found
 
 
-def operands_of(members: Sequence[Operation]) -> list[Tensor]:
+def operands_of(nodes: Sequence[Operation]) -> list[Tensor]:
     """Return the tensors that the ops of a group read from outside it."""
-    made = {member.as_tensor() for member in members}
-    return list(dict.fromkeys(tensor for member in members for tensor in data_of(member) if tensor not in made))
+    made = {node.as_tensor() for node in nodes}
+    return list(dict.fromkeys(tensor for node in nodes for tensor in data_of(node) if tensor not in made))
 
 
 def describe(
-    members: Sequence[Operation],
+    nodes: Sequence[Operation],
     sources: Sequence[GroupInput],
     results: Sequence[Tensor],
     unread: Sequence[Tensor] = (),
 ) -> Group:
-    """Describe `members`, which are in order, given the source of each of their operands.
+    """Describe `nodes`, which are in order, given the source of each of their operands.
 
     The outputs are `results`, and then the tensors that are `unread` but for their shape.
     """
-    tensors = operands_of(members)
-    reduces = any(is_rowwise(member) or isinstance(member, SoftmaxOp) for member in members)
+    tensors = operands_of(nodes)
+    reduces = any(is_rowwise(node) or isinstance(node, SoftmaxOp) for node in nodes)
     operands = [
-        FusionOperand(dtypes.name_of(tensor.dtype), _step(tensor, source, reduces, alone=len(members) == 1))
+        FusionOperand(dtypes.name_of(tensor.dtype), _step(tensor, source, reduces, alone=len(nodes) == 1))
         for tensor, source in zip(tensors, sources, strict=True)
     ]
     numbers = {tensor: number for number, tensor in enumerate(tensors)}
@@ -108,10 +108,10 @@ def describe(
         steps.append(Instruction("AddV2" if name == "Add" else name, dtype, arguments))
         return len(operands) + len(steps) - 1
 
-    for member in members:
-        result, arguments = member.as_tensor(), [numbers[tensor] for tensor in data_of(member)]
-        spell = _softmax if isinstance(member, SoftmaxOp) else lambda add, *step: add(*step)
-        numbers[result] = spell(add, member.type, dtypes.name_of(result.dtype), *arguments)
+    for node in nodes:
+        result, arguments = node.as_tensor(), [numbers[tensor] for tensor in data_of(node)]
+        spell = _softmax if isinstance(node, SoftmaxOp) else lambda add, *step: add(*step)
+        numbers[result] = spell(add, node.type, dtypes.name_of(result.dtype), *arguments)
     fusion = FusionIR(tuple(operands), tuple(steps), tuple(numbers[tensor] for tensor in results))
     described = tuple(Output(numbers[tensor], drops_axis(tensor.op)) for tensor in (*results, *unread))
     return _shared_group(fusion, tuple(sources), described)
@@ -141,7 +141,7 @@ def _softmax(add: Callable[..., int], name: str, dtype: str, logits: int) -> int
 
 
 class Fused(Operation, registered=False):
-    """Does the work of the ops `members` in one kernel. Its outputs stand for the tensors `replaced`."""
+    """Does the work of the ops `nodes` in one kernel. Its outputs stand for the tensors `replaced`."""
 
     inputs: Inputs = port(TypeList("Tin"))
     results = outputs(TypeList("Tout"))
@@ -149,15 +149,15 @@ class Fused(Operation, registered=False):
     def __init__(
         self,
         group: Group,
-        members: Sequence[Operation],
+        nodes: Sequence[Operation],
         inputs: Sequence[Tensor],
         replaced: Sequence[Tensor],
         views: Collection[Operation],
     ) -> None:
-        self.group, self.members, self.replaced = group, members, replaced
-        last = members[-1]
+        self.group, self.nodes, self.replaced = group, nodes, replaced
+        last = nodes[-1]
         attrs = {"Tin": tuple(t.dtype for t in inputs), "Tout": tuple(t.dtype for t in replaced)}
-        origin = last.origin.absorbing(*(op.origin for op in (*views, *members)))
+        origin = last.origin.absorbing(*(op.origin for op in (*views, *nodes)))
         self._join(last.graph, f"{last.name}:fused", inputs, attrs, (), origin)
 
     def _output_specs(self) -> list[Spec]:
@@ -167,13 +167,13 @@ class Fused(Operation, registered=False):
         return group_shapes(self.group, tuple([spec.concrete_shape for spec in inputs])).outputs
 
     def blame(self, error: _Error, inputs: Sequence[Spec]) -> _Error:
-        """Return the error of the member that refuses these shapes. Their own shape rules run only now."""
+        """Return the error of the node that refuses these shapes. Their own shape rules run only now."""
         found = _operand_shapes(self.group, [spec.concrete_shape for spec in inputs])
-        specs = {t: Spec(t.dtype, shape) for t, shape in zip(operands_of(self.members), found, strict=True)}
+        specs = {t: Spec(t.dtype, shape) for t, shape in zip(operands_of(self.nodes), found, strict=True)}
         try:
-            for member in self.members:
-                given = [specs.get(tensor, tensor.spec) for tensor in member.input_tensors]
-                (specs[member.as_tensor()],) = infer_outputs(member, given)
+            for node in self.nodes:
+                given = [specs.get(tensor, tensor.spec) for tensor in node.input_tensors]
+                (specs[node.as_tensor()],) = infer_outputs(node, given)
         except type(error) as refusal:
             return refusal
         return super().blame(error, inputs)

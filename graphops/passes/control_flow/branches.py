@@ -5,14 +5,14 @@ from functools import reduce
 import numpy as np
 
 from graphops.internal_ops.control_flow import LoweredIf
-from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.host_control import HostControlFlow
 from graphops.passes.control_flow.containers import ensured
 from graphops.passes.control_flow.scopes import LoweringScope, SubgraphBuilder, UnfitError
 from ops_registry import Tensor, ops
 from ops_registry.core import Spec, shapes
 
 
-def lower_branches(control: Control, scope: LoweringScope) -> tuple[LoweredIf, list[Tensor]]:
+def lower_branches(control: HostControlFlow, scope: LoweringScope) -> tuple[LoweredIf, list[Tensor]]:
     """Return the node, and what replaces each output of `control`."""
     op, selector = control.op, control.input_tensors[0]
     if isinstance(op, ops.Case):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphops.internal_ops.computation import Computation
-from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.host_control import HostControlFlow
 from graphops.internal_ops.rows import Extended, Item, Leading
 from graphops.internal_ops.shape_check import Check
 from ops_registry import Operation, Tensor, ops
@@ -62,7 +62,7 @@ class Containers:
         array = handle.op
         if not isinstance(array, ops.TensorArrayV3) or array.dynamic_size or array.dtype.hasobject:
             return None
-        uses = _ARRAY_READS | ops.TensorArrayScatterV3 | Control
+        uses = _ARRAY_READS | ops.TensorArrayScatterV3 | HostControlFlow
         is_plain = handle not in self._computation.outputs and all(isinstance(op, uses) for op in self.readers[handle])
         return array if is_plain else None
 
@@ -79,7 +79,9 @@ class Containers:
         if not array or count is None or op.value.dtype != array.dtype:
             return
         others = [user for user in self.readers[op.handle] if user is not op]
-        if all(isinstance(user, _ARRAY_READS) for user in others) or [type(user) for user in others] == [Control]:
+        if all(isinstance(user, _ARRAY_READS) for user in others) or [type(user) for user in others] == [
+            HostControlFlow
+        ]:
             rows = Extended(ensured(op.value, with_leading(None, array.element_shape)), count, array.size)
             self._contents[op.flow_out] = Contents(rows.output, op.handle)
             self._computation.effects.append(Check(rows))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphops.internal_ops.control_flow import LoweredLoop
-from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.host_control import HostControlFlow
 from graphops.passes.control_flow.containers import Containers, Contents, ensured
 from graphops.passes.control_flow.scopes import LoweringScope, SubgraphBuilder, UnfitError
 from graphops.passes.projections import hoist_projections
@@ -30,7 +30,9 @@ class _Filling(NamedTuple):
         return Spec(self.row.dtype, with_leading(self.length.spec.sizes[0], self.row.shape))
 
 
-def lower_loop(control: Control, scope: LoweringScope, containers: Containers) -> tuple[LoweredLoop, list[Tensor]]:
+def lower_loop(
+    control: HostControlFlow, scope: LoweringScope, containers: Containers
+) -> tuple[LoweredLoop, list[Tensor]]:
     """Return the node, and what replaces each output of `control`."""
     op, first = control.op, control.arguments
     assert isinstance(op, Loop)
@@ -74,7 +76,7 @@ def lower_loop(control: Control, scope: LoweringScope, containers: Containers) -
 
 
 def _body_with_stable_specs(
-    control: Control, op: Loop, scope: LoweringScope
+    control: HostControlFlow, op: Loop, scope: LoweringScope
 ) -> tuple[SubgraphBuilder, dict[int, Spec]]:
     """Assume the first values' shapes, and forget each size that a step might change."""
     specs = {p: Spec(control.arguments[p].dtype, control.arguments[p].shape) for p in control.computed}
@@ -100,7 +102,7 @@ def _is_next_to(value: Tensor, base: Tensor) -> bool:
 
 
 def _fillings(
-    control: Control,
+    control: HostControlFlow,
     body: SubgraphBuilder,
     following: Mapping[int, Tensor],
     counters: set[Tensor],
@@ -137,7 +139,7 @@ def _array_filling(
     write: ops.TensorArrayWriteV3,
     source: Operation,
     handle: Tensor | None,
-    control: Control,
+    control: HostControlFlow,
     result: Tensor,
     containers: Containers,
 ) -> _Filling:

@@ -2,7 +2,7 @@
 
 from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow
-from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.host_control import HostControlFlow
 from graphops.passes.control_flow.branches import lower_branches
 from graphops.passes.control_flow.containers import Containers, ensured
 from graphops.passes.control_flow.loops import lower_loop
@@ -14,12 +14,12 @@ from ops_registry.core import NotKnown, Spec, shapes
 from ops_registry.core.function import nested_operations
 from ops_registry.state.variables import VariableOp
 
-_WORTH_A_PASS = Control | ops.TensorListFromTensor | ops.TensorArrayScatterV3
+_WORTH_A_PASS = HostControlFlow | ops.TensorListFromTensor | ops.TensorArrayScatterV3
 _MAX_DEPTH = 8  # A loop's body may be rewritten twice, so deeper ones could take very long.
 
 
 def lower_control_flow(computation: Computation, scope: LoweringScope) -> bool:
-    """Replace each Control that fits, and each read of a dense container. Return whether there may have been any.
+    """Replace each HostControlFlow that fits, and each read of a dense container. Return whether there may have been any.
 
     That tells more about shapes than the graph did, so the nodes that follow are inferred anew.
     """
@@ -33,7 +33,7 @@ def lower_control_flow(computation: Computation, scope: LoweringScope) -> bool:
         nonlocal has_changed
         if has_changed and op.input_tensors and op.output_tensors:
             _refine_specs(op)
-        replacement = _lowered(op, scope, containers) if isinstance(op, Control) else containers.replace(op)
+        replacement = _lowered(op, scope, containers) if isinstance(op, HostControlFlow) else containers.replace(op)
         has_changed |= replacement is not None
         return replacement
 
@@ -42,8 +42,8 @@ def lower_control_flow(computation: Computation, scope: LoweringScope) -> bool:
     return True
 
 
-def _lowered(control: Control, scope: LoweringScope, containers: Containers) -> list[Tensor] | None:
-    """Return what replaces a Control, or None if it stays in Python, where a faulty function fails only if it runs."""
+def _lowered(control: HostControlFlow, scope: LoweringScope, containers: Containers) -> list[Tensor] | None:
+    """Return what replaces a HostControlFlow, or None if it stays in Python, where a faulty function fails only if it runs."""
     if scope.depth >= _MAX_DEPTH:
         return None
     try:

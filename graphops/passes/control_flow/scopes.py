@@ -8,7 +8,7 @@ import numpy as np
 from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.control_flow import LoweredSubgraph
 from graphops.internal_ops.fusion.fusible import is_pointwise
-from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.host_control import HostControlFlow
 from graphops.passes.control_flow.containers import Contents
 from graphops.passes.device import DeviceDescription
 from graphops.passes.explicit_state import StateUse, make_state_explicit
@@ -24,7 +24,7 @@ from ops_registry.state.variables import VariableOp
 
 
 class UnfitError(Exception):
-    """A loop or a branch cannot run on a tape, so it stays a Control."""
+    """A loop or a branch cannot run on a tape, so it stays a HostControlFlow."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class LoweringScope:
             self.invariant.update([] if handle.variable_name in self.context.written else [tensor])
         return tensor
 
-    def value_at(self, control: Control, handle: VariableOp) -> Tensor:
+    def value_at(self, control: HostControlFlow, handle: VariableOp) -> Tensor:
         """Return a variable's value when `control` starts. It is read even if no function runs."""
         if (changed := control.changed_values.get(handle.variable_name)) is not None:
             return changed
@@ -87,7 +87,9 @@ class SubgraphBuilder:
     the enclosing computation that it stands for.
     """
 
-    def __init__(self, outer: LoweringScope, control: Control, function: Function, carried: Mapping[int, Spec]) -> None:
+    def __init__(
+        self, outer: LoweringScope, control: HostControlFlow, function: Function, carried: Mapping[int, Spec]
+    ) -> None:
         self._outer, self._control = outer, control
         given, contents = control.arguments, outer.contents
         elements = {

@@ -21,7 +21,7 @@ from ops_registry.core.shapes import Shape
 from ops_registry.core.traversal import sources_first
 from ops_registry.math.reductions import Reduction
 
-MAX_MEMBERS = 48
+MAX_NODES = 48
 MAX_SOURCES = 12  # computed tensors, which must all be in memory at once
 _MAX_UNKNOWNS = 8
 
@@ -37,7 +37,7 @@ _Edges: TypeAlias = Mapping[Operation, list[tuple[Operation, bool]]]
 
 @dataclass(eq=False)
 class _Cluster:
-    members: list[Operation]
+    nodes: list[Operation]
     outline: _Outline = None
     sources: set[Tensor] = field(default_factory=set)
     widths: set[_Width] = field(default_factory=set)  # of the rows that it reduces, or combines with a reduction
@@ -70,7 +70,7 @@ def find_clusters(
     order = sources_first(operations, lambda op: [producer for producer, _ in producers[op]])
     _sweep([clusters[op] for op in reversed(order)], clusters, readers, repeatable)
     _sweep(sorted(dict.fromkeys(clusters.values()), key=lambda cluster: -cluster.level), clusters, producers, set())
-    return [cluster.members for cluster in dict.fromkeys(clusters.values()) if cluster.members[0] in fusible]
+    return [cluster.nodes for cluster in dict.fromkeys(clusters.values()) if cluster.nodes[0] in fusible]
 
 
 def _sweep(
@@ -81,21 +81,21 @@ def _sweep(
     A `repeatable` node may join a larger cluster that alone reads it, and be computed anew for each element.
     """
     for cluster in order:
-        neighbours = [(clusters[other], joinable) for op in cluster.members for other, joinable in edges[op]]
+        neighbours = [(clusters[other], joinable) for op in cluster.nodes for other, joinable in edges[op]]
         neighbours = [(other, joinable) for other, joinable in neighbours if other is not cluster]
         level = max((other.level for other, _ in neighbours), default=0)
         cluster.level = level + 1
         if not neighbours or not all(joinable for other, joinable in neighbours if other.level == level):
             continue
         base, *others = dict.fromkeys(other for other, _ in neighbours if other.level == level)
-        repeats = cluster.members[0] in repeatable and all(other is base for other, _ in neighbours)
+        repeats = cluster.nodes[0] in repeatable and all(other is base for other, _ in neighbours)
         if repeats or all(_alike(other.outline, base.outline) for other in (cluster, *others)):
             _join_if_fit(base, [*others, cluster], clusters)
 
 
 def _join_if_fit(base: _Cluster, others: list[_Cluster], clusters: dict[Operation, _Cluster]) -> None:
     parts = [base, *others]
-    if sum(len(part.members) for part in parts) > MAX_MEMBERS:
+    if sum(len(part.nodes) for part in parts) > MAX_NODES:
         return
     sources = {tensor for part in parts for tensor in part.sources if clusters[tensor.op] not in parts}
     widths, reduces = {width for part in parts for width in part.widths}, any(part.reduces for part in parts)
@@ -103,8 +103,8 @@ def _join_if_fit(base: _Cluster, others: list[_Cluster], clusters: dict[Operatio
         return
     base.sources, base.widths, base.reduces = sources, widths, reduces
     for other in others:
-        base.members += other.members
-        clusters.update(dict.fromkeys(other.members, base))
+        base.nodes += other.nodes
+        clusters.update(dict.fromkeys(other.nodes, base))
 
 
 def _is_cheap(op: Operation) -> bool:

@@ -34,7 +34,7 @@ def fuse_elementwise(computation: Computation, on_tape: Collection[Operation]) -
     seen, fusible = _through_windows(ours), {op for op in ours if is_pointwise(op) or is_rowwise(op)}
     clusters = find_clusters(computation, operations, fusible, lambda t: seen[t].source if t in seen else t)
 
-    homes = {member: number for number, members in enumerate(clusters) for member in members}
+    homes = {node: number for number, nodes in enumerate(clusters) for node in nodes}
     read, mentioned = set(computation.outputs), set()
     for op in operations:
         outside = {tensor for tensor in op.input_tensors if homes.get(tensor.op) != homes.get(op)}
@@ -45,15 +45,15 @@ def fuse_elementwise(computation: Computation, on_tape: Collection[Operation]) -
         if op in homes:
             in_order[homes[op]].append(op)
 
-    nodes = [
-        _fused(_canonical(members), seen, read, mentioned)
-        for members in in_order.values()
-        if len(members) > 1 or isinstance(members[0], Reduction) or not seen.keys().isdisjoint(members[0].input_tensors)
+    groups = [
+        _fused(_canonical(nodes), seen, read, mentioned)
+        for nodes in in_order.values()
+        if len(nodes) > 1 or isinstance(nodes[0], Reduction) or not seen.keys().isdisjoint(nodes[0].input_tensors)
     ]
-    new = {old: tensor for node in nodes for old, tensor in zip(node.replaced, node.output_tensors, strict=True)}
-    members = {member for node in nodes for member in node.members}
-    for op in (*operations, *nodes):
-        if op not in members and not new.keys().isdisjoint(op.input_tensors):
+    new = {old: tensor for group in groups for old, tensor in zip(group.replaced, group.output_tensors, strict=True)}
+    nodes = {node for group in groups for node in group.nodes}
+    for op in (*operations, *groups):
+        if op not in nodes and not new.keys().isdisjoint(op.input_tensors):
             computation.graph.rewire(op, [new.get(tensor, tensor) for tensor in op.input_tensors])
     computation.outputs = [new.get(tensor, tensor) for tensor in computation.outputs]
 
@@ -70,21 +70,21 @@ def _through_windows(operations: Sequence[Operation]) -> dict[Tensor, _Seen]:
     return seen
 
 
-def _canonical(members: list[Operation]) -> list[Operation]:
-    """Order the members by their own structure, so that equal groups get equal fusion IRs."""
-    inside, used = set(members), {tensor.op for member in members for tensor in member.input_tensors}
-    ends = [member for member in members if member not in used]
-    return sources_first(ends, lambda member: [tensor.op for tensor in member.input_tensors if tensor.op in inside])
+def _canonical(nodes: list[Operation]) -> list[Operation]:
+    """Order the nodes by their own structure, so that equal groups get equal fusion IRs."""
+    inside, used = set(nodes), {tensor.op for node in nodes for tensor in node.input_tensors}
+    ends = [node for node in nodes if node not in used]
+    return sources_first(ends, lambda node: [tensor.op for tensor in node.input_tensors if tensor.op in inside])
 
 
-def _fused(members: list[Operation], seen: Mapping[Tensor, _Seen], read: set[Tensor], mentioned: set[Tensor]) -> Fused:
+def _fused(nodes: list[Operation], seen: Mapping[Tensor, _Seen], read: set[Tensor], mentioned: set[Tensor]) -> Fused:
     """Build the node for a cluster. Of the tensors that others have `mentioned`, it stores those they `read`."""
-    operands = [seen.get(tensor) or _Seen(tensor) for tensor in operands_of(members)]
+    operands = [seen.get(tensor) or _Seen(tensor) for tensor in operands_of(nodes)]
     inputs = list(dict.fromkeys(operand.source for operand in operands))
     position = {tensor: place for place, tensor in enumerate(inputs)}
     sources = [GroupInput(position[operand.source], operand.windows) for operand in operands]
-    made = [member.as_tensor() for member in members]
+    made = [node.as_tensor() for node in nodes]
     results = [tensor for tensor in made if tensor in read]
     unread = [tensor for tensor in made if tensor in mentioned and tensor not in read]
     views = [view for operand in operands for view in operand.views]
-    return Fused(describe(members, sources, results, unread), members, inputs, [*results, *unread], views)
+    return Fused(describe(nodes, sources, results, unread), nodes, inputs, [*results, *unread], views)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from graphops.internal_ops.computation import Computation
-from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.host_control import HostControlFlow
 from graphops.passes.pruning.missing import refuse_missing_ops
 from graphops.passes.pruning.prune import Copier, Site, check_signature
 from ops_registry import Graph, InvalidArgumentError, Tensor, ops
@@ -15,7 +15,7 @@ from ops_registry.core.literal import Literal
 from ops_registry.state.variables import VariableOp
 
 
-def copy_function(control: Control, function: Function, specs: Mapping[int, Spec], depth: int) -> Computation:
+def copy_function(control: HostControlFlow, function: Function, specs: Mapping[int, Spec], depth: int) -> Computation:
     """Return a computation with an input for each of the `arguments` of a node that is `depth` functions deep.
 
     `specs` says what may be assumed of each. A loop's body has an output only for what is `computed`.
@@ -44,7 +44,7 @@ def copy_function(control: Control, function: Function, specs: Mapping[int, Spec
     return computation
 
 
-def _checked_region(control: Control, function: Function) -> FunctionBody:
+def _checked_region(control: HostControlFlow, function: Function) -> FunctionBody:
     """Return what has to run of a function, which must fit the op."""
     op, region = control.op, function.region
     given = [tensor.dtype for tensor in op.input_tensors[isinstance(op, Branching) :]]

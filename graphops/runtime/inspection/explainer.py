@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from graphops.internal_ops.control_flow import LoweredControlFlow
-from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.host_control import HostControlFlow
 from graphops.internal_ops.shape_check import Check
 from graphops.runtime.inspection import anatomy
 from graphops.runtime.inspection.explanation import Explanation, Node, Segment
@@ -59,7 +59,7 @@ class _Explainer:
             working = [
                 op
                 for op in segment.operations
-                if self._records[op] and not isinstance(op, Control | LoweredControlFlow)
+                if self._records[op] and not isinstance(op, HostControlFlow | LoweredControlFlow)
             ]
             sources = (tensor.op for op in working for tensor in op.input_tensors)
             yield tuple(dict.fromkeys(op.origin.name for op in sources if in_python.get(op, is_python) != is_python))
@@ -101,7 +101,7 @@ class _Explainer:
 
 
 def _why_in_python(op: Operation, has_gpu: bool) -> str:
-    if isinstance(op, Control):
+    if isinstance(op, HostControlFlow):
         return "its functions need Python, or have shapes that depend on data"
     if isinstance(op, LoweredControlFlow):
         return "a condition depends on data" if has_gpu else "its shapes differ between steps or between branches"

@@ -11,7 +11,7 @@ from graphops.cpu.tape.stopwatch import Account, Stopwatch
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow
-from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.host_control import HostControlFlow
 from graphops.runtime.context import Planning, Runner
 from graphops.runtime.inspection.anatomy import encloses, wrap_python_nodes
 from graphops.runtime.inspection.work import bytes_touched, flops
@@ -72,7 +72,7 @@ class Recording:
     def _recorded(self, op: Operation, runner: Runner) -> Runner:
         by_shapes: dict[object, NodeRecord] = {}
         # A loop or a branch has one record for all shapes, which the nodes within it name.
-        has_functions = isinstance(op, Control | LoweredControlFlow)
+        has_functions = isinstance(op, HostControlFlow | LoweredControlFlow)
 
         @wraps(runner, assigned=(), updated=())
         def run(inputs: Sequence[Array], state: State) -> list[Array]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.host_control import HostControlFlow
 from graphops.passes.pruning.functions import copy_function
 from graphops.runtime.context import Planning
 from graphops.runtime.state.values import State
@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 
 
 class ControlRunner:
-    """A function from a Control's inputs to its outputs."""
+    """A function from a HostControlFlow's inputs to its outputs."""
 
-    def __init__(self, control: Control, planning: Planning, make_plan: Callable[..., "Plan"], depth: int) -> None:
+    def __init__(
+        self, control: HostControlFlow, planning: Planning, make_plan: Callable[..., "Plan"], depth: int
+    ) -> None:
         self._control, self._planning, self._make_plan = control, planning, make_plan
         self._op, self._depth = control.op, depth
         self._carried = list(map(control.positions.index, control.computed)) if isinstance(control.op, Loop) else []

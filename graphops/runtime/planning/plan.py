@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from graphops.internal_ops.computation import Computation
-from graphops.internal_ops.host_control import Control
+from graphops.internal_ops.host_control import HostControlFlow
 from graphops.internal_ops.state import HasValue
 from graphops.passes import pipeline
 from graphops.passes.control_flow.lowering import variables_within_reach
@@ -157,7 +157,7 @@ def _runners(operations: Sequence[Operation], planning: Planning, depth: int) ->
     """Return a runner for each node that needs the session's state, and so has neither a kernel nor a reference."""
     runners: dict[Operation, Runner] = {}
     for op in operations:
-        if isinstance(op, Control):
+        if isinstance(op, HostControlFlow):
             runners[op] = ControlRunner(op, planning, Plan, depth)
         elif isinstance(op, HasValue):
             runners[op] = _asking(planning, planning.declared(op.handle))

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from graphops.cpu.tape.convention import DONE, FAULT
+from graphops.cpu.convention import DONE, FAULT
 from graphops.kernels.user import BrokenKernel
 
 _WORD = ir.IntType(64)

@@ -12,7 +12,7 @@ _BYTES_PER_NANOSECOND = 16
 
 @binds(SequenceBlock)
 def sequence_block(op: SequenceBlock, target: Target) -> Bind:
-    kernel = load_kernel(target, "control.blocks.follow", T=op.index.dtype)
+    kernel = load_kernel(target, "control.blocks.load_block", T=op.index.dtype)
 
     def bind(
         tape: TapeWriter, sequence: Buffer, index: Buffer, block: Buffer, offset: Buffer, moved: Buffer, end: Buffer

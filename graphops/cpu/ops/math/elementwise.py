@@ -30,7 +30,7 @@ def elementwise(op: Operation, target: Target) -> Bind:
 
 
 def _group_binder(group: Group, target: Target) -> Bind:
-    kernel = load_kernel(target, "math.elementwise.follow", fusion=group.text)
+    kernel = load_kernel(target, "math.elementwise.fused_kernel", fusion=group.text)
     names = [f"pointer{number}" for number in range(len(group.sources) + len(group.fusion.results))]
 
     def bind(tape: TapeWriter, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:

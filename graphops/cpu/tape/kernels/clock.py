@@ -1,10 +1,10 @@
 """The profiler's kernel, which runs between the steps of two nodes and reads the clock."""
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import Table
 from graphops.cpu.dialect.clock import nanoseconds
 from graphops.cpu.dialect.machine import at_address
 from graphops.cpu.tape import stopwatch as s
-from graphops.cpu.tape.convention import DONE
 
 
 def switch(start: int, stop: int, watch: Table, account: int, calls: int) -> int:

@@ -1,5 +1,6 @@
 """The walker: the native interpreter loop that replays a tape."""
 
+from graphops.cpu import convention as c
 from graphops.cpu.dialect import Table, independent
 from graphops.cpu.dialect.machine import (
     FLUSH_DENORMALS,
@@ -11,7 +12,6 @@ from graphops.cpu.dialect.machine import (
     float_mode,
     set_float_mode,
 )
-from graphops.cpu.tape import convention as c
 
 _DATA_FIELD = object.__basicsize__  # In NumPy's ABI, an array's data pointer follows the object header.
 

@@ -4,6 +4,7 @@ Whoever posts a job works on it too, and never waits for a worker to arrive. The
 the front and workers from the back, so a thread tends to meet the same data in step after step.
 """
 
+from graphops.cpu import convention as c
 from graphops.cpu.dialect import Table, inline
 from graphops.cpu.dialect.machine import (
     FLUSH_DENORMALS,
@@ -18,7 +19,6 @@ from graphops.cpu.dialect.machine import (
     relax,
     set_float_mode,
 )
-from graphops.cpu.tape import convention as c
 
 _FIELD_BITS = 20
 _FRONT = 1 << _FIELD_BITS

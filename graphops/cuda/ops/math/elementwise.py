@@ -38,7 +38,7 @@ def elementwise(op: Operation, driver: Driver) -> Bind:
 
 
 def _group_binder(group: Group, driver: Driver) -> Bind:
-    kernel, fusion = driver.load("math.elementwise.follow", fusion=group.text), group.fusion
+    kernel, fusion = driver.load("math.elementwise.fused_kernel", fusion=group.text), group.fusion
 
     def bind(tape: GpuWriter, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         shapes = tuple(buffer.shape for buffer in inputs)

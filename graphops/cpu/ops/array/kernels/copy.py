@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import Pointer, Table, copy_bytes, independent, inline
 from graphops.cpu.dialect.stack import stack_array
 from graphops.cpu.dialect.transposing import TILE, transpose_tile
-from graphops.cpu.tape.convention import DONE
 
 Bytes = Pointer[np.uint8]
 

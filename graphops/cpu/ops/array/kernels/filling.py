@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import Pointer, T, convert, copy_bytes, full, iota, lanes
 from graphops.cpu.dialect.elements import read, write
 from graphops.cpu.ops.array.kernels.copy import Bytes, copy_slice
-from graphops.cpu.tape.convention import DONE
 
 
 def progression(start: int, stop: int, first: Pointer[T], delta: Pointer[T], out: Pointer[T]) -> int:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
 from graphops.cpu.dialect import Pointer, T, Table, independent, inline, is_set
 from graphops.cpu.ops.array.kernels.copy import Bytes, copy_slice
-from graphops.cpu.tape.convention import CANCELLED, DONE, FAULT
 
 
 @inline

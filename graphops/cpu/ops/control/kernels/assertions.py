@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.dialect import Pointer, Table
-from graphops.cpu.tape.convention import DONE, FAULT
 
 
 def require(start: int, stop: int, condition: Pointer[np.uint8], culprit: Table) -> int:

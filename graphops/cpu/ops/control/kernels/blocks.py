@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.dialect import Pointer, T, Table, copy_bytes
-from graphops.cpu.tape.convention import DONE, FAULT
 
 
-def follow(
+def load_block(
     start: int,
     stop: int,
     sequence: Pointer[np.uint8],

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.dialect import Pointer, Table, copy_bytes
-from graphops.cpu.tape.convention import DONE, FAULT
 
 
 def move(

@@ -4,10 +4,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.dialect import Pointer, R, T, Table, Vector, convert, full, inline, lanes, load, store
 from graphops.cpu.dialect.accumulators import across_lanes
 from graphops.cpu.dialect.elements import read
-from graphops.cpu.tape.convention import DONE, FAULT
 from graphops.kernels.formulas.arithmetic import add
 
 # The entries of `sizes`: the shape of the images, then that of the crops

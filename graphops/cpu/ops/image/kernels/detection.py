@@ -4,9 +4,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
 from graphops.cpu.dialect import Pointer, T, Table, Vector, any_lane, full, inline, is_set, lanes, load, store, where
 from graphops.cpu.dialect.accumulators import across_lanes
-from graphops.cpu.tape.convention import CANCELLED, DONE, FAULT
 from graphops.kernels.exponentials import exp
 from graphops.kernels.formulas.arithmetic import add
 

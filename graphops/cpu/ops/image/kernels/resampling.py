@@ -1,7 +1,7 @@
 """Weighted sums of the lines along one axis of a tensor. Vectors run along the axes that follow it."""
 
+from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.dialect import Pointer, T, Table, is_set, lanes, load, store
-from graphops.cpu.tape.convention import CANCELLED, DONE
 
 
 def weighted_sums(

@@ -4,10 +4,10 @@
 For interpolation they give a pair of offsets, and the `shares` are the weights of each pair's second.
 """
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import Pointer, T, Table, Vector, copy_bytes, inline, lanes, load, store
 from graphops.cpu.ops.array.kernels.copy import Bytes
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers
-from graphops.cpu.tape.convention import DONE
 
 
 @inline

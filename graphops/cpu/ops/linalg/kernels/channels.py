@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import Pointer, T, Table, Vector, independent, inline, is_null, lanes, load, store
 from graphops.cpu.ops.linalg.kernels.epilogue import activate
-from graphops.cpu.tape.convention import DONE
 
 _ADD, _MULTIPLY = range(2)  # and then dividing, as in CHANNEL_STEPS
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.dialect import (
     Pointer,
     T,
@@ -23,7 +24,6 @@ from graphops.cpu.dialect.products import multiply_tile
 from graphops.cpu.dialect.stack import stack_array
 from graphops.cpu.ops.linalg.kernels.epilogue import finish
 from graphops.cpu.ops.linalg.kernels.tiles import TILE_SIZE, Numbers, prefetched, tile_height
-from graphops.cpu.tape.convention import CANCELLED, DONE
 from graphops.cpu.target import MOST_BLOCK_ROWS, TILE_ROWS
 from graphops.kernels.formulas import complex as complex_formulas
 

@@ -7,19 +7,19 @@ from typing import Any
 from numba import types
 
 from graphops.cpu.compiler.numba_adapter.emitting import Emitter, Value, generated
+from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.dialect import Formula, Pointer, Table, X, any_lane, independent, inline, iota, lanes
 from graphops.cpu.dialect.annotations import primitive
 from graphops.cpu.dialect.elements import read
 from graphops.cpu.dialect.types import PointerType, compute_bytes
 from graphops.cpu.ops.math.kernels.rows import RowWriter
-from graphops.cpu.tape.convention import DONE, FAULT
 from graphops.cpu.target import Target
 from graphops.internal_ops.fusion.ir import FusionIR
 from ops_registry.core.dtypes import INEXACT
 
 
 @generated
-def follow(target: Target, fusion: str) -> Callable[..., int]:
+def fused_kernel(target: Target, fusion: str) -> Callable[..., int]:
     """Make the kernel of a fusion IR. `pointer` holds its operands and then its results.
 
     `axes` has an entry for each of two or more axes, the row first: its size, then each pointer's stride.

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
 from graphops.cpu.dialect import (
     A,
     Formula,
@@ -22,7 +23,6 @@ from graphops.cpu.dialect.elements import read, write
 from graphops.cpu.dialect.layouts import locate, offset_of, row_length, row_start, row_step
 from graphops.cpu.dialect.scalars import one_wide
 from graphops.cpu.dialect.types import PointerType
-from graphops.cpu.tape.convention import CANCELLED, DONE, FAULT
 
 _RUN = 1024
 """Terms are combined in runs, so a sum of n is rounded at most `2 * _RUN + n / _RUN` times in a row."""

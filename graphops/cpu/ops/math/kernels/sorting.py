@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.dialect import (
     Formula,
     Pointer,
@@ -25,7 +26,6 @@ from graphops.cpu.dialect import (
 from graphops.cpu.dialect.accumulators import across_lanes
 from graphops.cpu.dialect.elements import read, write
 from graphops.cpu.ops.array.kernels.copy import Bytes
-from graphops.cpu.tape.convention import CANCELLED, DONE
 from graphops.kernels.formulas.arithmetic import minimum
 
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1

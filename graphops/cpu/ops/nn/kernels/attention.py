@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import (
     Pointer,
     Scratch,
@@ -32,7 +33,6 @@ from graphops.cpu.dialect.accumulators import across_lanes
 from graphops.cpu.dialect.layouts import offset_of
 from graphops.cpu.dialect.stack import stack_array
 from graphops.cpu.ops.linalg.kernels.tiles import multiply_panel
-from graphops.cpu.tape.convention import DONE
 from graphops.kernels.exponentials import exp
 from graphops.kernels.formulas.arithmetic import add, maximum
 

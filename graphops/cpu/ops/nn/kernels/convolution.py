@@ -5,11 +5,11 @@ Images have `groups * depth` channels, and their convolution has `groups * outpu
 
 from typing import Annotated
 
+from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.dialect import Pointer, Scratch, T, Table, independent, is_set, lanes, null, panel_wide
 from graphops.cpu.ops.linalg.kernels.tiles import multiply_panel
 from graphops.cpu.ops.nn.kernels.patches import PatchBlock, gather_patches, scatter_patches
 from graphops.cpu.ops.nn.kernels.windows import read_windows, tap_count
-from graphops.cpu.tape.convention import CANCELLED, DONE
 from graphops.cpu.target import TILE_ROWS
 
 _BLOCK_ROWS = 8 * TILE_ROWS

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
 from graphops.cpu.dialect import Pointer, T, Table, any_lane, inline, is_set, lanes, load, repeat
-from graphops.cpu.tape.convention import CANCELLED, DONE, FAULT
 
 
 @inline

@@ -1,5 +1,6 @@
 """Depthwise convolution and its gradients. Vectors run along the channels."""
 
+from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.dialect import (
     Pointer,
     T,
@@ -30,7 +31,6 @@ from graphops.cpu.ops.nn.kernels.windows import (
     read_windows,
     tap_count,
 )
-from graphops.cpu.tape.convention import CANCELLED, DONE
 
 _Operands = tuple[Numbers, Numbers, float, float, float]  # the filter, the bias and the activation
 

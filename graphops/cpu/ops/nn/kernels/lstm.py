@@ -13,6 +13,7 @@ step takes the phases in the opposite order, and needs only the other triangle o
 
 from typing import Annotated, NamedTuple, TypeAlias
 
+from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.dialect import (
     Pointer,
     Scratch,
@@ -29,7 +30,6 @@ from graphops.cpu.dialect import (
 )
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers, multiply_panel
 from graphops.cpu.ops.nn.kernels.lstm_cell import FORGET, CellRows, emit_outputs, update_cells
-from graphops.cpu.tape.convention import DONE, FAULT
 from graphops.cpu.target import MOST_BLOCK_ROWS
 
 Span: TypeAlias = tuple[int, int]

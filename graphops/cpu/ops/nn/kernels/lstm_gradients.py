@@ -8,6 +8,7 @@ gradients of x, w and b in large products, before the next span overwrites them.
 
 from typing import NamedTuple
 
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
 from graphops.cpu.dialect import (
     Pointer,
     T,
@@ -32,7 +33,6 @@ from graphops.cpu.ops.nn.kernels.lstm_cell_gradient import (
     add_to,
     backpropagate_cells,
 )
-from graphops.cpu.tape.convention import CANCELLED, DONE, FAULT
 
 _STRIP = 8  # These rows are transposed together: few enough to stay in cache when their addresses collide.
 

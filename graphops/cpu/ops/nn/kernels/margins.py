@@ -1,9 +1,9 @@
 """Zero padding: copying images with a margin, so that no window needs to test for an edge."""
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import Pointer, T, Table, full, independent, lanes, load
 from graphops.cpu.dialect.widths import store_front
 from graphops.cpu.ops.nn.kernels.windows import pixel_under, read_windows
-from graphops.cpu.tape.convention import DONE
 
 
 @independent

@@ -1,7 +1,7 @@
 """The sums over neighbouring channels that local response normalisation needs."""
 
+from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.dialect import Pointer, T, Table, full, is_set, lanes, load, store
-from graphops.cpu.tape.convention import CANCELLED, DONE
 
 
 def sliding_sums(

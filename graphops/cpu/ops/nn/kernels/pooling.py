@@ -3,6 +3,7 @@
 A window that holds fewer pixels than are `counted` is made up with zeros. Any other holds at least one pixel.
 """
 
+from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.dialect import (
     Pointer,
     T,
@@ -22,7 +23,6 @@ from graphops.cpu.dialect.widths import twice_as_wide
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers
 from graphops.cpu.ops.nn.kernels.strips import sweep
 from graphops.cpu.ops.nn.kernels.windows import fold_window, place_after, places_per_image, read_windows
-from graphops.cpu.tape.convention import CANCELLED, DONE
 from graphops.kernels.formulas.arithmetic import maximum
 
 

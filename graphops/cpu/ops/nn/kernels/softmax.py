@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.dialect import Pointer, T, Table, Vector, X, convert, full, independent, inline, lanes, load, store
 from graphops.cpu.dialect.accumulators import accumulate_first, across_lanes
 from graphops.cpu.dialect.elements import read, write
 from graphops.cpu.dialect.scalars import first_lane
 from graphops.cpu.dialect.stack import stack_array
-from graphops.cpu.tape.convention import DONE, FAULT
 from graphops.kernels.exponentials import decay
 from graphops.kernels.formulas.arithmetic import add, maximum
 

@@ -12,6 +12,7 @@ filters for which that matters. With the others, a *square* of outputs is summed
 import math
 from typing import Annotated, TypeAlias
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import (
     Pointer,
     Scratch,
@@ -34,7 +35,6 @@ from graphops.cpu.dialect.stack import stack_array
 from graphops.cpu.ops.linalg.kernels.epilogue import finish
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers, multiply_rows
 from graphops.cpu.ops.nn.kernels.windows import fold_window, read_windows
-from graphops.cpu.tape.convention import DONE
 from graphops.cpu.target import MOST_BLOCK_ROWS, SCRATCH_ELEMENTS
 from ops_registry.nn.windows import Window
 

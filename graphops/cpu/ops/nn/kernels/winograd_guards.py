@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import Pointer, T, any_lane, full, independent, lanes, load, panel_wide, store, where
 from graphops.cpu.dialect.accumulators import across_lanes
-from graphops.cpu.tape.convention import DONE
 from graphops.kernels.formulas.arithmetic import maximum, minimum
 
 _TAPS = 9

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import (
     Pointer,
     T,
@@ -19,7 +20,6 @@ from graphops.cpu.dialect import (
     where,
 )
 from graphops.cpu.dialect.elements import write
-from graphops.cpu.tape.convention import DONE
 from graphops.kernels.exponentials import log
 
 Stream = Pointer[np.uint64]

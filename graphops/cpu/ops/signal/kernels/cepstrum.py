@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import Pointer, Table, convert, fma, full, independent, lanes, load, sqrt, store
 from graphops.cpu.dialect.stack import stack_array
-from graphops.cpu.tape.convention import DONE
 
 _MAX_CHANNELS = 256  # The binder has no more filters.
 _MAX_LANES = 8

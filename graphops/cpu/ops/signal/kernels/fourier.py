@@ -10,6 +10,7 @@ from typing import Annotated
 
 import numpy as np
 
+from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import (
     Pointer,
     Scratch,
@@ -25,7 +26,6 @@ from graphops.cpu.dialect import (
     store,
 )
 from graphops.cpu.dialect.widths import twice_as_wide
-from graphops.cpu.tape.convention import DONE
 
 Singles = Pointer[np.float32]
 Doubles = Pointer[np.float64]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from graphops.cpu.convention import CANCELLED, DONE, FAULT
 from graphops.cpu.dialect import Pointer, R, T, Table, is_null, is_set
-from graphops.cpu.tape.convention import CANCELLED, DONE, FAULT
 
 
 def check_ascending(start: int, stop: int, positions: Table, culprit: Table) -> int:

@@ -20,7 +20,7 @@ from ops_registry.core.traversal import sources_first
 _RUN = 256  # A thread sums this many terms at a time, so that rounding errors add up slowly.
 
 
-def follow(side: int, fusion: str) -> Callable[..., None]:
+def fused_kernel(side: int, fusion: str) -> Callable[..., None]:
     """`layout` leads each pointer to one of `count` rows, along which it has one of `steps`.
 
     Without a reduction, a row is one element.
