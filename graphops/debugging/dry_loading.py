@@ -13,7 +13,7 @@ from ops_registry import Operation
 
 
 class _References(Cpu):
-    """Runs each op that has a NumPy reference on that."""
+    """A CPU that runs ops on their NumPy references where it can, so that nothing is compiled."""
 
     def has_kernel(self, op: Operation) -> bool:
         return not _has_reference(op) and super().has_kernel(op)

@@ -1,4 +1,4 @@
-"""The ops that take the place of a list's, once its elements are the rows of one tensor."""
+"""The ops that replace TensorList ops once a list is stored as the rows of one tensor."""
 
 import numpy as np
 

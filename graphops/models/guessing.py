@@ -88,7 +88,7 @@ def _starts_training(op: Operation) -> bool:
 
 
 def _learned(graph: Graph) -> set[Operation]:
-    """Return the nodes that depend on the value of a variable. The others are mostly spare ends of helpers."""
+    """Return the nodes that depend on the value of a variable."""
 
     def readers(op: Operation) -> list[Operation]:
         users = (user for tensor in op.output_tensors for user in tensor.consumers)

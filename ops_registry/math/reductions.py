@@ -102,7 +102,7 @@ class Sum(Reduction):
     `axis` is one axis or a vector of distinct ones, and negative axes count from the end. An empty vector reduces
     nothing. The reduced axes are removed, or kept with size 1 if `keep_dims` is set.
 
-    Floats accumulate in double precision, and integers wrap around in the input's dtype. The sum of no elements is 0.
+    The CPU accumulates floats in float64, and integers wrap around in the input's dtype. The sum of no elements is 0.
     """
 
     ufunc = np.add
@@ -136,7 +136,7 @@ class Mean(Reduction):
 class Prod(Reduction):
     """Product reduction along axes (`tf.reduce_prod`, `np.prod`).
 
-    `axis` and `keep_dims` work as in `Sum`. Floats accumulate in double precision. The product of no elements is 1.
+    `axis` and `keep_dims` work as in `Sum`. The CPU accumulates floats in float64. The product of no elements is 1.
     """
 
     ufunc = np.multiply

@@ -57,7 +57,7 @@ class Scan(Operation, registered=False):
 
 
 class Cumsum(Scan):
-    """Cumulative sum (prefix sum) along `axis` (`np.cumsum`). Floats accumulate in double precision.
+    """Cumulative sum (prefix sum) along `axis` (`np.cumsum`). The CPU accumulates floats in float64.
 
     `[a, b, c]` gives `[a, a + b, a + b + c]`. `exclusive` leaves each element out of its own sum, which gives
     `[0, a, a + b]`, and `reverse` starts from the far end, which gives `[a + b + c, b + c, c]`.
@@ -70,7 +70,7 @@ class Cumsum(Scan):
 
 
 class Cumprod(Scan):
-    """Cumulative product along `axis` (`np.cumprod`). Floats accumulate in double precision.
+    """Cumulative product along `axis` (`np.cumprod`). The CPU accumulates floats in float64.
 
     `exclusive` and `reverse` work as in `Cumsum`; an exclusive product starts with 1.
     """

@@ -57,7 +57,7 @@ def segment_sizes(segment_ids: Tensor, totals: Tensor) -> Tensor:
 
 
 class SegmentReduction(Operation, registered=False):
-    """Base of the segment reductions. Floats accumulate in double precision."""
+    """Base of the segment reductions. The CPU accumulates floats in float64."""
 
     data: Input = port(TypeVariable("T", dtypes.NUMBERS))
     segment_ids: Input = port(TypeVariable("Tindices", dtypes.INDICES | {"int16"}))

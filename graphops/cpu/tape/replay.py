@@ -30,7 +30,7 @@ _WORTH_ALIGNING = 1024  # bytes; aligning a smaller result would cost more than 
 
 
 class ForkFrames(NamedTuple):
-    """Where to look if a fork reports a fault: at the frames of its branches."""
+    """The frames of a fork's parallel branches, which say which of them has faulted."""
 
     frames: Buffer
 

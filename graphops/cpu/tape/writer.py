@@ -59,7 +59,7 @@ class TapeWriter(Assembler, Writer):
             arguments[name] = self.allocate(_BYTE, (team.threads if team and pieces > 1 else 1, nbytes))
         if ("cancel", "pointer") in kernel.parameters:
             arguments["cancel"] = self._cancel
-        if team and pieces > 1:  # A slice must have units for all threads.
+        if team and pieces > 1:  # The work between two pauses must have units for every thread.
             cost = min(cost, c.SLICE_COST / pieces) / team.threads
             words += (team.share.address, 0, units, (int(cost) + 1) * self.may_pause)
             job_words = sum(2 if kind == "pointer" else 1 for _, kind in team.share.parameters)

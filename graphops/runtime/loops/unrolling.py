@@ -61,7 +61,7 @@ class UnrolledLoop:
         return [*carried, *sequences]
 
     def _write_step(self, tape: Writer, buffers: dict[Tensor, Buffer], starts: dict[SequenceBlock, int]) -> None:
-        """Write one step, but for each block that still `starts` where it did, and what depends only on that."""
+        """Write one iteration. Skip each block that has not moved since the last, and what depends only on those."""
         moved = set()
         for group in self._each_step:
             if isinstance(node := group[0], SequenceBlock):

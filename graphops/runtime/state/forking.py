@@ -27,7 +27,10 @@ def renew_in_children(item: Shared) -> None:
 
 
 def without_a_fork(work: Callable[[], object]) -> None:
-    """Do short work of which no child may inherit a half. Any number of threads can at once."""
+    """Run short work during which the process may not fork, so that no child inherits it half done.
+
+    Several threads may do so at once.
+    """
     thread = get_ident()
     try:
         with _turnstile:

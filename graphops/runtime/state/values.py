@@ -65,7 +65,7 @@ class State:
         self._loans.discard(loan)
 
     def _may_be_overwritten(self, values: Mapping[str, Array]) -> bool:
-        """`_owned` is set before the values that it is about, and read after them."""
+        """Return whether an update in place may overwrite `values`, which must have been read before this call."""
         return bool(self._owned) or values is not self.values
 
     def value(self, handle: VariableOp) -> Array:

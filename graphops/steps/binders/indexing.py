@@ -32,6 +32,11 @@ Scatter: TypeAlias = Callable[[Any, Buffer, int, int, Buffer, Buffer], None]
 """Calls a device's kernels, given its tape, the indices, their depth and points, some updates, and the output."""
 
 
+def bad_row(length: int) -> str:
+    """Return the message for an index that is outside a sequence."""
+    return f"index {{}} is outside [0, {length})"
+
+
 def bad_index(limits: tuple[int, ...]) -> str:
     """Return the message for a coordinate that is not below its limit."""
     return f"indices holds {{}}, which is not within {limits[0] if len(limits) == 1 else limits}"

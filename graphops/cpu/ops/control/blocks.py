@@ -5,6 +5,7 @@ from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.sequence_blocks import SequenceBlock
+from graphops.steps.binders.indexing import bad_row
 from graphops.steps.buffers import Buffer
 
 _BYTES_PER_NANOSECOND = 16
@@ -22,7 +23,7 @@ def sequence_block(op: SequenceBlock, target: Target) -> Bind:
         if span == length:
             block.share(sequence)
             runs = 0
-        cost, fault = runs * step_bytes / _BYTES_PER_NANOSECOND, f"index {{}} is outside [0, {length})"
+        cost, fault = runs * step_bytes / _BYTES_PER_NANOSECOND, bad_row(length)
         places = {"sequence": sequence, "index": index, "block": block, "offset": offset, "moved": moved, "end": end}
         tape.call(kernel, 1, cost, fault, length=length, span=span, runs=runs, step_bytes=step_bytes, **places)
 

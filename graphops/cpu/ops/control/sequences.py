@@ -5,6 +5,7 @@ from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.rows import Item
+from graphops.steps.binders.indexing import bad_row
 from graphops.steps.buffers import Buffer
 
 _BYTES_PER_NANOSECOND = 16
@@ -21,7 +22,7 @@ class RowMover:
         self._move(tape, rows, index, row, source=row, target=rows, writes=True)
 
     def _move(self, tape: TapeWriter, rows: Buffer, index: Buffer, row: Buffer, /, **ends: object) -> None:
-        cost, fault = row.nbytes / _BYTES_PER_NANOSECOND, f"index {{}} is outside [0, {rows.shape[0]})"
+        cost, fault = row.nbytes / _BYTES_PER_NANOSECOND, bad_row(rows.shape[0])
         tape.call(self._kernel, 1, cost, fault, index=index, rows=rows.shape[0], row_bytes=row.nbytes, **ends)
 
 

@@ -1,4 +1,4 @@
-"""Softmax over a few classes, and the loss that is built on a softmax. Any other softmax follows a fusion IR."""
+"""Softmax over a few classes, and softmax cross entropy. Any other softmax is generated from a fusion IR."""
 
 import numpy as np
 

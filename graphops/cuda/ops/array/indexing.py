@@ -7,7 +7,14 @@ from graphops.cuda.ops.dispatch import FULL_FLOATS, WORDS, binds, lowers, on
 from graphops.cuda.tape.writer import WORD, GpuWriter, walk, word_dtype
 from graphops.internal_ops.rows import Item
 from graphops.passes.half_precision import widen_halves
-from graphops.steps.binders.indexing import GatherSizes, bad_index, bad_sequence_length, gather_binder, scatter_binder
+from graphops.steps.binders.indexing import (
+    GatherSizes,
+    bad_index,
+    bad_row,
+    bad_sequence_length,
+    gather_binder,
+    scatter_binder,
+)
 from graphops.steps.buffers import Buffer, row_major_strides
 from graphops.steps.dispatch import Bind
 from graphops.steps.views.movement import clear
@@ -45,7 +52,7 @@ def item(op: Item, driver: Driver) -> Bind:
         if index.has_value and 0 <= index.array < rows.shape[0]:
             tape.assign(out, rows.view().along(0, int(index.array)))
             return
-        count, fault = out.count * words, f"index {{}} is outside [0, {rows.shape[0]})"
+        count, fault = out.count * words, bad_row(rows.shape[0])
         if not count:  # The index is checked all the same.
             count, rows, out = 1, tape.allocate(rows.dtype, rows.shape[:1]), tape.allocate(out.dtype, ())
         sizes = {"count": count, "layout": walk([count], [1]), "limits": [rows.shape[0]], "depth": 1, "width": count}

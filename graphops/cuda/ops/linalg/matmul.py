@@ -32,7 +32,7 @@ def product(op: MatrixProduct, driver: Driver) -> Bind:
 
 @lowers(FoldSteps)
 def fold_nothing(op: FoldSteps, driver: Driver) -> Replacement:
-    """An elementwise kernel follows the product in any case, and does the steps for next to nothing."""
+    """Leave scales and shifts unfolded: the elementwise kernel after the product applies them at almost no cost."""
     return [op.weights, constant(np.full(op.bias.spec.concrete_shape, -0.0, op.bias.dtype)), constant(False)]
 
 

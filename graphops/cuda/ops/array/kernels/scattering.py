@@ -42,7 +42,7 @@ def add_rows(side: int, dtype: str) -> Callable[..., None]:
 
 def claim_rows(side: int) -> Callable[..., None]:
     def kernel(count: int, rows: Table, owners: Table, resets: int) -> None:
-        """Of the points that name a row, the last becomes its owner, once a launch before has reset that."""
+        """Find the last update of each row, so that it wins. A first launch, with `resets`, clears `owners`."""
         for point in my_units(count):
             if rows[point] >= 0 and resets:
                 owners[rows[point]] = -1

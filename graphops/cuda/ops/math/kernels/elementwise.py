@@ -21,7 +21,9 @@ _RUN = 256  # A thread sums this many terms at a time, so that rounding errors a
 
 
 def fused_kernel(side: int, fusion: str) -> Callable[..., None]:
-    """`layout` leads each pointer to one of `count` rows, along which it has one of `steps`.
+    """Make the kernel of a fusion IR.
+
+    `layout` gives each pointer's offset for each of `count` rows, and `steps` its stride along a row.
 
     Without a reduction, a row is one element.
     """
