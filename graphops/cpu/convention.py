@@ -5,12 +5,13 @@ kernel. An argument takes one word, and a pointer two: the number of a base, and
 So a tape holds no address of any call's memory, and all calls can share it.
 
 A frame is the first words of a call's arena: where the call has got to, and then its bases.
-A fork is a step whose branches threads walk in parallel (fork-join). Each branch has a frame too, which borrows those bases.
+A fork is a step whose branches threads walk in parallel (fork-join). Each branch has a frame too,
+which borrows those bases.
 """
 
-from graphops.steps import arena as placement
+from graphops.steps import arena
 
-ABSOLUTE, ARENA, ARRAYS = placement.ABSOLUTE, placement.ARENA, placement.ARRAYS
+ABSOLUTE, ARENA, ARRAYS = arena.ABSOLUTE, arena.ARENA, arena.ARRAYS
 
 # A step's header
 KERNEL, LENGTH, UNITS, COST, ARGUMENTS = range(5)

@@ -20,7 +20,7 @@ from ops_registry import (
     UnimplementedError,
     ops,
 )
-from ops_registry.control import tf1 as dataflow
+from ops_registry.control import tf1
 from ops_registry.control.functional import Branching, FunctionOp
 from ops_registry.core import dtypes
 from ops_registry.core.copying import copy_nodes
@@ -32,8 +32,8 @@ from ops_registry.state.tables import Initialization
 from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 
 _WITHOUT_REFERENCES: dict[type[Operation], type[Operation]] = {
-    dataflow.RefSwitch: dataflow.Switch,
-    dataflow.RefEnter: dataflow.Enter,
+    tf1.RefSwitch: tf1.Switch,
+    tf1.RefEnter: tf1.Enter,
 }
 
 

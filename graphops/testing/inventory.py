@@ -48,15 +48,17 @@ def runs_on(op_class: type[Operation]) -> str | None:
 
 def gpu_ops() -> list[type[Operation]]:
     """Return the built-in ops that have a GPU kernel for some dtypes, or are lowered to ops that do."""
-    from graphops.cuda.ops import dispatch as table
+    from graphops.cuda.ops import dispatch
 
     def runs_there(op_class: type[Operation]) -> bool:
         """A binder for a family of ops, such as the elementwise ones, may take no node of some of them."""
         node = op_class.__new__(op_class)
-        if table.LOWERINGS.find(node):
+        if dispatch.LOWERINGS.find(node):
             return True
         expands = op_class.expand is not Operation.expand
-        return bool(table.BINDERS.find(node)) and (expands or any(map(table.has_binder, _numeric_nodes(op_class))))
+        return bool(dispatch.BINDERS.find(node)) and (
+            expands or any(map(dispatch.has_binder, _numeric_nodes(op_class)))
+        )
 
     return list(filter(runs_there, built_in_ops().values()))
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ops_registry.control import tf1 as dataflow
+from ops_registry.control import tf1
 from ops_registry.control.forwarding import Identity
 from ops_registry.core import (
     Array,
@@ -184,7 +184,7 @@ class Loop(FunctionOp, registered=False):
         region = self.body.region
 
         def source(tensor: Tensor) -> int | None:
-            while tensor not in region.inputs and isinstance(tensor.op, Identity | dataflow.NextIteration):
+            while tensor not in region.inputs and isinstance(tensor.op, Identity | tf1.NextIteration):
                 tensor = tensor.op.input_tensors[0]
             return region.inputs.get(tensor)
 

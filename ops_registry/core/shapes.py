@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from itertools import product
 from typing import Any, SupportsIndex, TypeAlias
 
-from ops_registry.core import Dims, InvalidArgumentError
 from ops_registry.core.errors import InvalidArgumentError
 
 Size: TypeAlias = int | None
 Dims: TypeAlias = tuple[Size, ...]
 Shape: TypeAlias = Dims | None
+Key: TypeAlias = tuple[Any, ...]  # what NumPy takes as an index
 ShapeLike: TypeAlias = Iterable[SupportsIndex | None] | None
 
 MAX_RANK = 64  # NumPy's limit
@@ -155,6 +154,3 @@ def distinct_axes(axes: Sequence[int], rank: int, what: str = "axis") -> tuple[i
 def with_size(dims: Dims, axis: int, size: Size) -> Dims:
     """Return `dims` with `size` in place of the one at `axis`."""
     return (*dims[:axis], size, *dims[axis + 1 :])
-
-
-Key: TypeAlias = tuple[Any, ...]

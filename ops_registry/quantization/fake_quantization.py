@@ -27,7 +27,7 @@ from ops_registry.core import (
 )
 from ops_registry.core.operation import settings_of
 from ops_registry.math.elementwise import sum_to_shape_of
-from ops_registry.quantization import arithmetic as steps
+from ops_registry.quantization import arithmetic
 from ops_registry.quantization.arithmetic import Numbers
 
 __all__ = [
@@ -69,7 +69,7 @@ class FakeQuantOp(Operation, registered=False):
     def prescaled(self, inputs: Numbers, bounds: Sequence[Numbers]) -> tuple[Numbers, Numbers, Numbers, Numbers]:
         """Return `inputs`, `min` and `max` times their `prescale`, and that factor. Without `bounds`, use the attrs."""
         low, high = bounds or [np.float32(self.attrs[name]) for name in ("min", "max")]
-        factor = steps.prescale(low, high)
+        factor = arithmetic.prescale(low, high)
         return inputs * factor, low * factor, high * factor, factor
 
 
@@ -84,11 +84,11 @@ class FakeQuant(FakeQuantOp, registered=False):
     def reference(self, inputs: Numbers, *bounds: Numbers) -> Numbers:
         """Round as TensorFlow does, which divides by the step for two scalar inputs, and multiplies otherwise."""
         (first, last), (inputs, given_low, given_high, factor) = self.levels, self.prescaled(inputs, bounds)
-        low, high, step = steps.nudged(given_low, given_high, first, last)
-        per_unit, offset = (last - first) / (given_high - given_low), steps.clip(inputs, low, high) - low
+        low, high, step = arithmetic.nudged(given_low, given_high, first, last)
+        per_unit, offset = (last - first) / (given_high - given_low), arithmetic.clip(inputs, low, high) - low
         level = offset / step if bounds and not self.per_channel else offset * per_unit
-        rounded = steps.floor(level - steps.floor(0.5 - low * per_unit) + 0.5) * step * (1 / factor)
-        return steps.where(steps.equal(given_low, given_high), 0, rounded) if bounds else rounded
+        rounded = arithmetic.floor(level - arithmetic.floor(0.5 - low * per_unit) + 0.5) * step * (1 / factor)
+        return arithmetic.where(arithmetic.equal(given_low, given_high), 0, rounded) if bounds else rounded
 
     def expand(self) -> Numbers:
         with np.errstate(all="ignore"):
@@ -142,10 +142,10 @@ class FakeQuantGradient(FakeQuantOp, registered=False):
     def parts(self, gradients: Numbers, inputs: Numbers, *bounds: Numbers) -> list[Numbers]:
         """Return the gradients of the inputs inside the range, below it, and above it."""
         inputs, given_low, given_high, _ = self.prescaled(inputs, bounds)
-        low, high, _ = steps.nudged(given_low, given_high, *self.levels)  # They are NaN for an unset range.
-        is_unset = steps.equal(given_low, 0) & steps.equal(given_high, 0)
+        low, high, _ = arithmetic.nudged(given_low, given_high, *self.levels)  # They are NaN for an unset range.
+        is_unset = arithmetic.equal(given_low, 0) & arithmetic.equal(given_high, 0)
         is_inside = (inputs >= low) & (inputs <= high) | is_unset
-        return [steps.where(chosen, gradients, 0) for chosen in (is_inside, inputs < low, inputs > high)]
+        return [arithmetic.where(chosen, gradients, 0) for chosen in (is_inside, inputs < low, inputs > high)]
 
 
 class FakeQuantWithMinMaxArgsGradient(FakeQuantGradient):

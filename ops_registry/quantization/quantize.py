@@ -22,7 +22,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
-from ops_registry.quantization import arithmetic as steps
+from ops_registry.quantization import arithmetic
 from ops_registry.quantization.arithmetic import Numbers
 
 __all__ = ["Dequantize", "QuantizeV2"]
@@ -87,18 +87,20 @@ class Dequantize(QuantizationOp):
 
     def _floats(self, levels: Numbers, *ends: Numbers) -> Numbers:
         low, high = (self.broadcastable(levels, end) for end in ends)
-        factor = steps.prescale(low, high)
+        factor = arithmetic.prescale(low, high)
         return self._on_range(levels, low * factor, high * factor) * (1 / factor)
 
     def _on_range(self, levels: Numbers, low: Numbers, high: Numbers) -> Numbers:
         first, last = _levels(self.input.dtype)
         if self.mode == "SCALED":
-            return levels * (steps.maximum(low / (first + self.narrow_range), high / last) if first else high / last)
+            return levels * (
+                arithmetic.maximum(low / (first + self.narrow_range), high / last) if first else high / last
+            )
         step = (high - low) / float(last - first)
         if self.mode == "MIN_COMBINED":
             return (levels - first) * step + low
         return levels * step + (
-            steps.where(steps.equal(low, high), low, steps.round_away(low / step) * step) - first * step
+            arithmetic.where(arithmetic.equal(low, high), low, arithmetic.round_away(low / step) * step) - first * step
         )
 
     def reference(self, input: Array, min_range: Array, max_range: Array) -> Numbers:
@@ -141,10 +143,10 @@ class QuantizeV2(QuantizationOp):
         least = np.maximum(1, np.maximum(abs(low), abs(high))) * self.ensure_minimum_range
         low = np.minimum(low, 0)
         high, (first, last) = np.maximum(np.maximum(high, low + least), 0), _levels(self.T)
-        factor = steps.prescale(low, high)
+        factor = arithmetic.prescale(low, high)
         low, high = low * factor, high * factor
         if self.mode == "SCALED":
-            scale, _ = steps.symmetric_scale(low, high, first + self.narrow_range, last, _LARGEST)
+            scale, _ = arithmetic.symmetric_scale(low, high, first + self.narrow_range, last, _LARGEST)
             low, high = (first + self.narrow_range) / scale, last / scale
         else:
             scale = ((last - first) / precise(high - low)).astype(np.float32)
@@ -156,7 +158,7 @@ class QuantizeV2(QuantizationOp):
     def _rounded(self, input: Array, low: Array, high: Array, scale: Array) -> Numbers:
         (first, _), clipped = _levels(self.T), np.clip(input, low, high)
         if self.mode == "SCALED":
-            return (np.rint if self.round_mode == "HALF_TO_EVEN" else steps.round_away)(clipped * scale)
+            return (np.rint if self.round_mode == "HALF_TO_EVEN" else arithmetic.round_away)(clipped * scale)
         if self.mode == "MIN_FIRST":
-            return steps.round_away(input * scale) - (steps.round_away(low * scale) - first)
-        return steps.round_away((clipped - low) * scale + first)
+            return arithmetic.round_away(input * scale) - (arithmetic.round_away(low * scale) - first)
+        return arithmetic.round_away((clipped - low) * scale + first)

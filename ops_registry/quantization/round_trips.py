@@ -23,7 +23,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
-from ops_registry.quantization import arithmetic as steps
+from ops_registry.quantization import arithmetic
 from ops_registry.quantization.arithmetic import Numbers
 from ops_registry.quantization.quantize import QuantizationOp
 
@@ -103,18 +103,20 @@ class QuantizeAndDequantizeOp(QuantizationOp, registered=False):
         low, high = (
             self.broadcastable(input, end) for end in ((low, high) if self.range_given else self._extremes(input))
         )
-        factor = steps.prescale(low, high, self.input.dtype)
+        factor = arithmetic.prescale(low, high, self.input.dtype)
         return self._on_range(input * factor, low * factor, high * factor, bits, half_up) * (1 / factor)
 
     def _on_range(self, input: Numbers, low: Numbers, high: Numbers, bits: Numbers, half_up: bool) -> Numbers:
         """Round to the levels of a range. The end that needs the larger step stays, and the other moves outwards."""
         last = 2.0 ** (bits - int(self.signed_input)) - 1
         first = -last - int(not self.narrow_range) if self.signed_input else 0.0
-        scale, by_low = steps.symmetric_scale(low, high, first, last, float(np.finfo(self.input.dtype).max))
-        step = steps.where(by_low, low / first, high / last)
+        scale, by_low = arithmetic.symmetric_scale(low, high, first, last, float(np.finfo(self.input.dtype).max))
+        step = arithmetic.where(by_low, low / first, high / last)
         if self.range_given:
-            input = steps.clip(input, steps.where(by_low, low, first * step), steps.where(by_low, last * step, high))
-        return (steps.floor(input * scale + 0.5) if half_up else steps.rint(input * scale)) * step
+            input = arithmetic.clip(
+                input, arithmetic.where(by_low, low, first * step), arithmetic.where(by_low, last * step, high)
+            )
+        return (arithmetic.floor(input * scale + 0.5) if half_up else arithmetic.rint(input * scale)) * step
 
     def gradient(self, grad: Tensor) -> Gradients:
         return {"input": grad}

@@ -70,7 +70,7 @@ def test_attrs_and_defaults_are_those_of_the_op_def(op_def, graphops_op):
 
 
 def test_answers_are_tensorflows(tf, graphops_op, graphops_device, graphops_seed):
-    """The oracle's part of `check_op`. The rest needs no TensorFlow, and tests/registry has run it."""
+    """The oracle's part of `check_op`. The rest needs no TensorFlow, and tests/ops_registry has run it."""
     samples, judged = samples_of(graphops_op, graphops_seed), 0
     for position, sample in enumerate(samples):
         with during(f"sample {position}: `graphops test-op {graphops_op.type} --oracle tensorflow` repeats it"):

@@ -16,7 +16,7 @@ import pytest
 
 import graphops
 from graphops import ops
-from graphops.cpu.tape import replay as tape
+from graphops.cpu.tape import replay
 from ops_registry.core.limits.deadline import seconds_left
 
 
@@ -195,7 +195,7 @@ def test_a_kernel_with_a_long_unit_gives_up_when_it_is_cancelled(graph, monkeypa
         raise KeyboardInterrupt
 
     for is_cancelled in (False, True):
-        monkeypatch.setattr(tape, "run_uninterrupted", partial(time_here, is_cancelled))
+        monkeypatch.setattr(replay, "run_uninterrupted", partial(time_here, is_cancelled))
         with pytest.raises(KeyboardInterrupt):
             run(feed)
     assert seconds[True] < seconds[False] / 2

@@ -1,4 +1,4 @@
 """Control-flow lowering: turning loops and branches into nodes that run on a tape, and their lists into dense tensors.
 
-Whatever does not fit stays a Control, which runs in Python.
+Whatever does not fit stays a HostControlFlow node, which runs in Python.
 """

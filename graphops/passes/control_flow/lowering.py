@@ -19,7 +19,7 @@ _MAX_DEPTH = 8  # A loop's body may be rewritten twice, so deeper ones could tak
 
 
 def lower_control_flow(computation: Computation, scope: LoweringScope) -> bool:
-    """Replace each HostControlFlow that fits, and each read of a dense container. Return whether there may have been any.
+    """Lower each loop or branch that fits, and each read of a dense container. Return whether there may have been any.
 
     That tells more about shapes than the graph did, so the nodes that follow are inferred anew.
     """
@@ -43,7 +43,7 @@ def lower_control_flow(computation: Computation, scope: LoweringScope) -> bool:
 
 
 def _lowered(control: HostControlFlow, scope: LoweringScope, containers: Containers) -> list[Tensor] | None:
-    """Return what replaces a HostControlFlow, or None if it stays in Python, where a faulty function fails only if it runs."""
+    """Return the lowered node, or None if it stays in Python, where a faulty function fails only if it runs."""
     if scope.depth >= _MAX_DEPTH:
         return None
     try:
