@@ -22,7 +22,8 @@ class FoldSteps(Operation, registered=False):
 
     - The scales together magnify by MAX_GROWTH at most, and their product underflows only if one is zero.
     - No shift takes the bias beyond MAX_BIAS or cancels it, since `(x + c) - c` is a way to round `x`.
-    - Each scaled weight is finite, and none underflows.
+    - Each scaled weight is finite, and none underflows unless it was within MAX_GROWTH of that already, as weight decay
+      leaves some. Such a weight stops at the smallest normal number, so that an infinite input stays infinite.
     """
 
     weights: Input = port(TypeVariable("T"))
@@ -54,7 +55,8 @@ class FoldSteps(Operation, registered=False):
         runs = weights.reshape(-1, len(scale), self.run)
         folded = runs * scale[:, None]
         underflows = (abs(folded) < tiny) & (abs(runs) >= tiny) & ~has_zero[:, None]
-        if is_safe.all() and not underflows.any() and np.isfinite(folded).all():
+        folded[underflows] = np.copysign(tiny, folded[underflows])
+        if is_safe.all() and (abs(runs[underflows]) < tiny * MAX_GROWTH).all() and np.isfinite(folded).all():
             return [folded.reshape(weights.shape), bias, np.array(True)]
         return [weights, np.full_like(bias, -0.0), np.array(False)]
 

@@ -162,7 +162,7 @@ def test_costly_or_integer_work_is_not_repeated_over_a_broadcast(rng, run):
     (x, scale), step = floats((None, 30), (30,)), graphops.placeholder("int32", ())
     result = x * ops.Exp(scale) + ops.Cast(step + step, DstT=np.float32) - (-scale)
     nodes = run([result], {x: normal(rng, 4, 30), scale: normal(rng, 30), step: np.int32(3)})
-    assert sorted(len(getattr(node, "members", [node])) for node in nodes) == [1, 2, 4]
+    assert sorted(len(getattr(node, "nodes", [node])) for node in nodes) == [1, 2, 4]
 
 
 def test_a_group_never_surrounds_another_node(rng, run):

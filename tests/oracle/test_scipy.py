@@ -1,6 +1,6 @@
 """The special functions, held against SciPy's from the smallest arguments to the largest.
 
-Where SciPy gives up, with NaN or by overflowing early, tests/ops_registry/math/test_special_functions.py has the true values.
+Where SciPy gives up, with NaN or by overflowing early, the closed forms of test_special_functions.py judge.
 """
 
 import numpy as np

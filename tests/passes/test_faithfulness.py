@@ -177,9 +177,9 @@ def test_a_loop_on_the_tape_follows_its_variables(graph, session, rng):
 
 
 @holders
-def test_channels_that_a_zero_scale_has_switched_off_are_still_folded(graph, session, rng, hold):
-    x, weights = placeholder("float32", [40, 8]), hold(floats(rng, 8, 3) * np.float32([1, 1e-30, 1]))
-    y = x @ weights * np.float32([3, 0, 0]) + np.float32([1, 2, 3])
+def test_channels_that_training_has_switched_off_are_still_folded(graph, session, rng, hold):
+    x, weights = placeholder("float32", [40, 8]), hold(floats(rng, 8, 3) * np.float32([1, 1e-33, 1]))
+    y = x @ weights * np.float32([3, 1e-8, 0]) + np.float32([1, 2, 3])
     feeds = {x: floats(rng, 40, 8)}
     feeds[x][0, 0] = np.inf
     actual, expected = both_ways(y, feeds)

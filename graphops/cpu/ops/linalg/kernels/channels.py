@@ -55,7 +55,9 @@ def fold(
         for c in range(channels):
             for _ in range(run):
                 folded[at] = weight = weights[at] * scales[c]
-                is_safe &= weight != 0 or weights[at] == 0 or scales[c] == 0  # Kernels flush what underflows.
+                if weight == 0 and weights[at] != 0 and scales[c] != 0:  # Kernels flush what underflows.
+                    folded[at] = math.copysign(tiny, weight)
+                    is_safe &= abs(weights[at]) < tiny * max_growth
                 is_safe &= abs(weight) < math.inf
                 at += 1
 
