@@ -68,7 +68,7 @@ class Tape:
         return self.words.nbytes + sum(array.nbytes + 200 for array in self._constants) + 300 * len(self._blames) + 2000
 
     def run(self, inputs: Sequence[Array], arenas: list[Arena], commit: Commit | None = None) -> list[Array]:
-        """Do as `BoundTape.run` says. `arenas` holds the idle arenas; one is taken for the call and put back."""
+        """Do as `BoundTape.run` says. The call takes one of the idle `arenas`, and puts it back if it succeeds."""
         try:
             arena = arenas.pop()
         except IndexError:
@@ -86,22 +86,22 @@ class Tape:
         if self._team:
             self._team.gather()
         frame, count, write = arena.address, self._array_count, self._write_frame
-        arrays = [*inputs, *results]
-        write(arena.words, 0, self._start, 0, 0, 0, 0, count, frame + 8 * BASES, 0, frame, *map(id, arrays))
+        write(
+            arena.words, 0, self._start, 0, 0, 0, 0, count, frame + 8 * BASES, 0, frame, *map(id, [*inputs, *results])
+        )
         if commit:
             self._commit_and_walk(commit, frame)
+            status = arena.words[STATUS]
         elif self._has_long_units:
-            run_uninterrupted(
-                partial(self._walk_until_cancelled, arena, arrays), partial(setitem, arena.words, CANCEL, 1)
-            )
+            cancel = partial(setitem, arena.words, CANCEL, 1)
+            run_uninterrupted(partial(self._walk_until_cancelled, arena, [*inputs, *results]), cancel)
+            status = arena.words[STATUS]
         else:
-            while self._walk(frame) == PAUSED:
+            while (status := self._walk(frame)) == PAUSED:
                 check_deadline()
-        try:
-            if status := arena.words[STATUS]:
-                raise self._error(status, arena)
-        finally:
-            arenas.append(arena)
+        if status:
+            raise self._error(status, arena)
+        arenas.append(arena)
         return results
 
     def _commit_and_walk(self, commit: Commit, frame: int) -> None:

@@ -86,9 +86,9 @@ def where(
     """Write the coordinates of the first `rows` true flags. There is one unit."""
     row = 0
     for position in range(count):
-        if is_set(cancel):
-            return CANCELLED
         if flags[position] and row < rows:
+            if is_set(cancel):
+                return CANCELLED
             rest = position
             for axis in range(rank - 1, -1, -1):
                 rest, out[row * rank + axis] = divmod(rest, sizes[axis])

@@ -8,7 +8,7 @@ from numba import types
 
 from graphops.cpu.compiler.numba_adapter.emitting import Emitter, Value, generated
 from graphops.cpu.convention import DONE, FAULT
-from graphops.cpu.dialect import Formula, Pointer, Table, X, any_lane, independent, inline, iota, lanes
+from graphops.cpu.dialect import Formula, Pointer, Table, X, any_lane, independent, inline, iota, lanes, null
 from graphops.cpu.dialect.annotations import primitive
 from graphops.cpu.dialect.elements import read
 from graphops.cpu.dialect.types import PointerType, compute_bytes
@@ -38,10 +38,17 @@ def fused_kernel(target: Target, fusion: str) -> Callable[..., int]:
         return types.none(pointers, axes, start, end, cancel), emit
 
     @independent
-    def kernel(start: int, stop: int, axes: Table, grain: int, count: int, cancel: Table, pointer: Any) -> int:
+    def over_rows(start: int, stop: int, axes: Table, grain: int, count: int, cancel: Table, pointer: Any) -> int:
         compute(pointer, axes, start * grain, min(stop * grain, count), cancel)
         return DONE
 
+    @independent
+    def over_elements(start: int, stop: int, axes: Table, grain: int, count: int, pointer: Any) -> int:
+        """Its units are short, so a call need not pay for `cancel`."""
+        compute(pointer, axes, start * grain, min(stop * grain, count), null(axes))
+        return DONE
+
+    kernel = over_rows if parsed.reduces else over_elements
     pointer_types = [PointerType(parsed.dtypes[value], width, target.panel_vectors) for value in stored]
     kernel.__annotations__["pointer"] = types.Tuple(pointer_types)
     return kernel

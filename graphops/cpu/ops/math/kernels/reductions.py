@@ -114,12 +114,13 @@ def _scan_lanes(
     cancel: Table,
 ) -> None:
     total = read(identity, 1, 0)
-    for i in range(length):
+    for first in range(0, length, _RUN):
         if is_set(cancel):
             return
-        following = accumulate(combine, total, read(x + i * step, count))
-        write(out + i * step, total if exclusive else following, count)
-        total = following
+        for i in range(first, min(first + _RUN, length)):
+            following = accumulate(combine, total, read(x + i * step, count))
+            write(out + i * step, total if exclusive else following, count)
+            total = following
 
 
 @independent

@@ -1,8 +1,8 @@
 """Flash attention: an online softmax, for a block of queries and a block of keys at a time.
 
 Each row keeps the largest score so far and the sum of its weights. When a later block has a larger score, what the row
-has gathered shrinks to match (Milakov and Gimelshein, 2018). Weights are divided by the sum so far before they meet the
-values, so a row always holds a weighted mean, which overflows no sooner than Softmax's would.
+has gathered shrinks to match (Milakov and Gimelshein, 2018). Weights are divided by the number of keys before they meet
+the values, so they sum to 1 at most, and a row overflows no sooner than Softmax's would.
 """
 
 from typing import Annotated, Any
@@ -138,6 +138,7 @@ def attend(
     Softmax counts each score once, though broadcasting `repeats` it. A unit is a block of queries.
     """
     vector, none = lanes(out), null(out)
+    share = full(out, 1) / length
     corners, at = stack_array(batch, _OPERANDS), stack_array(batch, _OPERANDS)
     for unit in range(start, stop):
         matrix, block = divmod(unit, -(-rows // block_rows))
@@ -156,27 +157,25 @@ def attend(
                 if blank[at[_BLANK]]:
                     for i in range(0, count, vector):
                         store(weights + i, 0)
+                    store(totals + row * vector, 1)
                     continue
                 terms = scale + at[_SCALE], bias + at[_BIAS], visible + at[_VISIBLE], filler + at[_FILLER]
                 before = load(peaks + row * vector) if first else full(out, -np.inf)
                 peak = maximum(before, _mask(weights, first, count, *terms, steps))
                 shift, total = where(peak == -np.inf, 0, peak), full(out, 0)
-                for i in range(0, count, vector):
-                    weight = exp(load(weights + i) - shift)
-                    total += weight
-                    store(weights + i, weight)
-                earlier = load(totals + row * vector) * exp(before - shift) if first else full(out, 0)
-                total = earlier + across_lanes(add, total)
-                # While all scores are -inf, later ones may yet be finite. If none is, the row is NaN.
-                share = 1 / (where(total == 0, 1, total) if first + count < length else total)
                 if first:
-                    _multiply(out + at[_OUT], breadth, earlier * share)
-                share *= repeats
+                    decay = exp(before - shift)
+                    total = load(totals + row * vector) * decay
+                    _multiply(out + at[_OUT], breadth, decay)
                 for i in range(0, count, vector):
-                    gates = _term(gate + at[_GATE], steps[_GATE], first + i, count - i)
-                    store(weights + i, load(weights + i) * share * gates)
+                    weight = exp(load(weights + i) - shift) * share
+                    total += weight
+                    store(weights + i, weight * _term(gate + at[_GATE], steps[_GATE], first + i, count - i))
                 store(peaks + row * vector, peak)
                 store(totals + row * vector, total)
             panels = values + corners[_VALUES] + first * lanes(panel_wide(out))
             _product(height, scores, _PITCH, panels, length, count, result if first else none, result, pitch, breadth)
+
+        for row in range(height):
+            _multiply(result + row * pitch, breadth, repeats / across_lanes(add, load(totals + row * vector)))
     return DONE
