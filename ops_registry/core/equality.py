@@ -41,6 +41,10 @@ def _holds_only_numbers(items: Sequence[object]) -> bool:
     return bool(leaves) and not any(isinstance(leaf, Operand | str | bytes | None) for leaf in leaves)
 
 
+def _is_own(frame: FrameType) -> bool:
+    return is_ours(frame.f_globals.get("__name__", ""))
+
+
 class _Instruction(NamedTuple):
     """A place in Python's bytecode."""
 
@@ -83,7 +87,7 @@ class LazyComparison(Tensor):
         asker = sys._getframe(1)
         if isinstance(x, Operation) and isinstance(y, Operation):
             stand_for_values = len(x.output_tensors) == len(y.output_tensors) == 1
-            if not stand_for_values or is_ours(asker.f_globals.get("__name__", "")):
+            if not stand_for_values or _is_own(asker):
                 return (x is y) == is_equal
         if is_equal and (x is y or self._is_search(asker)):
             return x is y
@@ -95,10 +99,10 @@ class LazyComparison(Tensor):
     def _is_search(self, asker: FrameType) -> bool:
         """A container compares and asks for the truth within one instruction, whereas `if x == y:` takes two.
 
-        Where it too takes only one, it cannot be told from `if [x] == [y]:`, which has to work for operands.
+        Where it too takes only one, it cannot be told from `if [x] == [y]:`, so both are refused in users' code.
         """
         asking = _Instruction.running_in(asker)
-        return asking == self._instruction and (isinstance(self._y, Operand) or not asking.compares_and_tests)
+        return asking == self._instruction and (not asking.compares_and_tests or _is_own(asker))
 
     def _build_if_valid(self) -> None:
         with suppress(GraphOpsError):

@@ -141,9 +141,8 @@ def test_python_cannot_branch_on_elements(graph, operand):
         lambda: 1 if x != y else 2,
         lambda: bool(x == y),
         lambda: x in (0, 1),
+        lambda: 1 if x == y else 2,
     ]
-    if sys.version_info < (3, 13):
-        tests.append(lambda: 1 if x == y else 2)
     for test in tests:
         with pytest.raises(TypeError, match="neither true nor false"):
             test()
