@@ -78,7 +78,7 @@ class Tape:
                 arena = None
             if self._is_large:  # All at once, since memory counts as free until it is touched.
                 require_memory(self._result_bytes + (0 if arena else self.arena_bytes), "the run")
-            results = [allocate() for allocate in self._allocators]
+            results = [*map(call, self._allocators)]
             if arena is None:
                 arena = Arena(self.arena_bytes)
         except ResourceExhaustedError as error:
