@@ -4,6 +4,7 @@ from functools import cached_property, partial
 
 from graphops.cpu.ops.dispatch import BINDERS, LOWERINGS, Bind
 from graphops.cpu.processors import usable_processors
+from graphops.cpu.tape.encoder import TapeEncoder
 from graphops.cpu.tape.engine import Engine
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import current_target
@@ -15,6 +16,8 @@ from graphops.passes.fusion.borders import fuse_borders
 from graphops.passes.fusion.elementwise import fuse_elementwise
 from graphops.passes.fusion.epilogues import fuse_epilogues
 from graphops.steps.device import Device
+from graphops.steps.tape import Tape
+from graphops.steps.trace import Trace
 from ops_registry import Operation
 from ops_registry.core.registry import OP_TYPES
 
@@ -27,7 +30,7 @@ class Cpu(Device):
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
         self.target, self.threads = current_target(), min(threads or usable_processors(), MAX_THREADS)
-        self.array_kernels = KERNELS
+        self.array_kernels, self.may_fork = KERNELS, self.threads > 1
 
     @property
     def host(self) -> "Cpu":
@@ -61,6 +64,9 @@ class Cpu(Device):
         binder = BINDERS.find(op)
         assert binder is not None
         return binder(op, self.target)
+
+    def encode(self, trace: Trace) -> Tape:
+        return TapeEncoder(trace, self.engine).tape()
 
     def prepare(self) -> None:
         self.engine  # noqa: B018

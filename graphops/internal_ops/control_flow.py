@@ -1,12 +1,15 @@
-"""Lowered control flow: the nodes that hold a loop or branches whose functions have been rewritten to run on a tape."""
+"""Lowered control flow: the nodes that hold a loop or branches whose functions have been rewritten."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import NamedTuple, NoReturn, TypeVar
 
+import numpy as np
+
 from graphops.internal_ops.computation import Computation
 from ops_registry import Graph, GraphOpsError, Operation, Tensor
-from ops_registry.core import Spec
+from ops_registry.control.functional import truth
+from ops_registry.core import Array, Dims, Input, Spec, TypeVariable, output, port
 from ops_registry.core.scope import Origin
 
 _Item = TypeVar("_Item")
@@ -18,7 +21,6 @@ class LoweredSubgraph(NamedTuple):
 
     computation: Computation
     captured: list[Tensor]
-    shape_determining: Collection[Tensor]  # the inputs whose values decide its shapes
 
 
 class LoweredControlFlow(Operation, registered=False):
@@ -35,14 +37,9 @@ class LoweredControlFlow(Operation, registered=False):
         specs: Sequence[Spec],
     ) -> None:
         self.subgraphs = {name: subgraph.computation for name, subgraph in subgraphs.items()}
-        self.shape_determining: list[int] = []  # the positions of the inputs whose values decide shapes
         self._specs, self._spans, inputs = specs, {}, list(own)
         for name, subgraph in subgraphs.items():
             self._spans[name] = slice(len(inputs), len(inputs) + len(subgraph.captured))
-            fixed = subgraph.computation.inputs[len(subgraph.computation.inputs) - len(subgraph.captured) :]
-            self.shape_determining += [
-                place for place, t in enumerate(fixed, len(inputs)) if t in subgraph.shape_determining
-            ]
             inputs += subgraph.captured
         self._join(graph, graph.unique_name(self.type), inputs, {}, (), origin)
 
@@ -60,12 +57,10 @@ class LoweredControlFlow(Operation, registered=False):
 
 
 class LoweredLoop(LoweredControlFlow, registered=False):
-    """A While that runs on a tape.
+    """A While. Its own inputs are the first values of what it carries, and its outputs their last values.
 
-    Its own inputs are the first values of what it carries, and then the length of each sequence it fills. Both
-    subgraphs start with the carried values. The "test" gives a bool. The "body" gives their next values, and then an
-    index and a row for each sequence. The outputs are the last values, and the sequences, which are zero where no row
-    was put.
+    Both subgraphs start with the carried values. The "body" gives their next values. The "test" gives a bool, and then
+    new values at the positions `changed_by_test`, which are variables that it writes.
     """
 
     def __init__(
@@ -73,24 +68,16 @@ class LoweredLoop(LoweredControlFlow, registered=False):
         graph: Graph,
         origin: Origin,
         initial: Sequence[Tensor],
-        lengths: Sequence[Tensor],
         subgraphs: Mapping[str, LoweredSubgraph],
         specs: Sequence[Spec],
+        changed_by_test: Sequence[int],
     ) -> None:
-        self.carried, self.filled = len(initial), len(lengths)
-        super().__init__(graph, origin, [*initial, *lengths], subgraphs, specs)
-        self.shape_determining += range(self.carried, self.carried + self.filled)
-
-    def lengths(self, inputs: Sequence[_Item]) -> Sequence[_Item]:
-        return inputs[self.carried : self.carried + self.filled]
-
-    def writes(self, results: Sequence[_Item]) -> list[tuple[_Item, _Item]]:
-        """Given an item for each of the body's outputs, return those for each sequence's index and row."""
-        return list(zip(results[self.carried :: 2], results[self.carried + 1 :: 2], strict=True))
+        self.changed_by_test = changed_by_test
+        super().__init__(graph, origin, initial, subgraphs, specs)
 
 
 class LoweredIf(LoweredControlFlow, registered=False):
-    """An If or a Case that runs on a tape.
+    """An If or a Case.
 
     Its own inputs are a condition for each branch but the last. It runs the first branch whose condition is true, or
     else the last.
@@ -111,10 +98,7 @@ class LoweredIf(LoweredControlFlow, registered=False):
 
 
 class DeferredError(Operation, registered=False):
-    """Stands for a whole subgraph that could not be planned, so that the error fails only a run that reaches it.
-
-    Its shape rule raises the error. That keeps its loop or branch off the tape, and Python steps through that instead.
-    """
+    """Stands for a whole subgraph that could not be planned. Its shape rule raises the error, if a run reaches it."""
 
     stateful = True
 
@@ -131,3 +115,22 @@ class DeferredError(Operation, registered=False):
     def blame(self, error: _Error, inputs: Sequence[Spec]) -> _Error:
         """The error already names its node."""
         return error
+
+
+def replace_with_error(computation: Computation, origin: Origin, error: GraphOpsError) -> None:
+    """Replace all of a subgraph with a node that raises `error` if a run ever reaches it."""
+    node = DeferredError(computation.graph, origin, error, [Spec(t.dtype, t.shape) for t in computation.outputs])
+    computation.outputs, computation.effects = list(node.output_tensors), [node]
+
+
+class Truth(Operation, registered=False):
+    """The truth of a loop's or a branch's predicate that is not a bool."""
+
+    predicate: Input = port(TypeVariable("T"))
+    is_true = output(np.bool_)
+
+    def infer(self, predicate: Spec) -> Dims:
+        return ()
+
+    def reference(self, predicate: Array) -> bool:
+        return truth(predicate)

@@ -1,7 +1,6 @@
 """The shapes of weights that are packed into panels for a GEMM micro-kernel."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from math import prod
 
 from ops_registry.core import Dims, shapes
@@ -13,7 +12,6 @@ _FOLD_COST = 2  # for each halving of the columns
 _GROUPED_STEP_COST = 1.05
 
 
-@lru_cache(maxsize=1024)
 def panel_dims(runs: int, length: shapes.Size, columns: shapes.Size, width: int, grouped: bool) -> Dims:
     """Return the shape `[panels, steps, columns of a panel, group]` in which a matrix is multiplied fastest.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Dims, Input, Spec, TypeVariable, index_type, output, port, shapes
+from ops_registry.core.sizes import maximum, minimum
 
 BLOCK_STEPS = 32
 """The steps of a block, unless they have too few rows for a fast product, or would take too much memory."""
@@ -21,40 +22,38 @@ class Blocking(NamedTuple):
     length: int
     span: int
 
-    def locate(self, index: int) -> tuple[int, int]:
-        """Return the first step of the block that holds an index, and the index within that block."""
-        if not 0 <= index < self.length:
-            raise InvalidArgumentError(f"index {index} is outside [0, {self.length})")
-        first = min(index - index % self.span, self.length - self.span)
-        return first, index - first
+    def first(self, index: int) -> int:
+        """Return the first step of the block that holds an index."""
+        return minimum(index - index % self.span, self.length - self.span)
 
 
 class SequenceBlock(Operation, registered=False):
     """The `block` of steps along `axis` that holds the step `index`, and the `offset` of that step in it.
 
-    A loop computes what depends only on the block, and on values that it never changes, just when the block has
-    `moved`. It keeps the block's `end` from step to step, and starts it at zero. No row of those results is wider
-    than `row_bytes`.
+    A loop computes the block, and what depends only on that and on values that it never changes, just when the index
+    has left the block's `bounds`. No row of those results is wider than `row_bytes`.
     """
 
     sequence: Input = port(TypeVariable("T"))
-    index: Input = port(index_type("Tindex"), rank=0)
+    index: Input = port(index_type("Tindex"), rank=0, static=True)
     _: KW_ONLY
     axis: int
     row_bytes: int
     block = output("T")
     offset = output(np.int32)
-    moved = output(np.bool_)
-    end = output(np.int64)
+    bounds = output(np.int64)
 
     def blocking(self, shape: tuple[int, ...]) -> Blocking:
-        length, rows = shape[self.axis], max(1, shape[1 - self.axis])
-        most = max(1, min(max(BLOCK_STEPS, _FEWEST_ROWS // rows), _MOST_BYTES // max(1, rows * self.row_bytes)))
-        blocks = max(1, -(-length // most))
+        length, rows = shape[self.axis], maximum(1, shape[1 - self.axis])
+        most = minimum(maximum(BLOCK_STEPS, _FEWEST_ROWS // rows), _MOST_BYTES // maximum(1, rows * self.row_bytes))
+        blocks = maximum(1, -(-length // maximum(1, most)))
         return Blocking(length, -(-length // blocks))
 
     def infer(self, sequence: Spec, index: Spec) -> list[Dims]:
         dims = shapes.merge("the sequence and its steps of matrices", sequence.shape, (None,) * 3) or ()
         steps, rows = dims[:2]
         span = None if steps is None or rows is None else self.blocking((steps, rows)).span
-        return [shapes.with_size(dims, self.axis, span), (), (), ()]
+        (step,), length = index.sizes, dims[self.axis]
+        if step is not None and length is not None and not 0 <= step < length:
+            raise InvalidArgumentError(f"index {step} is outside [0, {length})")
+        return [shapes.with_size(dims, self.axis, span), (), (2,)]

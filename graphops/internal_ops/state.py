@@ -6,8 +6,6 @@ import numpy as np
 
 from ops_registry import Operation
 from ops_registry.core import Dims, Input, Spec, TypeVariable, dtypes, output, port
-from ops_registry.core.scope import Origin
-from ops_registry.state.variables import VariableOp
 
 
 class Claim(Operation, registered=False):
@@ -29,15 +27,12 @@ class Claim(Operation, registered=False):
 
 
 class HasValue(Operation, registered=False):
-    """Whether the variable of `handle` can be read when the run starts. Only the runtime knows."""
+    """Whether a variable has a `value`. If not, that input is a stand-in which only the runtime knows."""
 
+    value: Input = port(TypeVariable("T", dtypes.ANY))
     answer = output(np.bool_)
 
     stateful = True
 
-    def __init__(self, handle: VariableOp, origin: Origin) -> None:
-        self.handle = handle
-        self._join(handle.graph, handle.graph.unique_name(self.type), (), {}, (), origin)
-
-    def infer(self) -> Dims:
+    def infer(self, value: Spec) -> Dims:
         return ()

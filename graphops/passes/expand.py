@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from graphops.internal_ops.computation import Computation, Replacement, Rule
-from graphops.internal_ops.host_control import HostControlFlow
+from graphops.internal_ops.functional_control import FunctionalControlFlow
 from graphops.internal_ops.shape_check import Check
 from ops_registry import Operation, Tensor
 from ops_registry.array.shaping import ShapeQuery
@@ -33,7 +33,7 @@ def expand(computation: Computation, lower: Rule) -> None:
 
     def rule(op: Operation) -> Replacement:
         if isinstance(op, FunctionOp):  # An expansion has built it, so it touches no variable.
-            return HostControlFlow(op, {}, op.input_tensors, {}, []).results()
+            return FunctionalControlFlow(op, {}, op.input_tensors, {}, []).results()
         if not op.stateful and not refined.isdisjoint(op.input_tensors):
             refined.update(_infer_again(op))
         replacement = lower(op)

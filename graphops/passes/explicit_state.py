@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from graphops.internal_ops.computation import Computation, Replacement
-from graphops.internal_ops.host_control import HostControlFlow
+from graphops.internal_ops.functional_control import FunctionalControlFlow
 from graphops.internal_ops.state import Claim, HasValue
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor, constant, ops, placeholder
 from ops_registry.control.forwarding import Forwarding
@@ -134,7 +134,7 @@ class _Threader:
             )
         current = self.value_of(alias, self.moments[op])
         if isinstance(op, InitializationQuery):
-            return HasValue(self._aliases[alias], op.origin) if current in self.use.variables else constant(True)
+            return HasValue(current) if current in self.use.variables else constant(True)
         if isinstance(op, VariableRead):
             results = zip(as_tensors(op.using(current, *inputs)), op.output_tensors, strict=True)
             return [self._checked(op, result, tensor.dtype) for result, tensor in results]
@@ -150,9 +150,9 @@ class _Threader:
         return tensor
 
     def _control(self, op: FunctionOp) -> Replacement:
-        """Replace a loop or a branch with a HostControlFlow.
+        """Replace a loop or a branch with a FunctionalControlFlow.
 
-        Its functions read variables from the session, so it takes the values of those that this run has changed so far.
+        Its functions may read any variable, so it takes the values of those that this run has changed so far.
         """
         moment = self.moments[op]
         unchanged = op.invariant_positions() if isinstance(op, Loop) else range(1, len(op.input_tensors))
@@ -169,7 +169,7 @@ class _Threader:
         written = (
             list({h.variable_name: h for h in (*handles.values(), *inner)}.values()) if op in self._writers else []
         )
-        control = HostControlFlow(op, handles, values, changed, written)
+        control = FunctionalControlFlow(op, handles, values, changed, written)
         self.successors[op] = control
         for handle, value in zip(written, control.updates(), strict=True):
             self._history(handle).append((op.serial, value))

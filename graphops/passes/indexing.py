@@ -1,15 +1,16 @@
 """Indexing with a number that only a run will tell, as in `x[:, t]`.
 
-A slice's bounds decide shapes, so a loop on a tape cannot change them. It can change a gather's index.
+A slice's bounds are sizes, so a loop that changes them runs its size program at each step. A gather's index is not, and
+the products of a gathered step can be hoisted.
 """
+
+from typing import cast
 
 import numpy as np
 
 from graphops.internal_ops.computation import Computation, Replacement
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import NotKnown, dtypes
-
-_LONGEST_BLOCK = 1 << 16  # Its indices are listed, and copying a longer one outweighs a step through Python.
 
 
 def gather_at_indices(computation: Computation) -> bool:
@@ -19,25 +20,10 @@ def gather_at_indices(computation: Computation) -> bool:
 
 def _as_gather(op: Operation) -> Replacement:
     """Replace a slice whose unknown bounds decide no size: take their axes whole, and gather along them."""
-    if not (type(op) is ops.StridedSlice or type(op) is ops.Slice):
-        return None
-    if op.input.dtype.hasobject or not dtypes.is_in(op.begin.dtype, dtypes.INDICES):
-        return None
-    return _gather_block(op) if isinstance(op, ops.Slice) else _gather_elements(op)
-
-
-def _gather_block(op: ops.Slice) -> Replacement:
-    if type(packed := op.begin.op) is not ops.Pack or not op.size.spec.has_value or op.begin.shape != op.size.shape:
-        return None
-    begins, sizes = op.begin.spec.sizes, op.size.spec.array
-    axes = [axis for axis, begin in enumerate(begins) if begin is None]
-    if not axes or not all(0 < sizes[axis] <= _LONGEST_BLOCK for axis in axes):
-        return None
-    whole = np.where([begin is None for begin in begins], -1, sizes)
-    part = ops.Slice(op.input, np.array([begin or 0 for begin in begins], sizes.dtype), whole).output
-    for axis in axes:
-        part = ops.GatherV2(part, packed.values[axis] + np.arange(sizes[axis], dtype=sizes.dtype), axis).output
-    return part
+    is_plain = (
+        type(op) is ops.StridedSlice and not op.input.dtype.hasobject and dtypes.is_in(op.begin.dtype, dtypes.INDICES)
+    )
+    return _gather_elements(cast(ops.StridedSlice, op)) if is_plain else None
 
 
 def _gather_elements(op: ops.StridedSlice) -> Replacement:

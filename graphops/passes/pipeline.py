@@ -11,7 +11,7 @@ Loop bodies and branches go through the same passes as the computation around th
 A new pass is a function of a Computation, and one more `run_pass` line here.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow
@@ -27,35 +27,43 @@ from graphops.passes.indexing import gather_at_indices
 from graphops.passes.invariants import hoist_invariants, invariant_tensors
 from graphops.passes.projections import hoist_projections
 from graphops.passes.simplify import simplify
-from graphops.passes.staging import Placement, Places, arrange, assign_places, bindable_captures, bindable_inputs
+from graphops.passes.staging import Placement, Places, arrange, assign_places
 from graphops.passes.verifier import run_pass
 from ops_registry import Operation, Tensor
 
 
-def optimize(
-    computation: Computation,
-    device: DeviceDescription,
-    invariant: Collection[Tensor],
-    readable: Collection[str],
-    depth: int,
-) -> StateUse:
+def optimize(computation: Computation, device: DeviceDescription, readable: Collection[str]) -> StateUse:
     """Rewrite a pruned computation in place, and return the variables and random streams that it uses.
 
-    `invariant` are the inputs that seldom change, `readable` names the variables that are sure to have a value, and
-    `depth` counts the functions around the computation.
+    `readable` names the variables that are sure to have a value.
     """
-    state = run_pass(make_state_explicit, computation)
-    context = LoweringContext(device, state.written, readable, _simplify, _lower)
-    _simplify(LoweringScope(computation, state, set(invariant), depth, context))
-    _lower(computation, device)
-    return state
+    return _rewrite(computation, device, readable, _simplify, _lower)
 
 
 def lower_only(computation: Computation, device: DeviceDescription) -> StateUse:
     """Do no more than it takes to run a pruned computation. With `optimize=False`, only `schedule` follows."""
+    return _rewrite(
+        computation, device, (), _expand, lambda computation, _: run_pass(expand, computation, device.lower)
+    )
+
+
+def _rewrite(
+    computation: Computation,
+    device: DeviceDescription,
+    readable: Collection[str],
+    simplify: Callable[[LoweringScope], None],
+    lower: Callable[[Computation, DeviceDescription], None],
+) -> StateUse:
     state = run_pass(make_state_explicit, computation)
-    run_pass(expand, computation, device.lower)
+    context = LoweringContext(device, state.written, readable, simplify, lower, is_optimizing=simplify is _simplify)
+    simplify(LoweringScope(computation, state, set(), 0, context))
+    lower(computation, device)
     return state
+
+
+def _expand(scope: LoweringScope) -> None:
+    run_pass(expand, scope.computation, scope.context.device.expand)
+    run_pass(lower_control_flow, scope.computation, scope)
 
 
 def _simplify(scope: LoweringScope) -> None:
@@ -94,7 +102,7 @@ def partition(
     updates = run_pass(split_in_place_updates, body, next_values, device.has_kernel)
     if updates:
         _fuse(updates.computation, device, _on_tape(updates.places()))
-    _fuse(body, device, _on_tape(assign_places(body.operations(), bindable_inputs(body), device.has_kernel)))
+    _fuse_all(body, device)
     return hoisted, updates
 
 
@@ -102,37 +110,28 @@ def _fuse(computation: Computation, device: DeviceDescription, nodes: Sequence[O
     fusible = set(filter(device.may_fuse, nodes))
     for fusion in device.fusions if fusible else ():
         run_pass(fusion, computation, fusible)
-    for op in nodes:
-        if isinstance(op, LoweredControlFlow):
-            for name, subgraph in op.subgraphs.items():
-                _fuse_subgraph(subgraph, device, op.fixed_inputs(name))
 
 
-def _fuse_subgraph(subgraph: Computation, device: DeviceDescription, fixed: Sequence[Tensor]) -> None:
-    """What a loop computes only once is not fused with what it repeats."""
-    operations = subgraph.operations()
-    invariant = invariant_tensors(operations, fixed)
-    nodes = _on_tape(assign_places(operations, bindable_captures(fixed), device.has_kernel))
-    _fuse(subgraph, device, [op for op in nodes if invariant.isdisjoint(op.output_tensors)])
-    _fuse(subgraph, device, [op for op in nodes if not invariant.isdisjoint(op.output_tensors)])
+def _fuse_all(computation: Computation, device: DeviceDescription, fixed: Sequence[Tensor] | None = None) -> None:
+    """Fuse a computation and its subgraphs. A loop's work on its `fixed` inputs is not fused with what it repeats."""
+    operations = computation.operations()
+    invariant = set() if fixed is None else invariant_tensors(operations, fixed)
+    nodes = _on_tape(assign_places(operations, device.has_kernel))
+    _fuse(computation, device, [op for op in nodes if invariant.isdisjoint(op.output_tensors)])
+    _fuse(computation, device, [op for op in nodes if not invariant.isdisjoint(op.output_tensors)])
+    for op in operations:
+        for name, subgraph in op.subgraphs.items() if isinstance(op, LoweredControlFlow) else ():
+            _fuse_all(subgraph, device, op.fixed_inputs(name) if name == "body" else None)
 
 
 def _on_tape(places: Places) -> list[Operation]:
     return [op for op, place in places.items() if place is Placement.TAPE]
 
 
-def schedule(computation: Computation, device: DeviceDescription, in_python: Iterable[Operation] = ()) -> list[Places]:
-    """Cut a computation into segments, and return the nodes of each in the order they run.
+def schedule(computation: Computation, device: DeviceDescription, apart: Collection[Operation] = ()) -> list[Places]:
+    """Cut a computation into stages, and return the nodes of each in the order they run.
 
-    The nodes `in_python` run there even if they could go on a tape.
+    The nodes that are `apart` are left to the program, even if they could go on a tape.
     """
-    places = assign_places(computation.operations(), bindable_inputs(computation), device.has_kernel)
-    return arrange(computation, places | {op: Placement.PYTHON for op in in_python if op in places})
-
-
-def schedule_subgraph(op: LoweredControlFlow, name: str, device: DeviceDescription) -> Places:
-    """Return the nodes of a loop's or a branch's subgraph in the order they run. They form one segment."""
-    subgraph = op.subgraphs[name]
-    places = assign_places(subgraph.operations(), bindable_captures(op.fixed_inputs(name)), device.has_kernel)
-    (segment,) = arrange(subgraph, places) or [{}]
-    return segment
+    places = assign_places(computation.operations(), device.has_kernel)
+    return arrange(computation, places | {op: Placement.CONTROL for op in apart if op in places})

@@ -6,7 +6,7 @@ that is lost when a loop reads only a part of the sequence.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -237,15 +237,23 @@ def _split(op: ops.Split, index: int) -> _Step:
     return _Step((op, steps), block, index - steps.start, len(steps), False)
 
 
-def nodes_by_block(operations: Sequence[Operation], fixed: Collection[Tensor]) -> dict[Operation, SequenceBlock]:
-    """Return the nodes of a loop's body that change only with one block, given the inputs that no step changes."""
-    constants = [t for op in operations for t in op.input_tensors if isinstance(t.op, ops.Const)]
-    invariant = invariant_tensors(operations, [*fixed, *constants])
-    sources = {op.block: op for op in operations if isinstance(op, SequenceBlock)}
-    found = {}
-    for op in operations:
-        blocks = {sources.get(tensor) for tensor in op.input_tensors if tensor not in invariant}
-        if len(blocks) == 1 and (block := blocks.pop()) and op.output_tensors and not op.stateful:
-            found[op] = block
-            sources.update(dict.fromkeys(op.output_tensors, block))
-    return found
+def split_blocks(body: Computation, fixed: Collection[Tensor]) -> dict[SequenceBlock, Computation]:
+    """Return each block of a loop's body with the work that changes only with it, given the inputs that never change."""
+    operations, invariant = body.operations(), set(fixed)
+    blocks = {op.block: op for op in operations if isinstance(op, SequenceBlock)}
+    owners: dict[Operation, SequenceBlock] = {op: op for op in blocks.values()}
+    for op in operations if blocks else ():
+        found = {blocks.get(t) for t in op.input_tensors if t not in invariant and not isinstance(t.op, ops.Const)}
+        if len(found) == 1 and (block := found.pop()) and not op.stateful:
+            owners[op] = block
+            blocks.update(dict.fromkeys(op.output_tensors, block))
+    read = dict.fromkeys([*(t for op in operations if op not in owners for t in op.input_tensors), *body.outputs])
+    return {
+        block: Computation(
+            body.graph,
+            [*fixed, *block.input_tensors],
+            [block.bounds, *(tensor for tensor in read if blocks.get(tensor) is block)],
+            [op for op, owner in owners.items() if owner is block and isinstance(op, Check)],
+        )
+        for block in dict.fromkeys(owners.values())
+    }

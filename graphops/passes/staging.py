@@ -1,108 +1,91 @@
 """Staging: deciding where each node runs, and cutting the computation into segments.
 
-A node runs while a tape is bound for new shapes, or as kernel calls on a tape, or in Python between two tapes. A tape
-also ends where a shape depends on data that it computes.
+A node is computed from sizes while a tape is traced, or runs as kernel calls on that tape, or is a step of the program
+between two tapes. A tape also ends where a shape depends on data that it computes.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import TypeAlias
 
 from graphops.internal_ops.computation import Computation
-from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow, LoweredIf, LoweredLoop
+from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow, LoweredLoop
 from graphops.internal_ops.shape_check import Check
+from graphops.internal_ops.state import Claim, HasValue
+from graphops.passes.size_arithmetic import is_bookkeeping, is_size_arithmetic
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
-from ops_registry.core import Spec, dtypes
-from ops_registry.core.registry import OP_TYPES
-from ops_registry.core.spec import MAX_TRACKED_SIZE
 from ops_registry.nn.lstm import SequenceLSTM
 
 
 class Placement(Enum):
     """Where a node runs."""
 
-    BINDING = auto()  # once for each set of shapes: shape arithmetic, and checks
+    BINDING = auto()  # in a tape's size program: shape arithmetic, and checks
     TAPE = auto()
+    CONTROL = auto()  # as steps of the program itself: loops, branches and lists
     PYTHON = auto()
+
+    @property
+    def is_traced(self) -> bool:
+        return self in (Placement.BINDING, Placement.TAPE)
 
 
 Places: TypeAlias = dict[Operation, Placement]
 """Nodes in a topological order, each with where it runs."""
 
 
-def bindable_inputs(computation: Computation) -> list[Tensor]:
-    """Return the inputs whose values may join a tape's cache key. With more than scalars, most calls would rebind."""
-    return [tensor for tensor in computation.inputs if tensor.spec.size == 1]
-
-
-def bindable_captures(captures: Iterable[Tensor]) -> list[Tensor]:
-    """Return those of a subgraph's captured inputs that could be a size or a shape, and so be known to binding."""
-
-    def could_be_a_size(spec: Spec) -> bool:
-        is_small = spec.size is not None and spec.size <= MAX_TRACKED_SIZE
-        return spec.size == 1 or (is_small and dtypes.is_in(spec.dtype, dtypes.INDICES))
-
-    return [tensor for tensor in captures if could_be_a_size(tensor.spec)]
-
-
-def assign_places(
-    operations: Sequence[Operation],
-    keys: Collection[Tensor],
-    has_kernel: Callable[[Operation], bool],
-    folded: Collection[Tensor] = (),
-) -> Places:
+def assign_places(operations: Sequence[Operation], has_kernel: Callable[[Operation], bool]) -> Places:
     """Return the place of each node but the constants; `operations` are in topological order.
 
-    `keys` are the inputs that are so small that a tape may be bound for each value of theirs. The tensors that will
-    be `folded` count as constants already, and their nodes are not among `operations`.
+    Arithmetic on a few integers is left to the size program if a shape depends on it, or if it decides an assertion
+    from shapes alone.
     """
-    places = {op: _usual_place(op, has_kernel, folded) for op in operations if not isinstance(op, ops.Const)}
-    knowable, free = _knowable(operations, places, [*keys, *folded]), _knowable(operations, places, folded)
+    places = {op: _usual_place(op, has_kernel) for op in operations if not isinstance(op, ops.Const)}
+    arithmetic, from_shapes = _size_arithmetic(places)
     wanted: set[Tensor] = set()
     for op in reversed(places):
-        if any(tensor in wanted and tensor in knowable for tensor in op.output_tensors):
+        if op in arithmetic and not wanted.isdisjoint(op.output_tensors):
             places[op] = Placement.BINDING
-        wanted.update(values_needed(op, places[op]), free.intersection(_conditions(op)))
+        wanted.update(values_needed(op, places[op]))
+        if isinstance(op, ops.Assert) and op.condition.op in from_shapes:
+            wanted.add(op.condition)
     return places
 
 
-def _usual_place(op: Operation, has_kernel: Callable[[Operation], bool], folded: Collection[Tensor]) -> Placement:
-    if isinstance(op, ShapeQuery | ShapeArithmetic | Check | DeferredError):
+def _usual_place(op: Operation, has_kernel: Callable[[Operation], bool]) -> Placement:
+    if isinstance(op, ShapeQuery | ShapeArithmetic | Check):
         return Placement.BINDING
+    if isinstance(op, LoweredControlFlow | HasValue):
+        return Placement.CONTROL
     tensors = (*op.input_tensors, *op.output_tensors)
     if isinstance(op, ops.Assert):  # Its constant texts are needed only for the error.
-        tensors = tuple(tensor for tensor in tensors if not (isinstance(tensor.op, ops.Const) or tensor in folded))
-    is_native = isinstance(op, LoweredControlFlow) or has_kernel(op)
-    return Placement.TAPE if is_native and not any(tensor.dtype.hasobject for tensor in tensors) else Placement.PYTHON
+        tensors = tuple(tensor for tensor in tensors if not isinstance(tensor.op, ops.Const))
+    is_native = has_kernel(op) and not any(tensor.dtype.hasobject for tensor in tensors)
+    return Placement.TAPE if is_native else Placement.PYTHON
 
 
-def _knowable(
-    operations: Sequence[Operation], places: Mapping[Operation, Placement], keys: Collection[Tensor]
-) -> set[Tensor]:
-    """Return the tensors whose values binding could compute, given those of `keys`."""
-    knowable = set(keys)
-    for op in operations:
-        computable = places.get(op) is Placement.TAPE and op.type in OP_TYPES and knowable.issuperset(op.input_tensors)
-        if computable or isinstance(op, ops.Const | ShapeQuery | ShapeArithmetic):
-            knowable.update(op.output_tensors)
-    return knowable
-
-
-def _conditions(op: Operation) -> Sequence[Tensor]:
-    """Return the inputs whose values, if binding knows them, keep steps off the tape."""
-    if isinstance(op, LoweredIf):
-        return op.conditions(op.input_tensors)
-    return [op.condition] if isinstance(op, ops.Assert) else ()
+def _size_arithmetic(places: Places) -> tuple[set[Operation], set[Operation]]:
+    """Return the nodes that a size program could compute, and those of them that depend on nothing but shapes."""
+    arithmetic: set[Operation] = set()
+    from_shapes: set[Operation] = set()
+    for op, place in places.items():
+        if isinstance(op, ShapeQuery) or (
+            place.is_traced
+            and (isinstance(op, ShapeArithmetic) or is_size_arithmetic(op))
+            and all(tensor.op in arithmetic or is_bookkeeping(tensor.spec) for tensor in op.input_tensors)
+        ):
+            arithmetic.add(op)
+            sources = (tensor.op for tensor in op.input_tensors if not isinstance(tensor.op, ops.Const))
+            from_shapes.update([op] if isinstance(op, ShapeQuery) or from_shapes.issuperset(sources) else [])
+    return arithmetic, from_shapes
 
 
 def values_needed(op: Operation, place: Placement) -> Iterator[Tensor]:
-    """Yield the inputs whose values, and not just shapes, must be known to bind `op`."""
-    if place is Placement.PYTHON or isinstance(op, ShapeQuery):
-        return
-    if isinstance(op, LoweredControlFlow):
-        yield from (op.input_tensors[position] for position in op.shape_determining)
+    """Yield the inputs whose values, and not just shapes, must be known to trace `op`."""
+    if not place.is_traced or isinstance(op, ShapeQuery):
         return
     rule = op.checked if isinstance(op, Check) else op
     computed_now = place is Placement.BINDING and rule is op
@@ -119,17 +102,30 @@ def shape_determining(places: Mapping[Operation, Placement], inputs: Iterable[Te
 def assign_stages(
     places: Mapping[Operation, Placement], before: Mapping[Operation, Sequence[Operation]]
 ) -> dict[Operation, int]:
-    """Return the earliest stage of each node: even stages are tapes and odd ones are Python.
+    """Return the stage of each node: even stages are tapes, and odd ones the steps between them.
 
-    `before` gives, for a stateful node, those that must precede it.
+    `before` gives, for a stateful node, those that must precede it. A node is as early as it can be, but a tape that
+    nothing waits for joins the next.
     """
     stages: dict[Operation, int] = {}
+    awaited: dict[Operation, list[Operation]] = {}  # the nodes that must be in an earlier tape
     for op, place in places.items():
-        earliest = [stages.get(tensor.op, 0) for tensor in op.input_tensors]
-        earliest += [stages[t.op] + 1 for t in values_needed(op, place) if places.get(t.op) is Placement.TAPE]
-        stage = max([*earliest, *map(stages.__getitem__, before.get(op, ()))], default=0)
-        stages[op] = stage + (stage % 2 != (place is Placement.PYTHON))
-    return stages
+        sources = [*(tensor.op for tensor in op.input_tensors), *before.get(op, ())]
+        cuts = [t.op for t in values_needed(op, place) if places.get(t.op) is Placement.TAPE]
+        stage = max([*(stages.get(source, 0) for source in sources), *(stages[cut] + 1 for cut in cuts)], default=0)
+        stages[op] = stage + (stage % 2 == place.is_traced)
+        awaited[op] = cuts if place.is_traced else sources
+
+    tapes = sorted({stage for stage in stages.values() if stage % 2 == 0})
+    deadlines = dict.fromkeys(tapes, math.inf)  # the first stage that waits for each tape
+    for op, sources in awaited.items():
+        for source in sources:
+            if stages.get(source) in deadlines:
+                deadlines[stages[source]] = min(deadlines[stages[source]], stages[op])
+    joined = dict(zip(tapes, tapes, strict=True))
+    for stage, following in reversed(list(pairwise(tapes))):
+        joined[stage] = joined[following] if deadlines[stage] > joined[following] else stage
+    return {op: joined.get(stage, stage) for op, stage in stages.items()}
 
 
 def is_sequential(op: Operation) -> bool:
@@ -153,24 +149,22 @@ def arrange(computation: Computation, places: Mapping[Operation, Placement]) -> 
     """Return the nodes of each segment, in the order they run, with their places."""
     from graphops.passes.scheduling import order_nodes  # networkx is slow to import, and only planning needs it.
 
-    before = _effect_order(computation.effects, places)
+    before = _effect_order(computation.effects)
     stages = assign_stages(places, before)
     order = order_nodes({op: (stages[op], wave) for op, wave in _waves(places, before).items()}, before)
     return [{op: places[op] for op in group} for _, group in groupby(order, stages.get)]
 
 
-def _effect_order(
-    effects: Sequence[Operation], places: Mapping[Operation, Placement]
-) -> dict[Operation, list[Operation]]:
+def _effect_order(effects: Sequence[Operation]) -> dict[Operation, list[Operation]]:
     """Return, for each stateful node, those that must run before it.
 
-    They keep their order. But the only effect of a loop on a tape is to fail, so only nodes in Python wait for one.
+    They keep their order. But the only effect of most loops is to fail, so only nodes that have another wait for one.
     """
     before: dict[Operation, list[Operation]] = {}
     last: list[Operation] = []
     loops: list[Operation] = []
     for op in (op for op in effects if op.stateful):
-        if places[op] is Placement.PYTHON:
+        if _has_effects(op):
             before[op], last, loops = last + loops, [op], []
         elif isinstance(op, LoweredLoop):
             before[op] = last
@@ -178,6 +172,13 @@ def _effect_order(
         else:
             before[op], last = last, [op]
     return before
+
+
+def _has_effects(op: Operation) -> bool:
+    """Return whether a stateful node may do more than to fail, or to draw from a random stream of its own."""
+    if isinstance(op, LoweredControlFlow):
+        return any(_has_effects(inner) for graph in op.subgraphs.values() for inner in graph.effects if inner.stateful)
+    return not isinstance(op, ops.Assert | Claim | DeferredError)
 
 
 def _waves(

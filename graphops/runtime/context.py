@@ -4,10 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from graphops.runtime.lru_cache import LruCache
 from graphops.runtime.state.values import State
 from graphops.steps.device import Device
-from graphops.steps.tape import BoundTape
 from ops_registry.core import Array
 from ops_registry.state.variables import VariableOp
 
@@ -17,7 +15,7 @@ class Planning:
     """What all the plans of a session and of its clones share."""
 
     device: Device
-    tapes: LruCache[BoundTape]
+    tape_bytes: int  # that the tapes of one segment may take
     optimize: bool
     declared: Callable[[VariableOp], VariableOp]  # the graph's own node for a copy of one
     has_value: Callable[[VariableOp], bool]  # whether reading a variable that no run has set would succeed

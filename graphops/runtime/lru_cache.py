@@ -1,6 +1,5 @@
 """A least-recently-used cache that is bounded in bytes."""
 
-import math
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -12,10 +11,10 @@ Value = TypeVar("Value")
 
 
 class LruCache(Generic[Value]):
-    """Drops the least recently used entries beyond `limit` or `most_entries`, but always keeps the newest."""
+    """Drops the least recently used entries beyond `limit`, but always keeps the newest."""
 
-    def __init__(self, limit: int, most_entries: float = math.inf) -> None:
-        self.limit, self.nbytes, self._most_entries = limit, 0, most_entries
+    def __init__(self, limit: int) -> None:
+        self.limit, self.nbytes = limit, 0
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._lock = threading.Lock()
         renew_in_children(self)
@@ -37,8 +36,11 @@ class LruCache(Generic[Value]):
         with self._lock:
             self.nbytes += nbytes - self._entries.pop(key, (value, 0))[1]
             self._entries[key] = value, nbytes
-            while (self.nbytes > self.limit and len(self) > 1) or len(self) > self._most_entries:
+            while self.nbytes > self.limit and len(self) > 1:
                 self.nbytes -= self._entries.popitem(last=False)[1][1]
+
+    def values(self) -> list[Value]:
+        return [value for value, _ in list(self._entries.values())]
 
     def clear(self) -> None:
         with self._lock:

@@ -1,5 +1,5 @@
-"""What every device needs to turn scheduled nodes into steps: buffers, views of them, the arena, and the tape's writer.
+"""The step list, which lies between the binders and the devices, and the passes over it.
 
-A step is one kernel call, and a tape is the list of steps for one set of shapes. Binding is writing that tape. An
-op's binder loads its kernels, and returns the bind function that writes its steps.
+An op's binder loads its kernels, and returns a bind function. Tracing calls those on buffers whose sizes are symbolic,
+and they add steps through a Writer. Passes then remove copies and lay out the arena, and a device encodes the result.
 """

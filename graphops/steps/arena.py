@@ -1,81 +1,88 @@
-"""Memory planning: laying blocks in one arena, so that those never alive together share space."""
+"""Memory planning: the pass that lays blocks in one arena, so that those never alive together share space.
+
+Their order is chosen once, from the sizes of the traced call. For any other sizes, each block then starts at the
+largest end among those that are below it while it is alive.
+"""
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import reduce
 
+from graphops.steps.buffers import Block
+from graphops.steps.lifetimes import Lifetime, lifetimes
 from graphops.steps.memory import ALIGNMENT
-from ops_registry.core import Array
-from ops_registry.core.scope import Origin
-
-ABSOLUTE, ARENA, ARRAYS = range(3)
-"""The bases that a block may lie at. A call's arrays follow: its inputs, then its results."""
+from graphops.steps.trace import Trace
+from ops_registry.core.sizes import hint_of, maximum, plain
 
 _LARGE = 16 * 1024  # bytes
+_MOST_GROWTH, _ANY_ARENA = 8, 16 << 20
+"""An order that suited far smaller sizes may waste space, so an arena that outgrows both of these is traced again."""
 
 
-@dataclass(slots=True, eq=False)
-class Block:
-    """Contiguous memory, `start` bytes from a base. It is alive from step `first` to step `last`."""
+def lay_out_arena(trace: Trace, faults_wait: bool) -> Trace:
+    """Return the trace with an offset for each temporary block.
 
-    nbytes: int
-    base: int = ARENA
-    start: int = 0
-    first: int = -1
-    last: int = -1
-    contents: Array | None = None  # of a constant
-    origin: Origin | None = None  # the node that asked for it
-    is_aliased: bool = False  # It lies in another block.
-    is_overwritten: bool = False  # A loop stores the next value that it carries here.
-
-
-class Alias(NamedTuple):
-    """A block that lies `offset` bytes into its `base`, as an operand of a concatenation does in the result."""
-
-    block: Block
-    base: Block
-    offset: int
-
-    def prolong_base(self) -> None:
-        """Keep the base alive for as long as the block is."""
-        block, base, _ = self
-        base.first = block.first if base.first < 0 else min(base.first, block.first)
-        base.last = max(base.last, block.last)
-
-    def place_block(self) -> None:
-        self.block.base, self.block.start = self.base.base, self.base.start + self.offset
-
-
-def place(blocks: Sequence[Block], reserved: int) -> int:
-    """Give each block its `start`, after `reserved` bytes, and return the arena's size.
-
-    Small blocks lie apart, where they cannot split a hole that a large one needs.
+    Blocks that are always small lie apart, where they cannot split a hole that a large one needs.
     """
-    small = [block for block in blocks if block.nbytes < _LARGE]
-    return _pack([block for block in blocks if block.nbytes >= _LARGE], _pack(small, reserved))
+    elsewhere = {*(given.buffer.block for given in trace.inputs), *(result.block for result in trace.results)}
+    small: dict[Block, Lifetime] = {}
+    large: dict[Block, Lifetime] = {}
+    for block, lifetime in lifetimes(trace, faults_wait=faults_wait).items():
+        if not block.is_constant and block not in elsewhere:
+            (small if type(plain(block.nbytes)) is int and block.nbytes < _LARGE else large)[block] = lifetime
+    offsets: dict[Block, int] = {}
+    top = _stack(large, _stack(small, 0, offsets), offsets)
+    trace.sizes.is_less(plain(top), max(_MOST_GROWTH * hint_of(top), _ANY_ARENA))
+    return replace(trace, offsets=offsets, arena_bytes=top)
 
 
-def _pack(blocks: Sequence[Block], reserved: int) -> int:
-    events = [event for block in blocks for event in ((block.first, False, block), (block.last, True, block))]
-    space = _FreeSpace(_rounded(reserved))
+def _stack(blocks: Mapping[Block, Lifetime], bottom: int, offsets: dict[Block, int]) -> int:
+    """Add the blocks to `offsets`, from `bottom` up, and return the top."""
+    starts, below = _pack(blocks)
+    ends: dict[Block, int] = {}
+    for block in sorted(blocks, key=starts.__getitem__):
+        offsets[block] = _highest([ends[other] for other in below[block]] or [bottom])
+        ends[block] = offsets[block] + _rounded(block.nbytes)
+    covered = {other for others in below.values() for other in others}
+    return _highest([end for block, end in ends.items() if block not in covered] or [bottom])
+
+
+def _highest(ends: list[int]) -> int:
+    return reduce(maximum, {id(end): end for end in ends}.values())
+
+
+def _pack(blocks: Mapping[Block, Lifetime]) -> tuple[dict[Block, int], dict[Block, list[Block]]]:
+    """Return where each block starts for the traced sizes, and the blocks that are at some time right below it."""
+    events = [(time, ends, block) for block, lifetime in blocks.items() for ends, time in enumerate(lifetime)]
+    space, starts, below = _FreeSpace(), dict[Block, int](), defaultdict(list)
+    alive: list[Block] = []  # by their starts
     for _, ends, block in sorted(events, key=lambda event: event[:2]):
+        nbytes = _rounded(max(hint_of(block.nbytes), 1))
+        if not ends:
+            starts[block] = space.take(nbytes)
+        place = bisect_left(alive, starts[block], key=starts.__getitem__)
         if ends:
-            space.release(block.start, block.start + _rounded(block.nbytes))
-        else:
-            block.start = space.take(_rounded(block.nbytes))
-    return space.top
+            space.release(starts[block], starts[block] + nbytes)
+            del alive[place]
+            continue
+        below[block] += alive[place - 1 : place] if place else []
+        if place < len(alive):
+            below[alive[place]].append(block)
+        alive.insert(place, block)
+    return starts, below
 
 
 def _rounded(nbytes: int) -> int:
-    return max(1, -(-nbytes // ALIGNMENT)) * ALIGNMENT
+    return -(-nbytes // ALIGNMENT) * ALIGNMENT
 
 
 class _FreeSpace:
     """The holes below `top`, as sorted (start, stop) pairs that do not touch."""
 
-    def __init__(self, top: int) -> None:
-        self.top = top
+    def __init__(self) -> None:
+        self.top = 0
         self.holes: list[tuple[int, int]] = []
 
     def take(self, nbytes: int) -> int:

@@ -2,21 +2,42 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-from graphops.steps.arena import ABSOLUTE, ARENA, Block
-from graphops.steps.memory import address_of
-from ops_registry.core import Array, Spec
+from ops_registry.core import Array, NotKnown, Spec, shapes
+from ops_registry.core.scope import Origin
 
 _WHOLE = slice(None)
-_REMEMBERED = 1024  # The nodes of a tape ask about the same few shapes.
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """Contiguous memory. A constant has `contents`, or else `elements`: integers that each call computes from sizes."""
+
+    nbytes: int
+    origin: Origin | None = None  # the node that asked for it
+    contents: Array | None = None
+    elements: Sequence[int] | None = None
+
+    @property
+    def is_constant(self) -> bool:
+        return self.contents is not None or self.elements is not None
+
+
+class Location(NamedTuple):
+    """A place in memory, `offset` bytes into a block."""
+
+    block: Block
+    offset: int
 
 
 @dataclass(slots=True, eq=False)
 class Buffer(Spec):
-    """A tensor in row-major order, `offset` bytes into a block. If not `needed`, nothing reads it."""
+    """A tensor in row-major order, `offset` bytes into a block. If not `needed`, nothing reads it.
+
+    Its `value`, if it has one, is whole. That may be an object array of traced sizes, which `array` pins.
+    """
 
     shape: tuple[int, ...]
     block: Block = field(kw_only=True)
@@ -32,9 +53,24 @@ class Buffer(Spec):
         return self.count * self.dtype.itemsize
 
     @property
-    def fills_arena_block(self) -> bool:
-        """Whether its block is in the arena and holds nothing else, so that it can still be put elsewhere."""
-        return self.block.base == ARENA and self.block.nbytes == self.nbytes and not self.block.is_aliased
+    def location(self) -> Location:
+        return Location(self.block, self.offset)
+
+    @property
+    def has_value(self) -> bool:
+        return self.value is not None
+
+    @property
+    def array(self) -> Array:
+        if self.value is None:
+            raise NotKnown
+        return self.value.astype(self.dtype, copy=False)
+
+    @property
+    def integers(self) -> tuple[int, ...]:
+        if self.value is None:
+            raise NotKnown
+        return tuple(self.value.ravel().tolist())
 
     def share(self, other: "Buffer", skipped: int = 0) -> None:
         """Become the elements of `other` that follow the first `skipped`, with no copy."""
@@ -46,9 +82,9 @@ class Buffer(Spec):
         return View(self, shape, row_major_strides(shape))
 
 
-def lasting_buffer(array: Array) -> Buffer:
-    """Return the buffer of a row-major array that will outlive every tape that names it."""
-    return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, ABSOLUTE, address_of(array)))
+def constant_buffer(array: Array) -> Buffer:
+    """Return the buffer of a row-major array, which each tape that names it keeps alive."""
+    return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, contents=array))
 
 
 class View(NamedTuple):
@@ -61,7 +97,13 @@ class View(NamedTuple):
 
     @property
     def is_contiguous(self) -> bool:
-        return _is_dense(self.shape, self.strides)
+        axes = zip(self.shape, self.strides, row_major_strides(self.shape), strict=True)
+        return all(size == 1 or stride == dense for size, stride, dense in axes)
+
+    @property
+    def location(self) -> Location:
+        """Where its first element is."""
+        return Location(self.buffer.block, self.buffer.offset + self.start * self.buffer.dtype.itemsize)
 
     def indexed(self, key: Sequence[int | slice | None]) -> "View":
         """Apply a key with an entry in range for each axis."""
@@ -72,18 +114,19 @@ class View(NamedTuple):
                 view = View(buffer, (*shape[:axis], 1, *shape[axis:]), (*strides[:axis], 0, *strides[axis:]), start)
             elif entry != _WHOLE:
                 view = view.along(axis, entry)
-            axis += not isinstance(entry, int)
+            axis += entry is None or isinstance(entry, slice)
         return view
 
     def along(self, axis: int, entry: int | slice) -> "View":
         """Apply `entry` to one axis."""
         shape, strides, start = list(self.shape), list(self.strides), self.start
-        if isinstance(entry, int):
-            start += entry % shape.pop(axis) * strides.pop(axis)
+        if isinstance(entry, slice):
+            first, count = shapes.sliced(shape[axis], entry)
+            start += first * strides[axis] if count else 0
+            shape[axis], strides[axis] = count, (entry.step or 1) * strides[axis] if count > 1 else 0
         else:
-            picked = range(shape[axis])[entry]
-            start += picked.start * strides[axis] if picked else 0
-            shape[axis], strides[axis] = len(picked), picked.step * strides[axis] if len(picked) > 1 else 0
+            size = shape.pop(axis)
+            start += (entry + size if entry < 0 else entry) * strides.pop(axis)
         return View(self.buffer, tuple(shape), tuple(strides), start)
 
     def transposed(self, axes: Sequence[int]) -> "View":
@@ -97,12 +140,6 @@ class View(NamedTuple):
         return View(buffer, shape, (0,) * (len(shape) - len(own)) + strides, start)
 
 
-@lru_cache(_REMEMBERED)
-def _is_dense(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
-    return all(size == 1 or a == b for size, a, b in zip(shape, strides, row_major_strides(shape), strict=True))
-
-
-@lru_cache(_REMEMBERED)
 def row_major_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     strides = [1] * len(shape)
     for axis in range(len(shape) - 1, 0, -1):
@@ -119,11 +156,6 @@ def layout_table(shape: Sequence[int], *strides: Sequence[int]) -> list[int]:
     >>> layout_table((2, 3, 4), (12, 4, 1), (0, 0, 1))
     [2, 3, 4, 1, 1, 6, 4, 0]
     """
-    return list(_layout_table(*map(tuple, (shape, *strides))))
-
-
-@lru_cache(_REMEMBERED)
-def _layout_table(shape: tuple[int, ...], *strides: tuple[int, ...]) -> list[int]:
     axes: list[list[int]] = []
     for size, *steps in reversed(list(zip(shape, *strides, strict=True))):
         if size == 1:

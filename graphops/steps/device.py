@@ -1,15 +1,20 @@
-"""The interface of a device, through which the runtime loads kernels, writes tapes and moves arrays."""
+"""The interface of a device, through which the runtime loads kernels, traces and encodes segments, and moves arrays."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 from graphops.passes.device import DeviceDescription
-from graphops.steps.buffers import Buffer, lasting_buffer
+from graphops.steps.buffers import Buffer, constant_buffer
 from graphops.steps.dispatch import Bind
+from graphops.steps.memory import address_of, aligned_empty, array_at
+from graphops.steps.tape import Tape
+from graphops.steps.trace import Trace
 from graphops.steps.writer import Listener, Writer
 from ops_registry import Operation
-from ops_registry.core import Array
+from ops_registry.core import Array, Spec
 from ops_registry.core.arrays import as_array
 from ops_registry.core.dtypes import DType
 
@@ -26,6 +31,8 @@ class Device(DeviceDescription, ABC):
     The default methods suit a device that shares Python's memory.
     """
 
+    may_fork = False  # whether independent loops may run side by side
+
     def __init__(self) -> None:
         self.arenas: list[Any] = []  # of finished calls
         self.listen: Callable[[Writer], Listener] | None = None
@@ -37,26 +44,43 @@ class Device(DeviceDescription, ABC):
 
     @abstractmethod
     def choose_kernels(self, op: Operation) -> Bind:
-        """Load what an op needs, and return what writes its calls on a tape."""
+        """Load what an op needs, and return what adds its steps to a trace."""
+
+    @abstractmethod
+    def encode(self, trace: Trace) -> Tape: ...
 
     @abstractmethod
     def _new_writer(self) -> Writer: ...
 
-    def new_tape(self) -> Writer:
-        tape = self._new_writer()
-        tape.listener = self.listen and self.listen(tape)
-        return tape
+    def new_writer(self) -> Writer:
+        writer = self._new_writer()
+        writer.listener = self.listen and self.listen(writer)
+        return writer
 
     def editable_kernel(self, op: Operation) -> Editable | None:
         """Return the user's kernel that runs `op`, if its code may change between runs."""
         return None
 
     def prepare(self) -> None:
-        """Start to compile the kernels that every tape needs."""
+        """Start to compile the kernels that every program needs."""
+        self.host.prepare()
 
     def constant(self, array: Array) -> Buffer:
-        """Return the buffer of a row-major array that will outlive every tape that names it."""
-        return lasting_buffer(array)
+        """Return the buffer of a row-major array that many traces may name."""
+        return constant_buffer(array)
+
+    def allocate(self, nbytes: int) -> tuple[Any, int]:
+        """Return what owns some new memory, and its address."""
+        memory = aligned_empty((nbytes,), np.dtype(np.uint8), nbytes)
+        return memory, address_of(memory)
+
+    def view(self, memory: Any, spec: Spec) -> Array:
+        """Return an array that takes over memory from `allocate`."""
+        return np.ndarray(spec.concrete_shape, spec.dtype, memory)
+
+    def read(self, address: int, spec: Spec) -> Array:
+        """Return a copy, on the host, of the array at an address."""
+        return array_at(address, spec).copy()
 
     def keep(self, array: Array) -> Array:
         """Return the device's form of an array that many runs will read, and that will not change."""

@@ -1,16 +1,13 @@
-"""The iteration space of a fused kernel: how it walks tensors of given shapes.
-
-That is a pure function of the group and the shapes, so it is cached, and equal groups share it.
-"""
+"""The iteration space of a fused kernel: how it walks tensors of given shapes."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from math import prod
 from typing import NamedTuple, TypeAlias, cast
 
 from graphops.internal_ops.fusion.groups import Group, group_shapes
 from graphops.internal_ops.fusion.slices import StaticSlice
 from graphops.steps.buffers import Buffer, View, layout_table, row_major_strides
+from ops_registry.core.sizes import maximum, minimum
 
 GRAIN = 512  # the elements in a unit of work
 SHORT_ROW, ROWS_JOINED, MANY_ROWS = 64, 64, 512
@@ -63,7 +60,6 @@ def _sliced(view: View, window: StaticSlice) -> View:
     return part.broadcast(window.result_shape(view.shape)) if window.multiples else part
 
 
-@lru_cache(maxsize=256)
 def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> list[KernelCall]:
     """Return the kernel calls of a group. Nearly always all results have one shape, and so there is one call.
 
@@ -71,7 +67,10 @@ def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> list[KernelCall]:
     """
     views, (output_shapes, domains) = operand_views(group, input_shapes), group_shapes(group, input_shapes)
     domains = domains[: len(group.fusion.results)]
-    nonempty = dict.fromkeys(domain for domain, shape in zip(domains, output_shapes, strict=False) if 0 not in shape)
+    nonempty: list[_Shape] = []
+    for domain, shape in zip(domains, output_shapes, strict=False):
+        if 0 not in shape and domain not in nonempty:
+            nonempty.append(domain)
     largest_first = sorted(nonempty, key=lambda domain: (prod(domain), len(domain)), reverse=True)
     return [_call(group, views, domain or (1,), [other == domain for other in domains]) for domain in largest_first]
 
@@ -97,7 +96,7 @@ def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -
     if fusion.reduces:
         outer = layout_table(domain[:-1], *(steps[:-1] for steps in strides))[2:]
         span = max(domain[-1], 1)
-        rows, row_cost = max(GRAIN // span, 1), span * cost + max(fusion.depths) * _NS_PER_REDUCTION
+        rows, row_cost = maximum(GRAIN // span, 1), span * cost + max(fusion.depths) * _NS_PER_REDUCTION
         axes = [domain[-1], *(steps[-1] for steps in strides), *outer]
         return KernelCall(domain, readings, scratch, axes, rows * span, prod(domain[:-1]) * span, rows * row_cost)
     rank, entry, *axes = layout_table(domain, *strides)
@@ -105,7 +104,7 @@ def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -
         axes += [1] + [0] * len(strides)
     elif rank == 2 and axes[0] < SHORT_ROW and axes[entry] >= MANY_ROWS:
         readings, axes = _with_rows_joined(readings, axes)
-    return KernelCall(domain, readings, scratch, axes, GRAIN, prod(domain), min(GRAIN, prod(domain)) * cost)
+    return KernelCall(domain, readings, scratch, axes, GRAIN, prod(domain), minimum(GRAIN, prod(domain)) * cost)
 
 
 def _dense(shape: _Shape, domain: _Shape) -> _Shape:

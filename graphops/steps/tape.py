@@ -1,43 +1,68 @@
-"""The interface of a finished tape, and the errors that its kernels report."""
+"""A Tape: a trace that is encoded for the walker, and the errors that its kernels report."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
-from graphops.steps.buffers import Buffer
+from graphops.steps import convention as c
+from graphops.steps.buffers import Block, Buffer
+from graphops.steps.ir import Launch
+from graphops.steps.trace import Trace
 from ops_registry import InvalidArgumentError
-from ops_registry.core import Array
+from ops_registry.core import Array, Spec
 from ops_registry.core.scope import Origin
+from ops_registry.core.sizes import TracedSize, hint_of
 
-Commit: TypeAlias = Callable[[], object]
-"""Publishes the variables that a tape overwrites. It runs no Python code, so no signal handler runs within it."""
+_BYTES_PER_STEP, _BYTES_PER_SIZE = 1000, 400
 
 
-class BoundTape(Protocol):
-    """The steps of a segment for one set of shapes, ready to run."""
+@dataclass(frozen=True, eq=False)
+class Tape:
+    """It is immutable, so any number of calls can run it at once, each with a copy of the `slots`.
 
-    arena_bytes: int
+    `blames` has each launch that may report a fault, by its position among the steps, with the slot of its culprit.
+    `bases` has the slot, and the offset from the address in it, at which each block lies.
+    """
+
+    trace: Trace
+    words: Array
+    slots: Array
+    blames: Mapping[int, tuple[Launch, int]]
+    bases: Mapping[Block, tuple[int, int]]
 
     @property
     def nbytes(self) -> int:
         """An estimate of the memory that this tape alone keeps alive."""
+        traced = _BYTES_PER_STEP * (len(self.trace.steps) + 2) + _BYTES_PER_SIZE * len(self.trace.sizes.sizes)
+        return self.words.nbytes + 2 * self.slots.nbytes + traced
 
-    def run(self, inputs: Sequence[Array], arenas: list[Any], commit: Commit | None = None) -> list[Array]:
-        """Return new result arrays. `inputs` are row-major, with the shapes that were bound.
+    @property
+    def hungriest(self) -> Origin | None:
+        """The node with the largest buffer, which is named if memory runs out."""
+        blocks = (block for block in self.bases if block.origin)
+        return max(blocks, key=lambda block: hint_of(block.nbytes), default=Block(0)).origin
 
-        With `commit`, either that is called and then every step runs, or neither happens, whenever Ctrl-C is pressed.
-        """
+    def error(self, launch: Launch, culprit: int, slots: Array, read: Callable[[int, Spec], Array]) -> Exception:
+        """Return the error of a launch that has reported a fault. `read` gives the array at an address."""
+        values = self.trace.sizes.evaluate(self._given(slots))
 
+        def value(size: int) -> int:
+            return values[size.number] if isinstance(size, TracedSize) else size
 
-Fault: TypeAlias = str | Callable[[Callable[[Buffer], Array]], str]
-"""A message in which `{}` stands for the culprit, or a function that writes one, given a way to see buffers."""
+        def view(buffer: Buffer) -> Array:
+            block, offset = buffer.block, value(buffer.offset)
+            while base := self.trace.aliases.get(block):
+                block, offset = base.block, offset + value(base.offset)
+            slot, start = self.bases[block]
+            return read(int(slots[slot]) + value(start) + offset, Spec(buffer.dtype, tuple(map(value, buffer.shape))))
 
+        if isinstance(launch.fault, str):  # A traced size prints as its number.
+            message = re.sub(r"\$(\d+)", lambda match: str(values[int(match[1])]), launch.fault).format(culprit)
+        else:
+            message = launch.fault(view)
+        return launch.origin.blame(InvalidArgumentError(message))
 
-class Blame(NamedTuple):
-    """What to say if a step's kernel reports a fault."""
-
-    origin: Origin
-    fault: Fault
-
-    def error(self, culprit: int, view: Callable[[Buffer], Array]) -> Exception:
-        message = self.fault.format(culprit) if isinstance(self.fault, str) else self.fault(view)
-        return self.origin.blame(InvalidArgumentError(message))
+    def _given(self, slots: Array) -> Sequence[int]:
+        firsts = self.words[c.INPUTS + c.FIRST_SLOT : self.words[c.RESULTS] : c.INPUT_WORDS].tolist()
+        parts = (slots[first + 1 :][: len(given.sizes)] for first, given in zip(firsts, self.trace.inputs, strict=True))
+        return [size for part in parts for size in part.tolist()]

@@ -1,26 +1,31 @@
-"""The interface through which binders write a tape, on any device."""
+"""The interface through which binders add steps to a trace, on any device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Sequence
 from math import prod
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from graphops.steps.arena import ABSOLUTE, ARRAYS, Block
-from graphops.steps.buffers import Buffer, View
+from graphops.steps.aliasing import remove_copies
+from graphops.steps.arena import lay_out_arena
+from graphops.steps.buffers import Block, Buffer, Location, View, constant_buffer
+from graphops.steps.ir import Commit, Copy, Fork, If, Launch, Loop, Steps
 from graphops.steps.memory import MAX_BYTES, check_fits_in_memory
-from graphops.steps.tape import BoundTape
-from ops_registry import Operation
-from ops_registry.core import Array, Spec
+from graphops.steps.trace import Trace, TraceInput
+from ops_registry import Operation, ResourceExhaustedError
+from ops_registry.core import Array, Spec, shapes
 from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
+from ops_registry.core.sizes import SizeTrace, hint_of, plain
+from ops_registry.core.sizes.operators import LIMIT
 from ops_registry.core.spec import MAX_TRACKED_SIZE
+
+WORD = np.dtype(np.int64)
 
 
 class Listener(Protocol):
-    """Observes what is written on a tape, as the profiler does."""
+    """Observes a trace as it is written, as the profiler does."""
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None: ...
 
@@ -29,25 +34,27 @@ class Listener(Protocol):
 
     def end(self) -> None: ...
 
-    def finish(self, finish: Callable[[], BoundTape]) -> BoundTape: ...
-
-
-def is_bookkeeping(specs: Iterable[Spec]) -> bool:
-    """Return whether tensors are a few integers or bools each, such as sizes, counters and conditions."""
-    return all(spec.dtype.kind in "bi" and spec.size is not None and spec.size <= MAX_TRACKED_SIZE for spec in specs)
+    def finish(self, finish: Callable[[], Trace]) -> Trace: ...
 
 
 class Writer(ABC):
-    """Collects the steps of one tape. `origin` is the node whose steps are being added.
+    """Collects the steps of one trace. `origin` is the node whose steps are being added.
 
-    If it `folds_integers`, bookkeeping whose operands are known is computed at once, and takes no step.
+    Unless it `traces_sizes`, the trace is only for the shapes and values that it is given.
     """
 
     origin: Origin
     listener: Listener | None = None
-    folds_integers, may_pause, may_fork = False, True, True
-    unrolled_nodes = _input_count = 0
+    traces_sizes = may_fork = True
+    faults_wait = False  # whether the steps go on after a kernel has reported a fault
     _unchecked_bytes = MAX_BYTES  # A larger buffer is held to the host's memory.
+
+    def __init__(self) -> None:
+        self._sizes = SizeTrace()
+        self._inputs: list[TraceInput] = []
+        self._steps: Steps = []
+        self._tables: dict[tuple[object, ...], Block] = {}
+        self._depth = 0  # in loops, branches and forks
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         """Say whose steps come next."""
@@ -56,33 +63,68 @@ class Writer(ABC):
             self.listener.begin(op, inputs, outputs)
 
     def end(self) -> None:
-        """Say that a kernel's node has all its steps. A loop or a branch ends when a node outside it begins."""
+        """Say that a node has all its steps."""
         if self.listener:
             self.listener.end()
 
-    def input(self, array: Array, known: bool) -> Buffer:
-        """Declare the next input. If it is `known`, the tape is only for this value of it."""
-        self._input_count += 1
-        block = Block(array.nbytes, ARRAYS + self._input_count - 1)
-        return Buffer(array.dtype, array.shape, np.array(array) if known else None, block=block)
+    def input(self, given: Spec, declared: shapes.Shape) -> Buffer:
+        """Declare the next input, from what the traced call has for it: a shape, and a value if that matters.
+
+        Sizes that the graph has `declared` are pinned. So are 0 and 1, which binders treat apart.
+        """
+        dims, value = given.concrete_shape, given.value
+        if max(dims, default=0) >= LIMIT:
+            raise ResourceExhaustedError(f"{given} is too large for any memory")
+        known = declared if declared is not None and len(declared) == len(dims) else [None] * len(dims)
+        sizes, is_free = list(map(self._sizes.input, dims)), self.traces_sizes and value is None
+        shape = tuple([s if is_free and k is None and s >= 2 else int(s) for s, k in zip(sizes, known, strict=True)])
+        fixed = None
+        if value is not None and self.traces_sizes and _can_be_traced(value):
+            sizes += (elements := [self._element(number, given.dtype) for number in value.ravel().tolist()])
+            value = np.array(elements, object).reshape(dims)
+        elif value is not None:
+            value, fixed = value.copy(), value.tobytes()
+        buffer = Buffer(given.dtype, shape, value, block=Block(prod(shape) * given.dtype.itemsize))
+        self._inputs.append(TraceInput(buffer, sizes, fixed))
+        return buffer
+
+    def _element(self, number: int, dtype: DType) -> Any:
+        size = self._sizes.input(int(number))
+        size.least = 0 if dtype.kind == "b" else int(np.iinfo(dtype).min)
+        return size
 
     def constant(self, array: Array) -> Buffer:
-        """Declare a row-major constant, which the tape keeps alive."""
-        return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, ABSOLUTE, contents=array))
+        """Declare a row-major constant."""
+        return constant_buffer(array)
+
+    def computed(self, dtype: DType, value: Array) -> Buffer:
+        """Declare a tensor that is known without a kernel. Its value may be an object array of traced sizes."""
+        if value.dtype != dtype and all(type(plain(element)) is int for element in value.flat):
+            value = value.astype(dtype)
+        if value.dtype == dtype:
+            return self.constant(value)
+        return Buffer(dtype, value.shape, value, block=self._table(value.ravel().tolist(), dtype))
 
     def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
         """Declare a buffer in the arena. It takes space only between the first and last call that use it."""
         nbytes = prod(shape) * dtype.itemsize
-        buffer = Buffer(dtype, tuple(shape), block=Block(nbytes, origin=self.origin), needed=needed)
-        if not 0 < nbytes <= self._unchecked_bytes:
-            check_fits_in_memory(buffer, self.origin, now=False)  # An idle arena may hold it.
+        buffer = Buffer(dtype, tuple(shape), block=Block(nbytes, self.origin), needed=needed)
+        if not 0 < nbytes <= MAX_BYTES:
+            check_fits_in_memory(buffer, self.origin, now=False)
+        elif hint_of(nbytes) > self._unchecked_bytes:  # An idle arena may hold it.
+            check_fits_in_memory(Spec(dtype, tuple(map(hint_of, shape))), self.origin, now=False)
         return buffer
 
-    def copy(self, source: View, target: View) -> None:
+    def copy(self, source: View, target: View, joins: bool = False) -> None:
         """Add a step that copies between two views of one shape and dtype."""
-        here, there = source.buffer, target.buffer
-        if here.block is not there.block or here.offset != there.offset or source[1:] != target[1:]:
-            self._copy(source, target)  # Otherwise an update in place starts from what is already there.
+        here, there, count = source.location, target.location, len(self._steps)
+        if here.block is there.block and here.offset == there.offset and source.strides == target.strides:
+            return  # An update in place starts from what is already there.
+        self._copy(source, target)
+        if len(self._steps) > count and not self._depth and source.is_contiguous and target.is_contiguous:
+            nbytes, launch = prod(source.shape) * source.buffer.dtype.itemsize, self._steps[-1]
+            assert isinstance(launch, Launch)
+            self._steps[-1] = Copy(here, there, nbytes, launch, joins)
 
     def assign(self, out: Buffer, view: View) -> None:
         """Make `out` hold the elements of `view`, without a copy if they already lie in order."""
@@ -92,29 +134,85 @@ class Writer(ABC):
             self.copy(view, out.view(view.shape))
 
     def join(self, parts: Sequence[tuple[Buffer, View]]) -> None:
-        """Concatenate: fill a new buffer from some parts, each paired with the view of the buffer that it fills."""
+        """Concatenate: fill a new buffer from some parts, each paired with the view of the buffer that it fills.
+
+        A part that is computed in place keeps the whole alive, which is not worth it for an unusually small one.
+        """
         for part, section in parts:
-            self.copy(part.view(), section)
+            self.copy(part.view(), section, 2 * len(parts) * hint_of(part.nbytes) >= hint_of(section.buffer.nbytes))
+
+    def hold(self, *buffers: Buffer) -> None:
+        """Keep buffers alive for the message of the last step's fault."""
+        assert isinstance(self._steps[-1], Launch)
+        self._steps[-1].held += [buffer.block for buffer in buffers]
+
+    def commit(self) -> None:
+        """Add the step at which the caller publishes the variables that the next steps overwrite."""
+        self._steps.append(Commit())
+
+    def branch(self, flag: Buffer, if_true: Callable[[], None], if_false: Callable[[], None]) -> None:
+        """Have each function add the steps of one branch, between which the bool `flag` chooses."""
+        if flag.has_value:
+            (if_true if flag.array else if_false)()
+        else:
+            self._steps.append(If(flag.location, self._nested(if_true), self._nested(if_false)))
+
+    def loop(self, flag: Buffer, body: Callable[[], None]) -> None:
+        """Have a function add steps that are repeated for as long as the first byte of `flag` is nonzero."""
+        self._steps.append(Loop([], flag.location, self._nested(body)))
 
     def fork(self, branches: Sequence[Callable[[], None]]) -> None:
         """Have each function add steps that are independent of the others'."""
-        for write in branches:
-            write()
+        if self.may_fork and len(branches) > 1:
+            self._steps.append(Fork(list(map(self._nested, branches))))
+        else:
+            for write in branches:
+                write()
 
-    def finish(self, outputs: Sequence[Buffer]) -> BoundTape:
-        """Return the tape whose results are `outputs`."""
-        return self.listener.finish(partial(self._finish, outputs)) if self.listener else self._finish(outputs)
+    def finish(self, outputs: Sequence[Buffer], dying: Collection[int] = (), placed: Collection[int] = ()) -> Trace:
+        """Return the trace whose results are `outputs`, with every pass applied.
+
+        It may overwrite the inputs at the positions in `dying`, and return them as results that are not `placed`.
+        """
+
+        def finish() -> Trace:
+            results = [self._result(buffer) for buffer in outputs]
+            trace = Trace(self._sizes, self._inputs, self._steps, results)
+            taken = {self._inputs[position].buffer.block for position in dying}
+            trace = remove_copies(trace, taken, {results[position].block for position in placed}, self.faults_wait)
+            return lay_out_arena(trace, self.faults_wait)
+
+        return self.listener.finish(finish) if self.listener else finish()
+
+    def _result(self, output: Buffer) -> Buffer:
+        result = Buffer(output.dtype, output.shape, output.value, block=Block(output.nbytes, output.block.origin))
+        self.copy(output.view((output.count,)), result.view((output.count,)))
+        return result
 
     @abstractmethod
-    def _finish(self, outputs: Sequence[Buffer]) -> BoundTape: ...
+    def _copy(self, source: View, target: View) -> None:
+        """Add the one launch that copies, unless there are no elements."""
 
-    @abstractmethod
-    def _copy(self, source: View, target: View) -> None: ...
+    def _nested(self, write: Callable[[], None]) -> Steps:
+        outer, self._steps, self._depth = self._steps, [], self._depth + 1
+        write()
+        inner, self._steps, self._depth = self._steps, outer, self._depth - 1
+        return inner
 
-    def _move_out(self, outputs: Sequence[Buffer]) -> None:
-        """Give each result a block of its own, at the bases that follow those of the inputs."""
-        for base, buffer in enumerate(outputs, ARRAYS + self._input_count):
-            if not buffer.fills_arena_block:
-                source, buffer = buffer, self.allocate(buffer.dtype, buffer.shape)
-                self.copy(source.view(), buffer.view())
-            buffer.block.base = base
+    def _argument(self, value: Any) -> Any:
+        """Return a binder's argument as a launch holds it: a Buffer, a View or a list of integers as a Location."""
+        if isinstance(value, Buffer | View):
+            return value.location
+        return Location(self._table(value, WORD), 0) if isinstance(value, list) else value
+
+    def _table(self, elements: Sequence[int], dtype: DType) -> Block:
+        key = (dtype, *map(repr, elements))
+        if key not in self._tables:
+            self._tables[key] = Block(len(elements) * dtype.itemsize, elements=elements)
+        return self._tables[key]
+
+
+def _can_be_traced(value: Array) -> bool:
+    if value.dtype.kind not in "bi" or value.size > MAX_TRACKED_SIZE:
+        return False
+    return all(abs(number) < LIMIT for number in value.ravel().tolist())

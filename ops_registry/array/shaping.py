@@ -73,9 +73,9 @@ class ShapeQuery(Operation, registered=False):
 
 def _counted(dtype: dtypes.DType, sizes: Dims | shapes.Size) -> Spec:
     value = np.array(sizes, object)
-    largest = max(filter(None, value.flat), default=0)
-    if largest >= (2**31 if dtype == np.int32 else 2**63):
-        raise InvalidArgumentError(f"{sizes} does not fit in {dtype}{': use out_type=int64' * (largest < 2**63)}")
+    for size in value.flat:
+        if size is not None and size >= (2**31 if dtype == np.int32 else 2**63):
+            raise InvalidArgumentError(f"{sizes} does not fit in {dtype}{': use out_type=int64' * (size < 2**63)}")
     return tracked(dtype, value)
 
 

@@ -74,11 +74,6 @@ def _slice_length(whole: shapes.Size, start: shapes.Size, count: shapes.Size) ->
     return None if whole is None or start is None else whole - start
 
 
-def _count(steps: range) -> int:
-    """Return the length of a range. `len` overflows on the sizes that a declared shape can have."""
-    return max(0, -((steps.start - steps.stop) // steps.step))
-
-
 class Strided(Operation, registered=False):
     """Base of the strided slice ops, which turns `begin`, `end`, `strides` and the five masks into a NumPy index."""
 
@@ -129,13 +124,12 @@ class Strided(Operation, registered=False):
         dims: list[shapes.Size] = []
         for entry in self.key(len(whole), begin.sizes, end.sizes, strides.sizes):
             size = 1 if entry is None else next(sizes)
-            if isinstance(entry, int):
-                if size is not None:
-                    shapes.axis_of(entry, size, "index")
-            elif isinstance(entry, slice):
-                dims.append(size and _count(range(size)[entry]))
-            elif entry is not _UNKNOWN_INDEX:
+            if isinstance(entry, slice):
+                dims.append(size and shapes.sliced(size, entry)[1])
+            elif entry is None or entry is _UNKNOWN_RANGE:
                 dims.append(1 if entry is None else None)
+            elif entry is not _UNKNOWN_INDEX and size is not None:
+                shapes.axis_of(entry, size, "index")
         return tuple(dims)
 
     def part_of(self, whole: Array, begin: Array, end: Array, strides: Array) -> Array:

@@ -151,6 +151,27 @@ def distinct_axes(axes: Sequence[int], rank: int, what: str = "axis") -> tuple[i
     return result
 
 
+def sliced(size: int, picked: slice) -> tuple[int, int]:
+    """Return the first index that a slice picks from an axis, and how many it picks.
+
+    That is what `range(size)[picked]` tells, but `range` would pin a traced size.
+
+    >>> sliced(10, slice(2, None, 3)), sliced(10, slice(None, -4, -1)), sliced(3, slice(5, 9))
+    ((2, 3), (9, 3), (3, 0))
+    """
+    step = 1 if picked.step is None else picked.step
+    first, last = (0, size) if step > 0 else (size - 1, -1)
+    low, high = (first, last) if step > 0 else (last, first)
+
+    def clamped(bound: int | None, default: int) -> int:
+        if bound is None:
+            return default
+        return max(bound + size, low) if bound < 0 else min(bound, high)
+
+    start = clamped(picked.start, first)
+    return start, max(-((start - clamped(picked.stop, last)) // step), 0)
+
+
 def with_size(dims: Dims, axis: int, size: Size) -> Dims:
     """Return `dims` with `size` in place of the one at `axis`."""
     return (*dims[:axis], size, *dims[axis + 1 :])

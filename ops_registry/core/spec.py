@@ -12,6 +12,7 @@ from ops_registry.core import shapes
 from ops_registry.core.dtypes import Array, DType, name_of
 from ops_registry.core.errors import InvalidArgumentError
 from ops_registry.core.shapes import Dims, Shape, Size
+from ops_registry.core.sizes import TracedSize
 
 MAX_TRACKED_SIZE = 64  # Values are followed through the graph only if they could be a shape.
 
@@ -108,7 +109,7 @@ class Spec:
 
 
 def tracked(dtype: DType, value: Array) -> Spec:
-    """Return the spec of an integer value that may have gaps."""
-    if value.dtype == object and None not in value.ravel().tolist():
+    """Return the spec of an integer value that may have gaps, or hold traced sizes."""
+    if value.dtype == object and not any(x is None or type(x) is TracedSize for x in value.flat):
         value = value.astype(np.int64).astype(dtype)
     return Spec(dtype, value.shape, value)

@@ -7,7 +7,7 @@ import graphops
 from graphops import functional as F
 from graphops import ops
 from graphops.internal_ops.control_flow import LoweredControlFlow
-from graphops.internal_ops.host_control import HostControlFlow
+from graphops.internal_ops.functional_control import FunctionalControlFlow
 
 
 def planned(session):
@@ -22,7 +22,7 @@ def agree(graph, fetches, *feeds, on_tape=True):
         for actual, expected in zip(fast.run(fetches, values), plain.run(fetches, values), strict=True):
             assert actual.shape == expected.shape
             np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-6)
-    assert any(isinstance(op, HostControlFlow) for op in planned(fast)) != on_tape
+    assert any(isinstance(op, FunctionalControlFlow) for op in planned(fast)) != on_tape
     return planned(fast)
 
 
@@ -359,7 +359,7 @@ def test_an_assert_in_a_loop_shows_the_values_of_its_step(graph):
     session = graphops.Session(graph)
     with pytest.raises(graphops.InvalidArgumentError, match="assertion failed: at step 30"):
         session.run(count)
-    assert not any(isinstance(op, HostControlFlow) for op in planned(session))
+    assert not any(isinstance(op, FunctionalControlFlow) for op in planned(session))
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -377,4 +377,4 @@ def test_a_loop_over_strings_stays_in_python(graph):
     _, text = graphops.while_loop(lambda i, _: i < 2, lambda i, s: (i + 1, ops.StringJoin([s, s]).output), (0, "a"))
     session = graphops.Session(graph)
     assert session.run(text) == b"aaaa"
-    assert any(isinstance(op, HostControlFlow) for op in planned(session))
+    assert any(isinstance(op, FunctionalControlFlow) for op in planned(session))

@@ -41,7 +41,7 @@ def _decoded(
     kinds: dict[str, str],
     scratch: dict[str, int],
     words: Any,
-    bases: Any,
+    slots: Any,
     start: Any,
     stop: Any,
     thread: Any,
@@ -51,13 +51,15 @@ def _decoded(
     def next_word() -> Any:
         return builder.load(builder.gep(words, [_WORD(next(positions))]))
 
+    def next_slot() -> Any:
+        return builder.load(builder.gep(slots, [next_word()]))
+
     def decode(name: str, kind: str) -> Any:
         if kind == "formula":  # It was chosen by its type, and has no value.
             return ir.Constant(_POINTER, None)
         if kind == "pointer":
-            base = builder.load(builder.gep(bases, [next_word()]))
-            offset = builder.add(next_word(), builder.mul(thread, _WORD(scratch.get(name, 0))))
-            return builder.inttoptr(builder.add(base, offset), _POINTER)
-        return builder.bitcast(next_word(), ir.DoubleType()) if kind == "float" else next_word()
+            address = builder.add(next_slot(), next_slot())
+            return builder.inttoptr(builder.add(address, builder.mul(thread, _WORD(scratch.get(name, 0)))), _POINTER)
+        return builder.bitcast(next_word(), ir.DoubleType()) if kind == "float" else next_slot()
 
     return [start, stop, *starmap(decode, list(kinds.items())[2:])]

@@ -18,8 +18,10 @@ SOURCES = KernelSources(
     imported=(
         "graphops/cpu/tape/stopwatch.py",
         "graphops/cpu/target.py",
-        "graphops/steps/arena.py",
+        "graphops/steps/convention.py",
         "graphops/steps/memory.py",
+        "ops_registry/core/shapes.py",
+        "ops_registry/core/sizes/operators.py",
         "ops_registry/nn/windows.py",
     ),
 )

@@ -14,7 +14,7 @@ _WORD, _HALF_WORD = ir.IntType(64), ir.IntType(32)
 _IS_X86 = llvm.get_process_triple().startswith("x86_64")
 
 KERNEL_TYPE = ir.FunctionType(_WORD, [_WORD.as_pointer(), _WORD.as_pointer(), _WORD, _WORD, _WORD])
-"""`status = kernel(arguments, bases, start, stop, thread)`, where `thread` numbers those that share the step from 0."""
+"""`status = kernel(arguments, slots, start, stop, thread)`, where `thread` numbers those that share the step from 0."""
 
 FLUSH_DENORMALS = 0x8040 if _IS_X86 else 1 << 24
 """The bits of the mode, MXCSR or FPCR, that treat denormal inputs and results as zero."""
@@ -42,7 +42,31 @@ def byte_at(typer: Any, address: Any) -> Any:
 
 
 @primitive
-def call_walker(typer: Any, address: Any, frame: Any) -> Any:
+def write_integer(typer: Any, address: Any, value: Any, itemsize: Any) -> Any:
+    """Store the low bytes of a word. Their number is a literal."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        narrow = ir.IntType(8 * itemsize.literal_value)
+        builder.store(builder.trunc(values[1], narrow), builder.inttoptr(values[0], narrow.as_pointer()), align=1)
+
+    return (
+        (types.none(types.int64, types.int64, itemsize), emit) if isinstance(itemsize, types.IntegerLiteral) else None
+    )
+
+
+@primitive
+def copy_bytes_at(typer: Any, target: Any, source: Any, count: Any) -> Any:
+    """Copy between two addresses."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointers = (builder.inttoptr(address, ir.IntType(8).as_pointer()) for address in values[:2])
+        call(builder, "llvm.memcpy.p0.p0.i64", ir.VoidType(), *pointers, values[2], ir.IntType(1)(0))
+
+    return types.none(types.int64, types.int64, types.int64), emit
+
+
+@primitive
+def call_with_frame(typer: Any, address: Any, frame: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.call(
             builder.inttoptr(values[0], ir.FunctionType(_WORD, [values[1].type]).as_pointer()), values[1:]
@@ -101,11 +125,11 @@ def relax(typer: Any) -> Any:
 
 
 @primitive
-def call_kernel(typer: Any, address: Any, arguments: Any, bases: Any, start: Any, stop: Any, thread: Any) -> Any:
+def call_kernel(typer: Any, address: Any, arguments: Any, slots: Any, start: Any, stop: Any, thread: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.call(builder.inttoptr(values[0], KERNEL_TYPE.as_pointer()), values[1:])
 
-    return types.int64(types.int64, arguments, bases, types.int64, types.int64, types.int64), emit
+    return types.int64(types.int64, arguments, slots, types.int64, types.int64, types.int64), emit
 
 
 @primitive

@@ -1,1 +1,1 @@
-"""The CPU's tape: its format, writing one, and replaying it."""
+"""The CPU's tapes: writing a trace for them, encoding it, and the walker that runs every program."""

@@ -1,4 +1,4 @@
-"""The native kernels that every tape needs, whatever ops are on it, such as the walker and the strided copy."""
+"""The native kernels that every program needs, whatever ops are in it, such as the walker and the strided copy."""
 
 import ctypes
 from functools import cached_property
@@ -6,42 +6,38 @@ from typing import NamedTuple
 
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.target import Target
-from graphops.cpu.threads.pool import POOL
 
-_Walk = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # Calling it releases the GIL.
-
-_WORTH_SHARING = 12_000  # nanoseconds of a step
-_SHORTEST_PIECE = 6_000
-_PIECES_PER_THREAD = 8
+# Calling these releases the GIL.
+_Walk = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+_Start = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object)
 
 
 class Team(NamedTuple):
-    """The thread pool, and the kernels that share a step or a fork among its threads."""
+    """The kernels that share a step or a fork among the threads of the pool."""
 
-    threads: int
     share: Kernel
     fork: Kernel
     work: Kernel
 
-    def pieces(self, units: int, cost: float) -> int:
-        """Return how many pieces to cut a step into: enough to even out the threads' shares, and none tiny."""
-        if units * cost < _WORTH_SHARING:
-            return 1
-        rounds = min(_PIECES_PER_THREAD, int(units * cost / _SHORTEST_PIECE / self.threads))
-        return min(units, rounds * self.threads or int(units * cost / _SHORTEST_PIECE))
-
-    def gather(self) -> None:
-        """Start the worker threads, unless they exist."""
-        if len(POOL.workers) < self.threads - 1:
-            POOL.hire(self.threads - 1, self.work)
-
 
 class Engine:
     def __init__(self, target: Target, threads: int) -> None:
+        self.target, self.threads = target, threads
         self.walker, self.copy = load_kernel(target, "tape.walker.walk"), load_kernel(target, "array.copy.copy")
-        names = ("threads.pool.share", "tape.walker.fork", "threads.pool.work")
-        self.team = Team(threads, *(load_kernel(target, name) for name in names)) if threads > 1 else None
+        self._starter = load_kernel(target, "tape.arrays.call_with_arrays")
+        names = ("threads.pool.share", "tape.walker.walk_branches", "threads.pool.work")
+        self.team = Team(*(load_kernel(target, name) for name in names)) if threads > 1 else None
+
+    def instruction(self, name: str) -> Kernel:
+        """Return the kernel that "module.function" names, which works on registers."""
+        return load_kernel(self.target, f"tape.{name}")
 
     @cached_property
     def walk(self) -> "ctypes._CFunctionType":
+        """Takes the address of a frame, and goes on from where that says."""
         return _Walk(self.walker.address)
+
+    @cached_property
+    def start(self) -> "ctypes._CFunctionType":
+        """Takes the address of a frame and a tuple of arrays, and walks from the first step."""
+        return _Start(self._starter.address)

@@ -8,10 +8,11 @@ import ctypes
 import numpy as np
 
 from graphops.cpu.compiler.loader import load_kernel
-from graphops.cpu.convention import ABSOLUTE
+
+ABSOLUTE = 0
 from graphops.cpu.device import Cpu
 from graphops.cpu.tape.writer import TapeWriter
-from graphops.steps.buffers import lasting_buffer
+from graphops.steps.buffers import constant_buffer as lasting_buffer
 from graphops.steps.memory import address_of
 
 # The words of an account

@@ -33,10 +33,10 @@ class ThreadPool:
         self.workers: list[threading.Thread] = []
         self._lock = threading.Lock()
 
-    def hire(self, count: int, work: Kernel) -> None:
-        """Start up to `count` workers, as the system allows. No job waits for one, so fewer only cost time."""
+    def hire(self, work: Kernel) -> None:
+        """Start the workers that walkers have asked for, as the system allows. No job waits, so fewer only cost time."""
         with self._lock, suppress(RuntimeError):
-            while (number := len(self.workers)) < count:
+            while (number := len(self.workers)) < ctypes.c_int64.from_address(self.address + 8 * c.ASKED).value:
                 _libc.pthread_mutex_init(self._field(number, c.MUTEX), None)
                 _libc.pthread_cond_init(self._field(number, c.CONDITION), None)
                 arguments = self.address, self._field(number, c.MOOD)

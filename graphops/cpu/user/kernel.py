@@ -12,8 +12,10 @@ from graphops.cpu.convention import SLICE_COST
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.kernels.user import ArrayKernel, BrokenKernel
 from graphops.steps.buffers import Buffer
+from graphops.steps.ir import COST_SCALE
 from ops_registry import Operation
 from ops_registry.core import Array
+from ops_registry.core.sizes import minimum
 
 if TYPE_CHECKING:
     from graphops.cpu.user.snapshot import FunctionSnapshot
@@ -90,7 +92,7 @@ def _specialization(item: Any) -> object:
 
 def _cost(words: dict[str, Any]) -> int:
     """Nothing tells how long a user's kernel takes, so assume a pass over its arrays."""
-    return min(SLICE_COST, sum(word.count for word in words.values() if isinstance(word, Buffer)))
+    return minimum(SLICE_COST // COST_SCALE, sum(word.count for word in words.values() if isinstance(word, Buffer)))
 
 
 def _example(buffer: Buffer) -> Array:

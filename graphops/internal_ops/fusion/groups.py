@@ -57,12 +57,11 @@ class GroupShapes(NamedTuple):
     domains: list[_Shape]
 
 
-@lru_cache(maxsize=256)
 def group_shapes(group: Group, input_shapes: tuple[_Shape, ...]) -> GroupShapes:
     """Apply a group's shape rule."""
     fusion, operands, found = group.fusion, _operand_shapes(group, input_shapes), GroupShapes([], [])
     for value, is_dropped in group.outputs:
-        domain = cast(_Shape, shapes.broadcast("the operands", *{operands[number] for number in fusion.origins[value]}))
+        domain = cast(_Shape, shapes.broadcast("the operands", *[operands[number] for number in fusion.origins[value]]))
         is_reduced = fusion.depths[value] and fusion.uniform[value]
         found.domains.append(domain)
         found.outputs.append(domain[:-1] if is_dropped else (*domain[:-1], 1) if is_reduced else domain)

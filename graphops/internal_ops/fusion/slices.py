@@ -6,7 +6,7 @@ from operator import mul
 from typing import NamedTuple, TypeAlias
 
 from ops_registry import Operation, Tensor, ops
-from ops_registry.core import Dims, NotKnown, Spec
+from ops_registry.core import Dims, NotKnown, Spec, shapes
 
 Bounds: TypeAlias = tuple[int | None, int | None, int | None]
 """The arguments of a slice, which unlike the slice can be hashed."""
@@ -30,7 +30,7 @@ class StaticSlice(NamedTuple):
         for entry in self.key:
             size = 1 if entry is None else next(sizes)
             if not isinstance(entry, int):
-                result.append(len(range(size)[slice(*entry or WHOLE)]))
+                result.append(shapes.sliced(size, slice(*entry or WHOLE))[1])
         return tuple(map(mul, result, self.multiples) if self.multiples else result)
 
 

@@ -1,4 +1,1 @@
-"""Control-flow lowering: turning loops and branches into nodes that run on a tape, and their lists into dense tensors.
-
-Whatever does not fit stays a HostControlFlow node, which runs in Python.
-"""
+"""Control-flow lowering: rewriting the functions of loops and branches, and reading lists from dense tensors."""

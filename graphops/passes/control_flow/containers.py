@@ -1,12 +1,11 @@
 """Reading TensorLists and TensorArrays from dense tensors, where their contents are known to be one."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from graphops.internal_ops.computation import Computation
-from graphops.internal_ops.host_control import HostControlFlow
+from graphops.internal_ops.functional_control import FunctionalControlFlow
 from graphops.internal_ops.rows import Extended, Item, Leading
 from graphops.internal_ops.shape_check import Check
 from ops_registry import Operation, Tensor, ops
@@ -52,17 +51,12 @@ class Containers:
                 return _read(op, known.rows)
         return None
 
-    def can_be_dense(self, container: Tensor, reads: Sequence[Operation], dtype: DType) -> bool:
-        """Return whether `reads` are all that a list or a flow is needed for, and can all be replaced."""
-        is_returned = container in self._computation.outputs
-        return not is_returned and not dtype.hasobject and all(_can_read(op, dtype) for op in reads)
-
-    def fixed_array(self, handle: Tensor) -> ops.TensorArrayV3 | None:
+    def _fixed_array(self, handle: Tensor) -> ops.TensorArrayV3 | None:
         """Return the array of a handle, if it has a fixed size and holds numbers, and is only filled and read."""
         array = handle.op
         if not isinstance(array, ops.TensorArrayV3) or array.dynamic_size or array.dtype.hasobject:
             return None
-        uses = _ARRAY_READS | ops.TensorArrayScatterV3 | HostControlFlow
+        uses = _ARRAY_READS | ops.TensorArrayScatterV3 | FunctionalControlFlow
         is_plain = handle not in self._computation.outputs and all(isinstance(op, uses) for op in self.readers[handle])
         return array if is_plain else None
 
@@ -75,21 +69,17 @@ class Containers:
 
     def _note_scatter(self, op: ops.TensorArrayScatterV3) -> None:
         """Note an array that one scatter fills. A loop might write too, so it may use it only if nothing else does."""
-        array, count = self.fixed_array(op.handle), _count_of(op.indices)
+        array, count = self._fixed_array(op.handle), _count_of(op.indices)
         if not array or count is None or op.value.dtype != array.dtype:
             return
         others = [user for user in self.readers[op.handle] if user is not op]
         if all(isinstance(user, _ARRAY_READS) for user in others) or [type(user) for user in others] == [
-            HostControlFlow
+            FunctionalControlFlow
         ]:
             rows = Extended(ensured(op.value, with_leading(None, array.element_shape)), count, array.size)
             self._contents[op.flow_out] = Contents(rows.output, op.handle)
             self._computation.effects.append(Check(rows))
-            self.retire(array)
-
-    def retire(self, array: ops.TensorArrayV3) -> None:
-        """Mark an array whose contents are dense, for `drop_retired`."""
-        self._retired.append(array)
+            self._retired.append(array)
 
     def drop_retired(self) -> None:
         """Leave out the arrays whose contents are dense, with their scatters, unless something still reads them."""

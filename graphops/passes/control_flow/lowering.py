@@ -1,25 +1,23 @@
-"""The pass that lowers loops and branches, so that they run on a tape."""
+"""The pass that lowers loops and branches."""
 
 from graphops.internal_ops.computation import Computation, Replacement
-from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow
-from graphops.internal_ops.host_control import HostControlFlow
+from graphops.internal_ops.functional_control import FunctionalControlFlow
 from graphops.passes.control_flow.branches import lower_branches
 from graphops.passes.control_flow.containers import Containers, ensured
 from graphops.passes.control_flow.loops import lower_loop
-from graphops.passes.control_flow.scopes import LoweringScope, UnfitError
+from graphops.passes.control_flow.scopes import LoweringScope
 from graphops.passes.invariants import invariant_tensors
-from ops_registry import GraphOpsError, Operation, Tensor, ops
+from ops_registry import Operation, Tensor, ops
 from ops_registry.control.functional import FunctionOp, Loop
-from ops_registry.core import NotKnown, Spec, shapes
+from ops_registry.core import Spec, dtypes, shapes
 from ops_registry.core.function import nested_operations
 from ops_registry.state.variables import VariableOp
 
-_WORTH_A_PASS = HostControlFlow | ops.TensorListFromTensor | ops.TensorArrayScatterV3
-_MAX_DEPTH = 8  # A loop's body may be rewritten twice, so deeper ones could take very long.
+_WORTH_A_PASS = FunctionalControlFlow | ops.TensorListFromTensor | ops.TensorArrayScatterV3
 
 
 def lower_control_flow(computation: Computation, scope: LoweringScope) -> bool:
-    """Lower each loop or branch that fits, and each read of a dense container. Return whether there may have been any.
+    """Lower each loop and branch, and each read of a dense container. Return whether there may have been any.
 
     That tells more about shapes than the graph did, so the nodes that follow are inferred anew.
     """
@@ -33,7 +31,10 @@ def lower_control_flow(computation: Computation, scope: LoweringScope) -> bool:
         nonlocal has_changed
         if has_changed and op.input_tensors and op.output_tensors:
             _refine_specs(op)
-        replacement = _lowered(op, scope, containers) if isinstance(op, HostControlFlow) else containers.replace(op)
+        if isinstance(op, FunctionalControlFlow):
+            replacement: Replacement = _lowered(op, scope)
+        else:
+            replacement = containers.replace(op) if scope.context.is_optimizing else None
         has_changed |= replacement is not None
         return replacement
 
@@ -42,19 +43,11 @@ def lower_control_flow(computation: Computation, scope: LoweringScope) -> bool:
     return True
 
 
-def _lowered(control: HostControlFlow, scope: LoweringScope, containers: Containers) -> list[Tensor] | None:
-    """Return the lowered node, or None if it stays in Python, where a faulty function fails only if it runs."""
-    if scope.depth >= _MAX_DEPTH:
-        return None
-    try:
-        node, results = (
-            lower_loop(control, scope, containers) if isinstance(control.op, Loop) else lower_branches(control, scope)
-        )
-        results = [ensured(new, old.shape) for new, old in zip(results, control.output_tensors, strict=True)]
-    except (UnfitError, NotKnown, GraphOpsError):
-        return None
+def _lowered(control: FunctionalControlFlow, scope: LoweringScope) -> list[Tensor]:
+    node, results = (lower_loop if isinstance(control.op, Loop) else lower_branches)(control, scope)
     scope.computation.effects = [node if op is control else op for op in scope.computation.effects]
-    return results
+    pairs = zip(results, control.output_tensors, strict=True)
+    return [new if dtypes.is_opaque(new.dtype) else ensured(new, old.shape) for new, old in pairs]
 
 
 def variables_within_reach(computation: Computation) -> list[VariableOp]:
@@ -67,13 +60,6 @@ def variables_within_reach(computation: Computation) -> list[VariableOp]:
         return []
     inner = [op for op in nested_operations(control_flow) if isinstance(op, VariableOp) and op.shared_name]
     return [*(op for op in operations if isinstance(op, VariableOp)), *inner]
-
-
-def defer_error(op: LoweredControlFlow, name: str, error: GraphOpsError) -> None:
-    """Replace all of a subgraph with a node that raises `error` if a run ever reaches it."""
-    subgraph = op.subgraphs[name]
-    node = DeferredError(subgraph.graph, op.origin, error, [Spec(t.dtype, t.shape) for t in subgraph.outputs])
-    subgraph.outputs, subgraph.effects = list(node.output_tensors), [node]
 
 
 def _refine_specs(op: Operation) -> None:

@@ -1,30 +1,25 @@
 """Scopes and subgraphs: rewriting the function of a loop or a branch, and capturing the outer values that it reads."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from graphops.internal_ops.computation import Computation, Replacement
-from graphops.internal_ops.control_flow import LoweredSubgraph
+from graphops.internal_ops.control_flow import LoweredSubgraph, Truth, replace_with_error
+from graphops.internal_ops.functional_control import FunctionalControlFlow
 from graphops.internal_ops.fusion.fusible import is_pointwise
-from graphops.internal_ops.host_control import HostControlFlow
 from graphops.passes.control_flow.containers import Contents
 from graphops.passes.device import DeviceDescription
 from graphops.passes.explicit_state import StateUse, make_state_explicit
 from graphops.passes.invariants import invariant_tensors, split_invariant
-from graphops.passes.pruning.functions import copy_function
-from graphops.passes.staging import assign_places, assign_stages, bindable_captures, shape_determining
+from graphops.passes.pruning.functions import copy_function, failing_function
 from graphops.passes.verifier import run_pass
-from ops_registry import Operation, Tensor, ops
+from ops_registry import GraphOpsError, Operation, Tensor, ops
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.function import Function
 from ops_registry.core.scope import Origin
 from ops_registry.state.variables import VariableOp
-
-
-class UnfitError(Exception):
-    """A loop or a branch cannot run on a tape, so it stays a HostControlFlow."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +31,7 @@ class LoweringContext:
     readable: Collection[str]  # the variables that are sure to have a value
     simplify: Callable[["LoweringScope"], None]  # the passes of the pipeline, which each subgraph goes through too
     lower: Callable[[Computation, DeviceDescription], None]
+    is_optimizing: bool
 
 
 @dataclass
@@ -53,9 +49,12 @@ class LoweringScope:
     contents: dict[Tensor, Contents] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.invariant.update(
-            t for t, handle in self.state.variables.items() if handle.variable_name not in self.context.written
-        )
+        self.invariant.update(t for t, handle in self.state.variables.items() if self._is_invariant(handle))
+
+    def _is_invariant(self, handle: VariableOp) -> bool:
+        """A subgraph's work on a variable moves out of it only if reading that cannot fail."""
+        name = handle.variable_name
+        return name not in self.context.written and (not self.depth or name in self.context.readable)
 
     def new_input(self, spec: Spec, origin: Origin) -> Tensor:
         graph, attrs = self.computation.graph, {"dtype": spec.dtype, "shape": spec.shape}
@@ -68,50 +67,68 @@ class LoweringScope:
         if (tensor := self.state.input_for(handle.variable_name)) is None:
             tensor = self.new_input(handle.content, handle.origin)
             self.state.variables[tensor] = handle
-            self.invariant.update([] if handle.variable_name in self.context.written else [tensor])
+            self.invariant.update([tensor] if self._is_invariant(handle) else [])
         return tensor
 
-    def value_at(self, control: HostControlFlow, handle: VariableOp) -> Tensor:
-        """Return a variable's value when `control` starts. It is read even if no function runs."""
-        if (changed := control.changed_values.get(handle.variable_name)) is not None:
-            return changed
-        if handle.variable_name not in self.context.readable:
-            raise UnfitError
-        return self.variable(handle)
+    def value_at(self, control: FunctionalControlFlow, handle: VariableOp) -> Tensor:
+        """Return a variable's value when `control` starts."""
+        changed = control.changed_values.get(handle.variable_name)
+        return self.variable(handle) if changed is None else changed
+
+    def results_of(
+        self, control: FunctionalControlFlow, node: Operation, variables: Sequence[VariableOp]
+    ) -> list[Tensor]:
+        """Return what replaces each output of `control`, given a node whose last outputs are these variables."""
+        count = len(control.computed)
+        updated = dict(zip(variables, node.output_tensors[count:], strict=True))
+        updates = [updated[h] if h in updated else self.value_at(control, h) for h in control.written]
+        return [*node.output_tensors[:count], *updates]
 
 
 class SubgraphBuilder:
     """Copies and simplifies one function of `control`, which `finish` then turns into a LoweredSubgraph.
 
     The arguments that have a `carried` spec change from step to step. `outside` maps each other input to the tensor of
-    the enclosing computation that it stands for.
+    the enclosing computation that it stands for. A function that is faulty fails only the runs that reach it.
     """
 
     def __init__(
-        self, outer: LoweringScope, control: HostControlFlow, function: Function, carried: Mapping[int, Spec]
+        self, outer: LoweringScope, control: FunctionalControlFlow, function: Function, carried: Mapping[int, Spec]
     ) -> None:
-        self._outer, self._control = outer, control
-        given, contents = control.arguments, outer.contents
+        self._outer, self._control, self._carried = outer, control, carried
         elements = {
-            tensor if known.handle is None else known.handle: known.element for tensor, known in contents.items()
+            tensor if known.handle is None else known.handle: known.element for tensor, known in outer.contents.items()
         }
         specs = {
-            position: carried.get(position) or Spec(t.dtype, t.shape, t.spec.value, elements.get(t))
-            for position, t in given.items()
+            position: carried.get(position) or Spec(t.dtype, t.shape, t.spec.value, elements.get(t, t.spec.content))
+            for position, t in control.arguments.items()
         }
-        self.computation = computation = copy_function(control, function, specs, outer.depth)
-        self.arguments = dict(zip(given, computation.inputs, strict=True))
-        self.outside = {self.arguments[position]: t for position, t in given.items() if position not in carried}
+        try:
+            self._start(copy_function(control, function, specs, outer.depth))
+            outer.context.simplify(self.scope)
+        except GraphOpsError as error:
+            self._start(failing_function(control, function, specs, error))
+
+    def _start(self, computation: Computation) -> None:
+        outer, given = self._outer, self._control.arguments
+        self.computation, self.arguments = computation, dict(zip(given, computation.inputs, strict=True))
+        self.outside = {self.arguments[position]: t for position, t in given.items() if position not in self._carried}
         invariant = {tensor for tensor, source in self.outside.items() if source in outer.invariant}
         state = run_pass(make_state_explicit, computation)
         self.scope = LoweringScope(computation, state, invariant, outer.depth + 1, outer.context)
 
         inside = {source: tensor for tensor, source in self.outside.items()}
         for tensor, source in list(self.outside.items()):
-            if (known := contents.get(source)) and (known.handle is None or known.handle in inside):
+            if (known := outer.contents.get(source)) and (known.handle is None or known.handle in inside):
                 rows = self._capture(known.rows)
                 self.scope.contents[tensor] = Contents(rows, None if known.handle is None else inside[known.handle])
-        outer.context.simplify(self.scope)
+
+    def values_of(self, variables: Sequence[VariableOp]) -> list[Tensor]:
+        """Take the values of the variables that it writes off its outputs. Return the last value of each of these."""
+        outputs, written = self.computation.outputs, self.scope.state.written
+        values = dict(zip(written, outputs[len(outputs) - len(written) :], strict=True))
+        del outputs[len(outputs) - len(written) :]
+        return [values[h.variable_name] if h.variable_name in values else self.scope.variable(h) for h in variables]
 
     def _capture(self, source: Tensor) -> Tensor:
         tensor = self.scope.new_input(source.spec, source.op.origin)
@@ -119,32 +136,24 @@ class SubgraphBuilder:
         return tensor
 
     def finish(self, carried: Sequence[Tensor]) -> LoweredSubgraph:
-        """Lower the function for the device. Its first inputs will be `carried`, and the others are captured.
-
-        Raise UnfitError unless it will be one tape once its constants are folded, with shapes that no carried value
-        decides.
-        """
+        """Lower the function for the device. Its first inputs will be `carried`, and the others are captured."""
         computation, outer, state = self.computation, self._outer, self.scope.state
-        outer.context.lower(computation, outer.context.device)
+        try:
+            outer.context.lower(computation, outer.context.device)
+        except GraphOpsError as error:
+            replace_with_error(computation, self._control.origin, error)
         for tensor, handle in state.variables.items():
             self.outside[tensor] = outer.value_at(self._control, handle)
         for tensor, random in state.streams.items():
             self.outside[tensor] = stream = outer.new_input(Spec(np.dtype(np.uint64), tensor.shape), random.origin)
             outer.state.streams[stream] = random
-        folded = invariant_tensors(computation.operations(), ())
-        self._hoist(folded)
-
-        operations = [op for op in computation.operations() if folded.isdisjoint(op.output_tensors)]
-        live = {*(tensor for op in operations for tensor in op.input_tensors), *computation.outputs}.difference(carried)
+        if outer.context.is_optimizing:
+            self._hoist(invariant_tensors(computation.operations(), ()))
+        live = {*(tensor for op in computation.operations() for tensor in op.input_tensors), *computation.outputs}
+        live.difference_update(carried)
         fixed = [tensor for tensor in computation.inputs if tensor in live]
         computation.inputs = [*carried, *fixed]
-        if any(t not in self.outside for t in fixed) or any(t.dtype.hasobject for t in (*fixed, *computation.outputs)):
-            raise UnfitError
-        places = assign_places(operations, bindable_captures(fixed), outer.context.device.has_kernel, folded)
-        determining = shape_determining(places, computation.inputs)
-        if any(assign_stages(places, {}).values()) or not determining.isdisjoint(carried):
-            raise UnfitError
-        return LoweredSubgraph(computation, [self.outside[t] for t in fixed], determining)
+        return LoweredSubgraph(computation, [self.outside[tensor] for tensor in fixed])
 
     def _hoist(self, folded: set[Tensor]) -> None:
         """Move work on invariant inputs, such as packing weights, to the enclosing computation, which does it once.
@@ -168,6 +177,17 @@ class SubgraphBuilder:
             return None if captures.keys().isdisjoint(op.output_tensors) else [captures.get(t, t) for t in op]
 
         self.computation.rewrite(rule)
+
+
+def written_by(subgraphs: Iterable[SubgraphBuilder], control: FunctionalControlFlow) -> list[VariableOp]:
+    """Return the variables that any of some subgraphs writes."""
+    names = {name for subgraph in subgraphs for name in subgraph.scope.state.written}
+    return [handle for handle in control.written if handle.variable_name in names]
+
+
+def as_flag(predicate: Tensor) -> Tensor:
+    """Return a predicate as bools, of any shape, which is all that the walker tests."""
+    return predicate if predicate.dtype == np.bool_ else Truth(predicate).is_true
 
 
 def _cannot_fail(op: Operation, folded: set[Tensor]) -> bool:

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from graphops.internal_ops.computation import Computation
-from graphops.internal_ops.host_control import HostControlFlow
+from graphops.internal_ops.control_flow import DeferredError
+from graphops.internal_ops.functional_control import FunctionalControlFlow
 from graphops.passes.pruning.missing import refuse_missing_ops
 from graphops.passes.pruning.prune import Copier, Site, check_signature
-from ops_registry import Graph, InvalidArgumentError, Tensor, ops
+from ops_registry import Graph, GraphOpsError, InvalidArgumentError, Tensor, ops
 from ops_registry.control.functional import Branching, Loop
 from ops_registry.core import Spec, dtypes
 from ops_registry.core.function import Function, FunctionBody
@@ -15,7 +18,9 @@ from ops_registry.core.literal import Literal
 from ops_registry.state.variables import VariableOp
 
 
-def copy_function(control: HostControlFlow, function: Function, specs: Mapping[int, Spec], depth: int) -> Computation:
+def copy_function(
+    control: FunctionalControlFlow, function: Function, specs: Mapping[int, Spec], depth: int
+) -> Computation:
     """Return a computation with an input for each of the `arguments` of a node that is `depth` functions deep.
 
     `specs` says what may be assumed of each. A loop's body has an output only for what is `computed`.
@@ -44,7 +49,19 @@ def copy_function(control: HostControlFlow, function: Function, specs: Mapping[i
     return computation
 
 
-def _checked_region(control: HostControlFlow, function: Function) -> FunctionBody:
+def failing_function(
+    control: FunctionalControlFlow, function: Function, specs: Mapping[int, Spec], error: GraphOpsError
+) -> Computation:
+    """Return what stands for a function that cannot be copied: a computation of its form that raises `error`."""
+    op, copier = control.op, Copier()
+    inputs = [copier.placeholder(f"{op.name}:{position}", spec, op.origin) for position, spec in specs.items()]
+    results = [Spec(op.output_tensors[position].dtype, None) for position in control.computed]
+    is_test = isinstance(op, Loop) and function is op.cond
+    node = DeferredError(copier.graph, op.origin, error, [Spec(np.dtype(np.bool_), ())] if is_test else results)
+    return Computation(copier.graph, inputs, list(node.output_tensors), [node])
+
+
+def _checked_region(control: FunctionalControlFlow, function: Function) -> FunctionBody:
     """Return what has to run of a function, which must fit the op."""
     op, region = control.op, function.region
     given = [tensor.dtype for tensor in op.input_tensors[isinstance(op, Branching) :]]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from graphops.internal_ops.control_flow import LoweredControlFlow
-from graphops.internal_ops.host_control import HostControlFlow
 from graphops.passes.expand import values_read
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import dtypes
@@ -30,7 +29,7 @@ def thresholded_tensors(operations: Sequence[Operation]) -> set[Tensor]:
 def _is_step_function(op: Operation) -> bool:
     """That is any op that gives integers or bools, such as Cast, Less or ArgMax. A loop or a branch may hold one."""
     is_discrete = any(tensor.dtype.kind in "biu" for tensor in op.output_tensors)
-    return is_discrete or isinstance(op, _STEP_FUNCTIONS | HostControlFlow | LoweredControlFlow)
+    return is_discrete or isinstance(op, _STEP_FUNCTIONS | LoweredControlFlow)
 
 
 def _is_leaky_relu(op: ops.SelectV2) -> bool:

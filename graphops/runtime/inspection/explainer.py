@@ -5,15 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from graphops.internal_ops.control_flow import LoweredControlFlow
-from graphops.internal_ops.host_control import HostControlFlow
+from graphops.internal_ops.functional_control import FunctionalControlFlow
 from graphops.internal_ops.shape_check import Check
 from graphops.runtime.inspection import anatomy
 from graphops.runtime.inspection.explanation import Explanation, Node, Segment
 from graphops.runtime.inspection.profiler import planned_type
 from graphops.runtime.inspection.recording import NodeRecord, Recording
 from graphops.runtime.planning.plan import Plan
-from graphops.runtime.planning.region import Nodes, Region
-from graphops.runtime.planning.segments import PythonSegment, TapeSegment
+from graphops.runtime.planning.segments import Nodes, PythonSegment
+from graphops.runtime.planning.tracing import TapeSegment
+
+Region = TapeSegment
 from graphops.runtime.state.values import State
 from ops_registry import Operation
 from ops_registry.core import Array, dtypes
@@ -59,7 +61,7 @@ class _Explainer:
             working = [
                 op
                 for op in segment.operations
-                if self._records[op] and not isinstance(op, HostControlFlow | LoweredControlFlow)
+                if self._records[op] and not isinstance(op, FunctionalControlFlow | LoweredControlFlow)
             ]
             sources = (tensor.op for op in working for tensor in op.input_tensors)
             yield tuple(dict.fromkeys(op.origin.name for op in sources if in_python.get(op, is_python) != is_python))
@@ -101,7 +103,7 @@ class _Explainer:
 
 
 def _why_in_python(op: Operation, has_gpu: bool) -> str:
-    if isinstance(op, HostControlFlow):
+    if isinstance(op, FunctionalControlFlow):
         return "its functions need Python, or have shapes that depend on data"
     if isinstance(op, LoweredControlFlow):
         return "a condition depends on data" if has_gpu else "its shapes differ between steps or between branches"

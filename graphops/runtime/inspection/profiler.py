@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from graphops.internal_ops.host_control import HostControlFlow
+from graphops.internal_ops.functional_control import FunctionalControlFlow
 from graphops.runtime.inspection.profile import Profile, Span, Step
 from graphops.runtime.inspection.recording import NodeRecord, Recording
 from graphops.runtime.state.values import State
@@ -32,7 +32,7 @@ def measure(recording: Recording, arrays: Sequence[Array], state: State, runs: i
 
 
 def planned_type(op: Operation) -> str:
-    return op.op.type if isinstance(op, HostControlFlow) else op.type
+    return op.op.type if isinstance(op, FunctionalControlFlow) else op.type
 
 
 def _step(records: Sequence[NodeRecord], seconds: float, total: float, runs: int) -> Step:

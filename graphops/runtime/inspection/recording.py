@@ -11,7 +11,7 @@ from graphops.cpu.tape.stopwatch import Account, Stopwatch
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow
-from graphops.internal_ops.host_control import HostControlFlow
+from graphops.internal_ops.functional_control import FunctionalControlFlow
 from graphops.runtime.context import Planning, Runner
 from graphops.runtime.inspection.anatomy import encloses, wrap_python_nodes
 from graphops.runtime.inspection.work import bytes_touched, flops
@@ -19,7 +19,7 @@ from graphops.runtime.lru_cache import LruCache
 from graphops.runtime.planning.plan import Plan
 from graphops.runtime.state.values import State
 from graphops.steps.buffers import Buffer
-from graphops.steps.tape import BoundTape
+from graphops.steps.tape import Tape as BoundTape
 from graphops.steps.writer import Writer
 from ops_registry import Operation
 from ops_registry.core import Array, Spec
@@ -72,7 +72,7 @@ class Recording:
     def _recorded(self, op: Operation, runner: Runner) -> Runner:
         by_shapes: dict[object, NodeRecord] = {}
         # A loop or a branch has one record for all shapes, which the nodes within it name.
-        has_functions = isinstance(op, HostControlFlow | LoweredControlFlow)
+        has_functions = isinstance(op, FunctionalControlFlow | LoweredControlFlow)
 
         @wraps(runner, assigned=(), updated=())
         def run(inputs: Sequence[Array], state: State) -> list[Array]:

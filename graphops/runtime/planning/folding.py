@@ -1,17 +1,13 @@
 """The runtime's half of constant folding: evaluating the work that the passes have found to depend on no input."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from graphops.internal_ops.computation import Computation
-from graphops.internal_ops.control_flow import LoweredControlFlow
+from graphops.internal_ops.control_flow import LoweredControlFlow, replace_with_error
 from graphops.passes.constant_folding import split_constants, substitute_constants
-from graphops.passes.control_flow.lowering import defer_error
 from graphops.passes.verifier import run_pass
 from graphops.runtime.context import Planning
-from graphops.runtime.lru_cache import LruCache
-from graphops.runtime.planning.program import Program
+from graphops.runtime.planning.building import build_program
 from graphops.runtime.state.values import State
 from ops_registry import GraphOpsError
 
@@ -20,12 +16,12 @@ def fold_constants(computation: Computation, planning: Planning) -> None:
     """Fold a computation and its subgraphs. An error in a subgraph is kept for the runs that reach it."""
     operations = computation.operations()
     for op in (op for op in operations if isinstance(op, LoweredControlFlow)):
-        for name, subgraph in op.subgraphs.items():
+        for subgraph in op.subgraphs.values():
             try:
                 fold_constants(subgraph, planning)
             except GraphOpsError as error:
-                defer_error(op, name, error)
+                replace_with_error(subgraph, op.origin, error)
     if (constants := split_constants(computation)).outputs:
-        program = Program(constants, replace(planning, tapes=LruCache(0)), {}, private=0)
+        program = build_program(constants, planning)
         values = map(np.asarray, program.run([], State(NotImplemented, None)))  # They read no variable.
         run_pass(substitute_constants, computation, dict(zip(constants.outputs, values, strict=True)))

@@ -1,27 +1,40 @@
 """The host fallback: running on the CPU a node that its device has no kernel for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from graphops.passes.staging import Placement, assign_places
 from graphops.runtime.context import Planning, Runner
 from graphops.runtime.planning.references import Reference
-from graphops.runtime.planning.segments import TapeSegment
+from graphops.runtime.planning.registers import RegisterFile
+from graphops.runtime.planning.tracing import TapeSegment
 from graphops.runtime.state.values import State
+from graphops.steps.ir import Run
 from ops_registry import Operation
 from ops_registry.core import Array
+from ops_registry.core.tensor import positions_of
 
 
-def on_host(op: Operation, planning: Planning) -> Runner:
-    """Return what copies a node's inputs to the host, and runs it there: on a tape of its own, if it has a kernel."""
+def runners_for(operations: Iterable[Operation], planning: Planning) -> dict[Operation, Runner]:
+    """Return what runs each of the nodes that a device leaves to Python. The CPU's need only their references."""
     host = planning.device.host
-    places = assign_places([op], (), host.has_kernel)
+    return {} if planning.device is host else {op: _on_host(op, replace(planning, device=host)) for op in operations}
+
+
+def _on_host(op: Operation, planning: Planning) -> Runner:
+    """Return what copies a node's inputs to the host, and runs it there: as a program of its own, if it has a kernel."""
+    places, inputs = assign_places([op], planning.device.has_kernel), list(op.input_tensors)
     run: Runner = Reference(op)
     if places[op] is Placement.TAPE and not any(tensor.dtype.hasobject for tensor in op.input_tensors):
-        run = TapeSegment(places, op.input_tensors, op.output_tensors, host, planning.tapes).run
+        registers = RegisterFile(planning.device, inputs := list(dict.fromkeys(inputs)))
+        outputs = [registers.place(tensor.dtype) for tensor in op.output_tensors]
+        step = Run(TapeSegment(places, inputs, op.output_tensors, planning), registers.inputs, outputs)
+        run = registers.program([step], outputs, [False] * len(outputs)).run
+    positions = positions_of(inputs, op.input_tensors)
 
-    def fetch_and_run(inputs: Sequence[Array], state: State) -> list[Array]:
-        return run(list(map(np.asarray, inputs)), state)
+    def fetch_and_run(arrays: Sequence[Array], state: State) -> list[Array]:
+        return run([np.asarray(arrays[position]) for position in positions], state)
 
     return fetch_and_run

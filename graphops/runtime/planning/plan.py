@@ -1,25 +1,22 @@
-"""A Plan: all that is done once for one choice of feeds and fetches, or for one function."""
+"""A Plan: all that is done once for one choice of feeds and fetches."""
 
 import operator
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-
-import numpy as np
+from typing import cast
 
 from graphops.internal_ops.computation import Computation
-from graphops.internal_ops.host_control import HostControlFlow
-from graphops.internal_ops.state import HasValue
 from graphops.passes import pipeline
 from graphops.passes.control_flow.lowering import variables_within_reach
 from graphops.passes.explicit_state import StateUse
 from graphops.runtime.context import Planning, Runner
-from graphops.runtime.loops.host_control import ControlRunner
+from graphops.runtime.execution.program import Program
+from graphops.runtime.planning.building import build_program
 from graphops.runtime.planning.folding import fold_constants
 from graphops.runtime.planning.overwriting import Overwriter
-from graphops.runtime.planning.ownership import weaken_references
-from graphops.runtime.planning.program import Program
-from graphops.runtime.state.values import State
-from ops_registry import GraphOpsError, Operation, Tensor, ops
+from graphops.runtime.planning.ownership import drop_constants
+from graphops.runtime.state.values import MissingValue, State
+from ops_registry import GraphOpsError, Operation, ops
 from ops_registry.core import Array, dtypes
 from ops_registry.core.limits.deadline import holding
 from ops_registry.core.tensor import positions_of
@@ -29,52 +26,55 @@ _BYTES_PER_NODE = 1500
 
 
 class Plan:
-    """A compiled request or function, which runs in up to three phases.
+    """A compiled request, which runs in up to three phases.
 
-    - The hoisted invariants depend only on values that seldom change, as packed weights do. They are computed again
-      only when the plan is given other arrays for those values: the variables that it does not update, and the
-      `invariant` ones among its inputs.
+    - The hoisted invariants depend only on the variables that it does not update, as packed weights do. They are
+      computed again only when it is given other arrays for those.
     - The body does the rest of the work, on every run.
     - An Overwriter then makes the updates that can be made in place.
-
-    The plan of a function is `depth` functions deep, and may return arrays that it was given.
     """
 
-    def __init__(
-        self, computation: Computation, planning: Planning, invariant: Collection[Tensor] = (), depth: int = 0
-    ) -> None:
+    def __init__(self, computation: Computation, planning: Planning) -> None:
         given, fetched = list(computation.inputs), len(computation.outputs)
-        use = _rewrite(computation, planning, invariant, depth)
+        use = _rewrite(computation, planning)
         operations = computation.operations()
         live = {*computation.outputs, *(tensor for op in operations for tensor in op.input_tensors)}
         handles = {tensor: planning.declared(handle) for tensor, handle in use.variables.items()}
         names = {tensor: handle.variable_name for tensor, handle in handles.items() if tensor in live}
-        invariant = [*invariant, *(tensor for tensor, name in names.items() if name not in use.written)]
+        invariant = [tensor for tensor, name in names.items() if name not in use.written]
         body = replace(computation, inputs=[*given, *names, *use.streams])
-        runners = _runners(operations, planning, depth)
 
         self._variables, self._names = [handles[tensor] for tensor in names], list(names.values())
         self._streams, self._fetched, self._updates = list(use.streams.values()), fetched, bool(use.written)
-        self._has_control, self._is_function = bool(runners), depth > 0
         self._invariant, self._keep = positions_of(invariant, body.inputs), planning.device.keep
         self._prepared: tuple[list[Array], list[Array]] | None = None
         # A TensorList or a table holds the very arrays that it was given, and so does a copy of it.
-        self._keeps_inputs = not depth and any(tensor.dtype == dtypes.variant for tensor in body.outputs)
+        self._keeps_inputs = any(tensor.dtype == dtypes.variant for tensor in body.outputs)
 
         hoisted, updates = Computation(body.graph, [], []), None
         if planning.optimize:
             written = dict(zip(use.written, body.outputs[fetched:], strict=True))
-            next_values = {tensor: written[name] for tensor, name in names.items() if name in written and not depth}
+            next_values = {tensor: written[name] for tensor, name in names.items() if name in written}
             hoisted, updates = pipeline.partition(body, planning.device, invariant, next_values)
-        in_place = [names[tensor] for tensor in updates.variables] if updates else []
-        self._written = [name for name in use.written if name not in in_place]
-        self._hoisted = Program(hoisted, planning, {}, private=0) if hoisted.outputs else None
-        self._overwriter = Overwriter(updates, in_place, planning) if updates else None
-        self.body = Program(body, planning, runners, private=0 if depth else len(body.outputs), fetched=fetched)
+        self._in_place = [names[tensor] for tensor in updates.variables] if updates else []
+        self._written = [name for name in use.written if name not in self._in_place]
+        self._hoisted = build_program(hoisted, planning) if hoisted.outputs else None
+        self._overwriter = Overwriter(updates, self._in_place, planning) if updates else None
+        self.body = build_program(body, planning, private=len(body.outputs), fetched=fetched)
 
         self.nbytes = _weight(computation, operations, hoisted)
-        self._is_pure = not (use.variables or use.streams or runners or self._hoisted or self._keeps_inputs)
-        weaken_references(computation.graph, self.body.segments)
+        self._is_pure = not (use.variables or use.streams or self._hoisted or self._keeps_inputs)
+        drop_constants(computation.graph)
+
+    @property
+    def programs(self) -> dict[str, Program]:
+        """Those of the "hoisted" invariants, the "body" and the in-place "updates" that it has, in the order they run."""
+        phases = {"hoisted": self._hoisted, "body": self.body, "updates": self._overwriter and self._overwriter.program}
+        return {phase: program for phase, program in phases.items() if program}
+
+    @property
+    def tape_bytes(self) -> int:
+        return sum(program.tape_bytes for program in self.programs.values())
 
     @property
     def run(self) -> Runner:
@@ -86,22 +86,22 @@ class Plan:
             return self.body.run
         if self._updates:
             return self._update
-        return self._read if self._keeps_inputs or self._is_function else self._borrow
+        return self._read if self._keeps_inputs else self._borrow
 
     def _read(self, arrays: Sequence[Array], state: State) -> list[Array]:
-        return self.body.run(*self._body_inputs(arrays, state, state.snapshot()))
+        return self.body.run(self._body_inputs(arrays, state, state.snapshot()), state)
 
     def _borrow(self, arrays: Sequence[Array], state: State) -> list[Array]:
         loan = object()
         try:
-            return self.body.run(*self._body_inputs(arrays, state, state.lend(loan)))
+            return self.body.run(self._body_inputs(arrays, state, state.lend(loan)), state)
         finally:
             state.end(loan)
 
     def _update(self, arrays: Sequence[Array], state: State) -> list[Array]:
         with holding(state.lock):
-            inputs, seen = self._body_inputs(arrays, state, state.snapshot() if self._keeps_inputs else state.values)
-            results = self.body.run(inputs, seen)
+            inputs = self._body_inputs(arrays, state, state.snapshot() if self._keeps_inputs else state.values)
+            results = self.body.run(inputs, state)
             replacements = dict(zip(self._written, results[self._fetched :], strict=False))
             if self._overwriter:
                 self._overwriter.commit(state, [*inputs, *results], replacements)
@@ -109,33 +109,37 @@ class Plan:
                 state.update(replacements)
         return results[: self._fetched]
 
-    def _body_inputs(
-        self, arrays: Sequence[Array], state: State, values: Mapping[str, Array]
-    ) -> tuple[list[Array], State]:
+    def _body_inputs(self, arrays: Sequence[Array], state: State, values: Mapping[str, Array]) -> list[Array]:
         if self._keeps_inputs:
             arrays = [array.copy() for array in arrays]
         try:
             inputs = [*arrays, *map(values.__getitem__, self._names)]
         except KeyError:
             with holding(state.lock):
-                inputs = [*arrays, *map(state.value, self._variables)]
-                values = state.snapshot()
-        if self._has_control:  # Its functions read variables later, and must see the same moment.
-            state = state.draft(values)
+                inputs = [*arrays, *(self._first_value(handle, state) for handle in self._variables)]
         inputs += map(state.stream, self._streams)
         if self._hoisted:
             invariant, prepared = list(map(inputs.__getitem__, self._invariant)), self._prepared
             if prepared is None or not all(map(operator.is_, prepared[0], invariant)):
                 prepared = self._prepared = invariant, list(map(self._keep, self._hoisted.run(invariant, state)))
             inputs += prepared[1]
-        return inputs, state
+        return inputs
+
+    def _first_value(self, handle: VariableOp, state: State) -> Array:
+        """A variable that has no value may be read only in a branch that is not taken, or be asked if it has one."""
+        try:
+            return state.value(handle)
+        except GraphOpsError as error:
+            if handle.variable_name in self._in_place:
+                raise
+            return cast(Array, MissingValue(error))
 
 
-def _rewrite(computation: Computation, planning: Planning, invariant: Collection[Tensor], depth: int) -> StateUse:
+def _rewrite(computation: Computation, planning: Planning) -> StateUse:
     """Run the passes up to and including constant folding."""
     if not planning.optimize:
         return pipeline.lower_only(computation, planning.device)
-    use = pipeline.optimize(computation, planning.device, invariant, _readable(computation, planning), depth)
+    use = pipeline.optimize(computation, planning.device, _readable(computation, planning))
     fold_constants(computation, planning)
     return use
 
@@ -151,22 +155,6 @@ def _readable(computation: Computation, planning: Planning) -> set[str]:
 
     handles = variables_within_reach(computation)
     return {h.variable_name for h in handles} - {h.variable_name for h in handles if not has_value(h)}
-
-
-def _runners(operations: Sequence[Operation], planning: Planning, depth: int) -> dict[Operation, Runner]:
-    """Return a runner for each node that needs the session's state, and so has neither a kernel nor a reference."""
-    runners: dict[Operation, Runner] = {}
-    for op in operations:
-        if isinstance(op, HostControlFlow):
-            runners[op] = ControlRunner(op, planning, Plan, depth)
-        elif isinstance(op, HasValue):
-            runners[op] = _asking(planning, planning.declared(op.handle))
-    return runners
-
-
-def _asking(planning: Planning, handle: VariableOp) -> Runner:
-    """Return what says whether a variable has a value."""
-    return lambda inputs, state: [np.array(handle.variable_name in state.values or planning.has_value(handle))]
 
 
 def _weight(computation: Computation, operations: Sequence[Operation], hoisted: Computation) -> int:

@@ -2,18 +2,33 @@
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping
+from copy import copy
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from graphops.runtime.state.forking import renew_in_children
-from graphops.steps.tape import Commit
+from ops_registry import GraphOpsError
 from ops_registry.core import Array
 from ops_registry.core.assets import Assets
 from ops_registry.core.limits.deadline import holding
 from ops_registry.core.limits.memory import checked_copy
 from ops_registry.random.stateful import Random
 from ops_registry.state.variables import VariableOp
+
+Commit: TypeAlias = Callable[[], object]
+"""Publishes the variables that a program overwrites. It runs no Python code, so no signal handler runs within it."""
+
+
+class MissingValue:
+    """Stands for a variable that has no value. That fails only the runs that read it."""
+
+    def __init__(self, error: GraphOpsError) -> None:
+        self._error = copy(error)  # A copy has no traceback to keep arrays alive.
+
+    def error(self) -> GraphOpsError:
+        return copy(self._error)
 
 
 class State:
@@ -28,14 +43,12 @@ class State:
         self,
         first_value: Callable[[VariableOp], Array],
         assets: Assets | None,
-        values: Mapping[str, Array] | None = None,
-        streams: dict[Hashable, Array] | None = None,
         keep: Callable[[Array], Array] | None = None,
     ) -> None:
         self._keep = keep
         self.first_value, self.assets = first_value, assets
-        self.values = values or {}
-        self.streams = {} if streams is None else streams
+        self.values: Mapping[str, Array] = {}
+        self.streams: dict[Hashable, Array] = {}
         self._owned: frozenset[str] = frozenset()
         self.forget_other_threads()
         renew_in_children(self)
@@ -112,7 +125,3 @@ class State:
         if key not in self.streams:
             self.streams.setdefault(key, op.new_stream())
         return self.streams[key]
-
-    def draft(self, values: Mapping[str, Array] | None = None) -> "State":
-        """Return a state that starts from these values, or from a snapshot. It draws from the same streams."""
-        return State(self.value, self.assets, self.snapshot() if values is None else values, self.streams, self._keep)

@@ -1,6 +1,9 @@
-"""Binders for taking the first rows of a dense list, and for extending one with zeros."""
+"""Binders for taking some rows of a sequence, and for extending one with zeros."""
+
+import numpy as np
 
 from graphops.internal_ops.rows import Extended, Leading
+from graphops.internal_ops.sequence_blocks import SequenceBlock
 from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import without_kernels
 from graphops.steps.views.movement import clear
@@ -19,3 +22,14 @@ def extended(op: Extended, tape: Writer, rows: Buffer, count: Buffer, size: Buff
     else:
         clear(tape, out)
         tape.copy(rows.view(), out.view().along(0, slice(rows.shape[0])))
+
+
+@without_kernels(SequenceBlock)
+def sequence_block(
+    op: SequenceBlock, tape: Writer, sequence: Buffer, index: Buffer, block: Buffer, offset: Buffer, bounds: Buffer
+) -> None:
+    """The loop itself computes the offset, at each step."""
+    blocking = op.blocking(sequence.shape)
+    first = blocking.first(index.integer("index"))
+    tape.assign(block, sequence.view().along(op.axis, slice(first, first + blocking.span)))
+    bounds.share(tape.computed(bounds.dtype, np.array([first, first + blocking.span], object)))

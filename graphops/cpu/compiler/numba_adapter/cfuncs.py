@@ -27,15 +27,15 @@ def compile_cfunc(function: Any, examples: tuple[Any, ...]) -> Any:
     _compile(function, tuple(signature))
 
     @intrinsic  # type: ignore[untyped-decorator]
-    def arguments(typer: Any, words: Any, bases: Any) -> Any:
+    def arguments(typer: Any, words: Any, slots: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
             return _decoded(context, builder, examples, _each_word(builder, values[0]), values[1])
 
-        return signature(words, bases), emit
+        return signature(words, slots), emit
 
-    def entry(words: Any, bases: Any, start: int, stop: int, thread: int) -> int:
+    def entry(words: Any, slots: Any, start: int, stop: int, thread: int) -> int:
         try:
-            function(*arguments(words, bases))
+            function(*arguments(words, slots))
         except Exception:
             return FAULT
         return DONE
@@ -58,18 +58,22 @@ def _each_word(builder: Any, words: Any) -> Iterator[Any]:
         yield builder.load(builder.gep(words, [_WORD(position)]))
 
 
-def _decoded(context: Any, builder: Any, example: Any, words: Iterator[Any], bases: Any) -> Any:
+def _decoded(context: Any, builder: Any, example: Any, words: Iterator[Any], slots: Any) -> Any:
     wanted = numba.typeof(example)
     if isinstance(example, tuple):
-        return context.make_tuple(builder, wanted, [_decoded(context, builder, item, words, bases) for item in example])
+        return context.make_tuple(builder, wanted, [_decoded(context, builder, item, words, slots) for item in example])
     if isinstance(example, str):
         return context.get_constant_generic(builder, wanted, example)
     if isinstance(wanted, types.Float):
         return builder.bitcast(next(words), ir.DoubleType())
+
+    def next_slot() -> Any:
+        return builder.load(builder.gep(slots, [next(words)]))
+
     if not isinstance(wanted, types.Array):
-        return context.cast(builder, next(words), types.int64, wanted)
-    address = builder.add(builder.load(builder.gep(bases, [next(words)])), next(words))
-    shape = [next(words) for _ in range(wanted.ndim)]
+        return context.cast(builder, next_slot(), types.int64, wanted)
+    address = builder.add(next_slot(), next_slot())
+    shape = [next_slot() for _ in range(wanted.ndim)]
     strides = [itemsize := _WORD(context.get_abi_sizeof(context.get_data_type(wanted.dtype)))]
     for size in reversed(shape):
         strides.insert(0, builder.mul(strides[0], size))

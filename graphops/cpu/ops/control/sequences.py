@@ -1,4 +1,4 @@
-"""The rows of a sequence, which a loop reads and writes one at a time."""
+"""Item, which reads one row of a sequence, as a loop does at each step."""
 
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds
@@ -11,21 +11,12 @@ from graphops.steps.buffers import Buffer
 _BYTES_PER_NANOSECOND = 16
 
 
-class RowMover:
-    def __init__(self, target: Target) -> None:
-        self._kernel = load_kernel(target, "control.sequences.move")
-
-    def get(self, tape: TapeWriter, rows: Buffer, index: Buffer, row: Buffer) -> None:
-        self._move(tape, rows, index, row, source=rows, target=row, writes=False)
-
-    def put(self, tape: TapeWriter, row: Buffer, rows: Buffer, index: Buffer) -> None:
-        self._move(tape, rows, index, row, source=row, target=rows, writes=True)
-
-    def _move(self, tape: TapeWriter, rows: Buffer, index: Buffer, row: Buffer, /, **ends: object) -> None:
-        cost, fault = row.nbytes / _BYTES_PER_NANOSECOND, bad_row(rows.shape[0])
-        tape.call(self._kernel, 1, cost, fault, index=index, rows=rows.shape[0], row_bytes=row.nbytes, **ends)
-
-
 @binds(Item)
 def item(op: Item, target: Target) -> Bind:
-    return RowMover(target).get
+    kernel = load_kernel(target, "control.sequences.read_row")
+
+    def bind(tape: TapeWriter, rows: Buffer, index: Buffer, row: Buffer) -> None:
+        cost, length = row.nbytes / _BYTES_PER_NANOSECOND, rows.shape[0]
+        tape.call(kernel, 1, cost, bad_row(length), rows=rows, index=index, row=row, length=length, nbytes=row.nbytes)
+
+    return bind

@@ -11,6 +11,7 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import MOST_BLOCK_ROWS, TILE_ROWS
 from graphops.internal_ops.packing import TILE_COST
 from graphops.steps.buffers import Buffer, View, layout_table
+from ops_registry.core.sizes import maximum, minimum
 
 _BLOCK_BYTES = 192 * 1024  # This much of the left factor stays in the second-level cache while the panels pass.
 _FEWEST_BLOCK_ROWS = 4 * TILE_ROWS
@@ -81,13 +82,16 @@ def call_multiply(
     panel_count, steps, breadth, group = panels.shape[-4:]
     if not rows:
         return
-    most = min(MOST_BLOCK_ROWS, max(_FEWEST_BLOCK_ROWS, _BLOCK_BYTES // (left.length * out.dtype.itemsize + 1)))
+    most = minimum(MOST_BLOCK_ROWS, maximum(_FEWEST_BLOCK_ROWS, _BLOCK_BYTES // (left.length * out.dtype.itemsize + 1)))
     tiles = -(-rows // TILE_ROWS)
     block_rows = -(-tiles // -(-tiles // (most // TILE_ROWS))) * TILE_ROWS  # even blocks of whole tiles
     tape.call(
         kernel,
         stack.size * -(-rows // block_rows) * panel_count,
-        (min(rows, block_rows) + _READING_ROWS) * (depth + TILE_COST * group) * breadth / _MULTIPLIES_PER_NANOSECOND,
+        (minimum(rows, block_rows) + _READING_ROWS)
+        * (depth + TILE_COST * group)
+        * breadth
+        / _MULTIPLIES_PER_NANOSECOND,
         a=left.starts,
         panels=View(panels, (), (), skipped * breadth) if skipped else panels,
         out=out,

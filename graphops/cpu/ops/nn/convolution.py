@@ -1,6 +1,6 @@
 """Convolutions on the GEMM micro-kernel. As for MatMul, a constant filter is packed once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -169,23 +169,10 @@ def winograd_convolution(op: WinogradConvolution, target: Target) -> Bind:
         result = tape.allocate(out.dtype, channels_last(op, out).shape)
         weights, windows = TransformedFilter(filter, panels, noise), geometry(op, images, (3, 3))
         fast = partial(winograd.call, tape, images, weights, result, windows, epilogue)
-        _either(tape, is_suitable, fast, partial(convolve, tape, images, filter, None, result, epilogue))
+        tape.branch(is_suitable, fast, partial(convolve, tape, images, filter, None, result, epilogue))
         deliver(tape, op, result, out)
 
     return with_epilogue(op, target, bind)
-
-
-def _either(tape: TapeWriter, flag: Buffer, if_true: Callable[[], None], if_false: Callable[[], None]) -> None:
-    """Write an if-else on the tape: each function adds the steps of one branch, and `flag` chooses between them."""
-    if flag.has_value:
-        (if_true if flag.array else if_false)()
-        return
-    skip = tape.jump(flag, when=False)
-    if_true()
-    leave = tape.jump()
-    tape.land(skip)
-    if_false()
-    tape.land(leave)
 
 
 @binds(PackedInputBackprop)

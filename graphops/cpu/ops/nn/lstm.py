@@ -14,6 +14,7 @@ from graphops.passes.half_precision import in_single_precision
 from graphops.steps.binders.lstm import bad_length, by_port, gate_positions
 from graphops.steps.buffers import Buffer
 from ops_registry import Operation, Tensor
+from ops_registry.core.sizes import maximum, minimum
 from ops_registry.nn.lstm import SequenceLSTM
 
 _ROWS_AHEAD = 96  # The inputs of this many rows, over steps and batch, are projected together.
@@ -77,8 +78,8 @@ def lstm(op: PackedLSTM, target: Target) -> Bind:
         if not (steps and batch and cells):
             return
 
-        ahead = max(1, min(steps, _ROWS_AHEAD // batch))
-        block_rows = ahead * min(batch, _ROWS_AHEAD)
+        ahead = maximum(1, minimum(steps, _ROWS_AHEAD // batch))
+        block_rows = ahead * minimum(batch, _ROWS_AHEAD)
         reads_once = batch <= _SMALL_BATCH and cells * w.shape[1] * dtype.itemsize > _CACHED_BYTES
         phase_groups = -(-groups // _PHASES) if reads_once else groups
         phases, kept = -(-groups // phase_groups), [buffer for buffer in buffers[-7:-1] if buffer.needed] + [ports["h"]]
@@ -86,26 +87,25 @@ def lstm(op: PackedLSTM, target: Target) -> Bind:
             size = batch * cells
             tape.call(clear_rest, steps, size / 100, cursor=cursor, output=buffer, size=size)
         gates = tape.allocate(dtype, (groups, block_rows, 4 * lanes)) if ahead > 1 else None
-        skip, top = tape.jump(cursor, when=False), tape.position
-        tape.call(
-            run_phase,
-            phase_groups * -(-batch // block_rows),
-            (min(batch, block_rows) + 2) * w.count / groups / _MULTIPLIES_PER_NANOSECOND,
-            **{name: buffer if buffer.needed or name == "h" else None for name, buffer in ports.items()},
-            **sizes,
-            gates=gates,
-            inputs=inputs,
-            ahead=ahead,
-            block_rows=block_rows,
-            phases=phases,
-            phase_groups=phase_groups,
-            use_peephole=op.use_peephole,
-            clip=op.cell_clip,
-        )
-        tape.call(advance, 1, cursor=cursor, phases=phases, ahead=ahead)
-        tape.jump(cursor, to=top)
-        tape.hold(*kept, *([gates] if gates else []), since=skip)
-        tape.close_loop(top)
-        tape.land(skip)
+
+        def write_phase() -> None:
+            tape.call(
+                run_phase,
+                phase_groups * -(-batch // block_rows),
+                (minimum(batch, block_rows) + 2) * w.count / groups / _MULTIPLIES_PER_NANOSECOND,
+                **{name: buffer if buffer.needed or name == "h" else None for name, buffer in ports.items()},
+                **sizes,
+                gates=gates,
+                inputs=inputs,
+                ahead=ahead,
+                block_rows=block_rows,
+                phases=phases,
+                phase_groups=phase_groups,
+                use_peephole=op.use_peephole,
+                clip=op.cell_clip,
+            )
+            tape.call(advance, 1, cursor=cursor, phases=phases, ahead=ahead)
+
+        tape.loop(cursor, write_phase)
 
     return bind

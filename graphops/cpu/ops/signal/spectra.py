@@ -12,7 +12,7 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.spectra import KernelIRFFT, KernelMfcc, KernelRFFT, KernelSpectrogram
-from graphops.steps.buffers import Buffer, lasting_buffer
+from graphops.steps.buffers import Buffer, constant_buffer
 from graphops.steps.views.movement import clear, contiguous
 from ops_registry import ops
 from ops_registry.core import Array
@@ -60,7 +60,7 @@ def _tables(half: int) -> dict[str, Array]:
 
 
 def _geometry(tape: TapeWriter, length: int) -> dict[str, Any]:
-    tables = {name: lasting_buffer(table) for name, table in _tables(length // 2).items()}
+    tables = {name: constant_buffer(table) for name, table in _tables(length // 2).items()}
     return {"half": length // 2, **tables}
 
 
@@ -130,8 +130,8 @@ def cepstrum(op: KernelMfcc, target: Target) -> Bind:
     kernel = load_kernel(target, "signal.cepstrum.cepstrum")
 
     def bind(tape: TapeWriter, spectrogram: Buffer, sample_rate: Buffer, out: Buffer) -> None:
-        bins = spectrogram.shape[2]
-        found = op.filters(bins, sample_rate.integers[0]) if out.count else None
+        bins = int(spectrogram.shape[2])
+        found = op.filters(bins, int(sample_rate.integers[0])) if out.count else None
         if found is None:
             clear(tape, out)
             return

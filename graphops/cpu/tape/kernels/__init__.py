@@ -1,1 +1,1 @@
-"""The native code that replays and times a tape."""
+"""The native code that walks and times programs and tapes."""

@@ -42,27 +42,30 @@ def _help(job: Table, thread: int) -> bool:
         if compare_and_swap(job + c.TICKETS, tickets, tickets + _FRONT if from_front else tickets - 1):
             piece = front if from_front else back - 1
             first, units, pieces = job[c.JOB_START], job[c.JOB_UNITS], job[c.PIECES]
-            arguments, bases = at_address(job, job[c.JOB_ARGUMENTS]), at_address(job, job[c.JOB_BASES])
+            arguments, slots = at_address(job, job[c.JOB_ARGUMENTS]), at_address(job, job[c.JOB_SLOTS])
             start, stop = first + piece * units // pieces, first + (piece + 1) * units // pieces
-            status = call_kernel(job[c.JOB_KERNEL], arguments, bases, start, stop, thread)
+            status = call_kernel(job[c.JOB_KERNEL], arguments, slots, start, stop, thread)
             if status != c.DONE:
                 atomic("max", job + c.JOB_STATUS, status)
             atomic("sub", job + c.UNFINISHED, 1)
             has_helped = True
 
 
-def share(
-    start: int, stop: int, pool: Table, helpers: int, pieces: int, kernel: int, arguments: Table, bases: Table
-) -> int:
-    """Run `kernel` in at most `pieces`, with the first `helpers` workers. With every job taken, run it alone."""
-    job = pool
+def share(frame: Table) -> int:
+    """Run some units of the frame's step, cut into SHARES, with the pool's help. With every job taken, run them alone."""
+    step, slots, settings = (
+        at_address(frame, frame[c.STEP]),
+        at_address(frame, frame[c.SLOTS]),
+        at_address(frame, frame[c.SETTINGS]),
+    )
+    kernel, arguments, start, stop = slots[step[c.KERNEL]], step + c.ARGUMENTS, frame[c.UNITS_DONE], frame[c.UNITS_STOP]
+    helpers, pieces = settings[c.THREADS] - 1, min(frame[c.SHARES], stop - start)
+    job = pool = at_address(frame, settings[c.POOL])
     while observe(job + c.TAKEN) != 0 or not compare_and_swap(job + c.TAKEN, 0, 1):
         job += c.JOB_WORDS
-        if address_of(job) == address_of(pool + c.WORKERS):
-            return int(call_kernel(kernel, arguments, bases, start, stop, 0))
-    if pieces > stop - start:
-        pieces = stop - start
-    job[c.JOB_KERNEL], job[c.JOB_ARGUMENTS], job[c.JOB_BASES] = kernel, address_of(arguments), address_of(bases)
+        if address_of(job) == address_of(pool + c.ASKED):
+            return int(call_kernel(kernel, arguments, slots, start, stop, 0))
+    job[c.JOB_KERNEL], job[c.JOB_ARGUMENTS], job[c.JOB_SLOTS] = kernel, address_of(arguments), address_of(slots)
     job[c.JOB_START], job[c.JOB_UNITS], job[c.PIECES] = start, stop - start, pieces
     job[c.UNFINISHED], job[c.JOB_STATUS] = pieces, c.DONE
     atomic("xchg", job + c.TICKETS, helpers << 2 * _FIELD_BITS | pieces)

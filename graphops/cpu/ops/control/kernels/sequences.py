@@ -1,4 +1,4 @@
-"""Moving one row of a sequence, as a loop does at each step."""
+"""Reading one row of a sequence, as a loop does at each step."""
 
 import numpy as np
 
@@ -6,25 +6,18 @@ from graphops.cpu.convention import DONE, FAULT
 from graphops.cpu.dialect import Pointer, Table, copy_bytes
 
 
-def move(
+def read_row(
     start: int,
     stop: int,
-    source: Pointer[np.uint8],
-    target: Pointer[np.uint8],
+    rows: Pointer[np.uint8],
     index: Pointer[np.int32],
-    rows: int,
-    row_bytes: int,
-    writes: bool,
+    row: Pointer[np.uint8],
+    length: int,
+    nbytes: int,
     culprit: Table,
 ) -> int:
-    """Copy a row into the sequence `target` if it `writes`, or else out of the sequence `source`."""
-    row = index[0]
-    if row < 0 or row >= rows:
-        culprit[0] = row
+    if not 0 <= index[0] < length:
+        culprit[0] = index[0]
         return FAULT
-    if writes:
-        target += row * row_bytes
-    else:
-        source += row * row_bytes
-    copy_bytes(target, source, row_bytes)
+    copy_bytes(row, rows + index[0] * nbytes, nbytes)
     return DONE

@@ -1,4 +1,4 @@
-"""The node for an If, a Case or a While that Python runs, because it has not been lowered to run on a tape."""
+"""The node for an If, a Case or a While whose state is explicit, until it is lowered."""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -10,8 +10,8 @@ from ops_registry.core.function import Function
 from ops_registry.state.variables import VariableOp
 
 
-class HostControlFlow(Operation, registered=False):
-    """Runs the functions of `op`, which are planned when they first run.
+class FunctionalControlFlow(Operation, registered=False):
+    """Runs the functions of `op`, which have not been rewritten yet.
 
     Its inputs are those of `op`, less the variables at the positions in `handles`, and then the
     values of the variables that are `changed`. Its outputs are those of `op`, less what a loop

@@ -1,0 +1,1 @@
+"""Running a program: the memory of a call, and what Python does when the walker pauses."""

@@ -1,0 +1,84 @@
+"""A Cell: where a register's tensor is described to the walker, with the memory that it owns."""
+
+from ctypes import addressof, c_int64, memmove
+from typing import Any
+
+import numpy as np
+
+from graphops.cpu import convention as c
+from graphops.runtime.state.values import MissingValue
+from graphops.steps.device import Device
+from graphops.steps.memory import address_of
+from ops_registry.core import Array, Spec
+from ops_registry.core.dtypes import DType
+from ops_registry.core.limits.memory import LARGE_BYTES, require_memory
+
+_Words = c_int64 * c.CELL_WORDS
+_WORTH_TAKING = 64 << 10  # bytes; a smaller tensor is copied, so that the cell keeps its buffer
+
+
+class Cell:
+    """`cpu/convention.py` has the layout of its `words`. `memory` owns each buffer, by the position of its address."""
+
+    __slots__ = ("address", "held", "memory", "words")
+
+    def __init__(self) -> None:
+        self.words = _Words()
+        self.address = addressof(self.words)
+        self.memory: dict[int, Any] = {}
+        self.held: Any = None
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it keeps alive."""
+        return int(self.words[c.CAPACITY] + self.words[c.TABLE_CAPACITY] + getattr(self.held, "nbytes", 0))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.words[c.SIZES : c.SIZES + self.words[c.RANK]])
+
+    def describe(self, array: Array | MissingValue, kind: int, source: int = 0) -> None:
+        """Stand for a row-major array, which something else keeps alive."""
+        words = self.words
+        words[c.KIND], words[c.SOURCE] = kind, source
+        if isinstance(array, MissingValue):
+            words[c.RANK] = c.MISSING
+            return
+        words[c.ADDRESS] = 0 if array.dtype.hasobject else address_of(array)
+        words[c.NBYTES], words[c.RANK] = array.nbytes, array.ndim
+        words[c.SIZES : c.SIZES + array.ndim] = array.shape
+
+    def hold(self, array: Array | MissingValue) -> None:
+        self.held = array
+        self.describe(array, c.HELD)
+
+    def grow(self, buffer: int, nbytes: int, device: Device, pending: int, is_exact: bool) -> None:
+        """Make a buffer hold at least `nbytes`. Only a list's keeps its contents.
+
+        Memory counts as free until it is touched, so the limit must also cover the `pending` bytes that are not yet.
+        """
+        words, old = self.words, self.words[buffer + 1]
+        if not is_exact:
+            nbytes = max(nbytes, old + (old if old < LARGE_BYTES else old // 4))
+        if words[c.KIND] != c.LIST:
+            self.memory[buffer], words[buffer + 1], old = None, 0, 0
+        require_memory(nbytes + pending, "the run")
+        memory, address = (device if buffer == c.BUFFER else device.host).allocate(nbytes)
+        memmove(address, words[buffer], old)
+        self.memory[buffer], words[buffer], words[buffer + 1] = memory, address, nbytes
+
+    def take(self, dtype: DType, device: Device, is_last_use: bool) -> Array:
+        """Return the tensor in its own buffer as an array that shares nothing with the cell."""
+        words, spec = self.words, Spec(dtype, self.shape)
+        if not words[c.NBYTES]:
+            return np.empty(self.shape, dtype)
+        if is_last_use and _WORTH_TAKING <= words[c.CAPACITY] <= 2 * words[c.NBYTES]:
+            words[c.CAPACITY] = 0
+            return device.view(self.memory.pop(c.BUFFER), spec)
+        require_memory(words[c.NBYTES], spec)
+        return device.read(words[c.ADDRESS], spec)
+
+    def clear(self) -> None:
+        """Let go of all memory."""
+        self.memory, self.held = {}, None
+        self.words[c.KIND] = self.words[c.CAPACITY] = self.words[c.TABLE_CAPACITY] = 0

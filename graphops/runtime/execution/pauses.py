@@ -1,0 +1,178 @@
+"""What Python does each time the walker pauses, until a call has ended."""
+
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Callable, Sequence
+from ctypes import POINTER, c_int64, cast
+from functools import partial
+from itertools import chain, repeat, takewhile
+from operator import call, setitem
+from typing import Any, TypeAlias
+
+from graphops.cpu import convention as c
+from graphops.cpu.threads.pool import POOL
+from graphops.runtime.execution.cells import Cell
+from graphops.runtime.execution.registers import Registers
+from graphops.runtime.execution.workspace import Workspace
+from graphops.runtime.state.forking import without_a_fork
+from graphops.runtime.state.values import Commit, State
+from graphops.steps import convention as tapes
+from graphops.steps.ir import Assign, Host, Register, Run
+from graphops.steps.uninterrupted import run_uninterrupted
+from ops_registry import ResourceExhaustedError
+from ops_registry.core import Array
+from ops_registry.core.limits.deadline import check_deadline
+
+_Words: TypeAlias = Any  # native memory, indexed as 64-bit integers
+_POINTER = POINTER(c_int64)
+_NEEDS_NOTHING = frozenset({c.PAUSED, c.ALONE})
+
+
+class PausedCall:
+    """A call whose walk has not simply ended. `cpu/convention.py` lists the statuses with which it may stop."""
+
+    def __init__(
+        self, workspace: Workspace, arena: Cell, inputs: Sequence[Array], placed: Sequence[Array], state: State
+    ) -> None:
+        self._workspace, self._code, self._arena, self._state = workspace, workspace.code, arena, state
+        self._registers = Registers(workspace, inputs, placed)
+        self._walk: Callable[[], int] = partial(self._code.engine.walk, workspace.address)
+        self._granted: dict[tuple[int, int, int], int] = {}  # by step, cell and buffer: bytes that are yet untouched
+
+    def finish(self, status: int, commit: Commit | None) -> list[Array]:
+        """Go on to the end, and return the results."""
+        while status > c.RESHAPED:
+            check_deadline()
+            if status == c.COMMITTING:
+                assert commit is not None
+                status = self._commit_and_walk(commit)
+            elif status == c.FOREIGN:
+                self._registers.describe_inputs()
+                status = self._walk()
+            else:
+                status = self._walk_detached() if self._serve(self._workspace.frame) else self._walk()
+        return self._registers.results()
+
+    def _serve(self, frame: _Words) -> bool:
+        """Do what a frame has stopped for, or its branches have. Return whether a long step is next."""
+        status = frame[c.STATUS]
+        if status == c.ALONE:
+            self._hire()
+        elif frame[c.HAS_FORKED] and status > c.PAUSED:
+            return any([self._serve(branch) for branch in _branches(frame)])  # noqa: C419 (all must be served)
+        elif status == c.SHORT:
+            self._grow(frame)
+        elif status == c.UNTRACED:
+            self._add_variant(frame)
+        elif status == c.HOSTED:
+            self._run_on_host(frame)
+        elif status >= c.FAULT:
+            raise self._error(frame)
+        return bool(status == c.LONG)
+
+    def _position(self, frame: _Words) -> int:
+        return int(frame[c.STEP] - self._workspace.settings[c.FIRST_STEP]) // 8
+
+    def _free_finished(self) -> None:
+        if self._workspace.holds_much:
+            self._workspace.free(bisect_right(self._code.encoded.starts, self._position(self._workspace.frame)) - 1)
+
+    def _grow(self, frame: _Words) -> None:
+        workspace, address, buffer = self._workspace, frame[c.WANTED_CELL], frame[c.WANTED_BUFFER]
+        cell, key = workspace.cells.get(address, self._arena), (frame[c.STEP], address, buffer)
+        if key in self._granted or any(step != key[0] for step, _, _ in self._granted):
+            self._granted.clear()
+        self._free_finished()
+        is_placed = any(workspace.cell(register) is cell for register in self._code.placed)
+        try:
+            cell.grow(buffer, frame[c.WANTED_BYTES], self._code.device, sum(self._granted.values()), is_placed)
+        except ResourceExhaustedError as error:
+            raise self._blamed(error, self._position(frame)) from None
+        self._granted[key] = frame[c.WANTED_BYTES]
+        workspace.note_growth(cell)
+
+    def _blamed(self, error: ResourceExhaustedError, position: int) -> Exception:
+        step, origin = self._code.encoded.steps[position], None
+        if isinstance(step, Run):
+            first = self._code.encoded.words[position + c.VARIANTS]
+            origin = self._workspace.variant_at(self._workspace.slots[first])[0].hungriest
+        elif isinstance(step, Host):
+            origin = step.segment.operations[0].origin
+        return origin.blame(error) if origin else error
+
+    def _add_variant(self, frame: _Words) -> None:
+        """Offer the walker the tapes that other calls have made, or else trace another."""
+        position, encoded = self._position(frame), self._code.encoded
+        step, first = encoded.steps[position], encoded.words[position + c.VARIANTS]
+        assert isinstance(step, Run)
+        segment = step.segment
+        if self._workspace.variants.get(first, {}).keys() >= set(segment.tapes):
+            inputs = zip(step.inputs, segment.inputs, strict=True)
+            segment.trace(
+                [self._registers.spec(register, tensor in segment.shape_determining) for register, tensor in inputs],
+                [number for number, register in enumerate(step.inputs) if register in step.dying],
+                [number for number, register in enumerate(step.outputs) if register in self._code.placed],
+            )
+        self._workspace.link(first, segment.tapes)
+
+    def _run_on_host(self, frame: _Words) -> None:
+        position, registers = self._position(frame), self._registers
+        step = self._code.encoded.steps[position]
+        if isinstance(step, Register):  # A branch's flag is a variable that has no value, so this raises.
+            registers.read(step)
+        elif isinstance(step, Assign):
+            registers.write(step.target, registers.peek(step.source))
+        else:
+            self._free_finished()
+            read = registers.peek if step.segment.takes_missing_values else registers.read
+            results = step.segment.run(
+                [read(register, register in step.dying) for register in step.inputs], self._state
+            )
+            for register, array in zip(step.outputs, results, strict=True):
+                registers.write(register, array)
+        frame[c.STEP] += 8 * self._code.encoded.words[position + c.LENGTH]
+
+    def _error(self, frame: _Words) -> Exception:
+        if frame[c.STATUS] != c.FAULT:
+            return RuntimeError("a kernel raised an exception; this is a bug")
+        tape, slots = self._workspace.variant_at(frame[c.SLOTS])
+        launch, culprit = tape.blames[(frame[c.STEP] - slots[tapes.TAPE]) // 8 - tape.words[tapes.STEPS]]
+        return tape.error(launch, slots[culprit], slots, self._code.device.read)
+
+    def _hire(self) -> None:
+        if team := self._code.engine.team:
+            POOL.hire(team.work)
+
+    def _walk_detached(self) -> int:
+        """Walk on another thread, so that this one sees Ctrl-C and timeouts, and can cancel a long unit."""
+        settings = self._workspace.settings
+
+        def walk() -> None:  # It keeps the call's memory alive, since a second Ctrl-C makes the caller leave at once.
+            while self._walk() == c.PAUSED and not settings[c.CANCEL]:
+                pass
+
+        settings[c.IS_DETACHED] = True
+        run_uninterrupted(walk, partial(setitem, settings, c.CANCEL, 1))
+        settings[c.IS_DETACHED] = False
+        return int(self._workspace.frame[c.STATUS])
+
+    def _commit_and_walk(self, commit: Commit) -> int:
+        """Commit and walk within one call of a builtin, since Python runs signal handlers only between bytecodes."""
+        frame, settings = self._workspace.frame, self._workspace.settings
+        frame[c.STEP] += 8 * _at(frame[c.STEP])[c.LENGTH]
+        settings[c.IS_DETACHED] = True
+        walking = takewhile(_NEEDS_NOTHING.__contains__, map(call, repeat(self._walk)))
+        without_a_fork(partial(deque, chain(map(call, [commit]), walking), maxlen=0))
+        settings[c.IS_DETACHED] = False
+        self._hire()
+        return int(frame[c.STATUS])
+
+
+def _at(address: int) -> _Words:
+    return cast(address, _POINTER)
+
+
+def _branches(frame: _Words) -> list[_Words]:
+    step, slots = _at(frame[c.STEP]), _at(frame[c.SLOTS])
+    first = slots[step[c.FRAMES]] + slots[step[c.FRAMES + 1]]
+    return [_at(first + 8 * c.FRAME_WORDS * number) for number in range(slots[step[c.UNITS]])]

@@ -1,0 +1,61 @@
+"""A Program: steps that are ready to run on arrays, from any number of threads at once."""
+
+from collections.abc import Sequence
+from operator import call
+
+from graphops.runtime.execution.cells import Cell
+from graphops.runtime.execution.code import Code
+from graphops.runtime.execution.pauses import PausedCall
+from graphops.runtime.execution.workspace import Workspace
+from graphops.runtime.state.values import Commit, State
+from graphops.steps.convention import ARENA
+from graphops.steps.ir import Run, all_steps
+from ops_registry.core import Array
+
+
+class Program:
+    """Runs `code`. A call whose tapes and buffers are all there is one native call, whatever its shapes."""
+
+    def __init__(self, code: Code) -> None:
+        self.code, self._arenas = code, code.device.arenas
+        self._idle: list[Workspace] = []
+        self._is_direct = [result.register for result in code.results] == list(code.placed)
+        self._traced = [step.segment for step in all_steps(code.steps) if isinstance(step, Run)]
+        self._editable = list({kernel for segment in self._traced for kernel in segment.editable})
+        self._versions: list[object] = []
+
+    @property
+    def tape_bytes(self) -> int:
+        return sum(tape.nbytes for segment in self._traced for tape in segment.tapes)
+
+    def run(self, arrays: Sequence[Array], state: State, commit: Commit | None = None) -> list[Array]:
+        """Return an array for each output, given a row-major one for each input.
+
+        If the steps overwrite variables, either `commit` is called and then all of them run, or neither happens,
+        whenever Ctrl-C is pressed. The workspace and the arena are kept for later calls only if this one succeeds.
+        """
+        if self._editable:
+            self._notice_edits()
+        idle = self._idle
+        try:
+            workspace = idle.pop()
+        except IndexError:
+            workspace = Workspace(self.code)
+        try:
+            arena = self._arenas.pop()
+        except IndexError:
+            arena = Cell()
+        workspace.slots[ARENA] = arena.address
+        results = [*map(call, workspace.allocators)]
+        if (status := workspace.start((*arrays, *results))) or not self._is_direct:
+            results = PausedCall(workspace, arena, arrays, results, state).finish(status, commit)
+        self._arenas.append(arena)
+        idle.append(workspace)
+        return results
+
+    def _notice_edits(self) -> None:
+        """Forget all tapes if a user's kernel has changed."""
+        if (versions := [kernel.version() for kernel in self._editable]) != self._versions:
+            for segment in self._traced:
+                segment.tapes = []
+            self._idle, self._versions = [], list(versions)

@@ -1,0 +1,83 @@
+"""Python's view of the registers during a call: turning their cells into arrays, and arrays into cells."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from graphops.cpu import convention as c
+from graphops.runtime.execution.cells import Cell
+from graphops.runtime.execution.workspace import Workspace, result_allocator
+from graphops.runtime.state.values import MissingValue
+from graphops.steps.ir import Register
+from ops_registry.core import Array, Spec
+from ops_registry.core.limits.memory import checked_copy
+
+
+class Registers:
+    """The registers of a call that was given these `inputs`, and these arrays for its placed results."""
+
+    def __init__(self, workspace: Workspace, inputs: Sequence[Array], placed: Sequence[Array]) -> None:
+        self._workspace, self._code, self._inputs, self._placed = workspace, workspace.code, inputs, placed
+        self._holders: set[Cell] = set()
+
+    def describe_inputs(self) -> None:
+        """Fill the cells of the inputs, which native code does itself if they are all NumPy arrays."""
+        for register, array in zip(self._code.registers, self._inputs, strict=False):
+            self._workspace.cell(register).describe(array, c.GIVEN, register.number)
+
+    def peek(self, register: Register, is_last_use: bool = False) -> Any:
+        """Return a register's array, which may be shared but will not change, or else its MissingValue."""
+        cell = self._workspace.cell(register)
+        if (kind := cell.words[c.KIND]) == c.OWN:
+            return cell.take(register.dtype, self._code.device, is_last_use)
+        if kind == c.GIVEN:
+            source = cell.words[c.SOURCE]
+            return self._inputs[source] if source < len(self._inputs) else self._code.given[source - len(self._inputs)]
+        array, cell.held = cell.held, None if is_last_use else cell.held
+        return array
+
+    def read(self, register: Register, is_last_use: bool = False) -> Array:
+        """Do as `peek` does, but raise the error of a variable that has no value."""
+        value: Array | MissingValue = self.peek(register, is_last_use)
+        if isinstance(value, MissingValue):
+            raise value.error()
+        return value
+
+    def spec(self, register: Register, with_value: bool) -> Spec:
+        cell = self._workspace.cell(register)
+        if with_value or cell.words[c.RANK] == c.MISSING:
+            return Spec(register.dtype, (value := self.read(register)).shape, value)
+        return Spec(register.dtype, cell.shape)
+
+    def write(self, register: Register, array: Array) -> None:
+        (cell := self._workspace.cell(register)).hold(array)
+        self._holders.add(cell)
+        self._workspace.note_growth(cell)
+
+    def results(self) -> list[Array]:
+        """End the call, and return its results."""
+        workspace, found, arrays = self._workspace, dict[Register, Array](), []
+        for number, (register, array) in enumerate(zip(self._code.placed, self._placed, strict=True)):
+            found[register] = self._placed_result(register, array)
+            if found[register].shape != array.shape:
+                workspace.allocators[number] = result_allocator(found[register].shape, register.dtype)
+        fresh = set(found)
+        for register, is_private in self._code.results:
+            if register not in found:
+                fresh.update([register] if workspace.cell(register).words[c.KIND] == c.OWN else [])
+                found[register] = self.read(register, is_last_use=True)
+            arrays.append(checked_copy(found[register]) if is_private and register not in fresh else found[register])
+            fresh.discard(register)
+        for cell in self._holders:
+            cell.held = None
+        if workspace.holds_much:
+            workspace.free()
+        return arrays
+
+    def _placed_result(self, register: Register, given: Array) -> Array:
+        """Return a result that lies in the array that was `given` for it, unless that was too small."""
+        cell = self._workspace.cell(register)
+        memory, shape = cell.memory.pop(c.BUFFER, given), cell.shape
+        if memory is given and shape == given.shape:
+            return given
+        result = self._code.device.view(memory, Spec(register.dtype, shape))
+        return result if 2 * result.nbytes >= memory.nbytes else result.copy()

@@ -1,0 +1,103 @@
+"""A Workspace: all that one call of a program changes, other than its arena. Later calls use it again."""
+
+from collections.abc import Callable, Sequence
+from ctypes import addressof, c_int64
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from graphops.cpu import convention as c
+from graphops.cpu.threads.pool import POOL
+from graphops.runtime.execution.cells import Cell
+from graphops.runtime.execution.code import Code
+from graphops.steps import convention as tapes
+from graphops.steps.ir import Register
+from graphops.steps.memory import address_of, aligned_empty
+from graphops.steps.tape import Tape
+from ops_registry.core import Array
+from ops_registry.core.dtypes import DType
+from ops_registry.core.limits.memory import LARGE_BYTES
+
+_WORTH_ALIGNING = 1024  # bytes; aligning a smaller result would cost more than it gains
+_WORTH_FREEING, _KEPT_BYTES = 64 << 10, 32 << 20
+
+
+class Workspace:
+    """The slots, the cells and the frame of a program, and its own slots for each variant of each segment's tape.
+
+    `allocators` make the placed results, in the shapes that they had in the last call.
+    """
+
+    def __init__(self, code: Code) -> None:
+        self.code, encoded, engine = code, code.encoded, code.engine
+        self.words, image = np.array(encoded.words, np.int64), encoded.slots.image()
+        self.slots, self.cells = image.data, dict[int, Cell]()
+        self.slots[tapes.SELF] = address_of(image)
+        for slot in (*range(c.REGISTERS, c.REGISTERS + len(code.registers)), *encoded.arenas):
+            cell = Cell()
+            self.cells[cell.address], self.slots[slot] = cell, cell.address
+        for source, (register, array) in enumerate(code.constants.items(), code.inputs):
+            self.cell(register).describe(array, c.GIVEN, source)
+
+        itemsizes = [register.dtype.itemsize for register in code.registers[: code.inputs + len(code.placed)]]
+        self.settings = settings = (c_int64 * (c.ITEMSIZES + len(itemsizes)))()
+        settings[c.THREADS], settings[c.POOL], settings[c.WALK] = engine.threads, POOL.address, engine.walker.address
+        settings[c.SHARE] = engine.team.share.address if engine.team else 0
+        settings[c.FIRST_STEP], settings[c.FIRST_SLOTS] = address_of(self.words), address_of(image)
+        settings[c.INPUT_COUNT], settings[c.ITEMSIZES :] = code.inputs, itemsizes
+        settings[c.ARRAY_TYPE] = id(np.ndarray) if code.device is code.device.host else 0
+        self.frame = (c_int64 * c.FRAME_WORDS)()
+        self.frame[c.SETTINGS], self.address = addressof(settings), addressof(self.frame)
+
+        self.start = partial(engine.start, self.address)
+        self.allocators = [result_allocator((0,), register.dtype) for register in code.placed]
+        self.variants: dict[int, dict[Tape, Array]] = {}  # by the slot that has the first of them
+        self._large: set[Cell] = set()
+
+    def cell(self, register: Register) -> Cell:
+        return self.cells[self.slots[c.REGISTERS + register.number]]
+
+    def link(self, first: int, variants: Sequence[Tape]) -> None:
+        """Make these the variants whose list starts in the slot `first`. The walker tries the last one first."""
+        old = self.variants.get(first, {})
+        self.variants[first] = {tape: old[tape] if tape in old else self._slots_for(tape) for tape in variants}
+        self.slots[first] = 0
+        for slots in self.variants[first].values():
+            slots[tapes.NEXT], self.slots[first] = self.slots[first], int(slots[tapes.SELF])
+
+    def variant_at(self, address: int) -> tuple[Tape, Array]:
+        """Return the variant whose slots are at an address."""
+        variants = (variant for variants in self.variants.values() for variant in variants.items())
+        return next((tape, slots) for tape, slots in variants if slots[tapes.SELF] == address)
+
+    def note_growth(self, cell: Cell) -> None:
+        if cell.nbytes >= _WORTH_FREEING and cell.address in self.cells:
+            self._large.add(cell)
+
+    @property
+    def holds_much(self) -> bool:
+        return bool(self._large) and sum(cell.nbytes for cell in self._large) > _KEPT_BYTES
+
+    def free(self, position: int | None = None) -> None:
+        """Free the large cells that no outer step needs from this position on, or else all of them."""
+        finished = set(self._large)
+        if position is not None:
+            finished &= {self.cell(register) for register, last in self.code.last_positions.items() if last < position}
+        for cell in finished:
+            cell.clear()
+        self._large -= finished
+
+    def _slots_for(self, tape: Tape) -> Array:
+        slots = tape.slots.copy()
+        slots[tapes.SELF], slots[tapes.TAPE] = address_of(slots), address_of(tape.words)
+        slots[tapes.CANCEL] = addressof(self.settings) + 8 * c.CANCEL
+        return slots
+
+
+def result_allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:
+    """A large result is allocated only once the walker asks for it, when it is held to the memory limit."""
+    nbytes = prod(shape) * dtype.itemsize
+    if _WORTH_ALIGNING <= nbytes < LARGE_BYTES:
+        return partial(aligned_empty, shape, dtype, nbytes)
+    return partial(np.empty, shape if nbytes < LARGE_BYTES else 0, dtype)

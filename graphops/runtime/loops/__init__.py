@@ -1,1 +1,0 @@
-"""The ways to run a loop or a branch: as jumps on a tape, unrolled, or from Python."""

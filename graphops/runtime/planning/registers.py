@@ -1,0 +1,51 @@
+"""Numbering the registers of a program that is being built."""
+
+from collections.abc import Sequence
+
+from graphops.runtime.execution.code import Code, Result
+from graphops.runtime.execution.program import Program
+from graphops.runtime.planning.segments import constant_value
+from graphops.steps.device import Device
+from graphops.steps.ir import Assign, Instruction, Register, Steps, all_steps
+from graphops.steps.liveness import mark_last_uses
+from ops_registry import Tensor, ops
+from ops_registry.core import Array
+from ops_registry.core.dtypes import DType
+
+
+class RegisterFile:
+    """Hands out registers: first for the `inputs`, then for the placed results, and then for all else."""
+
+    def __init__(self, device: Device, inputs: Sequence[Tensor]) -> None:
+        self._device = device
+        self._all: list[Register] = []
+        self._placed: list[Register] = []
+        self._constants: dict[Register, Array] = {}
+        self.inputs = [self.new(tensor.dtype) for tensor in inputs]
+
+    def new(self, dtype: DType) -> Register:
+        self._all.append(Register(len(self._all), dtype))
+        return self._all[-1]
+
+    def place(self, dtype: DType) -> Register:
+        """Return the register of a result that a tape writes right into the caller's array."""
+        self._placed.append(self.new(dtype))
+        return self._placed[-1]
+
+    def constant(self, array: Array) -> Register:
+        self._constants[register := self.new(array.dtype)] = self._device.keep(array)
+        return register
+
+    def constant_of(self, op: ops.Const) -> Register:
+        return self.constant(constant_value(op))
+
+    def program(self, steps: Steps, outputs: Sequence[Register] = (), is_private: Sequence[bool] = ()) -> Program:
+        """Return the program of these steps, and start to compile the kernels that the walker needs for them."""
+        mark_last_uses(steps, [*self.inputs, *self._constants, *outputs])
+        results = list(map(Result, outputs, is_private))
+        code = Code(steps, self._all, len(self.inputs), self._placed, self._constants, results, self._device)
+        self._device.prepare()
+        for step in all_steps(steps):
+            if isinstance(step, Instruction) or (isinstance(step, Assign) and not step.is_move):
+                code.engine.instruction(step.kernel)
+        return Program(code)

@@ -1,0 +1,118 @@
+"""A TapeSegment: nodes whose kernels are chosen, and which are traced into tapes that serve many shapes."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from graphops.internal_ops.shape_check import Check
+from graphops.passes.size_arithmetic import compute_sizes
+from graphops.passes.staging import Placement, shape_determining, side_by_side
+from graphops.runtime.context import Planning
+from graphops.runtime.planning.segments import Nodes
+from graphops.steps.buffers import Buffer
+from graphops.steps.device import Editable
+from graphops.steps.dispatch import Bind
+from graphops.steps.tape import Tape
+from graphops.steps.trace import Trace
+from graphops.steps.writer import Writer
+from ops_registry import GraphOpsError, InvalidArgumentError, Operation, Tensor
+from ops_registry.core import NotKnown, Spec
+from ops_registry.core.inference import infer_outputs
+from ops_registry.core.limits.deadline import check_deadline
+
+_MOST_VARIANTS = 256
+
+
+class TapeSegment(Nodes):
+    """Scheduled nodes with their kernels. `tapes` has the variants that have been traced, the newest last.
+
+    Its shapes all follow from those of its inputs, and from the values of the `shape_determining` ones.
+    """
+
+    def __init__(
+        self,
+        places: Mapping[Operation, Placement],
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        planning: Planning,
+    ) -> None:
+        super().__init__(list(places), inputs, outputs)
+        self._device, self._most_bytes = (device := planning.device), planning.tape_bytes
+        self._places, self._needed, self._groups = places, set(outputs), side_by_side(places)
+        self._constants = {tensor: device.constant(array) for tensor, array in self.constants.items()}
+        self._binds: dict[Operation, Bind] = {}  # A node that is wanted only for its shape gets no kernel.
+        for op, place in reversed([*places.items()]):
+            check_deadline()
+            if place is Placement.TAPE and (op.stateful or not self._needed.isdisjoint(op.output_tensors)):
+                self._binds[op] = device.choose_kernels(op)
+                self._needed.update(op.input_tensors)
+        self.shape_determining = shape_determining(places, inputs)
+        self.editable: set[Editable] = {kernel for op in self._binds if (kernel := device.editable_kernel(op))}
+        self.tapes: list[Tape] = []
+
+    def trace(self, inputs: Sequence[Spec], dying: Collection[int], placed: Collection[int]) -> None:
+        """Add a variant that suits these inputs, and drop the oldest if there are too many.
+
+        `Writer.finish` explains the other arguments.
+        """
+        try:
+            trace = self._traced(self._device.new_writer(), inputs, dying, placed)
+        except GraphOpsError:  # Its message would show traced sizes, so have the error raised again with numbers.
+            trace = None
+        if trace is None:
+            (writer := self._device.new_writer()).traces_sizes = False
+            trace = self._traced(writer, inputs, dying, placed)
+        tapes = [*self.tapes[1 - _MOST_VARIANTS :], self._device.encode(trace)]
+        while len(tapes) > 1 and sum(tape.nbytes for tape in tapes) > self._most_bytes:
+            del tapes[0]
+        self.tapes = tapes
+
+    def _traced(self, writer: Writer, inputs: Sequence[Spec], dying: Collection[int], placed: Collection[int]) -> Trace:
+        buffers = self._constants | {
+            t: writer.input(spec, t.shape) for t, spec in zip(self.inputs, inputs, strict=True)
+        }
+        self._write(writer, buffers)
+        return writer.finish([buffers[tensor] for tensor in self.outputs], dying, placed)
+
+    def _write(self, writer: Writer, buffers: dict[Tensor, Buffer]) -> None:
+        """Add the steps of all the nodes, and their outputs to `buffers`."""
+        for group in self._groups:
+            writer.fork([partial(self._write_node, writer, buffers, op) for op in group])
+
+    def _place(self, op: Operation, outputs: list[Buffer], buffers: dict[Tensor, Buffer]) -> None:
+        """Let a subclass put a node's outputs elsewhere than in the arena."""
+
+    def _write_node(self, writer: Writer, buffers: dict[Tensor, Buffer], op: Operation) -> None:
+        writer.origin, inputs = op.origin, [buffers[tensor] for tensor in op.input_tensors]
+        rule = op.checked if isinstance(op, Check) else op
+        specs = infer_outputs(rule, inputs if rule.built_in else list(map(_pinned, inputs)))
+        if rule is not op:
+            return
+        if self._places[op] is Placement.BINDING:
+            values = zip(specs, compute_sizes(op, inputs, specs), strict=True)
+            outputs = [writer.computed(spec.dtype, value) for spec, value in values]
+        else:
+            outputs = [self._allocate(writer, spec, t) for spec, t in zip(specs, op.output_tensors, strict=True)]
+        if op in self._binds:
+            self._place(op, outputs, buffers)
+            writer.begin(op, inputs, outputs)
+            self._binds[op](writer, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))
+            writer.end()
+        buffers.update(zip(op.output_tensors, outputs, strict=True))
+
+    def _allocate(self, writer: Writer, spec: Spec, tensor: Tensor) -> Buffer:
+        """A size that the graph knows is pinned, though the shape rule has come to it from traced ones."""
+        try:
+            shape = spec.concrete_shape
+        except NotKnown:
+            error = InvalidArgumentError("a kernel needs `infer` to give whole shapes for real inputs")
+            raise tensor.op.origin.blame(error) from None
+        if tensor.shape is not None and len(tensor.shape) == len(shape):
+            shape = tuple(
+                [size if known is None else int(size) for size, known in zip(shape, tensor.shape, strict=True)]
+            )
+        return writer.allocate(spec.dtype, shape, tensor in self._needed)
+
+
+def _pinned(buffer: Buffer) -> Spec:
+    """The shape rule of a user's op is given plain integers."""
+    return Spec(buffer.dtype, tuple(map(int, buffer.shape)), buffer.array if buffer.has_value else None)

@@ -1,0 +1,31 @@
+"""The layout of what every device's tape starts with, which the Python side and the walker share.
+
+A tape is an array of 64-bit words that holds no size and no address. Each is instead the number of a *slot*. A tape's
+slots are a second array, of which each workspace has a copy. A pointer is two slots, a base and a byte offset.
+
+A tape starts with a header, which says how to fill the slots for a call. The walker puts the sizes of the inputs in
+their slots. If one has changed, it runs the *size program*, which checks the guards and computes all other sizes.
+"""
+
+from ops_registry.core.sizes import operators
+
+# The first slots: 0; the addresses of the slots, of the arena and of the word that cancels the call; the addresses of
+# the tape and of the slots of the segment's next variant; and whether the other slots follow from the inputs' sizes.
+ZERO, SELF, ARENA, CANCEL, TAPE, NEXT, IS_CURRENT, FIRST_FREE = range(8)
+
+# The header: the slot of the arena's bytes, and the positions of each part after the inputs
+ARENA_BYTES, RESULTS, SIZE_PROGRAM, STEPS, INPUTS = range(5)
+
+# An input. From FIRST_SLOT on are its address, its sizes, and then ELEMENTS numbers of ITEMSIZE bytes each.
+# If that is 0, they are instead ELEMENTS bytes, which it must equal. An input that IS_OVERWRITTEN must own its memory.
+FIRST_SLOT, RANK, ELEMENTS, ITEMSIZE, IS_OVERWRITTEN, INPUT_WORDS = range(6)
+
+# A result: the slots of its address and of its bytes, the input whose memory it takes or -1, and its rank.
+# The slots of its sizes follow.
+RESULT_ADDRESS, RESULT_BYTES, TAKEN_INPUT, RESULT_RANK, RESULT_SIZES = range(5)
+
+# An instruction of the size program
+OPERATOR, TARGET, LEFT, RIGHT, INSTRUCTION_WORDS = range(5)
+
+STORE = operators.GUARDS.stop
+"""One more operator. It puts the slot LEFT in a table: in RIGHT bytes, from the byte TARGET of the slots on."""

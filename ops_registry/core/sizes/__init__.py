@@ -1,0 +1,29 @@
+"""Traced sizes: integers that record the arithmetic done on them, so that one trace serves many shapes.
+
+Shape rules and binders are plain Python on integers. While a tape is traced they are given TracedSizes in place of some
+ints, as PyTorch does with SymInt. Code that treats one as an int is always right, but may make the trace less general:
+
+- Arithmetic builds an expression. So do `minimum`, `maximum` and `select`, unlike the builtins, which compare.
+- A comparison gives a bool, and records a *guard*: the trace serves only sizes for which it comes out the same.
+- Any use as a plain int (an index, `range`, a hash, NumPy) *pins* the size, which is a guard that it equals its hint.
+
+The one exception is `isinstance(size, int)`, which is false.
+"""
+
+from ops_registry.core.sizes.floats import approximate
+from ops_registry.core.sizes.functions import equal, hint_of, is_same, less, maximum, minimum, select
+from ops_registry.core.sizes.traced import SizeTrace, TracedSize, plain
+
+__all__ = [
+    "SizeTrace",
+    "TracedSize",
+    "approximate",
+    "equal",
+    "hint_of",
+    "is_same",
+    "less",
+    "maximum",
+    "minimum",
+    "plain",
+    "select",
+]

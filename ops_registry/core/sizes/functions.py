@@ -1,0 +1,48 @@
+"""Functions of integers that record no guard when they are given traced sizes."""
+
+from typing import Any
+
+from ops_registry.core.sizes import operators as o
+from ops_registry.core.sizes.traced import TracedSize, plain
+
+
+def minimum(a: int, b: int) -> int:
+    return _apply(o.MINIMUM, a, b)
+
+
+def maximum(a: int, b: int) -> int:
+    return _apply(o.MAXIMUM, a, b)
+
+
+def less(a: int, b: int) -> int:
+    """Return 1 if `a < b`, and otherwise 0."""
+    return _apply(o.LESS, a, b)
+
+
+def equal(a: int, b: int) -> int:
+    """Return 1 if `a == b`, and otherwise 0."""
+    return _apply(o.EQUAL, a, b)
+
+
+def select(condition: int, a: int, b: int) -> int:
+    """Return `a` if `condition` is 1, and `b` if it is 0."""
+    return b + condition * (a - b)
+
+
+def is_same(a: int, b: int) -> bool:
+    """Return whether two sizes are sure to be equal. If not, they may still be: ask only to skip needless work."""
+    first, second = plain(a), plain(b)
+    return first is second if TracedSize in (type(first), type(second)) else bool(first == second)
+
+
+def hint_of(size: Any) -> int:
+    """Return a size's value in the call that is being traced. Nothing but speed or memory may depend on it."""
+    return size.hint if type(size) is TracedSize else int(size)
+
+
+def _apply(code: int, a: Any, b: Any) -> int:
+    for size in (a, b):
+        if type(size) is TracedSize:
+            result: int = size.trace.apply(code, *(plain(x) if type(x) is TracedSize else int(x) for x in (a, b)))
+            return result
+    return o.OPERATORS[code][1](a, b)
