@@ -26,9 +26,9 @@ VARIANTS, RUN_ARENA, OPERANDS = range(2, 5)
 # A MOVE trades the cells of two registers.
 MOVED = 2
 
-# An INSTRUCTION calls a KERNEL with the frame. The slots of its inputs' and outputs' cells follow, then its settings,
-# and then a bit for each input that is dying.
-INSTRUCTION_OPERANDS = KERNEL + 1
+# An INSTRUCTION calls a KERNEL with the frame. It has a bit for each operand that is DYING, room for two settings, and
+# then the slots of its operands' cells.
+DYING, INSTRUCTION_SETTINGS, INSTRUCTION_OPERANDS = 3, 4, 6
 
 # A frame. While it is in a trace, CALLER and CALLER_SLOTS say where the program goes on.
 # The WANTED words say which buffer of which cell is too small, and how large it must be.

@@ -11,13 +11,25 @@ from itertools import groupby, pairwise
 from typing import TypeAlias
 
 from graphops.internal_ops.computation import Computation
-from graphops.internal_ops.control_flow import DeferredError, LoweredControlFlow, LoweredLoop
+from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredLoop
 from graphops.internal_ops.shape_check import Check
-from graphops.internal_ops.state import Claim, HasValue
+from graphops.internal_ops.state import HasValue
+from graphops.passes.effects import effect_order
 from graphops.passes.size_arithmetic import is_bookkeeping, is_size_arithmetic
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
+from ops_registry.core import dtypes
 from ops_registry.nn.lstm import SequenceLSTM
+
+_ON_LISTS = frozenset(
+    {
+        *(ops.EmptyTensorList, ops.TensorListReserve, ops.TensorListFromTensor, ops.TensorListSetItem),
+        *(ops.TensorListPushBack, ops.TensorListScatterIntoExistingList, ops.TensorListGetItem, ops.TensorListPopBack),
+        *(ops.TensorListStack, ops.TensorListGather, ops.TensorListConcatV2, ops.TensorListLength),
+        *(ops.TensorArrayV3, ops.TensorArrayWriteV3, ops.TensorArrayScatterV3, ops.TensorArrayReadV3),
+        *(ops.TensorArrayGatherV3, ops.TensorArrayConcatV3, ops.TensorArraySizeV3),
+    }
+)
 
 
 class Placement(Enum):
@@ -58,13 +70,19 @@ def assign_places(operations: Sequence[Operation], has_kernel: Callable[[Operati
 def _usual_place(op: Operation, has_kernel: Callable[[Operation], bool]) -> Placement:
     if isinstance(op, ShapeQuery | ShapeArithmetic | Check):
         return Placement.BINDING
-    if isinstance(op, LoweredControlFlow | HasValue):
+    if isinstance(op, LoweredControlFlow | HasValue) or is_list_instruction(op):
         return Placement.CONTROL
     tensors = (*op.input_tensors, *op.output_tensors)
     if isinstance(op, ops.Assert):  # Its constant texts are needed only for the error.
         tensors = tuple(tensor for tensor in tensors if not isinstance(tensor.op, ops.Const))
     is_native = has_kernel(op) and not any(tensor.dtype.hasobject for tensor in tensors)
     return Placement.TAPE if is_native else Placement.PYTHON
+
+
+def is_list_instruction(op: Operation) -> bool:
+    """Return whether the walker has an instruction for an op on a list or a TensorArray, which must hold numbers."""
+    element = op.attrs.get("element_dtype", op.attrs.get("dtype", op.attrs.get("T"))) if type(op) in _ON_LISTS else None
+    return type(op) in _ON_LISTS and (element is None or dtypes.is_in(element, dtypes.NUMBERS | dtypes.BOOL))
 
 
 def _size_arithmetic(places: Places) -> tuple[set[Operation], set[Operation]]:
@@ -149,36 +167,10 @@ def arrange(computation: Computation, places: Mapping[Operation, Placement]) -> 
     """Return the nodes of each segment, in the order they run, with their places."""
     from graphops.passes.scheduling import order_nodes  # networkx is slow to import, and only planning needs it.
 
-    before = _effect_order(computation.effects)
+    before = effect_order(computation.effects)
     stages = assign_stages(places, before)
     order = order_nodes({op: (stages[op], wave) for op, wave in _waves(places, before).items()}, before)
     return [{op: places[op] for op in group} for _, group in groupby(order, stages.get)]
-
-
-def _effect_order(effects: Sequence[Operation]) -> dict[Operation, list[Operation]]:
-    """Return, for each stateful node, those that must run before it.
-
-    They keep their order. But the only effect of most loops is to fail, so only nodes that have another wait for one.
-    """
-    before: dict[Operation, list[Operation]] = {}
-    last: list[Operation] = []
-    loops: list[Operation] = []
-    for op in (op for op in effects if op.stateful):
-        if _has_effects(op):
-            before[op], last, loops = last + loops, [op], []
-        elif isinstance(op, LoweredLoop):
-            before[op] = last
-            loops.append(op)
-        else:
-            before[op], last = last, [op]
-    return before
-
-
-def _has_effects(op: Operation) -> bool:
-    """Return whether a stateful node may do more than to fail, or to draw from a random stream of its own."""
-    if isinstance(op, LoweredControlFlow):
-        return any(_has_effects(inner) for graph in op.subgraphs.values() for inner in graph.effects if inner.stateful)
-    return not isinstance(op, ops.Assert | Claim | DeferredError)
 
 
 def _waves(

@@ -86,10 +86,11 @@ class Host:
 class Instruction:
     """Runs a `kernel` that works on registers, such as one that appends to a list.
 
-    It is given the fallback's inputs and outputs, and `settings`. It leaves rare cases and errors to the fallback.
+    Its `operands` are constants, and inputs and outputs of the `fallback`, to which it leaves rare cases and errors.
     """
 
     kernel: str
+    operands: Sequence[Register]
     fallback: Host
     settings: Sequence[int] = ()
 

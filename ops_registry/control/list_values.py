@@ -169,8 +169,13 @@ def _check_indices(indices: list[int], size: int) -> None:
             raise InvalidArgumentError(f"index {index} is outside [0, {size})")
 
 
+def require_elements(count: int, nbytes: int = 0) -> None:
+    """Refuse new elements that do not fit in memory, given the bytes of their own that they have in all."""
+    require_memory(_BYTES_PER_ELEMENT * count + nbytes, f"a list of {count} tensors")
+
+
 def rows_of(tensor: Array) -> list[Array]:
-    require_memory(_BYTES_PER_ELEMENT * len(tensor), f"a list of {len(tensor)} tensors")
+    require_elements(len(tensor))
     return [tensor[row, ...] for row in interruptible(range(len(tensor)), ELEMENTS)]
 
 

@@ -51,6 +51,10 @@ class TensorArray:
     identical_element_shapes: bool
     closed: bool = False
 
+    def handle(self) -> Array:
+        """It has two elements because TensorFlow's has, and files declare that shape."""
+        return dtypes.boxed(self, dtypes.resource).repeat(2)
+
     def write(self, dtype: dtypes.DType, indices: list[int], values: list[Array]) -> None:
         before = self.contents.of_dtype(dtype)
         if self.identical_element_shapes and values and before.element_shape != values[0].shape:
@@ -94,13 +98,11 @@ class TensorArrayV3(Operation):
     stateful = True
 
     def infer(self, size: Spec) -> list[Spec | Dims]:
-        """The handle has two elements because TensorFlow's has, and files declare that shape."""
         return [Spec(dtypes.resource, (2,), content=Spec(self.dtype, self.element_shape)), ()]
 
     def reference(self, size: Array) -> tuple[Array, float]:
         contents = TensorList(self.dtype, self.element_shape, int(size))
-        array = TensorArray(contents, self.dynamic_size, self.identical_element_shapes)
-        return dtypes.boxed(array, dtypes.resource).repeat(2), 0.0
+        return TensorArray(contents, self.dynamic_size, self.identical_element_shapes).handle(), 0.0
 
 
 class TensorArrayOp(Operation, registered=False):

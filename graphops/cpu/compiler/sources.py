@@ -16,6 +16,7 @@ SOURCES = KernelSources(
         "graphops/cpu/convention.py",
     ),
     imported=(
+        "graphops/cpu/tape/list_layout.py",
         "graphops/cpu/tape/stopwatch.py",
         "graphops/cpu/target.py",
         "graphops/steps/convention.py",

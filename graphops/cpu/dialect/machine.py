@@ -42,6 +42,17 @@ def byte_at(typer: Any, address: Any) -> Any:
 
 
 @primitive
+def read_integer(typer: Any, address: Any, itemsize: Any) -> Any:
+    """Load a signed integer. The number of its bytes is a literal."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        narrow = ir.IntType(8 * itemsize.literal_value)
+        return builder.sext(builder.load(builder.inttoptr(values[0], narrow.as_pointer()), align=1), _WORD)
+
+    return (types.int64(types.int64, itemsize), emit) if isinstance(itemsize, types.IntegerLiteral) else None
+
+
+@primitive
 def write_integer(typer: Any, address: Any, value: Any, itemsize: Any) -> Any:
     """Store the low bytes of a word. Their number is a literal."""
 

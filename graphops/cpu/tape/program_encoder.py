@@ -1,6 +1,6 @@
 """Encoding a program's steps, whose operands are registers, for the walker."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from graphops.cpu import convention as c
 from graphops.cpu.tape.assembler import Assembler
@@ -49,14 +49,18 @@ class ProgramEncoder(Assembler):
             case Assign(is_move=True):
                 self.add(c.MOVE, *_slots([step.target, step.source]))
             case Assign():
-                self.steps[self._add_instruction(step.kernel, [step.source, step.target], ())] = step
+                self.steps[self._add_instruction(step.kernel, [step.source, step.target])] = step
             case Instruction():
-                settings = (*step.settings, sum(1 << n for n, r in enumerate(step.inputs) if r in step.fallback.dying))
-                self.steps[self._add_instruction(step.kernel, [*step.inputs, *step.outputs], settings)] = step.fallback
+                position = self._add_instruction(step.kernel, step.operands, step.settings, step.fallback.dying)
+                self.steps[position] = step.fallback
 
-    def _add_instruction(self, name: str, registers: Iterable[Register], settings: Iterable[int]) -> int:
+    def _add_instruction(
+        self, name: str, operands: Sequence[Register], settings: Sequence[int] = (), dying: Collection[Register] = ()
+    ) -> int:
         kernel = self.slots.of(self._engine.instruction(name).address)
-        return self.add(c.INSTRUCTION, kernel, *_slots(registers), *settings)
+        bits = sum(1 << number for number, register in enumerate(operands) if register in dying)
+        padding = [0] * (c.INSTRUCTION_OPERANDS - c.INSTRUCTION_SETTINGS - len(settings))
+        return self.add(c.INSTRUCTION, kernel, bits, *settings, *padding, *_slots(operands))
 
 
 def _slots(registers: Iterable[Register]) -> list[int]:

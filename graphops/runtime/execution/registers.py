@@ -5,6 +5,7 @@ from typing import Any
 
 from graphops.cpu import convention as c
 from graphops.runtime.execution.cells import Cell
+from graphops.runtime.execution.lists import as_handle
 from graphops.runtime.execution.workspace import Workspace, result_allocator
 from graphops.runtime.state.values import MissingValue
 from graphops.steps.ir import Register
@@ -27,6 +28,8 @@ class Registers:
     def peek(self, register: Register, is_last_use: bool = False) -> Any:
         """Return a register's array, which may be shared but will not change, or else its MissingValue."""
         cell = self._workspace.cell(register)
+        if cell.words[c.KIND] == c.LIST:  # It stays in Python, where all that have its handle see one TensorArray.
+            self.write(register, as_handle(cell, self._code.device))
         if (kind := cell.words[c.KIND]) == c.OWN:
             return cell.take(register.dtype, self._code.device, is_last_use)
         if kind == c.GIVEN:

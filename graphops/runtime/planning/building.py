@@ -18,6 +18,7 @@ from graphops.passes.staging import Placement, Places, side_by_side
 from graphops.runtime.context import Planning
 from graphops.runtime.execution.program import Program
 from graphops.runtime.planning.host_fallback import runners_for
+from graphops.runtime.planning.lists import list_call
 from graphops.runtime.planning.registers import RegisterFile
 from graphops.runtime.planning.segments import PythonSegment, ValueQuery
 from graphops.runtime.planning.tracing import TapeSegment
@@ -26,7 +27,7 @@ from ops_registry import GraphOpsError, Operation, Tensor, ops
 
 _Scope: TypeAlias = dict[Tensor, Register]
 _Blocks: TypeAlias = Mapping[SequenceBlock, Computation]
-_BOOL, _BOUNDS = np.dtype(np.bool_), np.zeros(2, np.int64)
+_BOOL, _BOUNDS, _NO_FLOW = np.dtype(np.bool_), np.zeros(2, np.int64), np.array(0, np.float32)
 
 
 def build_program(computation: Computation, planning: Planning, private: int = 0, fetched: int = 0) -> Program:
@@ -101,8 +102,22 @@ class _Builder:
             return self._loop(op, inputs, outputs)
         if isinstance(op, LoweredIf):
             return self._branches(op, inputs, outputs)
-        assert isinstance(op, HasValue)
-        return [Host(ValueQuery(op), inputs, outputs)]
+        return [Host(ValueQuery(op), inputs, outputs)] if isinstance(op, HasValue) else self._on_list(op, scope)
+
+    def _on_list(self, op: Operation, scope: _Scope) -> Steps:
+        """A TensorArray's flow means nothing, so an op hands on the one that it is given, or else zero."""
+        kernel, operands, settings = list_call(op)
+        registers = [scope[x] if isinstance(x, Tensor) else self._registers.constant(x) for x in operands]
+        ports, inputs = (
+            dict(zip(op.input_names(), op.input_tensors, strict=True)),
+            list(dict.fromkeys(op.input_tensors)),
+        )
+        flows = [tensor for tensor in op.output_tensors if not any(tensor is operand for operand in operands)]
+        outputs = op.output_tensors[: len(op.output_tensors) - len(flows)]
+        segment = PythonSegment([op], inputs, outputs, runners_for([op], self._planning))
+        fallback = Host(segment, self.read(inputs, scope), self.read(outputs, scope))
+        given = (scope[ports["flow_in"]] if "flow_in" in ports else self._registers.constant(_NO_FLOW) for _ in flows)
+        return [Instruction(kernel, registers, fallback, settings), *map(Assign, self.read(flows, scope), given)]
 
     def _branches(self, op: LoweredIf, inputs: Sequence[Register], outputs: Sequence[Register]) -> Steps:
         *branches, steps = (self._subgraph(op, name, op.captured(name, inputs), outputs) for name in op.subgraphs)
@@ -158,8 +173,9 @@ class _Builder:
 
     def _block(self, op: SequenceBlock, derived: Computation, scope: _Scope) -> Loop:
         is_outside = self._registers.new(_BOOL)
-        operands = self.read([op.index, op.bounds], scope), [*self._write([op.offset], scope), is_outside]
-        return Loop([Instruction("registers.locate", Host(None, *operands))], is_outside, self._steps(derived, scope))
+        inputs, outputs = self.read([op.index, op.bounds], scope), [*self._write([op.offset], scope), is_outside]
+        locate = Instruction("registers.locate", [*inputs, *outputs], Host(None, inputs, outputs))
+        return Loop([locate], is_outside, self._steps(derived, scope))
 
     def _assign(self, targets: Sequence[Register], sources: Sequence[Register]) -> Steps:
         """Assign all at once: a source that is also a target is saved first."""

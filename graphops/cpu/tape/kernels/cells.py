@@ -2,14 +2,36 @@
 
 from graphops.cpu import convention as c
 from graphops.cpu.dialect import Table, inline
-from graphops.cpu.dialect.machine import address_of, at_address, byte_at, copy_bytes_at
+from graphops.cpu.dialect.machine import address_of, at_address, copy_bytes_at, read_integer, write_integer
+
+
+@inline
+def _slot(frame: Table, number: int) -> Table:
+    return at_address(frame, frame[c.SLOTS]) + at_address(frame, frame[c.STEP])[c.INSTRUCTION_OPERANDS + number]  # type: ignore[no-any-return]
 
 
 @inline
 def operand(frame: Table, number: int) -> Table:
-    """Return the cell of one of the inputs and outputs of the instruction that a frame is at."""
-    slot = at_address(frame, frame[c.STEP])[c.INSTRUCTION_OPERANDS + number]
-    return at_address(frame, at_address(frame, frame[c.SLOTS])[slot])  # type: ignore[no-any-return]
+    """Return the cell of an operand of the instruction that a frame is at."""
+    return at_address(frame, _slot(frame, number)[0])  # type: ignore[no-any-return]
+
+
+@inline
+def trade(frame: Table, first: int, second: int) -> None:
+    """Have the registers of two operands trade their cells."""
+    one, other = _slot(frame, first), _slot(frame, second)
+    one[0], other[0] = other[0], one[0]
+
+
+@inline
+def setting(frame: Table, number: int) -> int:
+    return int(at_address(frame, frame[c.STEP])[c.INSTRUCTION_SETTINGS + number])
+
+
+@inline
+def is_dying(frame: Table, number: int) -> bool:
+    """Return whether this is the last use of an operand."""
+    return bool(at_address(frame, frame[c.STEP])[c.DYING] >> number & 1 != 0)
 
 
 @inline
@@ -31,9 +53,16 @@ def own(cell: Table, nbytes: int) -> None:
 
 
 @inline
-def fill(cell: Table, address: int, nbytes: int) -> None:
+def move_bytes(frame: Table, target: int, source: int, nbytes: int) -> None:
+    """Copy the elements of a tensor from one address to another."""
+    copy_bytes_at(target, source, nbytes)
+    frame[c.BYTES_MOVED] += nbytes
+
+
+@inline
+def fill(frame: Table, cell: Table, address: int, nbytes: int) -> None:
     """Copy a tensor's elements into a cell's own buffer, which must be large enough."""
-    copy_bytes_at(cell[c.BUFFER], address, nbytes)
+    move_bytes(frame, cell[c.BUFFER], address, nbytes)
     own(cell, nbytes)
 
 
@@ -48,7 +77,29 @@ def copy_shape(target: Table, source: Table) -> None:
 @inline
 def integer_at(address: int, itemsize: int) -> int:
     """Read a signed integer, or a bool."""
-    value = 0
-    for byte in range(itemsize):
-        value |= byte_at(address + byte) << 8 * (byte + 8 - itemsize)
-    return value >> 8 * (8 - itemsize)
+    if itemsize == 4:
+        return int(read_integer(address, 4))
+    if itemsize == 8:
+        return int(read_integer(address, 8))
+    return int(read_integer(address, 2) if itemsize == 2 else read_integer(address, 1))
+
+
+@inline
+def integer_in(cell: Table, index: int) -> int:
+    """Read an element of a scalar or a vector of int32 or int64."""
+    is_narrow = cell[c.NBYTES] == (4 * cell[c.SIZES] if cell[c.RANK] else 4)
+    return int(
+        read_integer(cell[c.ADDRESS] + 4 * index, 4) if is_narrow else read_integer(cell[c.ADDRESS] + 8 * index, 8)
+    )
+
+
+@inline
+def put_integer(frame: Table, cell: Table, index: int, value: int, itemsize: int) -> None:
+    """Write an element of a bool, an int32 or an int64 tensor into a cell's own buffer."""
+    address = cell[c.BUFFER] + index * itemsize
+    if itemsize == 1:
+        write_integer(address, value, 1)
+    elif itemsize == 4:
+        write_integer(address, value, 4)
+    else:
+        write_integer(address, value, 8)

@@ -37,7 +37,7 @@ def give_memory(frame: Table, step: Table, registers: Table, variant: Table) -> 
             if cell[c.KIND] != c.OWN:
                 if is_short(frame, cell, c.BUFFER, cell[c.NBYTES]):
                     return False
-                fill(cell, cell[c.ADDRESS], cell[c.NBYTES])
+                fill(frame, cell, cell[c.ADDRESS], cell[c.NBYTES])
                 variant[tape[position + t.FIRST_SLOT]] = cell[c.ADDRESS]
         outputs += 1
 
