@@ -2,6 +2,7 @@
 
 from ops_registry.array.blocks import *
 from ops_registry.array.diagonals import *
+from ops_registry.array.dynamic_slicing import *
 from ops_registry.array.filling import *
 from ops_registry.array.gathering import *
 from ops_registry.array.inplace import *

@@ -77,8 +77,9 @@ def _op_page(op: type[Operation]) -> str:
     blocks = [f"# graphops.ops.{op.type}", f"```python\n{_builder_signature(op)}\n```", description]
     for title, entries in describe_fields(op.schema).items():
         blocks += [f"**{title}**", "\n".join(f"- `{name}`: {text}" for name, text in entries.items())]
+    home = "tensorflow.compiler.tf2xla.ops.gen_xla_ops" if op.type.startswith("Xla") else "tf.raw_ops"
     facts = {
-        "In TensorFlow": f"`tf.raw_ops.{op.type}`" if op.in_tensorflow else "no, only in graphops",
+        "In TensorFlow": f"`{home}.{op.type}`" if op.in_tensorflow else "no, only in graphops",
         "Runs on": runs_on(op),
         "Gradient": gradient_of(op),
         "Family": f"[{family}](../../docs/ops.md#{family})",

@@ -1,6 +1,7 @@
 """Running one op in real TensorFlow, which the `oracle` extra installs."""
 
 import os
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,18 @@ def import_tensorflow() -> Any:
     return tensorflow
 
 
+def builder_in_tensorflow(tf: Any, op_type: str) -> Any:
+    """Return the function that builds an op from its ports and attrs. `tf.raw_ops` leaves out those of XLA's ops."""
+    xla_ops = import_module("tensorflow.compiler.tf2xla.ops.gen_xla_ops")
+    if (builder := getattr(tf.raw_ops, op_type, None) or getattr(xla_ops, op_type, None)) is None:
+        raise FailedPreconditionError(f"TensorFlow has no op {op_type}; its samples must say so")
+    return builder
+
+
 def run_in_tensorflow(call: OpArguments, fetch: bool = True) -> list[Array]:
     """Run the op and, if asked to `fetch`, return the results of its Trial. A refusal is an InvalidArgumentError."""
     tf = import_tensorflow()
-    if not hasattr(tf.raw_ops, call.op_class.type):
-        raise FailedPreconditionError(f"TensorFlow has no op {call.op_class.type}; its samples must say so")
+    builder_in_tensorflow(tf, call.op_class.type)
     config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     try:
@@ -73,7 +81,7 @@ def _built(tf: Any, call: OpArguments) -> tuple[Any, list[Any], dict[Any, Array]
         return dtypes.name_of(dtypes.as_dtype(value)) if kind == "type" else value
 
     attrs = {field.name: as_attr(field.kind, call.attrs[field.name]) for field in call.op_class.schema.attrs}
-    getattr(tf.raw_ops, call.op_class.type)(**call.arguments(wire) | attrs, name="checked")
+    builder_in_tensorflow(tf, call.op_class.type)(**call.arguments(wire) | attrs, name="checked")
     op = tf.compat.v1.get_default_graph().get_operation_by_name("checked")
     return op, list(op.outputs), feeds
 

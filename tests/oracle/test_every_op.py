@@ -9,6 +9,7 @@ from graphops.formats.attrs import _decode, derived_attrs
 from graphops.formats.messages import GraphDef
 from graphops.formats.tensors import decode_dtype
 from graphops.testing import samples_of
+from graphops.testing.oracle import builder_in_tensorflow
 from graphops.testing.sample_checks import SampleChecks, during
 from ops_registry.core import dtypes
 from ops_registry.core.registry import built_in_ops
@@ -25,7 +26,7 @@ def op_def(tf, graphops_op):
 
 
 def test_python_names_are_those_of_raw_ops(tf, graphops_op):
-    theirs = list(inspect.signature(getattr(tf.raw_ops, graphops_op.type)).parameters)
+    theirs = list(inspect.signature(builder_in_tensorflow(tf, graphops_op.type)).parameters)
     inputs, attrs = (
         [field.name for field in fields] for fields in (graphops_op.schema.inputs, graphops_op.schema.attrs)
     )

@@ -4,6 +4,16 @@ Importing this package registers them.
 """
 
 from graphops.steps.dispatch import COMMON_BINDERS, COMMON_LOWERINGS
-from graphops.steps.views import casting, einsum, movement, padding, rolling, rows
+from graphops.steps.views import casting, dynamic_slicing, einsum, movement, padding, rolling, rows
 
-__all__ = ["COMMON_BINDERS", "COMMON_LOWERINGS", "casting", "einsum", "movement", "padding", "rolling", "rows"]
+__all__ = [
+    "COMMON_BINDERS",
+    "COMMON_LOWERINGS",
+    "casting",
+    "dynamic_slicing",
+    "einsum",
+    "movement",
+    "padding",
+    "rolling",
+    "rows",
+]
