@@ -167,10 +167,11 @@ def swap_lanes(typer: Any, x: Any, distance: Any) -> Any:
     """Lane `i` of the result is lane `i ^ distance` of `x`. A constant distance makes it one shuffle."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        result = arguments[0]
-        for lane in map(ir.IntType(64), range(x.lanes)):
-            partner = builder.extract_element(arguments[0], builder.xor(lane, arguments[1]))
-            result = builder.insert_element(result, partner, lane)
+        result, distance = arguments
+        for bit in (1 << power for power in range(x.lanes.bit_length() - 1)):  # Few enough for LLVM to unroll a loop.
+            swapped = shuffle(builder, result, result, [lane ^ bit for lane in range(x.lanes)])
+            is_set = builder.icmp_unsigned("!=", builder.and_(distance, distance.type(bit)), distance.type(0))
+            result = builder.select(is_set, swapped, result)
         return result
 
     return x(x, types.int64), emit
