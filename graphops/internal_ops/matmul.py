@@ -1,4 +1,4 @@
-"""Matrix products whose right factor is packed by an op of its own, so that constant weights are packed once."""
+"""Lowered matrix products. An op of its own packs the right factor, so that constant weights are packed once."""
 
 from dataclasses import KW_ONLY
 
@@ -48,3 +48,15 @@ class PackedProduct(MatrixProduct, registered=False):
 
 class FusedProduct(WithEpilogue, PackedProduct, registered=False):
     """A product with an epilogue."""
+
+
+class UnpackedProduct(MatrixProduct, registered=False):
+    """`a @ transpose(b)`, which reads the rows of `b` where they lie, so that it needs no packed copy of them."""
+
+    a: Input = port(TypeVariable("T"))
+    b: Input = port("T")
+    product = output("T")
+
+    @property
+    def transposed(self) -> tuple[bool, bool]:
+        return False, True

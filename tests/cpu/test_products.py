@@ -178,3 +178,21 @@ def test_winograd_rounds_about_as_a_direct_sum_does(session, rng):
     assert planned(session, convolution.output, {x: images}) == ["WinogradConvolution"]
     error = session.run(convolution.output, {x: images}) - evaluate(convolution, [images, filter])[0]
     assert (abs(error) < 1e-6 * evaluate(convolution, [abs(images), abs(filter)])[0]).all()
+
+
+def test_one_query_meets_keys_that_are_not_packed(vector_bits, graph, session, whole):
+    query, keys = placeholder("float32", [None, None, 1, None]), placeholder("float32", [None] * 4)
+    scores = ops.BatchMatMulV2(query, keys, adj_y=True).output
+    for heads, length, depth in [(3, 7, 64), (1, 5, 37), (3, 1, 3), (3, 0, 8), (3, 4, 0)]:
+        left, right = whole(2, heads, 1, depth), whole(1, 3, length, depth)
+        np.testing.assert_array_equal(session.run(scores, {query: left, keys: right}), left @ right.mT, strict=True)
+    assert planned(session, scores, {query: left, keys: right}) == ["UnpackedProduct"]
+
+
+def test_threads_change_no_bit_of_dot_products(graph, rng):
+    query, keys = placeholder("float32", [3, 1, 100]), placeholder("float32", [3, 2001, 100])
+    scores = ops.BatchMatMulV2(query, keys, adj_y=True).output
+    feeds = {tensor: rng.standard_normal(tensor.shape, np.float32) for tensor in (query, keys)}
+    alone, shared = (Session(graph, threads=threads).run(scores, feeds) for threads in (1, 3))
+    np.testing.assert_array_equal(alone, shared)
+    np.testing.assert_allclose(alone, feeds[query] @ feeds[keys].mT, atol=1e-4)

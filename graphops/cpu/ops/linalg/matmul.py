@@ -10,15 +10,20 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import TILE_ROWS, Target
 from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.epilogue import WithEpilogue
-from graphops.internal_ops.matmul import PackedProduct, PackPanels
+from graphops.internal_ops.matmul import PackedProduct, PackPanels, UnpackedProduct
+from graphops.internal_ops.packing import panel_dims
 from graphops.passes.half_precision import in_single_precision
 from graphops.steps.buffers import Buffer, View, layout_table
-from graphops.steps.views.movement import contiguous
+from graphops.steps.views.movement import contiguous, copy_across
 from ops_registry import Operation, Tensor
-from ops_registry.core import dtypes
+from ops_registry.core import Spec, dtypes
 from ops_registry.linalg.matmul import MatrixProduct
 
 _BLOCK_DEPTH = 1024  # A tall product that is much deeper takes several passes, so that its panels stay in cache.
+_TABLE_BYTES = 32 << 20
+_TABLE_DEPTH = 256  # A shallower product would not hide the cost of transposing its result.
+_FEW_ROWS = 4  # The dot products of this many rows keep up with memory.
+_DOT_ELEMENTS_PER_NANOSECOND = 8
 
 
 @lowers(MatrixProduct)
@@ -28,10 +33,26 @@ def pack_right_factor(op: MatrixProduct, target: Target) -> Replacement:
     transpose_a, transpose_b = op.transposed
 
     def build(a: Tensor, b: Tensor) -> Operation:
+        if transpose_b and not transpose_a and _is_better_unpacked(a.spec, b.spec):
+            return UnpackedProduct(a, b)
         panels = PackPanels(b, transposed=transpose_b, width=target.panel_width(b.dtype))
         return PackedProduct(a, b, panels, transpose_a=transpose_a, transpose_b=transpose_b)
 
     return in_single_precision(op, build)
+
+
+def _is_better_unpacked(a: Spec, b: Spec) -> bool:
+    """Return whether a transposed right factor is a large table, or a stack of matrices that each meet one row.
+
+    The first is a language model's output layer, whose packed copy would be much of the model's memory. The second is
+    its cache of keys, which takes longer to pack than to multiply.
+    """
+    if a.shape is None or b.shape is None:
+        return False
+    if b.rank > 2:
+        return a.shape[-2] == 1
+    columns, depth = (size or 0 for size in b.shape)
+    return columns >= depth >= _TABLE_DEPTH and columns * depth * b.dtype.itemsize >= _TABLE_BYTES
 
 
 def _matrices(view: View, transposed: bool) -> View:
@@ -86,6 +107,33 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
             finish(tape, product, product, epilogue)
 
     return with_epilogue(op, target, bind)
+
+
+@binds(UnpackedProduct)
+def unpacked_product(op: UnpackedProduct, target: Target) -> Bind:
+    """Take dot products for a few rows. For more, compute `transpose(b @ transpose(a))`, which packs `a` instead."""
+    dtype, width = op.a.dtype, target.panel_width(op.a.dtype)
+    names = "dots.multiply", "gemm.pack", "gemm.multiply"
+    dots, pack, multiply = (load_kernel(target, f"linalg.{name}", T=dtype) for name in names)
+
+    def bind(tape: TapeWriter, a: Buffer, b: Buffer, product: Buffer) -> None:
+        columns, depth = b.shape[-2:]
+        batch, rows = (product.shape[:-2], a.shape[-2]) if b.rank > 2 else ((), prod(a.shape[:-1]))
+        if b.rank > 2 or rows <= _FEW_ROWS:
+            layout, cost = (
+                _batch_layout(batch, (a.view(None if batch else (rows, depth)), 2), (b.view(), 2)),
+                depth / _DOT_ELEMENTS_PER_NANOSECOND,
+            )
+            sizes = {"rows": rows, "depth": depth, "columns": columns}
+            tape.call(dots, prod(batch) * columns, cost, a=a, b=b, out=product, batch=layout, **sizes)
+            return
+        panels = tape.allocate(dtype, Spec(dtype, panel_dims(1, depth, rows, width, True)).concrete_shape)
+        call_pack(tape, pack, _matrices(a.view((1, rows, depth)), True), 1, panels)
+        table = LeftFactor(View(b, (columns,), (depth,)), [0], depth)
+        call_multiply(tape, multiply, table, panels, swapped := tape.allocate(dtype, (columns, rows)), rows, Epilogue())
+        copy_across(tape, _matrices(swapped.view(), True), product.view((rows, columns)))
+
+    return bind
 
 
 @binds(MatrixProduct)
