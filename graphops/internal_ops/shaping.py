@@ -34,6 +34,29 @@ class ReshapeLast(Reshaping, registered=False):
         return (*x.dims[: x.rank - self.count], *self.sizes)
 
 
+class ConcatPrefix(Operation, registered=False):
+    """`joined[:stop]` along an axis, where `joined` is a concatenation along it that starts with `first`.
+
+    If that comes to `first` exactly, it takes no copy.
+    """
+
+    joined: Input = port(TypeVariable("T"))
+    first: Input = port("T")
+    _: KW_ONLY
+    axis: int
+    stop: int
+    prefix = output("T")
+
+    def infer(self, joined: Spec, first: Spec) -> Dims:
+        dims, whole = list(joined.dims), joined.dims[self.axis]
+        if whole is not None:
+            dims[self.axis] = max(0, whole + self.stop) if self.stop < 0 else min(whole, self.stop)
+        return tuple(dims)
+
+    def reference(self, joined: Array, first: Array) -> Array:
+        return joined[*[slice(None)] * self.axis, : self.stop]
+
+
 class GroupAxes(Operation, registered=False):
     """`x` with the axes of its ellipsis first, and then one axis for each group of its labels."""
 

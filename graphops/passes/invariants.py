@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Sequence
 
 from graphops.internal_ops.computation import Computation
 from ops_registry import Operation, Tensor, ops
+from ops_registry.array.shaping import Reshaping
 from ops_registry.core import dtypes
 
 _SMALL_BYTES = 1 << 20
-
-
+_VIEW_BYTES = 1 << 16
 _MAX_GROWTH = 64  # Packing pads a single column to a panel, which is this wide at most.
 
 
@@ -34,9 +34,11 @@ def split_invariant(
     """Return the computation of the values that the rest needs and that depend on `sources` alone."""
     operations = computation.operations()
     invariant = invariant_tensors(operations, sources, admits).difference(sources)
-    rest = (op for op in operations if invariant.isdisjoint(op.output_tensors))
+    views = {op for op in operations if _is_large_view(op, sources)}
+    rest = (op for op in operations if invariant.isdisjoint(op.output_tensors) or op in views)
     needed = dict.fromkeys([*(tensor for op in rest for tensor in op.input_tensors), *computation.outputs])
     outputs = [tensor for tensor in needed if tensor in invariant and not isinstance(tensor.op, ops.Const)]
+    outputs = [tensor for tensor in outputs if tensor.op not in views]
     return Computation(computation.graph, list(sources), outputs)
 
 
@@ -45,6 +47,14 @@ def hoist_invariants(computation: Computation, sources: Collection[Tensor]) -> C
     hoisted = split_invariant(computation, sources)
     computation.inputs = [*computation.inputs, *hoisted.outputs]
     return hoisted
+
+
+def _is_large_view(op: Operation, sources: Collection[Tensor]) -> bool:
+    """Return whether a node only reshapes a large source. That is free at every run, while a kept result is a copy."""
+    if not isinstance(op, Reshaping) or (source := op.input_tensors[0]) not in sources:
+        return False
+    is_large = (source.spec.size or 0) * source.dtype.itemsize >= _VIEW_BYTES
+    return is_large and all(isinstance(tensor.op, ops.Const) for tensor in op.input_tensors[1:])
 
 
 def _inflates(op: Operation) -> bool:

@@ -55,8 +55,8 @@ def _rank(tensor: Spec) -> shapes.Size:
 class XlaDynamicSlice(Operation):
     """Dynamic slice: the block of `input` that starts at `start_indices` and has the shape `size_indices`.
 
-    Both have an entry for each axis. Unlike in `Slice`, each start is clamped so that the block lies within `input`, and
-    a size of -1 is an error. Transformers' `generate` uses it to read the position biases of the current token.
+    Both have an entry for each axis. Unlike in `Slice`, each start is clamped so that the block lies within `input`,
+    and a size of -1 is an error. Transformers' `generate` uses it to read the position biases of the current token.
     """
 
     input: Input = port(T)

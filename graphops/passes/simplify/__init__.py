@@ -10,7 +10,17 @@ from typing import Any, TypeAlias
 
 from graphops.internal_ops.computation import Computation, Replacement
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.simplify import arithmetic, attention, convolutions, dropout, layers, products, transposes, views
+from graphops.passes.simplify import (
+    arithmetic,
+    attention,
+    convolutions,
+    dropout,
+    layers,
+    products,
+    slices,
+    transposes,
+    views,
+)
 from graphops.passes.simplify.context import Context
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import Reshaping
@@ -38,6 +48,11 @@ _RULES: list[tuple[_Rule, list[type[Operation]]]] = [
     (attention.transpose_in_attention, [ops.Transpose]),
     (products.multiply_unflattened, [ops.Reshape]),
     (products.contract_last_axes, [ops.Einsum]),
+    (products.drop_batch_of_one, [ops.BatchMatMulV2]),
+    (slices.index_before_product, [ops.StridedSlice]),
+    (slices.slice_concatenation, [ops.StridedSlice]),
+    (slices.update_concatenation_prefix, [ops.XlaDynamicUpdateSlice]),
+    (slices.restack, [ops.Pack]),
     (transposes.compose_transposes, [ops.Transpose]),
     (transposes.sink_transposes, [Elementwise]),
     (transposes.transpose_in_product, [MatrixProduct]),

@@ -51,5 +51,16 @@ def contract_last_axes(op: ops.Einsum, context: Context) -> Replacement:
     return _with_last_axes(ops.BatchMatMulV2(rows, matrix).output, 1, columns)
 
 
+def drop_batch_of_one(op: ops.BatchMatMulV2, context: Context) -> Replacement:
+    """Weights that are a stack of one matrix, as in `matmul(x, [w])`, are that matrix."""
+    weights = op.y
+    if not weights.spec.size or not context.is_invariant(weights) or len(op.x.shape or ()) < weights.spec.rank:
+        return None
+    *batch, rows, columns = weights.spec.concrete_shape
+    if not batch or prod(batch) > 1:
+        return None
+    return ops.BatchMatMulV2(op.x, ops.Reshape(weights, [rows, columns]), adj_x=op.adj_x, adj_y=op.adj_y)
+
+
 def _with_last_axes(x: Tensor, count: int, sizes: tuple[int, ...]) -> Tensor:
     return x if count == len(sizes) == 1 else ReshapeLast(x, count=count, sizes=sizes).y

@@ -1,5 +1,7 @@
 """Removing reshapes, slices and paddings that change nothing, and merging chains of reshapes or concatenations."""
 
+from typing import Any
+
 from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.shape_check import Check
 from graphops.passes.simplify.context import Context
@@ -7,7 +9,7 @@ from graphops.passes.simplify.sizes import dims_of, elements_of
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import Reshaping
 
-_WHOLE_AXIS = slice(None), slice(None, None, 1), slice(0, None, 1)
+WHOLE_AXIS = slice(None), slice(None, None, 1), slice(0, None, 1)
 _MAX_JOINED = 64  # A longer chain would take quadratic time to flatten.
 
 
@@ -30,11 +32,16 @@ def join_reshapes(op: Reshaping, context: Context) -> Replacement:
 
 
 def drop_whole_slice(op: ops.StridedSlice, context: Context) -> Replacement:
+    key = constant_key(op)
+    return op.input if key is not None and all(entry in WHOLE_AXIS for entry in key) else None
+
+
+def constant_key(op: ops.StridedSlice) -> list[Any] | None:
+    """Return a slice's NumPy index, if its bounds and the rank of its input are known."""
     bounds = [tensor.spec for tensor in (op.begin, op.end, op.strides)]
     if op.input.shape is None or not all(spec.has_value and spec.rank == 1 for spec in bounds):
         return None
-    key = op.key(len(op.input.shape), *(spec.integers for spec in bounds))
-    return op.input if all(entry in _WHOLE_AXIS for entry in key) else None
+    return op.key(len(op.input.shape), *(spec.integers for spec in bounds))
 
 
 def drop_empty_border(op: ops.PadV2, context: Context) -> Replacement:
@@ -44,8 +51,8 @@ def drop_empty_border(op: ops.PadV2, context: Context) -> Replacement:
 
 def flatten_concatenations(op: ops.ConcatV2, context: Context) -> Replacement:
     """Merge nested concatenations along one axis, whose inner operands would otherwise be copied twice."""
-    axis = _joined_axis(op.output)
-    inner = [value.op for value in op.values if _joined_axis(value) == axis and context.is_private(value)]
+    axis = joined_axis(op.output)
+    inner = [value.op for value in op.values if joined_axis(value) == axis and context.is_private(value)]
     if axis is None or not inner or len(op.values) + sum(len(part.input_tensors) for part in inner) > _MAX_JOINED:
         return None
     parts = [part for value in op.values for part in (value.op.input_tensors[:-1] if value.op in inner else [value])]
@@ -54,7 +61,8 @@ def flatten_concatenations(op: ops.ConcatV2, context: Context) -> Replacement:
     return flat
 
 
-def _joined_axis(tensor: Tensor) -> int | None:
+def joined_axis(tensor: Tensor) -> int | None:
+    """Return the axis along which a concatenation made this tensor, if one did and it is known."""
     op = tensor.op
     if type(op) is not ops.ConcatV2 or not op.axis.spec.has_value or not tensor.shape:
         return None

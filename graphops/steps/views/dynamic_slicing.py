@@ -1,5 +1,9 @@
-"""The binders of XLA's dynamic slices: a view of a block, and a copy whose block is then overwritten."""
+"""The binders of XLA's dynamic slices: a view of a block, and a copy whose block is then overwritten.
 
+A ConcatPrefix finds the tensor that such an update starts from.
+"""
+
+from graphops.internal_ops.shaping import ConcatPrefix
 from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import without_kernels
 from graphops.steps.views.movement import block_of
@@ -17,3 +21,9 @@ def dynamic_slice(op: Operation, tape: Writer, input: Buffer, starts: Buffer, si
 def dynamic_update(op: Operation, tape: Writer, input: Buffer, update: Buffer, starts: Buffer, out: Buffer) -> None:
     tape.copy(input.view(), out.view())
     tape.copy(update.view(), block_of(out, clamped(starts.integers, update.shape, out.shape), update.shape))
+
+
+@without_kernels(ConcatPrefix)
+def concat_prefix(op: ConcatPrefix, tape: Writer, joined: Buffer, first: Buffer, out: Buffer) -> None:
+    is_first = out.shape[op.axis] == first.shape[op.axis]
+    tape.assign(out, first.view() if is_first else block_of(joined, [0] * out.rank, out.shape))
