@@ -45,9 +45,12 @@ def test_einsum_with_the_masks_of_keras(fed, simplified, agrees, scoring, mixing
 
 @pytest.mark.parametrize(("rows", "length", "depth", "breadth"), [(1, 1, 1, 1), (50, 530, 9, 70), (7, 256, 16, 3)])
 def test_blocks_and_tails_at_every_width(fed, agrees, vector_bits, rows, length, depth, breadth):
-    hidden, bias = fed(rows, length, dtype="bool"), fed(2, 1, length)
+    hidden, bias = fed(-rows, length, dtype="bool"), fed(2, 1, length)
     y = plain(
-        fed(2, rows, depth), fed(length, depth), fed(1, length, breadth), lambda s: ops.SelectV2(hidden, -9.0, s - bias)
+        fed(2, -rows, depth),
+        fed(length, depth),
+        fed(1, length, breadth),
+        lambda s: ops.SelectV2(hidden, -9.0, s - bias),
     )
     agrees(y)
 
@@ -59,7 +62,7 @@ def test_empty_axes(fed, agrees, sizes):
 
 
 def test_masks_may_stretch_the_scores(fed, agrees):
-    agrees(plain(fed(1, 1, 4), fed(1, 1, 4), fed(3, 4), lambda scores: scores + fed(2, 5, 3)))
+    agrees(plain(fed(1, -1, 4), fed(1, 1, 4), fed(3, 4), lambda scores: scores + fed(2, 5, 3)))
     agrees(plain(fed(1, 2, 4), fed(1, 1, 4), fed(3, 4), after=lambda weights: weights * fed(2, 3)))
 
 
@@ -95,3 +98,7 @@ def test_weights_that_are_fetched_and_keys_that_are_invariant_are_left_alone(fed
 def test_bad_shapes_name_a_node_of_the_user(fed, feeds, session):
     with pytest.raises(InvalidArgumentError, match=r"node 'scores'.*the queries and the keys"):
         session.run(plain(fed(2, 3, -4), fed(2, 3, -5), fed(2, 3, 4)), feeds)
+
+
+def test_a_single_query_stays_with_plain_products(fed, simplified):
+    assert "Attention" not in simplified(plain(fed(2, 1, 8), fed(2, -19, 8), fed(2, -19, 8)))

@@ -55,11 +55,16 @@ def transpose_in_attention(op: ops.Transpose, context: Context) -> Replacement:
 def _can_join(
     path: Sequence[Operation], last: Operation, terms: _Terms, packed: Sequence[Tensor], context: Context
 ) -> bool:
-    """Return whether to fuse. Invariant keys or values stay with plain products, which pack them ahead of the runs."""
-    rank = len(path[0].as_tensor().shape or ())
+    """Return whether to fuse. Invariant keys or values stay with plain products, which pack them ahead of the runs.
+
+    So does a single query, as in a decoder's loop: fused, it would pack all the keys and values again at each step.
+    """
+    scores = path[0].as_tensor().shape or ()
+    is_single_query = isinstance(last, MatrixProduct) and scores[-2:-1] == (1,)
     return (
         type(path[0]) is type(last)
-        and all(term.shape is not None and len(term.shape) <= rank for term in terms.values())
+        and not is_single_query
+        and all(term.shape is not None and len(term.shape) <= len(scores) for term in terms.values())
         and not any(map(context.is_invariant, packed))
     )
 

@@ -22,7 +22,7 @@ from ops_registry.linalg.matmul import MatrixProduct
 _BLOCK_DEPTH = 1024  # A tall product that is much deeper takes several passes, so that its panels stay in cache.
 _TABLE_BYTES = 32 << 20
 _TABLE_DEPTH = 256  # A shallower product would not hide the cost of transposing its result.
-_FEW_ROWS = 4  # The dot products of this many rows keep up with memory.
+_FEW_ROWS = 4  # The kernel of dot products takes no more.
 _DOT_ELEMENTS_PER_NANOSECOND = 8
 
 
