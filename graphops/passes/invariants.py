@@ -1,8 +1,10 @@
 """Invariant analysis: finding the work that depends only on constants, or on inputs that seldom change."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 from graphops.internal_ops.computation import Computation
+from graphops.internal_ops.shape_check import Check
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import Reshaping
 from ops_registry.core import dtypes
@@ -55,6 +57,16 @@ def _is_large_view(op: Operation, sources: Collection[Tensor]) -> bool:
         return False
     is_large = (source.spec.size or 0) * source.dtype.itemsize >= _VIEW_BYTES
     return is_large and all(isinstance(tensor.op, ops.Const) for tensor in op.input_tensors[1:])
+
+
+def split_first_iteration(body: Computation, fixed: Sequence[Tensor]) -> tuple[Computation, Computation]:
+    """Return the work and the checks that a loop's body need do only once, and the rest, which takes their outputs."""
+    invariant = invariant_tensors(body.operations(), fixed)
+    checks = {op for op in body.effects if isinstance(op, Check) and invariant.issuperset(op.input_tensors)}
+    rest = replace(body, effects=[op for op in body.effects if op not in checks])
+    once = hoist_invariants(rest, fixed)
+    once.effects = [op for op in body.effects if op in checks]
+    return once, rest
 
 
 def _inflates(op: Operation) -> bool:

@@ -31,4 +31,4 @@ def lower_branches(control: FunctionalControlFlow, scope: LoweringScope) -> tupl
     ]
     subgraphs = {name: branch.finish(()) for name, branch in branches.items()}
     node = LoweredIf(scope.computation.graph, op.origin, conditions, subgraphs, specs)
-    return node, scope.results_of(control, node, variables)
+    return node, scope.results_of(control, node.output_tensors, variables)

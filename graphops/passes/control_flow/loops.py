@@ -1,5 +1,8 @@
 """Lowering a While to a LoweredLoop."""
 
+from collections.abc import Hashable, Mapping, Sequence
+
+from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredLoop
 from graphops.internal_ops.functional_control import FunctionalControlFlow
 from graphops.passes.control_flow.scopes import LoweringScope, SubgraphBuilder, as_flag, written_by
@@ -27,16 +30,24 @@ def lower_loop(control: FunctionalControlFlow, scope: LoweringScope) -> tuple[Lo
     body.computation.outputs += following
     with test.computation.building(op.origin):
         test.computation.outputs = [as_flag(test.computation.outputs[0]), *changed]
+    first = [*(control.arguments[position] for position in specs), *(scope.value_at(control, h) for h in variables)]
+    in_test, in_body = carried(test), carried(body)
+    twins = list(range(len(first)))
     if scope.context.is_optimizing:
-        counters = {old for old, new in zip(carried(body), body.computation.outputs, strict=True) if _is_next(new, old)}
-        run_pass(hoist_projections, body.computation, set(body.computation.inputs).difference(carried(body)), counters)
+        steps = list(map(_step, in_body, body.computation.outputs))
+        twins = _twins(first, steps[: len(specs)] + [None] * len(variables))
+        for inner, tensors in ((test, in_test), (body, in_body)):
+            run_pass(_read_instead, inner.computation, {tensors[p]: tensors[twin] for p, twin in enumerate(twins)})
+        counters = {tensor for tensor, step in zip(in_body, steps, strict=True) if step in (1, -1)}
+        run_pass(hoist_projections, body.computation, set(body.computation.inputs).difference(in_body), counters)
 
-    initial = [*(control.arguments[position] for position in specs), *(scope.value_at(control, h) for h in variables)]
-    results = [Spec(tensor.dtype, tensor.shape) for tensor in carried(body)]
-    subgraphs = {"test": test.finish(carried(test)), "body": body.finish(carried(body))}
-    positions = [len(specs) + variables.index(handle) for handle in tested]
-    node = LoweredLoop(scope.computation.graph, op.origin, initial, subgraphs, results, positions)
-    return node, scope.results_of(control, node, variables)
+    kept = list(dict.fromkeys(twins))
+    body.computation.outputs = [body.computation.outputs[position] for position in kept]
+    subgraphs = {"test": test.finish([in_test[p] for p in kept]), "body": body.finish([in_body[p] for p in kept])}
+    results = [Spec(in_body[position].dtype, in_body[position].shape) for position in kept]
+    positions = [kept.index(len(specs) + variables.index(handle)) for handle in tested]
+    node = LoweredLoop(scope.computation.graph, op.origin, [first[p] for p in kept], subgraphs, results, positions)
+    return node, scope.results_of(control, [node.output_tensors[kept.index(twin)] for twin in twins], variables)
 
 
 def _body_with_stable_specs(
@@ -54,8 +65,28 @@ def _body_with_stable_specs(
         specs = relaxed
 
 
-def _is_next(value: Tensor, base: Tensor) -> bool:
-    """Return whether an integer is `base` plus or minus one."""
-    if not isinstance(value.op, ops.Add | ops.AddV2 | ops.Sub) or not dtypes.is_in(value.dtype, dtypes.INDICES):
-        return False
-    return value.op.x is base and value.op.y.spec.has_value and bool((abs(value.op.y.spec.array) == 1).all())
+def _step(value: Tensor, following: Tensor) -> int | None:
+    """Return the constant that each iteration adds to an integer scalar, if there is one."""
+    op = following.op
+    if not isinstance(op, ops.Add | ops.AddV2 | ops.Sub) or not dtypes.is_in(value.dtype, dtypes.INDICES):
+        return None
+    if op.x is not value or value.shape != () or not op.y.spec.has_value:
+        return None
+    return -op.y.spec.integers[0] if isinstance(op, ops.Sub) else op.y.spec.integers[0]
+
+
+def _twins(first: Sequence[Tensor], steps: Sequence[int | None]) -> list[int]:
+    """Return the first position that always holds the same value as each. TensorFlow adds a counter to most loops."""
+    found: dict[Hashable, int] = {}
+    keys = (
+        (tensor.dtype, tensor.spec.integers, step) if step is not None and tensor.spec.has_value else position
+        for position, (tensor, step) in enumerate(zip(first, steps, strict=True))
+    )
+    return [found.setdefault(key, position) for position, key in enumerate(keys)]
+
+
+def _read_instead(computation: Computation, inputs: Mapping[Tensor, Tensor]) -> None:
+    """Have all nodes and outputs read some inputs in place of others."""
+    for op in computation.operations():
+        computation.graph.rewire(op, [inputs.get(tensor, tensor) for tensor in op.input_tensors])
+    computation.outputs = [inputs.get(tensor, tensor) for tensor in computation.outputs]

@@ -76,13 +76,13 @@ class LoweringScope:
         return self.variable(handle) if changed is None else changed
 
     def results_of(
-        self, control: FunctionalControlFlow, node: Operation, variables: Sequence[VariableOp]
+        self, control: FunctionalControlFlow, outputs: Sequence[Tensor], variables: Sequence[VariableOp]
     ) -> list[Tensor]:
-        """Return what replaces each output of `control`, given a node whose last outputs are these variables."""
+        """Return what replaces each output of `control`, given outputs of which the last are these variables."""
         count = len(control.computed)
-        updated = dict(zip(variables, node.output_tensors[count:], strict=True))
+        updated = dict(zip(variables, outputs[count:], strict=True))
         updates = [updated[h] if h in updated else self.value_at(control, h) for h in control.written]
-        return [*node.output_tensors[:count], *updates]
+        return [*outputs[:count], *updates]
 
 
 class SubgraphBuilder:

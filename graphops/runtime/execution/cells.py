@@ -14,19 +14,23 @@ from ops_registry.core.dtypes import DType
 from ops_registry.core.limits.memory import LARGE_BYTES, require_memory
 
 _Words = c_int64 * c.CELL_WORDS
-_WORTH_TAKING = 64 << 10  # bytes; a smaller tensor is copied, so that the cell keeps its buffer
+_SMALLEST_BUFFER = 256
+
+WORTH_TAKING = 256 << 10
+"""The bytes from which Python takes a cell's buffer. A smaller tensor is copied, so that the cell keeps it."""
 
 
 class Cell:
     """`cpu/convention.py` has the layout of its `words`. `memory` owns each buffer, by the position of its address."""
 
-    __slots__ = ("address", "held", "memory", "words")
+    __slots__ = ("_expected", "address", "held", "memory", "words")
 
     def __init__(self) -> None:
         self.words = _Words()
         self.address = addressof(self.words)
         self.memory: dict[int, Any] = {}
         self.held: Any = None
+        self._expected = _SMALLEST_BUFFER  # A buffer that was taken is made again at once, not by doubling.
 
     @property
     def nbytes(self) -> int:
@@ -59,7 +63,7 @@ class Cell:
         """
         words, old = self.words, self.words[buffer + 1]
         if not is_exact:
-            nbytes = max(nbytes, old + (old if old < LARGE_BYTES else old // 4))
+            nbytes = max(nbytes, old + (old if old < LARGE_BYTES else old // 4), self._expected * (buffer == c.BUFFER))
         if words[c.KIND] != c.LIST:
             self.memory[buffer], words[buffer + 1], old = None, 0, 0
         require_memory(nbytes + pending, "the run")
@@ -72,8 +76,8 @@ class Cell:
         words, spec = self.words, Spec(dtype, self.shape)
         if not words[c.NBYTES]:
             return np.empty(self.shape, dtype)
-        if is_last_use and _WORTH_TAKING <= words[c.CAPACITY] <= 2 * words[c.NBYTES]:
-            words[c.CAPACITY] = 0
+        if is_last_use and words[c.NBYTES] >= max(WORTH_TAKING, words[c.CAPACITY] // 2):
+            self._expected, words[c.CAPACITY] = min(words[c.NBYTES], LARGE_BYTES), 0
             return device.view(self.memory.pop(c.BUFFER), spec)
         require_memory(words[c.NBYTES], spec)
         return device.read(words[c.ADDRESS], spec)

@@ -15,10 +15,14 @@ from ops_registry.core import Array
 
 
 class Result(NamedTuple):
-    """An output of a program. If it `is_private`, it must share memory with nothing else."""
+    """An output of a program. If it `is_private`, it must share memory with nothing else.
+
+    A tape computes it right in its `placed` register, or else a last step copies it there if it is small.
+    """
 
     register: Register
     is_private: bool
+    placed: Register | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -96,7 +96,7 @@ class PausedCall:
         if isinstance(step, Run):
             first = self._code.encoded.words[position + c.VARIANTS]
             origin = self._workspace.variant_at(self._workspace.slots[first])[0].hungriest
-        elif isinstance(step, Host):
+        elif isinstance(step, Host) and step.segment:
             origin = step.segment.operations[0].origin
         return origin.blame(error) if origin else error
 

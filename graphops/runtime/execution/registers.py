@@ -58,18 +58,22 @@ class Registers:
 
     def results(self) -> list[Array]:
         """End the call, and return its results."""
-        workspace, found, arrays = self._workspace, dict[Register, Array](), []
-        for number, (register, array) in enumerate(zip(self._code.placed, self._placed, strict=True)):
-            found[register] = self._placed_result(register, array)
-            if found[register].shape != array.shape:
-                workspace.allocators[number] = result_allocator(found[register].shape, register.dtype)
-        fresh = set(found)
-        for register, is_private in self._code.results:
-            if register not in found:
-                fresh.update([register] if workspace.cell(register).words[c.KIND] == c.OWN else [])
-                found[register] = self.read(register, is_last_use=True)
-            arrays.append(checked_copy(found[register]) if is_private and register not in fresh else found[register])
-            fresh.discard(register)
+        workspace, given, arrays = self._workspace, iter(enumerate(self._placed)), []
+        taken: dict[Register, Array] = {}
+        for register, is_private, placed in self._code.results:
+            number, array = next(given) if placed else (0, None)
+            if placed and array is not None and workspace.cell(placed).words[c.RANK] != c.MISSING:
+                result = self._placed_result(placed, array)
+                taken.update({register: result} if register == placed else {})
+            else:
+                is_fresh = register not in taken and workspace.cell(register).words[c.KIND] == c.OWN
+                result = taken[register] = taken[register] if register in taken else self.read(register, True)
+                result = checked_copy(result) if is_private and not is_fresh else result
+            if array is not None and result.shape != array.shape:
+                workspace.allocators[number] = result_allocator(
+                    result.shape, result.dtype, is_copied=register != placed
+                )
+            arrays.append(result)
         for cell in self._holders:
             cell.held = None
         if workspace.holds_much:

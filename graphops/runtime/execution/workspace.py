@@ -9,7 +9,7 @@ import numpy as np
 
 from graphops.cpu import convention as c
 from graphops.cpu.threads.pool import POOL
-from graphops.runtime.execution.cells import Cell
+from graphops.runtime.execution.cells import WORTH_TAKING, Cell
 from graphops.runtime.execution.code import Code
 from graphops.steps import convention as tapes
 from graphops.steps.ir import Register
@@ -95,9 +95,12 @@ class Workspace:
         return slots
 
 
-def result_allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:
-    """A large result is allocated only once the walker asks for it, when it is held to the memory limit."""
+def result_allocator(shape: tuple[int, ...], dtype: DType, is_copied: bool = False) -> Callable[[], Array]:
+    """Return what makes the array for a result, or an empty one if that is large.
+
+    A result that would be copied there is then taken from its cell. Any other is held to the memory limit first.
+    """
     nbytes = prod(shape) * dtype.itemsize
-    if _WORTH_ALIGNING <= nbytes < LARGE_BYTES:
-        return partial(aligned_empty, shape, dtype, nbytes)
-    return partial(np.empty, shape if nbytes < LARGE_BYTES else 0, dtype)
+    if nbytes >= (WORTH_TAKING if is_copied else LARGE_BYTES):
+        return partial(np.empty, 0, dtype)
+    return partial(np.empty, shape, dtype) if nbytes < _WORTH_ALIGNING else partial(aligned_empty, shape, dtype, nbytes)

@@ -1,7 +1,6 @@
 """Building a program: a step for each segment of a computation, with its loops and branches around them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import TypeAlias
 
@@ -11,11 +10,12 @@ from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop, replace_with_error
 from graphops.internal_ops.sequence_blocks import SequenceBlock
 from graphops.internal_ops.state import HasValue
-from graphops.passes.invariants import split_invariant
+from graphops.passes.invariants import split_first_iteration
 from graphops.passes.pipeline import schedule
 from graphops.passes.projections import split_blocks
 from graphops.passes.staging import Placement, Places, side_by_side
 from graphops.runtime.context import Planning
+from graphops.runtime.execution.code import Result
 from graphops.runtime.execution.program import Program
 from graphops.runtime.planning.host_fallback import runners_for
 from graphops.runtime.planning.lists import list_call
@@ -39,16 +39,20 @@ def build_program(computation: Computation, planning: Planning, private: int = 0
     scope = dict(zip(computation.inputs, registers.inputs, strict=True))
     builder, stages = _Builder(planning, registers), schedule(computation, planning.device)
     traced = {op for places in stages for op, place in places.items() if place.is_traced}
-    if planning.device is planning.device.host:
-        scope |= {
-            t: registers.place(t.dtype) for t in dict.fromkeys(computation.outputs) if t.op in traced and t not in scope
-        }
-    steps = builder.scheduled(stages, computation.outputs, scope)
     is_private = [
         position < private and (position < fetched or not isinstance(tensor.op, ops.Const))
         for position, tensor in enumerate(computation.outputs)
     ]
-    return registers.program(steps, builder.read(computation.outputs, scope), is_private)
+    placed: list[Register | None] = []
+    for tensor, is_copied in zip(computation.outputs, is_private, strict=True):
+        is_computed = tensor.op in traced and tensor not in scope
+        is_placed = (
+            planning.device is planning.device.host and not tensor.dtype.hasobject and (is_computed or is_copied)
+        )
+        placed.append(register := registers.place(tensor.dtype) if is_placed else None)
+        scope.update({tensor: register} if register and is_computed else {})
+    steps = builder.scheduled(stages, computation.outputs, scope)
+    return registers.program(steps, list(map(Result, builder.read(computation.outputs, scope), is_private, placed)))
 
 
 class _Builder:
@@ -146,6 +150,9 @@ class _Builder:
         def build() -> Steps:
             subgraph = op.subgraphs[name]
             scope = dict(zip(subgraph.inputs, inputs, strict=True))
+            for tensor, register in zip(subgraph.outputs, outputs, strict=True):
+                if register not in inputs and not isinstance(tensor.op, ops.Const):  # It needs no assignment.
+                    scope.setdefault(tensor, register)
             steps = self._steps(subgraph, scope) if start is None else self._body(op, scope, start)
             return steps + self._assign(outputs, self.read(subgraph.outputs, scope))
 
@@ -161,12 +168,12 @@ class _Builder:
         Loop-invariant work is done in the first iteration. What depends on nothing else but a SequenceBlock is done
         again only when the index has left that block.
         """
-        body, steps = op.subgraphs["body"], []
-        if (once := split_invariant(body, op.fixed_inputs("body"))).outputs:
+        once, body = split_first_iteration(op.subgraphs["body"], op.fixed_inputs("body"))
+        steps: Steps = []
+        if once.outputs or once.effects:
             is_first, constant = self._registers.new(_BOOL), self._registers.constant
             start.append(Assign(is_first, constant(np.array(True))))
             steps.append(If(is_first, [*self._steps(once, scope), Assign(is_first, constant(np.array(False)))], []))
-        body = replace(body, inputs=[*body.inputs, *once.outputs])
         blocks = split_blocks(body, [*op.fixed_inputs("body"), *once.outputs])
         start += [Assign(*self._write([block.bounds], scope), self._registers.constant(_BOUNDS)) for block in blocks]
         return [*steps, *self._steps(body, scope, blocks)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphops.passes.staging import Placement, assign_places
 from graphops.runtime.context import Planning, Runner
+from graphops.runtime.execution.code import Result
 from graphops.runtime.planning.references import Reference
 from graphops.runtime.planning.registers import RegisterFile
 from graphops.runtime.planning.tracing import TapeSegment
@@ -31,7 +32,7 @@ def _on_host(op: Operation, planning: Planning) -> Runner:
         registers = RegisterFile(planning.device, inputs := list(dict.fromkeys(inputs)))
         outputs = [registers.place(tensor.dtype) for tensor in op.output_tensors]
         step = Run(TapeSegment(places, inputs, op.output_tensors, planning), registers.inputs, outputs)
-        run = registers.program([step], outputs, [False] * len(outputs)).run
+        run = registers.program([step], [Result(register, False, register) for register in outputs]).run
     positions = positions_of(inputs, op.input_tensors)
 
     def fetch_and_run(arrays: Sequence[Array], state: State) -> list[Array]:

@@ -6,7 +6,7 @@ from graphops.runtime.execution.code import Code, Result
 from graphops.runtime.execution.program import Program
 from graphops.runtime.planning.segments import constant_value
 from graphops.steps.device import Device
-from graphops.steps.ir import Assign, Instruction, Register, Steps, all_steps
+from graphops.steps.ir import Assign, Host, Instruction, Register, Steps, all_steps
 from graphops.steps.liveness import mark_last_uses
 from ops_registry import Tensor, ops
 from ops_registry.core import Array
@@ -39,10 +39,11 @@ class RegisterFile:
     def constant_of(self, op: ops.Const) -> Register:
         return self.constant(constant_value(op))
 
-    def program(self, steps: Steps, outputs: Sequence[Register] = (), is_private: Sequence[bool] = ()) -> Program:
+    def program(self, steps: Steps, results: Sequence[Result] = ()) -> Program:
         """Return the program of these steps, and start to compile the kernels that the walker needs for them."""
-        mark_last_uses(steps, [*self.inputs, *self._constants, *outputs])
-        results = list(map(Result, outputs, is_private))
+        copied = [(source, target) for source, _, target in results if target and target != source]
+        steps = steps + [Instruction("registers.deliver", pair, Host(None, pair[:1], pair[1:])) for pair in copied]
+        mark_last_uses(steps, [*self.inputs, *self._constants, *(result.register for result in results)])
         code = Code(steps, self._all, len(self.inputs), self._placed, self._constants, results, self._device)
         self._device.prepare()
         for step in all_steps(steps):

@@ -37,3 +37,14 @@ def locate(frame: Table) -> int:
     own(is_outside, 1)
     offset[c.RANK] = is_outside[c.RANK] = 0
     return c.DONE
+
+
+def deliver(frame: Table) -> int:
+    """Copy a result into the array that the caller has made for it. If it does not fit, leave it to the caller."""
+    source, target = operand(frame, 0), operand(frame, 1)
+    if source[c.KIND] == c.LIST or source[c.RANK] == c.MISSING or source[c.NBYTES] > target[c.CAPACITY]:
+        target[c.RANK] = c.MISSING
+    else:
+        fill(frame, target, source[c.ADDRESS], source[c.NBYTES])
+        copy_shape(target + c.RANK, source + c.RANK)
+    return c.DONE
