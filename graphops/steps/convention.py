@@ -13,8 +13,8 @@ from ops_registry.core.sizes import operators
 # the tape and of the slots of the segment's next variant; and whether the other slots follow from the inputs' sizes.
 ZERO, SELF, ARENA, CANCEL, TAPE, NEXT, IS_CURRENT, FIRST_FREE = range(8)
 
-# The header: the slot of the arena's bytes, and the positions of each part after the inputs
-ARENA_BYTES, RESULTS, SIZE_PROGRAM, STEPS, INPUTS = range(5)
+# The header: the slot of the arena's bytes, whether it overwrites any input, and the position of each later part
+ARENA_BYTES, OVERWRITES, RESULTS, SIZE_PROGRAM, STEPS, INPUTS = range(6)
 
 # An input. From FIRST_SLOT on are its address, its sizes, and then ELEMENTS numbers of ITEMSIZE bytes each.
 # If that is 0, they are instead ELEMENTS bytes, which it must equal. An input that IS_OVERWRITTEN must own its memory.

@@ -28,7 +28,7 @@ class TraceEncoder(ABC):
 
     def tape(self) -> Tape:
         steps, arena_bytes = self._encode_steps(), self.slots.of(self.trace.arena_bytes)
-        words = [arena_bytes, 0, 0, 0, *self._inputs]
+        words = [arena_bytes, any(self._inputs[c.IS_OVERWRITTEN :: c.INPUT_WORDS]), 0, 0, 0, *self._inputs]
         parts = {c.RESULTS: self._results, c.SIZE_PROGRAM: self.slots.program(self.trace.sizes), c.STEPS: steps}
         for field, part in parts.items():
             words[field] = len(words)

@@ -30,34 +30,44 @@ def give_memory(frame: Table, step: Table, registers: Table, variant: Table) -> 
         return False
     variant[t.ARENA] = arena[c.BUFFER]
 
-    inputs = outputs = step + c.OPERANDS
-    for position in range(t.INPUTS, tape[t.RESULTS], t.INPUT_WORDS):
-        if tape[position + t.IS_OVERWRITTEN]:
-            cell = at_address(step, registers[outputs[0]])
-            if cell[c.KIND] != c.OWN:
-                if is_short(frame, cell, c.BUFFER, cell[c.NBYTES]):
+    if tape[t.OVERWRITES] and not _own_inputs(frame, step, registers, variant):
+        return False
+
+    # Inputs are taken in a second round, since all that precedes a lack of memory must be safe to do again.
+    for takes in range(1 + tape[t.OVERWRITES]):
+        position, output = tape[t.RESULTS], step + c.OPERANDS + (tape[t.RESULTS] - t.INPUTS) // t.INPUT_WORDS
+        while position < tape[t.SIZE_PROGRAM]:
+            result = tape + position
+            if (result[t.TAKEN_INPUT] >= 0) == (takes != 0):
+                if takes:
+                    taken = step[c.OPERANDS + result[t.TAKEN_INPUT]]
+                    registers[output[0]], registers[taken] = registers[taken], registers[output[0]]
+                cell = at_address(step, registers[output[0]])
+                if is_short(frame, cell, c.BUFFER, variant[result[t.RESULT_BYTES]]):
                     return False
-                fill(frame, cell, cell[c.ADDRESS], cell[c.NBYTES])
-                variant[tape[position + t.FIRST_SLOT]] = cell[c.ADDRESS]
-        outputs += 1
-
-    position, output = tape[t.RESULTS], outputs
-    while position < tape[t.SIZE_PROGRAM]:
-        result, cell = tape + position, at_address(step, registers[output[0]])
-        if result[t.TAKEN_INPUT] < 0 and is_short(frame, cell, c.BUFFER, variant[result[t.RESULT_BYTES]]):
-            return False
-        position, output = position + t.RESULT_SIZES + result[t.RESULT_RANK], output + 1
-
-    position, output = tape[t.RESULTS], outputs
-    while position < tape[t.SIZE_PROGRAM]:
-        result = tape + position
-        if result[t.TAKEN_INPUT] >= 0:
-            taken = inputs[result[t.TAKEN_INPUT]]
-            registers[output[0]], registers[taken] = registers[taken], registers[output[0]]
-        cell = at_address(step, registers[output[0]])
-        own(cell, variant[result[t.RESULT_BYTES]])
-        variant[result[t.RESULT_ADDRESS]], cell[c.RANK] = cell[c.ADDRESS], result[t.RESULT_RANK]
-        for axis in range(result[t.RESULT_RANK]):
-            cell[c.SIZES + axis] = variant[result[t.RESULT_SIZES + axis]]
-        position, output = position + t.RESULT_SIZES + result[t.RESULT_RANK], output + 1
+                _describe(cell, result, variant)
+            position, output = position + t.RESULT_SIZES + result[t.RESULT_RANK], output + 1
     return True
+
+
+@inline
+def _own_inputs(frame: Table, step: Table, registers: Table, variant: Table) -> bool:
+    """Copy each input that a tape overwrites into its cell's own buffer, unless it is there."""
+    tape, operands = at_address(step, variant[t.TAPE]), step + c.OPERANDS
+    for position in range(t.INPUTS, tape[t.RESULTS], t.INPUT_WORDS):
+        cell = at_address(step, registers[operands[0]])
+        operands += 1
+        if tape[position + t.IS_OVERWRITTEN] and cell[c.KIND] != c.OWN:
+            if is_short(frame, cell, c.BUFFER, cell[c.NBYTES]):
+                return False
+            fill(frame, cell, cell[c.ADDRESS], cell[c.NBYTES])
+            variant[tape[position + t.FIRST_SLOT]] = cell[c.ADDRESS]
+    return True
+
+
+@inline
+def _describe(cell: Table, result: Table, variant: Table) -> None:
+    own(cell, variant[result[t.RESULT_BYTES]])
+    variant[result[t.RESULT_ADDRESS]], cell[c.RANK] = cell[c.ADDRESS], result[t.RESULT_RANK]
+    for axis in range(result[t.RESULT_RANK]):
+        cell[c.SIZES + axis] = variant[result[t.RESULT_SIZES + axis]]
