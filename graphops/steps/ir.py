@@ -119,12 +119,16 @@ class Loop(NamedTuple):
     test: "Steps"
     flag: Any  # a Register or a Location
     body: "Steps"
+    node: Any = None  # the LoweredLoop that it stands for, if any
 
 
 class If(NamedTuple):
+    """Runs one of two branches. If it stands for a `node` that has more, `otherwise` is just an If for the rest."""
+
     flag: Any  # a Register or a Location
     then: "Steps"
     otherwise: "Steps"
+    node: Any = None
 
 
 class Fork(NamedTuple):

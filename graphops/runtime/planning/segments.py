@@ -51,22 +51,21 @@ class PythonSegment(Nodes):
     ) -> None:
         super().__init__(operations, inputs, outputs)
         last_readers = {tensor: op for op in operations for tensor in op.input_tensors}
-        self._steps: dict[Operation, tuple[Runner, list[Tensor]]] = {
-            op: (runners.get(op) or Reference(op), []) for op in operations
-        }
+        self.runners: dict[Operation, Runner] = {op: runners.get(op) or Reference(op) for op in operations}
+        self._finished: dict[Operation, list[Tensor]] = {op: [] for op in operations}
         for tensor in last_readers.keys() - set(outputs):
-            self._steps[last_readers[tensor]][1].append(tensor)
+            self._finished[last_readers[tensor]].append(tensor)
 
     def run(self, arrays: Sequence[Array], state: State) -> list[Array]:
         values = self.constants | dict(zip(self.inputs, arrays, strict=True))
         with assets_in(state.assets):
-            for op, (runner, finished) in self._steps.items():
+            for op, runner in self.runners.items():
                 check_deadline()
                 results = runner([values[tensor] for tensor in op.input_tensors], state)
                 for tensor, result in zip(op.output_tensors, results, strict=True):
                     check_promise(tensor.spec, result, op)
                     values[tensor] = result
-                for tensor in finished:
+                for tensor in self._finished[op]:
                     del values[tensor]
         return [values[tensor] for tensor in self.outputs]
 
