@@ -43,7 +43,6 @@ class Writer(ABC):
     Unless it `traces_sizes`, the trace is only for the shapes and values that it is given.
     """
 
-    origin: Origin
     listener: Listener | None = None
     traces_sizes = may_fork = True
     faults_wait = False  # whether the steps go on after a kernel has reported a fault
@@ -55,6 +54,14 @@ class Writer(ABC):
         self._steps: Steps = []
         self._tables: dict[tuple[object, ...], Block] = {}
         self._depth = 0  # in loops, branches and forks
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    @origin.setter
+    def origin(self, origin: Origin) -> None:
+        self._origin, self._sizes.asker = origin, origin.name
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         """Say whose steps come next."""
@@ -176,6 +183,7 @@ class Writer(ABC):
         """
 
         def finish() -> Trace:
+            self._sizes.asker = ""
             results = [self._result(buffer) for buffer in outputs]
             trace = Trace(self._sizes, self._inputs, self._steps, results)
             taken = {self._inputs[position].buffer.block for position in dying}

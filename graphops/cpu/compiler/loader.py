@@ -34,6 +34,7 @@ class Kernel:
     independent: bool  # whether threads may share its units
     library: object  # The code is unmapped when this is dropped.
     scratch: Mapping[str, int]  # the bytes that each thread needs, for each argument that is scratch memory
+    name: str
 
 
 class _OrderedKernel(Kernel):
@@ -42,7 +43,7 @@ class _OrderedKernel(Kernel):
     def __init__(self, key: str, target: Target, name: str, options: dict[str, str]) -> None:
         from graphops.cpu.compiler.workers import Order
 
-        self._order, self._process = Order(key, target, name, options), os.getpid()
+        self.name, self._order, self._process = name, Order(key, target, name, options), os.getpid()
         _workers(self._process).submit(self._order)
 
     def __getattr__(self, field: str) -> Any:
@@ -64,7 +65,7 @@ class _OrderedKernel(Kernel):
                 order.entry = compile_entry(order.target, order.name, order.options)
                 disk.write(order.key, order.entry)
             if "library" not in vars(self):
-                vars(self).update(vars(link(order.entry)))
+                vars(self).update(vars(link(order.entry, self.name)))
 
 
 _loaded: dict[Hashable, Kernel] = {}
@@ -109,7 +110,7 @@ def kernel_counts() -> tuple[int, int]:
 def _fetch(target: Target, name: str, options: dict[str, str]) -> Kernel:
     key = disk.key_for(repr((target, name, sorted(options.items()))), SOURCES)
     if entry := disk.read(key):
-        return link(entry)
+        return link(entry, name)
     kernel = _OrderedKernel(key, target, name, options)
     _unfinished[kernel] = None
     return kernel
@@ -130,14 +131,14 @@ def _with_progress(kernels: Sequence[_OrderedKernel]) -> Generator[_OrderedKerne
         print(f"\r{' ' * len(line)}\r", end="", file=terminal, flush=True)
 
 
-def link(entry: bytes) -> Kernel:
+def link(entry: bytes, name: str = "") -> Kernel:
     """Load what `object_code.compile_kernel` returned into this process."""
     header, _, code = entry.partition(b"\n")
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(SYMBOL)
     library = builder.link(_linker(), f"kernel{next(_library_numbers)}")
     facts = json.loads(header)
     parameters = tuple(map(tuple, facts["parameters"]))
-    return Kernel(library[SYMBOL], parameters, facts["independent"], library, facts["scratch"])
+    return Kernel(library[SYMBOL], parameters, facts["independent"], library, facts["scratch"], name)
 
 
 @cache

@@ -64,9 +64,8 @@ class EditableKernel(NamedTuple):
                 return message
             return "its kernel raised an exception"
 
-        tape.call(
-            Kernel(snapshot.cfuncs[key].address, parameters, False, snapshot, {}), 1, _cost(words), explain, **words
-        )
+        kernel = Kernel(snapshot.cfuncs[key].address, parameters, False, snapshot, {}, op.type)
+        tape.call(kernel, 1, _cost(words), explain, **words)
 
 
 def _mapped(item: Any, convert: Callable[[Any], Any]) -> Any:

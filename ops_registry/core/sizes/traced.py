@@ -118,10 +118,14 @@ class TracedSize:
 
 
 class SizeTrace:
-    """The `sizes` of one trace, each after its operands. Guards are among them, and hold for all that follow."""
+    """The `sizes` of one trace, each after its operands. Guards are among them, and hold for all that follow.
+
+    `askers` has, by each guard's number, the `asker` of that moment: the name of the node that was being traced.
+    """
 
     def __init__(self) -> None:
         self.sizes: list[TracedSize] = []
+        self.asker, self.askers = "", dict[int, str]()
         self._by_terms: dict[Terms, TracedSize] = {}
         self._results: dict[tuple[int, object, object], Any] = {}
 
@@ -176,6 +180,7 @@ class SizeTrace:
         if (key := (code, _key(left), _key(right))) not in self._results:
             if max(abs(_hint(left)), abs(_hint(right))) >= o.LIMIT:  # A free size is within the limit.
                 return
+            self.askers[len(self.sizes)] = self.asker
             self._results[key] = TracedSize(self, code, left, right, True, None)
 
     def _new(self, code: int, left: Any, right: Any) -> Any:
