@@ -120,6 +120,7 @@ class Loop(NamedTuple):
     flag: Any  # a Register or a Location
     body: "Steps"
     node: Any = None  # the LoweredLoop that it stands for, if any
+    outputs: Sequence[Register] = ()  # where that node's results then are
 
 
 class If(NamedTuple):
@@ -129,6 +130,7 @@ class If(NamedTuple):
     then: "Steps"
     otherwise: "Steps"
     node: Any = None
+    outputs: Sequence[Register] = ()
 
 
 class Fork(NamedTuple):

@@ -122,7 +122,7 @@ class _Builder:
     def _branches(self, op: LoweredIf, inputs: Sequence[Register], outputs: Sequence[Register]) -> Steps:
         *branches, steps = (self._subgraph(op, name, op.captured(name, inputs), outputs) for name in op.subgraphs)
         for flag, branch in reversed(list(zip(op.conditions(inputs), branches, strict=True))):
-            steps = [If(flag, branch, steps, op)]
+            steps = [If(flag, branch, steps, op, outputs)]
         return steps
 
     def _loop(self, op: LoweredLoop, inputs: Sequence[Register], carried: Sequence[Register]) -> Steps:
@@ -131,7 +131,7 @@ class _Builder:
         flag, tested = self._registers.new(_BOOL), [carried[position] for position in op.changed_by_test]
         test = self._subgraph(op, "test", [*carried, *op.captured("test", inputs)], [flag, *tested])
         body = self._subgraph(op, "body", [*carried, *op.captured("body", inputs)], carried, start)
-        return [*start, Loop(test, flag, body, op)]
+        return [*start, Loop(test, flag, body, op, carried)]
 
     def _subgraph(
         self,
