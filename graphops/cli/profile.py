@@ -41,8 +41,9 @@ def profile(request: Request, random: RandomInputs, runs: int, top: int, trace: 
 @click.command()
 @takes_request
 @takes_random_inputs
+@click.option("--steps", is_flag=True, help="Show the whole step list, with each kernel and guard.")
 @json_option
-def explain(request: Request, random: RandomInputs, as_json: bool) -> None:
+def explain(request: Request, random: RandomInputs, steps: bool, as_json: bool) -> None:
     """Show what is fused, and what runs in Python.
 
     Inputs that are not given get random values.
@@ -52,7 +53,7 @@ def explain(request: Request, random: RandomInputs, as_json: bool) -> None:
     if as_json:
         print_json(asdict(result) | {"arena_bytes": result.arena_bytes})
     else:
-        click.echo(result)
+        click.echo(result.steps if steps else result)
 
 
 def _print_profile(result: Profile, top: int) -> None:

@@ -149,12 +149,12 @@ class Session:
     ) -> Profile:
         """Return the time, the arithmetic and the bytes of each step of `run`, as means over `runs` runs.
 
-        One more run comes first, so that compiling, planning and binding do not count. All are made on a
+        One more run comes first, so that compiling, planning and tracing do not count. All are made on a
         clone: this session's variables and random streams stay as they are. `timeout` is for all together.
         """
         if runs < 1:
             raise InvalidArgumentError(f"runs must be at least 1, not {runs}")
-        return call_with_timeout(timeout, lambda: measure(*self._recording(fetches, feeds), runs))
+        return call_with_timeout(timeout, lambda: measure(*self._recording(fetches, feeds, True), runs))
 
     def explain(
         self, fetches: Any, feeds: Mapping[Any, object] | None = None, *, timeout: float | None = None
@@ -170,7 +170,7 @@ class Session:
           StringToNumber  numbers  float32[2]  it works on strings
         In all: 1 segment, 0 nodes on kernels, 1 in Python, and an arena of 0 B.
         """
-        return call_with_timeout(timeout, lambda: explain(*self._recording(fetches, feeds)))
+        return call_with_timeout(timeout, lambda: explain(*self._recording(fetches, feeds, False)))
 
     def warm_up(self, fetches: Any, feeds: Sequence[Any] = ()) -> list[GraphOpsError]:
         """Plan a request with all of its branches and loops, which compiles their kernels. It needs no values.
@@ -178,7 +178,7 @@ class Session:
         A function that cannot be planned fails only the runs that reach it, so its error is returned.
         """
         plan, _ = self._plan(Fetches(self.graph, fetches), resolve_feeds(self.graph, nest.leaves(list(feeds))))
-        return compile_all(plan, self.planning.device)
+        return compile_all(plan)
 
     def clone(self) -> Self:
         """Return a session that starts from this one's values and goes its own way.
@@ -259,14 +259,16 @@ class Session:
             keys, values = list(nest.leaves(keys)), list(nest.at_leaves(keys, values))
         return resolve_feeds(self.graph, keys), values
 
-    def _recording(self, fetches: Any, feeds: Mapping[Any, object] | None) -> tuple[Recording, list[Array], State]:
+    def _recording(
+        self, fetches: Any, feeds: Mapping[Any, object] | None, times_tapes: bool
+    ) -> tuple[Recording, list[Array], State]:
         state = self.clone().state
         wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
         arrays = [
             Feed(tensor, self.planning.device.accept).accept(value)
             for tensor, value in zip(tensors, values, strict=True)
         ]
-        return Recording(prune(tensors, wanted.tensors, wanted.targets), self.planning), arrays, state
+        return Recording(prune(tensors, wanted.tensors, wanted.targets), self.planning, times_tapes), arrays, state
 
     def _plan(self, fetches: Fetches, feeds: tuple[Tensor, ...]) -> _Request:
         self._check_open()

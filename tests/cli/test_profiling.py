@@ -42,6 +42,12 @@ def test_explain_gives_its_segments_as_json(cli_json):
     assert [(node["name"], node["runs"]) for node in segment["nodes"]] == [("product", "kernel"), ("y", "view")]
 
 
+def test_explain_prints_the_step_list_when_asked(cli, cli_json):
+    steps = cli("explain", "model.pb", "--steps", "--shape", "x=5,2,3").stdout
+    assert "float32[$0=5, $1=2, $2=3]" in steps
+    assert steps == cli_json("explain", "model.pb", "--shape", "x=5,2,3")["steps"] + "\n"
+
+
 def test_explain_nests_the_functions_of_a_loop(cli_json, graph):
     graphops.while_loop(lambda x: x < 3, lambda x: [x + 1], [graphops.placeholder("float32", [])])
     graphops.write_graph(graph, "loop.pb")
@@ -50,13 +56,13 @@ def test_explain_nests_the_functions_of_a_loop(cli_json, graph):
     assert "AddV2" in [node["type"] for segment in functions["body"]["segments"] for node in segment["nodes"]]
 
 
-@pytest.mark.parametrize("command", ["profile", "explain"])
+@pytest.mark.parametrize("command", ["profile", "explain", "explain --steps"])
 def test_names_stay_text(cli, command):
     Path("odd.pbtxt").write_text(r"""
         node { name: "[b]" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
         node { name: "[/red]\033[2J" op: "AddV2" input: ["[b]", "[b]"] attr { key: "T" value { type: DT_FLOAT } } }
     """)
-    output = cli(command, "odd.pbtxt").output
+    output = cli(*command.split(), "odd.pbtxt").output
     assert r"[/red]\x1b[2J" in output
     assert "\033" not in output
 

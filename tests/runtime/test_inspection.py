@@ -1,6 +1,7 @@
 """Profiles and explanations. No test depends on how long anything takes."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -92,16 +93,41 @@ def test_a_branch_within_a_loop_counts_the_steps_that_take_it(session, x):
     assert [(step.calls, step.within) for step in profile.steps if step.runs_as == "LoweredIf"] == [(7, "loop")]
 
 
-def test_a_loop_that_changes_shapes_is_seen_to_run_in_python(session, graph):
-    start = graphops.placeholder("float32", [None])
-    _, grown = graphops.while_loop(
-        lambda i, y: i < 3, lambda i, y: (i + 1, ops.ConcatV2([y, y], 0, name="join")), [0, start], name="loop"
-    )
-    steps = session.profile(grown, {start: [1]}).steps
-    assert [step.name for step in steps if step.in_python] == ["loop"]
-    assert (named(steps, "join").calls, named(steps, "join").within) == (3, "loop")
-    (node,) = session.explain(grown, {start: [1]}).in_python
-    assert "shapes" in node.reason
+def test_a_loop_that_changes_shapes_counts_the_work_of_each_step(session, x):
+    def step(i, h):
+        return i + 1, ops.ConcatV2([ops.MatMul(h, X[:3], name="product"), x], 0, name="join")
+
+    _, grown = graphops.while_loop(lambda i, h: i < 300, step, [0, x], name="loop")
+    steps, rows = session.profile(grown, {x: X[:1]}, runs=2).steps, sum(range(1, 301))
+    assert not any(step.in_python for step in steps)
+    product = named(steps, "product")
+    assert (product.calls, product.within, product.flops) == (300, "loop", 2 * rows * 3 * 3)
+    assert (product.outputs, named(steps, "join").bytes) == ("float32[1, 3]", 2 * 12 * (rows + 300))
+    assert "float32[301, 3]" in named(steps, "loop").outputs
+
+
+def test_a_list_is_native_unless_python_takes_over(session, x):
+    empty = ops.EmptyTensorList(-1, -1, element_dtype="float32", name="empty")
+    stack = ops.TensorListStack(ops.TensorListPushBack(empty, x, name="push"), -1, element_dtype="float32", name="all")
+    step = named(session.profile(stack, {x: X}).steps, "all")
+    assert (step.in_python, step.calls, step.outputs) == (False, 1, "float32[1, 5, 3]")
+    assert not session.explain(stack, {x: X}).in_python
+
+    given = ops.TensorListScatterV2(x, [4, 3, 2, 1, 0], -1, 5, name="scatter")  # Python makes this list.
+    length = ops.TensorListLength(given, name="length")
+    assert named(session.explain(length, {x: X}).nodes, "scatter").runs == "Python"
+    assert named(session.profile(length, {x: X}).steps, "length").calls == 1
+
+
+def test_loops_side_by_side_are_shown_so_but_timed_in_turn(graph, x):
+    def repeated(name):
+        return graphops.while_loop(lambda i, h: i < 3, lambda i, h: (i + 1, ops.Mul(h, h, name=name)), [0, x])[1]
+
+    session, both = graphops.Session(graph, threads=2), [repeated("left"), repeated("right")]
+    assert "fork:" in session.explain(both, {x: X}).steps
+    steps = session.profile(both, {x: X}).steps
+    found = [named(steps, name) for name in ("left", "right")]
+    assert [(step.calls, step.within) for step in found] == [(3, y.op.name) for y in both]
 
 
 def test_a_node_in_python_is_a_step_even_in_a_branch(session, graph):
@@ -201,3 +227,39 @@ def test_an_explanation_shows_the_functions_of_a_loop(session, x, loop):
     (node,) = (node for node in explanation.nodes if node.functions)
     assert any(inner.name == "product" for inner in node.functions["body"].nodes)
     assert "product" in str(explanation)
+
+
+def test_an_explanation_shows_only_the_branch_that_was_taken(session, x):
+    index = graphops.placeholder("int32", [])
+    branches = [lambda name=name: ops.Mul(x, x, name=name) for name in ("first", "second", "third")]
+    explanation = session.explain(graphops.switch_case(index, branches), {index: 1, x: X})
+    (node,) = (node for node in explanation.nodes if node.functions)
+    assert [each and each.nodes[0].name for each in node.functions.values()] == [None, "second", None]
+    assert (node.outputs, str(explanation).count("did not run")) == ("float32[5, 3]", 2)
+
+
+def test_an_explanation_tells_free_sizes_from_pinned_ones(session, graph):
+    x = graphops.placeholder("float32", [None, None, None, 2], name="x")
+    explanation = session.explain(ops.Unpack(x, num=4, axis=1, name="cut").output[0], {x: np.ones((5, 4, 1, 2))})
+    (segment,) = explanation.segments
+    assert (segment.free, segment.pinned) == (("x.shape[0]",), {"x.shape[1]": "cut"})
+    assert "Free sizes: x.shape[0]\n  Pinned, so that each value costs a trace: x.shape[1] by cut" in str(explanation)
+    assert "inputs: b0 float32[$0=5, $1=4, $2=1, $3=2]" in explanation.steps
+    assert re.search(r"equality guards:\s+\$2 == 1\s+\$3 == 2\s+\$1 == 4  # cut\n", explanation.steps)
+
+
+def test_a_loops_sizes_are_named_after_what_it_carries(session, x):
+    y = graphops.while_loop(lambda h: h[0, 0] < 5, lambda h: [h + x], [x], name="loop")[0]
+    (node,) = (node for node in session.explain(y, {x: X}).nodes if node.functions)
+    assert node.functions["body"].segments[0].free == ("loop.shape[0]", "x.shape[0]")
+
+
+def test_the_step_list_has_loops_kernels_and_reasons_but_no_address(session, graph, x, loop):
+    text = ops.AsString(ops.Softmax(loop, name="softmax").softmax + x, name="text")
+    steps = session.explain(text, {x: X}).steps
+    assert f"  loop:  # {loop.op.name}\n" in steps
+    assert re.search(r"linalg\.gemm\.\w+\[.*rows=\$0.*# product\n", steps)
+    assert re.search(r"b\d+ = \$\d+ bytes at arena\+", steps)
+    assert re.search(r"= host\(last r\d+\)  # text\n    text: it works on strings$", steps)
+    assert "clock" not in steps
+    assert graphops.Session(graph).explain(text, {x: X}).steps == steps

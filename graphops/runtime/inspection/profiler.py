@@ -3,17 +3,24 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from graphops.internal_ops.functional_control import FunctionalControlFlow
+from graphops.cpu.tape.stopwatch import BYTES, CALLS, FLOPS, NANOSECONDS, SWITCHES, Account
 from graphops.runtime.inspection.profile import Profile, Span, Step
 from graphops.runtime.inspection.recording import NodeRecord, Recording
+from graphops.runtime.planning.registers import RegisterFile
 from graphops.runtime.state.values import State
 from ops_registry import Operation
 from ops_registry.core import Array
 
+_TRIALS, _SWITCHES_PER_TRIAL = 9, 100
+
 
 def measure(recording: Recording, arrays: Sequence[Array], state: State, runs: int) -> Profile:
-    """Profile `runs` runs, after one that binds the tapes and computes the hoisted invariants."""
-    watch = recording.watch
+    """Profile `runs` runs, after one that traces the tapes and computes the hoisted invariants."""
+    watch, switch_cost = recording.watch, _switch_cost(recording, state)
+
+    def mean_seconds(account: Account) -> float:
+        return max(0.0, account[NANOSECONDS] - account[SWITCHES] * switch_cost) / 1e9 / runs
+
     recording.run(arrays, state)
     watch.clear_accounts()
     for _ in range(runs):
@@ -21,18 +28,27 @@ def measure(recording: Recording, arrays: Sequence[Array], state: State, runs: i
 
     by_node: dict[Operation, list[NodeRecord]] = defaultdict(list)
     for record in recording.records:
-        if record.account.calls and not record.is_view:
+        if record.account[CALLS] and not record.is_view:
             by_node[record.op].append(record)
-    seconds = {op: sum(watch.seconds(record.account) for record in records) / runs for op, records in by_node.items()}
-    overhead = watch.seconds(recording.between_nodes) / runs
+    seconds = {op: sum(mean_seconds(record.account) for record in records) for op, records in by_node.items()}
+    overhead = mean_seconds(recording.between_nodes)
     total = sum(seconds.values()) + overhead
     steps = {op: _step(records, seconds[op], total, runs) for op, records in by_node.items()}
     spans = sorted(_spans(recording, steps), key=lambda span: (span.start, -span.stop))
     return Profile(sorted(steps.values(), key=lambda step: -step.seconds), total, overhead, runs, spans)
 
 
-def planned_type(op: Operation) -> str:
-    return op.op.type if isinstance(op, FunctionalControlFlow) else op.type
+def _switch_cost(recording: Recording, state: State) -> float:
+    """Return the nanoseconds that a native switch of the stopwatch adds to an account."""
+    watch, account, trials = recording.watch, recording.watch.new_account(), []
+    switches = [watch.instruction(each) for each in [*[account] * _SWITCHES_PER_TRIAL, watch.idle]]
+    program = RegisterFile(recording.host, []).program([*switches])
+    for _ in range(_TRIALS):
+        watch.clear_accounts()
+        watch.clear_log()
+        program.run([], state)
+        trials.append(account[NANOSECONDS])
+    return min(trials) / _SWITCHES_PER_TRIAL
 
 
 def _step(records: Sequence[NodeRecord], seconds: float, total: float, runs: int) -> Step:
@@ -40,13 +56,13 @@ def _step(records: Sequence[NodeRecord], seconds: float, total: float, runs: int
     return Step(
         seconds=seconds,
         share=seconds / total if seconds else 0.0,
-        calls=sum(record.account.calls for record in records) / runs,
-        flops=sum(record.account.calls * record.flops for record in records) / runs,
-        bytes=sum(record.account.calls * record.nbytes for record in records) / runs,
+        calls=sum(record.account[CALLS] for record in records) / runs,
+        flops=sum(record.account[FLOPS] for record in records) / runs,
+        bytes=sum(record.account[BYTES] for record in records) / runs,
         name=origin.name,
         type=origin.type,
         absorbed=tuple(other.name for other in origin.absorbed),
-        runs_as=planned_type(first.op),
+        runs_as=first.op.type,
         in_python=first.in_python,
         within=first.within.op.origin.name if first.within else None,
         outputs=first.outputs,

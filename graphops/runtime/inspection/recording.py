@@ -1,28 +1,31 @@
-"""Recording a profile: a request gets a separate, instrumented plan, which times each node and counts its work."""
+"""Recording a run: a request gets a separate, instrumented plan, which notes what each node does."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
-from functools import partial, wraps
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
+import numpy as np
+
+from graphops.cpu.convention import MISSING
 from graphops.cpu.device import Cpu
-from graphops.cpu.tape.stopwatch import Account, Stopwatch
+from graphops.cpu.tape.stopwatch import BYTES, FLOPS, Account, Stopwatch
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.internal_ops.computation import Computation
-from graphops.internal_ops.control_flow import LoweredControlFlow
-from graphops.internal_ops.functional_control import FunctionalControlFlow
 from graphops.runtime.context import Planning, Runner
-from graphops.runtime.inspection.anatomy import encloses, wrap_python_nodes
 from graphops.runtime.inspection.work import bytes_touched, flops
-from graphops.runtime.lru_cache import LruCache
 from graphops.runtime.planning.plan import Plan
-from graphops.runtime.state.values import State
+from graphops.runtime.state.values import MissingValue, State
 from graphops.steps.buffers import Buffer
-from graphops.steps.tape import Tape as BoundTape
+from graphops.steps.ir import Fork, Host, If, Instruction, Loop, Register, Run, Step, Steps
+from graphops.steps.memory import address_of
+from graphops.steps.trace import Trace
 from graphops.steps.writer import Writer
 from ops_registry import Operation
-from ops_registry.core import Array, Spec
+from ops_registry.core import Array, Spec, dtypes
+from ops_registry.core.shapes import MAX_RANK
+from ops_registry.core.sizes import hint_of
 
 if TYPE_CHECKING:
     from graphops.cuda.tape.writer import GpuWriter
@@ -30,128 +33,169 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class NodeRecord:
-    """A node at one set of shapes. `flops` and `nbytes` are for one call."""
+    """A node in one trace, or a node that is on no tape."""
 
     op: Operation
     account: Account
     within: "NodeRecord | None"  # the loop or branch that runs it
-    in_python: bool
-    outputs: str = ""
-    flops: int = 0
-    nbytes: int = 0
+    in_python: bool = False  # Python has run it.
     is_view: bool = False  # It calls no kernel.
-    arena_bytes: int = 0  # of its tape
+    shapes: Array = field(init=False)  # the rank and the sizes that each output first had, which native code may note
+
+    def __post_init__(self) -> None:
+        self.shapes = np.full((len(self.op.output_tensors), 1 + MAX_RANK), MISSING, np.int64)
+
+    def note_shapes(self, outputs: Sequence[Array | Buffer]) -> None:
+        for noted, output in zip(self.shapes, outputs, strict=False):
+            if noted[0] == MISSING:
+                noted[: 1 + len(output.shape)] = len(output.shape), *map(hint_of, output.shape)
+
+    @property
+    def outputs(self) -> str:
+        """Their dtypes and shapes: those that the graph declares, if none have been noted."""
+        shapes = zip(self.op.output_tensors, self.shapes.tolist(), strict=True)
+        return ", ".join(
+            str(Spec(tensor.dtype, tensor.shape if rank == MISSING else tuple(sizes[:rank])))
+            for tensor, (rank, *sizes) in shapes
+        )
 
 
 class Recording:
-    """An instrumented plan, whose `run` adds to the `records`. A node's time excludes that of the nodes within it."""
+    """An instrumented plan, whose `run` adds to the `records`. A node's time excludes that of the nodes within it.
 
-    def __init__(self, computation: Computation, planning: Planning) -> None:
-        self.watch = Stopwatch(cast(Cpu, planning.device.host))
+    `steps` has those of each phase as an ordinary plan has them. So has each trace, unless the recording `times_tapes`.
+    """
+
+    def __init__(self, computation: Computation, planning: Planning, times_tapes: bool) -> None:
+        self.host, self.times_tapes = cast(Cpu, planning.device.host), times_tapes
+        self.watch = Stopwatch(self.host)
         self.between_nodes = self.watch.new_account()
         self.records: list[NodeRecord] = []
-        self.enclosing: NodeRecord | None = None  # the innermost node that Python is running
-        device, tapes = copy(planning.device), LruCache[BoundTape](planning.tapes.limit)
+        self._enclosing: dict[Operation, NodeRecord | None] = {}  # of the nodes on tapes
+        device = copy(planning.device)
         device.listen, self.has_gpu = partial(_Recorder, self), device is not device.host
-        self.plan = Plan(computation, replace(planning, device=device, tapes=tapes))
-        wrap_python_nodes(self.plan, self._recorded)
+        self._plan = Plan(computation, replace(planning, device=device))
+        self.steps = {phase: list(program.code.steps) for phase, program in self._plan.programs.items()}
+        for phase, program in self._plan.programs.items():  # A program is encoded only when it first runs.
+            program.code.steps[:] = self._instrumented(self.steps[phase], None)
 
     def run(self, arrays: Sequence[Array], state: State) -> None:
         self.watch.clear_log()
         self.watch.switch(self.between_nodes)
-        self.plan.run(arrays, state)
+        self._plan.run(arrays, state)
         self.watch.switch(self.watch.idle)
 
-    def new_record(self, op: Operation, within: NodeRecord | None, in_python: bool) -> NodeRecord:
-        self.records.append(NodeRecord(op, self.watch.new_account(), within, in_python))
+    def new_record(self, op: Operation, within: NodeRecord | None = None) -> NodeRecord:
+        self.records.append(NodeRecord(op, self.watch.new_account(), within or self._enclosing.get(op)))
         return self.records[-1]
 
     def account_of(self, record: NodeRecord | None) -> Account:
         return record.account if record else self.between_nodes
 
-    def _recorded(self, op: Operation, runner: Runner) -> Runner:
-        by_shapes: dict[object, NodeRecord] = {}
-        # A loop or a branch has one record for all shapes, which the nodes within it name.
-        has_functions = isinstance(op, FunctionalControlFlow | LoweredControlFlow)
+    def _instrumented(self, steps: Steps, within: NodeRecord | None) -> Steps:
+        return [added for step in steps for added in self._instrument(step, within)]
 
-        @wraps(runner, assigned=(), updated=())
-        def run(inputs: Sequence[Array], state: State) -> list[Array]:
-            outer, key = self.enclosing, None if has_functions else tuple(array.shape for array in inputs)
-            is_new = key not in by_shapes
-            if is_new:
-                by_shapes[key] = self.new_record(op, outer, in_python=True)
-            record = self.enclosing = by_shapes[key]
-            self.watch.switch(record.account, calls=1)
-            try:
-                results = runner(inputs, state)
-            finally:
-                self.watch.switch(self.account_of(outer))
-                self.enclosing = outer
-            if is_new:
-                record.outputs, record.flops = _shown(_specs(results)), flops(op, _specs(inputs), _specs(results))
-                record.nbytes = 0 if has_functions else sum(array.nbytes for array in (*inputs, *results))
-            return results
+    def _instrument(self, step: Step, within: NodeRecord | None) -> Steps:
+        match step:
+            case Run():
+                self._enclosing |= dict.fromkeys(step.segment.operations, within)
+            case Host():
+                for op, runner in step.segment.runners.items():
+                    step.segment.runners[op] = partial(self._run_timed, self.new_record(op, within), runner)
+            case Instruction() if segment := step.fallback.segment:
+                record = self.new_record(op := segment.operations[0], within)
+                segment.runners[op] = partial(_run_in_python, record, segment.runners[op])
+                return self._timed(record, step)
+            case Fork():  # The stopwatch charges one account at a time.
+                return self._instrumented([inner for branch in step.branches for inner in branch], within)
+            case Loop() | If():
+                is_node = step.node is not None and not (within and within.op is step.node)
+                inner = self.new_record(step.node, within) if is_node else within
+                each = partial(self._instrumented, within=inner)
+                if isinstance(step, Loop):
+                    step = step._replace(test=each(step.test), body=each(step.body))
+                else:
+                    step = step._replace(then=each(step.then), otherwise=each(step.otherwise))
+                if is_node and inner:
+                    return self._timed(inner, step)
+        return [step]
 
-        return run
+    def _timed(self, record: NodeRecord, step: Instruction | Loop | If) -> Steps:
+        switch, notes = self.watch.instruction, _shape_notes(record, step.outputs)
+        return [switch(record.account, is_call=True), step, *notes, switch(self.account_of(record.within))]
+
+    def _run_timed(self, record: NodeRecord, runner: Runner, inputs: Sequence[Array], state: State) -> list[Array]:
+        self.watch.switch(record.account, calls=1)
+        results = runner(inputs, state)
+        self.watch.switch(self.account_of(record.within))
+        _note_python(record, inputs, results)
+        return results
+
+
+def _shape_notes(record: NodeRecord, outputs: Sequence[Register]) -> Iterator[Instruction]:
+    for register, noted in zip(outputs, record.shapes, strict=False):
+        if not dtypes.is_opaque(register.dtype):
+            yield Instruction("clock.note_shape", [register], Host(None, [register], []), [address_of(noted)])
+
+
+def _run_in_python(record: NodeRecord, runner: Runner, inputs: Sequence[Array], state: State) -> list[Array]:
+    _note_python(record, inputs, results := runner(inputs, state))
+    return results
+
+
+def _note_python(record: NodeRecord, inputs: Sequence[Array], results: Sequence[Array]) -> None:
+    if not record.in_python:
+        record.note_shapes(results)
+    record.in_python, inputs = True, [array for array in inputs if not isinstance(array, MissingValue)]
+    record.account.words[FLOPS] += flops(record.op, _specs(inputs), _specs(results))
+    record.account.words[BYTES] += sum(array.nbytes for array in (*inputs, *results))
 
 
 def _specs(arrays: Sequence[Array]) -> list[Spec]:
     return [Spec(array.dtype, array.shape) for array in arrays]
 
 
-def _shown(specs: Sequence[Spec]) -> str:
-    return ", ".join(map(str, specs))
-
-
 class _Recorder:
-    """Instruments a tape as it is written.
+    """Makes a record of each node of a trace as it is written.
 
-    It switches the stopwatch before each node's steps, and back to the enclosing loop or branch after them.
+    To time them, it switches the stopwatch before each node's steps, and to the enclosing loop or branch after the last.
+    Each switch charges the work of the node before it. That is in traced sizes, so it is right for every call.
     """
 
     def __init__(self, recording: Recording, tape: Writer) -> None:
-        tape.may_fork = False  # The stopwatch charges one account at a time.
-        self._recording, self._tape, self._first_record = recording, tape, len(recording.records)
-        self._open: list[tuple[NodeRecord, Sequence[Buffer], list[object]]] = []  # with its outputs and its arguments
+        self._recording, self._tape = recording, tape
+        self._node: tuple[NodeRecord, Sequence[Buffer], Sequence[Buffer]] | None = None  # with its inputs and outputs
+        self._arguments: list[object] = []
+        self._work = 0, 0
+        if recording.times_tapes:
+            tape.may_fork = False
+            tape.traces_sizes &= isinstance(tape, TapeWriter)  # A GPU's switch is made by Python, with fixed amounts.
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
-        while self._open and not encloses(self._open[-1][0].op, op):
-            self._close()
-        within = self._open[-1][0] if self._open else self._recording.enclosing
-        record = self._recording.new_record(op, within, in_python=False)
-        record.flops = flops(op, inputs, outputs)
-        self._switch(record, calls=1)
-        self._open.append((record, outputs, []))
+        self._switch(record := self._recording.new_record(op), calls=1)
+        self._node, self._arguments = (record, inputs, outputs), []
 
     def note(self, arguments: Iterable[object]) -> None:
-        if self._open:
-            self._open[-1][2].extend(arguments)
+        self._arguments += arguments
 
     def end(self) -> None:
-        record, outputs, arguments = self._open[-1]
-        record.is_view, record.nbytes = not arguments, bytes_touched(record.op, arguments, outputs)
-        self._close()
-        if self._open:
-            self._switch(record.within)
+        assert self._node is not None
+        record, inputs, outputs = self._node
+        record.is_view = not self._arguments
+        record.note_shapes(outputs)
+        if self._recording.times_tapes:
+            self._work = flops(record.op, inputs, outputs), bytes_touched(record.op, self._arguments, outputs)
 
-    def finish(self, finish: Callable[[], BoundTape]) -> BoundTape:
-        while self._open:
-            self._close()
-        self._switch(self._recording.enclosing)
-        tape = finish()
-        for record in self._recording.records[self._first_record :]:
-            record.arena_bytes = tape.arena_bytes
-        return tape
-
-    def _close(self) -> None:
-        record, outputs, _ = self._open.pop()
-        record.outputs = _shown(outputs)  # Those of a loop or a branch are known only now.
+    def finish(self, finish: Callable[[], Trace]) -> Trace:
+        if self._node:
+            self._switch(self._node[0].within)
+        return finish()
 
     def _switch(self, record: NodeRecord | None, calls: int = 0) -> None:
-        open_nodes, self._open = self._open, []  # The switch must not count as a step of any node.
+        if not self._recording.times_tapes:
+            return
         watch, account, tape = self._recording.watch, self._recording.account_of(record), self._tape
         if isinstance(tape, TapeWriter):
-            watch.write_switch(tape, account, calls)
+            watch.write_switch(tape, account, calls, *self._work)
         else:
-            cast("GpuWriter", tape).interrupt(partial(watch.switch, account, calls))
-        self._open = open_nodes
+            cast("GpuWriter", tape).interrupt(partial(watch.switch, account, calls, *map(int, self._work)))

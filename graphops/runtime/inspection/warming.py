@@ -1,24 +1,17 @@
 """Compiling every kernel that a plan may need, without running it."""
 
+from copy import copy
+
 from graphops.cpu.compiler.loader import finish_compiling
-from graphops.runtime.inspection import anatomy
+from graphops.internal_ops.control_flow import DeferredError
 from graphops.runtime.planning.plan import Plan
-from graphops.steps.device import Device
+from graphops.steps.ir import Host, Run, all_steps
 from ops_registry import GraphOpsError
 
 
-def compile_all(plan: Plan, device: Device) -> list[GraphOpsError]:
-    """Plan every branch and loop body, however deep, and return the errors of those that could never run."""
-    pending, errors = [plan], []
-    while pending:
-        anatomy.make_fallbacks(plan := pending.pop())
-        errors += anatomy.deferred_errors(plan)
-        for control in anatomy.controls(plan).values():
-            for function in anatomy.functions(control).values():
-                try:
-                    pending.append(anatomy.plan_of(control, function))
-                except GraphOpsError as error:
-                    errors.append(error)
-    device.prepare()
+def compile_all(plan: Plan) -> list[GraphOpsError]:
+    """Wait for the kernels that planning has asked for, and return the errors of the subgraphs that could never run."""
     finish_compiling()
-    return errors
+    steps = (step for program in plan.programs.values() for step in all_steps(program.code.steps))
+    operations = (op for step in steps if isinstance(step, Run | Host) for op in step.segment.operations)
+    return [copy(op.error) for op in operations if isinstance(op, DeferredError)]

@@ -1,4 +1,4 @@
-"""How much arithmetic a node does, and how much memory it touches."""
+"""How much arithmetic a node does, and how much memory it touches. Traced sizes give traced amounts."""
 
 from collections.abc import Callable, Iterable, Sequence
 from math import prod
@@ -9,6 +9,7 @@ from graphops.internal_ops.rows import Item
 from graphops.steps.buffers import Buffer, View
 from ops_registry import Operation, ops
 from ops_registry.core import Spec
+from ops_registry.core.sizes import is_same, maximum, minimum
 from ops_registry.linalg.matmul import MatrixProduct
 from ops_registry.nn.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
 from ops_registry.nn.lstm import SequenceLSTM
@@ -25,13 +26,13 @@ def _product(op: MatrixProduct, inputs: Sequence[Spec], output: Spec) -> int:
 def _convolution(op: Convolutional, filter: Spec, convolved: Spec) -> int:
     """Each weight is used once at each position, whatever the groups are."""
     channels = convolved.concrete_shape[op.data_format.index("C")]
-    return _size(convolved) // max(channels, 1) * _size(filter)
+    return _size(convolved) // maximum(channels, 1) * _size(filter)
 
 
 def _lstm(op: SequenceLSTM, inputs: Sequence[Spec], output: Spec) -> int:
     length, x, _, _, w = inputs[:5]
     steps, batch, _ = x.concrete_shape
-    return (int(length.array) if length.has_value else steps) * batch * _size(w)
+    return (length.integers[0] if length.has_value else steps) * batch * _size(w)
 
 
 def _attention(op: Attention, inputs: Sequence[Spec], output: Spec) -> int:
@@ -63,9 +64,9 @@ def bytes_touched(op: Operation, arguments: Iterable[object], outputs: Sequence[
         view = argument.view() if isinstance(argument, Buffer) else argument
         if isinstance(view, View):
             itemsize = view.buffer.dtype.itemsize
-            count = prod(size for size, stride in zip(view.shape, view.strides, strict=True) if stride)
-            start = view.buffer.block, view.buffer.offset + view.start * itemsize
-            sizes[start] = max(sizes.get(start, 0), count * itemsize)
+            count = prod(size for size, stride in zip(view.shape, view.strides, strict=True) if not is_same(stride, 0))
+            start = view.buffer.block, repr(view.location.offset)  # Hashing a traced size would pin it.
+            sizes[start] = maximum(sizes.get(start, 0), count * itemsize)
     if isinstance(op, ops.Gather | ops.GatherV2 | ops.GatherNd | Item):  # They read only what they pick.
-        return sum(min(size, outputs[0].nbytes) for size in sizes.values())
+        return sum(minimum(size, outputs[0].nbytes) for size in sizes.values())
     return sum(sizes.values())
