@@ -1,5 +1,7 @@
 """This CPU's float32 peak: multiply-adds that never leave the registers."""
 
+import ctypes
+import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -39,13 +41,11 @@ def fma_peak(threads, rounds):
     device, dtype = Cpu(1), np.dtype(np.float32)
     kernel = link(compile_kernel(device.target, multiply_add, {"T": dtype.name}))
     zeros = np.zeros((ROWS, device.target.panel_width(dtype)), dtype)
-    writer = device.new_tape()
-    tile = writer.input(zeros, known=False)
-    writer.call(kernel, STEPS, tile=tile, scale=0.5, shift=1.0)
-    tape = writer.finish([])
+    call = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 3)(kernel.address)
+    arguments = struct.pack("qqdd", 0, 1, 0.5, 1.0)  # the two slots whose sum is `tile`, then `scale` and `shift`
 
     def work(array):
-        tape.run([array], [], None)
+        call(arguments, struct.pack("qq", array.ctypes.data, 0), 0, STEPS, 0)
         assert (array == 2).all()  # the fixed point
 
     times = []

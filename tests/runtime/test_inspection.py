@@ -217,9 +217,9 @@ def test_an_explanation_says_when_each_node_runs(session, x):
 
 
 def test_an_explanation_names_the_value_that_ends_a_tape(session, graph):
-    sizes = graphops.placeholder("int32", [2])
-    zeros = ops.Fill(ops.AddV2(sizes, sizes, name="doubled"), np.float32(0))
-    assert [segment.shaped_by for segment in session.explain(zeros, {sizes: [1, 2]}).segments] == [(), ("doubled",)]
+    sizes = graphops.placeholder("float32", [2])
+    zeros = ops.Fill(ops.Cast(sizes, DstT="int32", name="whole"), np.float32(0))
+    assert [segment.shaped_by for segment in session.explain(zeros, {sizes: [1, 2]}).segments] == [(), ("whole",)]
 
 
 def test_an_explanation_shows_the_functions_of_a_loop(session, x, loop):
