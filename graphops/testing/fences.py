@@ -1,20 +1,21 @@
 """Guard zones: margins of poison around feeds and buffers, in which an out-of-bounds write shows on any device."""
 
-import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 import numpy as np
 
-from graphops.steps.arena import Block
-from graphops.steps.buffers import Buffer
+from graphops.steps.buffers import Block, Buffer, View
+from graphops.steps.lifetimes import lifetimes
+from graphops.steps.trace import Trace
 from graphops.steps.writer import Writer
 from graphops.testing.comparison import CheckError
 from ops_registry import Operation
-from ops_registry.core import Array, Spec
-from ops_registry.core.dtypes import DType
-from ops_registry.core.scope import Origin
+from ops_registry.core import Array
+from ops_registry.core.dtypes import DType, name_of
 
 GUARD_BYTES = 512
+_BYTE = np.dtype(np.uint8)
 
 
 class Fenced:
@@ -38,45 +39,68 @@ class Fenced:
 
 
 class Guards:
-    """The margins around the buffers of one tape."""
+    """The margins around the buffers of a session's tapes. `keep` puts an array in the device's memory.
 
-    def __init__(self, poison: int) -> None:
-        self.poison = poison
-        self._blocks: list[tuple[Block, str]] = []
+    Each tape has a record of its margins, which it lays around its buffers when it starts and updates when it ends.
+    So a stray write stays on record, however often a loop runs the tape again.
+    """
 
-    def surround(self, buffer: Buffer, origin: Origin) -> Buffer:
-        buffer.block.nbytes += 2 * GUARD_BYTES
-        buffer.offset = GUARD_BYTES
-        self._blocks.append((buffer.block, f"{Spec(buffer.dtype, buffer.shape)} of the {origin.type} node"))
-        return buffer
+    def __init__(self, poison: int, keep: Callable[[Array], Array]) -> None:
+        self._poison, self._keep = poison, keep
+        self._records: list[tuple[Array, Sequence[str]]] = []
 
-    def close(self, tape: Writer, outputs: Sequence[Buffer]) -> list[Buffer]:
-        """Return copies of the outputs without margins, and keep all other buffers alive throughout."""
-        copies = [Writer.allocate(tape, buffer.dtype, buffer.shape) for buffer in outputs]
-        for buffer, copy in zip(outputs, copies, strict=True):
-            tape.copy(buffer.view(), copy.view())
-        self._blocks = [(block, name) for block, name in self._blocks if block.first >= 0]
-        for block, _ in self._blocks:
-            block.first, block.last = 0, sys.maxsize
-        return copies
+    def new_record(self, names: Sequence[str]) -> View:
+        """Return the margins before and past each of the buffers that have these names."""
+        record = self._keep(np.full((len(names), 2, GUARD_BYTES), self._poison, _BYTE))
+        self._records.append((record, names))
+        return Buffer(_BYTE, record.shape, block=Block(record.nbytes, contents=record)).view()
 
-    def check(self, arena: Array) -> None:
-        for block, name in self._blocks:
-            memory = arena[block.start :][: block.nbytes]
-            for side, guard in (("before", memory[:GUARD_BYTES]), ("past", memory[-GUARD_BYTES:])):
-                if (guard != self.poison).any():
-                    raise CheckError(f"a kernel wrote out of bounds, {side} the buffer {name}")
+    def check(self) -> None:
+        for record, names in self._records:
+            for buffer, side, _ in np.argwhere(np.asarray(record) != self._poison)[:1]:
+                raise CheckError(f"a kernel wrote out of bounds, {('before', 'past')[side]} the buffer {names[buffer]}")
 
 
 class GuardingWriter(Writer):
-    """A mixin for either device's writer, which puts `guards` around its buffers and notes what is `bound`."""
+    """A mixin for any device's writer, which puts `guards` around its buffers and notes what is `bound`.
+
+    It needs no step but copies. They use each buffer at the start and at the end, so no two share memory.
+    """
 
     guards: Guards
     bound: set[str]
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._guarded: dict[Block, str] = {}
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         super().begin(op, inputs, outputs)
         self.bound.add(op.origin.name)
 
     def allocate(self, dtype: DType, shape: Sequence[int], needed: bool = True) -> Buffer:
-        return self.guards.surround(super().allocate(dtype, shape, needed), self.origin)
+        buffer = super().allocate(dtype, shape, needed)
+        buffer.block.nbytes += 2 * GUARD_BYTES
+        buffer.offset = GUARD_BYTES
+        self._guarded[buffer.block] = f"of {name_of(dtype)} that the {self.origin.type} node asked for"
+        return buffer
+
+    def finish(self, outputs: Sequence[Buffer], dying: Collection[int] = (), placed: Collection[int] = ()) -> Trace:
+        used = {*lifetimes(Trace(self._sizes, self._inputs, self._steps, ())), *(each.block for each in outputs)}
+        blocks = [block for block in self._guarded if block in used]
+        record = self.guards.new_record([self._guarded[block] for block in blocks])
+        memories = [Buffer(_BYTE, (block.nbytes,), block=block) for block in blocks]
+
+        def poison() -> None:
+            for number, memory in enumerate(memories):
+                self._copy(View(record.buffer, memory.shape, (0,)), memory.view())
+                self._copy(record.along(0, number), _margins(memory))
+
+        self._steps[:0] = self._nested(poison)
+        for number, memory in enumerate(memories):
+            self._copy(_margins(memory), record.along(0, number))
+        return super().finish(outputs, dying, placed)
+
+
+def _margins(memory: Buffer) -> View:
+    return View(memory, (2, GUARD_BYTES), (memory.count - GUARD_BYTES, 1))

@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 
 from graphops.cpu.device import Cpu
-from graphops.cpu.tape.arena import Arena
-from graphops.cpu.tape.replay import Tape
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.kernels.user import ArrayKernel
+from graphops.runtime.context import Runner
 from graphops.runtime.devices import open_device
-from graphops.runtime.inspection import anatomy
-from graphops.runtime.planning.segments import PythonSegment
+from graphops.runtime.planning.plan import Plan
 from graphops.runtime.requests import Fetches, resolve_feeds
 from graphops.runtime.session import Session
-from graphops.steps.buffers import Buffer
+from graphops.runtime.state.values import State
 from graphops.steps.device import Device
-from graphops.steps.tape import Commit
+from graphops.steps.ir import Host, all_steps
 from graphops.testing.fences import Fenced, GuardingWriter, Guards
 from ops_registry import Graph, Operation
 from ops_registry.core import Array
@@ -44,18 +42,31 @@ class GuardedSession(Session):
         super().__init__(graph, device, **options)
 
     def _new_device(self) -> Device:
-        host = _GuardedCpu(self._poison, self._kernels, self._bound if self.device == "cpu" else set())
+        self._guards = [Guards(self._poison, np.asarray)]
+        host = _GuardedCpu(self._guards[0], self._kernels, self._bound if self.device == "cpu" else set())
         if (device := open_device(self.device, host)) is host:
             return host
         from graphops.testing.gpu_guards import GuardedGpu
 
-        return GuardedGpu(device, self._poison, self._bound)
+        self._guards.append(Guards(self._poison, device.keep))
+        return GuardedGpu(device, self._guards[1], self._bound)
+
+    def _runner(self, plan: Plan, keep_on_device: bool) -> Runner:
+        run, all_guards = super()._runner(plan, keep_on_device), self._guards
+
+        def run_and_check(arrays: Sequence[Array], state: State) -> list[Array]:
+            results = run(arrays, state)
+            for guards in all_guards:
+                guards.check()
+            return results
+
+        return run_and_check
 
     def left_to_python(self, fetches: Any, feeds: Sequence[str]) -> set[str]:
         """Return the names of the nodes that a request's plan runs between tapes: for a GPU, on the CPU."""
         plan, _ = self._plan(Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds))
-        segments = (segment for phase in anatomy.phases(plan).values() for segment in phase)
-        return {op.origin.name for each in segments if isinstance(each, PythonSegment) for op in each.operations}
+        steps = (step for program in plan.programs.values() for step in all_steps(program.code.steps))
+        return {op.origin.name for step in steps if isinstance(step, Host) for op in step.segment.operations}
 
     def fenced(self, array: Array) -> Fenced:
         """Return a copy of a feed, in the memory that kernels will read it from."""
@@ -67,30 +78,15 @@ class GuardedSession(Session):
 
 
 class _GuardedCpu(Cpu):
-    def __init__(self, poison: int, kernels: dict[type[Operation], ArrayKernel], bound: set[str]) -> None:
+    def __init__(self, guards: Guards, kernels: dict[type[Operation], ArrayKernel], bound: set[str]) -> None:
         super().__init__()
-        self._poison, self.array_kernels, self._bound = poison, kernels, bound
+        self._guards, self.array_kernels, self._bound = guards, kernels, bound
 
     def _new_writer(self) -> TapeWriter:
         writer = _GuardedWriter(self.engine)
-        writer.guards, writer.bound = Guards(self._poison), self._bound
+        writer.guards, writer.bound = self._guards, self._bound
         return writer
 
 
 class _GuardedWriter(GuardingWriter, TapeWriter):
-    def _finish(self, outputs: Sequence[Buffer]) -> Tape:
-        return _GuardedTape(TapeWriter._finish(self, self.guards.close(self, outputs)), self.guards)
-
-
-class _GuardedTape(Tape):
-    def __init__(self, tape: Tape, guards: Guards) -> None:
-        vars(self).update(vars(tape))
-        self._guards = guards
-
-    def run(self, inputs: Sequence[Array], arenas: list[Arena], commit: Commit | None = None) -> list[Array]:
-        arena = Arena(self.arena_bytes)
-        memory = np.frombuffer(arena.words, np.uint8)
-        memory[:] = self._guards.poison
-        results = super().run(inputs, [arena], commit)
-        self._guards.check(memory)
-        return results
+    pass
