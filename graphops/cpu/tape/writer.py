@@ -11,7 +11,7 @@ from graphops.steps.buffers import View, layout_table
 from graphops.steps.ir import COST_SCALE, Fault, Launch
 from graphops.steps.writer import Writer
 from ops_registry.core.limits.memory import LARGE_BYTES
-from ops_registry.core.sizes import approximate, hint_of
+from ops_registry.core.sizes import approximate, hint_of, is_same
 
 _BYTE = np.dtype(np.uint8)
 _DENSE_BYTES_PER_NANOSECOND = 32
@@ -33,7 +33,7 @@ class TapeWriter(Writer):
         A kernel that checks its data is given `culprit`, and `fault` is then the error's message.
         The tape also supplies `cancel`, and scratch memory for each thread.
         """
-        if not units:
+        if is_same(units, 0):  # For other sizes there may be some. The walker skips a step that has none.
             return
         if self.listener:
             self.listener.note(arguments.values())

@@ -36,7 +36,7 @@ def walk(frame: Table) -> int:
             units = slots[step[c.UNITS]]
             work = float(units) * slots[step[c.COST]]
             if work < _WORTH_SHARING:
-                status = call_kernel(slots[step[c.KERNEL]], step + c.ARGUMENTS, slots, 0, units, 0)
+                status = call_kernel(slots[step[c.KERNEL]], step + c.ARGUMENTS, slots, 0, units, 0) if units else c.DONE
                 budget -= work
             else:
                 status, budget = _call_in_slices(frame, step, slots, budget)
