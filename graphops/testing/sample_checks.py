@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +14,7 @@ from graphops.testing.derivatives import compare_gradients
 from graphops.testing.guards import POISONS, GuardedSession
 from graphops.testing.inventory import has_gradient
 from graphops.testing.oracle import NotInTensorFlow, run_in_tensorflow
+from graphops.testing.other_sizes import other_sizes
 from graphops.testing.sampling import Sample
 from graphops.testing.trial import OpArguments, Trial
 from ops_registry import Graph, GraphOpsError, InvalidArgumentError, Operation
@@ -29,7 +29,7 @@ _WAYS: dict[str, tuple[input_modes.InputMode, bool]] = {
     "constant inputs": (input_modes.constants, True),
     "constant inputs and no rewrites": (input_modes.constants, False),
 }
-_LARGE = 100_000  # elements; such a sample is there for accuracy, and is neither emptied nor differentiated
+_LARGE = 100_000  # elements; such a sample is there for accuracy, and is neither resized nor differentiated
 
 
 @contextmanager
@@ -106,29 +106,25 @@ class SampleChecks:
             with during(way):
                 trial = Trial(call, input_mode)
                 _check_inferred(trial, expected)
-                _compare_all(trial.run(self._session(trial.graph, optimize), _arrays(call)), expected)
+                session = self._session(trial.graph, optimize)
+            if input_mode is input_modes.unknown_sizes and not _is_large(call):
+                way += ", on tapes that were traced on other sizes"
+                for other in other_sizes(call):
+                    self._check_other_sizes(trial, session, other)
+            with during(way):
+                _compare_all(trial.run(session, _arrays(call)), expected)
         trial = Trial(call, input_modes.unknown_data_sizes)
-        with during("strided, read-only inputs"):
-            _compare_all(trial.run(self._session(trial.graph), list(map(_strided, _arrays(call)))), expected)
-        if OP_TYPES.get(self.op_class.type) is self.op_class and self.device == "cpu":
-            with during("a GraphDef round trip"):
-                _compare_all(trial.run(self._session(_written_and_read(trial.graph)), _arrays(call)), expected)
-        for emptied in _emptied(call):
-            with during(f"the inputs emptied to {[array.shape for array in _arrays(emptied)]}"):
-                self._check_emptied(emptied)
+        is_written = OP_TYPES.get(self.op_class.type) is self.op_class and self.device == "cpu"
+        with during("strided, read-only inputs" + " and a GraphDef round trip" * is_written):
+            graph = _written_and_read(trial.graph) if is_written else trial.graph
+            _compare_all(trial.run(self._session(graph), list(map(_strided, _arrays(call)))), expected)
 
     def _check_memory(self, call: OpArguments, expected: dict[str, Array]) -> None:
         """A result that changes with the poison in memory was never written, or was read from a stray place."""
-        runs = []
         with during("guarded memory"):
             trial = Trial(call, input_modes.static_shapes)
             _check_inferred(trial, expected)
-            for poison in POISONS:
-                session = self._session(trial.graph, False, poison)
-                fenced = list(map(session.fenced, _arrays(call)))
-                runs.append(trial.run(session, [each.array for each in fenced]))
-                for (port, _), each in zip(call.inputs, fenced, strict=True):
-                    each.check(port.name)
+            runs = [_run_fenced(trial, self._session(trial.graph, False, poison), call) for poison in POISONS]
             for (label, first), second in zip(runs[0].items(), runs[1].values(), strict=True):
                 if first.dtype.hasobject or first.shape != second.shape:
                     continue
@@ -136,16 +132,18 @@ class SampleChecks:
                     where = element(label, np.unravel_index(position, first.shape))
                     raise CheckError(f"{where} was not written, or comes from memory outside the inputs")
 
-    def _check_emptied(self, call: OpArguments) -> None:
-        """Whether an op accepts an empty input is its shape rule's and its reference's to say."""
-        trial = Trial(call, input_modes.unknown_sizes)
-        try:
-            expected = _expected(call)
-        except InvalidArgumentError:
-            with _refused(InvalidArgumentError, "the reference refuses these inputs"):
-                trial.run(self._session(trial.graph), _arrays(call))
-        else:
-            _compare_all(trial.run(self._session(trial.graph), _arrays(call)), expected)
+    def _check_other_sizes(self, trial: Trial, session: GuardedSession, call: OpArguments) -> None:
+        """Whether an op accepts inputs of these sizes is its shape rule's and its reference's to say."""
+        described = [array.tolist() if port.static else array.shape for port, array in call.inputs]
+        with during(f"the inputs resized to {described}"):
+            try:
+                expected = _expected(call)
+            except GraphOpsError as error:
+                with _refused(type(error), f"the reference refuses these inputs: {error}"):
+                    _run_fenced(trial, session, call)
+            else:
+                _compare_all(_run_fenced(trial, session, call), expected)
+            session.reset()
 
     def check_gradient(self, seed: int) -> int | None:
         """Return the number of elements compared, or None if the sample is not one to differentiate."""
@@ -236,6 +234,14 @@ def _expected(call: OpArguments) -> dict[str, Array]:
     return results
 
 
+def _run_fenced(trial: Trial, session: GuardedSession, call: OpArguments) -> dict[str, Array]:
+    fenced = list(map(session.fenced, _arrays(call)))
+    results = trial.run(session, [each.array for each in fenced])
+    for (port, _), each in zip(call.inputs, fenced, strict=True):
+        each.check(port.name)
+    return results
+
+
 def _check_inferred(trial: Trial, expected: dict[str, Array]) -> None:
     for label, tensor in trial.results.items():
         if not shapes.compatible(tensor.shape, expected[label].shape):
@@ -252,18 +258,3 @@ def _strided(array: Array) -> Array:
     view = np.stack([array.T, array.T], -1)[..., 0].T
     view.flags.writeable = False
     return view
-
-
-def _emptied(call: OpArguments) -> Iterator[OpArguments]:
-    """For each size among the data inputs, yield the call with every axis of that size emptied."""
-    data = [array for port, array in call.inputs if not port.static]
-    for emptied in sorted({size for array in data for size in array.shape if size and not _is_large(call)})[:4]:
-        variant = copy(call)
-        variant.inputs = [(port, array if port.static else _without(array, emptied)) for port, array in call.inputs]
-        yield variant
-
-
-def _without(array: Array, emptied: int) -> Array:
-    if emptied not in array.shape:
-        return array
-    return np.empty([0 if size == emptied else size for size in array.shape], array.dtype)

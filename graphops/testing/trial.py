@@ -20,6 +20,7 @@ from ops_registry.core.definition.fields import InputPort
 from ops_registry.core.function import FunctionBody
 from ops_registry.core.inference import evaluate_region
 from ops_registry.core.registry import as_op_class
+from ops_registry.core.shapes import Shape
 from ops_registry.state.tables import TableSpec
 from ops_registry.state.variables import VariableOp, VariableRead, VariableWrite
 
@@ -52,7 +53,7 @@ class OpArguments:
 @dataclass
 class _VariableOf(Container):
     value: Tensor
-    shape: tuple[int, ...]
+    shape: Shape
     by_reference: bool
 
     def build(self) -> tuple[Tensor, Sequence[Operation]]:
@@ -77,7 +78,8 @@ class Trial:
         def wire(port: InputPort[Any, Any], array: Array) -> Tensor:
             self.inputs.append(tensor := input_mode(port, array))
             if call.holds_variable(port):
-                containers[port.name] = _VariableOf(tensor, array.shape, by_reference=port.fixed_dtype is None)
+                shape = array.shape if tensor.shape is None else tensor.shape
+                containers[port.name] = _VariableOf(tensor, shape, by_reference=port.fixed_dtype is None)
             return tensor
 
         with Graph() as self.graph:
