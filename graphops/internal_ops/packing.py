@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from math import prod
 
 from ops_registry.core import Dims, shapes
+from ops_registry.core.sizes import less, select
 
 # What a tile costs beyond its steps, in steps
 TILE_COST = 6
 _RUN_COST = 1
 _FOLD_COST = 2  # for each halving of the columns
-_GROUPED_STEP_COST = 1.05
+_STEPS_PER_EXTRA = 20  # So many grouped steps cost as much as one more.
 
 
 def panel_dims(runs: int, length: shapes.Size, columns: shapes.Size, width: int, grouped: bool) -> Dims:
@@ -20,13 +21,20 @@ def panel_dims(runs: int, length: shapes.Size, columns: shapes.Size, width: int,
     """
     if length is None or columns is None:
         return (None,) * 4
-    choices = []
-    for folds in range(min(width, max(1, length)).bit_length() if grouped else 1):
-        group = 1 << folds
-        panels, steps = -(-columns // (width // group)), runs * -(-length // group)
-        cost = steps * (_GROUPED_STEP_COST if folds else 1) + runs * _RUN_COST + folds * _FOLD_COST + TILE_COST
-        choices.append((panels * cost, (panels, steps, width // group, group)))
-    return min(choices)[1]
+
+    def dims(group: int) -> tuple[int, int, int, int]:
+        return -(-columns // (width // group)), runs * -(-length // group), width // group, group
+
+    def cost(folds: int) -> int:
+        panels, steps, _, _ = dims(1 << folds)
+        overhead = runs * _RUN_COST + folds * _FOLD_COST + TILE_COST
+        return panels * (steps * (_STEPS_PER_EXTRA + bool(folds)) + overhead * _STEPS_PER_EXTRA)
+
+    best, least = 1, cost(0)  # The choice is arithmetic, so that one trace serves all sizes.
+    for folds in range(1, width.bit_length() if grouped else 1):
+        is_better = less(cost(folds), least) * less((1 << folds) - 1, length)
+        best, least = select(is_better, 1 << folds, best), select(is_better, cost(folds), least)
+    return dims(best)
 
 
 def filter_panels_dims(filter: Sequence[int], groups: int, dilation: int, width: int) -> Dims:

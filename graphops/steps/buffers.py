@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ops_registry.core import Array, NotKnown, Spec, shapes
 from ops_registry.core.scope import Origin
+from ops_registry.core.sizes import guard_if_equal, guard_if_less, hint_of, is_same
 
 _WHOLE = slice(None)
 
@@ -97,8 +98,9 @@ class View(NamedTuple):
 
     @property
     def is_contiguous(self) -> bool:
+        """Whether the elements are sure to lie in order. If not, they still may for some sizes."""
         axes = zip(self.shape, self.strides, row_major_strides(self.shape), strict=True)
-        return all(size == 1 or stride == dense for size, stride, dense in axes)
+        return all(guard_if_equal(size, 1) or guard_if_equal(stride, dense) for size, stride, dense in axes)
 
     @property
     def location(self) -> Location:
@@ -122,8 +124,9 @@ class View(NamedTuple):
         shape, strides, start = list(self.shape), list(self.strides), self.start
         if isinstance(entry, slice):
             first, count = shapes.sliced(shape[axis], entry)
-            start += first * strides[axis] if count else 0
-            shape[axis], strides[axis] = count, (entry.step or 1) * strides[axis] if count > 1 else 0
+            step, start = entry.step or 1, start + first * strides[axis]
+            is_unused = abs(step) != 1 and guard_if_less(count, 2)  # Such a step may be too large for a stride.
+            shape[axis], strides[axis] = count, 0 if is_unused else step * strides[axis]
         else:
             size = shape.pop(axis)
             start += (entry + size if entry < 0 else entry) * strides.pop(axis)
@@ -135,9 +138,13 @@ class View(NamedTuple):
 
     def broadcast(self, shape: tuple[int, ...]) -> "View":
         buffer, own, strides, start = self
-        if 1 in own:
-            strides = tuple([0 if size == 1 else stride for size, stride in zip(own, strides, strict=True)])
+        axes = zip(own, shape[len(shape) - len(own) :], strides, strict=True)
+        strides = tuple([0 if _is_repeated(size, wanted) else stride for size, wanted, stride in axes])
         return View(buffer, shape, (0,) * (len(shape) - len(own)) + strides, start)
+
+
+def _is_repeated(size: int, wanted: int) -> bool:
+    return guard_if_equal(size, 1) if is_same(size, wanted) else size == 1
 
 
 def row_major_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -158,11 +165,19 @@ def layout_table(shape: Sequence[int], *strides: Sequence[int]) -> list[int]:
     """
     axes: list[list[int]] = []
     for size, *steps in reversed(list(zip(shape, *strides, strict=True))):
-        if size == 1:
+        if guard_if_equal(size, 1):
             continue
-        if axes and steps == [axes[-1][0] * step for step in axes[-1][1:]]:
+        if axes and _continues(axes[-1], steps):
             axes[-1][0] *= size
         else:
             axes.append([size, *steps])
     axes = axes or [[1] * (1 + len(strides))]
     return [len(axes), 1 + len(strides), *(word for axis in axes for word in axis)]
+
+
+def _continues(inner: Sequence[int], strides: Sequence[int]) -> bool:
+    """Return whether an axis with these strides goes on where the entry `inner` of a layout ends."""
+    size, *steps = inner
+    pairs = list(zip(steps, strides, strict=True))
+    is_so_now = all(hint_of(size) * hint_of(step) == hint_of(stride) for step, stride in pairs)
+    return is_so_now and all(size * step == stride for step, stride in pairs)

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias, cast
 from graphops.internal_ops.fusion.groups import Group, group_shapes
 from graphops.internal_ops.fusion.slices import StaticSlice
 from graphops.steps.buffers import Buffer, View, layout_table, row_major_strides
-from ops_registry.core.sizes import maximum, minimum
+from ops_registry.core.sizes import guard_if_equal, less, maximum, minimum
 
 GRAIN = 512  # the elements in a unit of work
 SHORT_ROW, ROWS_JOINED, MANY_ROWS = 64, 64, 512
@@ -79,7 +79,8 @@ def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -
     fusion = group.fusion
     used = set().union(*(fusion.origins[value] for value, kept in zip(fusion.results, wanted, strict=True) if kept))
     last = len(domain) - 1
-    row_axis = last if fusion.reduces else max((axis for axis, size in enumerate(domain) if size > 1), default=last)
+    walked = (axis for axis, size in enumerate(domain) if not guard_if_equal(size, 1))  # as in `layout_table`
+    row_axis = last if fusion.reduces else max(walked, default=last)
     readings: list[Reading | None] = []
     strides: list[_Shape] = []
     for operand, (source, view) in enumerate(zip(group.sources, views, strict=True)):
@@ -102,7 +103,7 @@ def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -
     rank, entry, *axes = layout_table(domain, *strides)
     if rank == 1:
         axes += [1] + [0] * len(strides)
-    elif rank == 2 and axes[0] < SHORT_ROW and axes[entry] >= MANY_ROWS:
+    elif rank == 2 and less(axes[0], SHORT_ROW) * less(MANY_ROWS - 1, axes[entry]):
         readings, axes = _with_rows_joined(readings, axes)
     return KernelCall(domain, readings, scratch, axes, GRAIN, prod(domain), minimum(GRAIN, prod(domain)) * cost)
 

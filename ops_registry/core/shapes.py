@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
 from ops_registry.core.errors import InvalidArgumentError
+from ops_registry.core.sizes import is_same, maximum, minimum
 
 Size: TypeAlias = int | None
 Dims: TypeAlias = tuple[Size, ...]
@@ -124,15 +125,16 @@ def broadcast(what: str, *shapes: Dims) -> Dims:
     for shape in shapes[1:]:
         longer, shorter = (shape, result) if len(shape) > len(result) else (result, shape)
         offset, result = len(longer) - len(shorter), longer
-        if longer[offset:] == shorter:
-            continue
         for axis, size in enumerate(shorter, offset):
-            if size == 1 or size == longer[axis]:
+            other = longer[axis]
+            if size is other or is_same(size, 1):  # In this order, no traced size is compared with 1 without need.
                 continue
-            if longer[axis] in (1, None):
+            if other is None or is_same(other, 1):
                 result = with_size(result, axis, size)
-            elif size is not None:
-                raise InvalidArgumentError(f"{what} do not broadcast: {' and '.join(map(show, shapes))}")
+            elif size not in (None, other, 1):
+                if other != 1:
+                    raise InvalidArgumentError(f"{what} do not broadcast: {' and '.join(map(show, shapes))}")
+                result = with_size(result, axis, size)
     return result
 
 
@@ -166,10 +168,10 @@ def sliced(size: int, picked: slice) -> tuple[int, int]:
     def clamped(bound: int | None, default: int) -> int:
         if bound is None:
             return default
-        return max(bound + size, low) if bound < 0 else min(bound, high)
+        return maximum(bound + size, low) if bound < 0 else minimum(bound, high)
 
     start = clamped(picked.start, first)
-    return start, max(-((start - clamped(picked.stop, last)) // step), 0)
+    return start, maximum(-((start - clamped(picked.stop, last)) // step), 0)
 
 
 def with_size(dims: Dims, axis: int, size: Size) -> Dims:

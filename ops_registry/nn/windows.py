@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from ops_registry.core import Array, Dims, IntsAttr, InvalidArgumentError, Operation, Spec, attr, precise, shapes
 from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.core.shapes import Key
+from ops_registry.core.sizes import maximum
 
 _Item = TypeVar("_Item")
 
@@ -149,12 +150,12 @@ class SlidingWindowOp(Operation, registered=False):
         if self.padding == "SAME":
             places = -(-size // stride)
             excess = (places - 1) * stride + span - size
-            before = int(excess / 2) if self.centers_windows else max(excess, 0) // 2
+            before = maximum(excess, 0) // 2 - (maximum(-excess, 0) // 2 if self.centers_windows else 0)
             return Window(size, places, length, stride, dilation, before)
         places = (size + sum(padding) - span) // stride + 1
         if span - size - sum(padding) >= 2 * stride:  # Short of this, TensorFlow gives an empty output.
             raise InvalidArgumentError(f"a window that spans {span} pixels does not fit an axis of size {size}")
-        return Window(size, max(places, 0), length, stride, dilation, padding[0])
+        return Window(size, maximum(places, 0), length, stride, dilation, padding[0])
 
 
 class Windowed(SlidingWindowOp, registered=False):

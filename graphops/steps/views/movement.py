@@ -10,6 +10,7 @@ from ops_registry.array.filling import zero_of
 from ops_registry.array.shaping import Reshaping
 from ops_registry.array.slicing import Strided
 from ops_registry.core.dtypes import DType
+from ops_registry.core.sizes import hint_of
 
 
 def spread(tape: Writer, value: Buffer, target: View) -> None:
@@ -30,7 +31,8 @@ def zeros(tape: Writer, dtype: DType, shape: Sequence[int]) -> Buffer:
 
 def copy_across(tape: Writer, source: View, target: View) -> None:
     """Add a step that copies. The axis along which the source is dense goes next to the last, so that tiles form."""
-    adjacent = [axis for axis, size in enumerate(source.shape[:-1]) if size > 1 and source.strides[axis] == 1]
+    outer = enumerate(zip(source.shape[:-1], source.strides, strict=False))
+    adjacent = [axis for axis, (size, stride) in outer if hint_of(size) > 1 and hint_of(stride) == 1]
     if adjacent:
         order = [*(axis for axis in range(len(source.shape) - 1) if axis != adjacent[0]), adjacent[0], -1]
         source, target = source.transposed(order), target.transposed(order)

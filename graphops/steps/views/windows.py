@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from graphops.steps.buffers import Buffer, View
+from ops_registry.core.sizes import guard_if_equal, maximum
 from ops_registry.nn.windows import Window, Windowed
 
 
@@ -17,8 +18,9 @@ def extent(window: Window) -> int:
 
 
 def overhangs(windows: Sequence[Window]) -> bool:
-    """Return whether any tap lies on padding."""
-    return any(window.before or extent(window) > window.size for window in windows)
+    """Return whether any tap may lie on padding."""
+    widths = (maximum(abs(window.before), extent(window) - window.size) for window in windows)
+    return not guard_if_equal(sum(widths), 0)
 
 
 def slid_over(canvas: View, windows: Sequence[Window]) -> View:

@@ -5,13 +5,24 @@ ints, as PyTorch does with SymInt. Code that treats one as an int is always righ
 
 - Arithmetic builds an expression. So do `minimum`, `maximum` and `select`, unlike the builtins, which compare.
 - A comparison gives a bool, and records a *guard*: the trace serves only sizes for which it comes out the same.
+  Where one outcome is only a shortcut, `guard_if_equal` and `guard_if_less` leave the other unguarded.
 - Any use as a plain int (an index, `range`, a hash, NumPy) *pins* the size, which is a guard that it equals its hint.
 
 The one exception is `isinstance(size, int)`, which is false.
 """
 
 from ops_registry.core.sizes.floats import approximate
-from ops_registry.core.sizes.functions import equal, hint_of, is_same, less, maximum, minimum, select
+from ops_registry.core.sizes.functions import (
+    equal,
+    guard_if_equal,
+    guard_if_less,
+    hint_of,
+    is_same,
+    less,
+    maximum,
+    minimum,
+    select,
+)
 from ops_registry.core.sizes.traced import SizeTrace, TracedSize, plain
 
 __all__ = [
@@ -19,6 +30,8 @@ __all__ = [
     "TracedSize",
     "approximate",
     "equal",
+    "guard_if_equal",
+    "guard_if_less",
     "hint_of",
     "is_same",
     "less",

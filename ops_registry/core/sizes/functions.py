@@ -29,10 +29,23 @@ def select(condition: int, a: int, b: int) -> int:
     return b + condition * (a - b)
 
 
-def is_same(a: int, b: int) -> bool:
+def is_same(a: int | None, b: int | None) -> bool:
     """Return whether two sizes are sure to be equal. If not, they may still be: ask only to skip needless work."""
     first, second = plain(a), plain(b)
     return first is second if TracedSize in (type(first), type(second)) else bool(first == second)
+
+
+def guard_if_equal(a: int, b: int) -> bool:
+    """Return whether two sizes are equal, to choose a shortcut. What is done instead must be right for all sizes.
+
+    Only the answer True is guarded, so a trace that has not taken the shortcut also serves the calls that could.
+    """
+    return hint_of(a) == hint_of(b) and a == b
+
+
+def guard_if_less(a: int, b: int) -> bool:
+    """Return whether `a < b`, in the manner of `guard_if_equal`."""
+    return hint_of(a) < hint_of(b) and a < b
 
 
 def hint_of(size: Any) -> int:
@@ -41,8 +54,8 @@ def hint_of(size: Any) -> int:
 
 
 def _apply(code: int, a: Any, b: Any) -> int:
-    for size in (a, b):
-        if type(size) is TracedSize:
-            result: int = size.trace.apply(code, *(plain(x) if type(x) is TracedSize else int(x) for x in (a, b)))
-            return result
-    return o.OPERATORS[code][1](a, b)
+    if type(a) is not TracedSize and type(b) is not TracedSize:
+        return o.OPERATORS[code][1](a, b)
+    left, right = (plain(x) if type(x) is TracedSize else int(x) for x in (a, b))
+    result: int = (a if type(a) is TracedSize else b).trace.apply(code, left, right)
+    return result

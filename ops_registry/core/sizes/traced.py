@@ -14,8 +14,10 @@ _MOST_TERMS = _MOST_FACTORS = 6  # A longer polynomial counts as an atom, so tha
 
 
 def plain(value: Any) -> Any:
-    """Return the int that a pinned size is sure to be, and anything else as it is."""
-    return value.hint if type(value) is TracedSize and value.is_pinned else value
+    """Return what guards have found a size to equal, an int or an earlier size, and anything else as it is."""
+    while type(value) is TracedSize and value.equals is not None:
+        value = value.equals
+    return value
 
 
 def _integer(value: Any) -> Any:
@@ -23,7 +25,7 @@ def _integer(value: Any) -> Any:
     if type(value) is int:
         return value
     if type(value) is TracedSize:
-        return value.hint if value.is_pinned else value
+        return value if value.equals is None else plain(value)
     return operator.index(value) if hasattr(value, "__index__") and not getattr(value, "ndim", 0) else None
 
 
@@ -53,16 +55,22 @@ def _comparison(decide: Callable[["SizeTrace", Any, Any], bool], function: Calla
 class TracedSize:
     """An integer that is `operator` applied to `left` and `right`, and was `hint` in the call that was traced.
 
-    It is never below `least`. It prints as its number in the trace, as in `$7`.
+    It is never below `least`, and a guard may have found what it `equals`. It prints as its number, as in `$7`.
     """
 
-    __slots__ = ("hint", "is_pinned", "least", "left", "number", "operator", "right", "terms", "trace")
+    __slots__ = ("equals", "hint", "least", "left", "number", "operator", "right", "terms", "trace")
 
     def __init__(self, trace: "SizeTrace", code: int, left: Any, right: Any, hint: int, terms: Terms | None) -> None:
         self.trace, self.operator, self.left, self.right, self.hint = trace, code, left, right, hint
-        self.number, self.is_pinned, self.least = len(trace.sizes), False, _least(code, left, right)
+        self.number, self.least = len(trace.sizes), _least(code, left, right)
+        self.equals: Any = None
         self.terms = terms or polynomials.atom(self.number)
         trace.sizes.append(self)
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether the trace serves only the calls in which this is its hint."""
+        return type(plain(self)) is int
 
     __add__, __radd__ = _arithmetic(o.ADD, operator.add)
     __sub__, __rsub__ = _arithmetic(o.SUBTRACT, operator.sub)
@@ -107,7 +115,9 @@ class TracedSize:
         return not self.trace.is_equal(plain(self), 0)
 
     def __index__(self) -> int:
-        self.trace.is_equal(plain(self), self.hint)
+        if type(size := plain(self)) is TracedSize:
+            self.trace.forced.append(size)
+            self.trace.is_equal(size, self.hint)
         return self.hint
 
     def __hash__(self) -> int:
@@ -118,10 +128,14 @@ class TracedSize:
 
 
 class SizeTrace:
-    """The `sizes` of one trace, each after its operands. Guards are among them, and hold for all that follow."""
+    """The `sizes` of one trace, each after its operands. Guards are among them, and hold for all that follow.
+
+    Those that are `forced` were pinned by a use as a plain int, and not by a comparison.
+    """
 
     def __init__(self) -> None:
         self.sizes: list[TracedSize] = []
+        self.forced: list[TracedSize] = []
         self._by_terms: dict[Terms, TracedSize] = {}
         self._results: dict[tuple[int, object, object], Any] = {}
 
@@ -154,13 +168,17 @@ class SizeTrace:
         if left is right:
             return True
         answer: bool = _hint(left) == _hint(right)
-        if type(left) is int:
+        if type(left) is int or (type(right) is TracedSize and right.number > left.number):
             left, right = right, left
-        if type(left) is TracedSize and not (type(right) is int and right < left.least):
-            self._require(o.REQUIRE_EQUAL if answer else o.REQUIRE_UNEQUAL, left, right)
-            if type(right) is int:
-                left.is_pinned |= answer
-                left.least += right == left.least and not answer
+        if type(left) is int or (type(right) is int and right < left.least):
+            return answer
+        self._require(o.REQUIRE_EQUAL if answer else o.REQUIRE_UNEQUAL, left, right)
+        if answer:
+            left.equals = right
+            if type(right) is TracedSize:
+                right.least = max(right.least, left.least)
+        elif type(right) is int and right == left.least:
+            left.least += 1
         return answer
 
     def evaluate(self, inputs: Sequence[int]) -> list[int]:

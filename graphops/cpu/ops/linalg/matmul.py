@@ -75,7 +75,7 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
             rows, stack = prod(batch) * rows, ONE_MATRIX
         else:
             stack = Stack(prod(batch), _batch_layout(batch, (left.view(), 2), (panels.view(), 4), (product.view(), 2)))
-        passes = max(1, depth // _BLOCK_DEPTH) if rows > TILE_ROWS and product.count else 1
+        passes = depth // _BLOCK_DEPTH if depth >= 2 * _BLOCK_DEPTH and rows > TILE_ROWS and product.count else 1
         for number in range(passes):
             part = epilogue if passes == 1 else Epilogue(residual=product if number else None)
             first = number * _BLOCK_DEPTH

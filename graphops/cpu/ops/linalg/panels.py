@@ -11,7 +11,7 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import MOST_BLOCK_ROWS, TILE_ROWS
 from graphops.internal_ops.packing import TILE_COST
 from graphops.steps.buffers import Buffer, View, layout_table
-from ops_registry.core.sizes import maximum, minimum
+from ops_registry.core.sizes import equal, maximum, minimum
 
 _BLOCK_BYTES = 192 * 1024  # This much of the left factor stays in the second-level cache while the panels pass.
 _FEWEST_BLOCK_ROWS = 4 * TILE_ROWS
@@ -53,7 +53,7 @@ def call_pack(tape: TapeWriter, kernel: Kernel, matrices: View, runs: int, panel
     tape.call(
         kernel,
         prod(panels.shape[:-3]),
-        prod(panels.shape[-3:]) / (4 if panels.shape[-1] == column_stride == 1 else 1),
+        prod(panels.shape[-3:]) / (1 + 3 * equal(panels.shape[-1] * column_stride, 1)),
         b=matrices,
         panels=panels,
         runs=runs,

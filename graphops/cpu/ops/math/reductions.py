@@ -15,6 +15,7 @@ from graphops.steps.views.movement import contiguous
 from ops_registry import ops
 from ops_registry.core import dtypes
 from ops_registry.core.dtypes import DType
+from ops_registry.core.sizes import guard_if_equal, guard_if_less, minimum
 from ops_registry.math.reductions import Extreme, Reduction
 from ops_registry.math.scans import Scan
 from ops_registry.math.segments import UnsortedSegmentReduction
@@ -45,13 +46,14 @@ def reduce(op: Reduction, target: Target) -> Bind:
 
     def bind(tape: TapeWriter, input: Buffer, axis: Buffer, out: Buffer) -> None:
         reduced = reduced_axes(input.rank, axis)
-        if reduced == {input.rank - 1} and 1 < input.shape[-1] <= FEW_TERMS:  # Then a lane takes a row.
+        has_few_terms = reduced == {input.rank - 1} and guard_if_less(input.shape[-1], FEW_TERMS + 1)
+        if has_few_terms and input.shape[-1] > 1:  # Then a lane takes a row.
             input, reduced = contiguous(tape, input.view((out.count, input.shape[-1])).transposed([1, 0])), {0}
         shape, strides = input.shape, row_major_strides(input.shape)
         groups = [[a for a in range(input.rank) if (a in reduced) == side] for side in (False, True)]
         kept, combined = (layout_table([shape[a] for a in group], [strides[a] for a in group]) for group in groups)
         terms = prod(shape[a] for a in reduced)
-        if terms == 1:
+        if guard_if_equal(terms, 1):
             out.share(input)
             return
         tape.call(
@@ -110,7 +112,7 @@ def reduce_segments(op: UnsortedSegmentReduction, target: Target) -> Bind:
         tape.call(
             kernel,
             -(-width // _SEGMENT_COLUMNS) if data.count or out.count else 0,
-            (ids.count + segments) * min(width, _SEGMENT_COLUMNS),
+            (ids.count + segments) * minimum(width, _SEGMENT_COLUMNS),
             f"segment_ids holds {{}}, which is not below {segments}",
             data=data,
             ids=ids,

@@ -16,6 +16,7 @@ from graphops.steps.buffers import Buffer
 from ops_registry import ops
 from ops_registry.array.unique import Deduplication
 from ops_registry.core import dtypes
+from ops_registry.core.sizes import minimum
 from ops_registry.math.sorting import ArgExtreme
 
 _WORD = np.dtype(np.int64)
@@ -65,7 +66,7 @@ def top_k(op: ops.TopKV2, target: Target) -> Bind:
         if not values.count:
             return
         width, k = input.shape[-1], values.shape[-1]
-        rows, capacity = input.count // width, min(2 * k, width)
+        rows, capacity = input.count // width, minimum(2 * k, width)
         tape.call(
             kernel,
             rows,

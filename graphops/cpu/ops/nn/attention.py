@@ -71,11 +71,10 @@ def _packed(tape: TapeWriter, matrices: View, width: int) -> View:
     """Cut matrices into panels, and return those of each as one row. What pads the last is left unwritten."""
     (*batch, depth, columns), (*strides, pitch, step) = matrices.shape, matrices.strides
     whole, spare = divmod(columns, width)
-    panels = tape.allocate(matrices.buffer.dtype, (*batch, whole + bool(spare), depth, width))
-    if whole:
-        cut = matrices._replace(shape=(*batch, whole, depth, width), strides=(*strides, width * step, pitch, step))
-        copy_across(tape, cut, panels.view().along(-3, slice(whole)))
-    if spare:
-        last = panels.view().along(-3, whole).along(-1, slice(spare))
-        copy_across(tape, matrices.along(-1, slice(whole * width, None)), last)
+    panels = tape.allocate(matrices.buffer.dtype, (*batch, -(-columns // width), depth, width))
+    target = panels.view()
+    cut = matrices._replace(shape=(*batch, whole, depth, width), strides=(*strides, width * step, pitch, step))
+    copy_across(tape, cut, target._replace(shape=cut.shape))
+    rest = matrices._replace(shape=(*batch, depth, spare), start=matrices.start + whole * width * step)
+    copy_across(tape, rest, target.along(-3, whole)._replace(shape=rest.shape))
     return panels.view((*batch, 1, prod(panels.shape[-3:])))

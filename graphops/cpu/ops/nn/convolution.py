@@ -33,6 +33,7 @@ from graphops.steps.views.windows import channels_last, slid_over
 from ops_registry import ops
 from ops_registry.core import Operand, Spec
 from ops_registry.core.operation import settings_of
+from ops_registry.core.sizes import maximum
 from ops_registry.nn.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
 from ops_registry.nn.windows import Window
 
@@ -184,7 +185,7 @@ def input_gradient(op: PackedInputBackprop, target: Target) -> Bind:
         images = zeros(tape, out.dtype, channels_last(op, out).shape)
         if grads.count:
             positions, places = prod(grads.shape[:-1]), prod(grads.shape[1:-1])
-            span = places * max(1, _FEWEST_POSITIONS // places)
+            span = places * maximum(1, _FEWEST_POSITIONS // places)
             counts = _sizes(op, images, filter) | {"positions": positions, "span": span}
             units, cost = -(-positions // span), span * panels.count / _MULTIPLIES_PER_NANOSECOND
             tape.call(kernel, units, cost, grads=grads, panels=panels, images=images, **counts)

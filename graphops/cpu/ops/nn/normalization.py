@@ -12,6 +12,7 @@ from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import zeros
 from ops_registry import Tensor, ops
+from ops_registry.core.sizes import minimum
 from ops_registry.nn.local_response import LocalResponse
 
 
@@ -39,7 +40,7 @@ def sum_nearby(op: SumNearby, target: Target) -> Bind:
 
     def bind(tape: TapeWriter, x: Buffer, sums: Buffer) -> None:
         rows, width = prod(x.shape[:-1]), x.shape[-1]
-        radius = min(op.radius, width)
+        radius = minimum(op.radius, width)
         padded, terms = zeros(tape, x.dtype, (rows, width + 2 * radius)), 2 * radius + 1
         tape.copy(x.view((rows, width)), padded.view().along(1, slice(radius, radius + width)))
         tape.call(kernel, width and rows, width * terms / 8, padded=padded, out=sums, width=width, terms=terms)

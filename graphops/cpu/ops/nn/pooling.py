@@ -16,6 +16,7 @@ from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import contiguous, zeros
 from graphops.steps.views.windows import channels_last
 from ops_registry.core.dtypes import DType
+from ops_registry.core.sizes import minimum
 from ops_registry.math.reductions import value_range
 from ops_registry.nn.pooling import AveragePoolGrad, MaximumPool, MaximumPoolGrad, Pool, Pooling
 
@@ -34,7 +35,7 @@ def _call(
     """Add a step over the images `whole`, whose pooled form has the shape of `pooled`."""
     if pooled.count:
         lengths = op.spatial("ksize")
-        cost = pooled.count * prod(map(min, lengths, whole.shape[1:-1])) / units / _ELEMENTS_PER_NANOSECOND
+        cost = pooled.count * prod(map(minimum, lengths, whole.shape[1:-1])) / units / _ELEMENTS_PER_NANOSECOND
         tape.call(kernel, units, cost, geometry=geometry(op, whole, lengths), channels=whole.shape[-1], **arguments)
 
 
