@@ -1,7 +1,6 @@
 """Building a program: a step for each segment of a computation, with its loops and branches around them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import TypeAlias
 
@@ -11,13 +10,15 @@ from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredIf, LoweredLoop, replace_with_error
 from graphops.internal_ops.sequence_blocks import SequenceBlock
 from graphops.internal_ops.state import HasValue
-from graphops.passes.invariants import split_invariant
+from graphops.passes.invariants import split_first_iteration
 from graphops.passes.pipeline import schedule
 from graphops.passes.projections import split_blocks
 from graphops.passes.staging import Placement, Places, side_by_side
 from graphops.runtime.context import Planning
+from graphops.runtime.execution.code import Result
 from graphops.runtime.execution.program import Program
 from graphops.runtime.planning.host_fallback import runners_for
+from graphops.runtime.planning.lists import list_call
 from graphops.runtime.planning.registers import RegisterFile
 from graphops.runtime.planning.segments import PythonSegment, ValueQuery
 from graphops.runtime.planning.tracing import TapeSegment
@@ -26,7 +27,7 @@ from ops_registry import GraphOpsError, Operation, Tensor, ops
 
 _Scope: TypeAlias = dict[Tensor, Register]
 _Blocks: TypeAlias = Mapping[SequenceBlock, Computation]
-_BOOL, _BOUNDS = np.dtype(np.bool_), np.zeros(2, np.int64)
+_BOOL, _BOUNDS, _NO_FLOW = np.dtype(np.bool_), np.zeros(2, np.int64), np.array(0, np.float32)
 
 
 def build_program(computation: Computation, planning: Planning, private: int = 0, fetched: int = 0) -> Program:
@@ -38,16 +39,20 @@ def build_program(computation: Computation, planning: Planning, private: int = 0
     scope = dict(zip(computation.inputs, registers.inputs, strict=True))
     builder, stages = _Builder(planning, registers), schedule(computation, planning.device)
     traced = {op for places in stages for op, place in places.items() if place.is_traced}
-    if planning.device is planning.device.host:
-        scope |= {
-            t: registers.place(t.dtype) for t in dict.fromkeys(computation.outputs) if t.op in traced and t not in scope
-        }
-    steps = builder.scheduled(stages, computation.outputs, scope)
     is_private = [
         position < private and (position < fetched or not isinstance(tensor.op, ops.Const))
         for position, tensor in enumerate(computation.outputs)
     ]
-    return registers.program(steps, builder.read(computation.outputs, scope), is_private)
+    placed: list[Register | None] = []
+    for tensor, is_copied in zip(computation.outputs, is_private, strict=True):
+        is_computed = tensor.op in traced and tensor not in scope
+        is_placed = (
+            planning.device is planning.device.host and not tensor.dtype.hasobject and (is_computed or is_copied)
+        )
+        placed.append(register := registers.place(tensor.dtype) if is_placed else None)
+        scope.update({tensor: register} if register and is_computed else {})
+    steps = builder.scheduled(stages, computation.outputs, scope)
+    return registers.program(steps, list(map(Result, builder.read(computation.outputs, scope), is_private, placed)))
 
 
 class _Builder:
@@ -101,8 +106,22 @@ class _Builder:
             return self._loop(op, inputs, outputs)
         if isinstance(op, LoweredIf):
             return self._branches(op, inputs, outputs)
-        assert isinstance(op, HasValue)
-        return [Host(ValueQuery(op), inputs, outputs)]
+        return [Host(ValueQuery(op), inputs, outputs)] if isinstance(op, HasValue) else self._on_list(op, scope)
+
+    def _on_list(self, op: Operation, scope: _Scope) -> Steps:
+        """A TensorArray's flow means nothing, so an op hands on the one that it is given, or else zero."""
+        kernel, operands, settings = list_call(op)
+        registers = [scope[x] if isinstance(x, Tensor) else self._registers.constant(x) for x in operands]
+        ports, inputs = (
+            dict(zip(op.input_names(), op.input_tensors, strict=True)),
+            list(dict.fromkeys(op.input_tensors)),
+        )
+        flows = [tensor for tensor in op.output_tensors if not any(tensor is operand for operand in operands)]
+        outputs = op.output_tensors[: len(op.output_tensors) - len(flows)]
+        segment = PythonSegment([op], inputs, outputs, runners_for([op], self._planning))
+        fallback = Host(segment, self.read(inputs, scope), self.read(outputs, scope))
+        given = (scope[ports["flow_in"]] if "flow_in" in ports else self._registers.constant(_NO_FLOW) for _ in flows)
+        return [Instruction(kernel, registers, fallback, settings), *map(Assign, self.read(flows, scope), given)]
 
     def _branches(self, op: LoweredIf, inputs: Sequence[Register], outputs: Sequence[Register]) -> Steps:
         *branches, steps = (self._subgraph(op, name, op.captured(name, inputs), outputs) for name in op.subgraphs)
@@ -131,6 +150,9 @@ class _Builder:
         def build() -> Steps:
             subgraph = op.subgraphs[name]
             scope = dict(zip(subgraph.inputs, inputs, strict=True))
+            for tensor, register in zip(subgraph.outputs, outputs, strict=True):
+                if register not in inputs and not isinstance(tensor.op, ops.Const):  # It needs no assignment.
+                    scope.setdefault(tensor, register)
             steps = self._steps(subgraph, scope) if start is None else self._body(op, scope, start)
             return steps + self._assign(outputs, self.read(subgraph.outputs, scope))
 
@@ -146,20 +168,21 @@ class _Builder:
         Loop-invariant work is done in the first iteration. What depends on nothing else but a SequenceBlock is done
         again only when the index has left that block.
         """
-        body, steps = op.subgraphs["body"], []
-        if (once := split_invariant(body, op.fixed_inputs("body"))).outputs:
+        once, body = split_first_iteration(op.subgraphs["body"], op.fixed_inputs("body"))
+        steps: Steps = []
+        if once.outputs or once.effects:
             is_first, constant = self._registers.new(_BOOL), self._registers.constant
             start.append(Assign(is_first, constant(np.array(True))))
             steps.append(If(is_first, [*self._steps(once, scope), Assign(is_first, constant(np.array(False)))], []))
-        body = replace(body, inputs=[*body.inputs, *once.outputs])
         blocks = split_blocks(body, [*op.fixed_inputs("body"), *once.outputs])
         start += [Assign(*self._write([block.bounds], scope), self._registers.constant(_BOUNDS)) for block in blocks]
         return [*steps, *self._steps(body, scope, blocks)]
 
     def _block(self, op: SequenceBlock, derived: Computation, scope: _Scope) -> Loop:
         is_outside = self._registers.new(_BOOL)
-        operands = self.read([op.index, op.bounds], scope), [*self._write([op.offset], scope), is_outside]
-        return Loop([Instruction("registers.locate", Host(None, *operands))], is_outside, self._steps(derived, scope))
+        inputs, outputs = self.read([op.index, op.bounds], scope), [*self._write([op.offset], scope), is_outside]
+        locate = Instruction("registers.locate", [*inputs, *outputs], Host(None, inputs, outputs))
+        return Loop([locate], is_outside, self._steps(derived, scope))
 
     def _assign(self, targets: Sequence[Register], sources: Sequence[Register]) -> Steps:
         """Assign all at once: a source that is also a target is saved first."""
