@@ -19,6 +19,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.sizes import minimum
 from ops_registry.image.detection import box_count, selection_limit
 from ops_registry.math.segments import count_segments
 from ops_registry.nn.ctc import GreedyDecoding
@@ -55,7 +56,7 @@ class PaddedSuppression(Operation, registered=False):
     def infer(self, boxes: Spec, scores: Spec, max_output_size: Spec, *thresholds: Spec) -> tuple[Dims, ...]:
         count, limit = box_count(boxes, scores), selection_limit(max_output_size)
         if not self.pads:
-            limit = None if count is None or limit is None else min(count, limit)
+            limit = None if count is None or limit is None else minimum(count, limit)
         return (limit,), (limit,), ()
 
 

@@ -47,7 +47,7 @@ _REDUCTIONS: dict[type[Operation], Callable[[Any, Any], Any]] = {
 }
 _SPREADING = (ops.BroadcastTo, ops.Fill, ops.GatherV2, ops.PadV2, ops.Tile)
 """Their references only move the elements of some inputs, and the others are pinned."""
-_PINNING = (ops.Range, ops.InvertPermutation)
+_PINNING = (ops.Range, ops.InvertPermutation, ops.ListDiff)
 """They give axes, which do not change between calls."""
 
 

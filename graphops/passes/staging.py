@@ -91,7 +91,7 @@ def _size_arithmetic(places: Places) -> tuple[set[Operation], set[Operation]]:
     from_shapes: set[Operation] = set()
     for op, place in places.items():
         if isinstance(op, ShapeQuery) or (
-            place.is_traced
+            place is not Placement.CONTROL
             and (isinstance(op, ShapeArithmetic) or is_size_arithmetic(op))
             and all(tensor.op in arithmetic or is_bookkeeping(tensor.spec) for tensor in op.input_tensors)
         ):

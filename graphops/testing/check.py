@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
 
@@ -29,6 +29,7 @@ class Report:
     tensorflow_samples: int = 0
     kernel_samples: int = 0  # that ran on the device's kernels, and not in Python or, for a GPU, on the CPU
     skipped_samples: int = 0  # that a caller's kernel cannot take; they are not among `samples`
+    pinned_inputs: set[str] = field(default_factory=set)  # that cost a new trace for each new size or static value
     device: str = "cpu"
     simulated: bool = False  # whether Numba's simulator played the GPU
 
@@ -139,6 +140,7 @@ def _check_sample(checks: SampleChecks, oracle: str | None, seed: int, report: R
         report.errors += 1
     else:
         checks.check_values()
+        report.pinned_inputs |= checks.pinned
         compared = checks.check_gradient(seed)
         report.gradient_elements += compared or 0
     if oracle:

@@ -1,6 +1,6 @@
 """GuardedSession, a memory checker: all memory starts as poison, so that stray reads and writes show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,12 @@ from graphops.runtime.requests import Fetches, resolve_feeds
 from graphops.runtime.session import Session
 from graphops.runtime.state.values import State
 from graphops.steps.device import Device
-from graphops.steps.ir import Host, all_steps
+from graphops.steps.ir import Host, Run, Step, all_steps
+from graphops.steps.trace import Trace
 from graphops.testing.fences import Fenced, GuardingWriter, Guards
-from ops_registry import Graph, Operation
+from ops_registry import Graph, Operation, Tensor
 from ops_registry.core import Array
+from ops_registry.core.sizes import hint_of
 
 POISONS = (0xFF, 0x55)  # The first is NaN as a float; the second is huge, and its lowest bit differs.
 
@@ -64,9 +66,18 @@ class GuardedSession(Session):
 
     def left_to_python(self, fetches: Any, feeds: Sequence[str]) -> set[str]:
         """Return the names of the nodes that a request's plan runs between tapes: for a GPU, on the CPU."""
-        plan, _ = self._plan(Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds))
-        steps = (step for program in plan.programs.values() for step in all_steps(program.code.steps))
+        steps = self._steps(fetches, feeds)
         return {op.origin.name for step in steps if isinstance(step, Host) for op in step.segment.operations}
+
+    def pinned(self, fetches: Any, feeds: Sequence[str]) -> set[str]:
+        """Return the names of the nodes whose sizes or elements a request's traces have so far used as plain ints."""
+        segments = (step.segment for step in self._steps(fetches, feeds) if isinstance(step, Run))
+        traces = ((segment.inputs, tape.trace) for segment in segments for tape in segment.tapes)
+        return {tensor.op.origin.name for inputs, trace in traces for tensor in _pinned(inputs, trace)}
+
+    def _steps(self, fetches: Any, feeds: Sequence[str]) -> Iterator[Step]:
+        plan, _ = self._plan(Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds))
+        return (step for program in plan.programs.values() for step in all_steps(program.code.steps))
 
     def fenced(self, array: Array) -> Fenced:
         """Return a copy of a feed, in the memory that kernels will read it from."""
@@ -75,6 +86,16 @@ class GuardedSession(Session):
         from graphops.testing.gpu_guards import FencedOnGpu
 
         return FencedOnGpu(array, self._poison, device)
+
+
+def _pinned(inputs: Sequence[Tensor], trace: Trace) -> Iterator[Tensor]:
+    """Every trace pins 0 and 1, the sizes that the graph declares, and those of a tensor whose elements matter."""
+    forced = trace.sizes.forced_inputs()
+    for tensor, (buffer, sizes, _) in zip(inputs, trace.inputs, strict=True):
+        axes = zip(sizes, tensor.shape or [None] * buffer.rank, strict=False)
+        free: Sequence[Any] = [size for size, declared in axes if declared is None and hint_of(size) > 1]
+        if any(size.number in forced for size in (sizes[buffer.rank :] if buffer.has_value else free)):
+            yield tensor
 
 
 class _GuardedCpu(Cpu):

@@ -64,6 +64,7 @@ class SampleChecks:
     device: str
     kernels: dict[type[Operation], ArrayKernel] = field(default_factory=dict)
     candidate: ArrayKernel | None = None
+    pinned: set[str] = field(default_factory=set, init=False)
     _bound: set[str] = field(default_factory=set, init=False)
 
     def reaches_kernel(self) -> bool:
@@ -107,10 +108,9 @@ class SampleChecks:
                 trial = Trial(call, input_mode)
                 _check_inferred(trial, expected)
                 session = self._session(trial.graph, optimize)
-            if input_mode is input_modes.unknown_sizes and not _is_large(call):
-                way += ", on tapes that were traced on other sizes"
-                for other in other_sizes(call):
-                    self._check_other_sizes(trial, session, other)
+            if input_mode is input_modes.unknown_sizes:
+                self._check_traced_sizes(trial, session, call, expected)
+                continue
             with during(way):
                 _compare_all(trial.run(session, _arrays(call)), expected)
         trial = Trial(call, input_modes.unknown_data_sizes)
@@ -131,6 +131,18 @@ class SampleChecks:
                 for position in np.flatnonzero(_differ(first, second, has_atomics=self.device != "cpu"))[:1]:
                     where = element(label, np.unravel_index(position, first.shape))
                     raise CheckError(f"{where} was not written, or comes from memory outside the inputs")
+
+    def _check_traced_sizes(
+        self, trial: Trial, session: GuardedSession, call: OpArguments, expected: dict[str, Array]
+    ) -> None:
+        """The sample comes last, so that it runs on a tape that was traced on other sizes, if one suits it."""
+        for other in () if _is_large(call) else other_sizes(call):
+            self._check_other_sizes(trial, session, other)
+        with during("unknown sizes, after runs on other sizes"):
+            _compare_all(_run_fenced(trial, session, call), expected)
+        ports = {tensor.op.name: port.name for tensor, (port, _) in zip(trial.inputs, call.inputs, strict=True)}
+        pinned = session.pinned([trial.results, trial.op], list(trial.feeds(_arrays(call))))
+        self.pinned |= {ports.get(name, "an intermediate result") for name in pinned}
 
     def _check_other_sizes(self, trial: Trial, session: GuardedSession, call: OpArguments) -> None:
         """Whether an op accepts inputs of these sizes is its shape rule's and its reference's to say."""

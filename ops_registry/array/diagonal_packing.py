@@ -14,6 +14,7 @@ from ops_registry.array.shaping import as_int64
 from ops_registry.core import Array, Dims, InvalidArgumentError, Tensor, TensorLike, shapes
 from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.core.shapes import Key
+from ops_registry.core.sizes import minimum
 
 ALIGNMENTS = frozenset({"LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT"})
 
@@ -43,7 +44,7 @@ class Band(NamedTuple):
             return (*self.stacked, None)
         if any(diagonal and not -rows < diagonal < columns for diagonal in self):
             raise InvalidArgumentError(f"k {list(self)} reaches outside a matrix of shape {[rows, columns]}")
-        return (*self.stacked, min(rows + min(self.highest, 0), columns - max(self.lowest, 0)))
+        return (*self.stacked, minimum(rows + min(self.highest, 0), columns - max(self.lowest, 0)))
 
     def places(self, rows: int, columns: int, align: str) -> Iterator[tuple[Key, Key]]:
         """Yield, for each diagonal, the keys of its elements in the matrices and in the packed bands."""

@@ -20,6 +20,7 @@ from ops_registry.core import (
     port,
     shapes,
 )
+from ops_registry.core.sizes import maximum, minimum
 
 __all__ = ["XlaDynamicSlice", "XlaDynamicUpdateSlice"]
 
@@ -33,7 +34,8 @@ def clamped(starts: Sequence[int], block: Sequence[int], whole: Sequence[int]) -
     >>> clamped([5, -1, 1], block=[2, 2, 2], whole=[3, 4, 4])
     [1, 0, 1]
     """
-    return [max(0, min(start, size - length)) for start, length, size in zip(starts, block, whole, strict=True)]
+    axes = zip(starts, block, whole, strict=True)
+    return [maximum(0, minimum(start, size - length)) for start, length, size in axes]
 
 
 def _block_in(whole: Array, starts: Array, block: Sequence[int]) -> Array:

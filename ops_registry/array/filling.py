@@ -167,8 +167,9 @@ class Range(Operation):
         for name, spec in zip(self.input_names(), (start, limit, delta), strict=True):
             if spec.shape != () and not shapes.compatible(spec.shape, (1,)):
                 raise InvalidArgumentError(f"{name} must be a scalar, but has shape {shapes.show(spec.shape)}")
-        known = start.has_value and limit.has_value and delta.has_value
-        return (_step_count(start.array, limit.array, delta.array) if known else None,)
+        if not (start.has_value and limit.has_value and delta.has_value):
+            return (None,)
+        return (_step_count(start.partial_value, limit.partial_value, delta.partial_value),)
 
     def reference(self, start: Array, limit: Array, delta: Array) -> Array:
         steps = np.arange(_step_count(start, limit, delta))
@@ -178,11 +179,13 @@ class Range(Operation):
 
 
 def _step_count(start: Array, limit: Array, delta: Array) -> int:
+    """Integers may come as object arrays of traced sizes."""
     first, last, step = start.item(), limit.item(), delta.item()
     if not ((step > 0 and first <= last) or (step < 0 and first >= last)):
         raise InvalidArgumentError(f"steps of delta {step} do not lead from start {first} to limit {last}")
-    if dtypes.is_in(start.dtype, dtypes.INTEGERS):
-        return int(-((first - last) // step))
+    if start.dtype.kind in "iuO":
+        whole: int = -((first - last) // step)
+        return whole
     with np.errstate(all="ignore"):  # The rounding of the inputs' own dtype decides whether a last step fits.
         count = np.ceil((limit - start) / delta).item()
     if not count < 2**63:

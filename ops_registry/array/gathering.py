@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from ops_registry import ops
-from ops_registry.array.shaping import ShapeArithmetic, as_int64, sizes_of
+from ops_registry.array.shaping import as_int64, sizes_of
 from ops_registry.core import (
     Array,
     Dims,
@@ -212,7 +212,7 @@ class Where(Operation):
     reference = staticmethod(np.argwhere)
 
 
-class ListDiff(ShapeArithmetic):
+class ListDiff(Operation):
     """Set difference of two vectors: the elements of `x` that are not in `y`, and their indices in `x`.
 
     Unlike `np.setdiff1d`, it keeps their order and their repeats.
@@ -233,7 +233,7 @@ class ListDiff(ShapeArithmetic):
         return [x[positions], positions]
 
     def expand(self) -> list[Operand] | None:
-        """Expand to pairwise comparisons, unless the dtype is that of axes, for which binding runs the reference."""
+        """Expand to pairwise comparisons, unless the dtype is that of axes, which a size program or else NumPy computes."""
         if dtypes.is_in(self.x.dtype, dtypes.INDICES):
             return None
         absent = ops.All(ops.NotEqual(ops.ExpandDims(self.x, 1), self.y), 1)

@@ -163,17 +163,21 @@ class BroadcastGradientArgs(ShapeArithmetic):
     r0 = output("T")
     r1 = output("T")
 
-    def infer(self, s0: Spec, s1: Spec) -> list[Dims]:
-        if not (s0.has_value and s1.has_value):
-            return [(None,), (None,)]
-        return [axes.shape for axes in self.reference(s0.array, s1.array)]
+    def infer(self, s0: Spec, s1: Spec) -> list[Spec]:
+        known = s0.has_value and s1.has_value
+        return [_sizes(s0.dtype, axes) for axes in (_summed_axes(s0.integers, s1.integers) if known else (None, None))]
 
     def reference(self, s0: Array, s1: Array) -> list[Array]:
-        given = [shapes.checked(tuple(sizes.tolist())) for sizes in (s0, s1)]
-        rank = len(shapes.broadcast("s0 and s1", *given))
-        padded = [(1,) * (rank - len(sizes)) + sizes for sizes in given]
-        # TensorFlow lists every axis of size 1, stretched or not, unless the shapes are equal.
-        return [np.flatnonzero([size == 1 and given[0] != given[1] for size in sizes]) for sizes in padded]
+        return [np.array(axes, s0.dtype) for axes in _summed_axes(tuple(s0.tolist()), tuple(s1.tolist()))]
+
+
+def _summed_axes(first: Dims, second: Dims) -> list[Dims]:
+    """TensorFlow lists every axis of size 1, stretched or not, unless the shapes are equal."""
+    rank = len(shapes.broadcast("s0 and s1", shapes.checked(first), shapes.checked(second)))
+    if len(first) == len(second) and first == second:
+        return [(), ()]
+    padded = [(1,) * (rank - len(sizes)) + sizes for sizes in (first, second)]
+    return [tuple(axis for axis, size in enumerate(sizes) if size == 1) for sizes in padded]
 
 
 class Reshaping(Operation, registered=False):

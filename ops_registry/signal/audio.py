@@ -21,6 +21,7 @@ from ops_registry.core import (
 )
 from ops_registry.core.limits.interruptible import interruptible
 from ops_registry.core.limits.memory import require_array
+from ops_registry.core.sizes import maximum
 from ops_registry.signal.wav import read_wav
 
 __all__ = ["AudioSpectrogram", "DecodeWav", "Mfcc"]
@@ -97,7 +98,7 @@ class AudioSpectrogram(Operation):
         return np.hanning(self.window_size + 1)[:-1]
 
     def window_count(self, samples: int) -> int:
-        return max(0, (samples - self.window_size) // self.stride + 1)
+        return maximum(0, (samples - self.window_size) // self.stride + 1)
 
     def infer(self, input: Spec) -> Dims:
         _check_range("window_size", self.window_size, 2)

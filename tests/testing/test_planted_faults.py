@@ -1,6 +1,7 @@
 """`check_op` can fail: each kind of fault is planted, and must be caught and named."""
 
 import textwrap
+from collections import defaultdict
 
 import numba
 import numpy as np
@@ -13,6 +14,8 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.extend import Input, Operation, TypeVariable, dtypes, kernel_for, output, port
 from graphops.testing import CheckError, NothingCheckedError, Sample, check_gradients, check_op
 from graphops.testing.containers import ListOf
+from graphops.testing.sample_checks import SampleChecks
+from ops_registry.core.sizes import hint_of
 
 SAMPLES = [Sample(x=np.float32([1, 2, 3, 4, 5]))]
 
@@ -99,7 +102,7 @@ def test_a_right_kernel_passes():
         (overwrites_input_unseen_by_numba, "the input x, or the memory around it, was overwritten"),
         (jitable_out_of_bounds, "IndexError: index is out of bounds"),
         (lambda x, y: 2 * x, "must fill its outputs"),
-        (fails_when_empty, r"inputs emptied to \[\(0,\)\]"),
+        (fails_when_empty, r"inputs resized to \[\(0,\)\]"),
     ],
 )
 def test_a_faulty_kernel_is_caught(kernel, message):
@@ -123,6 +126,36 @@ def test_a_faulty_built_in_kernel_is_caught_by_the_guards(monkeypatch, damage, m
     monkeypatch.setattr(TapeWriter, "call", damaged_call)
     with pytest.raises(CheckError, match=message):
         check_op("Neg", SAMPLES)
+
+
+def test_a_count_that_holds_only_for_the_traced_sizes_is_caught(monkeypatch):
+    def call_with_hint(self, *rest, **arguments):
+        call(self, *rest, **arguments | ({"count": hint_of(arguments["count"])} if "pointer1" in arguments else {}))
+
+    call = TapeWriter.call
+    monkeypatch.setattr(TapeWriter, "call", call_with_hint)
+    with pytest.raises(CheckError, match=r"wrote out of bounds(.|\n)*resized to"):
+        check_op("Neg", SAMPLES)
+
+
+def test_the_sample_itself_runs_on_a_tape_that_was_traced_on_other_sizes(monkeypatch):
+    def noting_sizes(self, given, declared):
+        traced[declared].append(given.shape)
+        return declare(self, given, declared)
+
+    traced, declare = defaultdict(list), TapeWriter.input
+    monkeypatch.setattr(TapeWriter, "input", noting_sizes)
+    SampleChecks(ops.Neg, SAMPLES[0], "cpu").check_values()
+    assert traced[None,] == [(10,), (1,), (0,), (5,)]  # The last is for the strided inputs, in a session of its own.
+
+
+def test_a_size_that_is_used_as_a_plain_int_is_reported(monkeypatch):
+    assert not check_op("Neg", SAMPLES).pinned_inputs
+    call = TapeWriter.call
+    monkeypatch.setattr(
+        TapeWriter, "call", lambda self, k, units, *rest, **more: call(self, k, int(units), *rest, **more)
+    )
+    assert check_op("Neg", SAMPLES).pinned_inputs == {"x"}
 
 
 def in_place(self, x):

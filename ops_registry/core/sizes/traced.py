@@ -183,6 +183,14 @@ class SizeTrace:
             left.least += 1
         return answer
 
+    def forced_inputs(self) -> set[int]:
+        """Return the numbers of the inputs from which a forced size follows."""
+        reached = {size.number for size in self.forced}
+        for size in reversed(self.sizes):
+            if size.number in reached:
+                reached.update(x.number for x in (size.left, size.right) if type(x) is TracedSize)
+        return {number for number in reached if self.sizes[number].operator == o.INPUT}
+
     def evaluate(self, inputs: Sequence[int]) -> list[int]:
         """Return the value of each size for other inputs, which must pass the guards."""
         values: list[int] = []

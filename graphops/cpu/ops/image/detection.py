@@ -10,6 +10,7 @@ from graphops.internal_ops.data_dependent import PaddedSuppression
 from graphops.steps.buffers import Buffer
 from ops_registry import constant, ops
 from ops_registry.core import Operand
+from ops_registry.core.sizes import minimum
 from ops_registry.image.detection import BAD_THRESHOLDS, Suppression
 
 _FLOAT, _INDEX = np.dtype(np.float32), np.dtype(np.int32)
@@ -41,7 +42,7 @@ def suppress(op: PaddedSuppression, target: Target) -> Bind:
 
     def bind(tape: TapeWriter, boxes: Buffer, scores: Buffer, limit: Buffer, *others: Buffer) -> None:
         iou_threshold, score_threshold, sigma, selected, selected_scores, valid = others
-        count, room = scores.count, min(scores.count, selected.count)
+        count, room = scores.count, minimum(scores.count, selected.count)
         tape.call(
             kernel,
             1,

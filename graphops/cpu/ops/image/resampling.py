@@ -1,4 +1,4 @@
-"""Resizing by weighted sums. The taps are worked out once, while binding."""
+"""Resizing by weighted sums. The taps are worked out while binding, so only the batch is not pinned."""
 
 from math import prod
 
@@ -34,7 +34,8 @@ def resample(op: Resampling, target: Target) -> Bind:
         *placement, out = others
         if not out.count:
             return
-        passes = op.passes(images.shape[1:3], out.shape[1:3], *(buffer.array for buffer in placement))
+        old, new = (tuple(map(int, each.shape[1:3])) for each in (images, out))
+        passes = op.passes(old, new, *(buffer.array for buffer in placement))
         for number, (axis, size, taps, factor) in enumerate(passes):
             before, inner = images.shape[:axis], prod(images.shape[axis + 1 :])
             result = out if number else tape.allocate(_FLOAT, (*before, size, *images.shape[axis + 1 :]))
@@ -45,7 +46,7 @@ def resample(op: Resampling, target: Target) -> Bind:
                 source=images,
                 out=result,
                 bounds=tape.constant(np.searchsorted(taps.targets, np.arange(size + 1))),
-                offsets=tape.constant(taps.sources * inner),
+                offsets=tape.constant(taps.sources * int(inner)),
                 weights=tape.constant(taps.weights),
                 factor=tape.constant(np.array([factor], _FLOAT)),
                 size=size,

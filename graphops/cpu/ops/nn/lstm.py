@@ -14,7 +14,7 @@ from graphops.passes.half_precision import in_single_precision
 from graphops.steps.binders.lstm import bad_length, by_port, gate_positions
 from graphops.steps.buffers import Buffer
 from ops_registry import Operation, Tensor
-from ops_registry.core.sizes import maximum, minimum
+from ops_registry.core.sizes import less, maximum, minimum, select
 from ops_registry.nn.lstm import SequenceLSTM
 
 _ROWS_AHEAD = 96  # The inputs of this many rows, over steps and batch, are projected together.
@@ -80,8 +80,8 @@ def lstm(op: PackedLSTM, target: Target) -> Bind:
 
         ahead = maximum(1, minimum(steps, _ROWS_AHEAD // batch))
         block_rows = ahead * minimum(batch, _ROWS_AHEAD)
-        reads_once = batch <= _SMALL_BATCH and cells * w.shape[1] * dtype.itemsize > _CACHED_BYTES
-        phase_groups = -(-groups // _PHASES) if reads_once else groups
+        reads_once = less(batch, _SMALL_BATCH + 1) * less(_CACHED_BYTES, cells * w.shape[1] * dtype.itemsize)
+        phase_groups = select(reads_once, -(-groups // _PHASES), groups)
         phases, kept = -(-groups // phase_groups), [buffer for buffer in buffers[-7:-1] if buffer.needed] + [ports["h"]]
         for buffer in kept:
             size = batch * cells

@@ -9,6 +9,7 @@ from graphops.cpu.target import TILE_ROWS, Target
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.binders.lstm import bad_length, by_port, gate_positions
 from graphops.steps.buffers import Buffer, View
+from ops_registry.core.sizes import maximum, minimum
 from ops_registry.nn.lstm import OUTPUTS
 from ops_registry.nn.lstm_gradients import BlockLSTMExactGrad
 
@@ -41,13 +42,13 @@ def lstm_gradient(op: BlockLSTMExactGrad, target: Target) -> Bind:
         ports |= {f"{name}_grad": given.get(name) for name in OUTPUTS}
         ports |= {name: None for name in _OPTIONAL if not ports[name].needed}
 
-        span = max(2, min(steps, _SPAN_ROWS // max(batch, 1)))
-        rows = min(span, steps) * batch if cells else 0
+        span = maximum(2, minimum(steps, _SPAN_ROWS // maximum(batch, 1)))
+        rows = minimum(span, steps) * batch if cells else 0
         sums_stride, xh_stride = 4 * cells + lanes, rows + lanes  # The padding keeps rows out of one cache set.
         recurs = steps > 1 or ports["h_prev_grad"]
         tape.call(
             kernel,
-            max(1, -(-steps // span)) if rows else 1,
+            maximum(1, -(-steps // span)) if rows else 1,
             2 * (rows + 2 * span) * w.count / _MULTIPLIES_PER_NANOSECOND,
             bad_length(steps),
             **ports,

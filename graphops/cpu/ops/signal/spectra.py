@@ -17,6 +17,7 @@ from graphops.steps.views.movement import clear, contiguous
 from ops_registry import ops
 from ops_registry.core import Array
 from ops_registry.core.operation import settings_of
+from ops_registry.core.sizes import minimum
 from ops_registry.signal.audio import ENERGY_FLOOR
 
 _LENGTHS = frozenset(2**power for power in range(5, 13))  # from two of the widest vectors to the kernels' scratch
@@ -77,7 +78,7 @@ def real_transform(op: KernelRFFT, target: Target) -> Bind:
             signals=input,
             out=out,
             window=tape.constant(np.ones(length)),
-            samples=min(length, given),
+            samples=minimum(length, given),
             stride=given,
             power=0,
             **_geometry(tape, length),

@@ -4,6 +4,10 @@
 For interpolation they give a pair of offsets, and the `shares` are the weights of each pair's second.
 """
 
+import math
+
+import numpy as np
+
 from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import Pointer, T, Table, Vector, copy_bytes, inline, lanes, load, store
 from graphops.cpu.ops.array.kernels.copy import Bytes
@@ -18,6 +22,46 @@ def _add(total: Numbers, term: Vector, count: int) -> None:
 @inline
 def _between(first: Vector, second: Vector, share: float) -> Vector:
     return first + (second - first) * share
+
+
+@inline
+def _coordinate(pixel: int, old: int, new: int, align_corners: int, half_pixel_centers: int) -> np.float32:
+    """Do as `Resizing.coordinates` does, with the same roundings."""
+    ends = 1 if align_corners and min(old, new) > 1 else 0
+    spacing = np.float32(old - ends) / np.float32(new - ends)
+    return (np.float32(pixel) + np.float32(0.5 * half_pixel_centers)) * spacing
+
+
+def locate_nearest(
+    start: int, stop: int, offsets: Table, old: int, new: int, stride: int, align_corners: int, half_pixel_centers: int
+) -> int:
+    """Fill `rows` or `columns` for an axis that is resized from `old` pixels to `new`. A unit is a new one."""
+    for pixel in range(start, stop):
+        coordinate = np.float64(_coordinate(pixel, old, new, align_corners, half_pixel_centers))
+        offsets[pixel] = min(int(coordinate + 0.5 * align_corners), old - 1) * stride
+    return DONE
+
+
+def locate_neighbors(
+    start: int,
+    stop: int,
+    offsets: Table,
+    shares: Pointer[np.float32],
+    old: int,
+    new: int,
+    stride: int,
+    align_corners: int,
+    half_pixel_centers: int,
+) -> int:
+    """Do the same for interpolation."""
+    for pixel in range(start, stop):
+        coordinate = _coordinate(pixel, old, new, align_corners, half_pixel_centers)
+        coordinate -= np.float32(0.5 * half_pixel_centers)
+        low, high = math.floor(coordinate), math.ceil(coordinate)
+        offsets[2 * pixel] = min(max(low, 0), old - 1) * stride
+        offsets[2 * pixel + 1] = min(max(high, 0), old - 1) * stride
+        shares[pixel] = coordinate - np.float32(low)
+    return DONE
 
 
 def nearest(
