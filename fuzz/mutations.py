@@ -41,11 +41,16 @@ def mutated_text(random, text):
 
 
 def mutated_feeds(random, feeds):
-    """Change one array, or one size wherever it occurs, so that the shapes may still agree."""
+    """Change one array, or one size wherever it occurs."""
     name = random.choice(list(feeds))
     if random.random() < 0.7 or not feeds[name].ndim:
         return feeds | {name: _mutated_array(random, feeds[name])}
-    old = random.choice(feeds[name].shape)
+    return resized_feeds(random, feeds)
+
+
+def resized_feeds(random, feeds):
+    """Change one size wherever it occurs, so that the shapes may still agree."""
+    old = random.choice([size for x in feeds.values() for size in x.shape] or [0])
     new = _size(random, old)
     return {key: _resized(random, x, [new if size == old else size for size in x.shape]) for key, x in feeds.items()}
 

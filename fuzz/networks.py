@@ -42,4 +42,11 @@ def unrolled(draw, batch):
     return state[:, 1:3], {"x": draw.array(2, 2, 3), "state": draw.array(2, 4)}
 
 
-NETWORKS = [image, dilated, attention, unrolled]
+def sequence(draw, batch):
+    x = placeholder("float32", [batch, 1, batch and 7, 3], name="x")
+    y = ops.Relu(ops.Conv2D(x, draw.array(1, 3, 3, 4), strides=[1, 1, 2, 1], padding="SAME"))
+    y = ops.AvgPool(y, ksize=[1, 1, 2, 1], strides=[1, 1, 2, 1], padding="SAME")[:, 0, -5:]
+    return ops.Max(y * ops.Mean(y, 1, keep_dims=True), 1), {"x": draw.array(2, 1, 7, 3)}
+
+
+NETWORKS = [image, sequence, dilated, attention, unrolled]

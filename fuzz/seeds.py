@@ -69,8 +69,9 @@ def _op_seed(call, input_mode):
     return Seed(built.op.type, encode_graph(built.graph), fetches, feeds, assets=assets_for(call.containers.values()))
 
 
-def network_seed(random):
-    return _network_seed(random.choice(NETWORKS), random.choice([2, None]))
+def network_seed(random, batch):
+    """Return a network whose sizes are static, or with a `batch` of None, left open."""
+    return _network_seed(random.choice(NETWORKS), batch)
 
 
 @cache

@@ -15,10 +15,11 @@ from graphops.formats.checkpoints.table import SortedTable, is_table, write_tabl
 from graphops.formats.decoding import decode_graph
 from graphops.formats.messages import message_class
 from graphops.testing import CheckError, input_modes
-from graphops.testing.fences import Fenced
+from graphops.testing.comparison import compare
 from graphops.testing.guards import POISONS, GuardedSession
 
 _TIMEOUT = 0.1  # seconds, for the loops that a mutation has made endless
+_REQUESTS = 4
 _IN_FILES = (input_modes.constants, input_modes.static_shapes, input_modes.unknown_data_sizes)
 
 
@@ -34,6 +35,38 @@ def feeds(random, folder):
     _run_guarded(sessions, seed.fetches, fed)
 
 
+def changing_shapes(random, folder):
+    """Several requests to one session. Another gets them in reverse, so that its tapes are traced on other sizes."""
+    is_network = random.random() < 0.3
+    seed = seeds.network_seed(random, None) if is_network else seeds.op_seed(random, [input_modes.unknown_sizes])
+    requests = [seed.feeds]
+    for _ in range(_REQUESTS - 1 if seed.feeds else 0):
+        mutate = random.choice([mutations.resized_feeds, mutations.resized_feeds, mutations.mutated_feeds])
+        requests.append(mutate(random, random.choice(requests)))
+    first, second = _sessions(_lasting_graph(seed), seed)
+    forwards = [_outcome(first, seed.fetches, fed) for fed in requests]
+    backwards = [_outcome(second, seed.fetches, fed) for fed in reversed(requests)]
+    for ours, theirs in zip(forwards, reversed(backwards), strict=True):
+        if isinstance(ours, Exception) or isinstance(theirs, Exception):
+            if str(ours) != str(theirs):
+                raise CheckError(f"one order of requests gives {ours!r}, and the other {theirs!r}")
+        else:
+            for fetch, result, other in zip(seed.fetches, ours, theirs, strict=False):
+                if _is_dense(result):
+                    compare(fetch, result, other, "the other order of requests")
+    if isinstance(forwards[-1], Exception):
+        raise forwards[-1]
+
+
+def _outcome(session, fetches, feeds):
+    """Return a request's refusal, or its results unless they are random. A clone shares tapes, but no state."""
+    try:
+        results = _run_fenced(clone := session.clone(), fetches, feeds)
+    except graphops.InvalidArgumentError as error:
+        return error
+    return [] if _has_drawn_random_numbers(clone) else results
+
+
 def binary_op(random, folder):
     seed = seeds.op_seed(random, _IN_FILES)
     _run_file(seed, folder / "graph.pb", _as_binary(random, seed.message))
@@ -47,7 +80,7 @@ def text_op(random, folder):
 
 def network(random, folder):
     """Several ops in a row, which the rewrites fold and fuse."""
-    seed = seeds.network_seed(random)
+    seed = seeds.network_seed(random, random.choice([2, None]))
     if random.random() < 0.3:
         _run_guarded(_lasting_sessions(seed), seed.fetches, repeatedly(random, mutations.mutated_feeds, seed.feeds))
     else:
@@ -80,7 +113,16 @@ def checkpoint(random, folder):
         dict(tensors)
 
 
-SHARES = {feeds: 40, binary_op: 28, text_op: 5, network: 7, control_flow: 5, saved_model: 3, checkpoint: 12}
+SHARES = {
+    feeds: 34,
+    changing_shapes: 6,
+    binary_op: 28,
+    text_op: 5,
+    network: 7,
+    control_flow: 5,
+    saved_model: 3,
+    checkpoint: 12,
+}
 
 
 def _as_binary(random, message):
@@ -118,19 +160,27 @@ def _sessions(graph, seed):
 
 
 @cache
+def _lasting_graph(seed):
+    return decode_graph(seed.message, seed.name)
+
+
+@cache
 def _lasting_sessions(seed):
-    return _sessions(decode_graph(seed.message, seed.name), seed)
+    return _sessions(_lasting_graph(seed), seed)
+
+
+def _run_fenced(session, fetches, feeds):
+    fenced = {name: session.fenced(value) for name, value in feeds.items() if _is_dense(value)}
+    run = session.make_callable(fetches, list(feeds))
+    results = run(*(feeds | {name: each.array for name, each in fenced.items()}).values(), timeout=_TIMEOUT)
+    for name, each in fenced.items():
+        each.check(name)
+    return results
 
 
 def _run_guarded(sessions, fetches, feeds):
     """A result that changes with the poison in memory was never written, or was read from outside a buffer."""
-    runs = []
-    for session, poison in zip(sessions, POISONS, strict=True):
-        fenced = {name: Fenced(value, poison) for name, value in feeds.items() if _is_dense(value)}
-        run = session.make_callable(fetches, list(feeds))
-        runs.append(run(*(feeds | {name: each.array for name, each in fenced.items()}).values(), timeout=_TIMEOUT))
-        for name, each in fenced.items():
-            each.check(name)
+    runs = [_run_fenced(session, fetches, feeds) for session in sessions]
     if not _has_drawn_random_numbers(sessions[0]):
         for fetch, first, second in zip(fetches, *runs, strict=True):
             if _is_dense(first) and first.tobytes() != second.tobytes():

@@ -37,8 +37,13 @@ PLANTED = """
 import ctypes, os
 import numpy as np
 import graphops
-from fuzz import seeds, targets
+from random import Random
+from fuzz import mutations, seeds, targets
 from graphops.cpu.tape.writer import TapeWriter
+from graphops.formats.encoding import encode_graph
+from ops_registry.core.sizes import hint_of
+
+copy = TapeWriter._copy
 
 def unchecked(random, folder):
     try:
@@ -47,29 +52,38 @@ def unchecked(random, folder):
         raise graphops.ResourceExhaustedError from None
 
 def stray_read(random, folder):
-    copy = TapeWriter._copy
     TapeWriter._copy = lambda tape, source, target: copy(tape, source._replace(start=source.start + 1), target)
     with graphops.Graph() as graph:
         graphops.ops.ReverseV2(graphops.placeholder("int32", name="x"), [0], name="y")
     seed = seeds.Seed("", None, ["y"], {"x": np.int32([1, 2])})
     targets._run_guarded(targets._sessions(graph, seed), seed.fetches, seed.feeds)
 
+def stale_size(random, folder):
+    TapeWriter._copy = lambda tape, source, target: copy(tape, source._replace(start=hint_of(source.start)), target)
+    with graphops.Graph() as graph:
+        graphops.ops.ReverseV2(graphops.placeholder("int32", [None], name="x"), [0], name="y")
+    seed = seeds.Seed("", encode_graph(graph), ["y"], {"x": np.int32([1, 2, 3])})
+    seeds.op_seed = seeds.network_seed = lambda *_: seed
+    mutations.resized_feeds = mutations.mutated_feeds = lambda *_: {"x": np.int32([1, 2])}
+    targets.changing_shapes(Random(0), folder)
+
 def hang(random, folder):
     main.signal.setitimer(main.signal.ITIMER_PROF, 0.01)
     while True:
         pass
 
-faults = [lambda *_: {}[1], lambda *_: os.abort(), hang, unchecked, stray_read]
+faults = [lambda *_: {}[1], lambda *_: os.abort(), hang, unchecked, stray_read, stale_size]
 main.resource.setrlimit(main.resource.RLIMIT_CORE, (0, 0))
 main.draw = lambda seed, number: (faults[number], None)
 """
 
 
 def test_it_reports_each_kind_of_fault_and_goes_on():
-    status, output, counts = fuzz("--cases", 5, planted=PLANTED)
-    assert (status, counts["all"]) == (1, [0, 0, 5]), output
+    status, output, counts = fuzz("--cases", 6, planted=PLANTED)
+    assert (status, counts["all"]) == (1, [0, 0, 6]), output
     for report in ("KeyError", "case 1 crashed", "case 2 hung", "case 3 (unchecked)", "memory outside the inputs"):
         assert report in output
+    assert "but the other order of requests gives" in output
 
 
 def test_an_empty_input_binds_at_once_however_long_its_other_axes(session):

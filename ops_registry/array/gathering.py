@@ -233,7 +233,7 @@ class ListDiff(Operation):
         return [x[positions], positions]
 
     def expand(self) -> list[Operand] | None:
-        """Expand to pairwise comparisons, unless the dtype is that of axes, which a size program or else NumPy computes."""
+        """Expand to pairwise comparisons, unless the dtype is that of axes: then tracing or NumPy computes it."""
         if dtypes.is_in(self.x.dtype, dtypes.INDICES):
             return None
         absent = ops.All(ops.NotEqual(ops.ExpandDims(self.x, 1), self.y), 1)

@@ -8,7 +8,7 @@ ints, as PyTorch does with SymInt. Code that treats one as an int is always righ
   Where one outcome is only a shortcut, `guard_if_equal` and `guard_if_less` leave the other unguarded.
 - Any use as a plain int (an index, `range`, a hash, a shape in NumPy) *pins* the size, which is a guard that it equals its hint.
 
-But `isinstance(size, int)` is false, and NumPy takes a traced size that is an element or an operand for an object.
+But `isinstance(size, int)` is false, and NumPy makes an object array of a traced element or operand.
 """
 
 from ops_registry.core.sizes.floats import approximate

@@ -218,7 +218,8 @@ class SizeTrace:
         if terms is not None and (known := self._by_terms.get(terms, polynomials.value_of(terms))) is not None:
             return known
         hint = o.OPERATORS[code][1](_hint(left), _hint(right))
-        if max(abs(hint), abs(_hint(left)), abs(_hint(right))) >= o.LIMIT:
+        operand = 1 << _hint(right) if code == o.SHIFT else _hint(right)
+        if max(abs(hint), abs(_hint(left)), abs(operand)) >= o.LIMIT:
             return o.OPERATORS[code][1](int(left), int(right))
         is_short = terms and len(terms) <= _MOST_TERMS and max(len(factors) for factors, _ in terms) <= _MOST_FACTORS
         size = TracedSize(self, code, left, right, hint, terms if is_short else None)
