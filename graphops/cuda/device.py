@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache, partial
 from threading import Lock
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,18 +12,22 @@ from graphops.cuda.arrays.device_array import DeviceArray
 from graphops.cuda.compiler.dialect import IS_SIMULATED
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import BINDERS, LOWERINGS, has_binder
+from graphops.cuda.tape.encoder import GpuEncoder, GpuTape
+from graphops.cuda.tape.queue import GpuQueue
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.cuda.user import bind_jitted
 from graphops.internal_ops.computation import Replacement
 from graphops.kernels.user import GPU_KERNELS, ArrayKernel, find_user_kernel
 from graphops.passes.fusion.elementwise import fuse_elementwise
-from graphops.steps.arena import ABSOLUTE, Block
-from graphops.steps.buffers import Buffer
+from graphops.passes.size_arithmetic import is_bookkeeping
+from graphops.steps.buffers import Block, Buffer
+from graphops.steps.convention import REMOTE
 from graphops.steps.device import Device
 from graphops.steps.dispatch import Bind
-from graphops.steps.writer import is_bookkeeping
+from graphops.steps.memory import address_of
+from graphops.steps.trace import Trace
 from ops_registry import Operation
-from ops_registry.core import Array
+from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
 
 _opening = Lock()
@@ -43,8 +47,10 @@ def _driver(number: int) -> Driver:
 class Gpu(Device):
     """One session's use of a GPU. What has no kernel there runs on the `host`.
 
-    Between segments, a value may be a DeviceArray in place of a NumPy array.
+    The array of an input or a result may be a DeviceArray in place of a NumPy array.
     """
+
+    folds_integers = True
 
     def __init__(self, number: int, host: Device) -> None:
         super().__init__()
@@ -73,8 +79,8 @@ class Gpu(Device):
     fusions = (fuse_elementwise,)
 
     def may_fuse(self, op: Operation) -> bool:
-        """Small integer ops stay apart, since binding may know their operands and then computes them on the host."""
-        return op.built_in and not is_bookkeeping(tensor.spec for tensor in op.output_tensors)
+        """Small integer ops stay apart, since the host may know their operands, and then a size program computes them."""
+        return op.built_in and not all(is_bookkeeping(tensor.spec) for tensor in op.output_tensors)
 
     def has_kernel(self, op: Operation) -> bool:
         return bool(self._users_kernel(op)) or has_binder(op)
@@ -86,11 +92,45 @@ class Gpu(Device):
         assert binder is not None
         return binder(op, self.driver)
 
+    def encode(self, trace: Trace) -> GpuTape:
+        return GpuEncoder(trace, self.driver, self.host).tape()
+
+    def new_queue(self) -> GpuQueue:
+        return GpuQueue(self.driver, self.read)
+
     def _new_writer(self) -> GpuWriter:
         return GpuWriter(self.driver)
 
     def constant(self, array: Array) -> Buffer:
-        return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, ABSOLUTE, contents=self.keep(array)))
+        return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, contents=self.keep(array)))
+
+    def allocate(self, nbytes: int) -> tuple[Any, int]:
+        with self.driver.in_use():
+            memory = self.driver.pool.take(nbytes)
+        return memory, memory.address + REMOTE
+
+    def locate(self, array: Array) -> tuple[Any, int]:
+        """A few integers that the host has stay there, where the walker can read them."""
+        kept = cast(DeviceArray, self.keep(array))
+        if kept.is_mirrored and is_bookkeeping(Spec(kept.dtype, kept.shape)):
+            return kept, address_of(np.asarray(kept))
+        return kept, kept.address + REMOTE
+
+    def move(self, target: int, source: int, nbytes: int) -> None:
+        with self.driver.in_use():
+            self.driver.copy(target - REMOTE, source - REMOTE, nbytes)
+
+    def view(self, memory: Any, spec: Spec) -> Array:
+        return cast(Array, DeviceArray.at(self.driver, spec.concrete_shape, spec.dtype, memory.address, memory))
+
+    def copy_of(self, address: int, spec: Spec) -> Array:
+        return cast(Array, DeviceArray.at(self.driver, spec.concrete_shape, spec.dtype, address - REMOTE, None).copy())
+
+    def read(self, address: int, spec: Spec) -> Array:
+        if (array := np.empty(spec.concrete_shape, spec.dtype)).size:
+            with self.driver.in_use():
+                self.driver.download(array, address - REMOTE)
+        return array
 
     def keep(self, array: Array) -> Array:
         if array.dtype.hasobject or not isinstance(array, np.ndarray):
@@ -110,6 +150,7 @@ class Gpu(Device):
         return self.keep(result).copy() if isinstance(result, np.ndarray) and not result.dtype.hasobject else result
 
     def release(self) -> None:
+        super().release()
         self.host.release()
         with self.driver.in_use():
             self.driver.pool.release()

@@ -29,3 +29,24 @@ OPERATOR, TARGET, LEFT, RIGHT, INSTRUCTION_WORDS = range(5)
 
 STORE = operators.GUARDS.stop
 """One more operator. It puts the slot LEFT in a table: in RIGHT bytes, from the byte TARGET of the slots on."""
+
+REMOTE = -1 << 62
+"""This is added to an address in a device's own memory. So it is negative, and the walker knows not to follow it."""
+
+# On such a device the walker launches nothing, but fills a *command queue*, which Python flushes. Commands grow upward
+# to NEXT_COMMAND, and the data that they need from the host downward to DATA. That is uploaded to its address plus
+# TO_DEVICE. Nothing may be added once the queue IS_CLOSED. If it has too little room, ROOM_WANTED says how much.
+NEXT_COMMAND, DATA, TO_DEVICE, IS_CLOSED, ROOM_WANTED, QUEUE_WORDS = range(6)
+DATA_ALIGNMENT = 16
+
+# A command starts with the number of a tape. The address of a copy of its slots follows, and then its arguments.
+# If that number is COPY, a target, a source and a number of bytes follow.
+COMMAND, COMMAND_SLOTS, COMMAND_ARGUMENTS = range(3)
+COPY, COPY_WORDS = 0, 4
+
+# The operands of the one step of such a device's tape: its NUMBER, or 0 if it launches nothing; how many of its slots
+# are copied; whether it CLOSES the queue; and the lengths of the three lists that follow.
+# - For each input that a launch reads: the slots of its address and of its bytes.
+# - For each result that the size program computes: its position among the RUN's operands, and its byte in the slots.
+# - The slots of the launches' arguments.
+NUMBER, COPIED_SLOTS, CLOSES, READ_WORDS, KNOWN_WORDS, ARGUMENT_WORDS, LISTS = range(7)

@@ -48,7 +48,7 @@ class GuardedSession(Session):
             return host
         from graphops.testing.gpu_guards import GuardedGpu
 
-        self._guards.append(Guards(self._poison, device.keep))
+        self._guards.append(Guards(self._poison, lambda record: device.keep(record).copy()))
         return GuardedGpu(device, self._guards[1], self._bound)
 
     def _runner(self, plan: Plan, keep_on_device: bool) -> Runner:

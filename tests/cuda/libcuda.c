@@ -57,6 +57,7 @@ static void run_block(int threads) {
 }
 
 static void run(Node *node) {
+    if (!node->function && node->words[3]) { memcpy((void *)node->words[0], (void *)node->words[3], node->words[2]); return; }
     if (!node->function) { memset((void *)node->words[0], node->words[1], node->words[2]); return; }
     for (running = node, block = 0; block < node->blocks; block++)
         if (node->function->has_barriers) run_block(node->threads);
@@ -99,7 +100,11 @@ int cuModuleGetFunction(void **function, void *module, char *name) { return *fun
 int cuPointerGetAttribute(int *value, int name, char *address) { return *value = 0, holds(address, 1) ? SUCCESS : INVALID_VALUE; }
 int cuMemcpyHtoDAsync(char *to, char *from, size_t size, Stream *stream) { return bytes_uploaded += size, move(to, from, size, stream, holds(to, size)); }
 int cuMemcpyDtoHAsync(char *to, char *from, size_t size, Stream *stream) { return bytes_downloaded += size, move(to, from, size, stream, holds(from, size)); }
-int cuMemcpyDtoDAsync(char *to, char *from, size_t size, Stream *stream) { return move(to, from, size, stream, holds(to, size) && holds(from, size)); }
+
+int cuMemcpyDtoDAsync(char *to, char *from, size_t size, Stream *stream) {
+    NEEDS_CONTEXT;
+    return holds(to, size) && holds(from, size) ? submit(stream, (Node){.words = {(long)to, 0, size, (long)from}}) : INVALID_VALUE;
+}
 
 int cuMemAlloc(char **start, size_t size) {
     NEEDS_CONTEXT;

@@ -58,6 +58,11 @@ class DeviceArray:
         return self.size * self.dtype.itemsize
 
     @property
+    def is_mirrored(self) -> bool:
+        """Whether the host has its elements too."""
+        return self._storage.host is not None
+
+    @property
     def address(self) -> int:
         storage = self._storage
         if storage.address is None:

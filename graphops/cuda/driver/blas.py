@@ -55,24 +55,27 @@ class Blas:
 
     def product(
         self, dtype: DType, sizes: tuple[int, int, int, int], a: Matrices, b: Matrices, out: Matrices
-    ) -> Callable[[int, int, int], None] | None:
-        """Return what computes `out = a @ b` from their addresses, unless cuBLAS cannot take such strides."""
+    ) -> tuple[Callable[..., None], list[int]] | None:
+        """Return what computes `out = a @ b`, unless cuBLAS cannot take such strides.
+
+        It takes their addresses, and then the integers that are returned with it, which may be traced sizes.
+        """
         count, rows, columns, depth = sizes
         left, right, result = a.spelled(rows, depth), b.spelled(depth, columns), out.spelled(rows, columns)
-        if not (left and right and result and result[0] == _AS_IT_IS and max(sizes) < _LIMIT):
+        if not (left and right and result and result[0] == _AS_IT_IS and all(size < _LIMIT for size in sizes)):
             return None
         library, handle, factors = self._library, self._handle, np.array([1, 0], dtype)
         multiply = library.sgemm_strided_batched if dtype == np.float32 else library.dgemm_strided_batched
 
         @self._checked()
-        def launch(a: int, b: int, out: int) -> None:
+        def launch(a: int, b: int, out: int, count: int, rows: int, columns: int, depth: int, *steps: int) -> None:
             library.set_stream(handle, self._stream())  # This also forgets the workspace.
             library.set_workspace(handle, self._workspace.address, _WORKSPACE_BYTES)
             one, zero = address_of(factors), address_of(factors) + dtype.itemsize
-            operands = one, b, *right[1:], a, *left[1:], zero, out, *result[1:]
+            operands = one, b, *steps[2:4], a, *steps[:2], zero, out, *steps[4:]
             multiply(handle, right[0], left[0], columns, rows, depth, *operands, count)
 
-        return launch
+        return launch, [*sizes, *left[1:], *right[1:], *result[1:]]
 
 
 def find_blas(pool: MemoryPool, stream: Callable[[], int]) -> Blas | None:

@@ -1,1 +1,1 @@
-"""The GPU's tape: writing a list of launches, and replaying it."""
+"""The GPU's tapes: writing a trace of launches, encoding it, and flushing the queue that the walker puts it on."""

@@ -4,7 +4,7 @@ from math import prod
 
 from graphops.cuda.driver.interface import Driver, GpuKernel
 from graphops.cuda.ops.dispatch import FULL_FLOATS, WORDS, binds, lowers, on
-from graphops.cuda.tape.writer import WORD, GpuWriter, walk, word_dtype
+from graphops.cuda.tape.writer import GpuWriter, walk, word_dtype
 from graphops.internal_ops.rows import Item
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.binders.indexing import (
@@ -18,6 +18,7 @@ from graphops.steps.binders.indexing import (
 from graphops.steps.buffers import Buffer, row_major_strides
 from graphops.steps.dispatch import Bind
 from graphops.steps.views.movement import clear
+from graphops.steps.writer import WORD
 from ops_registry import Tensor, ops
 from ops_registry.core import dtypes
 
@@ -49,8 +50,8 @@ def item(op: Item, driver: Driver) -> Bind:
     kernel, words = _mover(driver, "gather", op.rows, op.index), -(-op.rows.dtype.itemsize // 8)
 
     def bind(tape: GpuWriter, rows: Buffer, index: Buffer, out: Buffer) -> None:
-        if index.has_value and 0 <= index.array < rows.shape[0]:
-            tape.assign(out, rows.view().along(0, int(index.array)))
+        if index.has_value and 0 <= index.integers[0] < rows.shape[0]:
+            tape.assign(out, rows.view().along(0, index.integers[0]))
             return
         count, fault = out.count * words, bad_row(rows.shape[0])
         if not count:  # The index is checked all the same.

@@ -8,6 +8,7 @@ from graphops.cuda.ops.linalg.kernels.gemm import REACH
 from graphops.cuda.ops.math.folding import Folder
 from graphops.cuda.tape.writer import GpuWriter, walk
 from graphops.steps.buffers import View
+from ops_registry.core.sizes import minimum
 
 Named: TypeAlias = tuple[View, str]
 """A view, and a letter for each of its axes."""
@@ -33,7 +34,7 @@ def multiply(tape: GpuWriter, a: Named, b: Named, out: Named) -> None:
     ]
     batch, height, width, length = (prod(left.shape[axis] for axis in axes) for axes in groups)
 
-    is_large = batch * height * width * length >= _WORTH_BLAS and min(height, width) > 1
+    is_large = batch * height * width * length >= _WORTH_BLAS and minimum(height, width) > 1
     if driver.blas and is_large and all(table[0] == 1 for table in tables):
         stack, down, across, deep = (table[3:] for table in tables)
         strides = (
@@ -41,12 +42,13 @@ def multiply(tape: GpuWriter, a: Named, b: Named, out: Named) -> None:
             Matrices(stack[1], deep[1], across[1]),
             Matrices(stack[2], down[2], across[2]),
         )
-        if launch := driver.blas.product(dtype, (batch, height, width, length), *strides):
-            tape.add(launch, left, right, result)
+        if product := driver.blas.product(dtype, (batch, height, width, length), *strides):
+            launch, integers = product
+            tape.add(launch, left, right, result, *integers)
             return
     tile = REACH * driver.side
     tiles = batch * -(-height // tile) * -(-width // tile)
-    if not length or 2 * min(height, width) < driver.side + 1 or 2 * tiles < driver.processors:
+    if not length or 2 * minimum(height, width) < driver.side + 1 or 2 * tiles < driver.processors:
         Folder(driver, dtype).fold(tape, left, out[0], right)
         return
     tape.call_blocks(

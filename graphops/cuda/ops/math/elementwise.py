@@ -15,6 +15,7 @@ from graphops.steps.dispatch import Bind
 from graphops.steps.iteration import arrange, operand_views
 from ops_registry import Operation, ops
 from ops_registry.core import Array, dtypes
+from ops_registry.core.sizes import minimum
 from ops_registry.math.division import Division
 from ops_registry.math.elementwise import Elementwise
 from ops_registry.math.logic import Equality
@@ -56,7 +57,8 @@ def _group_binder(group: Group, driver: Driver) -> Bind:
                 views.append(out.view(shape) if scratch is None else _spare(tape, out))
             strides = [view.broadcast(domain).strides for view in views]
             walked = len(rows) if fusion.reduces else len(domain)
-            count, team = prod(domain[:walked]), min(power_of_two(width // 4), driver.threads) if fusion.reduces else 1
+            count = prod(domain[:walked])
+            team = minimum(power_of_two(width // 4), driver.threads) if fusion.reduces else 1
             tape.call(
                 kernel,
                 count * team,
@@ -101,12 +103,14 @@ def assertion(op: ops.Assert, driver: Driver) -> Bind:
     refuse = driver.load("math.checks.refuse", dtype="uint8", condition="IsZero")
 
     def bind(tape: GpuWriter, condition: Buffer, data: tuple[Buffer, ...]) -> None:
+        held = [buffer for buffer in data if buffer.block.contents is None or not buffer.has_value]
+
         def fault(view: Callable[[Buffer], Array]) -> str:
-            return op.message([buffer.array if buffer.has_value else view(buffer) for buffer in data])
+            return op.message([view(buffer) if buffer in held else buffer.array for buffer in data])
 
         if not (condition.has_value and condition.array.all()):
             tape.call(refuse, 1, fault, count=1, x=condition)
-            tape.hold(*(buffer for buffer in data if not buffer.has_value))
+            tape.hold(*held)
 
     return bind
 

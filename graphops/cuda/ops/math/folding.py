@@ -7,6 +7,7 @@ from graphops.cuda.tape.writer import GpuWriter, walk
 from graphops.steps.buffers import View
 from ops_registry.core import dtypes
 from ops_registry.core.dtypes import DType
+from ops_registry.core.sizes import less, maximum, minimum, select
 
 _RUN = 512  # the most terms that a thread takes, so that rounding errors add up slowly
 _SHORT_RUN = 32  # while there are too few results to keep the GPU busy
@@ -14,7 +15,7 @@ _BLOCKS_PER_PROCESSOR = 4
 
 
 def power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()
+    return 1 << maximum(least - 1, 0).bit_length()
 
 
 def choose_team(driver: Driver, count: int, terms: int, is_along: bool) -> tuple[int, int]:
@@ -24,9 +25,9 @@ def choose_team(driver: Driver, count: int, terms: int, is_along: bool) -> tuple
     """
     wanted = power_of_two(terms // 4)
     if is_along:
-        return min(wanted, driver.threads), 1
+        return minimum(wanted, driver.threads), 1
     spare = power_of_two(_BLOCKS_PER_PROCESSOR * driver.processors * driver.threads // count)
-    team = min(wanted, spare, driver.threads // min(driver.side, power_of_two(count)))
+    team = minimum(minimum(wanted, spare), driver.threads // minimum(driver.side, power_of_two(count)))
     return team, driver.threads // team
 
 
@@ -47,11 +48,11 @@ class Folder:
         while count:
             right, terms = weights or x, prod(x.shape[rank:])
             combined = walk(x.shape[rank:], x.strides[rank:], right.strides[rank:])
-            is_along = all(abs(stride) <= 1 for stride in combined[3:5])
+            is_along = all(-1 <= stride <= 1 for stride in combined[3:5])
             team, spacing = choose_team(self._driver, count, terms, is_along)
-            is_busy = count * team >= self._driver.processors * self._driver.threads
-            span = team * (_RUN if is_busy or terms <= 2 * team * _SHORT_RUN else _SHORT_RUN)
-            parts = max(1, -(-terms // span))
+            is_idle = less(count * team, self._driver.processors * self._driver.threads)
+            span = team * select(is_idle * less(2 * team * _SHORT_RUN, terms), _SHORT_RUN, _RUN)
+            parts = maximum(1, -(-terms // span))
             partial = tape.allocate(out.buffer.dtype, (parts, *out.shape)).view()
             target = out if parts == 1 else partial.along(0, 0)
             tape.call(

@@ -15,6 +15,7 @@ from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind
 from graphops.steps.views.movement import clear, contiguous, zeros
 from ops_registry import Operation, ops
+from ops_registry.core.sizes import minimum
 from ops_registry.nn.lstm import OUTPUTS, SequenceLSTM
 
 _GATES = ("i", "f", "o", "ci", "co")
@@ -27,7 +28,7 @@ def _checked_ports(tape: GpuWriter, op: Operation, buffers: tuple[Any, ...]) -> 
     """Name the buffers, and add a step that checks the length, unless that is known to be right."""
     ports = by_port(op, buffers)
     length, steps = ports["seq_len_max"], ports["x"].shape[0]
-    if not (length.has_value and 0 <= length.array <= steps):
+    if not (length.has_value and 0 <= length.integers[0] <= steps):
         fault = bad_length(steps)
         tape.call(tape.driver.load("math.checks.bound"), 1, fault, x=length, most=steps)
     return ports
@@ -42,7 +43,7 @@ def _options(op: SequenceLSTM | ops.BlockLSTMExactGrad) -> dict[str, Any]:
 def _block_size(driver: Driver, units: int) -> int:
     """Return whole warps, for a thread to each of `units` if a block can have so many."""
     warp = 2 * driver.side
-    return min(-(-units // warp) * warp, 2 * driver.threads, MOST_THREADS)
+    return minimum(-(-units // warp) * warp, min(2 * driver.threads, MOST_THREADS))
 
 
 @binds(ops.BlockLSTM, ops.BlockLSTMV2, when=on(FULL_FLOATS, port=1))

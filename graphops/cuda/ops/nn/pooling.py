@@ -18,6 +18,7 @@ from graphops.steps.views.movement import clear
 from graphops.steps.views.windows import channels_last, slid_over
 from ops_registry import ops
 from ops_registry.core.dtypes import DType
+from ops_registry.core.sizes import maximum, minimum
 from ops_registry.math.reductions import value_range
 from ops_registry.nn.pooling import Pooling
 from ops_registry.nn.windows import Window
@@ -32,8 +33,8 @@ def _windows(op: Pooling, images: View) -> list[Window]:
     """Return the windows without the taps that never lie on an image, of which there may be any number."""
     trimmed = []
     for window in op.windows(images.shape[1:-1], op.spatial("ksize")):
-        first = max(0, window.before - (window.places - 1) * window.stride)
-        length = min(window.length, window.before + window.size) - first
+        first = maximum(0, window.before - (window.places - 1) * window.stride)
+        length = minimum(window.length, window.before + window.size) - first
         trimmed.append(window._replace(length=length, before=window.before - first))
     return trimmed
 

@@ -8,12 +8,13 @@ from graphops.cuda.tape.writer import GpuWriter
 from graphops.steps.buffers import View
 from graphops.steps.views.movement import spread
 from graphops.steps.views.windows import extent, overhangs, slid_over
+from ops_registry.core.sizes import maximum
 from ops_registry.nn.windows import Window
 
 
 def new_canvas(tape: GpuWriter, like: View, windows: Sequence[Window], value: float) -> tuple[View, View]:
     """Return images with margins for every window, all filled with `value`, and their part within the margins."""
-    sizes = [max(extent(window), window.before + window.size) for window in windows]
+    sizes = [maximum(extent(window), window.before + window.size) for window in windows]
     canvas = tape.allocate(like.buffer.dtype, (like.shape[0], *sizes, like.shape[-1])).view()
     spread(tape, tape.constant(np.array(value, like.buffer.dtype)), canvas)
     inner = canvas.indexed([slice(None), *(slice(window.before, window.before + window.size) for window in windows)])
@@ -39,7 +40,7 @@ def sources(tape: GpuWriter, results: View, windows: Sequence[Window]) -> View:
     spans = [(window.length - 1) * window.dilation for window in windows]
     spaced = [
         Window(
-            max(0, (window.places - 1) * window.stride + 1),
+            maximum(0, (window.places - 1) * window.stride + 1),
             window.before + window.size,
             window.length,
             1,
