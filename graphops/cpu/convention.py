@@ -39,21 +39,23 @@ FRAME_WORDS = 16  # Two cache lines apart, threads do not disturb each other.
 
 # A workspace's settings, which all its frames share. Another thread may set CANCEL, and a kernel that watches it then
 # gives up. The walk IS_DETACHED if it need not return to Python promptly. WALK and SHARE are native functions.
-CANCEL, IS_DETACHED, THREADS, POOL, WALK, SHARE = range(6)
+# A device with memory of its own has a command QUEUE.
+CANCEL, IS_DETACHED, THREADS, POOL, WALK, SHARE, QUEUE = range(7)
 # How a call starts: at which step, with which slots, and with how many inputs, which should have the ARRAY_TYPE.
 # The bytes of an element of each array follow.
-FIRST_STEP, FIRST_SLOTS, INPUT_COUNT, ARRAY_TYPE, ITEMSIZES = range(6, 11)
+FIRST_STEP, FIRST_SLOTS, INPUT_COUNT, ARRAY_TYPE, ITEMSIZES = range(7, 12)
 
 REGISTERS = tapes.FIRST_FREE
 """The slot of a program's first register."""
 
-# A cell. A buffer is two words, its address and its capacity. A list has a second one, for its table of entries.
+# A cell. A buffer is two words, its address and its capacity. The first is in the device's memory.
+# The second is always in the host's, and is for a list's table of entries or for a tensor that is ON_HOST.
 KIND, ADDRESS, NBYTES, SOURCE, BUFFER, CAPACITY, TABLE, TABLE_CAPACITY, RANK, SIZES = range(10)
 CELL_WORDS = SIZES + MAX_RANK
 
 # The tensor of a cell lies in its OWN buffer; or is the input or constant number SOURCE, which is GIVEN for the whole
-# call; or is an array that is HELD by Python for this cell; or is a LIST.
-OWN, GIVEN, HELD, LIST = range(4)
+# call; or is an array that is HELD by Python for this cell; or is a LIST; or is some integers ON_HOST.
+OWN, GIVEN, HELD, LIST, ON_HOST = range(5)
 MISSING = -1
 """The rank of a variable that has no value."""
 
@@ -64,10 +66,13 @@ MISSING = -1
 # - SHORT: a buffer is too small.
 # - UNTRACED: no variant of a segment suits its inputs.
 # - HOSTED: a step needs Python.
+# - FULL: the command queue has no room.
+# - REMOTE: the walker must read the tensor of the WANTED_CELL, which only another device has.
 # - COMMITTING: the next steps overwrite variables.
 # - FOREIGN: an input is no NumPy array, so the walk has not started.
 # - RESHAPED: the walk is done, but the results are not just the arrays that the caller has made for them.
-DONE, RESHAPED, PAUSED, LONG, ALONE, SHORT, UNTRACED, HOSTED, COMMITTING, FOREIGN, FAULT, CANCELLED, CRASHED = range(13)
+DONE, RESHAPED, PAUSED, LONG, ALONE, SHORT, UNTRACED, HOSTED, FULL, REMOTE, COMMITTING, FOREIGN = range(12)
+FAULT, CANCELLED, CRASHED = range(12, 15)
 
 SLICE_COST = 4_000_000_000
 """The work after which the walker pauses, so that Python sees Ctrl-C; a cost of 1 is about a picosecond."""

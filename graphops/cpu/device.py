@@ -1,11 +1,13 @@
 """The CPU, as the runtime sees it."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 
 from graphops.cpu.ops.dispatch import BINDERS, LOWERINGS, Bind
 from graphops.cpu.processors import usable_processors
 from graphops.cpu.tape.encoder import TapeEncoder
 from graphops.cpu.tape.engine import Engine
+from graphops.cpu.tape.queueing import encode_enqueuing
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import current_target
 from graphops.cpu.threads.pool import MAX_THREADS
@@ -16,6 +18,7 @@ from graphops.passes.fusion.borders import fuse_borders
 from graphops.passes.fusion.elementwise import fuse_elementwise
 from graphops.passes.fusion.epilogues import fuse_epilogues
 from graphops.steps.device import Device
+from graphops.steps.slots import Slots
 from graphops.steps.tape import Tape
 from graphops.steps.trace import Trace
 from ops_registry import Operation
@@ -67,6 +70,9 @@ class Cpu(Device):
 
     def encode(self, trace: Trace) -> Tape:
         return TapeEncoder(trace, self.engine).tape()
+
+    def encode_enqueuing(self, slots: Slots, operands: Sequence[int], commits: bool) -> list[int]:
+        return encode_enqueuing(self.engine, slots, operands, commits)
 
     def prepare(self) -> None:
         self.engine  # noqa: B018

@@ -31,7 +31,7 @@ def bind_jitted(kernel: ArrayKernel, op: Operation, tape: GpuWriter, *ports: Buf
             raise op.origin.blame(BrokenKernel(f"its GPU kernel cannot run: {type(error).__name__}: {error}")) from None
 
     if blocks := -(-reduce(maximum, counts) // driver.threads):
-        tape.add(launch, blocks, *(word for buffer in buffers for word in (buffer, *buffer.shape)))
+        tape.add(op.type, launch, blocks, *(word for buffer in buffers for word in (buffer, *buffer.shape)))
 
 
 def _flattened(ports: tuple[Any, ...]) -> Iterator[Buffer]:

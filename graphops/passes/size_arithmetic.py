@@ -62,6 +62,23 @@ def is_size_arithmetic(op: Operation) -> bool:
     return is_known and op.built_in and all(t.dtype.kind in "bi" for t in (*op.input_tensors, *op.output_tensors))
 
 
+def is_foldable(op: Operation) -> bool:
+    """Return whether a size program can compute a node for any values of its inputs, without pinning one."""
+    only_moves = op.moves_elements and all(port.name != "indices" for port in op.schema.inputs)
+    return is_size_arithmetic(op) and (only_moves or type(op) in (*_ELEMENTWISE, *_REDUCTIONS))
+
+
+def traced_sizes(op: Operation, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> list[Array] | None:
+    """Return the values of some size arithmetic as object arrays, unless an input has none or the node would fail."""
+    if any(spec.value is None for spec in inputs) or not all(map(is_bookkeeping, (*inputs, *outputs))):
+        return None
+    try:
+        results = [np.asarray(result, object) for result in _traced(op, inputs, outputs)]
+    except (ZeroDivisionError, ValueError):
+        return None
+    return results if results and all(map(_fits, results, outputs)) else None
+
+
 def compute_sizes(op: Operation, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> list[Array]:
     """Return the values of a node whose inputs have values, given the `outputs` of its shape rule.
 
@@ -70,14 +87,8 @@ def compute_sizes(op: Operation, inputs: Sequence[Spec], outputs: Sequence[Spec]
     if all(spec.value is not None for spec in outputs):
         return [spec.partial_value for spec in outputs]
     is_traced = any(spec.partial_value.dtype != spec.dtype for spec in inputs)
-    if is_traced and is_size_arithmetic(op) and all(map(is_bookkeeping, (*inputs, *outputs))):
-        try:
-            results = [np.asarray(result, object) for result in _traced(op, inputs, outputs)]
-        except (ZeroDivisionError, ValueError):  # The reference says what is wrong.
-            results = []
-        if results and all(_fits(result, spec) for result, spec in zip(results, outputs, strict=True)):
-            return results
-    return evaluate(op, [spec.array for spec in inputs])
+    results = traced_sizes(op, inputs, outputs) if is_traced and is_size_arithmetic(op) else None
+    return results or evaluate(op, [spec.array for spec in inputs])
 
 
 def _traced(op: Operation, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> Sequence[Any]:

@@ -15,7 +15,7 @@ from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredLoop
 from graphops.internal_ops.shape_check import Check
 from graphops.internal_ops.state import HasValue
 from graphops.passes.effects import effect_order
-from graphops.passes.size_arithmetic import is_bookkeeping, is_size_arithmetic
+from graphops.passes.size_arithmetic import is_bookkeeping, is_foldable, is_size_arithmetic
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
 from ops_registry.core import dtypes
@@ -115,6 +115,18 @@ def values_needed(op: Operation, place: Placement) -> Iterator[Tensor]:
 def shape_determining(places: Mapping[Operation, Placement], inputs: Iterable[Tensor]) -> set[Tensor]:
     """Return the `inputs` whose values decide the shapes of some nodes."""
     return {tensor for op, place in places.items() for tensor in values_needed(op, place)}.intersection(inputs)
+
+
+def foldable(places: Mapping[Operation, Placement], inputs: Iterable[Tensor]) -> set[Operation]:
+    """Return the nodes with kernels that a size program could compute, if it were told the values of small `inputs`."""
+    known, found = {tensor for tensor in inputs if is_bookkeeping(tensor.spec)}, set()
+    for op, place in places.items():
+        is_known = all(tensor in known or isinstance(tensor.op, ops.Const) for tensor in op.input_tensors)
+        if place is Placement.TAPE and is_known and is_foldable(op):
+            found.add(op)
+        if place is Placement.BINDING or op in found:
+            known.update(op.output_tensors)
+    return found
 
 
 def assign_stages(

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from ctypes import memmove
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from graphops.passes.device import DeviceDescription
 from graphops.steps.buffers import Buffer, constant_buffer
 from graphops.steps.dispatch import Bind
 from graphops.steps.memory import address_of, aligned_empty, array_at
+from graphops.steps.slots import Slots
 from graphops.steps.tape import Tape
 from graphops.steps.trace import Trace
 from graphops.steps.writer import Listener, Writer
@@ -25,6 +27,18 @@ class Editable(Protocol):
     def version(self) -> Hashable: ...
 
 
+class CommandQueue(Protocol):
+    """Where the walker puts the work for a device that has its own memory. `convention.py` has the layout."""
+
+    address: int
+
+    def flush(self) -> None:
+        """Start all the work that is queued, and raise the first fault that it reports."""
+
+    def make_room(self) -> None:
+        """Flush, and then have as much room as the walker has asked for."""
+
+
 class Device(DeviceDescription, ABC):
     """One session's use of a processor, beyond what the passes ask of it.
 
@@ -32,6 +46,7 @@ class Device(DeviceDescription, ABC):
     """
 
     may_fork = False  # whether independent loops may run side by side
+    folds_integers = False  # whether size programs do all the arithmetic on integers that the host happens to know
 
     def __init__(self) -> None:
         self.arenas: list[Any] = []  # of finished calls
@@ -65,6 +80,14 @@ class Device(DeviceDescription, ABC):
         """Start to compile the kernels that every program needs."""
         self.host.prepare()
 
+    def new_queue(self) -> CommandQueue | None:
+        """Return a queue for one workspace, unless the walker calls this device's kernels itself."""
+        return None
+
+    def encode_enqueuing(self, slots: Slots, operands: Sequence[int], commits: bool) -> list[int]:
+        """Return the walker's steps for a tape that only goes on a queue."""
+        return self.host.encode_enqueuing(slots, operands, commits)
+
     def constant(self, array: Array) -> Buffer:
         """Return the buffer of a row-major array that many traces may name."""
         return constant_buffer(array)
@@ -74,9 +97,21 @@ class Device(DeviceDescription, ABC):
         memory = aligned_empty((nbytes,), np.dtype(np.uint8), nbytes)
         return memory, address_of(memory)
 
+    def locate(self, array: Array) -> tuple[Any, int]:
+        """Return what keeps a row-major array where tapes can read it, and that address."""
+        return None, address_of(array)
+
+    def move(self, target: int, source: int, nbytes: int) -> None:
+        """Copy between two addresses in memory from `allocate`."""
+        memmove(target, source, nbytes)
+
     def view(self, memory: Any, spec: Spec) -> Array:
         """Return an array that takes over memory from `allocate`."""
         return np.ndarray(spec.concrete_shape, spec.dtype, memory)
+
+    def copy_of(self, address: int, spec: Spec) -> Array:
+        """Return a copy, on this device, of the array at an address."""
+        return self.read(address, spec)
 
     def read(self, address: int, spec: Spec) -> Array:
         """Return a copy, on the host, of the array at an address."""

@@ -93,6 +93,7 @@ class Instruction:
     operands: Sequence[Register]
     fallback: Host
     settings: Sequence[int] = ()
+    integers: Sequence[Register] = ()  # the inputs whose elements it reads, where it only moves the others'
 
     @property
     def inputs(self) -> Sequence[Register]:

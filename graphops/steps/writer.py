@@ -86,7 +86,7 @@ class Writer(ABC):
         sizes, is_free = list(map(self._sizes.input, dims)), self.traces_sizes and value is None
         shape = tuple([s if is_free and k is None and s >= 2 else int(s) for s, k in zip(sizes, known, strict=True)])
         fixed = None
-        if value is not None and self.traces_sizes and _can_be_traced(value):
+        if value is not None and self.traces_sizes and can_be_traced(value):
             sizes += (elements := [self._element(number, given.dtype) for number in value.ravel().tolist()])
             value = np.array(elements, object).reshape(dims)
         elif value is not None:
@@ -220,7 +220,8 @@ class Writer(ABC):
         return self._tables[key]
 
 
-def _can_be_traced(value: Array) -> bool:
+def can_be_traced(value: Array) -> bool:
+    """Return whether a size program can take the elements of an input."""
     if value.dtype.kind not in "bi" or value.size > MAX_TRACKED_SIZE:
         return False
     return all(abs(number) < LIMIT for number in value.ravel().tolist())

@@ -16,7 +16,6 @@ from graphops import functional as F
 from graphops.cuda.arrays.device_array import DeviceArray
 from graphops.cuda.compiler.dialect import IS_SIMULATED, cuda
 from graphops.extend import Input, Operation, kernel_for, output, port
-from graphops.runtime.loops import unrolling
 from graphops.testing import CheckError, check_op
 
 

@@ -17,6 +17,7 @@ from ops_registry.core import Array, Spec, dtypes
 class GpuKernel(NamedTuple):
     """`launch` takes the numbers of blocks and of their threads, and then a number for each parameter."""
 
+    name: str
     launch: Callable[..., None]
     parameters: list[Parameter]
 
@@ -50,7 +51,7 @@ class Driver(ABC):
         spelled = ((key, dtypes.name_of(v) if isinstance(v, np.dtype) else v) for key, v in options.items())
         if (design := Design(name, self.side, tuple(spelled))) not in self.kernels:
             with self.in_use():
-                self.kernels[design] = GpuKernel(self._launcher(design), build(design)[1])
+                self.kernels[design] = GpuKernel(name, self._launcher(design), build(design)[1])
         return self.kernels[design]
 
     @abstractmethod

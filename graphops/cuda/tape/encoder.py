@@ -13,7 +13,6 @@ import numpy as np
 
 from graphops.cuda.arrays.device_array import DeviceArray
 from graphops.cuda.driver.interface import Driver
-from graphops.cuda.tape.writer import Interruption
 from graphops.steps import convention as c
 from graphops.steps.buffers import Block, Location
 from graphops.steps.device import Device
@@ -61,10 +60,6 @@ class GpuTape(Tape):
     def nbytes(self) -> int:
         return super().nbytes + self.constants.nbytes
 
-    @property
-    def interrupts(self) -> bool:
-        return any(isinstance(launch.step.kernel, Interruption) for launch in self.launches)
-
 
 class GpuEncoder(TraceEncoder):
     def __init__(self, trace: Trace, driver: Driver, host: Device) -> None:
@@ -86,7 +81,7 @@ class GpuEncoder(TraceEncoder):
         return tape
 
     def _encode_steps(self) -> list[int]:
-        """A tape closes the queue if a fault's message would show memory that later commands may overwrite."""
+        """A tape closes the queue if the host acts in it, or a fault's message shows memory that is used again."""
         trace, slots = self.trace, self.slots
         held = [trace.root(block) for step in self._steps for block in step.held]
         for block in held:
@@ -97,7 +92,8 @@ class GpuEncoder(TraceEncoder):
         for position, result in enumerate(trace.results, len(trace.inputs)):
             if result.has_value:
                 known += position, slots.table(result.integers, result.dtype.itemsize)
-        header = [self._number, len(slots.values), not all(block.is_constant for block in held)]
+        closes = any(step.kernel.waits for step in self._steps) or not all(block.is_constant for block in held)
+        header = [self._number, len(slots.values), closes]
         operands = [*header, len(read), len(known), len(self._words), *read, *known, *self._words]
         return self._host.encode_enqueuing(slots, operands, any(isinstance(step, Commit) for step in trace.steps))
 

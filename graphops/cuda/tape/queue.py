@@ -44,7 +44,7 @@ class _Batch:
         for tape, words in _parsed(commands):
             count += len(tape.launches) if tape else 1
             if tape:
-                self.may_record = self.may_record and not tape.interrupts
+                self.may_record &= not any(launch.step.kernel.waits for launch in tape.launches)
                 checking = (position for position, launch in enumerate(tape.launches) if launch.step.fault)
                 self.checks += [_Check(words[c.COMMAND], position, words[c.COMMAND_SLOTS]) for position in checking]
         self.may_record &= count > 1
@@ -120,7 +120,7 @@ class GpuQueue:
                 continue
             arguments = words[c.COMMAND_ARGUMENTS :]
             for launch in tape.launches:
-                yield launch.step.kernel, launch.bound(arguments, fault, self._staging.address)
+                yield launch.step.kernel.call, launch.bound(arguments, fault, self._staging.address)
                 fault += 8 * FAULT_WORDS * bool(launch.step.fault)
 
     def _check(self, batch: _Batch) -> None:

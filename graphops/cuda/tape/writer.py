@@ -22,19 +22,20 @@ def walk(shape: Sequence[int], *strides: Sequence[int]) -> list[int]:
     return layout_table(shape, *strides, *[(0,) * len(shape)] * (3 - len(strides)))
 
 
-class Interruption(NamedTuple):
-    """The kernel of a step that the host takes once the GPU has caught up."""
+def _numbered(arguments: Sequence[Any]) -> dict[str, Any]:
+    return {f"argument{position}": value for position, value in enumerate(arguments)}
 
-    driver: Driver
-    action: Callable[[], None]
 
-    def __call__(self) -> None:
-        self.driver.wait()
-        self.action()
+class Action(NamedTuple):
+    """The kernel of a GPU's step: a function that takes its arguments in order. A graph cannot hold one that `waits`."""
+
+    name: str
+    call: Callable[..., None]
+    waits: bool = False
 
 
 class GpuWriter(Writer):
-    """Collects the steps of a trace for a GPU. The kernel of each is a function, which takes its arguments in order."""
+    """Collects the steps of a trace for a GPU."""
 
     faults_wait, may_fork = True, False
 
@@ -42,9 +43,9 @@ class GpuWriter(Writer):
         super().__init__()
         self.driver = driver
 
-    def add(self, action: Callable[..., None], *arguments: Any) -> None:
+    def add(self, name: str, action: Callable[..., None], *arguments: Any) -> None:
         """Add a step that calls `action`, with an address for each Buffer, View, or list of integers."""
-        self._add(action, {str(position): value for position, value in enumerate(arguments)})
+        self._add(Action(name, action), _numbered(arguments))
 
     def call(self, kernel: GpuKernel, units: int, fault: Fault = "", /, **arguments: Any) -> None:
         """Add a launch with a thread for each of `units`. A kernel that checks its data gets a slot as `fault`."""
@@ -60,13 +61,14 @@ class GpuWriter(Writer):
         if arguments.keys() != set(names):
             raise TypeError(f"the kernel takes {names}, not {list(arguments)}")
         grid = {"grid_size": minimum(blocks, self.driver.most_blocks), "block_size": threads}
-        self._add(kernel.launch, grid | {name: arguments[name] for name in names}, fault)
+        self._add(Action(kernel.name, kernel.launch), grid | {name: arguments[name] for name in names}, fault)
 
-    def interrupt(self, action: Callable[[], None]) -> None:
+    def interrupt(self, action: Callable[..., None], *integers: int) -> None:
         """Add a step that the host takes once the GPU has caught up. Such a tape is not replayed in a graph."""
-        self._steps.append(Launch(Interruption(self.driver, action), 1, 0, {}, self.origin))
+        self._steps.append(Launch(Action("wait", self.driver.wait, waits=True), 1, 0, {}, self.origin))
+        self._steps.append(Launch(Action("host", action), 1, 0, _numbered(integers), self.origin))
 
-    def _add(self, action: Callable[..., None], arguments: dict[str, Any], fault: Fault = "") -> None:
+    def _add(self, action: Action, arguments: dict[str, Any], fault: Fault = "") -> None:
         if self.listener:
             self.listener.note(arguments.values())
         placed = {name: self._argument(value) for name, value in arguments.items()}

@@ -1,6 +1,6 @@
 """A Cell: where a register's tensor is described to the walker, with the memory that it owns."""
 
-from ctypes import addressof, c_int64, memmove
+from ctypes import addressof, c_int64
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ops_registry.core.dtypes import DType
 from ops_registry.core.limits.memory import LARGE_BYTES, require_memory
 
 _Words = c_int64 * c.CELL_WORDS
+_BYTE = np.dtype(np.uint8)
 _SMALLEST_BUFFER = 256
 
 WORTH_TAKING = 256 << 10
@@ -21,7 +22,10 @@ WORTH_TAKING = 256 << 10
 
 
 class Cell:
-    """`cpu/convention.py` has the layout of its `words`. `memory` owns each buffer, by the position of its address."""
+    """`cpu/convention.py` has the layout of its `words`. `memory` owns each buffer, by the position of its address.
+
+    It also keeps alive a device's copy of an array that the cell stands for, under the position ADDRESS.
+    """
 
     __slots__ = ("_expected", "address", "held", "memory", "words")
 
@@ -41,20 +45,31 @@ class Cell:
     def shape(self) -> tuple[int, ...]:
         return tuple(self.words[c.SIZES : c.SIZES + self.words[c.RANK]])
 
-    def describe(self, array: Array | MissingValue, kind: int, source: int = 0) -> None:
-        """Stand for a row-major array, which something else keeps alive."""
+    def describe(self, array: Array | MissingValue, kind: int, source: int, device: Device | None) -> None:
+        """Stand for a row-major array, which something else keeps alive. Without a device, only Python can read it."""
         words = self.words
         words[c.KIND], words[c.SOURCE] = kind, source
         if isinstance(array, MissingValue):
             words[c.RANK] = c.MISSING
             return
-        words[c.ADDRESS] = 0 if array.dtype.hasobject else address_of(array)
+        self.memory[c.ADDRESS], words[c.ADDRESS] = (
+            device.locate(array) if device and not array.dtype.hasobject else (None, 0)
+        )
         words[c.NBYTES], words[c.RANK] = array.nbytes, array.ndim
         words[c.SIZES : c.SIZES + array.ndim] = array.shape
 
-    def hold(self, array: Array | MissingValue) -> None:
-        self.held = array
-        self.describe(array, c.HELD)
+    def let_go(self) -> None:
+        """Stop keeping alive an array that it has stood for."""
+        self.held = self.memory[c.ADDRESS] = None
+
+    def fetch(self, device: Device) -> None:
+        """Move its tensor from a device's own memory to the host's."""
+        words = self.words
+        elements = device.read(words[c.ADDRESS], Spec(_BYTE, (words[c.NBYTES],)))
+        if elements.nbytes > words[c.TABLE_CAPACITY]:
+            self.grow(c.TABLE, elements.nbytes, device, 0, is_exact=False)
+        device.host.move(words[c.TABLE], address_of(elements), elements.nbytes)
+        words[c.KIND], words[c.ADDRESS] = c.ON_HOST, words[c.TABLE]
 
     def grow(self, buffer: int, nbytes: int, device: Device, pending: int, is_exact: bool) -> None:
         """Make a buffer hold at least `nbytes`. Only a list's keeps its contents.
@@ -66,23 +81,28 @@ class Cell:
             nbytes = max(nbytes, old + (old if old < LARGE_BYTES else old // 4), self._expected * (buffer == c.BUFFER))
         if words[c.KIND] != c.LIST:
             self.memory[buffer], words[buffer + 1], old = None, 0, 0
-        require_memory(nbytes + pending, "the run")
-        memory, address = (device if buffer == c.BUFFER else device.host).allocate(nbytes)
-        memmove(address, words[buffer], old)
+        if (device := device if buffer == c.BUFFER else device.host) is device.host:
+            require_memory(nbytes + pending, "the run")
+        memory, address = device.allocate(nbytes)
+        if old:
+            device.move(address, words[buffer], old)
         self.memory[buffer], words[buffer], words[buffer + 1] = memory, address, nbytes
 
     def take(self, dtype: DType, device: Device, is_last_use: bool) -> Array:
-        """Return the tensor in its own buffer as an array that shares nothing with the cell."""
+        """Return the tensor in one of its own buffers as an array that shares nothing with the cell."""
         words, spec = self.words, Spec(dtype, self.shape)
         if not words[c.NBYTES]:
             return np.empty(self.shape, dtype)
-        if is_last_use and words[c.NBYTES] >= max(WORTH_TAKING, words[c.CAPACITY] // 2):
-            self._expected, words[c.CAPACITY] = min(words[c.NBYTES], LARGE_BYTES), 0
+        if words[c.KIND] == c.ON_HOST:
+            device = device.host
+        elif is_last_use and words[c.NBYTES] >= max(WORTH_TAKING, words[c.CAPACITY] // 2):
+            self._expected, words[c.BUFFER], words[c.CAPACITY] = min(words[c.NBYTES], LARGE_BYTES), 0, 0
             return device.view(self.memory.pop(c.BUFFER), spec)
-        require_memory(words[c.NBYTES], spec)
-        return device.read(words[c.ADDRESS], spec)
+        if device is device.host:
+            require_memory(words[c.NBYTES], spec)
+        return device.copy_of(words[c.ADDRESS], spec)
 
     def clear(self) -> None:
         """Let go of all memory."""
         self.memory, self.held = {}, None
-        self.words[c.KIND] = self.words[c.CAPACITY] = self.words[c.TABLE_CAPACITY] = 0
+        self.words[c.KIND] = self.words[c.BUFFER] = self.words[c.CAPACITY] = self.words[c.TABLE_CAPACITY] = 0

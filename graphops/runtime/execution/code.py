@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 from graphops.cpu.device import Cpu
 from graphops.cpu.tape.engine import Engine
 from graphops.cpu.tape.program_encoder import ProgramEncoder
+from graphops.cpu.tape.queueing import QueueingEncoder
 from graphops.steps.device import Device
 from graphops.steps.ir import Register, Steps
 from graphops.steps.liveness import last_positions
@@ -41,6 +42,11 @@ class Code:
     def engine(self) -> Engine:
         return cast(Cpu, self.device.host).engine
 
+    @property
+    def is_queued(self) -> bool:
+        """Whether the walker puts the work on a command queue, for a device with memory of its own."""
+        return self.device is not self.device.host
+
     @cached_property
     def given(self) -> list[Array]:
         """The constants, which cells number after the inputs."""
@@ -49,7 +55,7 @@ class Code:
     @cached_property
     def encoded(self) -> ProgramEncoder:
         """This waits for the kernels that the steps name, so it is put off until the first run."""
-        return ProgramEncoder(self.steps, len(self.registers), self.engine)
+        return (QueueingEncoder if self.is_queued else ProgramEncoder)(self.steps, len(self.registers), self.engine)
 
     @cached_property
     def last_positions(self) -> dict[Register, int]:

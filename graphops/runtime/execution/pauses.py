@@ -7,6 +7,7 @@ from ctypes import POINTER, c_int64, cast
 from functools import partial
 from itertools import chain, repeat, takewhile
 from operator import call, setitem
+from threading import current_thread, main_thread
 from typing import Any, TypeAlias
 
 from graphops.cpu import convention as c
@@ -45,13 +46,19 @@ class PausedCall:
             check_deadline()
             if status == c.COMMITTING:
                 assert commit is not None
-                status = self._commit_and_walk(commit)
+                status = self._commit_and_flush(commit) if self._workspace.queue else self._commit_and_walk(commit)
             elif status == c.FOREIGN:
                 self._registers.describe_inputs()
                 status = self._walk()
             else:
                 status = self._walk_detached() if self._serve(self._workspace.frame) else self._walk()
+        self._flush()
         return self._registers.results()
+
+    def _flush(self) -> None:
+        """Start any work that is queued. That must precede whatever reads or frees the memory that it uses."""
+        if self._workspace.queue:
+            self._workspace.queue.flush()
 
     def _serve(self, frame: _Words) -> bool:
         """Do what a frame has stopped for, or its branches have. Return whether a long step is next."""
@@ -63,15 +70,24 @@ class PausedCall:
         elif status == c.SHORT:
             self._grow(frame)
         elif status == c.UNTRACED:
+            self._flush()
             self._add_variant(frame)
         elif status == c.HOSTED:
+            self._flush()
             self._run_on_host(frame)
+        elif status == c.FULL:
+            assert self._workspace.queue is not None
+            self._workspace.queue.make_room()
+        elif status == c.REMOTE:
+            self._flush()
+            self._workspace.cells[frame[c.WANTED_CELL]].fetch(self._code.device)
         elif status >= c.FAULT:
             raise self._error(frame)
         return bool(status == c.LONG)
 
     def _position(self, frame: _Words) -> int:
-        return int(frame[c.STEP] - self._workspace.settings[c.FIRST_STEP]) // 8
+        """Return the position of the program's step that a frame is at, or within."""
+        return int((frame[c.CALLER] or frame[c.STEP]) - self._workspace.settings[c.FIRST_STEP]) // 8
 
     def _free_finished(self) -> None:
         if self._workspace.holds_much:
@@ -82,6 +98,8 @@ class PausedCall:
         cell, key = workspace.cells.get(address, self._arena), (frame[c.STEP], address, buffer)
         if key in self._granted or any(step != key[0] for step, _, _ in self._granted):
             self._granted.clear()
+        if (buffer == c.BUFFER and cell.words[c.CAPACITY]) or workspace.holds_much:
+            self._flush()
         self._free_finished()
         is_placed = any(workspace.cell(register) is cell for register in self._code.placed)
         try:
@@ -107,9 +125,9 @@ class PausedCall:
         assert isinstance(step, Run)
         segment = step.segment
         if self._workspace.variants.get(first, {}).keys() >= set(segment.tapes):
-            inputs = zip(step.inputs, segment.inputs, strict=True)
+            inputs, valued = zip(step.inputs, segment.inputs, strict=True), segment.shape_determining | segment.folded
             segment.trace(
-                [self._registers.spec(register, tensor in segment.shape_determining) for register, tensor in inputs],
+                [self._registers.spec(register, tensor in valued) for register, tensor in inputs],
                 [number for number, register in enumerate(step.inputs) if register in step.dying],
                 [number for number, register in enumerate(step.outputs) if register in self._code.placed],
             )
@@ -166,6 +184,18 @@ class PausedCall:
         settings[c.IS_DETACHED] = False
         self._hire()
         return int(frame[c.STATUS])
+
+    def _commit_and_flush(self, commit: Commit) -> int:
+        """Commit, and launch the updates that are queued, on a thread where no signal handler runs."""
+
+        def launch() -> None:
+            commit()
+            self._flush()
+
+        without_a_fork(partial(run_uninterrupted, launch) if current_thread() is main_thread() else launch)
+        frame = self._workspace.frame
+        frame[c.STEP] += 8 * _at(frame[c.STEP])[c.LENGTH]
+        return self._walk()
 
 
 def _at(address: int) -> _Words:

@@ -19,7 +19,7 @@ class Program:
     def __init__(self, code: Code) -> None:
         self.code, self._arenas = code, code.device.arenas
         self._idle: list[Workspace] = []
-        self._is_direct = all(result.placed for result in code.results)
+        self._is_direct = all(result.placed for result in code.results) and not code.is_queued
         self._traced = [step.segment for step in all_steps(code.steps) if isinstance(step, Run)]
         self._editable = list({kernel for segment in self._traced for kernel in segment.editable})
         self._versions: list[object] = []

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from graphops.cpu import convention as c
 from graphops.runtime.execution.cells import Cell
 from graphops.runtime.execution.lists import as_handle
@@ -11,6 +13,8 @@ from graphops.runtime.state.values import MissingValue
 from graphops.steps.ir import Register
 from ops_registry.core import Array, Spec
 from ops_registry.core.limits.memory import checked_copy
+
+_OWNED = c.OWN, c.ON_HOST
 
 
 class Registers:
@@ -23,14 +27,14 @@ class Registers:
     def describe_inputs(self) -> None:
         """Fill the cells of the inputs, which native code does itself if they are all NumPy arrays."""
         for register, array in zip(self._code.registers, self._inputs, strict=False):
-            self._workspace.cell(register).describe(array, c.GIVEN, register.number)
+            self._holders.add(self._workspace.describe(register, array, c.GIVEN, register.number))
 
     def peek(self, register: Register, is_last_use: bool = False) -> Any:
         """Return a register's array, which may be shared but will not change, or else its MissingValue."""
         cell = self._workspace.cell(register)
         if cell.words[c.KIND] == c.LIST:  # It stays in Python, where all that have its handle see one TensorArray.
             self.write(register, as_handle(cell, self._code.device))
-        if (kind := cell.words[c.KIND]) == c.OWN:
+        if (kind := cell.words[c.KIND]) in _OWNED:
             return cell.take(register.dtype, self._code.device, is_last_use)
         if kind == c.GIVEN:
             source = cell.words[c.SOURCE]
@@ -46,13 +50,15 @@ class Registers:
         return value
 
     def spec(self, register: Register, with_value: bool) -> Spec:
+        """Return what is known of a register's tensor. It has a value only if the host has that."""
         cell = self._workspace.cell(register)
-        if with_value or cell.words[c.RANK] == c.MISSING:
-            return Spec(register.dtype, (value := self.read(register)).shape, value)
+        if (with_value and not (cell.words[c.ADDRESS] < 0 < cell.words[c.NBYTES])) or cell.words[c.RANK] == c.MISSING:
+            return Spec(register.dtype, (value := np.asarray(self.read(register))).shape, value)
         return Spec(register.dtype, cell.shape)
 
     def write(self, register: Register, array: Array) -> None:
-        (cell := self._workspace.cell(register)).hold(array)
+        cell = self._workspace.describe(register, array, c.HELD)
+        cell.held = array
         self._holders.add(cell)
         self._workspace.note_growth(cell)
 
@@ -66,7 +72,7 @@ class Registers:
                 result = self._placed_result(placed, array)
                 taken.update({register: result} if register == placed else {})
             else:
-                is_fresh = register not in taken and workspace.cell(register).words[c.KIND] == c.OWN
+                is_fresh = register not in taken and workspace.cell(register).words[c.KIND] in _OWNED
                 result = taken[register] = taken[register] if register in taken else self.read(register, True)
                 result = checked_copy(result) if is_private and not is_fresh else result
             if array is not None and result.shape != array.shape:
@@ -75,7 +81,9 @@ class Registers:
                 )
             arrays.append(result)
         for cell in self._holders:
-            cell.held = None
+            cell.let_go()
+        if workspace.queue:
+            workspace.restore_cells()
         if workspace.holds_much:
             workspace.free()
         return arrays

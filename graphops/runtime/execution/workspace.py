@@ -8,9 +8,11 @@ from math import prod
 import numpy as np
 
 from graphops.cpu import convention as c
+from graphops.cpu.tape.queueing import QueueingEncoder
 from graphops.cpu.threads.pool import POOL
 from graphops.runtime.execution.cells import WORTH_TAKING, Cell
 from graphops.runtime.execution.code import Code
+from graphops.runtime.state.values import MissingValue
 from graphops.steps import convention as tapes
 from graphops.steps.ir import Register
 from graphops.steps.memory import address_of, aligned_empty
@@ -32,13 +34,14 @@ class Workspace:
     def __init__(self, code: Code) -> None:
         self.code, encoded, engine = code, code.encoded, code.engine
         self.words, image = np.array(encoded.words, np.int64), encoded.slots.image()
-        self.slots, self.cells = image.data, dict[int, Cell]()
+        self.slots, self.cells, self.queue = image.data, dict[int, Cell](), code.device.new_queue()
         self.slots[tapes.SELF] = address_of(image)
         for slot in (*range(c.REGISTERS, c.REGISTERS + len(code.registers)), *encoded.arenas):
             cell = Cell()
             self.cells[cell.address], self.slots[slot] = cell, cell.address
+        self._first_cells = image[c.REGISTERS : c.REGISTERS + len(code.registers)].copy().data
         for source, (register, array) in enumerate(code.constants.items(), code.inputs):
-            self.cell(register).describe(array, c.GIVEN, source)
+            self.describe(register, array, c.GIVEN, source)
 
         itemsizes = [register.dtype.itemsize for register in code.registers[: code.inputs + len(code.placed)]]
         self.settings = settings = (c_int64 * (c.ITEMSIZES + len(itemsizes)))()
@@ -46,7 +49,8 @@ class Workspace:
         settings[c.SHARE] = engine.team.share.address if engine.team else 0
         settings[c.FIRST_STEP], settings[c.FIRST_SLOTS] = address_of(self.words), address_of(image)
         settings[c.INPUT_COUNT], settings[c.ITEMSIZES :] = code.inputs, itemsizes
-        settings[c.ARRAY_TYPE] = id(np.ndarray) if code.device is code.device.host else 0
+        settings[c.ARRAY_TYPE] = 0 if self.queue else id(np.ndarray)
+        settings[c.QUEUE] = self.queue.address if self.queue else 0
         self.frame = (c_int64 * c.FRAME_WORDS)()
         self.frame[c.SETTINGS], self.address = addressof(settings), addressof(self.frame)
 
@@ -57,6 +61,17 @@ class Workspace:
 
     def cell(self, register: Register) -> Cell:
         return self.cells[self.slots[c.REGISTERS + register.number]]
+
+    def describe(self, register: Register, array: Array | MissingValue, kind: int, source: int = 0) -> Cell:
+        """Have a register's cell stand for an array. That is copied to another device only if a native step may use it."""
+        encoded, cell = self.code.encoded, self.cell(register)
+        is_used = not isinstance(encoded, QueueingEncoder) or register in encoded.used
+        cell.describe(array, kind, source, self.code.device if is_used else None)
+        return cell
+
+    def restore_cells(self) -> None:
+        """Give each register its first cell again, so that the next call's commands have the same addresses."""
+        self.slots[c.REGISTERS : c.REGISTERS + len(self._first_cells)] = self._first_cells
 
     def link(self, first: int, variants: Sequence[Tape]) -> None:
         """Make these the variants whose list starts in the slot `first`. The walker tries the last one first."""

@@ -169,7 +169,6 @@ class _Recorder:
         self._work = 0, 0
         if recording.times_tapes:
             tape.may_fork = False
-            tape.traces_sizes &= isinstance(tape, TapeWriter)  # A GPU's switch is made by Python, with fixed amounts.
 
     def begin(self, op: Operation, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
         self._switch(record := self._recording.new_record(op), calls=1)
@@ -198,4 +197,4 @@ class _Recorder:
         if isinstance(tape, TapeWriter):
             watch.write_switch(tape, account, calls, *self._work)
         else:
-            cast("GpuWriter", tape).interrupt(partial(watch.switch, account, calls, *map(int, self._work)))
+            cast("GpuWriter", tape).interrupt(partial(watch.switch, account, calls), *self._work)

@@ -121,7 +121,13 @@ class _Builder:
         segment = PythonSegment([op], inputs, outputs, runners_for([op], self._planning))
         fallback = Host(segment, self.read(inputs, scope), self.read(outputs, scope))
         given = (scope[ports["flow_in"]] if "flow_in" in ports else self._registers.constant(_NO_FLOW) for _ in flows)
-        return [Instruction(kernel, registers, fallback, settings), *map(Assign, self.read(flows, scope), given)]
+        integers = [
+            scope[t] for name, t in ports.items() if t.dtype.kind == "i" and name not in ("item", "tensor", "value")
+        ]
+        return [
+            Instruction(kernel, registers, fallback, settings, integers),
+            *map(Assign, self.read(flows, scope), given),
+        ]
 
     def _branches(self, op: LoweredIf, inputs: Sequence[Register], outputs: Sequence[Register]) -> Steps:
         *branches, steps = (self._subgraph(op, name, op.captured(name, inputs), outputs) for name in op.subgraphs)
@@ -181,7 +187,7 @@ class _Builder:
     def _block(self, op: SequenceBlock, derived: Computation, scope: _Scope) -> Loop:
         is_outside = self._registers.new(_BOOL)
         inputs, outputs = self.read([op.index, op.bounds], scope), [*self._write([op.offset], scope), is_outside]
-        locate = Instruction("registers.locate", [*inputs, *outputs], Host(None, inputs, outputs))
+        locate = Instruction("registers.locate", [*inputs, *outputs], Host(None, inputs, outputs), integers=inputs)
         return Loop([locate], is_outside, self._steps(derived, scope))
 
     def _assign(self, targets: Sequence[Register], sources: Sequence[Register]) -> Steps:

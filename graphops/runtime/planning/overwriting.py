@@ -34,6 +34,7 @@ class _UpdatingSegment(TapeSegment):
         computation = updates.computation
         super().__init__(updates.places(), computation.inputs, computation.outputs, planning)
         self.outputs, self._variables = [], dict(zip(computation.outputs, updates.variables, strict=True))
+        self._foldable, self.folded = set(), set()  # A variable is overwritten by a kernel.
 
     def _write(self, writer: Writer, buffers: dict[Tensor, Buffer]) -> None:
         writer.commit()

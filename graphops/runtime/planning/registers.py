@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from graphops.cpu.tape import queueing
 from graphops.runtime.execution.code import Code, Result
 from graphops.runtime.execution.program import Program
 from graphops.runtime.planning.segments import constant_value
@@ -49,4 +50,6 @@ class RegisterFile:
         for step in all_steps(steps):
             if isinstance(step, Instruction) or (isinstance(step, Assign) and not step.is_move):
                 code.engine.instruction(step.kernel)
+        for kernel in queueing.KERNELS if code.is_queued else ():
+            code.engine.instruction(kernel)
         return Program(code)

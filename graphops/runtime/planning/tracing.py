@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from graphops.internal_ops.shape_check import Check
-from graphops.passes.size_arithmetic import compute_sizes
-from graphops.passes.staging import Placement, shape_determining, side_by_side
+from graphops.passes.size_arithmetic import compute_sizes, traced_sizes
+from graphops.passes.staging import Placement, foldable, shape_determining, side_by_side
 from graphops.runtime.context import Planning
 from graphops.runtime.planning.segments import Nodes
 from graphops.steps.buffers import Buffer
@@ -13,9 +13,9 @@ from graphops.steps.device import Editable
 from graphops.steps.dispatch import Bind
 from graphops.steps.tape import Tape
 from graphops.steps.trace import Trace
-from graphops.steps.writer import Writer
+from graphops.steps.writer import Writer, can_be_traced
 from ops_registry import GraphOpsError, InvalidArgumentError, Operation, Tensor
-from ops_registry.core import NotKnown, Spec
+from ops_registry.core import Array, NotKnown, Spec
 from ops_registry.core.inference import infer_outputs
 from ops_registry.core.limits.deadline import check_deadline
 
@@ -26,6 +26,7 @@ class TapeSegment(Nodes):
     """Scheduled nodes with their kernels. `tapes` has the variants that have been traced, the newest last.
 
     Its shapes all follow from those of its inputs, and from the values of the `shape_determining` ones.
+    Where a device folds integers, the values of the `folded` inputs spare some kernels, if the host has them.
     """
 
     def __init__(
@@ -46,6 +47,8 @@ class TapeSegment(Nodes):
                 self._binds[op] = device.choose_kernels(op)
                 self._needed.update(op.input_tensors)
         self.shape_determining = shape_determining(places, inputs)
+        self._foldable = foldable(places, inputs).intersection(self._binds) if device.folds_integers else set()
+        self.folded = {t for op in self._foldable for t in op.input_tensors}.intersection(inputs)
         self.editable: set[Editable] = {kernel for op in self._binds if (kernel := device.editable_kernel(op))}
         self.tapes: list[Tape] = []
 
@@ -67,9 +70,11 @@ class TapeSegment(Nodes):
         self.tapes = tapes
 
     def _traced(self, writer: Writer, inputs: Sequence[Spec], dying: Collection[int], placed: Collection[int]) -> Trace:
-        buffers = self._constants | {
-            t: writer.input(spec, t.shape) for t, spec in zip(self.inputs, inputs, strict=True)
-        }
+        buffers = dict(self._constants)
+        for tensor, spec in zip(self.inputs, inputs, strict=True):
+            is_free = writer.traces_sizes and spec.value is not None and can_be_traced(spec.value)
+            given = spec if is_free or tensor in self.shape_determining else Spec(spec.dtype, spec.shape)
+            buffers[tensor] = writer.input(given, tensor.shape)
         self._write(writer, buffers)
         return writer.finish([buffers[tensor] for tensor in self.outputs], dying, placed)
 
@@ -88,11 +93,14 @@ class TapeSegment(Nodes):
         if rule is not op:
             return
         if self._places[op] is Placement.BINDING:
-            values = zip(specs, compute_sizes(op, inputs, specs), strict=True)
-            outputs = [writer.computed(spec.dtype, value) for spec, value in values]
+            values: list[Array] | None = compute_sizes(op, inputs, specs)
+        else:
+            values = traced_sizes(op, inputs, specs) if op in self._foldable else None
+        if values is not None:
+            outputs = [writer.computed(spec.dtype, value) for spec, value in zip(specs, values, strict=True)]
         else:
             outputs = [self._allocate(writer, spec, t) for spec, t in zip(specs, op.output_tensors, strict=True)]
-        if op in self._binds:
+        if values is None and op in self._binds:
             self._place(op, outputs, buffers)
             writer.begin(op, inputs, outputs)
             self._binds[op](writer, *op.schema.by_input(inputs, op.attrs), *op.schema.by_output(outputs, op.attrs))

@@ -1,8 +1,9 @@
 """What the walker and the instructions do with cells, which hold the tensors of a program's registers."""
 
 from graphops.cpu import convention as c
-from graphops.cpu.dialect import Table, inline
+from graphops.cpu.dialect import Table, inline, outline
 from graphops.cpu.dialect.machine import address_of, at_address, copy_bytes_at, read_integer, write_integer
+from graphops.steps import convention as t
 
 
 @inline
@@ -53,9 +54,41 @@ def own(cell: Table, nbytes: int) -> None:
 
 
 @inline
+def own_on_host(cell: Table, nbytes: int) -> None:
+    """Say that a cell's tensor lies in its second buffer, where the walker can read it whatever the device."""
+    cell[c.KIND], cell[c.ADDRESS], cell[c.NBYTES] = c.ON_HOST, cell[c.TABLE], nbytes
+
+
+@inline
+def queue_of(frame: Table) -> Table:
+    return at_address(frame, at_address(frame, frame[c.SETTINGS])[c.QUEUE])  # type: ignore[no-any-return]
+
+
+@inline
+def stage(queue: Table, source: int, nbytes: int) -> int:
+    """Copy some of the host's bytes to the data of a queue, and return the address that they will have on its device."""
+    queue[t.DATA] = (queue[t.DATA] - nbytes) & -t.DATA_ALIGNMENT
+    copy_bytes_at(queue[t.DATA], source, nbytes)
+    return int(queue[t.DATA] + queue[t.TO_DEVICE])
+
+
+@outline
+def _enqueue_copy(queue: Table, target: int, source: int, nbytes: int) -> int:
+    if nbytes:
+        command = at_address(queue, queue[t.NEXT_COMMAND])
+        command[0], command[1], command[3] = t.COPY, target, nbytes
+        command[2] = source if source < 0 else stage(queue, source, nbytes)
+        queue[t.NEXT_COMMAND] += 8 * t.COPY_WORDS
+    return 0
+
+
+@inline
 def move_bytes(frame: Table, target: int, source: int, nbytes: int) -> None:
-    """Copy the elements of a tensor from one address to another."""
-    copy_bytes_at(target, source, nbytes)
+    """Copy the elements of a tensor to a cell's own buffer. On a device with a queue, `queue.prepare` has made room."""
+    if target < 0:
+        _enqueue_copy(queue_of(frame), target, source, nbytes)
+    else:
+        copy_bytes_at(target, source, nbytes)
     frame[c.BYTES_MOVED] += nbytes
 
 
@@ -94,9 +127,9 @@ def integer_in(cell: Table, index: int) -> int:
 
 
 @inline
-def put_integer(frame: Table, cell: Table, index: int, value: int, itemsize: int) -> None:
-    """Write an element of a bool, an int32 or an int64 tensor into a cell's own buffer."""
-    address = cell[c.BUFFER] + index * itemsize
+def put_integer(cell: Table, index: int, value: int, itemsize: int) -> None:
+    """Write an element of a bool, an int32 or an int64 tensor into a cell's second buffer."""
+    address = cell[c.TABLE] + index * itemsize
     if itemsize == 1:
         write_integer(address, value, 1)
     elif itemsize == 4:

@@ -17,6 +17,7 @@ from graphops.cpu.tape.kernels.cells import (
     move_bytes,
     operand,
     own,
+    own_on_host,
     put_integer,
     setting,
     trade,
@@ -31,10 +32,10 @@ def length(frame: Table) -> int:
     source, result = operand(frame, 0), operand(frame, 1)
     if source[c.KIND] != c.LIST:
         return c.HOSTED
-    if is_short(frame, result, c.BUFFER, 4):
+    if is_short(frame, result, c.TABLE, 4):
         return c.SHORT
-    put_integer(frame, result, 0, table_of(source)[t.SIZE], 4)
-    own(result, 4)
+    put_integer(result, 0, table_of(source)[t.SIZE], 4)
+    own_on_host(result, 4)
     result[c.RANK] = 0
     return c.DONE
 
@@ -98,15 +99,15 @@ def concatenate(frame: Table) -> int:
         shape[1], nbytes = shape[1] + entry[t.SHAPE + 1], nbytes + entry[t.ELEMENT_BYTES]
     if shape[0] == 0 or not allows(operand(frame, 3), shape):
         return c.HOSTED
-    if is_short(frame, result, c.BUFFER, nbytes) or is_short(frame, lengths, c.BUFFER, 8 * count):
+    if is_short(frame, result, c.BUFFER, nbytes) or is_short(frame, lengths, c.TABLE, 8 * count):
         return c.SHORT
     own(result, 0)
     for index in range(count):
         entry = entry_of(table, index)
         _extend(frame, result, source, entry)
-        put_integer(frame, lengths, index, entry[t.SHAPE + 1], 8)
+        put_integer(lengths, index, entry[t.SHAPE + 1], 8)
     copy_shape(result + c.RANK, shape)
-    own(lengths, 8 * count)
+    own_on_host(lengths, 8 * count)
     lengths[c.RANK], lengths[c.SIZES] = 1, count
     return c.DONE
 

@@ -2,7 +2,8 @@
 
 from graphops.cpu import convention as c
 from graphops.cpu.dialect import Table
-from graphops.cpu.tape.kernels.cells import copy_shape, fill, integer_in, is_short, operand, own, put_integer
+from graphops.cpu.dialect.machine import copy_bytes_at
+from graphops.cpu.tape.kernels.cells import copy_shape, fill, integer_in, is_short, operand, own_on_host, put_integer
 from graphops.cpu.tape.kernels.entries import prepare_change
 
 
@@ -14,6 +15,11 @@ def copy(frame: Table) -> int:
     if source[c.KIND] == c.GIVEN:
         target[c.KIND], target[c.SOURCE] = c.GIVEN, source[c.SOURCE]
         target[c.ADDRESS], target[c.NBYTES] = source[c.ADDRESS], source[c.NBYTES]
+    elif source[c.KIND] == c.ON_HOST:
+        if is_short(frame, target, c.TABLE, source[c.NBYTES]):
+            return c.SHORT
+        copy_bytes_at(target[c.TABLE], source[c.ADDRESS], source[c.NBYTES])
+        own_on_host(target, source[c.NBYTES])
     elif source[c.KIND] != c.OWN:
         return c.HOSTED
     elif is_short(frame, target, c.BUFFER, source[c.NBYTES]):
@@ -27,14 +33,14 @@ def copy(frame: Table) -> int:
 def locate(frame: Table) -> int:
     """Find an index within the int64 `bounds` of a block: give its int32 offset, and whether it lies outside."""
     index, bounds, offset, is_outside = operand(frame, 0), operand(frame, 1), operand(frame, 2), operand(frame, 3)
-    if is_short(frame, offset, c.BUFFER, 4) or is_short(frame, is_outside, c.BUFFER, 1):
+    if is_short(frame, offset, c.TABLE, 4) or is_short(frame, is_outside, c.TABLE, 1):
         return c.SHORT
     step = -1 if index[c.RANK] else integer_in(index, 0)  # The block's shape rule refuses one that is no scalar.
     first, end = integer_in(bounds, 0), integer_in(bounds, 1)
-    put_integer(frame, offset, 0, step - first, 4)
-    put_integer(frame, is_outside, 0, 0 if first <= step < end else 1, 1)
-    own(offset, 4)
-    own(is_outside, 1)
+    put_integer(offset, 0, step - first, 4)
+    put_integer(is_outside, 0, 0 if first <= step < end else 1, 1)
+    own_on_host(offset, 4)
+    own_on_host(is_outside, 1)
     offset[c.RANK] = is_outside[c.RANK] = 0
     return c.DONE
 

@@ -32,7 +32,7 @@ def suits(variant: Table, operands: Table, registers: Table) -> bool:
 @inline
 def _read_elements(variant: Table, entry: Table, cell: Table, slots: Table) -> bool:
     count, itemsize, address = entry[t.ELEMENTS], entry[t.ITEMSIZE], cell[c.ADDRESS]
-    if cell[c.NBYTES] != count * max(itemsize, 1):
+    if cell[c.NBYTES] != count * max(itemsize, 1) or address < 0:  # Another device has them.
         return False
     for element in range(count):
         if itemsize:

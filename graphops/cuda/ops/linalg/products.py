@@ -44,7 +44,7 @@ def multiply(tape: GpuWriter, a: Named, b: Named, out: Named) -> None:
         )
         if product := driver.blas.product(dtype, (batch, height, width, length), *strides):
             launch, integers = product
-            tape.add(launch, left, right, result, *integers)
+            tape.add("cublas", launch, left, right, result, *integers)
             return
     tile = REACH * driver.side
     tiles = batch * -(-height // tile) * -(-width // tile)
