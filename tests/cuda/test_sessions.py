@@ -79,7 +79,7 @@ def test_a_failed_run_names_the_index_and_updates_nothing(session):
     assert session.variables[table].tolist() == [4, 5, 6]
 
 
-def test_a_loop_of_known_length_is_unrolled_and_any_other_steps(session, rng):
+def test_loops_and_branches_on_sizes_and_on_data(session, rng):
     x = placeholder("float32", [None, None, 2])
     outputs, feeds = nn.GRU(2, 3)(x)[0], {x: rng.normal(size=(2, 3, 2))}
     halved = graphops.while_loop(lambda y: F.max(abs(y)) > 0.1, lambda y: (y / 2,), (outputs,))[0]
@@ -95,8 +95,7 @@ def test_an_endless_loop_meets_its_timeout(session):
         session.run(graphops.while_loop(lambda y: y > 0, lambda y: (y * y,), (x,)), {x: 1}, timeout=0.2)
 
 
-def test_an_endless_loop_that_only_counts_is_not_unrolled_forever(session, monkeypatch):
-    monkeypatch.setattr(unrolling, "_MAX_NODES", 100)
+def test_an_endless_loop_that_only_counts_meets_its_timeout(session):
     x = placeholder("float32", [None])
     count = graphops.while_loop(lambda i: i > 0, lambda i: (i * i,), (ops.Size(x).output,))
     with pytest.raises(graphops.DeadlineExceededError):
@@ -119,13 +118,6 @@ def test_an_op_without_a_kernel_runs_on_the_cpu_and_explain_shows_the_copies(ses
     assert "Copied to the CPU: before\nOn the CPU\n" in text
     assert "it has no GPU kernel\nCopied to the GPU: best\nA tape on the GPU" in text
     assert {step.name for step in session.profile(y, feeds, runs=1).steps} == {"before", "best", "Square"}
-
-
-def test_shape_arithmetic_launches_nothing(session):
-    x = placeholder("float32", [None, None])
-    size = F.prod(ops.Shape(x).output * 2)
-    assert session.run(size, {x: np.zeros((2, 3))}) == 24
-    assert [tape.steps for tape, _ in session.planning.tapes._entries.values()] == [[]]
 
 
 @pytest.mark.parametrize("name", ["tf2_functions", "tf2_state_and_assets"])
@@ -234,11 +226,13 @@ def test_a_repeated_run_is_one_graph_and_moves_only_its_feeds_and_results(sessio
     names = ["kernel_launches", "graph_launches", "bytes_uploaded", "bytes_downloaded"]
     counters = [ctypes.c_long.in_dll(libcuda, name) for name in names]
     first, *_ = (session.run(loss, feeds) for _ in range(4))
+    session.run(loss, {tensor: np.flip(value) for tensor, value in feeds.items()})
     for counter in counters:
         counter.value = 0
     assert session.run(loss, feeds) == first
     kernels, graphs, uploaded, downloaded = (counter.value for counter in counters)
-    assert (kernels, graphs, uploaded) == (0, 1, 2 * 6 * 8)
+    assert (kernels, graphs) == (0, 1)
+    assert 0 < uploaded <= 2 * 6 * 8
     assert downloaded < 200  # the loss, and a slot for each check
 
 

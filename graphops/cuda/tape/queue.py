@@ -61,6 +61,7 @@ class GpuQueue:
         self.address = addressof(self._header)
         self._memory, self._start = np.empty(0, _BYTE), 0
         self._staging: Allocation | None = None  # the GPU's copy of the memory
+        self._uploaded = np.empty(0, np.int64)  # the data that lies at the end of that
         self._batches: dict[bytes, _Batch] = {}  # the most recently used last
 
     def flush(self) -> None:
@@ -68,8 +69,7 @@ class GpuQueue:
         header = self._header
         if commands := self._memory[: header[c.NEXT_COMMAND] - self._start].tobytes():
             with self._driver.in_use():
-                if len(data := self._memory[header[c.DATA] - self._start :]):
-                    self._driver.upload(header[c.DATA] + header[c.TO_DEVICE] - c.REMOTE, data)
+                self._upload_data()
                 self._check(self._launch(commands))
         self._clear()
 
@@ -80,7 +80,7 @@ class GpuQueue:
         nbytes = len(self._memory)
         nbytes = max(min(_GROWTH * nbytes, _MOST_BYTES) if was_full else 0, _FIRST_BYTES, 1 << wanted.bit_length())
         if nbytes > len(self._memory):
-            self._batches, self._staging = {}, None
+            self._batches, self._staging, self._uploaded = {}, None, self._uploaded[:0]
             with self._driver.in_use():
                 self._staging = self._driver.pool.take(nbytes)
             self._memory = aligned_empty((nbytes,), _BYTE, nbytes)
@@ -91,6 +91,16 @@ class GpuQueue:
     def _clear(self) -> None:
         header = self._header
         header[c.NEXT_COMMAND], header[c.DATA], header[c.IS_CLOSED] = self._start, self._start + len(self._memory), 0
+
+    def _upload_data(self) -> None:
+        """Send one span, with all that differs from the last time. So tables go only when sizes change."""
+        header, old = self._header, self._uploaded
+        data = self._memory[header[c.DATA] - self._start :].view(np.int64)
+        changed = np.flatnonzero(data != old) if len(data) == len(old) else np.arange(len(data))
+        if len(changed):
+            first, end = int(changed[0]), int(changed[-1]) + 1
+            self._driver.upload(header[c.DATA] + header[c.TO_DEVICE] - c.REMOTE + 8 * first, data[first:end])
+            self._uploaded = data.copy()
 
     def _launch(self, commands: bytes) -> _Batch:
         """Commands are recorded as a graph when they are seen for the second time."""
