@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 from graphops.cpu.compiler.loader import finish_compiling
@@ -41,6 +42,7 @@ from ops_registry.core import Array, nest
 from ops_registry.core.limits.deadline import call_with_timeout
 
 _Request: TypeAlias = tuple[Plan, list[Feed]]
+_Report = TypeVar("_Report")
 _TAPE_SHARE = 1 / 16  # of `cache_bytes`
 
 
@@ -154,7 +156,7 @@ class Session:
         """
         if runs < 1:
             raise InvalidArgumentError(f"runs must be at least 1, not {runs}")
-        return call_with_timeout(timeout, lambda: measure(*self._recording(fetches, feeds, True), runs))
+        return call_with_timeout(timeout, lambda: self._inspect(partial(measure, runs=runs), fetches, feeds, True))
 
     def explain(
         self, fetches: Any, feeds: Mapping[Any, object] | None = None, *, timeout: float | None = None
@@ -170,7 +172,7 @@ class Session:
           StringToNumber  numbers  float32[2]  it works on strings
         In all: 1 segment, 0 nodes on kernels, 1 in Python, and an arena of 0 B.
         """
-        return call_with_timeout(timeout, lambda: explain(*self._recording(fetches, feeds, False)))
+        return call_with_timeout(timeout, lambda: self._inspect(explain, fetches, feeds, False))
 
     def warm_up(self, fetches: Any, feeds: Sequence[Any] = ()) -> list[GraphOpsError]:
         """Plan a request with all of its branches and loops, which compiles their kernels. It needs no values.
@@ -259,16 +261,18 @@ class Session:
             keys, values = list(nest.leaves(keys)), list(nest.at_leaves(keys, values))
         return resolve_feeds(self.graph, keys), values
 
-    def _recording(
-        self, fetches: Any, feeds: Mapping[Any, object] | None, times_tapes: bool
-    ) -> tuple[Recording, list[Array], State]:
+    def _inspect(
+        self, look: Callable[..., _Report], fetches: Any, feeds: Mapping[Any, object] | None, times_tapes: bool
+    ) -> _Report:
         state = self.clone().state
         wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
         arrays = [
             Feed(tensor, self.planning.device.accept).accept(value)
             for tensor, value in zip(tensors, values, strict=True)
         ]
-        return Recording(prune(tensors, wanted.tensors, wanted.targets), self.planning, times_tapes), arrays, state
+        computation = prune(tensors, wanted.tensors, wanted.targets)
+        with closing(Recording(computation, self.planning, times_tapes)) as recording:
+            return look(recording, arrays, state)
 
     def _plan(self, fetches: Fetches, feeds: tuple[Tensor, ...]) -> _Request:
         self._check_open()

@@ -1,7 +1,9 @@
 """Profiles and explanations. No test depends on how long anything takes."""
 
+import gc
 import json
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import graphops
 from graphops import ops
 from graphops.cpu.tape import stopwatch
 from graphops.runtime.inspection.work import flops
+from ops_registry.core.function import Function, FunctionBody
 
 X = np.ones((5, 3), np.float32)
 
@@ -170,6 +173,21 @@ def test_the_session_is_left_as_it_was(session, graph, look):
     np.testing.assert_array_equal(session.variables[total], twin.variables[total])
 
 
+@pytest.mark.parametrize("look", [graphops.Session.profile, graphops.Session.explain])
+def test_the_plan_is_freed_without_a_garbage_collection(session, x, look):
+    folded = ops.Neg(np.ones((1 << 20, 3), np.float32))  # Only the plan has these 12 MB.
+    fetches, feeds = ops.GatherV2(folded, ops.Size(x), 0), {x: X}
+    look(session, fetches, feeds)  # It loads the kernels.
+    gc.disable()
+    tracemalloc.start()
+    try:
+        look(session, fetches, feeds)
+        assert tracemalloc.get_traced_memory()[0] < 6 << 20
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+
+
 def test_mistakes_are_reported_as_by_run(session, x):
     endless = graphops.while_loop(lambda i: i < 7, lambda i: [i + 0], [0])
     with pytest.raises(graphops.DeadlineExceededError):
@@ -230,9 +248,14 @@ def test_an_explanation_shows_the_functions_of_a_loop(session, x, loop):
 
 
 def test_an_explanation_shows_only_the_branch_that_was_taken(session, x):
-    index = graphops.placeholder("int32", [])
-    branches = [lambda name=name: ops.Mul(x, x, name=name) for name in ("first", "second", "third")]
-    explanation = session.explain(graphops.switch_case(index, branches), {index: 1, x: X})
+    def branch(name):
+        with graphops.Graph():
+            given = graphops.placeholder("float32", [None, 3])
+            return Function.of(name, FunctionBody.of([given], [ops.Mul(given, given, name=name).as_tensor()]))
+
+    index, branches = graphops.placeholder("int32", []), [branch(name) for name in ("first", "second", "third")]
+    case = ops.StatelessCase(index, [x], Tout=["float32"], branches=branches)
+    explanation = session.explain(case, {index: 1, x: X})
     (node,) = (node for node in explanation.nodes if node.functions)
     assert [each and each.nodes[0].name for each in node.functions.values()] == [None, "second", None]
     assert (node.outputs, str(explanation).count("did not run")) == ("float32[5, 3]", 2)

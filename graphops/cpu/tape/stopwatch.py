@@ -61,7 +61,7 @@ class Stopwatch:
 
     def switch(self, account: Account, calls: int = 0, flops: int = 0, nbytes: int = 0) -> None:
         """Charge `account` from now on, and add to its calls. The `flops` and `nbytes` go to the account before it."""
-        self._slots[2:] = account.address, calls, flops, nbytes
+        self._slots[2:] = [account.address, calls, flops, nbytes]
         self._switch(_ARGUMENTS, self._slots, 0, 1, 0)
 
     def write_switch(self, tape: TapeWriter, account: Account, calls: int, flops: int, nbytes: int) -> None:

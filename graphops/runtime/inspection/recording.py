@@ -85,6 +85,10 @@ class Recording:
         self._plan.run(arrays, state)
         self.watch.switch(self.watch.idle)
 
+    def close(self) -> None:
+        """Free the plan and its weights now. It refers to this recording, so it would wait for a garbage collection."""
+        del self._plan, self.steps, self.watch
+
     def new_record(self, op: Operation, within: NodeRecord | None = None) -> NodeRecord:
         self.records.append(NodeRecord(op, self.watch.new_account(), within or self._enclosing.get(op)))
         return self.records[-1]
@@ -158,7 +162,7 @@ def _specs(arrays: Sequence[Array]) -> list[Spec]:
 class _Recorder:
     """Makes a record of each node of a trace as it is written.
 
-    To time them, it switches the stopwatch before each node's steps, and to the enclosing loop or branch after the last.
+    To time them, it switches the stopwatch before each node, and to the enclosing loop or branch after the last.
     Each switch charges the work of the node before it. That is in traced sizes, so it is right for every call.
     """
 
@@ -189,6 +193,7 @@ class _Recorder:
     def finish(self, finish: Callable[[], Trace]) -> Trace:
         if self._node:
             self._switch(self._node[0].within)
+        self._tape.listener = None  # The cycle would keep the trace's constants alive.
         return finish()
 
     def _switch(self, record: NodeRecord | None, calls: int = 0) -> None:
