@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from graphops.runtime.state.values import State
+from graphops.runtime.tape_budget import TapeBudget
 from graphops.steps.device import Device
 from ops_registry.core import Array
 from ops_registry.state.variables import VariableOp
@@ -15,7 +16,7 @@ class Planning:
     """What all the plans of a session and of its clones share."""
 
     device: Device
-    tape_bytes: int  # that the tapes of one segment may take
+    tapes: TapeBudget
     optimize: bool
     declared: Callable[[VariableOp], VariableOp]  # the graph's own node for a copy of one
     has_value: Callable[[VariableOp], bool]  # whether reading a variable that no run has set would succeed

@@ -39,9 +39,6 @@ class LruCache(Generic[Value]):
             while self.nbytes > self.limit and len(self) > 1:
                 self.nbytes -= self._entries.popitem(last=False)[1][1]
 
-    def values(self) -> list[Value]:
-        return [value for value, _ in list(self._entries.values())]
-
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()

@@ -29,6 +29,7 @@ from graphops.runtime.planning.plan import Plan
 from graphops.runtime.requests import Fetches, holds_nests, resolve_feeds
 from graphops.runtime.state.values import State
 from graphops.runtime.state.variables import Declarations, Initializers, Variables
+from graphops.runtime.tape_budget import TapeBudget
 from graphops.steps.device import Device
 from ops_registry import (
     FailedPreconditionError,
@@ -43,7 +44,7 @@ from ops_registry.core.limits.deadline import call_with_timeout
 
 _Request: TypeAlias = tuple[Plan, list[Feed]]
 _Report = TypeVar("_Report")
-_TAPE_SHARE = 1 / 16  # of `cache_bytes`
+_TAPE_SHARE = 1 / 16  # of the cache; tapes have their own part so that they never evict a plan
 
 
 class Session:
@@ -59,8 +60,8 @@ class Session:
 
     `device` is "cpu", or a GPU: "cuda", "cuda:1" and so on.
     `threads` is the most that one call uses; by default, the CPUs that affinity and cgroup limits allow.
-    Results do not depend on it. `cache_bytes` bounds the plans that are kept for later calls, with their packed
-    weights; the tapes of a segment take at most a sixteenth as much. Without `optimize` nothing is folded, merged or fused, which
+    Results do not depend on it. `cache_bytes` bounds the memory that is kept for later calls: plans
+    with their packed weights, and tapes. Without `optimize` nothing is folded, merged or fused, which
     helps to tell a kernel's fault from a rewrite's. `assets` is the one folder whose files the graph
     may read, such as the vocabulary of a table.
     """
@@ -80,11 +81,12 @@ class Session:
         if threads is not None and threads < 1:
             raise InvalidArgumentError(f"threads must be at least 1, not {threads}")
         self.graph, self.device, self.threads = graph, device, threads
-        self._plans: LruCache[_Request] = LruCache(cache_bytes)
+        tapes = TapeBudget(int(cache_bytes * _TAPE_SHARE))
+        self._plans: LruCache[_Request] = LruCache(cache_bytes - tapes.limit)
         self.declarations = Declarations(graph)
         processor = self._new_device()
         self._keep = None if processor is processor.host else processor.keep
-        planning = partial(Planning, processor, int(cache_bytes * _TAPE_SHARE), optimize, self.declarations.of)
+        planning = partial(Planning, processor, tapes, optimize, self.declarations.of)
         folder = None if assets is None else Path(assets).resolve()
         self.initializers = Initializers(folder, self._keep, partial(_run_initializer, planning))
         self.planning = planning(self.initializers.has_value)
@@ -200,7 +202,7 @@ class Session:
     @property
     def cached_bytes(self) -> int:
         """An estimate of the memory that plans and tapes now hold."""
-        return self._plans.nbytes + sum(plan.tape_bytes for plan, _ in self._plans.values())
+        return self._plans.nbytes + self.planning.tapes.nbytes
 
     def close(self) -> None:
         """Free the plans, the working memory and the weights from a model's files, but for what clones still use.
@@ -231,7 +233,8 @@ class Session:
     def __reduce__(self) -> tuple[Any, ...]:
         """A session arrives in another process as a clone would start, and plans anew there."""
         self._check_open()
-        make = partial(type(self), cache_bytes=self._plans.limit, optimize=self.planning.optimize)
+        cache_bytes = self._plans.limit + self.planning.tapes.limit
+        make = partial(type(self), cache_bytes=cache_bytes, optimize=self.planning.optimize)
         belongings = Belongings.of(self.state, self.declarations, self.initializers)
         return make, (self.graph, self.device, self.threads), belongings
 

@@ -84,7 +84,8 @@ def _call(group: Group, views: list[View], domain: _Shape, wanted: list[bool]) -
     readings: list[Reading | None] = []
     strides: list[_Shape] = []
     for operand, (source, view) in enumerate(zip(group.sources, views, strict=True)):
-        steps, known = view.broadcast(domain).strides, fusion.operands[operand].step
+        steps = view.broadcast(domain).strides if operand in used else _dense(domain, domain)
+        known = fusion.operands[operand].step
         in_place = operand in used and (steps[row_axis] == 1 or (steps[row_axis] == 0 and known != 1))
         reading = Reading(source.input, view.start, None if in_place else (domain, steps))
         readings.append(reading if operand in used else None)

@@ -126,7 +126,7 @@ def doubled_thrice(x):
 
 def test_a_pass_that_breaks_a_subgraph_is_named(graph):
     x = graphops.placeholder("float32", [2])
-    pipeline.optimize(computation := prune([x], [doubled_thrice(x)], []), Cpu(), (), (), 0)
+    pipeline.optimize(computation := prune([x], [doubled_thrice(x)], []), Cpu(), ())
     [loop] = (op for op in computation.operations() if isinstance(op, LoweredLoop))
 
     def swap_results(computation):

@@ -6,16 +6,20 @@ import pytest
 import graphops
 from graphops import functional as F
 from graphops import ops, placeholder
-from graphops.cpu.tape.writer import TapeWriter
 from graphops.testing import run_reference
+from ops_registry.core.sizes import hint_of
 
 
 @pytest.fixture
-def copies(monkeypatch):
-    """The shapes that tapes are given to copy."""
-    shapes, copy = [], TapeWriter._copy
-    monkeypatch.setattr(TapeWriter, "_copy", lambda *call: (shapes.append(call[1].shape), copy(*call)))
-    return shapes
+def copies(session):
+    """Return the number of elements in each copy that a concatenation has left on the tape."""
+
+    def count():
+        [((plan, _), _)] = session._plans._entries.values()
+        steps = plan.body.segments[0].tapes[-1].trace.steps
+        return [hint_of(launch.units) for launch in steps if launch.origin.type in ("ConcatV2", "Pack")]
+
+    return count
 
 
 @pytest.fixture
@@ -42,19 +46,19 @@ def test_parts_of_parts_are_computed_in_the_result(x, agree, copies):
     first = stir(x)
     pair = F.concat([first, stir(first)], 0)
     agree(F.stack([pair, stir(pair)]), stir(first * 2))
-    assert copies == []
+    assert copies() == []
 
 
-@pytest.mark.parametrize(("rows", "expected"), [(1, []), (3, [(3, 37)] * 2)])
+@pytest.mark.parametrize(("rows", "expected"), [(1, []), (3, [3 * 37] * 2)])
 def test_a_section_with_gaps_is_copied(x, agree, copies, rows, expected):
     agree(F.concat([stir(x), stir(-x)], 1), rows=rows)
-    assert copies == expected
+    assert copies() == expected
 
 
 def test_a_feed_a_slice_and_a_repeated_part_are_copied(x, agree, copies):
     part = stir(x)
     agree(F.concat([x, part, stir(part)[1:], part], 0))
-    assert copies == [(3, 37), (2, 37), (3, 37)]
+    assert copies() == [3 * 37, 2 * 37, 3 * 37]
 
 
 def test_a_part_that_is_fetched_too_is_the_callers_own(session, x, agree):
@@ -70,7 +74,7 @@ def test_a_part_outlives_the_whole(x, agree):
 
 def test_a_small_part_does_not_hold_memory_for_a_large_whole(x, agree, copies):
     agree(F.concat([F.sum(x, 0, keepdims=True), stir(x)], 0), rows=20)
-    assert copies == [(1, 37)]
+    assert copies() == [37]
 
 
 def test_a_part_from_before_a_loop_lasts_through_it(x, agree):

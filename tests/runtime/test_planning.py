@@ -9,8 +9,9 @@ import pytest
 import graphops
 from graphops import constant, ops, placeholder
 from graphops.runtime.lru_cache import LruCache
-from graphops.runtime.planning.segments import TapeSegment
+from graphops.runtime.planning.tracing import TapeSegment
 from graphops.runtime.requests import Fetches
+from ops_registry.core.sizes import hint_of
 
 MEGABYTE = np.zeros(2**18, np.float32)
 
@@ -18,6 +19,18 @@ MEGABYTE = np.zeros(2**18, np.float32)
 @pytest.fixture
 def segments(session):
     return lambda fetches, feeds: session._plan(Fetches(session.graph, fetches), tuple(feeds))[0].body.segments
+
+
+@pytest.fixture
+def traced(session, segments):
+    """Run a request of one segment, and return its trace."""
+
+    def trace(fetches, feeds):
+        session.run(fetches, feeds)
+        [segment] = segments(fetches, feeds)
+        return segment.tapes[-1].trace
+
+    return trace
 
 
 def types(segment):
@@ -36,13 +49,11 @@ def test_a_variable_that_is_only_read_is_packed_outside_the_body(segments):
     assert types(segment) == ["PackedProduct"]
 
 
-def test_shape_arithmetic_and_views_leave_nothing_on_the_tape(segments):
+def test_shape_arithmetic_and_views_leave_nothing_on_the_tape(traced):
     x, rows = placeholder("float32", [None, None]), placeholder("int32", [])
     flat = ops.Reshape(x, [ops.Shape(x).output[0] * ops.Shape(x).output[1]]).output
-    [segment] = segments(-flat[: rows + 1], [x, rows])
-    [plain] = segments(-x, [x])
-    given = np.zeros((2, 3), np.float32)
-    assert len(segment.bind([given, np.array(2, np.int32)]).words) == len(plain.bind([given]).words)
+    trace = traced(-flat[: rows + 1], {x: np.zeros((2, 3)), rows: 2})
+    assert [launch.origin.type for launch in trace.steps] == ["Neg"]
 
 
 def test_a_shape_that_depends_on_data_ends_a_segment(segments):
@@ -50,27 +61,27 @@ def test_a_shape_that_depends_on_data_ends_a_segment(segments):
     assert [type(segment) for segment in segments(x[x > 0] * 2, [x])] == [TapeSegment, TapeSegment]
 
 
-def test_a_chain_needs_two_buffers(segments):
+def test_a_chain_needs_two_buffers(traced):
     y = x = placeholder("float32", [None])
     for _ in range(20):
         y = ops.Softmax(y)
-    assert segments(y, [x])[0].bind([MEGABYTE]).arena_bytes < 2.1 * MEGABYTE.nbytes
+    assert hint_of(traced(y, {x: MEGABYTE}).arena_bytes) < 2.1 * MEGABYTE.nbytes
 
 
 @pytest.mark.parametrize("term_first", [False, True])
-def test_terms_are_computed_as_they_are_added(segments, term_first):
+def test_terms_are_computed_as_they_are_added(traced, term_first):
     x = placeholder("float32", MEGABYTE.shape)
     total, *terms = (x * factor for factor in range(30))
     for term in terms:
         total = term + total if term_first else total + term
-    assert segments(total, [x])[0].bind([MEGABYTE]).arena_bytes < 3.1 * MEGABYTE.nbytes
+    assert hint_of(traced(total, {x: MEGABYTE}).arena_bytes) < 3.1 * MEGABYTE.nbytes
 
 
-def test_a_large_value_is_not_held_for_a_small_use_that_is_due_later(segments):
+def test_a_large_value_is_not_held_for_a_small_use_that_is_due_later(traced):
     x = placeholder("float32", MEGABYTE.shape)
     large = [x * factor for factor in range(20)]
     fetches = [ops.Pack([ops.Sum(value, 0) for value in large]), ops.Pack([value[::100_000] for value in large])]
-    assert segments(fetches, [x])[0].bind([MEGABYTE]).arena_bytes < 1.1 * MEGABYTE.nbytes
+    assert hint_of(traced(fetches, {x: MEGABYTE}).arena_bytes) < 1.1 * MEGABYTE.nbytes
 
 
 def test_the_cache_drops_what_was_used_least_recently():

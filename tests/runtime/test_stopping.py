@@ -16,7 +16,7 @@ import pytest
 
 import graphops
 from graphops import ops
-from graphops.cpu.tape import replay
+from graphops.runtime.execution import pauses
 from ops_registry.core.limits.deadline import seconds_left
 
 
@@ -104,14 +104,12 @@ def test_a_timeout_covers_planning(graph, session):
     np.testing.assert_array_equal(session.run(y, {x: np.zeros(4)}), expected)
 
 
-def test_a_timeout_in_planning_is_not_taken_for_a_loop_that_does_not_fit(graph, session):
+def test_a_timeout_in_tracing_is_not_taken_for_a_fault_of_the_loop(graph, session):
     x = graphops.placeholder("float32", [None])
     _, y = graphops.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, many_tiny_steps(y)), (0, x))
     run = session.make_callable(y, [x])
     with pytest.raises(graphops.DeadlineExceededError):
         run([0], timeout=0)
-    (segment,) = next(iter(session._plans._entries.values()))[0][0].body.segments
-    assert not segment._irregular
     assert run([0]) == 0
 
 
@@ -195,7 +193,7 @@ def test_a_kernel_with_a_long_unit_gives_up_when_it_is_cancelled(graph, monkeypa
         raise KeyboardInterrupt
 
     for is_cancelled in (False, True):
-        monkeypatch.setattr(replay, "run_uninterrupted", partial(time_here, is_cancelled))
+        monkeypatch.setattr(pauses, "run_uninterrupted", partial(time_here, is_cancelled))
         with pytest.raises(KeyboardInterrupt):
             run(feed)
     assert seconds[True] < seconds[False] / 2

@@ -1,4 +1,4 @@
-"""Loops and branches on the tape give what they give in Python, which is how `optimize=False` runs them."""
+"""Loops and branches run natively, and give what the reference interpreter gives."""
 
 import numpy as np
 import pytest
@@ -6,24 +6,17 @@ import pytest
 import graphops
 from graphops import functional as F
 from graphops import ops
-from graphops.internal_ops.control_flow import LoweredControlFlow
-from graphops.internal_ops.functional_control import FunctionalControlFlow
+from graphops.runtime.execution.pauses import PausedCall
+from graphops.testing import run_reference
 
 
-def planned(session):
-    """The nodes of the one plan that a session has made."""
-    ((plan, _), _), *_ = reversed(session._plans._entries.values())
-    return [op for segment in plan.body.segments for op in segment.operations]
-
-
-def agree(graph, fetches, *feeds, on_tape=True):
-    fast, plain = graphops.Session(graph), graphops.Session(graph, optimize=False)
+def agree(graph, fetches, *feeds):
+    """Hold a session to the reference, and check that it runs no node in Python."""
+    session = graphops.Session(graph)
     for values in feeds:
-        for actual, expected in zip(fast.run(fetches, values), plain.run(fetches, values), strict=True):
-            assert actual.shape == expected.shape
-            np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-6)
-    assert any(isinstance(op, FunctionalControlFlow) for op in planned(fast)) != on_tape
-    return planned(fast)
+        for actual, expected in zip(session.run(fetches, values), run_reference(fetches, values), strict=True):
+            np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-6, strict=True)
+    assert not session.explain(fetches, feeds[0]).in_python
 
 
 def scan(step, xs, state, size=None):
@@ -129,7 +122,7 @@ def test_a_loop_on_the_tape_slides_a_block(graph, session, rng, shape, size):
 def test_a_range_that_a_loop_changes_is_no_index(graph):
     x = graphops.placeholder(np.float32, [4, 4])
     _, total = graphops.while_loop(lambda t, _: t < 4, lambda t, v: (t + 1, v + F.sum(x[t, :t])), (0, 0.0))
-    agree(graph, [total], {x: np.arange(16).reshape(4, 4)}, on_tape=False)
+    agree(graph, [total], {x: np.arange(16).reshape(4, 4)})
 
 
 @pytest.mark.parametrize("cell", CELLS)
@@ -152,7 +145,7 @@ def test_unrolled_steps_project_their_inputs_once(graph, rng, cell, cut):
 
 
 def projecting_loop(rng, axis, order, grows=False):
-    """A cell that reads the steps from `first` to `last`. If it `grows`, it also carries what needs Python."""
+    """A cell that reads the steps from `first` to `last`. If it `grows`, it also carries a value that changes its shape."""
     xs, h = graphops.placeholder(np.float32, [None, None, 5]), graphops.placeholder(np.float32, [None, 7])
     first, last = (graphops.placeholder(np.int64, []) for _ in range(2))
     w, u = rng.standard_normal((5, 7), "f4"), rng.standard_normal((7, 7), "f4") / 9
@@ -301,7 +294,7 @@ def test_what_a_loop_reads_outlives_its_temporaries(graph, rng):
 
 
 @pytest.mark.parametrize("shape", [[2], [None]])
-def test_a_loop_whose_shape_grows_takes_the_fallback(graph, shape):
+def test_a_loop_whose_shape_grows(graph, shape):
     n, x = graphops.placeholder(np.int32, []), graphops.placeholder(np.float32, shape)
     _, grown = graphops.while_loop(lambda i, _: i < n, lambda i, v: (i + 1, ops.ConcatV2([v, x * 2], 0).output), (0, x))
     agree(graph, [grown + 1], *({n: count, x: [1, 2]} for count in (3, 0, 3)))
@@ -339,15 +332,20 @@ def test_loops_and_branches_nest(graph):
         return graphops.while_loop(lambda value, _: value > 1, step, (start, 0))[1]
 
     _, total = graphops.while_loop(lambda i, _: i <= n, lambda i, total: (i + 1, total + collatz(i)), (1, 0))
-    assert sum(isinstance(op, LoweredControlFlow) for op in agree(graph, [total], {n: 0}, {n: 7})) == 1
+    agree(graph, [total], {n: 0}, {n: 7})
     assert graphops.Session(graph).run(total, {n: 1000}) == 59542
 
 
 def test_random_numbers_are_drawn_anew_at_each_step(graph):
-    def body(i, total):
-        return i + 1, total * 2 + ops.RandomUniform([4], dtype=np.float32, seed=1, seed2=2).output
+    draw = ops.RandomUniform([3, 4], dtype=np.float32, seed=1, seed2=2).output
 
-    agree(graph, list(graphops.while_loop(lambda i, _: i < 3, body, (0, np.zeros(4, "f4")))), {}, {})
+    def body(i, rows):
+        return i + 1, ops.ConcatV2([rows, ops.RandomUniform([1, 4], dtype=np.float32, seed=1, seed2=2)], 0).output
+
+    rows = graphops.while_loop(lambda i, _: i < 3, body, (0, np.zeros((0, 4), "f4")))[1]
+    drawn, first = graphops.Session(graph).run([rows, draw[0]])
+    np.testing.assert_array_equal(drawn[0], first)
+    assert len(np.unique(drawn)) == 12
 
 
 def test_an_assert_in_a_loop_shows_the_values_of_its_step(graph):
@@ -359,7 +357,6 @@ def test_an_assert_in_a_loop_shows_the_values_of_its_step(graph):
     session = graphops.Session(graph)
     with pytest.raises(graphops.InvalidArgumentError, match="assertion failed: at step 30"):
         session.run(count)
-    assert not any(isinstance(op, FunctionalControlFlow) for op in planned(session))
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -373,8 +370,62 @@ def test_endless_loops_side_by_side_stop_at_the_timeout(graph, threads):
     assert session.run(loops, {x: -2}) == [-2, -2]
 
 
-def test_a_loop_over_strings_stays_in_python(graph):
+def test_only_the_nodes_of_a_loop_that_work_on_strings_run_in_python(session):
     _, text = graphops.while_loop(lambda i, _: i < 2, lambda i, s: (i + 1, ops.StringJoin([s, s]).output), (0, "a"))
-    session = graphops.Session(graph)
     assert session.run(text) == b"aaaa"
-    assert any(isinstance(op, FunctionalControlFlow) for op in planned(session))
+    assert [node.type for node in session.explain(text).in_python] == ["StringJoin"]
+
+
+def appending(i, rows, x):
+    return ops.ConcatV2([rows, F.tanh(rows[-1:] + x[i])], 0).output
+
+
+def masking(i, rows, x):
+    return rows + F.sum(ops.Cumsum(x[i][x[i] > 0], 0))
+
+
+def sliding(i, rows, x):
+    return rows + F.sum(x[i : i + 3], 0)
+
+
+@pytest.mark.parametrize("step", [appending, masking, sliding])
+def test_a_loop_that_has_its_variants_and_buffers_never_returns_to_python(session, rng, monkeypatch, step):
+    x = graphops.placeholder(np.float32, [None, 30])
+    count = ops.Shape(x).output[0]
+    _, result = graphops.while_loop(lambda i, _: i < count, lambda i, rows: (i + 1, step(i, rows, x)), (0, x[:1]))
+    run = session.make_callable(result, [x])
+    for _ in range(3):
+        run(rng.standard_normal((60, 30), "f4"))
+    monkeypatch.setattr(PausedCall, "_serve", None)
+    values = rng.standard_normal((41, 30), "f4")
+    np.testing.assert_allclose(run(values), run_reference(result, {x: values})[0], rtol=1e-5, atol=1e-5)
+
+
+def test_a_carried_value_may_change_its_rank(graph):
+    n, x = graphops.placeholder(np.int32, []), graphops.placeholder(np.float32, [2])
+    _, result = graphops.while_loop(lambda i, _: i < n, lambda i, v: (i + 1, F.stack([v, v + 1])), (0, x))
+    agree(graph, [result], *({n: count, x: [1, 2]} for count in (3, 0, 5)))
+
+
+def test_a_loop_updates_what_it_carries_in_place_but_not_its_feed(session):
+    x, n = graphops.placeholder(np.float32, [None]), graphops.placeholder(np.int32, [])
+
+    def body(i, values):
+        return i + 1, ops.TensorScatterUpdate(values, [[i]], [ops.Cast(i, DstT="float32")]).output
+
+    _, result = graphops.while_loop(lambda i, _: i < n, body, (0, x))
+    given = np.full(1 << 22, -1, np.float32)  # To copy that at each step would take minutes.
+    updated = session.run(result, {x: given, n: 100_000}, timeout=20)
+    np.testing.assert_array_equal(updated[:100_001], [*range(100_000), -1])
+    assert (given == -1).all()
+
+
+def test_the_condition_of_a_loop_may_write_a_variable(session):
+    tests = graphops.variable(0)
+
+    def goes_on(i):
+        with graphops.control_dependencies([tests.assign_add(1)]):
+            return i < 3
+
+    assert session.run(graphops.while_loop(goes_on, lambda i: (i + 1,), (0,))[0]) == 3
+    assert session.variables[tests] == 4

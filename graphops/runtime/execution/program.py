@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from operator import call
+from typing import Any
 
 from graphops.runtime.execution.cells import Cell
 from graphops.runtime.execution.code import Code
@@ -9,7 +10,7 @@ from graphops.runtime.execution.pauses import PausedCall
 from graphops.runtime.execution.workspace import Workspace
 from graphops.runtime.state.values import Commit, State
 from graphops.steps.convention import ARENA
-from graphops.steps.ir import Run, all_steps
+from graphops.steps.ir import Host, Instruction, Run, all_steps
 from ops_registry.core import Array
 
 
@@ -25,8 +26,10 @@ class Program:
         self._versions: list[object] = []
 
     @property
-    def tape_bytes(self) -> int:
-        return sum(tape.nbytes for segment in self._traced for tape in segment.tapes)
+    def segments(self) -> list[Any]:
+        """The segments of all its steps, those in loops and branches included, in order."""
+        steps = (step.fallback if isinstance(step, Instruction) else step for step in all_steps(self.code.steps))
+        return [step.segment for step in steps if isinstance(step, Run | Host) and step.segment]
 
     def run(self, arrays: Sequence[Array], state: State, commit: Commit | None = None) -> list[Array]:
         """Return an array for each output, given a row-major one for each input.

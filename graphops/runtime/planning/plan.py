@@ -22,7 +22,7 @@ from ops_registry.core.limits.deadline import holding
 from ops_registry.core.tensor import positions_of
 from ops_registry.state.variables import VariableOp
 
-_BYTES_PER_NODE = 1500
+_BYTES_PER_NODE = 3000  # with its steps on one tape
 
 
 class Plan:
@@ -71,10 +71,6 @@ class Plan:
         """Those of the "hoisted" invariants, the "body" and the in-place "updates" that it has, in the order they run."""
         phases = {"hoisted": self._hoisted, "body": self.body, "updates": self._overwriter and self._overwriter.program}
         return {phase: program for phase, program in phases.items() if program}
-
-    @property
-    def tape_bytes(self) -> int:
-        return sum(program.tape_bytes for program in self.programs.values())
 
     @property
     def run(self) -> Runner:

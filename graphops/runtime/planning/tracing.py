@@ -19,8 +19,6 @@ from ops_registry.core import NotKnown, Spec
 from ops_registry.core.inference import infer_outputs
 from ops_registry.core.limits.deadline import check_deadline
 
-_MOST_VARIANTS = 256
-
 
 class TapeSegment(Nodes):
     """Scheduled nodes with their kernels. `tapes` has the variants that have been traced, the newest last.
@@ -36,7 +34,7 @@ class TapeSegment(Nodes):
         planning: Planning,
     ) -> None:
         super().__init__(list(places), inputs, outputs)
-        self._device, self._most_bytes = (device := planning.device), planning.tape_bytes
+        self._device, self._budget = (device := planning.device), planning.tapes
         self._places, self._needed, self._groups = places, set(outputs), side_by_side(places)
         self._constants = {tensor: device.constant(array) for tensor, array in self.constants.items()}
         self._binds: dict[Operation, Bind] = {}  # A node that is wanted only for its shape gets no kernel.
@@ -61,10 +59,7 @@ class TapeSegment(Nodes):
         if trace is None:
             (writer := self._device.new_writer()).traces_sizes = False
             trace = self._traced(writer, inputs, dying, placed)
-        tapes = [*self.tapes[1 - _MOST_VARIANTS :], self._device.encode(trace)]
-        while len(tapes) > 1 and sum(tape.nbytes for tape in tapes) > self._most_bytes:
-            del tapes[0]
-        self.tapes = tapes
+        self.tapes = self._budget.admit(self._device.encode(trace), self.tapes)
 
     def _traced(self, writer: Writer, inputs: Sequence[Spec], dying: Collection[int], placed: Collection[int]) -> Trace:
         buffers = self._constants | {

@@ -131,3 +131,9 @@ class State:
         if key not in self.streams:
             self.streams.setdefault(key, op.new_stream())
         return self.streams[key]
+
+    def draft(self) -> "State":
+        """Return a state that starts from a snapshot, so that it shows one moment whatever other threads do."""
+        draft = State(self.value, self.assets, self._keep)
+        draft.values = self.snapshot()
+        return draft
