@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 from graphops.cpu.compiler.loader import finish_compiling
@@ -28,6 +29,7 @@ from graphops.runtime.planning.plan import Plan
 from graphops.runtime.requests import Fetches, holds_nests, resolve_feeds
 from graphops.runtime.state.values import State
 from graphops.runtime.state.variables import Declarations, Initializers, Variables
+from graphops.runtime.tape_budget import TapeBudget
 from graphops.steps.device import Device
 from ops_registry import (
     FailedPreconditionError,
@@ -41,7 +43,8 @@ from ops_registry.core import Array, nest
 from ops_registry.core.limits.deadline import call_with_timeout
 
 _Request: TypeAlias = tuple[Plan, list[Feed]]
-_TAPE_SHARE = 1 / 16  # of `cache_bytes`
+_Report = TypeVar("_Report")
+_TAPE_SHARE = 1 / 16  # of the cache; tapes have their own part so that they never evict a plan
 
 
 class Session:
@@ -57,8 +60,8 @@ class Session:
 
     `device` is "cpu", or a GPU: "cuda", "cuda:1" and so on.
     `threads` is the most that one call uses; by default, the CPUs that affinity and cgroup limits allow.
-    Results do not depend on it. `cache_bytes` bounds the plans that are kept for later calls, with their packed
-    weights; the tapes of a segment take at most a sixteenth as much. Without `optimize` nothing is folded, merged or fused, which
+    Results do not depend on it. `cache_bytes` bounds the memory that is kept for later calls: plans
+    with their packed weights, and tapes. Without `optimize` nothing is folded, merged or fused, which
     helps to tell a kernel's fault from a rewrite's. `assets` is the one folder whose files the graph
     may read, such as the vocabulary of a table.
     """
@@ -78,11 +81,12 @@ class Session:
         if threads is not None and threads < 1:
             raise InvalidArgumentError(f"threads must be at least 1, not {threads}")
         self.graph, self.device, self.threads = graph, device, threads
-        self._plans: LruCache[_Request] = LruCache(cache_bytes)
+        tapes = TapeBudget(int(cache_bytes * _TAPE_SHARE))
+        self._plans: LruCache[_Request] = LruCache(cache_bytes - tapes.limit)
         self.declarations = Declarations(graph)
         processor = self._new_device()
         self._keep = None if processor is processor.host else processor.keep
-        planning = partial(Planning, processor, int(cache_bytes * _TAPE_SHARE), optimize, self.declarations.of)
+        planning = partial(Planning, processor, tapes, optimize, self.declarations.of)
         folder = None if assets is None else Path(assets).resolve()
         self.initializers = Initializers(folder, self._keep, partial(_run_initializer, planning))
         self.planning = planning(self.initializers.has_value)
@@ -154,7 +158,7 @@ class Session:
         """
         if runs < 1:
             raise InvalidArgumentError(f"runs must be at least 1, not {runs}")
-        return call_with_timeout(timeout, lambda: measure(*self._recording(fetches, feeds, True), runs))
+        return call_with_timeout(timeout, lambda: self._inspect(partial(measure, runs=runs), fetches, feeds, True))
 
     def explain(
         self, fetches: Any, feeds: Mapping[Any, object] | None = None, *, timeout: float | None = None
@@ -170,7 +174,7 @@ class Session:
           StringToNumber  numbers  float32[2]  it works on strings
         In all: 1 segment, 0 nodes on kernels, 1 in Python, and an arena of 0 B.
         """
-        return call_with_timeout(timeout, lambda: explain(*self._recording(fetches, feeds, False)))
+        return call_with_timeout(timeout, lambda: self._inspect(explain, fetches, feeds, False))
 
     def warm_up(self, fetches: Any, feeds: Sequence[Any] = ()) -> list[GraphOpsError]:
         """Plan a request with all of its branches and loops, which compiles their kernels. It needs no values.
@@ -198,7 +202,7 @@ class Session:
     @property
     def cached_bytes(self) -> int:
         """An estimate of the memory that plans and tapes now hold."""
-        return self._plans.nbytes + sum(plan.tape_bytes for plan, _ in self._plans.values())
+        return self._plans.nbytes + self.planning.tapes.nbytes
 
     def close(self) -> None:
         """Free the plans, the working memory and the weights from a model's files, but for what clones still use.
@@ -229,7 +233,8 @@ class Session:
     def __reduce__(self) -> tuple[Any, ...]:
         """A session arrives in another process as a clone would start, and plans anew there."""
         self._check_open()
-        make = partial(type(self), cache_bytes=self._plans.limit, optimize=self.planning.optimize)
+        cache_bytes = self._plans.limit + self.planning.tapes.limit
+        make = partial(type(self), cache_bytes=cache_bytes, optimize=self.planning.optimize)
         belongings = Belongings.of(self.state, self.declarations, self.initializers)
         return make, (self.graph, self.device, self.threads), belongings
 
@@ -259,16 +264,18 @@ class Session:
             keys, values = list(nest.leaves(keys)), list(nest.at_leaves(keys, values))
         return resolve_feeds(self.graph, keys), values
 
-    def _recording(
-        self, fetches: Any, feeds: Mapping[Any, object] | None, times_tapes: bool
-    ) -> tuple[Recording, list[Array], State]:
+    def _inspect(
+        self, look: Callable[..., _Report], fetches: Any, feeds: Mapping[Any, object] | None, times_tapes: bool
+    ) -> _Report:
         state = self.clone().state
         wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
         arrays = [
             Feed(tensor, self.planning.device.accept).accept(value)
             for tensor, value in zip(tensors, values, strict=True)
         ]
-        return Recording(prune(tensors, wanted.tensors, wanted.targets), self.planning, times_tapes), arrays, state
+        computation = prune(tensors, wanted.tensors, wanted.targets)
+        with closing(Recording(computation, self.planning, times_tapes)) as recording:
+            return look(recording, arrays, state)
 
     def _plan(self, fetches: Fetches, feeds: tuple[Tensor, ...]) -> _Request:
         self._check_open()
