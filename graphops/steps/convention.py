@@ -45,8 +45,9 @@ COMMAND, COMMAND_SLOTS, COMMAND_ARGUMENTS = range(3)
 COPY, COPY_WORDS = 0, 4
 
 # The operands of the one step of such a device's tape: its NUMBER, or 0 if it launches nothing; how many of its slots
-# are copied; whether it CLOSES the queue; and the lengths of the three lists that follow.
+# are copied, and how many of the first are BLANKED in the copy, so that a new address in one is nothing to upload;
+# whether it CLOSES the queue; and the lengths of the three lists that follow.
 # - For each input that a launch reads: the slots of its address and of its bytes.
 # - For each result that the size program computes: its position among the RUN's operands, and its byte in the slots.
 # - The slots of the launches' arguments.
-NUMBER, COPIED_SLOTS, CLOSES, READ_WORDS, KNOWN_WORDS, ARGUMENT_WORDS, LISTS = range(7)
+NUMBER, COPIED_SLOTS, BLANKED, CLOSES, READ_WORDS, KNOWN_WORDS, ARGUMENT_WORDS, LISTS = range(8)

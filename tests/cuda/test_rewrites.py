@@ -17,13 +17,13 @@ def test_a_variable_scales_a_product(graph, rng, divisor):
     assert not session.explain(y, feeds).in_python
 
 
-@pytest.mark.parametrize("is_unrolled", [True, False])
+@pytest.mark.parametrize("is_counted", [True, False])
 @pytest.mark.parametrize("axis", [0, 1])
-def test_a_loop_projects_a_long_sequence_in_blocks(graph, rng, axis, is_unrolled):
+def test_a_loop_projects_a_long_sequence_in_blocks(graph, rng, axis, is_counted):
     xs, weights = placeholder("float32", [None, None, 2]), rng.standard_normal((2, 3), "f4")
 
     def goes_on(t, total):
-        return t < 30 if is_unrolled else (t < 30) & (F.max(total) < 1e9)
+        return t < 30 if is_counted else (t < 30) & (F.max(total) < 1e9)
 
     def body(t, total):
         return t + 1, total + (xs[:, t] if axis else xs[t]) @ weights
@@ -32,6 +32,6 @@ def test_a_loop_projects_a_long_sequence_in_blocks(graph, rng, axis, is_unrolled
     session, values = Session(graph, "cuda"), rng.standard_normal((100, 8, 2), "f4")
     feeds = {xs: values.swapaxes(0, axis)}
     np.testing.assert_allclose(session.run(y, feeds), values[23:30].sum(0) @ weights, rtol=1e-4, atol=1e-5)
-    assert bool(session.explain(y, feeds).in_python) != is_unrolled
+    assert not session.explain(y, feeds).in_python
     with pytest.raises(graphops.InvalidArgumentError, match=r"index 25 is outside \[0, 25\)"):
         session.run(y, {xs: values[:25].swapaxes(0, axis)})

@@ -66,6 +66,8 @@ class GpuEncoder(TraceEncoder):
         super().__init__(trace)
         self._host, self._steps = host, [step for step in trace.steps if isinstance(step, Launch)]
         self._number = next(_numbers) if self._steps else 0
+        # The slots so far describe the inputs and the results, which only the message of a fault reads from the copy.
+        self._blanked = 0 if any(step.fault for step in self._steps) else len(self.slots.values)
         self._words: dict[int, int] = {}  # of a command's arguments, by their slots
         self._blocks = dict.fromkeys(trace.root(block) for step in self._steps for block in _blocks_of(step))
         self._starts, packed = _packed([block for block in self._blocks if isinstance(block.contents, np.ndarray)])
@@ -93,7 +95,7 @@ class GpuEncoder(TraceEncoder):
             if result.has_value:
                 known += position, slots.table(result.integers, result.dtype.itemsize)
         closes = any(step.kernel.waits for step in self._steps) or not all(block.is_constant for block in held)
-        header = [self._number, len(slots.values), closes]
+        header = [self._number, len(slots.values), self._blanked, closes]
         operands = [*header, len(read), len(known), len(self._words), *read, *known, *self._words]
         return self._host.encode_enqueuing(slots, operands, any(isinstance(step, Commit) for step in trace.steps))
 

@@ -69,6 +69,8 @@ def _add_command(queue: Table, step: Table, slots: Table, arguments: Table) -> b
     command[t.COMMAND], command[t.COMMAND_SLOTS] = step[t.NUMBER], address_of(staged)
     for word in range(step[t.ARGUMENT_WORDS]):
         command[t.COMMAND_ARGUMENTS + word] = staged[arguments[word]]
+    for slot in range(step[t.BLANKED]):
+        staged[slot] = 0
     queue[t.NEXT_COMMAND], queue[t.IS_CLOSED] = address_of(command + words), step[t.CLOSES]
     return True
 
