@@ -79,7 +79,7 @@ class Gpu(Device):
     fusions = (fuse_elementwise,)
 
     def may_fuse(self, op: Operation) -> bool:
-        """Small integer ops stay apart, since the host may know their operands, and then a size program computes them."""
+        """Small integer ops stay apart, since a size program computes those whose operands the host knows."""
         return op.built_in and not all(is_bookkeeping(tensor.spec) for tensor in op.output_tensors)
 
     def has_kernel(self, op: Operation) -> bool:

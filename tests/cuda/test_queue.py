@@ -14,7 +14,7 @@ from graphops.cuda.tape.writer import GpuWriter
 
 @pytest.fixture
 def counts(driver, monkeypatch):
-    """How often a trace is begun, a launch is traced, the host waits for data, and commands are launched or replayed."""
+    """How many traces, traced launches, downloads, flushes and replayed graphs there are."""
     counts = Counter()
 
     def counted(name, function):

@@ -12,7 +12,7 @@ KERNELS = PREPARE, ENQUEUE = "queue.prepare", "queue.enqueue"
 
 
 class QueueingEncoder(ProgramEncoder):
-    """Puts an instruction before each native step, which fetches the values that it reads and makes room for its copies.
+    """Precedes each native step with an instruction that fetches what it reads, and makes room for its copies.
 
     So the walker itself never asks where a tensor lies. `used` has the registers that any such step is given.
     """

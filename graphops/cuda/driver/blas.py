@@ -60,7 +60,7 @@ class Blas:
 
         It takes their addresses, and then the integers that are returned with it, which may be traced sizes.
         """
-        count, rows, columns, depth = sizes
+        _, rows, columns, depth = sizes
         left, right, result = a.spelled(rows, depth), b.spelled(depth, columns), out.spelled(rows, columns)
         if not (left and right and result and result[0] == _AS_IT_IS and all(size < _LIMIT for size in sizes)):
             return None

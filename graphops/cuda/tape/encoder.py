@@ -1,4 +1,4 @@
-"""Encoding a trace for a GPU: as a tape whose one step puts it on the command queue, and the launches that it stands for.
+"""Encoding a trace for a GPU: as launches, and a tape whose one step puts them on the command queue.
 
 `steps/convention.py` has the layouts.
 """
@@ -88,7 +88,7 @@ class GpuEncoder(TraceEncoder):
         held = [trace.root(block) for step in self._steps for block in step.held]
         for block in held:
             self.base(block)
-        read, known = [], []
+        read, known = list[int](), list[int]()
         for block in (given.buffer.block for given in trace.inputs if given.buffer.block in self._blocks):
             read += self.base(block)[0], slots.of(block.nbytes)
         for position, result in enumerate(trace.results, len(trace.inputs)):

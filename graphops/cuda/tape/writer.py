@@ -27,7 +27,7 @@ def _numbered(arguments: Sequence[Any]) -> dict[str, Any]:
 
 
 class Action(NamedTuple):
-    """The kernel of a GPU's step: a function that takes its arguments in order. A graph cannot hold one that `waits`."""
+    """The kernel of a GPU's step: a function that takes its arguments in order. No graph holds one that `waits`."""
 
     name: str
     call: Callable[..., None]

@@ -63,7 +63,7 @@ class Workspace:
         return self.cells[self.slots[c.REGISTERS + register.number]]
 
     def describe(self, register: Register, array: Array | MissingValue, kind: int, source: int = 0) -> Cell:
-        """Have a register's cell stand for an array. That is copied to another device only if a native step may use it."""
+        """Have a register's cell stand for an array. It goes to another device only if a native step uses it."""
         encoded, cell = self.code.encoded, self.cell(register)
         is_used = not isinstance(encoded, QueueingEncoder) or register in encoded.used
         cell.describe(array, kind, source, self.code.device if is_used else None)

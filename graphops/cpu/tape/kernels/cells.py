@@ -84,7 +84,7 @@ def _enqueue_copy(queue: Table, target: int, source: int, nbytes: int) -> int:
 
 @inline
 def move_bytes(frame: Table, target: int, source: int, nbytes: int) -> None:
-    """Copy the elements of a tensor to a cell's own buffer. On a device with a queue, `queue.prepare` has made room."""
+    """Copy the elements of a tensor to a cell's own buffer. If that is on another device, its queue has room."""
     if target < 0:
         _enqueue_copy(queue_of(frame), target, source, nbytes)
     else:
