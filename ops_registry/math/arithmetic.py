@@ -25,6 +25,7 @@ from ops_registry.core import (
     precise,
     shapes,
 )
+from ops_registry.core.limits.memory import require_memory
 from ops_registry.math.elementwise import Binary, Unary
 
 __all__ = [
@@ -123,6 +124,8 @@ class Add(Binary):
     x: Input = port(TypeVariable("T", dtypes.SIGNED | dtypes.INEXACT | {"uint8", "string"}))
 
     def reference(self, x: Array, y: Array) -> Array:
+        if x.dtype == dtypes.string:
+            require_memory(sum(sum(map(len, part.flat)) for part in np.broadcast_arrays(x, y)), "the joined text")
         return np.asarray(x + y, x.dtype)
 
     def gradient(self, grad: Tensor) -> Gradients:

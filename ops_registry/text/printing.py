@@ -28,6 +28,7 @@ from ops_registry.core import (
 )
 from ops_registry.core.limits.deadline import check_deadline
 from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
+from ops_registry.core.limits.memory import require_memory
 from ops_registry.text.strings import as_bytes
 
 __all__ = ["Print", "PrintV2", "StringFormat"]
@@ -96,6 +97,8 @@ class StringFormat(Operation):
 
     def reference(self, inputs: tuple[Array, ...]) -> str:
         first, *rest = self.template.split(self.placeholder)
+        texts = (array.item() for array in inputs if array.dtype == dtypes.string and array.size == 1)
+        require_memory(4 * sum(map(len, texts)), "the formatted text")  # An escaped byte takes up to four.
         return first + "".join(
             _by_edges(array, self.summarize) + text for array, text in zip(inputs, rest, strict=True)
         )

@@ -13,6 +13,7 @@ from typing import Any
 from ops_registry.core import Array, Dims, Input, InvalidArgumentError, Operation, Spec, attr, dtypes, output, port
 from ops_registry.core.limits.deadline import check_deadline
 from ops_registry.core.limits.interruptible import map_elements
+from ops_registry.core.limits.memory import require_memory
 from ops_registry.text.strings import as_bytes
 
 __all__ = ["RegexReplace", "StaticRegexReplace"]
@@ -73,6 +74,7 @@ def _replaced(input: Array, pattern: bytes, rewrite: bytes, everywhere: bool) ->
             pieces.append(text[position : match.start()])
             pieces += [(match[part] or b"") if isinstance(part, int) else part for part in template]
             position = match.end()
+        require_memory(sum(map(len, pieces)), "the replaced text")
         return b"".join([*pieces, text[position:]])
 
     return map_elements(replace, input)

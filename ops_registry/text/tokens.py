@@ -91,6 +91,8 @@ class StringSplitV2(Splitting):
 
 
 def _joined(rows: Sequence[Sequence[bytes]], separator: str) -> Array:
+    separators = len(separator) * sum(map(len, rows))
+    require_memory(separators + sum(map(len, interruptible(chain.from_iterable(rows), ELEMENTS))), "the joined text")
     return np.fromiter(map(as_bytes(separator).join, interruptible(rows, ELEMENTS)), dtypes.string, len(rows))
 
 
@@ -192,9 +194,8 @@ class StringNGrams(Operation):
     def _runs(self, tokens: list[bytes], width: int) -> list[bytes]:
         padding = width - 1 if self.pad_width < 0 else min(self.pad_width, width - 1)
         count, longest_pad = len(tokens) + 2 * padding, max(len(self.left_pad), len(self.right_pad))
-        require_memory(
-            8 * count + max(count - width + 1, 0) * width * (len(self.separator) + longest_pad), "the n-grams"
-        )
+        added = max(count - width + 1, 0) * width * (len(self.separator) + longest_pad)
+        require_memory(8 * count + added + width * sum(map(len, tokens)), "the n-grams")
         padded = [as_bytes(self.left_pad)] * padding + tokens + [as_bytes(self.right_pad)] * padding
         join = as_bytes(self.separator).join
         return [

@@ -139,3 +139,26 @@ def test_a_checkpoint_holds_more_than_fits(capped, tmp_path):
         print(refusal(graphops.read_checkpoint(prefix).get, "w"))
     """)
     assert "float32[1073741824], needs 4,294,967,296 bytes of memory, but the process's limit has" in message
+
+
+def test_what_grows_in_a_loop(capped):
+    messages = capped("""
+        resource.setrlimit(resource.RLIMIT_DATA, (7 * 10**8, 7 * 10**8))
+        row = np.zeros(10**5, "f4")
+        numbers, texts = (ops.EmptyTensorList(-1, -1, element_dtype=dtype).handle for dtype in ("float32", "string"))
+        text = lambda i: ops.AsString(i, width=10**6)
+        for first, step in [
+            (row, lambda i, x: ops.ConcatV2([x, x], 0)),
+            (numbers, lambda i, rows: ops.TensorListPushBack(rows, row)),
+            (texts, lambda i, rows: ops.TensorListPushBack(rows, text(i))),
+            ("a", lambda i, x: ops.StringJoin([x, x])),
+            ("a", lambda i, x: ops.Add(x, x)),
+        ]:
+            _, grown = graphops.while_loop(lambda i, _: i >= 0, lambda i, x: (i + 1, step(i, x).as_tensor()), (0, first))
+            try:
+                session.run(grown)
+            except graphops.ResourceExhaustedError as error:
+                print(" ".join(str(error).split()))
+    """)
+    assert len(messages) == 5
+    assert all("the process's limit" in message for message in messages), messages

@@ -22,3 +22,6 @@ IS_ARRAY, GROWS, IS_UNIFORM = 1, 2, 4
 
 MOST_COPIED = 1 << 16
 """The bytes of a list that is copied if two registers need it. A larger one becomes a persistent list in Python."""
+
+MOST_ROWS = 1 << 22
+"""The elements that one instruction makes. Python takes more, since it can be interrupted."""

@@ -23,6 +23,7 @@ from graphops.steps.uninterrupted import run_uninterrupted
 from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array
 from ops_registry.core.limits.deadline import check_deadline
+from ops_registry.core.limits.memory import GrowthWatch
 
 _Words: TypeAlias = Any  # native memory, indexed as 64-bit integers
 _POINTER = POINTER(c_int64)
@@ -39,6 +40,7 @@ class PausedCall:
         self._registers = Registers(workspace, inputs, placed)
         self._walk: Callable[[], int] = partial(self._code.engine.walk, workspace.address)
         self._granted: dict[tuple[int, int, int], int] = {}  # by step, cell and buffer: bytes that are yet untouched
+        self._visited, self._watch = set[int](), GrowthWatch()
 
     def finish(self, status: int, commit: Commit | None) -> list[Array]:
         """Go on to the end, and return the results."""
@@ -96,12 +98,12 @@ class PausedCall:
     def _grow(self, frame: _Words) -> None:
         workspace, address, buffer = self._workspace, frame[c.WANTED_CELL], frame[c.WANTED_BUFFER]
         cell, key = workspace.cells.get(address, self._arena), (frame[c.STEP], address, buffer)
-        if key in self._granted or any(step != key[0] for step, _, _ in self._granted):
+        if key in self._granted or {step for step, _, _ in self._granted} != {key[0]}:
             self._granted.clear()
         if (buffer == c.BUFFER and cell.words[c.CAPACITY]) or workspace.holds_much:
             self._flush()
         self._free_finished()
-        is_placed = any(workspace.cell(register) is cell for register in self._code.placed)
+        is_placed = cell in map(workspace.cell, self._code.placed)
         try:
             cell.grow(buffer, frame[c.WANTED_BYTES], self._code.device, sum(self._granted.values()), is_placed)
         except ResourceExhaustedError as error:
@@ -142,6 +144,9 @@ class PausedCall:
             registers.write(step.target, registers.peek(step.source))
         else:
             self._free_finished()
+            if position in self._visited:
+                self._watch.check(step.segment.operations[0].origin)
+            self._visited.add(position)
             read = registers.peek if step.segment.takes_missing_values else registers.read
             results = step.segment.run(
                 [read(register, register in step.dying) for register in step.inputs], self._state

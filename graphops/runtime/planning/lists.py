@@ -54,7 +54,7 @@ def list_call(op: Operation) -> ListCall:
             return _reading("read", op.handle, op.value, _UNKNOWN, op.index)
         case ops.TensorListPopBack():
             operands = op.input_handle, op.output_handle, op.element_shape, _spelled(op.tensor.shape), op.tensor
-            return ListCall("list_reads.pop", operands, [_number(op.element_dtype)])
+            return ListCall("list_reads.pop", operands, [_number(op.element_dtype), op.element_dtype.itemsize])
         case ops.TensorListStack():
             return _reading("stack", op.input_handle, op.tensor, op.element_shape, count=op.num_elements)
         case ops.TensorListGather():
@@ -74,10 +74,12 @@ def _writing(name: str, dtype: DType, *operands: Tensor | Array, flags: int = 0)
 
 
 def _reading(
-    name: str, source: Tensor, result: Tensor, hint: Tensor | Array, *others: Tensor, count: int = -1
+    name: str, source: Tensor, result: Tensor, hint: Tensor | Array, *others: Tensor, count: int | None = None
 ) -> ListCall:
     operands = [source, result, hint, _spelled(result.shape), *others]
-    return ListCall(f"list_reads.{name}", operands, [_number(result.dtype), count])
+    return ListCall(
+        f"list_reads.{name}", operands, [_number(result.dtype), result.dtype.itemsize if count is None else count]
+    )
 
 
 def _number(dtype: DType) -> int:

@@ -4,6 +4,7 @@ Linux grants more than it has, and kills the process that touches it. So a large
 """
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from math import prod
@@ -13,11 +14,13 @@ from typing import NamedTuple
 from ops_registry.core.dtypes import Array
 from ops_registry.core.errors import ResourceExhaustedError
 from ops_registry.core.limits.control_groups import group_folders
+from ops_registry.core.scope import Origin
 from ops_registry.core.spec import Spec
 
 LARGE_BYTES = 1 << 26  # Asking takes under a hundredth of the time that it takes to fill this much.
 MAX_BYTES = 1 << 46  # more than any machine has, and far from overflowing an address
 
+_SECONDS_TO_FILL = 0.005
 _ROOT = Path("/")
 _PROCESS_LIMITS = {"Max address space": "VmSize", "Max data size": "VmData"}  # and what counts against each
 _GROUP_FILES = [  # In each version: the limit, the use, and the prefix of the statistics that include subgroups.
@@ -51,6 +54,24 @@ def checked_copy(array: Array) -> Array:
     if array.nbytes >= LARGE_BYTES:
         require_memory(array.nbytes, f"a copy of {Spec(array.dtype, array.shape)}")
     return array.copy()
+
+
+class GrowthWatch:
+    """Refuses to go on with a loop that takes memory in steps too small to be checked, once little is left."""
+
+    def __init__(self) -> None:
+        self._due, self._free = 0.0, -1
+
+    def check(self, origin: Origin) -> None:
+        """Call this at each step. It looks only as often as LARGE_BYTES could have been filled."""
+        if (now := time.monotonic()) >= self._due:
+            if self._due:
+                holder, total, free = min(_limits(), key=lambda limit: limit.free)
+                if free < min(LARGE_BYTES, self._free):
+                    problem = f"its loop keeps taking memory, but {holder} has {max(free, 0):,} of {total:,} free"
+                    raise origin.blame(ResourceExhaustedError(problem))
+                self._free = free
+            self._due = now + _SECONDS_TO_FILL
 
 
 def _limits() -> Iterator[Limit]:

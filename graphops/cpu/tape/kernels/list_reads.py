@@ -1,16 +1,16 @@
-"""The instructions that read lists and TensorArrays. They leave errors and unwritten elements to Python.
+"""The instructions that read lists and TensorArrays. They leave errors and rare cases to Python.
 
 The operands of a read are the list, the result, the shape that its op is told the elements have, and the shape that the
-graph has promised for the result. Some follow those. Its setting is the dtype.
+graph has promised for the result. Some follow those. Its settings are the dtype, and the bytes of a number.
 """
 
 from graphops.cpu import convention as c
 from graphops.cpu.dialect import Table, inline
+from graphops.cpu.dialect.machine import address_of, libc
 from graphops.cpu.dialect.stack import stack_array
 from graphops.cpu.tape import list_layout as t
 from graphops.cpu.tape.kernels.cells import (
     copy_shape,
-    fill,
     integer_in,
     is_dying,
     is_short,
@@ -19,12 +19,15 @@ from graphops.cpu.tape.kernels.cells import (
     own,
     own_on_host,
     put_integer,
+    queue_of,
     setting,
     trade,
 )
 from graphops.cpu.tape.kernels.entries import allows, entry_of, is_list, is_written, prepare_change, table_of
 
 _SHAPE_WORDS = 2 + t.MOST_AXES  # a rank, and the sizes of a stack
+_ENTRY_WORDS = t.ENTRY_WORDS  # The size of a stack array must be a plain constant.
+_MOST_BYTES = 2.0**46  # Python refuses more.
 
 
 def length(frame: Table) -> int:
@@ -59,14 +62,14 @@ def pop(frame: Table) -> int:
     if status == c.DONE:
         table = table_of(operand(frame, 1))
         entry = entry_of(table, last)
-        table[t.SIZE] = table[t.ENTRIES] = last
-        if entry[t.START] + entry[t.ELEMENT_BYTES] == table[t.USED]:
+        if is_written(table, last) and entry[t.START] + entry[t.ELEMENT_BYTES] == table[t.USED]:
             table[t.USED] = entry[t.START]
+        table[t.SIZE], table[t.ENTRIES] = last, min(table[t.ENTRIES], last)
     return status
 
 
 def stack(frame: Table) -> int:
-    """One more setting is the size that the list must have, or -1."""
+    """The second setting is instead the size that the list must have, or -1."""
     source, wanted = operand(frame, 0), setting(frame, 1)
     if not is_list(source, setting(frame, 0)) or (wanted != -1 and wanted != table_of(source)[t.SIZE]):
         return c.HOSTED
@@ -104,7 +107,7 @@ def concatenate(frame: Table) -> int:
     own(result, 0)
     for index in range(count):
         entry = entry_of(table, index)
-        _extend(frame, result, source, entry)
+        _extend(frame, result, source, entry[t.START], entry[t.ELEMENT_BYTES])
         put_integer(lengths, index, entry[t.SHAPE + 1], 8)
     copy_shape(result + c.RANK, shape)
     own_on_host(lengths, 8 * count)
@@ -114,17 +117,47 @@ def concatenate(frame: Table) -> int:
 
 @inline
 def _read(frame: Table, index: int, result: Table) -> int:
-    source = operand(frame, 0)
-    entry = entry_of(table_of(source), index)
-    if not is_written(table_of(source), index):
-        return c.HOSTED
+    source, spare = operand(frame, 0), stack_array(frame, _ENTRY_WORDS)
+    table, entry = table_of(source), entry_of(table_of(source), index)
+    if not is_written(table, index):
+        entry = spare
+        if not _reads_as_zeros(frame, table, index) or not _describe_zeros(
+            entry, table, operand(frame, 2), setting(frame, 1)
+        ):
+            return c.HOSTED
     if not allows(operand(frame, 2), entry + t.SHAPE) or not allows(operand(frame, 3), entry + t.SHAPE):
         return c.HOSTED
     if is_short(frame, result, c.BUFFER, entry[t.ELEMENT_BYTES]):
         return c.SHORT
-    fill(frame, result, source[c.BUFFER] + entry[t.START], entry[t.ELEMENT_BYTES])
+    own(result, 0)
+    _extend(frame, result, source, entry[t.START], entry[t.ELEMENT_BYTES])
     copy_shape(result + c.RANK, entry + t.SHAPE)
     return c.DONE
+
+
+@inline
+def _reads_as_zeros(frame: Table, table: Table, index: int) -> bool:
+    """Return whether an unwritten element is within its list, and in memory that the walker can clear."""
+    return bool(0 <= index < table[t.SIZE] and address_of(queue_of(frame)) == 0)
+
+
+@inline
+def _describe_zeros(entry: Table, table: Table, hint: Table, itemsize: int) -> bool:
+    """Make an entry for an unwritten element. Return whether the list and the hint together tell its whole shape."""
+    declared, nbytes = table + t.DECLARED, float(itemsize)
+    rank = declared[0] if hint[c.RANK] != 1 else hint[c.SIZES]
+    if not 0 <= rank <= t.MOST_AXES or (declared[0] >= 0 and declared[0] != rank):
+        return False
+    entry[t.START], entry[t.SHAPE] = t.UNWRITTEN, rank
+    for axis in range(rank):
+        size = declared[1 + axis] if declared[0] >= 0 else -1
+        if size == -1 and hint[c.RANK] == 1:
+            size = integer_in(hint, axis)
+        if size <= 0:
+            return False
+        entry[t.SHAPE + 1 + axis], nbytes = size, nbytes * size
+    entry[t.ELEMENT_BYTES] = int(min(nbytes, _MOST_BYTES))
+    return nbytes < _MOST_BYTES
 
 
 @inline
@@ -132,37 +165,54 @@ def _stack(frame: Table, count: int, indices: Table, is_gathered: bool) -> int:
     """A list that is not needed again, and whose elements lie in order, becomes the result without a copy."""
     source, shape = operand(frame, 0), stack_array(frame, _SHAPE_WORDS)
     table = first = table_of(source)
-    is_in_order = is_dying(frame, 0)
+    is_in_order, written = is_dying(frame, 0), 0
+    if count > table[t.ENTRIES] + t.MOST_ROWS:
+        return c.HOSTED
     for row in range(count):
         index = integer_in(indices, row) if is_gathered else row
         entry = entry_of(table, index)
-        first = first if row else entry
-        if not is_written(table, index) or not _is_like(entry + t.SHAPE, first + t.SHAPE, 0):
+        if is_written(table, index):
+            first = first if written else entry
+            written += 1
+            if not _is_like(entry + t.SHAPE, first + t.SHAPE, 0):
+                return c.HOSTED
+            is_in_order = is_in_order and entry[t.START] == row * entry[t.ELEMENT_BYTES]
+        elif not _reads_as_zeros(frame, table, index):
             return c.HOSTED
-        is_in_order = is_in_order and entry[t.START] == row * entry[t.ELEMENT_BYTES]
-    if not count or not allows(operand(frame, 2), first + t.SHAPE) or float(count) * first[t.ELEMENT_BYTES] > 2.0**60:
+    if (
+        not written
+        or not allows(operand(frame, 2), first + t.SHAPE)
+        or float(count) * first[t.ELEMENT_BYTES] > _MOST_BYTES
+    ):
         return c.HOSTED
+    row_bytes = first[t.ELEMENT_BYTES]
     copy_shape(shape + 1, first + t.SHAPE)
-    shape[0], shape[1], nbytes = shape[1] + 1, count, count * first[t.ELEMENT_BYTES]
+    shape[0], shape[1] = shape[1] + 1, count
     if not allows(operand(frame, 3), shape):
         return c.HOSTED
-    if is_in_order:
+    if is_in_order and written == count:
         trade(frame, 0, 1)
-        own(source, nbytes)
-    elif is_short(frame, operand(frame, 1), c.BUFFER, nbytes):
+        own(source, count * row_bytes)
+    elif is_short(frame, operand(frame, 1), c.BUFFER, count * row_bytes):
         return c.SHORT
     else:
         own(operand(frame, 1), 0)
         for row in range(count):
-            _extend(frame, operand(frame, 1), source, entry_of(table, integer_in(indices, row) if is_gathered else row))
+            index = integer_in(indices, row) if is_gathered else row
+            start = entry_of(table, index)[t.START] if is_written(table, index) else t.UNWRITTEN
+            _extend(frame, operand(frame, 1), source, start, row_bytes)
     copy_shape(operand(frame, 1) + c.RANK, shape)
     return c.DONE
 
 
 @inline
-def _extend(frame: Table, result: Table, source: Table, entry: Table) -> None:
-    move_bytes(frame, result[c.BUFFER] + result[c.NBYTES], source[c.BUFFER] + entry[t.START], entry[t.ELEMENT_BYTES])
-    result[c.NBYTES] += entry[t.ELEMENT_BYTES]
+def _extend(frame: Table, result: Table, source: Table, start: int, nbytes: int) -> None:
+    """Append to a result some bytes of a list, or zeros."""
+    if start == t.UNWRITTEN:
+        libc("memset", (result[c.BUFFER] + result[c.NBYTES], 0, nbytes))
+    else:
+        move_bytes(frame, result[c.BUFFER] + result[c.NBYTES], source[c.BUFFER] + start, nbytes)
+    result[c.NBYTES] += nbytes
 
 
 @inline

@@ -20,8 +20,6 @@ from graphops.cpu.tape.kernels.entries import (
     table_of,
 )
 
-_MOST_ROWS = 1 << 22  # Python takes more, where it can be interrupted.
-
 
 def reserve(frame: Table) -> int:
     """Operands: the result, the elements' shape, the size, and its limit or -1. Settings: the dtype, and the flags."""
@@ -38,7 +36,7 @@ def unstack(frame: Table) -> int:
     """Operands: the result, the elements' shape, and a tensor whose rows they are. Setting: the dtype."""
     result, shape, rows = operand(frame, 0), operand(frame, 1), operand(frame, 2)
     count = rows[c.SIZES]
-    if rows[c.RANK] < 1 or count > _MOST_ROWS:
+    if rows[c.RANK] < 1 or count > t.MOST_ROWS:
         return c.HOSTED
     if is_short(frame, result, c.TABLE, table_bytes(count)) or is_short(frame, result, c.BUFFER, rows[c.NBYTES]):
         return c.SHORT
@@ -74,7 +72,7 @@ def scatter(frame: Table) -> int:
     if not is_list(source, setting(frame, 0)) or indices[c.RANK] != 1 or rows[c.RANK] < 1 or rows[c.SIZES] != count:
         return c.HOSTED
     table = table_of(source)
-    if count > _MOST_ROWS or not _rows_fit(table, rows):
+    if count > t.MOST_ROWS or not _rows_fit(table, rows):
         return c.HOSTED
     for row in range(count):
         index = integer_in(indices, row)
