@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from graphops.runtime.state.values import State
 from graphops.runtime.tape_budget import TapeBudget
@@ -20,6 +20,7 @@ class Planning:
     optimize: bool
     declared: Callable[[VariableOp], VariableOp]  # the graph's own node for a copy of one
     has_value: Callable[[VariableOp], bool]  # whether reading a variable that no run has set would succeed
+    build: Callable[..., Any] | None = None  # what makes the body of a plan, if not `build_program`
 
 
 Runner: TypeAlias = Callable[[Sequence[Array], State], list[Array]]

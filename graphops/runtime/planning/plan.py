@@ -1,7 +1,7 @@
 """A Plan: all that is done once for one choice of feeds and fetches."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -60,7 +60,8 @@ class Plan:
         self._written = [name for name in use.written if name not in self._in_place]
         self._hoisted = build_program(hoisted, planning) if hoisted.outputs else None
         self._overwriter = Overwriter(updates, self._in_place, planning) if updates else None
-        self.body = build_program(body, planning, private=len(body.outputs), fetched=fetched)
+        build: Callable[..., Program] = planning.build or build_program
+        self.body = build(body, planning, private=len(body.outputs), fetched=fetched)
 
         self.nbytes = _weight(computation, operations, hoisted)
         self._is_pure = not (use.variables or use.streams or self._hoisted or self._keeps_inputs)
