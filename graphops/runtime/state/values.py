@@ -112,12 +112,6 @@ class State:
         now_owned = self._owned.difference(values).union(owned)
         return partial(vars(self).update, _owned=now_owned, values={**self.values, **values})
 
-    def draft(self) -> "State":
-        """Return a state that starts from a snapshot of this one, and so shows one moment however long it is read."""
-        state = State(self.value, self.assets, self._keep)
-        state.values = self.snapshot()
-        return state
-
     def is_unchanged_from(self, first: "State") -> bool:
         """Return whether each value is the very array that `first` holds."""
         return all(value is first.values.get(name) for name, value in self.values.items())
