@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from graphops.runtime.state.values import State
+from graphops.runtime.tape_budget import TapeBudget
 from graphops.steps.device import Device
 from ops_registry.core import Array
 from ops_registry.state.variables import VariableOp
@@ -15,10 +16,11 @@ class Planning:
     """What all the plans of a session and of its clones share."""
 
     device: Device
-    tape_bytes: int  # that the tapes of one segment may take
+    tapes: TapeBudget
     optimize: bool
     declared: Callable[[VariableOp], VariableOp]  # the graph's own node for a copy of one
     has_value: Callable[[VariableOp], bool]  # whether reading a variable that no run has set would succeed
+    build: Callable[..., Any] | None = None  # what makes the body of a plan, if not `build_program`
 
 
 Runner: TypeAlias = Callable[[Sequence[Array], State], list[Array]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from operator import call
+from typing import Any
 
 from graphops.runtime.execution.cells import Cell
 from graphops.runtime.execution.code import Code
@@ -9,7 +10,7 @@ from graphops.runtime.execution.pauses import PausedCall
 from graphops.runtime.execution.workspace import Workspace
 from graphops.runtime.state.values import Commit, State
 from graphops.steps.convention import ARENA
-from graphops.steps.ir import Run, all_steps
+from graphops.steps.ir import Host, Instruction, Run, all_steps
 from ops_registry.core import Array
 
 
@@ -19,14 +20,16 @@ class Program:
     def __init__(self, code: Code) -> None:
         self.code, self._arenas = code, code.device.arenas
         self._idle: list[Workspace] = []
-        self._is_direct = all(result.placed for result in code.results)
+        self._is_direct = all(result.placed for result in code.results) and not code.is_queued
         self._traced = [step.segment for step in all_steps(code.steps) if isinstance(step, Run)]
         self._editable = list({kernel for segment in self._traced for kernel in segment.editable})
         self._versions: list[object] = []
 
     @property
-    def tape_bytes(self) -> int:
-        return sum(tape.nbytes for segment in self._traced for tape in segment.tapes)
+    def segments(self) -> list[Any]:
+        """The segments of all its steps, those in loops and branches included, in order."""
+        steps = (step.fallback if isinstance(step, Instruction) else step for step in all_steps(self.code.steps))
+        return [step.segment for step in steps if isinstance(step, Run | Host) and step.segment]
 
     def run(self, arrays: Sequence[Array], state: State, commit: Commit | None = None) -> list[Array]:
         """Return an array for each output, given a row-major one for each input.

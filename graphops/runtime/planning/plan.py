@@ -1,7 +1,7 @@
 """A Plan: all that is done once for one choice of feeds and fetches."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -22,7 +22,7 @@ from ops_registry.core.limits.deadline import holding
 from ops_registry.core.tensor import positions_of
 from ops_registry.state.variables import VariableOp
 
-_BYTES_PER_NODE = 1500
+_BYTES_PER_NODE = 3000  # with its steps on one tape
 
 
 class Plan:
@@ -60,7 +60,8 @@ class Plan:
         self._written = [name for name in use.written if name not in self._in_place]
         self._hoisted = build_program(hoisted, planning) if hoisted.outputs else None
         self._overwriter = Overwriter(updates, self._in_place, planning) if updates else None
-        self.body = build_program(body, planning, private=len(body.outputs), fetched=fetched)
+        build: Callable[..., Program] = planning.build or build_program
+        self.body = build(body, planning, private=len(body.outputs), fetched=fetched)
 
         self.nbytes = _weight(computation, operations, hoisted)
         self._is_pure = not (use.variables or use.streams or self._hoisted or self._keeps_inputs)
@@ -71,10 +72,6 @@ class Plan:
         """Those of the "hoisted" invariants, the "body" and the in-place "updates" that it has, in the order they run."""
         phases = {"hoisted": self._hoisted, "body": self.body, "updates": self._overwriter and self._overwriter.program}
         return {phase: program for phase, program in phases.items() if program}
-
-    @property
-    def tape_bytes(self) -> int:
-        return sum(program.tape_bytes for program in self.programs.values())
 
     @property
     def run(self) -> Runner:
