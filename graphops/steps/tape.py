@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from graphops.steps import convention as c
 from graphops.steps.buffers import Block, Buffer
 from graphops.steps.ir import Launch
@@ -50,6 +52,9 @@ class Tape:
             return values[size.number] if isinstance(size, TracedSize) else size
 
         def view(buffer: Buffer) -> Array:
+            if buffer.value is not None:  # It may hold traced sizes, and need not be in memory.
+                elements = np.frompyfunc(value, 1, 1)(buffer.value) if buffer.value.dtype.hasobject else buffer.value
+                return np.array(elements, buffer.dtype)
             block, offset = buffer.block, value(buffer.offset)
             while base := self.trace.aliases.get(block):
                 block, offset = base.block, offset + value(base.offset)

@@ -54,6 +54,8 @@ def reproduction(op_class: type[Operation], sample: Sample | int, options: Mappi
             code += f".unlike_tensorflow(*{[sample.why_unlike_tensorflow, *sample.ports_unlike_tensorflow]})"
         if sample.why_no_gradient:
             code += f".without_gradient({sample.why_no_gradient!r})"
+        if sample.why_no_resizing:
+            code += f".without_resizing({sample.why_no_resizing!r})"
     keywords = "".join(f", {name}={spelled(value)}" for name, value in options.items() if value is not None)
     return "\n".join([*dict.fromkeys(lines), f"check_op({op}, [{code}]{keywords})"])
 

@@ -136,7 +136,7 @@ class SampleChecks:
         self, trial: Trial, session: GuardedSession, call: OpArguments, expected: dict[str, Array]
     ) -> None:
         """The sample comes last, so that it runs on a tape that was traced on other sizes, if one suits it."""
-        for other in () if _is_large(call) else other_sizes(call):
+        for other in () if _is_large(call) or self.sample.why_no_resizing else other_sizes(call):
             self._check_other_sizes(trial, session, other)
         with during("unknown sizes, after runs on other sizes"):
             _compare_all(_run_fenced(trial, session, call), expected)

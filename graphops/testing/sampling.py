@@ -28,6 +28,7 @@ class Sample:
         self.why_unlike_tensorflow = ""
         self.ports_unlike_tensorflow: tuple[str, ...] = ()
         self.why_no_gradient = ""
+        self.why_no_resizing = ""
 
     def raises(self, error: type[GraphOpsError] = InvalidArgumentError) -> Self:
         """Declare that building or running must raise `error`."""
@@ -40,6 +41,10 @@ class Sample:
     def without_gradient(self, why: str) -> Self:
         """State why finite differences are no judge of this sample."""
         return self._with(why_no_gradient=why)
+
+    def without_resizing(self, why: str) -> Self:
+        """State why the reference is no judge of inputs of other sizes that are derived from this sample."""
+        return self._with(why_no_resizing=why)
 
     def with_arguments(self, /, **arguments: Any) -> Self:
         return self._with(arguments=self.arguments | arguments)

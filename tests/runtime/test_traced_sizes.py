@@ -115,8 +115,9 @@ def test_an_assertion_shows_the_sizes_of_the_call_that_fails(session, traces):
     x = placeholder("float32", [None])
     check = ops.Assert(ops.Sum(x, 0) > 0, [ops.Shape(x), ops.Shape(x).output * 2, x])
     session.run(check, {x: [1, 2]})
-    with pytest.raises(InvalidArgumentError, match=r"\[3\] \[6\] \[-1"):
+    with pytest.raises(InvalidArgumentError, match=r"assertion failed: 3 6 -1\.0 -2\.0 -3\.0"):
         session.run(check, {x: [-1, -2, -3]})
+    assert len(traces) == 1
 
 
 def test_a_shape_rule_refuses_with_the_sizes_of_the_call_that_fails(session):

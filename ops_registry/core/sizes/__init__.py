@@ -6,7 +6,7 @@ ints, as PyTorch does with SymInt. Code that treats one as an int is always righ
 - Arithmetic builds an expression. So do `minimum`, `maximum` and `select`, unlike the builtins, which compare.
 - A comparison gives a bool, and records a *guard*: the trace serves only sizes for which it comes out the same.
   Where one outcome is only a shortcut, `guard_if_equal` and `guard_if_less` leave the other unguarded.
-- Any use as a plain int (an index, `range`, a hash, a shape in NumPy) *pins* the size, which is a guard that it equals its hint.
+- Any use as a plain int (an index, `range`, a hash, a shape) *pins* the size: it guards that it equals its hint.
 
 But `isinstance(size, int)` is false, and NumPy makes an object array of a traced element or operand.
 """

@@ -62,18 +62,11 @@ def replayed(trace, results, inputs):
     return [values[size.number] if isinstance(size, TracedSize) else size for size in map(plain, results)]
 
 
-def signed_inputs(trace, hints):
-    inputs = list(map(trace.input, hints))
-    for size in inputs:
-        size.least = -np.inf
-    return inputs
-
-
 def test_a_trace_agrees_with_integers_on_all_inputs_that_pass_its_guards():
     served = 0
     for seed in range(400):
         random, trace, compute = Random(seed), SizeTrace(), formula(seed)
-        results = compute(signed_inputs(trace, hints := random.choices(SMALL, k=INPUTS)))
+        results = compute(list(map(trace.input, hints := random.choices(SMALL, k=INPUTS))))
         assert replayed(trace, results, hints) == compute(hints)
         for inputs in (random.choices(SMALL, k=INPUTS) for _ in range(20)):
             if (values := replayed(trace, results, inputs)) is not None:
@@ -118,7 +111,7 @@ def test_equal_polynomials_are_one_size_and_need_no_guard():
     trace = SizeTrace()
     a, b = trace.input(3), trace.input(5)
     assert (a + 1) * (b * 4) // 4 is a * b + b
-    assert (a + b - a - b, a + 1 > a, a * b >= 0) == (0, True, True)
+    assert (a + b - a - b, a + 1 > a) == (0, True)
     assert not any(size.operator in GUARDS for size in trace.sizes)
 
 

@@ -20,7 +20,7 @@ def assertion(op: ops.Assert, target: Target) -> Bind:
             return
 
         def fault(view: Callable[[Buffer], Array]) -> str:
-            return op.message([buffer.array if buffer.has_value else view(buffer) for buffer in data])
+            return op.message(list(map(view, data)))
 
         tape.call(kernel, 1, 1, fault, condition=condition)
         tape.hold(*data)

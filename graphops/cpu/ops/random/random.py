@@ -8,6 +8,8 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.state import Claim
 from graphops.steps.buffers import Buffer
+from graphops.steps.memory import MAX_BYTES
+from ops_registry.core.sizes import maximum, minimum
 from ops_registry.random.distributions import Floats, NormalFloats, TruncatedFloats, UniformFloats
 from ops_registry.random.philox import SCRAMBLING_KEY
 from ops_registry.random.seeded import Scrambled
@@ -26,7 +28,8 @@ def claim(op: Claim, target: Target) -> Bind:
 
     def bind(tape: TapeWriter, stream: Buffer, shape: Buffer, claimed: Buffer) -> None:
         words = prod(shape.integers) * op.words_per_element
-        tape.call(kernel, 1, stream=stream, claimed=claimed, blocks=-(-words // 4) % 2**63)
+        blocks = maximum(0, minimum(-(-words // 4), MAX_BYTES))  # The draw itself refuses a shape that gives others.
+        tape.call(kernel, 1, stream=stream, claimed=claimed, blocks=blocks)
 
     return bind
 

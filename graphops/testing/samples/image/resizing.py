@@ -16,7 +16,8 @@ def resizing(op: type[Operation], draw: Draw) -> Iterator[Sample]:
         if op is not ops.ResizeBilinearGrad:
             return Sample(**{op.schema.inputs[0].name: draw.array(*shape, dtype=dtype, scale=0.3)}, size=size, **attrs)
         whole = draw.within(-9, 9, *shape, dtype="int8").astype(np.float32)  # Their float32 sums can be exact.
-        return Sample(grads=whole, original_image=draw.array(shape[0], *size, shape[3], dtype=dtype), **attrs)
+        made = Sample(grads=whole, original_image=draw.array(shape[0], *size, shape[3], dtype=dtype), **attrs)
+        return made.without_resizing("other float32 sums are inexact") if dtype == "float64" else made
 
     for attrs in ({}, {"align_corners": True}, {"half_pixel_centers": True}):
         yield sample((2, draw.size(), draw.size(7, 12), 3), [draw.size(7, 12), draw.size()], **attrs)
