@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from ops_registry.core import Dims, shapes
-from ops_registry.core.sizes import less, select
+from ops_registry.core.sizes import less, memoized, select
 
 # What a tile costs beyond its steps, in steps
 TILE_COST = 6
@@ -13,6 +13,7 @@ _FOLD_COST = 2  # for each halving of the columns
 _STEPS_PER_EXTRA = 20  # So many grouped steps cost as much as one more.
 
 
+@memoized
 def panel_dims(runs: int, length: shapes.Size, columns: shapes.Size, width: int, grouped: bool) -> Dims:
     """Return the shape `[panels, steps, columns of a panel, group]` in which a matrix is multiplied fastest.
 

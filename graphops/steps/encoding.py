@@ -20,6 +20,7 @@ class TraceEncoder(ABC):
         self.trace, self.slots = trace, Slots()
         self.blames: dict[int, tuple[Launch, int]] = {}  # by position among the steps: with the culprit's slot
         self._bases: dict[Block, tuple[int, int]] = {}  # a slot, and an offset from the address in it
+        self._shared = {base.block for base in trace.aliases.values()}
         self._inputs = [word for position in range(len(trace.inputs)) for word in self._input(position)]
         self._results = [word for position in range(len(trace.results)) for word in self._result(position)]
 
@@ -60,7 +61,7 @@ class TraceEncoder(ABC):
         first = self.slots.reserve(1)
         self.slots.given(sizes)
         self._bases[buffer.block] = first, 0
-        is_overwritten = any(base.block is buffer.block for base in self.trace.aliases.values())
+        is_overwritten = buffer.block in self._shared
         if fixed is None:
             return [first, buffer.rank, len(sizes) - buffer.rank, buffer.dtype.itemsize, is_overwritten]
         self.slots.data(fixed)

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias, cast
 from graphops.internal_ops.fusion.groups import Group, group_shapes
 from graphops.internal_ops.fusion.slices import StaticSlice
 from graphops.steps.buffers import Buffer, View, layout_table, row_major_strides
-from ops_registry.core.sizes import guard_if_equal, less, maximum, minimum
+from ops_registry.core.sizes import guard_if_equal, less, maximum, memoized, minimum
 
 GRAIN = 512  # the elements in a unit of work
 SHORT_ROW, ROWS_JOINED, MANY_ROWS = 64, 64, 512
@@ -60,6 +60,7 @@ def _sliced(view: View, window: StaticSlice) -> View:
     return part.broadcast(window.result_shape(view.shape)) if window.multiples else part
 
 
+@memoized
 def arrange(group: Group, input_shapes: tuple[_Shape, ...]) -> list[KernelCall]:
     """Return the kernel calls of a group. Nearly always all results have one shape, and so there is one call.
 

@@ -1,10 +1,9 @@
 """Liveness of blocks: from which step of a trace to which each must keep its contents."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from graphops.steps.buffers import Block, Location
-from graphops.steps.ir import Copy, If, Launch, Loop, Step, all_steps
+from graphops.steps.ir import Copy, If, Launch, Loop, Step, bodies_of
 from graphops.steps.trace import Trace
 
 
@@ -23,19 +22,22 @@ def lifetimes(trace: Trace, *, faults_wait: bool = False) -> dict[Block, Lifetim
 
     If `faults_wait` until the last step has run, what their messages show is alive until then.
     """
-    found: dict[Block, Lifetime] = {}
+    first: dict[Block, int] = {}
+    last: dict[Block, int] = {}
+    held: list[Block] = []
     for position, step in enumerate(trace.steps):
-        for block, is_held in _blocks_of(step):
-            used = Lifetime(position, len(trace.steps) if is_held and faults_wait else position)
-            root = trace.root(block)
-            found[root] = found[root].covering(used) if root in found else used
-    return found
+        for block in _blocks_of(step, held):
+            root = trace.root(block) if block in trace.aliases else block
+            first.setdefault(root, position)
+            last[root] = position
+    last |= dict.fromkeys(map(trace.root, held if faults_wait else ()), len(trace.steps))
+    return {block: Lifetime(position, last[block]) for block, position in first.items()}
 
 
-def _blocks_of(outer: Step) -> Iterator[tuple[Block, bool]]:
-    for step in all_steps([outer]):
-        if isinstance(step, Loop | If):
-            yield step.flag.block, False
-        elif isinstance(launch := step.launch if isinstance(step, Copy) else step, Launch):
-            yield from [(value.block, False) for value in launch.arguments.values() if type(value) is Location]
-            yield from [(block, True) for block in launch.held]
+def _blocks_of(step: Step, held: list[Block]) -> list[Block]:
+    """Return the blocks that a step or one within it uses, and add to `held` those that their faults show."""
+    if isinstance(launch := step.launch if isinstance(step, Copy) else step, Launch):
+        held += launch.held
+        return [value.block for value in launch.arguments.values() if type(value) is Location] + launch.held
+    flags = [step.flag.block] if isinstance(step, Loop | If) else []
+    return flags + [block for body in bodies_of(step) for inner in body for block in _blocks_of(inner, held)]

@@ -22,6 +22,8 @@ class Slots:
 
     def of(self, value: Any) -> int:
         """Return a slot that will hold an integer or a traced size."""
+        if type(value) is int and (slot := self._constants.get(value)) is not None:
+            return slot
         return self._holding(plain(value))
 
     def reserve(self, count: int) -> int:

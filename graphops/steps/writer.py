@@ -211,6 +211,8 @@ class Writer(ABC):
 
     def _argument(self, value: Any) -> Any:
         """Return a binder's argument as a launch holds it: a Buffer, a View or a list of integers as a Location."""
+        if type(value) is int:
+            return value
         if isinstance(value, Buffer | View):
             return value.location
         return Location(self._table(value, WORD), 0) if isinstance(value, list) else value

@@ -29,6 +29,7 @@ _WAYS: dict[str, tuple[input_modes.InputMode, bool]] = {
     "constant inputs": (input_modes.constants, True),
     "constant inputs and no rewrites": (input_modes.constants, False),
 }
+INTERMEDIATE = "an intermediate result"  # how a pinned tensor is named if it is no input of the op
 _LARGE = 100_000  # elements; such a sample is there for accuracy, and is neither resized nor differentiated
 
 
@@ -142,7 +143,7 @@ class SampleChecks:
             _compare_all(_run_fenced(trial, session, call), expected)
         ports = {tensor.op.name: port.name for tensor, (port, _) in zip(trial.inputs, call.inputs, strict=True)}
         pinned = session.pinned([trial.results, trial.op], list(trial.feeds(_arrays(call))))
-        self.pinned |= {ports.get(name, "an intermediate result") for name in pinned}
+        self.pinned |= {ports.get(name, INTERMEDIATE) for name in pinned}
 
     def _check_other_sizes(self, trial: Trial, session: GuardedSession, call: OpArguments) -> None:
         """Whether an op accepts inputs of these sizes is its shape rule's and its reference's to say."""

@@ -6,6 +6,7 @@ pixel. A *key* is a NumPy index.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY
+from functools import cache
 from itertools import product
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -74,14 +75,14 @@ class SlidingWindowOp(Operation, registered=False):
         return len(self.axes)
 
     @property
-    def channels_last(self) -> list[int]:
+    def channels_last(self) -> tuple[int, ...]:
         """The order of the axes that puts the channels last."""
-        return sorted(range(self.rank), key=self.axes.index("C").__eq__)
+        return _channels_last(self.axes)
 
     @property
-    def channels_back(self) -> list[int]:
+    def channels_back(self) -> tuple[int, ...]:
         """The order that undoes `channels_last`."""
-        return [self.channels_last.index(axis) for axis in range(self.rank)]
+        return tuple(map(self.channels_last.index, range(self.rank)))
 
     def ranked(self, port: str, shape: shapes.Shape) -> Dims:
         """Return a shape that must have the rank of the images."""
@@ -184,5 +185,10 @@ class Volumetric(Windowed, registered=False):
     data_format: str = attr(default="NDHWC", allowed=frozenset({"NDHWC", "NCDHW"}))
 
 
+@cache
+def _channels_last(axes: str) -> tuple[int, ...]:
+    return tuple(sorted(range(len(axes)), key=axes.index("C").__eq__))
+
+
 def _ordered(items: Sequence[_Item], axes: Sequence[int]) -> tuple[_Item, ...]:
-    return tuple(items[axis] for axis in axes)
+    return tuple([items[axis] for axis in axes])

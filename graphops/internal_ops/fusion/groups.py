@@ -11,6 +11,7 @@ from graphops.internal_ops.fusion.slices import StaticSlice
 from ops_registry import GraphOpsError, Operation, Tensor, ops
 from ops_registry.core import Dims, Inputs, Spec, TypeList, dtypes, outputs, port, shapes
 from ops_registry.core.inference import infer_outputs
+from ops_registry.core.sizes import memoized
 from ops_registry.nn.softmax import SoftmaxOp
 
 _Shape: TypeAlias = tuple[int, ...]
@@ -57,6 +58,7 @@ class GroupShapes(NamedTuple):
     domains: list[_Shape]
 
 
+@memoized
 def group_shapes(group: Group, input_shapes: tuple[_Shape, ...]) -> GroupShapes:
     """Apply a group's shape rule."""
     fusion, operands, found = group.fusion, _operand_shapes(group, input_shapes), GroupShapes([], [])

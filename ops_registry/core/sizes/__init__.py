@@ -11,6 +11,7 @@ ints, as PyTorch does with SymInt. Code that treats one as an int is always righ
 But `isinstance(size, int)` is false, and NumPy makes an object array of a traced element or operand.
 """
 
+from ops_registry.core.sizes.caching import memoized
 from ops_registry.core.sizes.floats import approximate
 from ops_registry.core.sizes.functions import (
     equal,
@@ -36,6 +37,7 @@ __all__ = [
     "is_same",
     "less",
     "maximum",
+    "memoized",
     "minimum",
     "plain",
     "select",

@@ -3,13 +3,14 @@
 import operator
 from collections.abc import Callable, Sequence
 from math import inf
-from typing import Any
+from typing import Any, cast
 
 from ops_registry.core.sizes import operators as o
 from ops_registry.core.sizes import polynomials
 from ops_registry.core.sizes.floats import TracedFloat
 from ops_registry.core.sizes.polynomials import Terms
 
+_IDENTITIES = {o.ADD: 0, o.SUBTRACT: 0, o.MULTIPLY: 1, o.DIVIDE: 1}
 _MOST_TERMS = _MOST_FACTORS = 6  # A longer polynomial counts as an atom, so that products of sums stay short.
 
 
@@ -32,11 +33,17 @@ def _integer(value: Any) -> Any:
 def _arithmetic(code: int, function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     """Return a method and its reflected form."""
 
-    def apply(trace: "SizeTrace", left: Any, right: Any) -> Any:
-        a, b = _integer(left), _integer(right)
-        return TracedFloat.of(function, left, right) if a is None or b is None else trace.apply(code, a, b)
+    def method(self: "TracedSize", other: Any) -> Any:
+        if type(other) is not int and (other := _integer(given := other)) is None:
+            return TracedFloat.of(function, self, given)
+        return self.trace.apply(code, self if self.equals is None else plain(self), other)
 
-    return lambda self, other: apply(self.trace, self, other), lambda self, other: apply(self.trace, other, self)
+    def reflected(self: "TracedSize", other: Any) -> Any:
+        if type(other) is not int and (other := _integer(given := other)) is None:
+            return TracedFloat.of(function, given, self)
+        return self.trace.apply(code, other, self if self.equals is None else plain(self))
+
+    return method, reflected
 
 
 def _pinning(function: Callable[..., Any]) -> tuple[Any, Any]:
@@ -58,12 +65,12 @@ class TracedSize:
     It is never below `least`, and a guard may have found what it `equals`. It prints as its number, as in `$7`.
     """
 
-    __slots__ = ("equals", "hint", "least", "left", "number", "operator", "right", "terms", "trace")
+    __slots__ = ("equals", "hint", "key", "least", "left", "number", "operator", "right", "terms", "trace")
 
     def __init__(self, trace: "SizeTrace", code: int, left: Any, right: Any, hint: int, terms: Terms | None) -> None:
         self.trace, self.operator, self.left, self.right, self.hint = trace, code, left, right, hint
         self.number, self.least = len(trace.sizes), _least(code, left, right)
-        self.equals: Any = None
+        self.key, self.equals = f"${self.number}", cast(Any, None)  # Hashing the size itself would pin it.
         self.terms = terms or polynomials.atom(self.number)
         trace.sizes.append(self)
 
@@ -103,7 +110,7 @@ class TracedSize:
         return other // self, other % self
 
     def __neg__(self) -> Any:
-        return 0 - self
+        return self.trace.apply(o.SUBTRACT, 0, plain(self))
 
     def __abs__(self) -> Any:
         return -self if self < 0 else self
@@ -124,7 +131,7 @@ class TracedSize:
         return hash(int(self))
 
     def __repr__(self) -> str:
-        return str(self.hint) if self.is_pinned else f"${self.number}"
+        return str(self.hint) if self.is_pinned else self.key
 
 
 class SizeTrace:
@@ -139,7 +146,7 @@ class SizeTrace:
         self.asker, self.askers = "", dict[int, str]()
         self.forced: list[TracedSize] = []
         self._by_terms: dict[Terms, TracedSize] = {}
-        self._results: dict[tuple[int, object, object], Any] = {}
+        self.results: dict[object, Any] = {}  # of operators, guards and memoized functions, by their operands
 
     def input(self, hint: int) -> Any:
         """Return a size that each call supplies."""
@@ -151,9 +158,10 @@ class SizeTrace:
         """Return an operator's result on ints and free sizes: an int, if it is the same in all calls."""
         if type(left) is int and type(right) is int:
             return o.OPERATORS[code][1](left, right)
-        if (result := self._results.get(key := (code, _key(left), _key(right)))) is None:
-            result = self._results[key] = self._new(code, left, right)
-        return plain(result)
+        key = code, left if type(left) is int else left.key, right if type(right) is int else right.key
+        if (result := self.results.get(key)) is None:
+            result = self.results[key] = self._new(code, left, right)
+        return result if type(result) is int or result.equals is None else plain(result)
 
     def is_less(self, left: Any, right: Any) -> bool:
         """Compare two sizes, and guard the answer unless it is sure."""
@@ -201,13 +209,15 @@ class SizeTrace:
         return values
 
     def _require(self, code: int, left: Any, right: Any) -> None:
-        if (key := (code, _key(left), _key(right))) not in self._results:
-            if max(abs(_hint(left)), abs(_hint(right))) >= o.LIMIT:  # A free size is within the limit.
-                return
+        if (key := (code, _key(left), _key(right))) not in self.results:
+            if (type(left) is int and abs(left) >= o.LIMIT) or (type(right) is int and abs(right) >= o.LIMIT):
+                return  # A free size is within the limit.
             self.askers[len(self.sizes)] = self.asker
-            self._results[key] = TracedSize(self, code, left, right, True, None)
+            self.results[key] = TracedSize(self, code, left, right, True, None)
 
     def _new(self, code: int, left: Any, right: Any) -> Any:
+        if type(right) is int and _IDENTITIES.get(code) == right:
+            return left
         if code in (o.DIVIDE, o.MODULO) and right == 0:
             raise ZeroDivisionError("integer division or modulo by zero")
         if code in (o.MINIMUM, o.MAXIMUM):
@@ -228,7 +238,7 @@ class SizeTrace:
 
 
 def _key(value: Any) -> object:
-    return value if type(value) is int else (value.number,)
+    return value if type(value) is int else value.key
 
 
 def _hint(value: Any) -> Any:
@@ -264,6 +274,8 @@ def _polynomial(code: int, left: Terms, right: Terms) -> Terms | None:
 
 
 def _least(code: int, left: Any, right: Any) -> float:
+    if code == o.INPUT or code in o.GUARDS:
+        return -inf
     a, b = _lowest(left), _lowest(right)
     if code in (o.ADD, o.MINIMUM, o.MAXIMUM) or (code == o.MULTIPLY and a >= 0 and b >= 0):
         return o.OPERATORS[code][1](a, b)

@@ -132,6 +132,19 @@ def test_a_use_as_a_plain_int_pins_a_size_and_those_that_equal_it():
     assert trace.forced_inputs() == {a.number, c.number}
 
 
+def test_a_memoized_function_pins_nothing_and_keeps_traces_apart():
+    @sizes.memoized
+    def count(shape):
+        calls.append(shape)
+        return shape[0] * shape[1]
+
+    calls = []
+    for trace in (SizeTrace(), SizeTrace()):
+        a, b = trace.input(3), trace.input(3)
+        assert replayed(trace, [count((a, 2)), count((b, 2)), count((a, 2)), count((3, 2))], [4, 5]) == [8, 10, 8, 6]
+    assert len(calls) == 5
+
+
 BOUNDS = [None, -9, -3, -1, 0, 1, 2, 9]
 
 
