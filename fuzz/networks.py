@@ -45,7 +45,7 @@ def unrolled(draw, batch):
 def sequence(draw, batch):
     x = placeholder("float32", [batch, 1, batch and 7, 3], name="x")
     y = ops.Relu(ops.Conv2D(x, draw.array(1, 3, 3, 4), strides=[1, 1, 2, 1], padding="SAME"))
-    y = ops.AvgPool(y, ksize=[1, 1, 2, 1], strides=[1, 1, 2, 1], padding="SAME")[:, 0, -5:]
+    y = ops.AvgPool(y, ksize=[1, 1, 2, 1], strides=[1, 1, 2, 1], padding="SAME").output[:, 0, -5:]
     return ops.Max(y * ops.Mean(y, 1, keep_dims=True), 1), {"x": draw.array(2, 1, 7, 3)}
 
 

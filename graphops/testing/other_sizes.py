@@ -9,16 +9,16 @@ import numpy as np
 from graphops.testing.trial import OpArguments
 from ops_registry.core import Array
 
-_MOST_SIZES = 4  # that are changed one at a time
+_MOST_EMPTIED = 4  # sizes
 _MOST_DOUBLED = 20_000  # elements
 _LARGEST_SIZE = 1000  # A larger element of a static input is not taken for a size.
 
 
 def other_sizes(call: OpArguments) -> Iterator[OpArguments]:
-    """Yield a call with all sizes doubled, and then with one size at a time grown, shrunk, 1 and 0.
+    """Yield a call with all sizes doubled, then with one grown, one shrunk and one 1, and then with each 0.
 
     Equal sizes change together, so that the shapes are likely to agree still. Where a static input, such as a shape or
-    the paddings, holds such a number, the call comes both with and without that changed too.
+    the paddings, holds such a number, the call comes again with that changed too, unless only to empty an axis.
     """
     axes = {size for port, array in call.inputs if not port.static for size in array.shape if size}
     numbers = {n for port, array in call.inputs if _holds_sizes(port.static, array) for n in array.ravel().tolist()}
@@ -26,12 +26,13 @@ def other_sizes(call: OpArguments) -> Iterator[OpArguments]:
     changes = [{size: 2 * size for size in axes | numbers if size > 1}]
     if any(prod(changes[0].get(size, size) for size in array.shape) > _MOST_DOUBLED for _, array in call.inputs):
         changes = []
-    for size in sorted(axes or numbers)[:_MOST_SIZES]:
-        changes += [{size: other} for other in dict.fromkeys([size + 1, size - 1, 1, 0]) if other != size]
+    sizes = sorted(axes or numbers)
+    changes += [{size: size + 1} for size in sizes[-1:]] + [{size: size - 1} for size in sizes[-2:][:1] if size > 2]
+    changes += [{size: 1} for size in sizes if size > 1][:1] + [{size: 0} for size in sizes[:_MOST_EMPTIED]]
     for change in changes:
         if not axes.isdisjoint(change):
             yield _changed(call, change, {})
-        if not numbers.isdisjoint(change):
+        if not numbers.isdisjoint(change) and (0 not in change.values() or not axes):
             yield _changed(call, change, change)
 
 

@@ -22,12 +22,15 @@ from ops_registry.core import Array, dtypes, shapes
 from ops_registry.core.assets import assets_in
 from ops_registry.core.registry import OP_TYPES
 
-_WAYS: dict[str, tuple[input_modes.InputMode, bool]] = {
-    "static shapes": (input_modes.static_shapes, True),
-    "unknown sizes": (input_modes.unknown_sizes, True),
+_OTHER_WAYS: dict[str, tuple[input_modes.InputMode, bool]] = {
     "unknown ranks": (input_modes.unknown_ranks, True),
     "constant inputs": (input_modes.constants, True),
     "constant inputs and no rewrites": (input_modes.constants, False),
+}
+_WAYS = {
+    "static shapes": (input_modes.static_shapes, True),
+    "unknown sizes": (input_modes.unknown_sizes, True),
+    **_OTHER_WAYS,
 }
 INTERMEDIATE = "an intermediate result"  # how a pinned tensor is named if it is no input of the op
 _LARGE = 100_000  # elements; such a sample is there for accuracy, and is neither resized nor differentiated
@@ -104,16 +107,12 @@ class SampleChecks:
             call = OpArguments(self.op_class, self.sample.arguments)
             expected = _expected(call)
         self._check_memory(call, expected)
-        for way, (input_mode, optimize) in _WAYS.items():
+        self._check_traced_sizes(call, expected)
+        for way, (input_mode, optimize) in _OTHER_WAYS.items():
             with during(way):
                 trial = Trial(call, input_mode)
                 _check_inferred(trial, expected)
-                session = self._session(trial.graph, optimize)
-            if input_mode is input_modes.unknown_sizes:
-                self._check_traced_sizes(trial, session, call, expected)
-                continue
-            with during(way):
-                _compare_all(trial.run(session, _arrays(call)), expected)
+                _compare_all(trial.run(self._session(trial.graph, optimize), _arrays(call)), expected)
         trial = Trial(call, input_modes.unknown_data_sizes)
         is_written = OP_TYPES.get(self.op_class.type) is self.op_class and self.device == "cpu"
         with during("strided, read-only inputs" + " and a GraphDef round trip" * is_written):
@@ -122,21 +121,24 @@ class SampleChecks:
 
     def _check_memory(self, call: OpArguments, expected: dict[str, Array]) -> None:
         """A result that changes with the poison in memory was never written, or was read from a stray place."""
-        with during("guarded memory"):
+        with during("static shapes, in guarded memory"):
             trial = Trial(call, input_modes.static_shapes)
             _check_inferred(trial, expected)
-            runs = [_run_fenced(trial, self._session(trial.graph, False, poison), call) for poison in POISONS]
+            runs = [_run_fenced(trial, self._session(trial.graph, poison=poison), call) for poison in POISONS]
             for (label, first), second in zip(runs[0].items(), runs[1].values(), strict=True):
                 if first.dtype.hasobject or first.shape != second.shape:
                     continue
                 for position in np.flatnonzero(_differ(first, second, has_atomics=self.device != "cpu"))[:1]:
                     where = element(label, np.unravel_index(position, first.shape))
                     raise CheckError(f"{where} was not written, or comes from memory outside the inputs")
+            _compare_all(runs[0], expected)
 
-    def _check_traced_sizes(
-        self, trial: Trial, session: GuardedSession, call: OpArguments, expected: dict[str, Array]
-    ) -> None:
+    def _check_traced_sizes(self, call: OpArguments, expected: dict[str, Array]) -> None:
         """The sample comes last, so that it runs on a tape that was traced on other sizes, if one suits it."""
+        with during("unknown sizes"):
+            trial = Trial(call, input_modes.unknown_sizes)
+            _check_inferred(trial, expected)
+            session = self._session(trial.graph)
         for other in () if _is_large(call) or self.sample.why_no_resizing else other_sizes(call):
             self._check_other_sizes(trial, session, other)
         with during("unknown sizes, after runs on other sizes"):
