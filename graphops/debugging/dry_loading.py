@@ -1,36 +1,64 @@
 """Loading a model that is only to be checked, which must not cost a compilation."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from graphops.cpu.device import Cpu
-from graphops.debugging.interpreting import Interpreter, can_interpret, has_reference
 from graphops.internal_ops.computation import Computation, Replacement
 from graphops.models.loading import restore
 from graphops.models.model import Model
 from graphops.models.stored import StoredModel
-from graphops.runtime.context import Planning
+from graphops.runtime.context import Planning, Runner
 from graphops.runtime.execution.program import Program
 from graphops.runtime.planning.building import build_program
-from ops_registry import Operation
+from graphops.runtime.planning.segments import PythonSegment, constant_value
+from graphops.runtime.state.values import MissingValue, State
+from ops_registry import Operation, ops
+from ops_registry.core import Array
 
 
 class _References(Cpu):
     """A CPU that runs ops on their NumPy references where it can, so that nothing is compiled."""
 
     def has_kernel(self, op: Operation) -> bool:
-        return not has_reference(op) and super().has_kernel(op)
+        return not _has_reference(op) and super().has_kernel(op)
 
     def expand(self, op: Operation) -> Replacement:
-        return None if has_reference(op) else super().expand(op)
+        return None if _has_reference(op) else super().expand(op)
 
     def lower(self, op: Operation) -> Replacement:
-        return None if has_reference(op) else super().lower(op)
+        return None if _has_reference(op) else super().lower(op)
 
 
-def _build(computation: Computation, planning: Planning, **options: int) -> Interpreter | Program:
-    return Interpreter(computation) if can_interpret(computation) else build_program(computation, planning, **options)
+def _has_reference(op: Operation) -> bool:
+    return type(op).reference is not Operation.reference
+
+
+class _InPython(PythonSegment):
+    """Stands in for the program of nodes that all have references, since even that would need the native walker."""
+
+    def run(self, arrays: Sequence[Array], state: State) -> list[Array]:
+        for array in arrays:
+            if isinstance(array, MissingValue):
+                raise array.error()
+        return super().run(arrays, state)
+
+
+def _build(computation: Computation, planning: Planning, **options: int) -> _InPython | Program:
+    if not all(map(_has_reference, operations := computation.operations())):
+        return build_program(computation, planning, **options)
+    return _InPython(
+        operations,
+        computation.inputs,
+        computation.outputs,
+        {op: _constant(op) for op in operations if isinstance(op, ops.Const)},
+    )
+
+
+def _constant(op: ops.Const) -> Runner:
+    value = constant_value(op)
+    return lambda arrays, state: [value]
 
 
 def load_dry(

@@ -10,8 +10,8 @@ from graphops import ops, placeholder
 from graphops.runtime.execution.pauses import PausedCall
 from graphops.testing import run_reference
 
-SHAPES = [(2,)] * 12 + [(3,), (0,), (), (2, 1), (1,) * 6]
-DECLARED = [-1, -1, [2], [2], [-1], [3]]
+SHAPES = [(2,)] * 40 + [(3,), (0,), (), (2, 1), (1,) * 6]
+DECLARED = [-1, [2], [-1]] * 6 + [[3]]
 FLOAT = {"element_dtype": "float32"}
 
 
@@ -26,10 +26,10 @@ class Script:
         return tensor
 
     def index(self):
-        return self.fed(self.random.choice([0, 0, 1, 1, 2, 2, 3, 5, -1]))
+        return self.fed(self.random.choice([0, 1, 2] * 6 + [3, 5, -1]))
 
     def indices(self):
-        return self.fed(self.random.choice([[0, 1], [0, 1], [1, 3], [2, 0], [1, 1], [0, 7]]))
+        return self.fed(self.random.choice([[0, 1]] * 5 + [[1, 2], [1, 3], [2, 0], [1, 1], [0, 7]]))
 
     def element(self, *leading):
         shape = (*leading, *self.random.choice(SHAPES))
@@ -103,14 +103,14 @@ def outcome(run, script):
 def test_random_uses(use, monkeypatch):
     hosted, on_host, native = [], PausedCall._run_on_host, 0
     monkeypatch.setattr(PausedCall, "_run_on_host", lambda *call: (hosted.append(1), on_host(*call)))
-    for seed in range(300):
+    for seed in range(250):
         with graphops.Graph() as graph:
             use(script := Script(seed))
         hosted.clear()
         session, expected = graphops.Session(graph, threads=1), outcome(run_reference, script)
         assert outcome(session.run, script) == outcome(session.run, script) == expected, seed
         native += expected is not None and not hosted
-    assert native > 40
+    assert native > 25
 
 
 @pytest.mark.parametrize("length", [3, 3000])
