@@ -1,5 +1,8 @@
 """Programs on a GPU: what the walker queues, when it must wait, and how often a segment is traced."""
 
+import gc
+import signal
+import threading
 from collections import Counter
 
 import numpy as np
@@ -52,6 +55,14 @@ def test_one_trace_serves_many_sizes(session, counts, rng):
         counts.clear()
         as_on_the_cpu(session, y, {x: rng.normal(size=shape)})
         assert shape == (2, 3, 2) or not counts["traces"]
+
+
+def test_one_trace_of_an_average_pool_serves_many_sizes(session, counts, rng):
+    x = placeholder("float32", [1, None, None, 1])
+    y = ops.AvgPool(x, ksize=[1, 3, 2, 1], strides=[1, 1, 1, 1], padding="SAME").output
+    for sizes in [(4, 5), (5, 4), (6, 6)]:
+        as_on_the_cpu(session, y, {x: rng.normal(size=(1, *sizes, 1))})
+    assert counts["traces"] == 1
 
 
 def test_a_loop_whose_length_follows_from_sizes_is_one_graph(session, counts, rng):
@@ -152,3 +163,34 @@ def test_a_loop_is_profiled_by_its_nodes(session):
     (step,) = (step for step in session.profile(y, {x: [-1, -2]}, runs=2).steps if step.name.endswith("grow"))
     assert (step.calls, step.bytes) == (3, 3 * 16)
     assert step.seconds > 0
+
+
+def test_ctrl_c_while_updates_are_launched_leaves_all_of_them_made(session, monkeypatch):
+    first, second = graphops.variable(np.float32([1, 2])), graphops.variable(np.int32(0))
+    step = [first.assign(first * 2), second.assign(second + 1)]
+    session.run(step)
+    upload_data = queue.GpuQueue._upload_data
+
+    def interrupted(self):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        upload_data(self)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(queue.GpuQueue, "_upload_data", interrupted)
+        session.run(step)
+    assert (session.variables[first].tolist(), session.variables[second]) == ([4, 8], 2)
+
+
+def test_a_finished_call_keeps_no_feed_and_a_closed_session_no_memory(graph, driver):
+    def bytes_in_use():
+        with driver.in_use():
+            driver.pool.release()
+        return driver.pool.nbytes
+
+    gc.collect()
+    x, before = placeholder("float32", [None]), bytes_in_use()
+    with Session(graph, "cuda") as session:
+        first = x[:1] + 1
+        session.run(first, {x: np.zeros(2**20, "f4")})
+        assert bytes_in_use() - before < 2**20
+    assert bytes_in_use() == before

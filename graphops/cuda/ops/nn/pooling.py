@@ -1,7 +1,6 @@
 """Pools and their gradients."""
 
 from collections.abc import Sequence
-from functools import reduce
 from math import prod
 
 import numpy as np
@@ -41,11 +40,13 @@ def _windows(op: Pooling, images: View) -> list[Window]:
 
 def _shares(tape: GpuWriter, windows: Sequence[Window], dtype: DType) -> View:
     """Return one image of one channel, with the reciprocal of the number of pixels at each place."""
-    counts = []
-    for window in windows:
-        starts = np.arange(window.places) * window.stride - window.before
-        counts.append(np.minimum(starts + window.length, window.size) - np.maximum(starts, 0))
-    return tape.constant((1 / reduce(np.multiply.outer, counts)).astype(dtype)[None, ..., None]).view()
+    out = tape.allocate(dtype, (1, *(window.places for window in windows), 1))
+    fields, kernel = (
+        [field for window in reversed(windows) for field in window],
+        tape.driver.load("nn.pooling.shares", dtype=dtype),
+    )
+    tape.call(kernel, out.count, count=out.count, windows=fields, rank=len(windows), out=out)
+    return out.view()
 
 
 @binds(*_MAXIMA, when=on(FULL_REALS))
