@@ -5,7 +5,7 @@ device's own kernels, which is how constant weights get packed, and `substitute_
 place.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from graphops.internal_ops.computation import Computation, Replacement
 from graphops.passes.invariants import split_invariant
@@ -38,10 +38,12 @@ def substitute_constants(computation: Computation, values: Mapping[Tensor, Array
     def rule(op: Operation) -> Replacement:
         if values.keys().isdisjoint(op.output_tensors):
             return None
-        return [_constant(values[tensor]) if tensor in values else tensor for tensor in op.output_tensors]
+        return [
+            _constant(values[tensor], Literal.holding) if tensor in values else tensor for tensor in op.output_tensors
+        ]
 
     computation.rewrite(rule)
 
 
-def _constant(value: Array) -> Tensor:
-    return ops.Const(value=Literal.of(value), dtype=value.dtype).output
+def _constant(value: Array, wrap: Callable[[Array], Literal] = Literal.of) -> Tensor:
+    return ops.Const(value=wrap(value), dtype=value.dtype).output

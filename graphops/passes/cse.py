@@ -17,11 +17,15 @@ def eliminate_common_subexpressions(computation: Computation) -> None:
     def rule(op: Operation) -> Replacement:
         if op.stateful or not op.output_tensors:
             return None
-        key = (type(op), op.input_tensors, *((name, _identity(value)) for name, value in op.attrs.items()))
-        twin = first.setdefault(key, op)
+        twin = first.setdefault((settings_key(op), op.input_tensors), op)
         return None if twin is op else twin
 
     computation.rewrite(rule)
+
+
+def settings_key(op: Operation) -> Hashable:
+    """Return what is equal for stateless nodes that compute the same function."""
+    return type(op), *((name, _identity(value)) for name, value in op.attrs.items())
 
 
 def _identity(value: Hashable) -> Hashable:

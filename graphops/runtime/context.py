@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from graphops.runtime.shared_values import SharedValues
 from graphops.runtime.state.values import State
 from graphops.runtime.tape_budget import TapeBudget
 from graphops.steps.device import Device
@@ -17,6 +18,7 @@ class Planning:
 
     device: Device
     tapes: TapeBudget
+    shared: SharedValues
     optimize: bool
     declared: Callable[[VariableOp], VariableOp]  # the graph's own node for a copy of one
     has_value: Callable[[VariableOp], bool]  # whether reading a variable that no run has set would succeed

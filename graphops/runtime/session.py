@@ -27,6 +27,7 @@ from graphops.runtime.lru_cache import LruCache
 from graphops.runtime.pickling import Belongings
 from graphops.runtime.planning.plan import Plan
 from graphops.runtime.requests import Fetches, holds_nests, resolve_feeds
+from graphops.runtime.shared_values import SharedValues
 from graphops.runtime.state.values import State
 from graphops.runtime.state.variables import Declarations, Initializers, Variables
 from graphops.runtime.tape_budget import TapeBudget
@@ -86,7 +87,7 @@ class Session:
         self.declarations = Declarations(graph)
         processor = self._new_device()
         self._keep = None if processor is processor.host else processor.keep
-        planning = partial(Planning, processor, tapes, optimize, self.declarations.of)
+        planning = partial(Planning, processor, tapes, SharedValues(), optimize, self.declarations.of)
         folder = None if assets is None else Path(assets).resolve()
         self.initializers = Initializers(folder, self._keep, partial(_run_initializer, planning))
         self.planning = planning(self.initializers.has_value)

@@ -1,7 +1,7 @@
 """The value of a constant, which a file's reader decodes only when it is needed."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,11 @@ class Literal:
     def of(cls, array: Array) -> "Literal":
         """Wrap an array that nobody else will write to."""
         return cls(array.dtype, array.shape, array.view)
+
+    @classmethod
+    def holding(cls, array: Array) -> "Literal":
+        """Wrap an array so that `array` is that very object, which becomes read-only."""
+        return cls(array.dtype, array.shape, partial(np.asarray, array))
 
     @cached_property
     def array(self) -> Array:

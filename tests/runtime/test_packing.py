@@ -63,3 +63,28 @@ def test_a_large_table_is_multiplied_where_it_lies(session, rng, monkeypatch, dt
         fed = rng.integers(-4, 5, (*leading, 261)).astype(dtype)
         np.testing.assert_array_equal(session.run(y, {x: fed}), fed @ table.T, strict=True)
     assert hoisted(session, y, {x: fed}) == []
+
+
+@pytest.mark.parametrize("hold", [graphops.constant, graphops.variable])
+def test_two_requests_share_their_packed_weights(session, rng, hold):
+    values, fed = (rng.integers(-4, 5, shape).astype("f4") for shape in [(512, 512), (1, 512)])
+    x, w = placeholder("float32", [None, 512]), hold(values)
+    first, second = x @ w, -(x @ w) @ hold(np.ones((512, 1), "f4"))
+    graphops.Session(session.graph).run(second, {x: fed})  # It loads the kernels.
+    session.run(first, {x: fed})
+    tracemalloc.start()
+    try:
+        result, (kept, _) = session.run(second, {x: fed}), tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert result == -(fed @ values).sum()
+    assert kept < values.nbytes / 2
+
+
+def test_requests_share_no_weights_that_differ(session):
+    x, w = placeholder("float32", [1, 2]), graphops.variable(np.float32([[1, 2], [3, 4]]))
+    plain, transposed, feeds = x @ w, ops.MatMul(x, w, transpose_b=True), {x: [[1, 0]]}
+    assert [session.run(y, feeds).tolist() for y in (plain, transposed)] == [[[1, 2]], [[1, 3]]]
+    clone = session.clone()
+    session.run(w.assign_add(np.ones((2, 2), "f4")))
+    assert [each.run(-plain, feeds).tolist() for each in (session, clone)] == [[[-2, -3]], [[-1, -2]]]

@@ -16,6 +16,7 @@ from graphops.internal_ops.computation import Computation
 from graphops.runtime.context import Planning, Runner
 from graphops.runtime.inspection.work import bytes_touched, flops
 from graphops.runtime.planning.plan import Plan
+from graphops.runtime.shared_values import SharedValues
 from graphops.runtime.state.values import MissingValue, State
 from graphops.steps.buffers import Buffer
 from graphops.steps.ir import Fork, Host, If, Instruction, Loop, Register, Run, Step, Steps
@@ -74,7 +75,7 @@ class Recording:
         self._enclosing: dict[Operation, NodeRecord | None] = {}  # of the nodes on tapes
         device = copy(planning.device)
         device.listen, self.has_gpu = partial(_Recorder, self), device is not device.host
-        self._plan = Plan(computation, replace(planning, device=device))
+        self._plan = Plan(computation, replace(planning, device=device, shared=SharedValues()))
         self.steps = {phase: list(program.code.steps) for phase, program in self._plan.programs.items()}
         for phase, program in self._plan.programs.items():  # A program is encoded only when it first runs.
             program.code.steps[:] = self._instrumented(self.steps[phase], None)

@@ -8,8 +8,10 @@ from graphops.passes.constant_folding import split_constants, substitute_constan
 from graphops.passes.verifier import run_pass
 from graphops.runtime.context import Planning
 from graphops.runtime.planning.building import build_program
+from graphops.runtime.shared_values import recipes_of
 from graphops.runtime.state.values import State
 from ops_registry import GraphOpsError
+from ops_registry.core import Array
 
 
 def fold_constants(computation: Computation, planning: Planning) -> None:
@@ -22,6 +24,10 @@ def fold_constants(computation: Computation, planning: Planning) -> None:
             except GraphOpsError as error:
                 replace_with_error(subgraph, op.origin, error)
     if (constants := split_constants(computation)).outputs:
-        program = build_program(constants, planning)
-        values = map(np.asarray, program.run([], State(NotImplemented, None)))  # They read no variable.
+
+        def compute() -> list[Array]:
+            no_variables = State(NotImplemented, None)
+            return list(map(np.asarray, build_program(constants, planning).run([], no_variables)))
+
+        values = planning.shared.evaluate(recipes_of(constants), [], compute)
         run_pass(substitute_constants, computation, dict(zip(constants.outputs, values, strict=True)))

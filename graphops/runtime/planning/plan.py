@@ -15,6 +15,7 @@ from graphops.runtime.planning.building import build_program
 from graphops.runtime.planning.folding import fold_constants
 from graphops.runtime.planning.overwriting import Overwriter
 from graphops.runtime.planning.ownership import drop_constants
+from graphops.runtime.shared_values import recipes_of
 from graphops.runtime.state.values import MissingValue, State
 from ops_registry import GraphOpsError, Operation, ops
 from ops_registry.core import Array, dtypes
@@ -58,6 +59,7 @@ class Plan:
             hoisted, updates = pipeline.partition(body, planning.device, invariant, next_values)
         self._in_place = [names[tensor] for tensor in updates.variables] if updates else []
         self._written = [name for name in use.written if name not in self._in_place]
+        self._recipes, self._shared = recipes_of(hoisted), planning.shared
         self._hoisted = build_program(hoisted, planning) if hoisted.outputs else None
         self._overwriter = Overwriter(updates, self._in_place, planning) if updates else None
         build: Callable[..., Program] = planning.build or build_program
@@ -118,9 +120,14 @@ class Plan:
         if self._hoisted:
             invariant, prepared = list(map(inputs.__getitem__, self._invariant)), self._prepared
             if prepared is None or not all(map(operator.is_, prepared[0], invariant)):
-                prepared = self._prepared = invariant, list(map(self._keep, self._hoisted.run(invariant, state)))
+                prepared = self._prepared = invariant, self._prepare(self._hoisted, invariant, state)
             inputs += prepared[1]
         return inputs
+
+    def _prepare(self, hoisted: Program, invariant: list[Array], state: State) -> list[Array]:
+        return self._shared.evaluate(
+            self._recipes, invariant, lambda: list(map(self._keep, hoisted.run(invariant, state)))
+        )
 
     def _first_value(self, handle: VariableOp, state: State) -> Array:
         """A variable that has no value may be read only in a branch that is not taken, or be asked if it has one."""
