@@ -43,6 +43,7 @@ bench: .venv-bench/openvino
 	.venv-bench/bin/python benchmarks/lstm.py
 	.venv-bench/bin/python benchmarks/lstm.py --threads 2
 	.venv-bench/bin/python benchmarks/overhead.py
+	.venv-bench/bin/python benchmarks/dynamic.py
 	.venv-bench/bin/python benchmarks/training.py
 	.venv-bench/bin/python benchmarks/scaling.py
 
