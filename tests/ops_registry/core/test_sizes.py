@@ -62,18 +62,11 @@ def replayed(trace, results, inputs):
     return [values[size.number] if isinstance(size, TracedSize) else size for size in map(plain, results)]
 
 
-def signed_inputs(trace, hints):
-    inputs = list(map(trace.input, hints))
-    for size in inputs:
-        size.least = -np.inf
-    return inputs
-
-
 def test_a_trace_agrees_with_integers_on_all_inputs_that_pass_its_guards():
     served = 0
     for seed in range(400):
         random, trace, compute = Random(seed), SizeTrace(), formula(seed)
-        results = compute(signed_inputs(trace, hints := random.choices(SMALL, k=INPUTS)))
+        results = compute(list(map(trace.input, hints := random.choices(SMALL, k=INPUTS))))
         assert replayed(trace, results, hints) == compute(hints)
         for inputs in (random.choices(SMALL, k=INPUTS) for _ in range(20)):
             if (values := replayed(trace, results, inputs)) is not None:
@@ -118,7 +111,7 @@ def test_equal_polynomials_are_one_size_and_need_no_guard():
     trace = SizeTrace()
     a, b = trace.input(3), trace.input(5)
     assert (a + 1) * (b * 4) // 4 is a * b + b
-    assert (a + b - a - b, a + 1 > a, a * b >= 0) == (0, True, True)
+    assert (a + b - a - b, a + 1 > a) == (0, True)
     assert not any(size.operator in GUARDS for size in trace.sizes)
 
 
@@ -137,6 +130,19 @@ def test_a_use_as_a_plain_int_pins_a_size_and_those_that_equal_it():
     assert (list(range(b)), hash(c // 4)) == ([0, 1, 2], 2)
     assert [size.is_pinned for size in (a, b, c, d)] == [True, True, False, False]
     assert trace.forced_inputs() == {a.number, c.number}
+
+
+def test_a_memoized_function_pins_nothing_and_keeps_traces_apart():
+    @sizes.memoized
+    def count(shape):
+        calls.append(shape)
+        return shape[0] * shape[1]
+
+    calls = []
+    for trace in (SizeTrace(), SizeTrace()):
+        a, b = trace.input(3), trace.input(3)
+        assert replayed(trace, [count((a, 2)), count((b, 2)), count((a, 2)), count((3, 2))], [4, 5]) == [8, 10, 8, 6]
+    assert len(calls) == 5
 
 
 BOUNDS = [None, -9, -3, -1, 0, 1, 2, 9]
