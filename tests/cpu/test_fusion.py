@@ -8,7 +8,7 @@ from graphops import ops
 from graphops.cpu.compiler import loader
 from graphops.internal_ops.fusion.groups import Fused
 from graphops.passes.fusion.clusters import MAX_NODES, MAX_SOURCES
-from graphops.runtime.planning.segments import TapeSegment
+from graphops.runtime.planning.tracing import TapeSegment
 from graphops.testing.guards import POISONS, GuardedSession
 from graphops.testing.interpreter import run_reference
 from ops_registry import InvalidArgumentError

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from graphops import ops, placeholder
-from graphops.runtime.planning.segments import TapeSegment
+from graphops.runtime.planning.tracing import TapeSegment
 from graphops.runtime.requests import Fetches
 from graphops.testing import run_reference
 from graphops.testing.guards import POISONS, GuardedSession
