@@ -29,7 +29,7 @@ class Report:
     tensorflow_samples: int = 0
     kernel_samples: int = 0  # that ran on the device's kernels, and not in Python or, for a GPU, on the CPU
     skipped_samples: int = 0  # that a caller's kernel cannot take; they are not among `samples`
-    pinned_inputs: set[str] = field(default_factory=set)  # that cost a new trace for each new size or static value
+    pinned_inputs: list[str] = field(default_factory=list)  # that cost a trace for each new size or static value
     device: str = "cpu"
     simulated: bool = False  # whether Numba's simulator played the GPU
 
@@ -140,7 +140,7 @@ def _check_sample(checks: SampleChecks, oracle: str | None, seed: int, report: R
         report.errors += 1
     else:
         checks.check_values()
-        report.pinned_inputs |= checks.pinned
+        report.pinned_inputs = sorted(checks.pinned.union(report.pinned_inputs))
         compared = checks.check_gradient(seed)
         report.gradient_elements += compared or 0
     if oracle:

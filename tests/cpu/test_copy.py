@@ -28,10 +28,11 @@ SOURCES = {
 
 def copy_units(source, target, start, stop):
     strides = ([stride // view.itemsize for stride in view.strides] for view in (source, target))
-    layout, bases = np.array(layout_table(source.shape, *strides)), np.zeros(1, np.int64)
-    words = np.array([0, source.ctypes.data, 0, target.ctypes.data, 0, layout.ctypes.data, source.itemsize])
+    layout = np.array(layout_table(source.shape, *strides))
+    slots = np.array([0, source.ctypes.data, target.ctypes.data, layout.ctypes.data, source.itemsize])
+    words = np.array([1, 0, 2, 0, 3, 0, 4])  # A pointer is the sum of two slots.
     entry = _Entry(load_kernel(current_target(), "array.copy.copy").address)
-    assert entry(words.ctypes.data, bases.ctypes.data, start, stop) == DONE
+    assert entry(words.ctypes.data, slots.ctypes.data, start, stop) == DONE
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64", "complex128"])

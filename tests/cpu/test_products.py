@@ -30,7 +30,7 @@ def planned(session, fetches, feeds):
     """Return the types of the nodes that compute, after checking the results against an unoptimised run."""
     np.testing.assert_equal(session.run(fetches, feeds), Session(session.graph, optimize=False).run(fetches, feeds))
     plan = session._plan(Fetches(session.graph, fetches), tuple(feeds))[0]
-    types = [op.type for segment in plan.body.segments for op in segment.operations]
+    types = [op.type for step in plan.body.code.steps for op in step.segment.operations]
     return [name for name in types if name not in ("Check", "Reshape", "Squeeze", "ExpandDims")]
 
 

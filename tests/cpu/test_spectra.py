@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 from graphops import ops, placeholder
-from graphops.runtime.planning.tracing import TapeSegment
-from graphops.runtime.requests import Fetches
 from graphops.testing import run_reference
 from graphops.testing.guards import POISONS, GuardedSession
 
@@ -14,8 +12,7 @@ from graphops.testing.guards import POISONS, GuardedSession
 def agrees(graph):
     def check(y, feeds):
         with GuardedSession(graph, "cpu", POISONS[0], {}) as session:
-            [segment] = session._plan(Fetches(graph, y), tuple(feeds))[0].body.segments
-            assert isinstance(segment, TapeSegment)
+            assert not session.left_to_python(y, list(feeds))
             np.testing.assert_allclose(session.run(y, feeds), run_reference(y, feeds)[0], rtol=1e-6, atol=1e-9)
 
     return check

@@ -53,7 +53,7 @@ def test_it_passes_check_op(graphops_op, graphops_device, graphops_seed):
         assert report.gradient_elements
     if graphops_device == "cpu":
         allowed = AXES.union(*(inputs for names, inputs in PINS.values() if re.fullmatch(names, graphops_op.type)))
-        assert report.pinned_inputs <= allowed, "a shape rule or a binder uses a traced size as a plain int"
+        assert set(report.pinned_inputs) <= allowed, "a shape rule or a binder uses a traced size as a plain int"
 
 
 def test_an_op_without_a_kernel_or_a_gradient_has_gaps():

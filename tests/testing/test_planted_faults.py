@@ -155,7 +155,7 @@ def test_a_size_that_is_used_as_a_plain_int_is_reported(monkeypatch):
     monkeypatch.setattr(
         TapeWriter, "call", lambda self, k, units, *rest, **more: call(self, k, int(units), *rest, **more)
     )
-    assert check_op("Neg", SAMPLES).pinned_inputs == {"x"}
+    assert check_op("Neg", SAMPLES).pinned_inputs == ["x"]
 
 
 def in_place(self, x):
