@@ -1,7 +1,7 @@
 """GuardedSession, a memory checker: all memory starts as poison, so that stray reads and writes show."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from graphops.steps.trace import Trace
 from graphops.testing.fences import Fenced, GuardingWriter, Guards
 from ops_registry import Graph, Operation, Tensor
 from ops_registry.core import Array
-from ops_registry.core.sizes import hint_of
+from ops_registry.core.sizes import TracedSize, hint_of
 
 POISONS = (0xFF, 0x55)  # The first is NaN as a float; the second is huge, and its lowest bit differs.
 
@@ -93,8 +93,10 @@ def _pinned(inputs: Sequence[Tensor], trace: Trace) -> Iterator[Tensor]:
     forced = trace.sizes.forced_inputs()
     for tensor, (buffer, sizes, _) in zip(inputs, trace.inputs, strict=True):
         axes = zip(sizes, tensor.shape or [None] * buffer.rank, strict=False)
-        free: Sequence[Any] = [size for size, declared in axes if declared is None and hint_of(size) > 1]
-        if any(size.number in forced for size in (sizes[buffer.rank :] if buffer.has_value else free)):
+        free = [size for size, declared in axes if declared is None and hint_of(size) > 1]
+        if any(
+            cast(TracedSize, size).number in forced for size in (sizes[buffer.rank :] if buffer.has_value else free)
+        ):
             yield tensor
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from copy import copy
-from math import prod
 
 import numpy as np
 
@@ -24,7 +23,7 @@ def other_sizes(call: OpArguments) -> Iterator[OpArguments]:
     numbers = {n for port, array in call.inputs if _holds_sizes(port.static, array) for n in array.ravel().tolist()}
     numbers = {number for number in numbers if 1 < number <= _LARGEST_SIZE}
     changes = [{size: 2 * size for size in axes | numbers if size > 1}]
-    if any(prod(changes[0].get(size, size) for size in array.shape) > _MOST_DOUBLED for _, array in call.inputs):
+    if any(array.size << sum(size > 1 for size in array.shape) > _MOST_DOUBLED for _, array in call.inputs):
         changes = []
     sizes = sorted(axes or numbers)
     changes += [{size: size + 1} for size in sizes[-1:]] + [{size: size - 1} for size in sizes[-2:][:1] if size > 2]

@@ -36,6 +36,19 @@ def convolutions(x, rng):
     return ops.Mean(y * ops.Max(y, 2, keep_dims=True), [1, 2]) @ weights(rng, 8, 3)
 
 
+def dilated(x, rng):
+    extra = -ops.Shape(x).output[1] % 8
+    y = ops.SpaceToBatchND(x, [8], ops.Pack([ops.Pack([8, 8 + extra])]))
+    y = ops.Conv2D(y.output[:, None], weights(rng, 1, 3, 8, 8), strides=[1, 1, 1, 1], padding="VALID").output[:, 0]
+    return ops.BatchToSpaceND(y, [8], ops.Pack([ops.Pack([0, extra])]))
+
+
+def recurrent(x, rng):
+    steps, state = ops.Transpose(x, [1, 0, 2]), ops.ZerosLike(x[:, 0])
+    length, none = ops.Shape(x, out_type="int64").output[1], np.zeros(8, np.float32)
+    return ops.BlockLSTM(length, steps, state, state, weights(rng, 16, 32), none, none, none, weights(rng, 32)).h[-1]
+
+
 def attention(x, rng):
     q, k, v = (x @ weights(rng, 8, 8) for _ in range(3))
     return ops.Softmax(ops.BatchMatMulV2(q, k, adj_y=True)) @ v
@@ -58,7 +71,9 @@ def training(x, rng):
     return graphops.gradients(ops.Sum(ops.Tanh(x * bias + bias), [0, 1, 2]), [bias])[0]
 
 
-@pytest.mark.parametrize("model", [convolutions, attention, similarities, positions, resizing, training])
+@pytest.mark.parametrize(
+    "model", [convolutions, dilated, recurrent, attention, similarities, positions, resizing, training]
+)
 def test_lengths_and_batches_that_have_not_been_met_need_no_trace(session, traces, rng, model):
     x = placeholder("float32", [None, None, 8])
     y = model(x, rng).as_tensor()

@@ -11,19 +11,20 @@ from ops_registry import Operation, ops
 from ops_registry.array.blocks import DepthBlocks
 from ops_registry.array.filling import zero_of
 from ops_registry.array.padding import Mirroring
+from ops_registry.core.sizes import guard_if_equal
 
 
 def _layers(outer: Buffer, corner: Sequence[int], inner: Sequence[int]) -> Iterator[tuple[int, View, int, int]]:
     """Peel the border off a block, axis by axis: yield the axis, what is left, and the block's bounds along it."""
     view = outer.view()
     for axis, (start, size) in enumerate(zip(corner, inner, strict=True)):
-        if size != outer.shape[axis]:
+        if not guard_if_equal(size, outer.shape[axis]):
             yield axis, view, start, start + size
             view = view.along(axis, slice(start, start + size))
 
 
 def _surround(tape: Writer, input: Buffer, corner: Sequence[int], value: Buffer, out: Buffer) -> None:
-    if input.shape == out.shape:
+    if all(map(guard_if_equal, input.shape, out.shape)):
         out.share(input)
         return
     for axis, view, start, stop in _layers(out, corner, input.shape):

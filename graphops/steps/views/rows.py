@@ -8,6 +8,7 @@ from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import without_kernels
 from graphops.steps.views.movement import clear
 from graphops.steps.writer import Writer
+from ops_registry.core.sizes import guard_if_equal
 
 
 @without_kernels(Leading)
@@ -17,7 +18,7 @@ def leading(op: Leading, tape: Writer, rows: Buffer, count: Buffer, out: Buffer)
 
 @without_kernels(Extended)
 def extended(op: Extended, tape: Writer, rows: Buffer, count: Buffer, size: Buffer, out: Buffer) -> None:
-    if rows.shape == out.shape:
+    if guard_if_equal(rows.shape[0], out.shape[0]):
         out.share(rows)
     else:
         clear(tape, out)

@@ -35,10 +35,10 @@ class TracedFloat:
     __mul__, __rmul__ = _lazy(operator.mul)
     __truediv__, __rtruediv__ = _lazy(operator.truediv)
 
-    __eq__, __lt__, __le__, __gt__, __ge__ = map(
-        _exact, (operator.eq, operator.lt, operator.le, operator.gt, operator.ge)
-    )
-    __bool__, __int__, __round__, __hash__, __neg__ = map(_exact, (bool, int, round, hash, operator.neg))
+    __eq__, __lt__, __le__ = _exact(operator.eq), _exact(operator.lt), _exact(operator.le)
+    __gt__, __ge__ = _exact(operator.gt), _exact(operator.ge)
+    __bool__, __int__, __round__ = _exact(bool), _exact(int), _exact(round)
+    __hash__, __neg__ = _exact(hash), _exact(operator.neg)
 
     def __float__(self) -> float:
         left, right = (int(x) if hasattr(x, "__index__") else float(x) for x in (self.left, self.right))
