@@ -136,7 +136,7 @@ class SampleChecks:
     def _check_traced_sizes(self, call: OpArguments, expected: dict[str, Array]) -> None:
         """The sample comes last, so that it runs on a tape that was traced on other sizes, if one suits it."""
         with during("unknown sizes"):
-            trial = Trial(call, input_modes.unknown_sizes)
+            trial = Trial(call, input_modes.unknown_sizes, resizable=True)
             _check_inferred(trial, expected)
             session = self._session(trial.graph)
         for other in () if _is_large(call) or self.sample.why_no_resizing else other_sizes(call):

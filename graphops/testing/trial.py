@@ -68,17 +68,18 @@ class _VariableOf(Container):
 class Trial:
     """The op of a call, on the `inputs` that `input_mode` makes, one for each array.
 
-    `results` names its outputs, and what its variables and containers hold after it has run.
+    `results` names its outputs, and what its variables and containers hold after it has run. A variable has the
+    shape of its array, or if it is `resizable`, any that its input allows.
     """
 
-    def __init__(self, call: OpArguments, input_mode: InputMode) -> None:
+    def __init__(self, call: OpArguments, input_mode: InputMode, resizable: bool = False) -> None:
         self.inputs: list[Tensor] = []
         containers = dict(call.containers)
 
         def wire(port: InputPort[Any, Any], array: Array) -> Tensor:
             self.inputs.append(tensor := input_mode(port, array))
             if call.holds_variable(port):
-                shape = array.shape if tensor.shape is None else tensor.shape
+                shape = tensor.shape if resizable else array.shape
                 containers[port.name] = _VariableOf(tensor, shape, by_reference=port.fixed_dtype is None)
             return tensor
 
