@@ -9,7 +9,7 @@ from graphops.internal_ops.computation import Computation, Replacement
 from graphops.models.loading import restore
 from graphops.models.model import Model
 from graphops.models.stored import StoredModel
-from graphops.runtime.context import Planning, Runner
+from graphops.runtime.context import Planning
 from graphops.runtime.execution.program import Program
 from graphops.runtime.planning.building import build_program
 from graphops.runtime.planning.segments import PythonSegment, constant_value
@@ -38,6 +38,11 @@ def _has_reference(op: Operation) -> bool:
 class _InPython(PythonSegment):
     """Stands in for the program of nodes that all have references, since even that would need the native walker."""
 
+    def __init__(self, computation: Computation) -> None:
+        operations = [op for op in computation.operations() if not isinstance(op, ops.Const)]
+        super().__init__(operations, computation.inputs, computation.outputs, {})
+        self.constants |= {t: constant_value(t.op) for t in self.outputs if isinstance(t.op, ops.Const)}
+
     def run(self, arrays: Sequence[Array], state: State) -> list[Array]:
         for array in arrays:
             if isinstance(array, MissingValue):
@@ -46,19 +51,8 @@ class _InPython(PythonSegment):
 
 
 def _build(computation: Computation, planning: Planning, **options: int) -> _InPython | Program:
-    if not all(map(_has_reference, operations := computation.operations())):
-        return build_program(computation, planning, **options)
-    return _InPython(
-        operations,
-        computation.inputs,
-        computation.outputs,
-        {op: _constant(op) for op in operations if isinstance(op, ops.Const)},
-    )
-
-
-def _constant(op: ops.Const) -> Runner:
-    value = constant_value(op)
-    return lambda arrays, state: [value]
+    has_references = all(map(_has_reference, computation.operations()))
+    return _InPython(computation) if has_references else build_program(computation, planning, **options)
 
 
 def load_dry(

@@ -119,8 +119,8 @@ def _fuse_all(computation: Computation, device: DeviceDescription, fixed: Sequen
     nodes = _on_tape(assign_places(operations, device.has_kernel))
     _fuse(computation, device, [op for op in nodes if invariant.isdisjoint(op.output_tensors)])
     _fuse(computation, device, [op for op in nodes if not invariant.isdisjoint(op.output_tensors)])
-    for op in operations:
-        for name, subgraph in op.subgraphs.items() if isinstance(op, LoweredControlFlow) else ():
+    for op in (op for op in operations if isinstance(op, LoweredControlFlow)):
+        for name, subgraph in op.subgraphs.items():
             _fuse_all(subgraph, device, op.fixed_inputs(name) if name == "body" else None)
 
 

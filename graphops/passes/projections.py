@@ -238,7 +238,7 @@ def _split(op: ops.Split, index: int) -> _Step:
 
 
 def split_blocks(body: Computation, fixed: Collection[Tensor]) -> dict[SequenceBlock, Computation]:
-    """Return each block of a loop's body with the work that changes only with it, given the inputs that never change."""
+    """Return each block of a loop's body with the work that changes only with it, given the fixed inputs."""
     operations, invariant = body.operations(), set(fixed)
     blocks = {op.block: op for op in operations if isinstance(op, SequenceBlock)}
     owners: dict[Operation, SequenceBlock] = {op: op for op in blocks.values()}

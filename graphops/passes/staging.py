@@ -21,6 +21,7 @@ from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
 from ops_registry.core import dtypes
 from ops_registry.nn.lstm import SequenceLSTM
 
+_MOST_BRANCHES = 64  # of a fork
 _ON_LISTS = frozenset(
     {
         *(ops.EmptyTensorList, ops.TensorListReserve, ops.TensorListFromTensor, ops.TensorListSetItem),
@@ -164,11 +165,16 @@ def is_sequential(op: Operation) -> bool:
 
 
 def side_by_side(operations: Iterable[Operation]) -> list[list[Operation]]:
-    """Group neighbours that are sequential, and do not need each other."""
+    """Group neighbours that are sequential, and need neither the results nor the effects of each other."""
     groups: list[list[Operation]] = []
     for op in operations:
         is_alike = groups and is_sequential(op) and is_sequential(groups[-1][0])
-        if is_alike and {tensor.op for tensor in op.input_tensors}.isdisjoint(groups[-1]):
+        is_free = (
+            is_alike
+            and len(groups[-1]) < _MOST_BRANCHES
+            and {tensor.op for tensor in op.input_tensors}.isdisjoint(groups[-1])
+        )
+        if is_free and not effect_order([*groups[-1], op]).get(op):
             groups[-1].append(op)
         else:
             groups.append([op])

@@ -51,7 +51,7 @@ class SharedValues:
     def evaluate(
         self, recipes: Sequence[Recipe | None], inputs: Sequence[Array], compute: Callable[[], Sequence[Array]]
     ) -> list[Array]:
-        """Return a value for each recipe. If any is missing, `compute` gives all, and only the missing ones are kept."""
+        """Return a value for each recipe. If any is missing, `compute` gives all, and only those are kept."""
         sources = [[inputs[position] for position in recipe.inputs] if recipe else [] for recipe in recipes]
         keys = [recipe and (recipe.nodes, *map(id, arrays)) for recipe, arrays in zip(recipes, sources, strict=True)]
         found = [entry[0]() if (entry := self._entries.get(key)) else None for key in keys]

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from graphops.steps.buffers import Block, Location
-from graphops.steps.ir import Copy, Step
+from graphops.steps.ir import DenseCopy, Step
 from graphops.steps.lifetimes import Lifetime, lifetimes
 from graphops.steps.trace import Trace
 from ops_registry.core.sizes import is_same
@@ -34,7 +34,7 @@ def remove_copies(trace: Trace, dying: Collection[Block], placed: Collection[Blo
         aliases[block], alive[base.block] = base, alive[base.block].covering(alive.pop(block))
         return True
 
-    def remove(position: int, copy: Copy) -> bool:
+    def remove(position: int, copy: DenseCopy) -> bool:
         source, target = trace.resolve(copy.source), trace.resolve(copy.target)
         old, new = source.block, target.block
         if old is new or not fills(source, copy.nbytes):
@@ -52,7 +52,7 @@ def remove_copies(trace: Trace, dying: Collection[Block], placed: Collection[Blo
 
     steps: list[Step] = []
     for position, step in enumerate(trace.steps):
-        if not isinstance(step, Copy):
+        if not isinstance(step, DenseCopy):
             steps.append(step)
         elif not remove(position, step):
             steps.append(step.launch)

@@ -56,7 +56,7 @@ def _highest(ends: list[int]) -> int:
 def _pack(blocks: Mapping[Block, Lifetime]) -> tuple[dict[Block, int], dict[Block, list[Block]]]:
     """Return where each block starts for the traced sizes, and the blocks that are at some time right below it."""
     events = [(time, ends, block) for block, lifetime in blocks.items() for ends, time in enumerate(lifetime)]
-    space, starts, below = _FreeSpace(), dict[Block, int](), defaultdict(list)
+    space, starts, below = _FreeSpace(), dict[Block, int](), defaultdict[Block, list[Block]](list)
     alive: list[Block] = []  # by their starts
     for _, ends, block in sorted(events, key=lambda event: event[:2]):
         nbytes = _rounded(max(hint_of(block.nbytes), 1))

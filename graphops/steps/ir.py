@@ -45,7 +45,7 @@ class Launch:
     held: list[Block] = field(default_factory=list)
 
 
-class Copy(NamedTuple):
+class DenseCopy(NamedTuple):
     """A copy of contiguous bytes, which `launch` makes unless aliasing removes it.
 
     If it `joins`, its source may as well be computed right where its target is.
@@ -64,7 +64,7 @@ class Commit:
 
 @dataclass(eq=False)
 class Run:
-    """Runs a segment's trace for the sizes that its inputs have. It may overwrite or take the inputs that are `dying`."""
+    """Runs a segment's tape for the sizes that its inputs have. It may overwrite or take those that are `dying`."""
 
     segment: Any
     inputs: Sequence[Register]
@@ -105,7 +105,7 @@ class Instruction:
 
 
 @dataclass(eq=False)
-class Assign:
+class AssignStep:
     """Gives a register the value of another. If that is its last use, this `is_move`: the two trade their memory."""
 
     target: Register
@@ -114,7 +114,7 @@ class Assign:
     kernel = "registers.copy"  # the instruction that it is otherwise
 
 
-class Loop(NamedTuple):
+class LoopStep(NamedTuple):
     """Runs `test`, and then `body` and `test` again for as long as the bool `flag` is true."""
 
     test: "Steps"
@@ -124,12 +124,11 @@ class Loop(NamedTuple):
     outputs: Sequence[Register] = ()  # where that node's results then are
 
 
-class If(NamedTuple):
-    """Runs one of two branches. If it stands for a `node` that has more, `otherwise` is just an If for the rest."""
+class IfStep(NamedTuple):
+    """Runs the first branch whose bool flag is true, or else the last, which has none."""
 
-    flag: Any  # a Register or a Location
-    then: "Steps"
-    otherwise: "Steps"
+    flags: Sequence[Any]  # Registers or Locations
+    branches: Sequence["Steps"]
     node: Any = None
     outputs: Sequence[Register] = ()
 
@@ -140,20 +139,23 @@ class Fork(NamedTuple):
     branches: Sequence["Steps"]
 
 
-Step: TypeAlias = Launch | Copy | Commit | Run | Host | Instruction | Assign | Loop | If | Fork
+Step: TypeAlias = Launch | DenseCopy | Commit | Run | Host | Instruction | AssignStep | LoopStep | IfStep | Fork
 Steps: TypeAlias = list[Step]
 
 
 def bodies_of(step: Step) -> Sequence[Steps]:
     """Return the lists of steps that lie directly within a step."""
     match step:
-        case Loop():
+        case LoopStep():
             return step.test, step.body
-        case If():
-            return step.then, step.otherwise
-        case Fork():
+        case IfStep() | Fork():
             return step.branches
     return ()
+
+
+def flags_of(step: Step) -> Sequence[Any]:
+    """Return the Registers or Locations that a loop or a branch tests."""
+    return [step.flag] if isinstance(step, LoopStep) else step.flags if isinstance(step, IfStep) else ()
 
 
 def all_steps(steps: Steps) -> Iterator[Step]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from graphops.steps.buffers import Block, Location
-from graphops.steps.ir import Copy, If, Launch, Loop, Step, bodies_of
+from graphops.steps.ir import DenseCopy, Launch, Step, bodies_of, flags_of
 from graphops.steps.trace import Trace
 
 
@@ -36,8 +36,8 @@ def lifetimes(trace: Trace, *, faults_wait: bool = False) -> dict[Block, Lifetim
 
 def _blocks_of(step: Step, held: list[Block]) -> list[Block]:
     """Return the blocks that a step or one within it uses, and add to `held` those that their faults show."""
-    if isinstance(launch := step.launch if isinstance(step, Copy) else step, Launch):
+    if isinstance(launch := step.launch if isinstance(step, DenseCopy) else step, Launch):
         held += launch.held
         return [value.block for value in launch.arguments.values() if type(value) is Location] + launch.held
-    flags = [step.flag.block] if isinstance(step, Loop | If) else []
+    flags = [flag.block for flag in flags_of(step)]
     return flags + [block for body in bodies_of(step) for inner in body for block in _blocks_of(inner, held)]

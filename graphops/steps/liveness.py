@@ -4,9 +4,22 @@ There a segment may work in place, an assignment need not copy, and Python may k
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Iterator
 
-from graphops.steps.ir import Assign, Fork, Host, If, Instruction, Loop, Register, Run, Step, Steps, all_steps
+from graphops.steps.ir import (
+    AssignStep,
+    Fork,
+    Host,
+    IfStep,
+    Instruction,
+    LoopStep,
+    Register,
+    Run,
+    Step,
+    Steps,
+    all_steps,
+    flags_of,
+)
 
 
 def mark_last_uses(steps: Steps, kept: Collection[Register]) -> None:
@@ -24,16 +37,16 @@ def _named(outer: Step) -> Iterator[Register]:
         match step:
             case Run() | Host() | Instruction():
                 yield from (*step.inputs, *step.outputs)
-            case Assign():
+            case AssignStep():
                 yield from (step.target, step.source)
-            case Loop() | If():
-                yield step.flag
+            case _:
+                yield from flags_of(step)
 
 
 def _live_before(steps: Steps, live: set[Register], marks: bool) -> set[Register]:
     """Turn the registers that are `live` after some steps into those that are before them."""
 
-    def reads(inner: Steps) -> Set[Register]:
+    def reads(inner: Steps) -> set[Register]:
         return _live_before(inner, set(), marks=False)
 
     for step in reversed(steps):
@@ -47,14 +60,13 @@ def _live_before(steps: Steps, live: set[Register], marks: bool) -> set[Register
                     (step.fallback if isinstance(step, Instruction) else step).dying = dying
                 live.difference_update(step.outputs)
                 live.update(step.inputs)
-            case Assign():
+            case AssignStep():
                 step.is_move = step.source not in live if marks else step.is_move
                 live.discard(step.target)
                 live.add(step.source)
-            case If():
-                live = _live_before(step.then, set(live), marks) | _live_before(step.otherwise, live, marks)
-                live.add(step.flag)
-            case Loop():
+            case IfStep():
+                live = set(step.flags).union(*[_live_before(branch, set(live), marks) for branch in step.branches])
+            case LoopStep():
                 after_test = live | {step.flag} | reads(step.body + step.test if marks else step.body)
                 live = _live_before(step.test, after_test, marks)
                 if marks:

@@ -30,7 +30,7 @@ def address_of(array: Array) -> int:
 def array_at(address: int, spec: Spec) -> Array:
     """Return a view of the host's memory, which does not keep it alive."""
     memory = (c_char * ((spec.size or 0) * spec.dtype.itemsize)).from_address(address)
-    return np.ndarray(spec.concrete_shape, spec.dtype, memory if len(memory) else None)
+    return np.ndarray(spec.concrete_shape, spec.dtype, memoryview(memory) if len(memory) else None)
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DType, nbytes: int) -> Array:

@@ -8,15 +8,15 @@ from typing import Any, TypeAlias
 
 from graphops.steps.buffers import Block, Buffer, Location
 from graphops.steps.ir import (
-    Assign,
+    AssignStep,
     Commit,
-    Copy,
+    DenseCopy,
     Fork,
     Host,
-    If,
+    IfStep,
     Instruction,
     Launch,
-    Loop,
+    LoopStep,
     Register,
     Run,
     Step,
@@ -39,13 +39,13 @@ def program_lines(steps: Steps, details: Callable[[Run | Host], Iterable[str]] =
 
     >>> import numpy as np
     >>> flag, old, new = (Register(number, np.dtype(bool)) for number in range(3))
-    >>> list(program_lines([If(flag, [Assign(new, old, is_move=True)], [Assign(new, flag)])]))
+    >>> list(program_lines([IfStep([flag], [[AssignStep(new, old, is_move=True)], [AssignStep(new, flag)]])]))
     ['if r0:', '  r2 = move r1', 'else:', '  r2 = copy r0']
     """
 
     def lines(step: Step) -> _Lines:
         match step:
-            case Assign():
+            case AssignStep():
                 yield f"{_register(step.target)} = {'move' if step.is_move else 'copy'} {_register(step.source)}"
             case Instruction():
                 yield _call(
@@ -71,15 +71,16 @@ def _nested(steps: Steps, lines: Callable[[Step], _Lines], name: Callable[[Any],
 
     for step in steps:
         match step:
-            case Loop():
+            case LoopStep():
                 yield "loop:" + _comment([step.node])
                 yield from inner(step.test) if step.test else ()
                 yield f"  break unless {name(step.flag)}"
                 yield from inner(step.body)
-            case If():
-                yield f"if {name(step.flag)}:" + _comment([step.node])
-                yield from inner(step.then)
-                yield from ("else:", *inner(step.otherwise)) if step.otherwise else ()
+            case IfStep():
+                for number, (flag, branch) in enumerate(zip(step.flags, step.branches, strict=False)):
+                    yield f"elif {name(flag)}:" if number else f"if {name(flag)}:" + _comment([step.node])
+                    yield from inner(branch)
+                yield from ("else:", *inner(step.branches[-1])) if step.branches[-1] else ()
             case Fork():
                 for number, branch in enumerate(step.branches):
                     yield "beside:" if number else "fork:"
@@ -144,7 +145,7 @@ class _TracePrinter:
         match step:
             case Commit():
                 yield "commit"
-            case Copy():
+            case DenseCopy():
                 yield from self._step(step.launch)
             case Launch():
                 arguments = ", ".join(f"{name}={self._value(value)}" for name, value in step.arguments.items())

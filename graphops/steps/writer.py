@@ -10,7 +10,7 @@ import numpy as np
 from graphops.steps.aliasing import remove_copies
 from graphops.steps.arena import lay_out_arena
 from graphops.steps.buffers import Block, Buffer, Location, View, constant_buffer
-from graphops.steps.ir import Commit, Copy, Fork, If, Launch, Loop, Steps
+from graphops.steps.ir import Commit, DenseCopy, Fork, IfStep, Launch, LoopStep, Steps
 from graphops.steps.memory import MAX_BYTES, check_fits_in_memory
 from graphops.steps.trace import Trace, TraceInput
 from ops_registry import Operation, ResourceExhaustedError
@@ -133,7 +133,7 @@ class Writer(ABC):
         if len(self._steps) > count and not self._depth and source.is_contiguous and target.is_contiguous:
             nbytes, launch = prod(source.shape) * source.buffer.dtype.itemsize, self._steps[-1]
             assert isinstance(launch, Launch)
-            self._steps[-1] = Copy(here, there, nbytes, launch, joins)
+            self._steps[-1] = DenseCopy(here, there, nbytes, launch, joins)
 
     def assign(self, out: Buffer, view: View) -> None:
         """Make `out` hold the elements of `view`, without a copy if they already lie in order."""
@@ -164,11 +164,11 @@ class Writer(ABC):
         if flag.has_value:
             (if_true if flag.array else if_false)()
         else:
-            self._steps.append(If(flag.location, self._nested(if_true), self._nested(if_false)))
+            self._steps.append(IfStep([flag.location], [self._nested(if_true), self._nested(if_false)]))
 
     def loop(self, flag: Buffer, body: Callable[[], None]) -> None:
         """Have a function add steps that are repeated for as long as the first byte of `flag` is nonzero."""
-        self._steps.append(Loop([], flag.location, self._nested(body)))
+        self._steps.append(LoopStep([], flag.location, self._nested(body)))
 
     def fork(self, branches: Sequence[Callable[[], None]]) -> None:
         """Have each function add steps that are independent of the others'."""

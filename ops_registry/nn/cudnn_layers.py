@@ -55,7 +55,7 @@ def _gru(x: Tensor, states: Sequence[Tensor], weights: DirectionWeights) -> list
     return [ops.Reshape(stacked, [steps, *state_shape]).output]
 
 
-class Cell(NamedTuple):
+class CudnnCell(NamedTuple):
     """A kind of recurrent cell. `scan` takes a sequence and the initial states, `h` first, and gives each state's
     sequence.
     """
@@ -64,7 +64,7 @@ class Cell(NamedTuple):
     scan: Callable[[Tensor, Sequence[Tensor], DirectionWeights], list[Tensor]]
 
 
-CELLS = {"lstm": Cell(4, _lstm), "gru": Cell(3, _gru)}
+CELLS = {"lstm": CudnnCell(4, _lstm), "gru": CudnnCell(3, _gru)}
 
 
 class StackState(NamedTuple):
@@ -80,7 +80,7 @@ class StackState(NamedTuple):
 class RecurrentStack:
     """A stack of recurrent layers, with each of its initial `states` as `[passes, batch, units]`."""
 
-    cell: Cell
+    cell: CudnnCell
     directions: int
     params: Tensor
     states: list[Tensor]

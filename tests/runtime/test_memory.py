@@ -154,7 +154,8 @@ def test_what_grows_in_a_loop(capped):
             ("a", lambda i, x: ops.StringJoin([x, x])),
             ("a", lambda i, x: ops.Add(x, x)),
         ]:
-            _, grown = graphops.while_loop(lambda i, _: i >= 0, lambda i, x: (i + 1, step(i, x).as_tensor()), (0, first))
+            body = lambda i, x: (i + 1, step(i, x).as_tensor())
+            _, grown = graphops.while_loop(lambda i, _: i >= 0, body, (0, first))
             try:
                 session.run(grown)
             except graphops.ResourceExhaustedError as error:

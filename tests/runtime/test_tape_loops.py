@@ -145,7 +145,7 @@ def test_unrolled_steps_project_their_inputs_once(graph, rng, cell, cut):
 
 
 def projecting_loop(rng, axis, order, grows=False):
-    """A cell that reads the steps from `first` to `last`. If it `grows`, it also carries a value that changes its shape."""
+    """A cell that reads the steps from `first` to `last`. If it `grows`, it also carries a growing value."""
     xs, h = graphops.placeholder(np.float32, [None, None, 5]), graphops.placeholder(np.float32, [None, 7])
     first, last = (graphops.placeholder(np.int64, []) for _ in range(2))
     w, u = rng.standard_normal((5, 7), "f4"), rng.standard_normal((7, 7), "f4") / 9
@@ -429,3 +429,12 @@ def test_the_condition_of_a_loop_may_write_a_variable(session):
 
     assert session.run(graphops.while_loop(goes_on, lambda i: (i + 1,), (0,))[0]) == 3
     assert session.variables[tests] == 4
+
+
+def test_a_case_of_many_branches(session):
+    index = graphops.placeholder(np.int32, [])
+    branches = [
+        graphops.cond(index > 0, lambda k=k: graphops.constant(k), lambda: index).op.then_branch for k in range(600)
+    ]
+    (chosen,) = ops.Case(index, [index], Tout=[np.int32], branches=branches).output
+    assert [session.run(chosen, {index: number}) for number in (0, 417, 599, 600, -1)] == [0, 417, 599, 599, 599]

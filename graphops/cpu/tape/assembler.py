@@ -7,7 +7,7 @@ from typing import Any
 from graphops.cpu import convention as c
 from graphops.cpu.tape.engine import Engine
 from graphops.steps import convention as tapes
-from graphops.steps.ir import Fork, If, Loop, Step, Steps
+from graphops.steps.ir import Fork, IfStep, LoopStep, Step, Steps
 from graphops.steps.slots import Slots
 
 
@@ -28,20 +28,15 @@ class Assembler(ABC):
     def add_steps(self, steps: Steps) -> None:
         for step in steps:
             match step:
-                case Loop():
+                case LoopStep():
                     top = len(self.words)
                     self.add_steps(step.test)
                     leave = self._add_test(step.flag)
                     self.add_steps(step.body)
                     self.add(c.JUMP, top - len(self.words))
                     self._land(leave)
-                case If():
-                    skip = self._add_test(step.flag)
-                    self.add_steps(step.then)
-                    leave = self.add(c.JUMP, 0) if step.otherwise else skip
-                    self._land(skip)
-                    self.add_steps(step.otherwise)
-                    self._land(leave)
+                case IfStep():
+                    self._add_branches(step.flags, step.branches)
                 case Fork():
                     self._add_fork(step.branches)
                 case _:
@@ -57,6 +52,17 @@ class Assembler(ABC):
         """Aim a jump at the next step."""
         self.words[jump + c.DISTANCE] = len(self.words) - jump
 
+    def _add_branches(self, flags: Sequence[Any], branches: Sequence[Steps]) -> None:
+        exits = []
+        for flag, branch in zip(flags, branches, strict=False):
+            skip = self._add_test(flag)
+            self.add_steps(branch)
+            exits.append(self.add(c.JUMP, 0))
+            self._land(skip)
+        self.add_steps(branches[-1])
+        for jump in exits:
+            self._land(jump)
+
     def _add_fork(self, branches: Sequence[Steps]) -> None:
         assert self._engine.team is not None
         slots, count = self.slots, len(branches)
@@ -65,9 +71,9 @@ class Assembler(ABC):
         fork = self.add(c.FORK, *call, *[0] * count)
         for number, branch in enumerate(branches):
             self.words[fork + c.ENTRIES + number] = len(self.words) - fork
-            self._add_branch(branch)
+            self._add_forked(branch)
         self.words[fork + c.LENGTH] = len(self.words) - fork
 
-    def _add_branch(self, branch: Steps) -> None:
+    def _add_forked(self, branch: Steps) -> None:
         self.add_steps(branch)
         self.add(c.END)

@@ -6,7 +6,7 @@ from graphops.cpu import convention as c
 from graphops.cpu.tape.assembler import Assembler
 from graphops.cpu.tape.engine import Engine
 from graphops.steps import convention as tapes
-from graphops.steps.ir import Assign, Host, Instruction, Register, Run, Step, Steps
+from graphops.steps.ir import AssignStep, Host, Instruction, Register, Run, Step, Steps
 from graphops.steps.slots import Slots
 
 
@@ -20,7 +20,7 @@ class ProgramEncoder(Assembler):
     def __init__(self, steps: Steps, registers: int, engine: Engine) -> None:
         super().__init__(Slots(), engine)
         self.slots.reserve(registers)
-        self.steps: dict[int, Run | Host | Assign | Register] = {}
+        self.steps: dict[int, Run | Host | AssignStep | Register] = {}
         self.arenas: list[int] = []
         self.starts: list[int] = []
         self._arena = tapes.ARENA
@@ -33,10 +33,10 @@ class ProgramEncoder(Assembler):
         self.steps[position := self.add(c.BRANCH, 0, *_slots([flag]))] = flag
         return position
 
-    def _add_branch(self, branch: Steps) -> None:
+    def _add_forked(self, branch: Steps) -> None:
         outer, self._arena = self._arena, self.slots.reserve(1)
         self.arenas.append(self._arena)
-        super()._add_branch(branch)
+        super()._add_forked(branch)
         self._arena = outer
 
     def _add_step(self, step: Step) -> None:
@@ -46,9 +46,9 @@ class ProgramEncoder(Assembler):
                 self.steps[self.add(c.RUN, self.slots.reserve(1), self._arena, *operands)] = step
             case Host():
                 self.steps[self.add(c.HOST)] = step
-            case Assign(is_move=True):
+            case AssignStep(is_move=True):
                 self.add(c.MOVE, *_slots([step.target, step.source]))
-            case Assign():
+            case AssignStep():
                 self.steps[self._add_instruction(step.kernel, [step.source, step.target])] = step
             case Instruction():
                 position = self._add_instruction(step.kernel, step.operands, step.settings, step.fallback.dying)

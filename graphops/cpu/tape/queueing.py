@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from graphops.cpu import convention as c
 from graphops.cpu.tape.engine import Engine
 from graphops.cpu.tape.program_encoder import ProgramEncoder
-from graphops.steps.ir import Assign, Instruction, Register, Run, Step, Steps
+from graphops.steps.ir import AssignStep, Instruction, Register, Run, Step, Steps
 from graphops.steps.slots import Slots
 
 KERNELS = PREPARE, ENQUEUE = "queue.prepare", "queue.enqueue"
@@ -32,9 +32,9 @@ class QueueingEncoder(ProgramEncoder):
                 self._prepare(
                     [each for each, tensor in inputs if tensor in step.segment.shape_determining], step.inputs
                 )
-            case Assign(is_move=True):
+            case AssignStep(is_move=True):
                 self.used.add(step.source)
-            case Assign():
+            case AssignStep():
                 self._prepare([], [step.source])
             case Instruction():
                 self._prepare(step.integers, [each for each in step.operands if each not in step.outputs])

@@ -34,7 +34,7 @@ class ThreadPool:
         self._lock = threading.Lock()
 
     def hire(self, work: Kernel) -> None:
-        """Start the workers that walkers have asked for, as the system allows. No job waits, so fewer only cost time."""
+        """Start the workers that walkers have asked for, as the system allows. Fewer only cost time."""
         with self._lock, suppress(RuntimeError):
             while (number := len(self.workers)) < ctypes.c_int64.from_address(self.address + 8 * c.ASKED).value:
                 _libc.pthread_mutex_init(self._field(number, c.MUTEX), None)

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from graphops.cuda.compiler.dialect import device
-from graphops.cuda.compiler.tracing import Scalar, Trace
+from graphops.cuda.compiler.tracing import FormulaTrace, Scalar
 from graphops.kernels import half_precision
 from graphops.kernels.formulas import find_formula
 from graphops.kernels.storage import computed_as, stored_as
@@ -44,7 +44,7 @@ def applied(name: str, operands: list[Scalar], operand_dtypes: list[str], dtype:
 @cache
 def function_of(name: str, *operand_dtypes: str, result: str = "") -> Callable[..., Any]:
     """Return a formula as a helper for kernels, from stored elements to one of the first's dtype or of `result`."""
-    trace, result = Trace(), result or operand_dtypes[0]
+    trace, result = FormulaTrace(), result or operand_dtypes[0]
     parameters = [Scalar(trace, f"x{number}", stored_as(dtype)) for number, dtype in enumerate(operand_dtypes)]
     operands = [
         decoded(trace.assign(x.name, x.dtype.name), dtype) for x, dtype in zip(parameters, operand_dtypes, strict=True)
@@ -55,7 +55,7 @@ def function_of(name: str, *operand_dtypes: str, result: str = "") -> Callable[.
 
 def traced(body: Callable[..., tuple[Any, ...]], dtype: str, arity: int) -> Callable[..., Any]:
     """Return a device function that does what `body` does with `arity` symbolic scalars of `dtype`."""
-    trace, names = Trace(), [f"x{number}" for number in range(arity)]
+    trace, names = FormulaTrace(), [f"x{number}" for number in range(arity)]
     results = trace.call(body, *(trace.assign(name, dtype) for name in names))
     trace.write(f"return {', '.join(map(str, results))}")
     return device(trace.function(names))

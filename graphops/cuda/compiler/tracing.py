@@ -18,11 +18,11 @@ from ops_registry.core import dtypes
 
 
 class Scalar:
-    """A symbolic scalar: a variable of a Trace. A plain number beside it takes its dtype."""
+    """A symbolic scalar: a variable of a FormulaTrace. A plain number beside it takes its dtype."""
 
     __hash__ = object.__hash__
 
-    def __init__(self, trace: "Trace", name: str, dtype: str) -> None:
+    def __init__(self, trace: "FormulaTrace", name: str, dtype: str) -> None:
         self.trace, self.name, self.dtype = trace, name, np.dtype(dtype)
 
     def __str__(self) -> str:
@@ -66,7 +66,7 @@ for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==",
     _define_operator(_name, f"{{}} {_symbol} {{}}", "bool")
 
 
-class Trace:
+class FormulaTrace:
     """The `lines` of a function's body. `indent` is how deep the next one lies."""
 
     def __init__(self) -> None:

@@ -34,7 +34,7 @@ class _Check(NamedTuple):
     slots: int
 
 
-class _Batch:
+class _Submission:
     """What is kept of some commands: the launches that check their data, a slot for the fault of each, and a graph."""
 
     def __init__(self, driver: Driver, commands: bytes) -> None:
@@ -62,7 +62,7 @@ class GpuQueue:
         self._memory, self._start = np.empty(0, _BYTE), 0
         self._staging: Allocation | None = None  # the GPU's copy of the memory
         self._uploaded = np.empty(0, np.int64)  # the data that lies at the end of that
-        self._batches: dict[bytes, _Batch] = {}  # the most recently used last
+        self._batches: dict[bytes, _Submission] = {}  # the most recently used last
 
     def flush(self) -> None:
         """Launch what is queued. Unless a launch checks its data, the GPU may not have finished when this returns."""
@@ -102,10 +102,10 @@ class GpuQueue:
             self._driver.upload(header[c.DATA] + header[c.TO_DEVICE] - c.REMOTE + 8 * first, data[first:end])
             self._uploaded = data.copy()
 
-    def _launch(self, commands: bytes) -> _Batch:
+    def _launch(self, commands: bytes) -> _Submission:
         """Commands are recorded as a graph when they are seen for the second time."""
         if (batch := self._batches.pop(commands, None)) is None:
-            batch = _Batch(self._driver, commands)
+            batch = _Submission(self._driver, commands)
         elif batch.may_record and not batch.graph:
             calls = list(self._calls(commands, batch))
             batch.graph = self._driver.record(lambda: _call_each(calls))
@@ -118,7 +118,7 @@ class GpuQueue:
             _call_each(self._calls(commands, batch))
         return batch
 
-    def _calls(self, commands: bytes, batch: _Batch) -> Iterator[_Call]:
+    def _calls(self, commands: bytes, batch: _Submission) -> Iterator[_Call]:
         assert self._staging is not None
         fault = batch.faults.address if batch.faults else 0
         if fault:
@@ -133,7 +133,7 @@ class GpuQueue:
                 yield launch.step.kernel.call, launch.bound(arguments, fault, self._staging.address)
                 fault += 8 * FAULT_WORDS * bool(launch.step.fault)
 
-    def _check(self, batch: _Batch) -> None:
+    def _check(self, batch: _Submission) -> None:
         if batch.faults:
             self._driver.download(faults := np.empty((len(batch.checks), FAULT_WORDS), np.int64), batch.faults.address)
             for first in faults[:, FAILED].nonzero()[0][:1]:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from graphops.internal_ops.fusion.fusible import data_of, drops_axis, is_rowwise
-from graphops.internal_ops.fusion.ir import FusionIR, FusionOperand, Instruction
+from graphops.internal_ops.fusion.ir import FusionInstruction, FusionIR, FusionOperand
 from graphops.internal_ops.fusion.slices import StaticSlice
 from ops_registry import GraphOpsError, Operation, Tensor, ops
 from ops_registry.core import Dims, Inputs, Spec, TypeList, dtypes, outputs, port, shapes
@@ -103,10 +103,10 @@ def describe(
         for tensor, source in zip(tensors, sources, strict=True)
     ]
     numbers = {tensor: number for number, tensor in enumerate(tensors)}
-    steps: list[Instruction] = []
+    steps: list[FusionInstruction] = []
 
     def add(name: str, dtype: str, *arguments: int) -> int:
-        steps.append(Instruction("AddV2" if name == "Add" else name, dtype, arguments))
+        steps.append(FusionInstruction("AddV2" if name == "Add" else name, dtype, arguments))
         return len(operands) + len(steps) - 1
 
     for node in nodes:

@@ -34,7 +34,7 @@ class FusionOperand(NamedTuple):
     step: int | None  # along a row: 0 or 1, or None if only real shapes will tell which
 
 
-class Instruction(NamedTuple):
+class FusionInstruction(NamedTuple):
     """A formula or one of `REDUCTIONS`, applied to earlier values and rounded to `dtype`."""
 
     name: str
@@ -49,14 +49,14 @@ class FusionIR:
     Values are numbered, the operands and then the steps. `results` are those that are stored.
     With a reduction, a row is the last axis. Without one it is any run of elements, so only scalars are uniform.
 
-    >>> steps = Instruction("Mean", "float32", (0,)), Instruction("Sub", "float32", (0, 1))
+    >>> steps = FusionInstruction("Mean", "float32", (0,)), FusionInstruction("Sub", "float32", (0, 1))
     >>> centred = FusionIR((FusionOperand("float32", 1),), steps, (2,))
     >>> centred.uniform, centred.depths, FusionIR.parse(str(centred)) == centred
     ([False, True, False], [0, 1, 1], True)
     """
 
     operands: tuple[FusionOperand, ...]
-    steps: tuple[Instruction, ...]
+    steps: tuple[FusionInstruction, ...]
     results: tuple[int, ...]
 
     def __str__(self) -> str:
@@ -65,11 +65,11 @@ class FusionIR:
     @classmethod
     def parse(cls, text: str) -> "FusionIR":
         operands, steps, results = json.loads(text)
-        steps = [Instruction(name, dtype, tuple(arguments)) for name, dtype, arguments in steps]
+        steps = [FusionInstruction(name, dtype, tuple(arguments)) for name, dtype, arguments in steps]
         return cls(tuple(FusionOperand(*operand) for operand in operands), tuple(steps), tuple(results))
 
     @cached_property
-    def numbered_steps(self) -> dict[int, Instruction]:
+    def numbered_steps(self) -> dict[int, FusionInstruction]:
         return dict(enumerate(self.steps, len(self.operands)))
 
     @cached_property

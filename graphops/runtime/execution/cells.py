@@ -30,7 +30,7 @@ class Cell:
     __slots__ = ("_expected", "address", "held", "memory", "words")
 
     def __init__(self) -> None:
-        self.words = _Words()
+        self.words: Any = _Words()
         self.address = addressof(self.words)
         self.memory: dict[int, Any] = {}
         self.held: Any = None

@@ -1,6 +1,5 @@
 """What Python does each time the walker pauses, until a call has ended."""
 
-from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Sequence
 from ctypes import POINTER, c_int64, cast
@@ -8,24 +7,22 @@ from functools import partial
 from itertools import chain, repeat, takewhile
 from operator import call, setitem
 from threading import current_thread, main_thread
-from typing import Any, TypeAlias
+from typing import Any
 
 from graphops.cpu import convention as c
 from graphops.cpu.threads.pool import POOL
 from graphops.runtime.execution.cells import Cell
+from graphops.runtime.execution.growth import Growth
 from graphops.runtime.execution.registers import Registers
-from graphops.runtime.execution.workspace import Workspace
+from graphops.runtime.execution.workspace import Frame, Workspace
 from graphops.runtime.state.forking import without_a_fork
 from graphops.runtime.state.values import Commit, State
 from graphops.steps import convention as tapes
-from graphops.steps.ir import Assign, Host, Register, Run
+from graphops.steps.ir import AssignStep, Register, Run
 from graphops.steps.uninterrupted import run_uninterrupted
-from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array
 from ops_registry.core.limits.deadline import check_deadline
-from ops_registry.core.limits.memory import GrowthWatch
 
-_Words: TypeAlias = Any  # native memory, indexed as 64-bit integers
 _POINTER = POINTER(c_int64)
 _NEEDS_NOTHING = frozenset({c.PAUSED, c.ALONE})
 
@@ -36,11 +33,10 @@ class PausedCall:
     def __init__(
         self, workspace: Workspace, arena: Cell, inputs: Sequence[Array], placed: Sequence[Array], state: State
     ) -> None:
-        self._workspace, self._code, self._arena, self._state = workspace, workspace.code, arena, state
+        self._workspace, self._code, self._state = workspace, workspace.code, state
         self._registers = Registers(workspace, inputs, placed)
         self._walk: Callable[[], int] = partial(self._code.engine.walk, workspace.address)
-        self._granted: dict[tuple[int, int, int], int] = {}  # by step, cell and buffer: bytes that are yet untouched
-        self._visited, self._watch = set[int](), GrowthWatch()
+        self._growth = Growth(workspace, arena)  # It also keeps the arena alive for a detached walk.
 
     def finish(self, status: int, commit: Commit | None) -> list[Array]:
         """Go on to the end, and return the results."""
@@ -54,15 +50,10 @@ class PausedCall:
                 status = self._walk()
             else:
                 status = self._walk_detached() if self._serve(self._workspace.frame) else self._walk()
-        self._flush()
+        self._workspace.flush()
         return self._registers.results()
 
-    def _flush(self) -> None:
-        """Start any work that is queued. That must precede whatever reads or frees the memory that it uses."""
-        if self._workspace.queue:
-            self._workspace.queue.flush()
-
-    def _serve(self, frame: _Words) -> bool:
+    def _serve(self, frame: Frame) -> bool:
         """Do what a frame has stopped for, or its branches have. Return whether a long step is next."""
         status = frame[c.STATUS]
         if status == c.ALONE:
@@ -70,59 +61,26 @@ class PausedCall:
         elif frame[c.HAS_FORKED] and status > c.PAUSED:
             return any([self._serve(branch) for branch in _branches(frame)])  # noqa: C419 (all must be served)
         elif status == c.SHORT:
-            self._grow(frame)
+            self._growth.grow(frame)
         elif status == c.UNTRACED:
-            self._flush()
+            self._workspace.flush()
             self._add_variant(frame)
         elif status == c.HOSTED:
-            self._flush()
+            self._workspace.flush()
             self._run_on_host(frame)
         elif status == c.FULL:
             assert self._workspace.queue is not None
             self._workspace.queue.make_room()
         elif status == c.REMOTE:
-            self._flush()
+            self._workspace.flush()
             self._workspace.cells[frame[c.WANTED_CELL]].fetch(self._code.device)
         elif status >= c.FAULT:
             raise self._error(frame)
         return bool(status == c.LONG)
 
-    def _position(self, frame: _Words) -> int:
-        """Return the position of the program's step that a frame is at, or within."""
-        return int((frame[c.CALLER] or frame[c.STEP]) - self._workspace.settings[c.FIRST_STEP]) // 8
-
-    def _free_finished(self) -> None:
-        if self._workspace.holds_much:
-            self._workspace.free(bisect_right(self._code.encoded.starts, self._position(self._workspace.frame)) - 1)
-
-    def _grow(self, frame: _Words) -> None:
-        workspace, address, buffer = self._workspace, frame[c.WANTED_CELL], frame[c.WANTED_BUFFER]
-        cell, key = workspace.cells.get(address, self._arena), (frame[c.STEP], address, buffer)
-        if key in self._granted or {step for step, _, _ in self._granted} != {key[0]}:
-            self._granted.clear()
-        if (buffer == c.BUFFER and cell.words[c.CAPACITY]) or workspace.holds_much:
-            self._flush()
-        self._free_finished()
-        is_placed = cell in map(workspace.cell, self._code.placed)
-        try:
-            cell.grow(buffer, frame[c.WANTED_BYTES], self._code.device, sum(self._granted.values()), is_placed)
-        except ResourceExhaustedError as error:
-            raise self._blamed(error, self._position(frame)) from None
-        self._granted[key] = frame[c.WANTED_BYTES]
-        workspace.note_growth(cell)
-
-    def _blamed(self, error: ResourceExhaustedError, position: int) -> Exception:
-        step, origin = self._code.encoded.steps[position], None
-        if isinstance(step, Run):
-            first = self._code.encoded.words[position + c.VARIANTS]
-            origin = self._workspace.variant_at(self._workspace.slots[first])[0].hungriest
-        elif isinstance(step, Host) and step.segment:
-            origin = step.segment.operations[0].origin
-        return origin.blame(error) if origin else error
-
-    def _add_variant(self, frame: _Words) -> None:
+    def _add_variant(self, frame: Frame) -> None:
         """Offer the walker the tapes that other calls have made, or else trace another."""
-        position, encoded = self._position(frame), self._code.encoded
+        position, encoded = self._workspace.position(frame), self._code.encoded
         step, first = encoded.steps[position], encoded.words[position + c.VARIANTS]
         assert isinstance(step, Run)
         segment = step.segment
@@ -135,18 +93,16 @@ class PausedCall:
             )
         self._workspace.link(first, segment.tapes)
 
-    def _run_on_host(self, frame: _Words) -> None:
-        position, registers = self._position(frame), self._registers
+    def _run_on_host(self, frame: Frame) -> None:
+        position, registers = self._workspace.position(frame), self._registers
         step = self._code.encoded.steps[position]
         if isinstance(step, Register):  # A branch's flag is a variable that has no value, so this raises.
             registers.read(step)
-        elif isinstance(step, Assign):
+        elif isinstance(step, AssignStep):
             registers.write(step.target, registers.peek(step.source))
         else:
-            self._free_finished()
-            if position in self._visited:
-                self._watch.check(step.segment.operations[0].origin)
-            self._visited.add(position)
+            assert isinstance(step, Host)
+            self._growth.prepare_for(step)
             read = registers.peek if step.segment.takes_missing_values else registers.read
             results = step.segment.run(
                 [read(register, register in step.dying) for register in step.inputs], self._state
@@ -155,7 +111,7 @@ class PausedCall:
                 registers.write(register, array)
         frame[c.STEP] += 8 * self._code.encoded.words[position + c.LENGTH]
 
-    def _error(self, frame: _Words) -> Exception:
+    def _error(self, frame: Frame) -> Exception:
         if frame[c.STATUS] != c.FAULT:
             return RuntimeError("a kernel raised an exception; this is a bug")
         tape, slots = self._workspace.variant_at(frame[c.SLOTS])
@@ -195,7 +151,7 @@ class PausedCall:
 
         def launch() -> None:
             commit()
-            self._flush()
+            self._workspace.flush()
 
         without_a_fork(partial(run_uninterrupted, launch) if current_thread() is main_thread() else launch)
         frame = self._workspace.frame
@@ -203,11 +159,11 @@ class PausedCall:
         return self._walk()
 
 
-def _at(address: int) -> _Words:
+def _at(address: int) -> Any:
     return cast(address, _POINTER)
 
 
-def _branches(frame: _Words) -> list[_Words]:
+def _branches(frame: Frame) -> list[Frame]:
     step, slots = _at(frame[c.STEP]), _at(frame[c.SLOTS])
     first = slots[step[c.FRAMES]] + slots[step[c.FRAMES + 1]]
     return [_at(first + 8 * c.FRAME_WORDS * number) for number in range(slots[step[c.UNITS]])]

@@ -94,5 +94,5 @@ class Registers:
         memory, shape = cell.memory.pop(c.BUFFER, given), cell.shape
         if memory is given and shape == given.shape:
             return given
-        result = self._code.device.view(memory, Spec(register.dtype, shape))
-        return result if 2 * result.nbytes >= memory.nbytes else result.copy()
+        result: Array = self._code.device.view(memory, Spec(register.dtype, shape))
+        return result.copy() if 2 * result.nbytes < int(memory.nbytes) else result

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from ctypes import addressof, c_int64
 from functools import partial
 from math import prod
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from graphops.steps.tape import Tape
 from ops_registry.core import Array
 from ops_registry.core.dtypes import DType
 from ops_registry.core.limits.memory import LARGE_BYTES
+
+Frame: TypeAlias = Any
+"""The words of a frame in native memory."""
 
 _WORTH_ALIGNING = 1024  # bytes; aligning a smaller result would cost more than it gains
 _WORTH_FREEING, _KEPT_BYTES = 64 << 10, 32 << 20
@@ -44,7 +48,8 @@ class Workspace:
             self.describe(register, array, c.GIVEN, source)
 
         itemsizes = [register.dtype.itemsize for register in code.registers[: code.inputs + len(code.placed)]]
-        self.settings = settings = (c_int64 * (c.ITEMSIZES + len(itemsizes)))()
+        settings: Any = (c_int64 * (c.ITEMSIZES + len(itemsizes)))()
+        self.settings = settings
         settings[c.THREADS], settings[c.POOL], settings[c.WALK] = engine.threads, POOL.address, engine.walker.address
         settings[c.SHARE] = engine.team.share.address if engine.team else 0
         settings[c.FIRST_STEP], settings[c.FIRST_SLOTS] = address_of(self.words), address_of(image)
@@ -61,6 +66,15 @@ class Workspace:
 
     def cell(self, register: Register) -> Cell:
         return self.cells[self.slots[c.REGISTERS + register.number]]
+
+    def position(self, frame: Frame) -> int:
+        """Return the position of the program's step that a frame is at, or within."""
+        return int((frame[c.CALLER] or frame[c.STEP]) - self.settings[c.FIRST_STEP]) // 8
+
+    def flush(self) -> None:
+        """Start any work that is queued. That must precede whatever reads or frees the memory that it uses."""
+        if self.queue:
+            self.queue.flush()
 
     def describe(self, register: Register, array: Array | MissingValue, kind: int, source: int = 0) -> Cell:
         """Have a register's cell stand for an array. It goes to another device only if a native step uses it."""

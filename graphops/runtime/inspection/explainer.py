@@ -17,7 +17,7 @@ from graphops.runtime.inspection.recording import NodeRecord, Recording
 from graphops.runtime.inspection.text import printable
 from graphops.runtime.planning.segments import Nodes
 from graphops.runtime.state.values import State
-from graphops.steps.ir import Host, If, Instruction, Loop, Run, Step, Steps, bodies_of
+from graphops.steps.ir import Host, IfStep, Instruction, LoopStep, Run, Step, Steps, bodies_of
 from graphops.steps.printing import indented, program_lines, trace_lines
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array, dtypes
@@ -81,9 +81,10 @@ class _Explainer:
                 yield from (_Part(phase, s.segment.operations, s) for s in group if isinstance(s, Run | Host))
                 continue
             for step in (neighbours := list(group)):
-                if isinstance(step, Loop | If):
+                if isinstance(step, LoopStep | IfStep):
                     self._outer.update(_outer_tensors(step.node))
-                    self._functions[step.node] = {name: self._subgraph(inner) for name, inner in _subgraphs(step)}
+                    subgraphs = zip(step.node.subgraphs, bodies_of(step), strict=True)
+                    self._functions[step.node] = {name: self._subgraph(inner) for name, inner in subgraphs}
             yield _Part(phase, list(map(_node_of, neighbours)), None)
 
     def _subgraph(self, steps: Steps) -> Explanation | None:
@@ -149,7 +150,7 @@ def _node_steps(steps: Steps) -> Iterator[Step]:
         match step:
             case Run() | Host() | Instruction(fallback=Host(segment=Nodes())):
                 yield step
-            case Loop() | If() if step.node is not None:
+            case LoopStep() | IfStep() if step.node is not None:
                 yield step
             case _:
                 for body in bodies_of(step):
@@ -159,23 +160,9 @@ def _node_steps(steps: Steps) -> Iterator[Step]:
 def _node_of(step: Step) -> Operation:
     """Return the first node that a step stands for."""
     step = step.fallback if isinstance(step, Instruction) else step
-    assert isinstance(step, Run | Host | Loop | If)
-    node: Operation = step.node if isinstance(step, Loop | If) else step.segment.operations[0]
+    assert isinstance(step, Run | Host | LoopStep | IfStep)
+    node: Operation = step.node if isinstance(step, LoopStep | IfStep) else step.segment.operations[0]
     return node
-
-
-def _subgraphs(step: Loop | If) -> Iterator[tuple[str, Steps]]:
-    if isinstance(step, Loop):
-        yield from (("test", step.test), ("body", step.body))
-        return
-    *names, last = step.node.subgraphs
-    rest: Steps = [step]
-    for name in names:
-        choice = rest[0]
-        assert isinstance(choice, If)
-        yield name, choice.then
-        rest = choice.otherwise
-    yield last, rest
 
 
 def _outer_tensors(op: LoweredControlFlow) -> Iterator[tuple[Tensor, Tensor]]:

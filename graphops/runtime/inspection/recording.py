@@ -19,7 +19,7 @@ from graphops.runtime.planning.plan import Plan
 from graphops.runtime.shared_values import SharedValues
 from graphops.runtime.state.values import MissingValue, State
 from graphops.steps.buffers import Buffer
-from graphops.steps.ir import Fork, Host, If, Instruction, Loop, Register, Run, Step, Steps
+from graphops.steps.ir import Fork, Host, IfStep, Instruction, LoopStep, Register, Run, Step, Steps
 from graphops.steps.memory import address_of
 from graphops.steps.trace import Trace
 from graphops.steps.writer import Writer
@@ -113,19 +113,18 @@ class Recording:
                 return self._timed(record, step)
             case Fork():  # The stopwatch charges one account at a time.
                 return self._instrumented([inner for branch in step.branches for inner in branch], within)
-            case Loop() | If():
-                is_node = step.node is not None and not (within and within.op is step.node)
-                inner = self.new_record(step.node, within) if is_node else within
+            case LoopStep() | IfStep():
+                inner = self.new_record(step.node, within) if step.node else within
                 each = partial(self._instrumented, within=inner)
-                if isinstance(step, Loop):
+                if isinstance(step, LoopStep):
                     step = step._replace(test=each(step.test), body=each(step.body))
                 else:
-                    step = step._replace(then=each(step.then), otherwise=each(step.otherwise))
-                if is_node and inner:
+                    step = step._replace(branches=list(map(each, step.branches)))
+                if step.node and inner:
                     return self._timed(inner, step)
         return [step]
 
-    def _timed(self, record: NodeRecord, step: Instruction | Loop | If) -> Steps:
+    def _timed(self, record: NodeRecord, step: Instruction | LoopStep | IfStep) -> Steps:
         switch, notes = self.watch.instruction, _shape_notes(record, step.outputs)
         return [switch(record.account, is_call=True), step, *notes, switch(self.account_of(record.within))]
 

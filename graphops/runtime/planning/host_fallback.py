@@ -25,7 +25,7 @@ def runners_for(operations: Iterable[Operation], planning: Planning) -> dict[Ope
 
 
 def _on_host(op: Operation, planning: Planning) -> Runner:
-    """Return what copies a node's inputs to the host, and runs it there: as a program of its own, if it has a kernel."""
+    """Return what copies a node's inputs to the host, and runs it there: as a program, if it has a kernel."""
     places, inputs = assign_places([op], planning.device.has_kernel), list(op.input_tensors)
     run: Runner = Reference(op)
     if places[op] is Placement.TAPE and not any(tensor.dtype.hasobject for tensor in op.input_tensors):

@@ -1,4 +1,4 @@
-"""The instruction for each op on a list or a TensorArray: its kernel in `cpu/tape/kernels`, operands and settings."""
+"""The steps for each op on a list or a TensorArray: an instruction in `cpu/tape/kernels`, and its fallback."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,13 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from graphops.cpu.tape import list_layout as t
+from graphops.runtime.context import Planning
 from graphops.runtime.execution.lists import ELEMENT_DTYPES
+from graphops.runtime.planning.host_fallback import runners_for
+from graphops.runtime.planning.registers import RegisterScope
+from graphops.runtime.planning.segments import PythonSegment
+from graphops.steps.ir import AssignStep, Host, Instruction, Steps
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array
 from ops_registry.core.dtypes import DType, name_of
 from ops_registry.core.shapes import Shape
 
 _UNKNOWN, _EMPTY = np.array(-1), np.array(0)
+_ELEMENT_PORTS = ("item", "tensor", "value")
 
 
 class ListCall(NamedTuple):
@@ -23,8 +29,30 @@ class ListCall(NamedTuple):
     settings: Sequence[int] = ()
 
 
-def list_call(op: Operation) -> ListCall:
-    """Return the call for a node that `staging.is_list_instruction` accepts."""
+def list_steps(op: Operation, scope: RegisterScope, planning: Planning) -> Steps:
+    """Return the steps of a node that `staging.is_list_instruction` accepts.
+
+    A TensorArray's flow means nothing, so its op hands on the one that it is given, or else zero.
+    """
+    kernel, operands, settings = _call(op)
+    ports, inputs = dict(zip(op.input_names(), op.input_tensors, strict=True)), list(dict.fromkeys(op.input_tensors))
+    given = {tensor for tensor in operands if isinstance(tensor, Tensor)}
+    outputs, flows = ([t for t in op.output_tensors if (t in given) == side] for side in (True, False))
+    segment = PythonSegment([op], inputs, outputs, runners_for([op], planning))
+    instruction = Instruction(
+        kernel,
+        [scope[operand] if isinstance(operand, Tensor) else scope.registers.constant(operand) for operand in operands],
+        Host(segment, scope.of(inputs), scope.of(outputs)),
+        settings,
+        scope.of(tensor for name, tensor in ports.items() if tensor.dtype.kind == "i" and name not in _ELEMENT_PORTS),
+    )
+    if not flows:
+        return [instruction]
+    flow = scope[ports["flow_in"]] if "flow_in" in ports else scope.registers.constant(np.array(0, np.float32))
+    return [instruction, AssignStep(scope[flows[0]], flow)]
+
+
+def _call(op: Operation) -> ListCall:
     match op:
         case ops.EmptyTensorList():
             return _writing("reserve", op.element_dtype, op.handle, op.element_shape, _EMPTY, op.max_num_elements)
@@ -53,8 +81,8 @@ def list_call(op: Operation) -> ListCall:
         case ops.TensorArrayReadV3():
             return _reading("read", op.handle, op.value, _UNKNOWN, op.index)
         case ops.TensorListPopBack():
-            operands = op.input_handle, op.output_handle, op.element_shape, _spelled(op.tensor.shape), op.tensor
-            return ListCall("list_reads.pop", operands, [_number(op.element_dtype), op.element_dtype.itemsize])
+            popped = op.input_handle, op.output_handle, op.element_shape, _spelled(op.tensor.shape), op.tensor
+            return ListCall("list_reads.pop", popped, [_number(op.element_dtype), op.element_dtype.itemsize])
         case ops.TensorListStack():
             return _reading("stack", op.input_handle, op.tensor, op.element_shape, count=op.num_elements)
         case ops.TensorListGather():

@@ -71,7 +71,7 @@ class Plan:
 
     @property
     def programs(self) -> dict[str, Program]:
-        """Those of the "hoisted" invariants, the "body" and the in-place "updates" that it has, in the order they run."""
+        """Those of the "hoisted" invariants, the "body" and the in-place "updates", in the order they run."""
         phases = {"hoisted": self._hoisted, "body": self.body, "updates": self._overwriter and self._overwriter.program}
         return {phase: program for phase, program in phases.items() if program}
 

@@ -1,13 +1,13 @@
-"""Numbering the registers of a program that is being built."""
+"""Numbering the registers of a program that is being built, and finding the one that holds each tensor."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from graphops.cpu.tape import queueing
 from graphops.runtime.execution.code import Code, Result
 from graphops.runtime.execution.program import Program
 from graphops.runtime.planning.segments import constant_value
 from graphops.steps.device import Device
-from graphops.steps.ir import Assign, Host, Instruction, Register, Steps, all_steps
+from graphops.steps.ir import AssignStep, Host, Instruction, Register, Steps, all_steps
 from graphops.steps.liveness import mark_last_uses
 from ops_registry import Tensor, ops
 from ops_registry.core import Array
@@ -37,9 +37,6 @@ class RegisterFile:
         self._constants[register := self.new(array.dtype)] = self._device.keep(array)
         return register
 
-    def constant_of(self, op: ops.Const) -> Register:
-        return self.constant(constant_value(op))
-
     def program(self, steps: Steps, results: Sequence[Result] = ()) -> Program:
         """Return the program of these steps, and start to compile the kernels that the walker needs for them."""
         copied = [(source, target) for source, _, target in results if target and target != source]
@@ -48,8 +45,27 @@ class RegisterFile:
         code = Code(steps, self._all, len(self.inputs), self._placed, self._constants, results, self._device)
         self._device.prepare()
         for step in all_steps(steps):
-            if isinstance(step, Instruction) or (isinstance(step, Assign) and not step.is_move):
+            if isinstance(step, Instruction) or (isinstance(step, AssignStep) and not step.is_move):
                 code.engine.instruction(step.kernel)
         for kernel in queueing.KERNELS if code.is_queued else ():
             code.engine.instruction(kernel)
         return Program(code)
+
+
+class RegisterScope(dict[Tensor, Register]):
+    """The registers of the tensors of one computation."""
+
+    def __init__(self, registers: RegisterFile, inputs: Sequence[Tensor], given: Sequence[Register]) -> None:
+        super().__init__(zip(inputs, given, strict=True))
+        self.registers = registers
+
+    def __missing__(self, tensor: Tensor) -> Register:
+        """A tensor gets its register when it is first named."""
+        op, registers = tensor.op, self.registers
+        self[tensor] = (
+            registers.constant(constant_value(op)) if isinstance(op, ops.Const) else registers.new(tensor.dtype)
+        )
+        return self[tensor]
+
+    def of(self, tensors: Iterable[Tensor]) -> list[Register]:
+        return [self[tensor] for tensor in tensors]

@@ -52,7 +52,7 @@ def _help(job: Table, thread: int) -> bool:
 
 
 def share(frame: Table) -> int:
-    """Run some units of the frame's step, cut into SHARES, with the pool's help. With every job taken, run them alone."""
+    """Run some units of the frame's step in SHARES, with the pool's help. With every job taken, run them alone."""
     step, slots, settings = (
         at_address(frame, frame[c.STEP]),
         at_address(frame, frame[c.SLOTS]),

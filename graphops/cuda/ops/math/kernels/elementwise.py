@@ -10,7 +10,7 @@ from graphops.cuda.compiler import dialect
 from graphops.cuda.compiler.dialect import my_units
 from graphops.cuda.compiler.formulas import applied, decoded, encoded, function_of
 from graphops.cuda.compiler.layouts import across_team
-from graphops.cuda.compiler.tracing import Scalar, Trace
+from graphops.cuda.compiler.tracing import FormulaTrace, Scalar
 from graphops.internal_ops.fusion.ir import REDUCTIONS, FusionIR
 from graphops.kernels.arguments import Pointer, T, Table
 from graphops.kernels.formulas.reductions import COMBINING
@@ -38,7 +38,7 @@ def fused_kernel(side: int, fusion: str) -> Callable[..., None]:
 
 class _Writer:
     def __init__(self, fusion: FusionIR, threads: int) -> None:
-        self.trace, self._fusion, self._threads = Trace(), fusion, threads
+        self.trace, self._fusion, self._threads = FormulaTrace(), fusion, threads
         self.stored = [fusion.dtypes[value] for value in (*range(len(fusion.operands)), *fusion.results)]
         self.names: dict[str, Any] = {
             name: getattr(dialect, name) for name in ("cuda", "block", "block_count", "thread", "my_units")
