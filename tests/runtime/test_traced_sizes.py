@@ -179,3 +179,15 @@ def test_a_difference_of_lists_that_decides_no_shape_is_not_traced(session, trac
     kept = ops.ListDiff(x, y).out
     assert [session.run(kept, {x: np.arange(n), y: [0, 2]}).sum() for n in (4, 1000)] == [4, 499_498]
     assert not traces
+
+
+@pytest.mark.parametrize("attrs", [{}, {"align_corners": True}, {"half_pixel_centers": True}], ids=str)
+def test_one_trace_of_a_resize_rounds_each_coordinate_as_the_reference_does(session, traces, rng, attrs):
+    images, size = placeholder("float32", [1, None, 2, 1]), placeholder("int32", [2])
+    fetches = [op(images, size, **attrs).as_tensor() for op in (ops.ResizeNearestNeighbor, ops.ResizeBilinear)]
+    for old, new in rng.integers(2, 700, (60, 2)):
+        feeds = {images: np.arange(2 * old).reshape(1, old, 2, 1), size: [new, 3]}
+        (nearest, bilinear), expected = session.run(fetches, feeds), run_reference(fetches, feeds)
+        np.testing.assert_array_equal(nearest, expected[0])
+        np.testing.assert_allclose(bilinear, expected[1], 3e-7, 1e-6)
+    assert len(traces) == 1
