@@ -45,6 +45,11 @@ from ops_registry.core.sizes import hint_of
 
 copy = TapeWriter._copy
 
+def misplace_reversed_copies(start):
+    def misplaced(tape, source, target):
+        copy(tape, source._replace(start=start(source.start)) if source.strides == (-1,) else source, target)
+    TapeWriter._copy = misplaced
+
 def unchecked(random, folder):
     try:
         np.empty(2**32)
@@ -52,14 +57,14 @@ def unchecked(random, folder):
         raise graphops.ResourceExhaustedError from None
 
 def stray_read(random, folder):
-    TapeWriter._copy = lambda tape, source, target: copy(tape, source._replace(start=source.start + 1), target)
+    misplace_reversed_copies(lambda start: start + 1)
     with graphops.Graph() as graph:
         graphops.ops.ReverseV2(graphops.placeholder("int32", name="x"), [0], name="y")
     seed = seeds.Seed("", None, ["y"], {"x": np.int32([1, 2])})
     targets._run_guarded(targets._sessions(graph, seed), seed.fetches, seed.feeds)
 
 def stale_size(random, folder):
-    TapeWriter._copy = lambda tape, source, target: copy(tape, source._replace(start=hint_of(source.start)), target)
+    misplace_reversed_copies(hint_of)
     with graphops.Graph() as graph:
         graphops.ops.ReverseV2(graphops.placeholder("int32", [None], name="x"), [0], name="y")
     seed = seeds.Seed("", encode_graph(graph), ["y"], {"x": np.int32([1, 2, 3])})
