@@ -18,7 +18,7 @@ from graphops.runtime.execution.workspace import Frame, Workspace
 from graphops.runtime.state.forking import without_a_fork
 from graphops.runtime.state.values import Commit, State
 from graphops.steps import convention as tapes
-from graphops.steps.ir import AssignStep, Register, Run
+from graphops.steps.ir import AssignStep, Host, Register, Run
 from graphops.steps.uninterrupted import run_uninterrupted
 from ops_registry.core import Array
 from ops_registry.core.limits.deadline import check_deadline

@@ -66,7 +66,7 @@ def queue_of(frame: Table) -> Table:
 
 @inline
 def stage(queue: Table, source: int, nbytes: int) -> int:
-    """Copy some of the host's bytes to the data of a queue, and return the address that they will have on its device."""
+    """Copy some of the host's bytes to the data of a queue, and return the address that they will have there."""
     queue[t.DATA] = (queue[t.DATA] - nbytes) & -t.DATA_ALIGNMENT
     copy_bytes_at(queue[t.DATA], source, nbytes)
     return int(queue[t.DATA] + queue[t.TO_DEVICE])
