@@ -36,6 +36,19 @@ def convolutions(x, rng):
     return ops.Mean(y * ops.Max(y, 2, keep_dims=True), [1, 2]) @ weights(rng, 8, 3)
 
 
+def dilated(x, rng):
+    extra = -ops.Shape(x).output[1] % 8
+    y = ops.SpaceToBatchND(x, [8], ops.Pack([ops.Pack([8, 8 + extra])]))
+    y = ops.Conv2D(y.output[:, None], weights(rng, 1, 3, 8, 8), strides=[1, 1, 1, 1], padding="VALID").output[:, 0]
+    return ops.BatchToSpaceND(y, [8], ops.Pack([ops.Pack([0, extra])]))
+
+
+def recurrent(x, rng):
+    steps, state = ops.Transpose(x, [1, 0, 2]), ops.ZerosLike(x[:, 0])
+    length, none = ops.Shape(x, out_type="int64").output[1], np.zeros(8, np.float32)
+    return ops.BlockLSTM(length, steps, state, state, weights(rng, 16, 32), none, none, none, weights(rng, 32)).h[-1]
+
+
 def attention(x, rng):
     q, k, v = (x @ weights(rng, 8, 8) for _ in range(3))
     return ops.Softmax(ops.BatchMatMulV2(q, k, adj_y=True)) @ v
@@ -58,7 +71,9 @@ def training(x, rng):
     return graphops.gradients(ops.Sum(ops.Tanh(x * bias + bias), [0, 1, 2]), [bias])[0]
 
 
-@pytest.mark.parametrize("model", [convolutions, attention, similarities, positions, resizing, training])
+@pytest.mark.parametrize(
+    "model", [convolutions, dilated, recurrent, attention, similarities, positions, resizing, training]
+)
 def test_lengths_and_batches_that_have_not_been_met_need_no_trace(session, traces, rng, model):
     x = placeholder("float32", [None, None, 8])
     y = model(x, rng).as_tensor()
@@ -164,3 +179,15 @@ def test_a_difference_of_lists_that_decides_no_shape_is_not_traced(session, trac
     kept = ops.ListDiff(x, y).out
     assert [session.run(kept, {x: np.arange(n), y: [0, 2]}).sum() for n in (4, 1000)] == [4, 499_498]
     assert not traces
+
+
+@pytest.mark.parametrize("attrs", [{}, {"align_corners": True}, {"half_pixel_centers": True}], ids=str)
+def test_one_trace_of_a_resize_rounds_each_coordinate_as_the_reference_does(session, traces, rng, attrs):
+    images, size = placeholder("float32", [1, None, 2, 1]), placeholder("int32", [2])
+    fetches = [op(images, size, **attrs).as_tensor() for op in (ops.ResizeNearestNeighbor, ops.ResizeBilinear)]
+    for old, new in rng.integers(2, 700, (60, 2)):
+        feeds = {images: np.arange(2 * old).reshape(1, old, 2, 1), size: [new, 3]}
+        (nearest, bilinear), expected = session.run(fetches, feeds), run_reference(fetches, feeds)
+        np.testing.assert_array_equal(nearest, expected[0])
+        np.testing.assert_allclose(bilinear, expected[1], 3e-7, 1e-6)
+    assert len(traces) == 1
