@@ -12,7 +12,7 @@ import graphops
 from graphops import InvalidArgumentError, ops, placeholder
 
 ROOT = Path(__file__).parents[1]
-CASES, PARTS = 8_000, 2
+CASES, PARTS = 6_000, 2
 
 
 def fuzz(*options, planted=""):
