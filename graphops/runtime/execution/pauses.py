@@ -37,6 +37,7 @@ class PausedCall:
         self._registers = Registers(workspace, inputs, placed)
         self._walk: Callable[[], int] = partial(self._code.engine.walk, workspace.address)
         self._growth = Growth(workspace, arena)  # It also keeps the arena alive for a detached walk.
+        self._last_traced: object = None
 
     def finish(self, status: int, commit: Commit | None) -> list[Array]:
         """Go on to the end, and return the results."""
@@ -86,8 +87,13 @@ class PausedCall:
         segment = step.segment
         if self._workspace.variants.get(first, {}).keys() >= set(segment.tapes):
             inputs, valued = zip(step.inputs, segment.inputs, strict=True), segment.shape_determining | segment.folded
+            specs = [self._registers.spec(register, tensor in valued) for register, tensor in inputs]
+            request = position, [(spec.shape, spec.value is None or spec.value.tobytes()) for spec in specs]
+            if request == self._last_traced:
+                raise RuntimeError("a tape refuses the sizes that it was traced on; this is a bug")
+            self._last_traced = request
             segment.trace(
-                [self._registers.spec(register, tensor in valued) for register, tensor in inputs],
+                specs,
                 [number for number, register in enumerate(step.inputs) if register in step.dying],
                 [number for number, register in enumerate(step.outputs) if register in self._code.placed],
             )
