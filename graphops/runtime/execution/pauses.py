@@ -19,6 +19,7 @@ from graphops.runtime.state.forking import without_a_fork
 from graphops.runtime.state.values import Commit, State
 from graphops.steps import convention as tapes
 from graphops.steps.ir import AssignStep, Host, Register, Run
+from graphops.steps.tape import Tape
 from graphops.steps.uninterrupted import run_uninterrupted
 from ops_registry.core import Array
 from ops_registry.core.limits.deadline import check_deadline
@@ -84,20 +85,25 @@ class PausedCall:
         position, encoded = self._workspace.position(frame), self._code.encoded
         step, first = encoded.steps[position], encoded.words[position + c.VARIANTS]
         assert isinstance(step, Run)
+        variants = step.segment.tapes
+        if self._workspace.variants.get(first, {}).keys() >= set(variants):
+            variants = self._trace(step)
+        else:
+            self._last_traced = None
+        self._workspace.link(first, variants)
+
+    def _trace(self, step: Run) -> list[Tape]:
         segment = step.segment
-        if self._workspace.variants.get(first, {}).keys() >= set(segment.tapes):
-            inputs, valued = zip(step.inputs, segment.inputs, strict=True), segment.shape_determining | segment.folded
-            specs = [self._registers.spec(register, tensor in valued) for register, tensor in inputs]
-            request = position, [(spec.shape, spec.value is None or spec.value.tobytes()) for spec in specs]
-            if request == self._last_traced:
-                raise RuntimeError("a tape refuses the sizes that it was traced on; this is a bug")
-            self._last_traced = request
-            segment.trace(
-                specs,
-                [number for number, register in enumerate(step.inputs) if register in step.dying],
-                [number for number, register in enumerate(step.outputs) if register in self._code.placed],
-            )
-        self._workspace.link(first, segment.tapes)
+        inputs, valued = zip(step.inputs, segment.inputs, strict=True), segment.shape_determining | segment.folded
+        specs = [self._registers.spec(register, tensor in valued) for register, tensor in inputs]
+        request = step, [(spec.shape, spec.value is None or spec.value.tobytes()) for spec in specs]
+        if request == self._last_traced:
+            raise RuntimeError("a tape refuses the sizes that it was traced on; this is a bug")
+        self._last_traced = request
+        dying = [number for number, register in enumerate(step.inputs) if register in step.dying]
+        placed = [number for number, register in enumerate(step.outputs) if register in self._code.placed]
+        variants: list[Tape] = segment.trace(specs, dying, placed)
+        return variants
 
     def _run_on_host(self, frame: Frame) -> None:
         position, registers = self._workspace.position(frame), self._registers

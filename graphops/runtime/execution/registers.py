@@ -91,8 +91,8 @@ class Registers:
     def _placed_result(self, register: Register, given: Array) -> Array:
         """Return a result that lies in the array that was `given` for it, unless that was too small."""
         cell = self._workspace.cell(register)
-        memory, shape = cell.memory.pop(c.BUFFER, given), cell.shape
-        if memory is given and shape == given.shape:
+        memory: Array = cell.memory.pop(c.BUFFER, given)
+        if memory is given and cell.shape == given.shape:
             return given
-        result: Array = self._code.device.view(memory, Spec(register.dtype, shape))
-        return result.copy() if 2 * result.nbytes < int(memory.nbytes) else result
+        result = self._code.device.view(memory, Spec(register.dtype, cell.shape))
+        return result.copy() if 2 * result.nbytes < memory.nbytes else result

@@ -50,8 +50,8 @@ class TapeSegment(Nodes):
         self.editable: set[Editable] = {kernel for op in self._binds if (kernel := device.editable_kernel(op))}
         self.tapes: list[Tape] = []
 
-    def trace(self, inputs: Sequence[Spec], dying: Collection[int], placed: Collection[int]) -> None:
-        """Add a variant that suits these inputs, and drop the oldest if there are too many.
+    def trace(self, inputs: Sequence[Spec], dying: Collection[int], placed: Collection[int]) -> list[Tape]:
+        """Add a variant that suits these inputs, and drop the oldest if there are too many. Return them all.
 
         `Writer.finish` explains the other arguments.
         """
@@ -62,7 +62,8 @@ class TapeSegment(Nodes):
         if trace is None:
             (writer := self._device.new_writer()).traces_sizes = False
             trace = self._traced(writer, inputs, dying, placed)
-        self.tapes = self._budget.admit(self._device.encode(trace), self.tapes)
+        self.tapes = tapes = self._budget.admit(self._device.encode(trace), self.tapes)
+        return tapes
 
     def _traced(self, writer: Writer, inputs: Sequence[Spec], dying: Collection[int], placed: Collection[int]) -> Trace:
         buffers = dict(self._constants)
