@@ -175,8 +175,8 @@ def test_ctrl_c_while_updates_are_launched_leaves_all_of_them_made(session, monk
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         upload_data(self)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(queue.GpuQueue, "_upload_data", interrupted)
+    monkeypatch.setattr(queue.GpuQueue, "_upload_data", interrupted)
+    with pytest.raises(KeyboardInterrupt):
         session.run(step)
     assert (session.variables[first].tolist(), session.variables[second]) == ([4, 8], 2)
 
