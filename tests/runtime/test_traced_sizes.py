@@ -18,8 +18,9 @@ def traces(monkeypatch):
     """The traces that are made, in order."""
 
     def noting(segment, *arguments):
-        trace(segment, *arguments)
-        made.append(segment.tapes[-1].trace)
+        variants = trace(segment, *arguments)
+        made.append(variants[-1].trace)
+        return variants
 
     made, trace = [], TapeSegment.trace
     monkeypatch.setattr(TapeSegment, "trace", noting)
