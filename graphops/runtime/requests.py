@@ -11,11 +11,13 @@ from ops_registry.core import Array, nest
 
 Assemble: TypeAlias = Callable[[Sequence[Array]], Any]
 
+_NODES, _LEAVES = (Tensor, Operation), (Tensor, str)
+
 
 def resolve(graph: Graph, item: object) -> Tensor | Operation:
     """Return the tensor or op of `graph` that `item` is or names."""
     found = graph[item] if isinstance(item, str) else item
-    if not isinstance(found, Tensor | Operation):
+    if not isinstance(found, _NODES):
         raise InvalidArgumentError(f"{type(item).__name__} cannot be fed or fetched: give a Tensor, an op or a name")
     if found.graph is not graph:
         raise InvalidArgumentError(f"{found!r} belongs to another graph than this session's")
@@ -31,7 +33,7 @@ def resolve_feeds(graph: Graph, items: Iterable[object]) -> tuple[Tensor, ...]:
 
 def holds_nests(feeds: Iterable[object]) -> bool:
     """Return whether any of the things to feed is a nest of tensors, such as a recurrent state."""
-    return any(not isinstance(item, Tensor | str) and isinstance(item, nest.NESTS) for item in feeds)
+    return any(not isinstance(item, _LEAVES) and isinstance(item, nest.NESTS) for item in feeds)
 
 
 class Fetches:
@@ -47,21 +49,26 @@ class Fetches:
         self.assemble = self._add(fetches)
 
     def _add(self, fetches: object) -> Assemble:
-        if isinstance(fetches, Mapping):
-            members = {key: self._add(item) for key, item in fetches.items()}
-            return lambda arrays: {key: assemble(arrays) for key, assemble in members.items()}
-        if isinstance(fetches, list | tuple):
-            parts = [self._add(item) for item in fetches]
-            collect: Any = getattr(type(fetches), "_make", list if isinstance(fetches, list) else tuple)
-            return lambda arrays: collect([assemble(arrays) for assemble in parts])
-        if isinstance(fetches, nest.Record):
-            assemble_members = self._add(fetches.members())
-            return lambda arrays: fetches.with_members(assemble_members(arrays))
+        if not isinstance(fetches, _LEAVES) and (assemble := self._add_nest(fetches)):
+            return assemble
         found = resolve(self._graph, fetches)
         if isinstance(found, Operation):
             return self._add_op(found)
         self.tensors.append(found)
         return itemgetter(len(self.tensors) - 1)
+
+    def _add_nest(self, fetches: object) -> Assemble | None:
+        if isinstance(fetches, list | tuple):
+            parts = [self._add(item) for item in fetches]
+            collect: Any = getattr(type(fetches), "_make", list if isinstance(fetches, list) else tuple)
+            return lambda arrays: collect([assemble(arrays) for assemble in parts])
+        if isinstance(fetches, Mapping):
+            members = {key: self._add(item) for key, item in fetches.items()}
+            return lambda arrays: {key: assemble(arrays) for key, assemble in members.items()}
+        if isinstance(fetches, nest.Record):
+            assemble_members = self._add(fetches.members())
+            return lambda arrays: fetches.with_members(assemble_members(arrays))
+        return None
 
     def _add_op(self, op: Operation) -> Assemble:
         ports = op.schema.by_output(op.output_tensors, op.attrs) if op.schema.outputs else op.output_tensors

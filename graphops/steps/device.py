@@ -10,7 +10,7 @@ import numpy as np
 from graphops.passes.device import DeviceDescription
 from graphops.steps.buffers import Buffer, constant_buffer
 from graphops.steps.dispatch import Bind
-from graphops.steps.memory import address_of, aligned_empty, array_at
+from graphops.steps.memory import address_of, aligned_empty
 from graphops.steps.slots import Slots
 from graphops.steps.tape import Tape
 from graphops.steps.trace import Trace
@@ -115,7 +115,9 @@ class Device(DeviceDescription, ABC):
 
     def read(self, address: int, spec: Spec) -> Array:
         """Return a copy, on the host, of the array at an address."""
-        return array_at(address, spec).copy()
+        array = np.empty(spec.concrete_shape, spec.dtype)
+        memmove(address_of(array), address, array.nbytes)
+        return array
 
     def keep(self, array: Array) -> Array:
         """Return the device's form of an array that many runs will read, and that will not change."""

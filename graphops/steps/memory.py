@@ -1,6 +1,6 @@
 """Alignment, addresses and size limits, which hold for the memory of any device."""
 
-from ctypes import addressof, c_char
+from ctypes import c_char, c_size_t
 
 import numpy as np
 
@@ -14,6 +14,8 @@ __all__ = ["ALIGNMENT", "MAX_BYTES", "address_of", "aligned_empty", "array_at", 
 
 ALIGNMENT = 64  # a cache line, and the widest vector
 
+_DATA_FIELD = object.__basicsize__  # In NumPy's ABI, an array's data pointer follows the object header.
+
 
 def check_fits_in_memory(spec: Spec, origin: Origin, *, now: bool = True) -> None:
     """Refuse a node's tensor that the host has no memory for: `now`, or else even with all of it free."""
@@ -24,7 +26,8 @@ def check_fits_in_memory(spec: Spec, origin: Origin, *, now: bool = True) -> Non
 
 
 def address_of(array: Array) -> int:
-    return int(array.ctypes.data)
+    """Return `array.ctypes.data`, which takes ten times as long."""
+    return c_size_t.from_address(id(array) + _DATA_FIELD).value if type(array) is np.ndarray else int(array.ctypes.data)
 
 
 def array_at(address: int, spec: Spec) -> Array:
@@ -39,4 +42,4 @@ def aligned_empty(shape: tuple[int, ...], dtype: DType, nbytes: int) -> Array:
         block = np.empty(nbytes + ALIGNMENT, np.uint8)
     except (MemoryError, ValueError):
         raise ResourceExhaustedError(f"the run needs a block of {nbytes:,} bytes, more than there is") from None
-    return np.ndarray(shape, dtype, block, -addressof(c_char.from_buffer(block.data)) % ALIGNMENT)
+    return np.ndarray(shape, dtype, block, -address_of(block) % ALIGNMENT)

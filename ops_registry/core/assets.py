@@ -1,8 +1,8 @@
 """The only files that a graph can read: those of its own assets folder."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from os import fsdecode
@@ -33,14 +33,20 @@ _FOLDER: ContextVar[Assets | None] = ContextVar("assets", default=None)
 _LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\n")
 
 
-@contextmanager
-def assets_in(folder: Assets | None) -> Iterator[None]:
-    """Let the references that run in a block read the files of `folder`."""
-    token = _FOLDER.set(folder)
-    try:
-        yield
-    finally:
-        _FOLDER.reset(token)
+class assets_in:
+    """A context manager that lets the references that run in its block read the files of `folder`.
+
+    It is a class because each segment in Python enters one, and a generator would be slow.
+    """
+
+    def __init__(self, folder: Assets | None) -> None:
+        self._folder = folder
+
+    def __enter__(self) -> None:
+        self._token = _FOLDER.set(self._folder)
+
+    def __exit__(self, *exception: object) -> None:
+        _FOLDER.reset(self._token)
 
 
 def asset_name(path: bytes) -> str:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from weakref import WeakMethod
@@ -254,6 +255,11 @@ def split_name(name: str) -> tuple[str, int | None]:
     """Return the node's name and the output's index, which is None if `name` has none."""
     if not isinstance(name, str):
         raise InvalidArgumentError(f"a graph finds nodes and tensors by name, not by {name!r}")
+    return _split_name(name)
+
+
+@lru_cache(maxsize=4096)  # A caller may name the same feeds and fetches in each run.
+def _split_name(name: str) -> tuple[str, int | None]:
     node, _, index = name.rpartition(":")
     return (node, int(index)) if node and _INDEX.fullmatch(index) else (name, None)
 

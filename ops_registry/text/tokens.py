@@ -192,6 +192,8 @@ class StringNGrams(Operation):
         return self._runs(tokens, len(tokens) + 2 * self.pad_width)
 
     def _runs(self, tokens: list[bytes], width: int) -> list[bytes]:
+        if width == 1:
+            return tokens
         padding = width - 1 if self.pad_width < 0 else min(self.pad_width, width - 1)
         count, longest_pad = len(tokens) + 2 * padding, max(len(self.left_pad), len(self.right_pad))
         added = max(count - width + 1, 0) * width * (len(self.separator) + longest_pad)

@@ -17,7 +17,8 @@ class Growth:
     def __init__(self, workspace: Workspace, arena: Cell) -> None:
         self._workspace, self._code, self._arena = workspace, workspace.code, arena
         self._granted: dict[tuple[int, int, int], int] = {}  # by step, cell and buffer: bytes that are yet untouched
-        self._visited, self._watch = set[Host](), GrowthWatch()
+        self._visited: set[Host] = set()
+        self._watch = GrowthWatch()
 
     def grow(self, frame: Frame) -> None:
         """Give the buffer that a frame is short of the size that it wants."""
@@ -35,7 +36,7 @@ class Growth:
             origin = self._hungriest(workspace.position(frame))
             raise (origin.blame(error) if origin else error) from None
         self._granted[key] = frame[c.WANTED_BYTES]
-        workspace.note_growth(cell)
+        workspace.note_growth(cell, cell.nbytes)
 
     def prepare_for(self, step: Host) -> None:
         """Free what can be before Python runs a segment. If that is in a loop, watch what it has taken so far."""

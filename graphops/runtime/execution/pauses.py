@@ -1,7 +1,7 @@
 """What Python does each time the walker pauses, until a call has ended."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from ctypes import POINTER, c_int64, cast
 from functools import partial
 from itertools import chain, repeat, takewhile
@@ -36,7 +36,7 @@ class PausedCall:
     ) -> None:
         self._workspace, self._code, self._state = workspace, workspace.code, state
         self._registers = Registers(workspace, inputs, placed)
-        self._walk: Callable[[], int] = partial(self._code.engine.walk, workspace.address)
+        self._walk = workspace.walk
         self._growth = Growth(workspace, arena)  # It also keeps the arena alive for a detached walk.
         self._last_traced: object = None
 

@@ -60,25 +60,26 @@ class Registers:
         cell = self._workspace.describe(register, array, c.HELD)
         cell.held = array
         self._holders.add(cell)
-        self._workspace.note_growth(cell)
+        self._workspace.note_growth(cell, getattr(array, "nbytes", 0))
 
     def results(self) -> list[Array]:
         """End the call, and return its results."""
-        workspace, given, arrays = self._workspace, iter(enumerate(self._placed)), []
+        workspace, placed = self._workspace, self._placed
         taken: dict[Register, Array] = {}
-        for register, is_private, placed in self._code.results:
-            number, array = next(given) if placed else (0, None)
-            if placed and array is not None and workspace.cell(placed).words[c.RANK] != c.MISSING:
-                result = self._placed_result(placed, array)
-                taken.update({register: result} if register == placed else {})
+        arrays, number = [], 0
+        for register, is_private, target in self._code.results:
+            if target and workspace.cell(target).words[c.RANK] != c.MISSING:
+                result = self._placed_result(target, placed[number])
+                if register == target:
+                    taken[register] = result
             else:
                 is_fresh = register not in taken and workspace.cell(register).words[c.KIND] in _OWNED
                 result = taken[register] = taken[register] if register in taken else self.read(register, True)
                 result = checked_copy(result) if is_private and not is_fresh else result
-            if array is not None and result.shape != array.shape:
-                workspace.allocators[number] = result_allocator(
-                    result.shape, result.dtype, is_copied=register != placed
-                )
+            if target:
+                if result is not placed[number]:
+                    workspace.allocators[number] = result_allocator(result.shape, result.dtype, register != target)
+                number += 1
             arrays.append(result)
         for cell in self._holders:
             cell.let_go()

@@ -43,6 +43,7 @@ class Workspace:
         for slot in (*range(c.REGISTERS, c.REGISTERS + len(code.registers)), *encoded.arenas):
             cell = Cell()
             self.cells[cell.address], self.slots[slot] = cell, cell.address
+        self._used = encoded.used if isinstance(encoded, QueueingEncoder) else None
         self._first_cells = image[c.REGISTERS : c.REGISTERS + len(code.registers)].copy().data
         for source, (register, array) in enumerate(code.constants.items(), code.inputs):
             self.describe(register, array, c.GIVEN, source)
@@ -60,6 +61,7 @@ class Workspace:
         self.frame[c.SETTINGS], self.address = addressof(settings), addressof(self.frame)
 
         self.start = partial(engine.start, self.address)
+        self.walk: Callable[[], int] = partial(engine.walk, self.address)
         self.allocators = [result_allocator((0,), register.dtype) for register in code.placed]
         self.variants: dict[int, dict[Tape, Array]] = {}  # by the slot that has the first of them
         self._large: set[Cell] = set()
@@ -78,8 +80,7 @@ class Workspace:
 
     def describe(self, register: Register, array: Array | MissingValue, kind: int, source: int = 0) -> Cell:
         """Have a register's cell stand for an array. It goes to another device only if a native step uses it."""
-        encoded, cell = self.code.encoded, self.cell(register)
-        is_used = not isinstance(encoded, QueueingEncoder) or register in encoded.used
+        cell, is_used = self.cell(register), self._used is None or register in self._used
         cell.describe(array, kind, source, self.code.device if is_used else None)
         return cell
 
@@ -100,8 +101,8 @@ class Workspace:
         variants = (variant for variants in self.variants.values() for variant in variants.items())
         return next((tape, slots) for tape, slots in variants if slots[tapes.SELF] == address)
 
-    def note_growth(self, cell: Cell) -> None:
-        if cell.nbytes >= _WORTH_FREEING and cell.address in self.cells:
+    def note_growth(self, cell: Cell, nbytes: int) -> None:
+        if nbytes >= _WORTH_FREEING and cell.address in self.cells:
             self._large.add(cell)
 
     @property

@@ -87,7 +87,7 @@ def move_bytes(frame: Table, target: int, source: int, nbytes: int) -> None:
     """Copy the elements of a tensor to a cell's own buffer. If that is on another device, its queue has room."""
     if target < 0:
         _enqueue_copy(queue_of(frame), target, source, nbytes)
-    else:
+    elif nbytes:  # The C library takes microseconds to copy nothing from a null pointer.
         copy_bytes_at(target, source, nbytes)
     frame[c.BYTES_MOVED] += nbytes
 
