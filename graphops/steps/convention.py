@@ -20,9 +20,9 @@ ARENA_BYTES, OVERWRITES, RESULTS, SIZE_PROGRAM, STEPS, INPUTS = range(6)
 # If that is 0, they are instead ELEMENTS bytes, which it must equal. An input that IS_OVERWRITTEN must own its memory.
 FIRST_SLOT, RANK, ELEMENTS, ITEMSIZE, IS_OVERWRITTEN, INPUT_WORDS = range(6)
 
-# A result: the slots of its address and of its bytes, the input whose memory it takes or -1, and its rank.
-# The slots of its sizes follow.
-RESULT_ADDRESS, RESULT_BYTES, TAKEN_INPUT, RESULT_RANK, RESULT_SIZES = range(5)
+# A result: the slots of its address and of its bytes, the input whose memory it takes and the one that it borrows,
+# each -1 if none, and its rank. The slots of its sizes follow.
+RESULT_ADDRESS, RESULT_BYTES, TAKEN_INPUT, BORROWED_INPUT, RESULT_RANK, RESULT_SIZES = range(6)
 
 # An instruction of the size program
 OPERATOR, TARGET, LEFT, RIGHT, INSTRUCTION_WORDS = range(5)

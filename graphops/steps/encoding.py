@@ -72,4 +72,11 @@ class TraceEncoder(ABC):
         root, address = self.trace.root(result.block), slots.reserve(1)
         taken = -1 if root is result.block else [given.buffer.block for given in self.trace.inputs].index(root)
         self._bases[result.block] = address, 0
-        return [address, slots.of(result.nbytes), taken, result.rank, *map(slots.of, result.shape)]
+        return [
+            address,
+            slots.of(result.nbytes),
+            taken,
+            self.trace.borrowed.get(position, -1),
+            result.rank,
+            *map(slots.of, result.shape),
+        ]

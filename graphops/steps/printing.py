@@ -116,6 +116,8 @@ class _TracePrinter:
         inputs = [self._input(*given) for given in trace.inputs]
         steps = list(_nested(trace.steps, self._step, self._value))
         results = [self._tensor(result, result.shape) for result in trace.results]
+        for result, given in trace.borrowed.items():
+            results[result] += f", borrowed from input {given}"
         blocks = [line for block in self._blocks if (line := self._block(block))]  # An alias may add its base.
         arena = [f"{self._value(trace.arena_bytes)} bytes"] if trace.offsets else []
         guards = [size for size in trace.sizes.sizes if size.operator in o.GUARDS]

@@ -22,9 +22,10 @@ class TraceInput(NamedTuple):
 
 @dataclass(frozen=True)
 class Trace:
-    """The passes fill in the last three fields.
+    """A result that is `borrowed` is all of an input in another shape, so no step writes it. Both go by position.
 
-    `aliases` says where each block lies that has no memory of its own. `offsets` places the others in the arena,
+    The passes fill in the last three fields. `aliases` says where each block lies that has no memory of its own.
+    `offsets` places the others in the arena,
     except for constants, inputs and results.
     """
 
@@ -32,6 +33,7 @@ class Trace:
     inputs: Sequence[TraceInput]
     steps: Steps
     results: Sequence[Buffer]
+    borrowed: Mapping[int, int] = field(default_factory=dict)
     aliases: Mapping[Block, Location] = field(default_factory=dict)
     offsets: Mapping[Block, int] = field(default_factory=dict)
     arena_bytes: int = 0

@@ -17,7 +17,7 @@ from ops_registry import Operation, ResourceExhaustedError
 from ops_registry.core import Array, Spec, shapes
 from ops_registry.core.dtypes import DType
 from ops_registry.core.scope import Origin
-from ops_registry.core.sizes import SizeTrace, hint_of, plain
+from ops_registry.core.sizes import SizeTrace, hint_of, is_same, plain
 from ops_registry.core.sizes.operators import LIMIT
 from ops_registry.core.spec import MAX_TRACKED_SIZE
 
@@ -44,7 +44,7 @@ class Writer(ABC):
     """
 
     listener: Listener | None = None
-    traces_sizes = may_fork = True
+    traces_sizes = may_fork = may_borrow = True
     faults_wait = False  # whether the steps go on after a kernel has reported a fault
     _unchecked_bytes = MAX_BYTES  # A larger buffer is held to the host's memory.
 
@@ -186,17 +186,30 @@ class Writer(ABC):
 
         def finish() -> Trace:
             self._sizes.asker = ""
-            results = [self._result(buffer) for buffer in outputs]
-            trace = Trace(self._sizes, self._inputs, self._steps, results)
+            borrowed = self._borrowed(outputs, dying, placed) if self.may_borrow else {}
+            results = [self._result(buffer, position not in borrowed) for position, buffer in enumerate(outputs)]
+            trace = Trace(self._sizes, self._inputs, self._steps, results, borrowed)
             taken = {self._inputs[position].buffer.block for position in dying}
             trace = remove_copies(trace, taken, {results[position].block for position in placed}, self.faults_wait)
             return lay_out_arena(trace, self.faults_wait)
 
         return self.listener.finish(finish) if self.listener else finish()
 
-    def _result(self, output: Buffer) -> Buffer:
+    def _borrowed(self, outputs: Sequence[Buffer], dying: Collection[int], placed: Collection[int]) -> dict[int, int]:
+        """Return, for each output that only reshapes an input which is still needed, the position of that."""
+        kept = {given.buffer.block: position for position, given in enumerate(self._inputs) if position not in dying}
+        return {
+            position: kept[output.block]
+            for position, output in enumerate(outputs)
+            if position not in placed
+            and output.block in kept
+            and _is_whole(output, self._inputs[kept[output.block]].buffer)
+        }
+
+    def _result(self, output: Buffer, is_copied: bool) -> Buffer:
         result = Buffer(output.dtype, output.shape, output.value, block=Block(output.nbytes, output.block.origin))
-        self.copy(output.view((output.count,)), result.view((output.count,)))
+        if is_copied:
+            self.copy(output.view((output.count,)), result.view((output.count,)))
         return result
 
     @abstractmethod
@@ -229,3 +242,7 @@ def can_be_traced(value: Array) -> bool:
     if value.dtype.kind not in "bi" or value.size > MAX_TRACKED_SIZE:
         return False
     return all(abs(number) < LIMIT for number in value.ravel().tolist())
+
+
+def _is_whole(part: Buffer, whole: Buffer) -> bool:
+    return part.dtype == whole.dtype and is_same(part.offset, 0) and is_same(part.count, whole.count)

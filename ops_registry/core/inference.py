@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence, Sized
 from contextlib import suppress
+from itertools import repeat
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -74,16 +75,14 @@ def _check_count(method: str, results: Sized, outputs: Sized) -> None:
         raise InvalidArgumentError(f"{method} returned {len(results)} results for {len(outputs)} outputs")
 
 
+@np.errstate(all="ignore")
 def evaluate(op: "Operation", inputs: Sequence[Array]) -> list[Array]:
     """Return a node's outputs by its NumPy reference."""
-    output_dtypes = op.schema.output_dtypes(op.attrs)
+    schema, output_dtypes = op.schema, op.schema.output_dtypes(op.attrs)
     try:
-        with np.errstate(all="ignore"):
-            results = op.schema.each_result(op.reference(*op.schema.by_input(inputs, op.attrs)))
-            _check_count("reference", results, output_dtypes)
-            return [
-                _as_output(result, dtype, op.built_in) for dtype, result in zip(output_dtypes, results, strict=True)
-            ]
+        results = schema.each_result(op.reference(*schema.by_input(inputs, op.attrs)))
+        _check_count("reference", results, output_dtypes)
+        return list(map(_as_output, results, output_dtypes, repeat(op.built_in)))
     except GraphOpsError as error:
         raise op.origin.blame(error) from None
     except MemoryError as error:

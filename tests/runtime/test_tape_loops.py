@@ -438,3 +438,14 @@ def test_a_case_of_many_branches(session):
     ]
     (chosen,) = ops.Case(index, [index], Tout=[np.int32], branches=branches).output
     assert [session.run(chosen, {index: number}) for number in (0, 417, 599, 600, -1)] == [0, 417, 599, 599, 599]
+
+
+def test_a_reshaped_feed_reaches_a_loop_and_python_without_a_copy(session, rng):
+    x = graphops.placeholder(np.float32, [None])
+    rows = ops.Reshape(x, [-1, 2]).output
+    _, total = graphops.while_loop(lambda i, _: i < 3, lambda i, total: (i + 1, total + rows[i]), (0, rows[0] * 0))
+    values = np.arange(8, dtype=np.float32)
+    fetches = [total, ops.AsString(rows, precision=0).output]
+    summed, texts = session.run(fetches, {x: values})
+    assert (summed.tolist(), texts[3].tolist()) == ([6, 9], [b"6", b"7"])
+    assert "array.copy.copy[$" not in session.explain(fetches, {x: values}).steps

@@ -37,7 +37,7 @@ class Action(NamedTuple):
 class GpuWriter(Writer):
     """Collects the steps of a trace for a GPU."""
 
-    faults_wait, may_fork = True, False
+    faults_wait, may_fork, may_borrow = True, False, False
 
     def __init__(self, driver: Driver) -> None:
         super().__init__()

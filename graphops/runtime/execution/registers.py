@@ -38,7 +38,9 @@ class Registers:
             return cell.take(register.dtype, self._code.device, is_last_use)
         if kind == c.GIVEN:
             source = cell.words[c.SOURCE]
-            return self._inputs[source] if source < len(self._inputs) else self._code.given[source - len(self._inputs)]
+            array = self._inputs[source] if source < len(self._inputs) else self._code.given[source - len(self._inputs)]
+            is_reshaped = cell.words[c.RANK] != c.MISSING and array.shape != cell.shape
+            return array.reshape(cell.shape) if is_reshaped else array
         array, cell.held = cell.held, None if is_last_use else cell.held
         return array
 

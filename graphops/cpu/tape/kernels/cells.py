@@ -100,6 +100,19 @@ def fill(frame: Table, cell: Table, address: int, nbytes: int) -> None:
 
 
 @inline
+def borrow(frame: Table, target: Table, source: Table) -> bool:
+    """Give a cell the elements of another, by a copy unless they last the whole call. Return False if it is short."""
+    if source[c.KIND] == c.GIVEN:
+        target[c.KIND], target[c.SOURCE] = c.GIVEN, source[c.SOURCE]
+        target[c.ADDRESS], target[c.NBYTES] = source[c.ADDRESS], source[c.NBYTES]
+    elif is_short(frame, target, c.BUFFER, source[c.NBYTES]):
+        return False
+    else:
+        fill(frame, target, source[c.ADDRESS], source[c.NBYTES])
+    return True
+
+
+@inline
 def copy_shape(target: Table, source: Table) -> None:
     """Both point to a rank, which is followed by the sizes."""
     target[0] = source[0]

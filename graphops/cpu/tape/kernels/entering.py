@@ -3,7 +3,7 @@
 from graphops.cpu import convention as c
 from graphops.cpu.dialect import Table, inline
 from graphops.cpu.dialect.machine import address_of, at_address
-from graphops.cpu.tape.kernels.cells import fill, is_short, own
+from graphops.cpu.tape.kernels.cells import borrow, fill, is_short, own
 from graphops.cpu.tape.kernels.sizes import suits
 from graphops.steps import convention as t
 
@@ -43,8 +43,14 @@ def give_memory(frame: Table, step: Table, registers: Table, variant: Table) -> 
                     taken = step[c.OPERANDS + result[t.TAKEN_INPUT]]
                     registers[output[0]], registers[taken] = registers[taken], registers[output[0]]
                 cell = at_address(step, registers[output[0]])
-                if is_short(frame, cell, c.BUFFER, variant[result[t.RESULT_BYTES]]):
+                if result[t.BORROWED_INPUT] >= 0:
+                    source = at_address(step, registers[step[c.OPERANDS + result[t.BORROWED_INPUT]]])
+                    if not borrow(frame, cell, source):
+                        return False
+                elif is_short(frame, cell, c.BUFFER, variant[result[t.RESULT_BYTES]]):
                     return False
+                else:
+                    own(cell, variant[result[t.RESULT_BYTES]])
                 _describe(cell, result, variant)
             position, output = position + t.RESULT_SIZES + result[t.RESULT_RANK], output + 1
     return True
@@ -67,7 +73,6 @@ def _own_inputs(frame: Table, step: Table, registers: Table, variant: Table) -> 
 
 @inline
 def _describe(cell: Table, result: Table, variant: Table) -> None:
-    own(cell, variant[result[t.RESULT_BYTES]])
     variant[result[t.RESULT_ADDRESS]], cell[c.RANK] = cell[c.ADDRESS], result[t.RESULT_RANK]
     for axis in range(result[t.RESULT_RANK]):
         cell[c.SIZES + axis] = variant[result[t.RESULT_SIZES + axis]]

@@ -3,7 +3,16 @@
 from graphops.cpu import convention as c
 from graphops.cpu.dialect import Table
 from graphops.cpu.dialect.machine import copy_bytes_at
-from graphops.cpu.tape.kernels.cells import copy_shape, fill, integer_in, is_short, operand, own_on_host, put_integer
+from graphops.cpu.tape.kernels.cells import (
+    borrow,
+    copy_shape,
+    fill,
+    integer_in,
+    is_short,
+    operand,
+    own_on_host,
+    put_integer,
+)
 from graphops.cpu.tape.kernels.entries import prepare_change
 
 
@@ -12,20 +21,15 @@ def copy(frame: Table) -> int:
     source, target = operand(frame, 0), operand(frame, 1)
     if source[c.KIND] == c.LIST:
         return prepare_change(frame, False, 0, 0)
-    if source[c.KIND] == c.GIVEN:
-        target[c.KIND], target[c.SOURCE] = c.GIVEN, source[c.SOURCE]
-        target[c.ADDRESS], target[c.NBYTES] = source[c.ADDRESS], source[c.NBYTES]
-    elif source[c.KIND] == c.ON_HOST:
+    if source[c.KIND] == c.ON_HOST:
         if is_short(frame, target, c.TABLE, source[c.NBYTES]):
             return c.SHORT
         copy_bytes_at(target[c.TABLE], source[c.ADDRESS], source[c.NBYTES])
         own_on_host(target, source[c.NBYTES])
-    elif source[c.KIND] != c.OWN:
+    elif source[c.KIND] == c.HELD:
         return c.HOSTED
-    elif is_short(frame, target, c.BUFFER, source[c.NBYTES]):
+    elif not borrow(frame, target, source):
         return c.SHORT
-    else:
-        fill(frame, target, source[c.ADDRESS], source[c.NBYTES])
     copy_shape(target + c.RANK, source + c.RANK)
     return c.DONE
 
