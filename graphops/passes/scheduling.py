@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from graphlib import TopologicalSorter
+from heapq import heappop, heappush
 from math import prod
-
-import networkx as nx
 
 from ops_registry import Operation, Tensor
 from ops_registry.core.limits.deadline import check_deadline
@@ -22,38 +22,47 @@ def order_nodes(
     inputs, the one that needs most memory goes first (Sethi and Ullman, 1970), while the others are not yet held.
     A node that frees at least as much as it takes does not wait for its turn.
     """
-    graph: nx.DiGraph[Operation] = nx.DiGraph()
-    graph.add_nodes_from(stages)
-    graph.add_edges_from((tensor.op, op) for op in stages for tensor in op.input_tensors if tensor.op in stages)
-    graph.add_edges_from((earlier, op) for op, others in before.items() for earlier in others)
-
+    sources = {
+        op: list(dict.fromkeys([*(t.op for t in op.input_tensors if t.op in stages), *before.get(op, ())]))
+        for op in stages
+    }
     sizes = {tensor: _estimated_bytes(tensor) for op in stages for tensor in op.output_tensors}
     takes = {op: sum(sizes[tensor] for tensor in op.output_tensors) for op in stages}
     readers = Counter(tensor for op in stages for tensor in set(op.input_tensors))
-    turns = _depth_first_turns(graph, takes)
+    turns = _depth_first_turns(sources, takes)
 
     def priority(op: Operation) -> tuple[tuple[int, int], bool, bool, int]:
         check_deadline()
         frees = sum(sizes.get(tensor, 0) / readers[tensor] for tensor in set(op.input_tensors))
         return stages[op], bool(op.output_tensors), takes[op] > frees, turns[op]
 
-    return list(nx.lexicographical_topological_sort(graph, priority))
+    sorter, ready, order = TopologicalSorter(sources), list[tuple[object, Operation]](), []
+    sorter.prepare()
+    while sorter.is_active():
+        for op in sorter.get_ready():
+            heappush(ready, (priority(op), op))  # No two have the same turn.
+        order.append(op := heappop(ready)[1])
+        sorter.done(op)
+    return order
 
 
-def _depth_first_turns(graph: "nx.DiGraph[Operation]", takes: dict[Operation, int]) -> dict[Operation, int]:
+def _depth_first_turns(
+    sources: Mapping[Operation, list[Operation]], takes: dict[Operation, int]
+) -> dict[Operation, int]:
     peaks: dict[Operation, int] = {}
 
     def hungriest_first(nodes: Iterable[Operation]) -> list[Operation]:
         return sorted(nodes, key=lambda op: takes[op] - peaks[op])
 
-    for op in graph:
+    for op in sources:
         held = peak = 0
-        for source in hungriest_first(graph.predecessors(op)):
+        for source in hungriest_first(sources[op]):
             peak, held = max(peak, held + peaks[source]), held + takes[source]
         peaks[op] = max(peak, held + takes[op])
 
-    ends = hungriest_first(op for op, degree in graph.out_degree if not degree)
-    order = sources_first(ends, lambda op: hungriest_first(graph.predecessors(op)))
+    read = {source for others in sources.values() for source in others}
+    ends = hungriest_first(op for op in sources if op not in read)
+    order = sources_first(ends, lambda op: hungriest_first(sources[op]))
     return {op: turn for turn, op in enumerate(order)}
 
 

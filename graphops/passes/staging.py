@@ -15,6 +15,7 @@ from graphops.internal_ops.control_flow import LoweredControlFlow, LoweredLoop
 from graphops.internal_ops.shape_check import Check
 from graphops.internal_ops.state import HasValue
 from graphops.passes.effects import effect_order
+from graphops.passes.scheduling import order_nodes
 from graphops.passes.size_arithmetic import is_bookkeeping, is_foldable, is_size_arithmetic
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import ShapeArithmetic, ShapeQuery
@@ -183,8 +184,6 @@ def side_by_side(operations: Iterable[Operation]) -> list[list[Operation]]:
 
 def arrange(computation: Computation, places: Mapping[Operation, Placement]) -> list[Places]:
     """Return the nodes of each segment, in the order they run, with their places."""
-    from graphops.passes.scheduling import order_nodes  # networkx is slow to import, and only planning needs it.
-
     before = effect_order(computation.effects)
     stages = assign_stages(places, before)
     order = order_nodes({op: (stages[op], wave) for op, wave in _waves(places, before).items()}, before)

@@ -25,8 +25,7 @@ class Trace:
     """A result that is `borrowed` is all of an input in another shape, so no step writes it. Both go by position.
 
     The passes fill in the last three fields. `aliases` says where each block lies that has no memory of its own.
-    `offsets` places the others in the arena,
-    except for constants, inputs and results.
+    `offsets` places the others in the arena, except for constants, inputs and results.
     """
 
     sizes: SizeTrace

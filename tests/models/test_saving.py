@@ -105,7 +105,7 @@ def test_loading_holds_each_tensor_once(graph, session, python, tmp_path):
     tables = [graphops.variable(ops.Fill([2**24], value)) for value in (1.0, 2.0)]
     graphops.save(session, tmp_path, {"get": ({"x": x}, {str(n): ops.GatherV2(t, x, 0) for n, t in enumerate(tables)})})
     program = f"""
-        import tracemalloc, graphops, networkx
+        import tracemalloc, graphops
         tracemalloc.start()
         model = graphops.load({str(tmp_path)!r})
         print(tracemalloc.get_traced_memory()[1])

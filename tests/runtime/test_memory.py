@@ -8,7 +8,6 @@ CAPPED = """
 import resource
 resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9, 2 * 10**9))
 import pathlib, time
-import networkx
 import numpy as np
 import graphops
 from graphops import ops
