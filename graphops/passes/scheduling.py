@@ -6,11 +6,16 @@ from graphlib import TopologicalSorter
 from heapq import heappop, heappush
 from math import prod
 
-from ops_registry import Operation, Tensor
+from ops_registry import Operation, Tensor, ops
+from ops_registry.array.scattering import TensorScatter
 from ops_registry.core.limits.deadline import check_deadline
 from ops_registry.core.traversal import sources_first
 
 _ASSUMED_SIZE = 64  # of an axis that only a run will tell
+_UPDATES = (
+    *(TensorScatter, ops.TensorStridedSliceUpdate, ops.XlaDynamicUpdateSlice),
+    *(ops.TensorListSetItem, ops.TensorListPushBack, ops.TensorListPopBack, ops.TensorListScatterIntoExistingList),
+)
 
 
 def order_nodes(
@@ -20,7 +25,8 @@ def order_nodes(
 
     The order is depth first, so a value is computed when it is about to be used. Of a node's
     inputs, the one that needs most memory goes first (Sethi and Ullman, 1970), while the others are not yet held.
-    A node that frees at least as much as it takes does not wait for its turn.
+    A node that frees at least as much as it takes does not wait for its turn. An update of a value that others read
+    waits as long as it can, since it works in place only if it is the last.
     """
     sources = {
         op: list(dict.fromkeys([*(t.op for t in op.input_tensors if t.op in stages), *before.get(op, ())]))
@@ -31,10 +37,11 @@ def order_nodes(
     readers = Counter(tensor for op in stages for tensor in set(op.input_tensors))
     turns = _depth_first_turns(sources, takes)
 
-    def priority(op: Operation) -> tuple[tuple[int, int], bool, bool, int]:
+    def priority(op: Operation) -> tuple[tuple[int, int], bool, bool, bool, int]:
         check_deadline()
         frees = sum(sizes.get(tensor, 0) / readers[tensor] for tensor in set(op.input_tensors))
-        return stages[op], bool(op.output_tensors), takes[op] > frees, turns[op]
+        waits = isinstance(op, _UPDATES) and readers[op.input_tensors[0]] > 1
+        return stages[op], waits, bool(op.output_tensors), takes[op] > frees, turns[op]
 
     sorter, ready, order = TopologicalSorter(sources), list[tuple[object, Operation]](), []
     sorter.prepare()

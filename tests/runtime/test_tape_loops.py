@@ -449,3 +449,17 @@ def test_a_reshaped_feed_reaches_a_loop_and_python_without_a_copy(session, rng):
     summed, texts = session.run(fetches, {x: values})
     assert (summed.tolist(), texts[3].tolist()) == ([6, 9], [b"6", b"7"])
     assert "array.copy.copy[$" not in session.explain(fetches, {x: values}).steps
+
+
+def test_an_update_waits_for_the_readers_of_its_input_and_so_needs_no_copy(session):
+    x = graphops.placeholder(np.float32, [None])
+
+    def body(i, cache, total):
+        updated = ops.XlaDynamicUpdateSlice(cache, [1.0], [i]).as_tensor()
+        return i + 1, updated, total + F.sum(F.sort(ops.Cumsum(F.sin(x), 0))[:9] * cache[:9])
+
+    _, *fetches = graphops.while_loop(lambda i, *_: i < 3, body, (0, x, 0.0))
+    feeds = {x: np.linspace(0, 1, 50)}
+    agree(session.graph, fetches, feeds)
+    lines = session.explain(fetches, feeds).steps.splitlines()
+    assert sum("array.copy.copy" in line and "XlaDynamicUpdateSlice" in line for line in lines) == 1

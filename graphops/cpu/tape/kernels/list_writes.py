@@ -20,6 +20,8 @@ from graphops.cpu.tape.kernels.entries import (
     table_of,
 )
 
+_MOST_RESERVED = 1 << 28  # bytes; a larger list grows as it is written
+
 
 def reserve(frame: Table) -> int:
     """Operands: the result, the elements' shape, the size, and its limit or -1. Settings: the dtype, and the flags."""
@@ -109,7 +111,10 @@ def _write(frame: Table, index: int, grows: bool) -> int:
     replaces = is_written(table, index)
     if replaces and (table[t.FLAGS] & t.IS_ARRAY or entry_of(table, index)[t.ELEMENT_BYTES] != nbytes):
         return c.HOSTED
-    status = prepare_change(frame, is_dying(frame, 0), index + 1, 0 if replaces else nbytes)
+    room = 0 if replaces else nbytes
+    if not table[t.ENTRIES] and float(nbytes) * table[t.SIZE] <= _MOST_RESERVED:  # A loop is about to fill it.
+        room = max(room, nbytes * table[t.SIZE])
+    status = prepare_change(frame, is_dying(frame, 0), index + 1, room)
     if status == c.DONE:
         result = operand(frame, 1)
         table = table_of(result)
