@@ -50,6 +50,7 @@ class Device(DeviceDescription, ABC):
 
     def __init__(self) -> None:
         self.arenas: list[Any] = []  # of finished calls
+        self.keepers: dict[Any, int] = {}  # weak references to programs, oldest first: the bytes that each keeps
         self.listen: Callable[[Writer], Listener] | None = None
 
     @property

@@ -107,3 +107,13 @@ def test_closing_loses_no_value_that_exists_nowhere_else(folder):
     np.testing.assert_array_equal(extended.variables["head"], head)
     with pytest.raises(graphops.FailedPreconditionError, match="closed"):
         untouched.variables["w"]
+
+
+def test_many_requests_do_not_each_keep_what_their_loops_carried(session, held):
+    x, steps = graphops.placeholder("float32", [None]), graphops.placeholder("int32", [])
+    _, last = graphops.while_loop(lambda i, _: i < steps, lambda i, y: (i + 1, y[::-1]), (0, x))
+    values = np.arange(2 * WEIGHTS.size, dtype="float32")
+    held()
+    for index in [*range(12), 0]:
+        assert session.run(last[index], {x: values, steps: 2}) == index
+    assert held() < 25  # Each request needs 4.

@@ -1,8 +1,10 @@
 """A Program: steps that are ready to run on arrays, from any number of threads at once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from operator import call
 from typing import Any
+from weakref import ref
 
 from graphops.runtime.execution.cells import Cell
 from graphops.runtime.execution.code import Code
@@ -12,6 +14,8 @@ from graphops.runtime.state.values import Commit, State
 from graphops.steps.convention import ARENA
 from graphops.steps.ir import Host, Instruction, Run, all_steps
 from ops_registry.core import Array
+
+_KEPT_BY_OTHERS = 64 << 20  # bytes
 
 
 class Program:
@@ -52,9 +56,29 @@ class Program:
         results = [*map(call, workspace.allocators)]
         if (status := workspace.start((*arrays, *results))) or not self._is_direct:
             results = PausedCall(workspace, arena, arrays, results, state).finish(status, commit)
+            if kept := workspace.large_bytes:
+                self._keep(kept)
         self._arenas.append(arena)
         idle.append(workspace)
         return results
+
+    def _keep(self, nbytes: int) -> None:
+        """Note the bytes that a workspace keeps. If the device's other programs keep too many, free the oldest."""
+        keepers = self.code.device.keepers
+        keepers.pop(ref(self), None)
+        total = 0
+        for keeper, kept in reversed(keepers.copy().items()):
+            total += kept
+            if total > _KEPT_BY_OTHERS and keepers.pop(keeper, 0) and (program := keeper()):
+                program._free_idle()
+        keepers[ref(self)] = nbytes
+
+    def _free_idle(self) -> None:
+        idle = self._idle
+        with suppress(IndexError):  # Other threads have taken the rest.
+            for _ in range(len(idle)):
+                (workspace := idle.pop(0)).free()
+                idle.append(workspace)
 
     def _notice_edits(self) -> None:
         """Forget all tapes if a user's kernel has changed."""

@@ -106,8 +106,13 @@ class Workspace:
             self._large.add(cell)
 
     @property
+    def large_bytes(self) -> int:
+        """The memory of the cells that are worth freeing."""
+        return sum(cell.nbytes for cell in self._large) if self._large else 0
+
+    @property
     def holds_much(self) -> bool:
-        return bool(self._large) and sum(cell.nbytes for cell in self._large) > _KEPT_BYTES
+        return self.large_bytes > _KEPT_BYTES
 
     def free(self, position: int | None = None) -> None:
         """Free the large cells that no outer step needs from this position on, or else all of them."""
