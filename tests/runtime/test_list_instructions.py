@@ -148,3 +148,11 @@ def test_loops_that_fill_arrays_of_their_own_run_side_by_side(graph):
     for count in (5, 100_000, 7):
         np.testing.assert_array_equal(session.run(fetches, {n: count}), np.outer([2, 3], range(count)))
     assert "fork" in session.explain(fetches, {n: 3}).steps.lower()
+
+
+def test_an_empty_element_outlives_the_one_that_lay_before_it(session):
+    size, full, empty = placeholder("int32", []), placeholder("float32"), placeholder("float32")
+    handle = ops.TensorListSetItem(ops.TensorListReserve(-1, size, **FLOAT), 1, full)
+    handle = ops.TensorListPopBack(ops.TensorListSetItem(handle, 0, empty), -1, **FLOAT).output_handle
+    replaced = ops.TensorListStack(ops.TensorListSetItem(handle, 0, full), -1, **FLOAT)  # Python does this write.
+    assert session.run(replaced, {size: 2, full: [1, 2], empty: []}).tolist() == [[1, 2]]

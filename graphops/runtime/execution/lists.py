@@ -26,8 +26,8 @@ def as_handle(cell: Cell, device: Device) -> Array:
     require_elements(len(indices), header[t.USED])
     dtype = dtypes.as_dtype(ELEMENT_DTYPES[header[t.DTYPE]])
     data = device.read(cell.words[c.BUFFER], Spec(_BYTE, (header[t.USED],)))
-    elements = (
-        np.ndarray(entry[t.SHAPE + 1 :][: entry[t.SHAPE]], dtype, data, entry[t.START])
+    elements = (  # After a pop, an empty one may start past the end.
+        np.ndarray(entry[t.SHAPE + 1 :][: entry[t.SHAPE]], dtype, data, min(entry[t.START], len(data)))
         for entry in map(np.ndarray.tolist, entries[indices])
     )
     rank, *sizes = header[t.DECLARED :]
