@@ -134,7 +134,8 @@ class _Threader:
             )
         current = self.value_of(alias, self.moments[op])
         if isinstance(op, InitializationQuery):
-            return HasValue(current) if current in self.use.variables else constant(True)
+            may_be_missing = current in self.use.variables or isinstance(current.op, FunctionalControlFlow)
+            return HasValue(current) if may_be_missing else constant(True)
         if isinstance(op, VariableRead):
             results = zip(as_tensors(op.using(current, *inputs)), op.output_tensors, strict=True)
             return [self._checked(op, result, tensor.dtype) for result, tensor in results]

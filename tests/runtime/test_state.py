@@ -158,3 +158,22 @@ def test_a_branch_can_give_a_variable_its_first_value(session):
 
     seen = graphops.cond(ops.VarIsInitializedOp(handle), lambda: ops.ReadVariableOp(handle, dtype="int32").value, start)
     assert [session.run(seen), session.run(seen)] == [0, 5]
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+def test_a_variable_stays_without_a_value_if_its_assignment_is_not_reached(graph, optimize):
+    handle, other = ops.VarHandleOp(dtype="float32", shape=[2], shared_name="late"), graphops.variable([0.0, 0])
+    late, n = ops.ReadVariableOp(handle, dtype="float32").value, graphops.placeholder("int32", [])
+    branch = graphops.cond(n > 0, lambda: (late.assign([1, 2]), 1)[1], lambda: 0)
+    (loop,) = graphops.while_loop(lambda i: i < n, lambda i: (late.assign([1, 2]), i + 1)[1], [0])
+    for fetch in (branch, loop):
+        session = graphops.Session(graph, optimize=optimize)
+        with graphops.control_dependencies([fetch.op]):
+            has_value = ops.VarIsInitializedOp(handle)
+        assert session.run([fetch, has_value, other.assign_add([1, 1])], {n: 0}) == [0, False, None]
+        assert not session.explain(fetch, {n: 0}).in_python
+        for reader in (late, other.assign(graphops.cond(n > 0, lambda: other, lambda: late))):
+            with pytest.raises(graphops.FailedPreconditionError, match="late"):
+                session.run(reader, {n: 0})
+        assert session.run([fetch, has_value], {n: 1}) == [1, True]
+        np.testing.assert_array_equal(session.run([late, other]), [[1, 2], [1, 1]])

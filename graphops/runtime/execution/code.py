@@ -19,11 +19,13 @@ class Result(NamedTuple):
     """An output of a program. If it `is_private`, it must share memory with nothing else.
 
     A tape computes it right in its `placed` register, or else a last step copies it there if it is small.
+    One that `may_be_missing` is the new value of a variable, which may still have none.
     """
 
     register: Register
     is_private: bool
     placed: Register | None
+    may_be_missing: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,17 +69,19 @@ class Registers:
         workspace, placed = self._workspace, self._placed
         taken: dict[Register, Array] = {}
         arrays, number = [], 0
-        for register, is_private, target in self._code.results:
+        for register, is_private, target, may_be_missing in self._code.results:
             if target and workspace.cell(target).words[c.RANK] != c.MISSING:
                 result = self._placed_result(target, placed[number])
                 if register == target:
                     taken[register] = result
+            elif may_be_missing and workspace.cell(register).words[c.RANK] == c.MISSING:
+                result = self.peek(register)
             else:
                 is_fresh = register not in taken and workspace.cell(register).words[c.KIND] in _OWNED
                 result = taken[register] = taken[register] if register in taken else self.read(register, True)
                 result = checked_copy(result) if is_private and not is_fresh else result
             if target:
-                if result is not placed[number]:
+                if result is not placed[number] and not isinstance(result, MissingValue):
                     workspace.allocators[number] = result_allocator(result.shape, result.dtype, register != target)
                 number += 1
             arrays.append(result)

@@ -32,12 +32,12 @@ _BOOL, _NO_BOUNDS = np.dtype(np.bool_), np.zeros(2, np.int64)
 def build_program(computation: Computation, planning: Planning, private: int = 0, fetched: int = 0) -> Program:
     """Return a computation's program. The first `private` outputs share memory with nothing else.
 
-    But a constant that is not among the first `fetched` is not copied.
+    But of those after the first `fetched`, a constant is not copied, and a variable without a value is no error.
     """
     registers, stages = RegisterFile(planning.device, computation.inputs), schedule(computation, planning.device)
     scope = RegisterScope(registers, computation.inputs, registers.inputs)
     traced = {op for places in stages for op, place in places.items() if place.is_traced}
-    deliveries: list[tuple[bool, Register | None]] = []
+    deliveries: list[tuple[bool, Register | None, bool]] = []
     for position, tensor in enumerate(computation.outputs):
         is_private = position < private and (position < fetched or not isinstance(tensor.op, ops.Const))
         is_computed = tensor.op in traced and tensor not in scope
@@ -45,7 +45,7 @@ def build_program(computation: Computation, planning: Planning, private: int = 0
         placed = registers.place(tensor.dtype) if can_be_placed and (is_computed or is_private) else None
         if placed and is_computed:
             scope[tensor] = placed
-        deliveries.append((is_private, placed))
+        deliveries.append((is_private, placed, fetched <= position < private))
     steps = _Builder(planning, scope).scheduled(stages, computation.outputs, {})
     outputs = zip(scope.of(computation.outputs), deliveries, strict=True)
     return registers.program(steps, [Result(register, *delivery) for register, delivery in outputs])

@@ -101,12 +101,22 @@ class Plan:
         with holding(state.lock):
             inputs = self._body_inputs(arrays, state, state.snapshot() if self._keeps_inputs else state.values)
             results = self.body.run(inputs, state)
-            replacements = dict(zip(self._written, results[self._fetched :], strict=False))
+            replacements = self._replacements(inputs[len(arrays) :], results[self._fetched :])
             if self._overwriter:
                 self._overwriter.commit(state, [*inputs, *results], replacements)
             else:
                 state.update(replacements)
         return results[: self._fetched]
+
+    def _replacements(self, old: Sequence[Array], new: Sequence[Array]) -> dict[str, Array]:
+        """A variable that has no value keeps none if the run has not reached its assignment."""
+        replacements = {}
+        for name, value in zip(self._written, new, strict=False):
+            if not isinstance(value, MissingValue):
+                replacements[name] = value
+            elif name not in self._names or value is not old[self._names.index(name)]:
+                raise value.error()
+        return replacements
 
     def _body_inputs(self, arrays: Sequence[Array], state: State, values: Mapping[str, Array]) -> list[Array]:
         if self._keeps_inputs:

@@ -39,7 +39,7 @@ class RegisterFile:
 
     def program(self, steps: Steps, results: Sequence[Result] = ()) -> Program:
         """Return the program of these steps, and start to compile the kernels that the walker needs for them."""
-        copied = [(source, target) for source, _, target in results if target and target != source]
+        copied = [(source, target) for source, _, target, _ in results if target and target != source]
         steps = steps + [Instruction("registers.deliver", pair, Host(None, pair[:1], pair[1:])) for pair in copied]
         mark_last_uses(steps, [*self.inputs, *self._constants, *(result.register for result in results)])
         code = Code(steps, self._all, len(self.inputs), self._placed, self._constants, results, self._device)
