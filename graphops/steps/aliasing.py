@@ -7,7 +7,7 @@ from graphops.steps.buffers import Block, Location
 from graphops.steps.ir import DenseCopy, Step
 from graphops.steps.lifetimes import Lifetime, lifetimes
 from graphops.steps.trace import Trace
-from ops_registry.core.sizes import is_same
+from ops_registry.core.sizes import guard_if_equal, is_same
 
 
 def remove_copies(trace: Trace, dying: Collection[Block], placed: Collection[Block], faults_wait: bool) -> Trace:
@@ -28,7 +28,7 @@ def remove_copies(trace: Trace, dying: Collection[Block], placed: Collection[Blo
         return not block.is_constant and block not in inputs and block not in results
 
     def fills(location: Location, nbytes: int) -> bool:
-        return is_same(location.offset, 0) and is_same(location.block.nbytes, nbytes)
+        return is_same(location.offset, 0) and guard_if_equal(location.block.nbytes, nbytes)
 
     def merge(block: Block, base: Location) -> bool:
         aliases[block], alive[base.block] = base, alive[base.block].covering(alive.pop(block))

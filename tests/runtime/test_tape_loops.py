@@ -420,6 +420,18 @@ def test_a_loop_updates_what_it_carries_in_place_but_not_its_feed(session):
     assert (given == -1).all()
 
 
+def test_a_cache_is_updated_in_place_though_the_body_pins_one_of_its_sizes(session):
+    x, n = graphops.placeholder(np.float32, [None, None]), graphops.placeholder(np.int32, [])
+
+    def body(i, cache):
+        row = cache[:1] @ np.eye(4, dtype=np.float32) + 1
+        return i + 1, ops.XlaDynamicUpdateSlice(cache, row, [0, 0]).output
+
+    _, result = graphops.while_loop(lambda i, _: i < n, body, (0, x))
+    updated = session.run(result, {x: np.zeros((1 << 20, 4), np.float32), n: 100_000}, timeout=20)
+    np.testing.assert_array_equal(updated[:2], [[100_000] * 4, [0] * 4])
+
+
 def test_the_condition_of_a_loop_may_write_a_variable(session):
     tests = graphops.variable(0)
 

@@ -83,8 +83,8 @@ class GpuWriter(Writer):
             kernel, count, count=count, source=source, target=target, layout=walk((*source.shape, words), *strides)
         )
 
-    def _result(self, output: Buffer) -> Buffer:
+    def _result(self, output: Buffer, is_copied: bool) -> Buffer:
         """A result that has a value is not computed on the GPU, but stays on the host."""
         if output.has_value and is_bookkeeping(output):
             return Buffer(output.dtype, output.shape, output.value, block=Block(output.nbytes))
-        return super()._result(Buffer(output.dtype, output.shape, block=output.block, offset=output.offset))
+        return super()._result(Buffer(output.dtype, output.shape, block=output.block, offset=output.offset), is_copied)

@@ -16,26 +16,28 @@ class Growth:
 
     def __init__(self, workspace: Workspace, arena: Cell) -> None:
         self._workspace, self._code, self._arena = workspace, workspace.code, arena
-        self._granted: dict[tuple[int, int, int], int] = {}  # by step, cell and buffer: bytes that are yet untouched
+        self._step = 0
+        self._granted: set[tuple[int, int]] = set()  # the cells and buffers that this step has not yet touched
+        self._granted_bytes = 0
         self._visited: set[Host] = set()
         self._watch = GrowthWatch()
 
     def grow(self, frame: Frame) -> None:
         """Give the buffer that a frame is short of the size that it wants."""
         workspace, address, buffer = self._workspace, frame[c.WANTED_CELL], frame[c.WANTED_BUFFER]
-        cell, key = workspace.cells.get(address, self._arena), (frame[c.STEP], address, buffer)
-        if key in self._granted or {step for step, _, _ in self._granted} != {key[0]}:
-            self._granted.clear()
+        cell, key = workspace.cells.get(address, self._arena), (address, buffer)
+        if key in self._granted or frame[c.STEP] != self._step:
+            self._step, self._granted, self._granted_bytes = frame[c.STEP], set(), 0
         if (buffer == c.BUFFER and cell.words[c.CAPACITY]) or workspace.holds_much:
             workspace.flush()
         self._free_finished()
-        is_placed = cell in map(workspace.cell, self._code.placed)
         try:
-            cell.grow(buffer, frame[c.WANTED_BYTES], self._code.device, sum(self._granted.values()), is_placed)
+            cell.grow(buffer, frame[c.WANTED_BYTES], self._code.device, self._granted_bytes, cell in workspace.placed)
         except ResourceExhaustedError as error:
             origin = self._hungriest(workspace.position(frame))
             raise (origin.blame(error) if origin else error) from None
-        self._granted[key] = frame[c.WANTED_BYTES]
+        self._granted.add(key)
+        self._granted_bytes += frame[c.WANTED_BYTES]
         workspace.note_growth(cell, cell.nbytes)
 
     def prepare_for(self, step: Host) -> None:

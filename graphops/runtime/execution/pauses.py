@@ -1,7 +1,7 @@
 """What Python does each time the walker pauses, until a call has ended."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from ctypes import POINTER, c_int64, cast
 from functools import partial
 from itertools import chain, repeat, takewhile
@@ -100,9 +100,9 @@ class PausedCall:
         if request == self._last_traced:
             raise RuntimeError("a tape refuses the sizes that it was traced on; this is a bug")
         self._last_traced = request
-        dying = [number for number, register in enumerate(step.inputs) if register in step.dying]
-        placed = [number for number, register in enumerate(step.outputs) if register in self._code.placed]
-        variants: list[Tape] = segment.trace(specs, dying, placed)
+        variants: list[Tape] = segment.trace(
+            specs, _positions(step.inputs, step.dying), _positions(step.outputs, self._code.placed)
+        )
         return variants
 
     def _run_on_host(self, frame: Frame) -> None:
@@ -169,6 +169,11 @@ class PausedCall:
         frame = self._workspace.frame
         frame[c.STEP] += 8 * _at(frame[c.STEP])[c.LENGTH]
         return self._walk()
+
+
+def _positions(registers: Sequence[Register], among: Iterable[Register]) -> set[int]:
+    wanted = set(among)
+    return {position for position, register in enumerate(registers) if register in wanted}
 
 
 def _at(address: int) -> Any:

@@ -62,6 +62,7 @@ class Workspace:
 
         self.start = partial(engine.start, self.address)
         self.walk: Callable[[], int] = partial(engine.walk, self.address)
+        self.placed = frozenset(map(self.cell, code.placed))
         self.allocators = [result_allocator((0,), register.dtype) for register in code.placed]
         self.variants: dict[int, dict[Tape, Array]] = {}  # by the slot that has the first of them
         self._large: set[Cell] = set()
