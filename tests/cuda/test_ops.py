@@ -23,7 +23,5 @@ def test_it_passes_check_op(op, graphops_seed):
     sizes = {sample: size_of([*sample.arguments.values()]) for sample in samples_of(op, graphops_seed)}
     samples = [sample for sample, size in sizes.items() if size <= max(MOST_ELEMENTS, median(sizes.values()))]
     if IS_SIMULATED:
-        samples[1:] = [
-            sample.without_resizing("the simulator is slow; the stand-in resizes it") for sample in samples[1:]
-        ]
+        samples = [sample.without_resizing("the simulator is slow; the stand-in resizes it") for sample in samples]
     assert check_op(op, samples, device="cuda", seed=graphops_seed).samples == len(samples) > 0

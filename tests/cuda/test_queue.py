@@ -165,7 +165,7 @@ def test_a_loop_is_profiled_by_its_nodes(session):
     assert step.seconds > 0
 
 
-def test_ctrl_c_while_updates_are_launched_leaves_all_of_them_made(session, monkeypatch):
+def test_ctrl_c_while_updates_are_launched_leaves_all_of_them_made(session, monkeypatch, request):
     first, second = graphops.variable(np.float32([1, 2])), graphops.variable(np.int32(0))
     step = [first.assign(first * 2), second.assign(second + 1)]
     session.run(step)
@@ -176,6 +176,8 @@ def test_ctrl_c_while_updates_are_launched_leaves_all_of_them_made(session, monk
         upload_data(self)
 
     monkeypatch.setattr(queue.GpuQueue, "_upload_data", interrupted)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores the signal.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     with pytest.raises(KeyboardInterrupt):
         session.run(step)
     assert (session.variables[first].tolist(), session.variables[second]) == ([4, 8], 2)
