@@ -15,8 +15,17 @@ TILE_ROWS = 6
 MOST_BLOCK_ROWS = 16 * TILE_ROWS
 """The most rows of a left factor that are multiplied by one panel before the next."""
 
+BUNDLE_VECTORS = 8
+"""The vectors of sums that keep the multipliers busy when a product takes one row at a time."""
+
 SCRATCH_ELEMENTS = 60 * 1024
 """The float32 numbers of scratch memory that stay in a core's second-level cache."""
+
+WINOGRAD_SCRATCH = 256 * 1024
+"""The float32 numbers that a block of Winograd's tiles may fill."""
+
+WINOGRAD_POINTS = 0.0, 0.75, -0.75, 1.5, -1.5
+"""Where Winograd's algorithm evaluates its polynomials, besides infinity."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from graphops.internal_ops.epilogue import WithEpilogue
 from graphops.internal_ops.packing import filter_panels_dims
 from ops_registry import InvalidArgumentError, Operation, ops
-from ops_registry.core import Dims, Input, Spec, TypeVariable, attr, index_type, output, port
+from ops_registry.core import Dims, Input, Inputs, Spec, TypeVariable, attr, index_type, output, port
 from ops_registry.nn.convolution import Convolution, Convolutional, InputBackprop
 from ops_registry.nn.windows import ExplicitlyPadded
 
@@ -20,21 +20,23 @@ class Packed(ExplicitlyPadded, Convolutional, registered=False):
 
 
 class PackedConvolution(Packed, Convolution, registered=False):
-    """A convolution whose filter PackFilter has packed."""
+    """A convolution whose filter PackFilter has packed. If it is told whether that `is_finite`, it skips zeros."""
 
     panels: Input = port("T")
+    is_finite: Inputs = port(np.bool_, count="skips")
 
 
 class FusedConvolution(WithEpilogue, PackedConvolution, registered=False):
     """A convolution with an epilogue."""
 
 
-class WinogradConvolution(PackedConvolution, registered=False):
+class WinogradConvolution(Packed, Convolution, registered=False):
     """A convolution by Winograd's algorithm, whose `panels` hold the transformed filter.
 
     Unless the filter `is_suitable`, it is convolved directly.
     """
 
+    panels: Input = port("T")
     noise: Input = port("T")
     is_suitable: Input = port(np.bool_)
 

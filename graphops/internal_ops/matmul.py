@@ -2,10 +2,12 @@
 
 from dataclasses import KW_ONLY
 
+import numpy as np
+
 from graphops.internal_ops.epilogue import WithEpilogue
 from graphops.internal_ops.packing import panel_dims
 from ops_registry import InvalidArgumentError, Operation
-from ops_registry.core import Dims, Input, Spec, TypeVariable, output, port
+from ops_registry.core import Dims, Input, Inputs, Spec, TypeVariable, output, port
 from ops_registry.linalg.matmul import MatrixProduct
 
 
@@ -30,12 +32,26 @@ class PackPanels(Operation, registered=False):
         return (*b.dims[:-2], *panel_dims(1, depth, columns, self.width, self.grouped))
 
 
+class AreFinite(Operation, registered=False):
+    """Whether no weight is infinite or NaN."""
+
+    weights: Input = port(TypeVariable("T"))
+    is_finite = output(np.bool_)
+
+    def infer(self, weights: Spec) -> Dims:
+        return ()
+
+
 class PackedProduct(MatrixProduct, registered=False):
-    """A product whose right factor is read from `panels`; `b` gives only its shape."""
+    """A product whose right factor is read from `panels`; `b` gives only its shape.
+
+    If it is told whether that `is_finite`, it skips the zeros of `a`.
+    """
 
     a: Input = port(TypeVariable("T"))
     b: Input = port("T")
     panels: Input = port("T")
+    is_finite: Inputs = port(np.bool_, count="skips")
     _: KW_ONLY
     transpose_a: bool
     transpose_b: bool

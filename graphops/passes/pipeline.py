@@ -26,6 +26,7 @@ from graphops.passes.in_place import InPlaceUpdates, split_in_place_updates
 from graphops.passes.indexing import gather_at_indices
 from graphops.passes.invariants import hoist_invariants, invariant_tensors
 from graphops.passes.projections import hoist_projections
+from graphops.passes.row_pruning import prune_rows
 from graphops.passes.simplify import simplify
 from graphops.passes.staging import Placement, Places, arrange, assign_places
 from graphops.passes.verifier import run_pass
@@ -77,6 +78,7 @@ def _simplify(scope: LoweringScope) -> None:
     if scope.depth and run_pass(gather_at_indices, computation):
         _clean_up(computation)
     run_pass(simplify, computation, scope.invariant.intersection(computation.inputs))
+    run_pass(prune_rows, computation)
     run_pass(hoist_projections, computation)
 
 

@@ -6,7 +6,8 @@ from llvmlite import ir
 from numba import types
 
 from graphops.cpu.dialect.annotations import primitive
-from graphops.cpu.dialect.types import PointerType, shuffle
+from graphops.cpu.dialect.types import PointerType, VectorType, shuffle
+from graphops.cpu.target import BUNDLE_VECTORS
 
 _WORD = ir.IntType(64)
 
@@ -16,6 +17,31 @@ def twice_as_wide(typer: Any, pointer: Any) -> Any:
     """The same address, through which a load gives two registers."""
     wide = PointerType(pointer.dtype, 2 * pointer.lanes, 1)
     return wide(pointer), lambda context, builder, _, arguments: arguments[0]
+
+
+@primitive
+def bundle_wide(typer: Any, pointer: Any) -> Any:
+    """The same address, through which a load gives `BUNDLE_VECTORS` registers."""
+    wide = PointerType(pointer.dtype, BUNDLE_VECTORS * pointer.lanes, 1)
+    return wide(pointer), lambda context, builder, _, arguments: arguments[0]
+
+
+@primitive
+def load_bundle(typer: Any, pointer: Any, panel_size: Any) -> Any:
+    """`BUNDLE_VECTORS` registers: the row of a panel at `pointer`, and the same row of the panels after it."""
+    row = VectorType(pointer.stored, pointer.lanes * pointer.panel_vectors).llvm
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        parts, (address, step) = [], arguments
+        for _ in range(BUNDLE_VECTORS // pointer.panel_vectors):
+            parts.append(builder.load(builder.bitcast(address, row.as_pointer()), align=1))
+            address = builder.gep(address, [step])
+        while len(parts) > 1:
+            picks = list(range(2 * parts[0].type.count))
+            parts = [shuffle(builder, low, high, picks) for low, high in zip(parts[::2], parts[1::2], strict=True)]
+        return parts[0]
+
+    return VectorType(pointer.stored, BUNDLE_VECTORS * pointer.lanes)(pointer, types.int64), emit
 
 
 @primitive

@@ -31,6 +31,16 @@ def drop_factor_of_one(op: Binary, context: Context) -> Replacement:
     return op.y if isinstance(op, ops.Mul) and scalar_beside(op.y, op.x) == 1 else None
 
 
+def drop_tiny_shift(op: ops.Softmax, context: Context) -> Replacement:
+    """Softmax ignores a shift, but for its rounding. Transformers adds 1e-9, which is less than that of a weight."""
+    shifted = op.logits.op
+    if type(shifted) is not ops.AddV2 or not dtypes.is_in(op.logits.dtype, FULL_FLOATS):
+        return None
+    shift = scalar_beside(shifted.x, shifted.y)
+    is_tiny = isinstance(shift, float) and abs(shift) < np.finfo(op.logits.dtype).eps / 16
+    return ops.Softmax(shifted.x) if is_tiny and not context.is_thresholded(op.softmax) else None
+
+
 def drop_true_conjunct(op: ops.LogicalAnd, context: Context) -> Replacement:
     return next((x for x, y in ((op.x, op.y), (op.y, op.x)) if scalar_beside(x, y) is True), None)
 

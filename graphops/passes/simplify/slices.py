@@ -1,4 +1,4 @@
-"""Slice hoisting: a slice moves before the concatenation or the product that it reads, so that less is computed.
+"""Slice hoisting: a slice moves before the concatenation that it reads, so that less is copied.
 
 At each step, Transformers' `generate` appends a token to its key/value cache, cuts the two apart again, and writes the
 token into the cache. With these rules the update reads the cache itself, and so can be made in place.
@@ -56,20 +56,6 @@ def restack(op: ops.Pack, context: Context) -> Replacement:
             return source.value
     is_data = not dtypes.is_in(op.output.dtype, dtypes.INDICES)
     return ops.ExpandDims(op.values[0], op.axis) if len(op.values) == 1 and is_data else None
-
-
-def index_before_product(op: ops.StridedSlice, context: Context) -> Replacement:
-    """`(x @ w)[:, -1]` is `x[:, -1] @ w`, which spares a language model the logits of all but its last token."""
-    product, key = op.input.op, constant_key(op)
-    if type(product) is not ops.BatchMatMulV2 or product.adj_x or not context.is_private(op.input) or not key:
-        return None
-    takes_rows = key[-1] in WHOLE_AXIS and any(isinstance(entry, int) for entry in key)
-    if not takes_rows or len(product.y.shape or ()) != 2 or op.output.spec.rank < 2:
-        return None
-    rows = ops.StridedSlice(product.x, op.begin, op.end, op.strides, **op.masks())
-    smaller = ops.BatchMatMulV2(rows, product.y, adj_y=product.adj_y)
-    smaller.origin = product.origin
-    return smaller
 
 
 def _only_cut(op: ops.StridedSlice) -> tuple[int, slice] | None:

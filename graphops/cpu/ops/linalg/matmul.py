@@ -5,7 +5,8 @@ from math import prod
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.ops.linalg.epilogues import Finisher, with_epilogue
-from graphops.cpu.ops.linalg.panels import ONE_MATRIX, Epilogue, LeftFactor, Stack, call_multiply, call_pack
+from graphops.cpu.ops.linalg.panels import ONE_MATRIX, Epilogue, LeftFactor, Multiplier, Stack, call_pack
+from graphops.cpu.ops.linalg.skipping import skipping_guards
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import TILE_ROWS, Target
 from graphops.internal_ops.computation import Replacement
@@ -35,8 +36,9 @@ def pack_right_factor(op: MatrixProduct, target: Target) -> Replacement:
     def build(a: Tensor, b: Tensor) -> Operation:
         if transpose_b and not transpose_a and _is_better_unpacked(a.spec, b.spec):
             return UnpackedProduct(a, b)
-        panels = PackPanels(b, transposed=transpose_b, width=target.panel_width(b.dtype))
-        return PackedProduct(a, b, panels, transpose_a=transpose_a, transpose_b=transpose_b)
+        panels = PackPanels(b, transposed=transpose_b, width=target.panel_width(b.dtype)).panels
+        is_finite = skipping_guards(a, panels, target) if len(b.shape or ()) == 2 else []
+        return PackedProduct(a, b, panels, is_finite, transpose_a=transpose_a, transpose_b=transpose_b)
 
     return in_single_precision(op, build)
 
@@ -84,14 +86,22 @@ def pack(op: PackPanels, target: Target) -> Bind:
 
 @binds(PackedProduct)
 def packed_product(op: PackedProduct, target: Target) -> Bind:
-    kernel = load_kernel(target, "linalg.gemm.multiply", T=op.a.dtype)
+    multiply = Multiplier(target, op.a.dtype, bool(op.is_finite))
     known_depth = op.b.shape[-1 if op.transpose_b else -2] if op.b.shape else None
     may_take_passes = known_depth is None or known_depth >= 2 * _BLOCK_DEPTH
     finish = Finisher(target, op.a.dtype) if isinstance(op, WithEpilogue) and may_take_passes else None
 
-    def bind(tape: TapeWriter, a: Buffer, b: Buffer, panels: Buffer, product: Buffer, epilogue: Epilogue) -> None:
+    def bind(
+        tape: TapeWriter,
+        a: Buffer,
+        b: Buffer,
+        panels: Buffer,
+        is_finite: list[Buffer],
+        product: Buffer,
+        epilogue: Epilogue,
+    ) -> None:
         left = _row_major(tape, a, op.transpose_a)
-        batch, (rows, columns), depth = product.shape[:-2], product.shape[-2:], left.shape[-1]
+        batch, rows, depth = product.shape[:-2], product.shape[-2], left.shape[-1]
         if b.rank == 2:  # One right factor for all: the stack is one tall matrix.
             rows, stack = prod(batch) * rows, ONE_MATRIX
         else:
@@ -102,7 +112,7 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
             first = number * _BLOCK_DEPTH
             length = depth - first if number == passes - 1 else _BLOCK_DEPTH
             factor = LeftFactor(View(left, (rows,), (depth,), first), [0], length)
-            call_multiply(tape, kernel, factor, panels, product, columns, part, stack, skipped=first)
+            multiply(tape, factor, panels, product, part, stack, is_finite, first)
         if finish and passes > 1:  # A bias is added to the whole sum, and so rounds it once.
             finish(tape, product, product, epilogue)
 
@@ -113,8 +123,8 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
 def unpacked_product(op: UnpackedProduct, target: Target) -> Bind:
     """Take dot products for a few rows. For more, compute `transpose(b @ transpose(a))`, which packs `a` instead."""
     dtype, width = op.a.dtype, target.panel_width(op.a.dtype)
-    names = "dots.multiply", "gemm.pack", "gemm.multiply"
-    dots, pack, multiply = (load_kernel(target, f"linalg.{name}", T=dtype) for name in names)
+    dots, pack = (load_kernel(target, f"linalg.{name}", T=dtype) for name in ("dots.multiply", "gemm.pack"))
+    multiply = Multiplier(target, dtype)
 
     def bind(tape: TapeWriter, a: Buffer, b: Buffer, product: Buffer) -> None:
         columns, depth = b.shape[-2:]
@@ -130,7 +140,7 @@ def unpacked_product(op: UnpackedProduct, target: Target) -> Bind:
         panels = tape.allocate(dtype, Spec(dtype, panel_dims(1, depth, rows, width, True)).concrete_shape)
         call_pack(tape, pack, _matrices(a.view((1, rows, depth)), True), 1, panels)
         table = LeftFactor(View(b, (columns,), (depth,)), [0], depth)
-        call_multiply(tape, multiply, table, panels, swapped := tape.allocate(dtype, (columns, rows)), rows, Epilogue())
+        multiply(tape, table, panels, swapped := tape.allocate(dtype, (columns, rows)), Epilogue())
         copy_across(tape, _matrices(swapped.view(), True), product.view((rows, columns)))
 
     return bind

@@ -3,14 +3,16 @@
 `cpu/dialect/products.py` describes the layout of a panel.
 """
 
+from collections.abc import Sequence
 from math import inf, prod
 from typing import NamedTuple
 
-from graphops.cpu.compiler.loader import Kernel
+from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.tape.writer import TapeWriter
-from graphops.cpu.target import MOST_BLOCK_ROWS, TILE_ROWS
+from graphops.cpu.target import BUNDLE_VECTORS, MOST_BLOCK_ROWS, TILE_ROWS, Target
 from graphops.internal_ops.packing import TILE_COST
 from graphops.steps.buffers import Buffer, View, layout_table
+from ops_registry.core.dtypes import DType
 from ops_registry.core.sizes import equal, maximum, minimum
 
 _BLOCK_BYTES = 192 * 1024  # This much of the left factor stays in the second-level cache while the panels pass.
@@ -38,10 +40,14 @@ class LeftFactor(NamedTuple):
 
 
 class Stack(NamedTuple):
-    """A number of products, and the layout that leads to the left factor, the panels and the result of each."""
+    """A number of products, and the layout that leads to the left factor, the panels and the result of each.
+
+    Each row of the output holds rows of so many results `side_by_side`.
+    """
 
     size: int
     layout: list[int]
+    side_by_side: int = 1
 
 
 ONE_MATRIX = Stack(1, layout_table((), (), (), ()))
@@ -66,44 +72,47 @@ def call_pack(tape: TapeWriter, kernel: Kernel, matrices: View, runs: int, panel
     )
 
 
-def call_multiply(
-    tape: TapeWriter,
-    kernel: Kernel,
-    left: LeftFactor,
-    panels: Buffer,
-    out: Buffer,
-    columns: int,
-    epilogue: Epilogue,
-    stack: Stack = ONE_MATRIX,
-    skipped: int = 0,
-) -> None:
-    """Add the step that multiplies rows by panels, but for their first `skipped` rows."""
-    rows, depth = prod(left.starts.shape), len(left.runs) * left.length
-    panel_count, steps, breadth, group = panels.shape[-4:]
-    if not rows:
-        return
-    most = minimum(MOST_BLOCK_ROWS, maximum(_FEWEST_BLOCK_ROWS, _BLOCK_BYTES // (left.length * out.dtype.itemsize + 1)))
-    tiles = -(-rows // TILE_ROWS)
-    block_rows = -(-tiles // -(-tiles // (most // TILE_ROWS))) * TILE_ROWS  # even blocks of whole tiles
-    tape.call(
-        kernel,
-        stack.size * -(-rows // block_rows) * panel_count,
-        (minimum(rows, block_rows) + _READING_ROWS)
-        * (depth + TILE_COST * group)
-        * breadth
-        / _MULTIPLIES_PER_NANOSECOND,
-        a=left.starts,
-        panels=View(panels, (), (), skipped * breadth) if skipped else panels,
-        out=out,
-        batch=stack.layout,
-        layout=layout_table(left.starts.shape, left.starts.strides),
-        runs=[len(left.runs), *left.runs],
-        length=left.length,
-        rows=rows,
-        columns=columns,
-        out_stride=out.shape[-1],
-        group=group,
-        panel_size=steps * breadth * group,
-        block_rows=block_rows,
-        **epilogue._asdict(),
-    )
+class Multiplier:
+    """Adds the steps that multiply rows by panels. If it `skips` zeros, it must be told whether they are finite."""
+
+    def __init__(self, target: Target, dtype: DType, skips: bool = False) -> None:
+        self._kernel = load_kernel(target, "linalg.skipping.multiply" if skips else "linalg.gemm.multiply", T=dtype)
+        self._bundle = BUNDLE_VECTORS // target.panel_vectors if skips else 1
+
+    def __call__(
+        self,
+        tape: TapeWriter,
+        left: LeftFactor,
+        panels: Buffer,
+        out: Buffer,
+        epilogue: Epilogue,
+        stack: Stack = ONE_MATRIX,
+        is_finite: Sequence[Buffer] = (),
+        first_step: int = 0,
+    ) -> None:
+        rows, depth = prod(left.starts.shape), len(left.runs) * left.length
+        panel_count, steps, breadth, group = panels.shape[-4:]
+        if not rows:
+            return
+        fitting = maximum(_FEWEST_BLOCK_ROWS, _BLOCK_BYTES // (left.length * out.dtype.itemsize + 1))
+        most, tiles = MOST_BLOCK_ROWS if is_finite else minimum(MOST_BLOCK_ROWS, fitting), -(-rows // TILE_ROWS)
+        block_rows = -(-tiles // -(-tiles // (most // TILE_ROWS))) * TILE_ROWS  # even blocks of whole tiles
+        multiplies = (minimum(rows, block_rows) + _READING_ROWS) * (depth + TILE_COST * group) * breadth
+        dense = {"batch": stack.layout, "out_stride": out.shape[-1], "group": group}
+        tape.call(
+            self._kernel,
+            stack.size * -(-rows // block_rows) * -(-panel_count // self._bundle),
+            multiplies * self._bundle / _MULTIPLIES_PER_NANOSECOND,
+            a=left.starts,
+            panels=View(panels, (), (), first_step * breadth) if first_step else panels,
+            out=out,
+            layout=layout_table(left.starts.shape, left.starts.strides),
+            runs=[len(left.runs), *left.runs],
+            length=left.length,
+            rows=rows,
+            columns=out.shape[-1] // stack.side_by_side,
+            panel_size=steps * breadth * group,
+            block_rows=block_rows,
+            **({"is_finite": is_finite[0]} if is_finite else dense),
+            **epilogue._asdict(),
+        )

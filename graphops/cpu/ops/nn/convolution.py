@@ -10,7 +10,8 @@ import numpy as np
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.ops.linalg.epilogues import with_epilogue
-from graphops.cpu.ops.linalg.panels import Epilogue, LeftFactor, Stack, call_multiply, call_pack
+from graphops.cpu.ops.linalg.panels import Epilogue, LeftFactor, Multiplier, Stack, call_pack
+from graphops.cpu.ops.linalg.skipping import skipping_guards
 from graphops.cpu.ops.nn.windows import deliver, geometry, padder
 from graphops.cpu.ops.nn.winograd import TransformedFilter, WinogradKernels, suits_winograd, transformed_panels
 from graphops.cpu.tape.writer import TapeWriter
@@ -64,8 +65,9 @@ def pack_filter(op: Convolution, target: Target) -> Replacement:
     channels, depth = op.image_dims("input", op.input.spec.shape)[-1], op.ranked("filter", op.filter.spec.shape)[-2]
     groups = channels // depth if channels and depth else 1  # If this guess is wrong, each call packs the filter anew.
     dilation, width = op.spatial("dilations")[-1], target.panel_width(op.filter.dtype)
-    panels = PackFilter(op.filter, groups=groups, dilation=dilation, width=width)
-    return PackedConvolution(op.input, op.filter, panels, **_packed_settings(op))
+    panels = PackFilter(op.filter, groups=groups, dilation=dilation, width=width).panels
+    is_finite = skipping_guards(op.input, panels, target) if channels else []
+    return PackedConvolution(op.input, op.filter, panels, is_finite, **_packed_settings(op))
 
 
 @lowers(ops.Conv2DBackpropInput, ops.Conv3DBackpropInputV2)
@@ -114,36 +116,49 @@ def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation
     return LeftFactor(View(images, view.shape[:outer], view.strides[:outer]), runs[::taps], taps * depth)
 
 
-def _direct_convolution(op: PackedConvolution, target: Target) -> Bind:
+def _direct_convolution(op: Convolution, target: Target, skips: bool) -> Bind:
     """Return a direct convolution of channels-last images. It packs the filter itself if no panels fit."""
-    kernel, pad = load_kernel(target, "linalg.gemm.multiply", T=op.output.dtype), padder(op, op.filter, target)
+    multiply, pad = Multiplier(target, op.output.dtype, skips), padder(op, op.filter, target)
     dilation, width = op.spatial("dilations")[-1], target.panel_width(op.output.dtype)
     packer = load_kernel(target, "linalg.gemm.pack", T=op.output.dtype)
 
     def convolve(
-        tape: TapeWriter, images: Buffer, filter: Buffer, panels: Buffer | None, out: Buffer, epilogue: Epilogue
+        tape: TapeWriter,
+        images: Buffer,
+        filter: Buffer,
+        panels: Buffer | None,
+        is_finite: Sequence[Buffer],
+        out: Buffer,
+        epilogue: Epilogue,
     ) -> None:
         patches = _patches(*pad(tape, images, op.windows(images.shape[1:-1], filter.shape[:-2])), filter, dilation)
         groups = images.shape[-1] // filter.shape[-2]
         if panels is None or groups != panels.shape[0]:
             shape = Spec(out.dtype, filter_panels_dims(filter.shape, groups, dilation, width)).concrete_shape
             _pack_groups(packer, dilation, tape, filter, panels := tape.allocate(out.dtype, shape))
-        outputs = filter.shape[-1] // groups
-        stack = Stack(groups, layout_table([groups], [filter.shape[-2]], [panels.count // groups], [outputs]))
-        call_multiply(tape, kernel, patches, panels, out, outputs, epilogue, stack)
+        layout = layout_table([groups], [filter.shape[-2]], [panels.count // groups], [filter.shape[-1] // groups])
+        multiply(tape, patches, panels, out, epilogue, Stack(groups, layout, groups), is_finite)
 
     return convolve
 
 
 @binds(PackedConvolution)
 def convolution(op: PackedConvolution, target: Target) -> Bind:
-    convolve = _direct_convolution(op, target)
+    convolve = _direct_convolution(op, target, bool(op.is_finite))
 
-    def bind(tape: TapeWriter, input: Buffer, filter: Buffer, panels: Buffer, out: Buffer, epilogue: Epilogue) -> None:
+    def bind(
+        tape: TapeWriter,
+        input: Buffer,
+        filter: Buffer,
+        panels: Buffer,
+        is_finite: list[Buffer],
+        out: Buffer,
+        epilogue: Epilogue,
+    ) -> None:
         if out.count:
             images = contiguous(tape, channels_last(op, input))
             result = tape.allocate(out.dtype, channels_last(op, out).shape)
-            convolve(tape, images, filter, panels, result, epilogue)
+            convolve(tape, images, filter, panels, is_finite, result, epilogue)
             deliver(tape, op, result, out)
 
     return with_epilogue(op, target, bind)
@@ -152,7 +167,7 @@ def convolution(op: PackedConvolution, target: Target) -> Bind:
 @binds(WinogradConvolution)
 def winograd_convolution(op: WinogradConvolution, target: Target) -> Bind:
     """A filter that is not a constant may change between calls, so then the tape holds both ways."""
-    winograd, convolve = WinogradKernels(target, op.output.dtype), _direct_convolution(op, target)
+    winograd, convolve = WinogradKernels(target, op.output.dtype), _direct_convolution(op, target, False)
 
     def bind(
         tape: TapeWriter,
@@ -170,7 +185,7 @@ def winograd_convolution(op: WinogradConvolution, target: Target) -> Bind:
         result = tape.allocate(out.dtype, channels_last(op, out).shape)
         weights, windows = TransformedFilter(filter, panels, noise), geometry(op, images, (3, 3))
         fast = partial(winograd.call, tape, images, weights, result, windows, epilogue)
-        tape.branch(is_suitable, fast, partial(convolve, tape, images, filter, None, result, epilogue))
+        tape.branch(is_suitable, fast, partial(convolve, tape, images, filter, None, (), result, epilogue))
         deliver(tape, op, result, out)
 
     return with_epilogue(op, target, bind)

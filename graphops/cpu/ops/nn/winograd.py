@@ -9,7 +9,7 @@ from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds
 from graphops.cpu.ops.linalg.panels import Epilogue
 from graphops.cpu.tape.writer import TapeWriter
-from graphops.cpu.target import SCRATCH_ELEMENTS, TILE_ROWS, Target
+from graphops.cpu.target import SCRATCH_ELEMENTS, TILE_ROWS, WINOGRAD_POINTS, WINOGRAD_SCRATCH, Target
 from graphops.internal_ops.convolution import InspectFilter
 from graphops.internal_ops.matmul import PackPanels
 from graphops.steps.buffers import Buffer
@@ -17,15 +17,17 @@ from ops_registry import Operation, Tensor, ops
 from ops_registry.core.dtypes import DType
 from ops_registry.nn.convolution import Convolution
 
-_FILTER_TRANSFORM = np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2
-_MOST_SQUARES = 4 * TILE_ROWS  # in a block
-_FEWEST_SQUARES = 10  # With fewer, reading 16 filters takes longer than the products save.
+_POINTS = 36
+_FEWEST_BLOCK_TILES, _MOST_BLOCK_TILES = 2 * TILE_ROWS, 4 * TILE_ROWS
+_CACHED_WEIGHTS = 1 << 17  # Reading more than these takes as long as multiplying them by `_READING_TILES`.
+_READING_TILES = 14
+_USUAL_SIZE = 16  # of an axis that only a run will tell
 _MULTIPLIES_PER_NANOSECOND = 48
 _READS_PER_NANOSECOND = 8
 
-# What a square costs beyond its products, in multiplications
-_COST_OF_A_CHANNEL = 48
-_COST_OF_AN_OUTPUT = 128
+# What a tile costs beyond its products, in multiplications
+_COST_OF_A_CHANNEL = 200
+_COST_OF_AN_OUTPUT = 400
 _MOST_SHARE = 0.8  # of the direct cost
 
 
@@ -50,15 +52,20 @@ def suits_winograd(op: Convolution, target: Target) -> bool:
     if not (is_plain and op.image_dims("input", op.input.spec.shape)[-1] == depth >= target.lanes(filter.dtype)):
         return False
     batch, rows, columns, _ = op.image_dims("output", op.output.spec.shape)
-    squares = _FEWEST_SQUARES if rows is None or columns is None else _squares((batch or 1, rows, columns))
-    is_cheaper = _cost(depth, outputs, width) < _MOST_SHARE * 4 * filter.size
-    return is_cheaper and min(squares, _block_limit(depth, width)) >= _FEWEST_SQUARES
+    places = (batch or 1, rows or _USUAL_SIZE, columns or _USUAL_SIZE)
+    block = min(tiles := _tiles(places), _block_limit(depth, outputs, width))
+    least = _READING_TILES if _POINTS * depth * outputs > _CACHED_WEIGHTS else TILE_ROWS // 2
+    return (
+        block > 0
+        and tiles * max(1, least / block) * _cost(depth, outputs, width) < _MOST_SHARE * prod(places) * filter.size
+    )
 
 
 def transformed_panels(filter: Tensor, target: Target) -> Operation:
     depth, outputs = filter.spec.concrete_shape[-2:]
-    transform = np.kron(_FILTER_TRANSFORM, _FILTER_TRANSFORM).astype(filter.dtype)
-    matrices = ops.Reshape(ops.MatMul(transform, ops.Reshape(filter, [9, -1])), [16, depth, outputs])
+    rows = [np.array([1, p, p * p]) / prod(p - q for q in WINOGRAD_POINTS if q != p) for p in WINOGRAD_POINTS]
+    transform = np.kron(*[[*rows, [0, 0, 1]]] * 2).astype(filter.dtype)
+    matrices = ops.Reshape(ops.MatMul(transform, ops.Reshape(filter, [9, -1])), [_POINTS, depth, outputs])
     return PackPanels(matrices, transposed=False, width=target.panel_width(filter.dtype), grouped=False)
 
 
@@ -70,7 +77,7 @@ class TransformedFilter(NamedTuple):
 
 class WinogradKernels:
     def __init__(self, target: Target, dtype: DType) -> None:
-        self._measure = load_kernel(target, "nn.winograd_guards.pixel_peaks", T=dtype)
+        self._measure = load_kernel(target, "nn.winograd_guards.pixel_norms", T=dtype)
         self._convolve = load_kernel(target, "nn.winograd.convolve", T=dtype)
 
     def call(
@@ -82,35 +89,39 @@ class WinogradKernels:
         geometry: list[int],
         epilogue: Epilogue,
     ) -> None:
-        (depth, outputs), width, squares = weights.filter.shape[-2:], weights.panels.shape[-2], _squares(out.shape[:-1])
-        peaks = tape.allocate(images.dtype, images.shape[:-1])
-        tape.call(self._measure, peaks.count, depth / _READS_PER_NANOSECOND, images=images, peaks=peaks, depth=depth)
-        blocks = -(-squares // _block_limit(depth, width))
-        block = -(-squares // blocks)  # Even blocks: a thin last one would be slow.
+        (depth, outputs), width, tiles = weights.filter.shape[-2:], weights.panels.shape[-2], _tiles(out.shape[:-1])
+        norms = tape.allocate(images.dtype, images.shape[:-1])
+        tape.call(self._measure, norms.count, depth / _READS_PER_NANOSECOND, images=images, norms=norms, depth=depth)
+        blocks = -(-tiles // _block_limit(depth, outputs, width))
+        block = -(-tiles // blocks)  # Even blocks: a thin last one would be slow.
         tape.call(
             self._convolve,
-            -(-squares // block),
-            block * _cost(depth, outputs, width) / _MULTIPLIES_PER_NANOSECOND,
+            -(-tiles // block) * (panels := weights.panels.shape[1]),
+            block * _cost(depth, outputs, width) / panels / _MULTIPLIES_PER_NANOSECOND,
             images=images,
-            peaks=peaks,
+            norms=norms,
             out=out,
             geometry=geometry,
             depth=depth,
             outputs=outputs,
-            squares=squares,
+            tiles=tiles,
             block=block,
             **weights._asdict(),
             **epilogue._asdict(),
         )
 
 
-def _squares(places: tuple[int, ...]) -> int:
-    return places[0] * prod(-(-size // 2) for size in places[1:])
+def _tiles(places: tuple[int, ...]) -> int:
+    return places[0] * prod(-(-size // 4) for size in places[1:])
 
 
-def _block_limit(depth: int, width: int) -> int:
-    return min(_MOST_SQUARES, SCRATCH_ELEMENTS // (16 * (depth + width)) - 1)
+def _block_limit(depth: int, outputs: int, width: int) -> int:
+    """A block stays in the second-level cache, unless the filter does not, and so is better read fewer times."""
+    tile = _POINTS * (-(-depth // width) * width + width)
+    is_cached = _POINTS * depth * outputs <= _CACHED_WEIGHTS
+    wanted = max(_FEWEST_BLOCK_TILES, SCRATCH_ELEMENTS // tile) if is_cached else _MOST_BLOCK_TILES
+    return min(wanted, _MOST_BLOCK_TILES, WINOGRAD_SCRATCH // tile - 1)
 
 
 def _cost(depth: int, outputs: int, width: int) -> int:
-    return (16 * depth + _COST_OF_AN_OUTPUT) * -(-outputs // width) * width + _COST_OF_A_CHANNEL * depth
+    return (_POINTS * depth + _COST_OF_AN_OUTPUT) * -(-outputs // width) * width + _COST_OF_A_CHANNEL * depth

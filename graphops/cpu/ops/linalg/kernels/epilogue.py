@@ -2,7 +2,7 @@
 
 import math
 
-from graphops.cpu.dialect import Vector, inline, is_null, load, panel_wide, where
+from graphops.cpu.dialect import Vector, full, inline, is_null, load, where
 from graphops.cpu.dialect.widths import store_front
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers
 
@@ -17,6 +17,12 @@ def activate(x: Vector, slope: float, low: float, high: float) -> Vector:
 
 
 @inline
+def bias_at(bias: Numbers, column: int, count: int) -> Vector:
+    """Return a vector of a bias that may be null."""
+    return full(bias, 0) if is_null(bias) else load(bias + column, count)
+
+
+@inline
 def finish(
     total: Vector,
     at: int,
@@ -26,8 +32,8 @@ def finish(
     residual: Numbers,
     activation: tuple[float, float, float],
 ) -> None:
-    """Store `count` columns of a panel-wide sum at an offset into `out`, which is also that into any `residual`."""
+    """Store `count` columns of a sum at an offset into `out`, which is also that into any `residual`, of its width."""
     total += bias
     if not is_null(residual):
-        total += load(panel_wide(residual) + at, count)
+        total += load(residual + at, count)
     store_front(out + at, activate(total, *activation), count)

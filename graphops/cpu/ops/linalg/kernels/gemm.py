@@ -22,12 +22,12 @@ from graphops.cpu.dialect.elements import read, write
 from graphops.cpu.dialect.layouts import locate, offset_of, row_length, row_start, row_step
 from graphops.cpu.dialect.products import multiply_tile
 from graphops.cpu.dialect.stack import stack_array
-from graphops.cpu.ops.linalg.kernels.epilogue import finish
+from graphops.cpu.ops.linalg.kernels.epilogue import bias_at, finish
 from graphops.cpu.ops.linalg.kernels.tiles import TILE_SIZE, Numbers, prefetched, tile_height
 from graphops.cpu.target import MOST_BLOCK_ROWS, TILE_ROWS
 from graphops.kernels.formulas import complex as complex_formulas
 
-_LISTED_ROWS = MOST_BLOCK_ROWS + TILE_ROWS
+LISTED_ROWS = MOST_BLOCK_ROWS + TILE_ROWS
 
 
 @independent
@@ -69,7 +69,7 @@ def pack(
 
 
 @inline
-def _list_rows(offsets: Table, layout: Table, first: int, count: int) -> None:
+def list_rows(offsets: Table, layout: Table, first: int, count: int) -> None:
     """List where some rows start, and repeat the last for the tile that overhangs them."""
     line, place = locate(layout, first)
     step, done = row_step(layout, 0), 0
@@ -86,6 +86,37 @@ def _list_rows(offsets: Table, layout: Table, first: int, count: int) -> None:
 def _finish_tile(totals: Numbers, height: int, at: int, stride: int, rest: tuple[Any, ...]) -> None:
     for row in range(height):
         finish(load(totals + row * lanes(totals)), at + row * stride, *rest)
+
+
+@inline
+def multiply_block(
+    totals: Numbers,
+    a: Numbers,
+    offsets: Table,
+    rows: int,
+    runs: Table,
+    length: int,
+    panel: Numbers,
+    panel_size: int,
+    group: int,
+    at: int,
+    stride: int,
+    rest: tuple[Any, ...],
+) -> None:
+    """Multiply listed rows by a panel, tile by tile. `at` and `rest` are the arguments of the first row's `finish`."""
+    out, count, biases, residual, (slope, low, high) = rest
+    is_usual, row = count == lanes(totals) and is_null(residual) and slope == 1, 0
+    while row < rows:
+        height, o = tile_height(rows - row), offsets + row
+        starts = a + o[0], a + o[1], a + o[2], a + o[3], a + o[4], a + o[5]
+        multiply_tile(
+            totals, starts, height, runs, length, panel, group, prefetched(panel + panel_size, panel_size, row)
+        )
+        if is_usual and height == TILE_ROWS:  # With constants, LLVM drops the tests for each row.
+            _finish_tile(totals, TILE_ROWS, at, stride, (out, lanes(totals), biases, null(residual), (1.0, low, high)))
+        else:
+            _finish_tile(totals, height, at, stride, rest)
+        row, at = row + height, at + height * stride
 
 
 @independent
@@ -117,7 +148,7 @@ def multiply(
     `runs` of one `length`. `bias` is laid out as a row of `out`, and `residual` as `out`, which it may be.
     Either can be null.
     """
-    offsets, width = stack_array(layout, _LISTED_ROWS), lanes(panel_wide(a))
+    offsets, width = stack_array(layout, LISTED_ROWS), lanes(panel_wide(a))
     totals, breadth, size = panel_wide(stack_array(out, TILE_SIZE)), width, group
     while size > 1:  # Dividing would take as long as a small product.
         breadth, size = breadth >> 1, size >> 1
@@ -133,24 +164,19 @@ def multiply(
             corner = offset_of(batch, 2, matrix)
             shift = corner % out_stride
         block = min(block_rows, rows - first)
-        _list_rows(offsets, layout, first, block)
+        list_rows(offsets, layout, first, block)
         column = panel * breadth
         while start < stop and column < columns:
             count, weights = min(breadth, columns - column), right + panel * panel_size
-            biases = full(panel_wide(a), 0) if is_null(bias) else load(panel_wide(bias) + shift + column, count)
-            is_usual = count == width and is_null(residual) and slope == 1
-            row = 0
-            while row < block:
-                height, o = tile_height(block - row), offsets + row
-                starts = left + o[0], left + o[1], left + o[2], left + o[3], left + o[4], left + o[5]
-                ahead = prefetched(weights + panel_size, panel_size, row)
-                multiply_tile(totals, starts, height, runs, length, weights, group, ahead)
-                at = corner + (first + row) * out_stride + column
-                if is_usual and height == TILE_ROWS:  # With constants, LLVM drops the tests for each row.
-                    _finish_tile(totals, TILE_ROWS, at, out_stride, (out, width, biases, null(out), (1.0, low, high)))
-                else:
-                    _finish_tile(totals, height, at, out_stride, (out, count, biases, residual, (slope, low, high)))
-                row += height
+            rest = (
+                out,
+                count,
+                bias_at(panel_wide(bias), shift + column, count),
+                panel_wide(residual),
+                (slope, low, high),
+            )
+            at = corner + first * out_stride + column
+            multiply_block(totals, left, offsets, block, runs, length, weights, panel_size, group, at, out_stride, rest)
             start, panel, column = start + 1, panel + 1, column + breadth
         panel, first = 0, first + block_rows
         if first >= rows:

@@ -1,16 +1,16 @@
-"""Convolution with 3 by 3 taps by Winograd's F(2, 3), in which 2 by 2 outputs take 16 products and not 36.
+"""Convolution with 3 by 3 taps by Winograd's F(4, 3), in which a tile of 4 by 4 outputs takes 36 products and not 144.
 
-An output is made only of the pixels under its own window, but the transforms mix each of them with every tap. So its
-error is relative to the window's largest pixel, even one whose own tap is zero. `kernels.winograd_guards` finds the
-filters for which that matters. With the others, a *square* of outputs is summed again directly if:
+The transforms mix each pixel of a tile with every tap. So an output's error is relative to the tile's largest pixel, even
+one outside its window. `kernels.winograd_guards` finds the filters for which that matters. With the others, these are
+summed directly:
 
-- the magnitudes of its pixels, leaving out those that are all zero, differ by more than `_MAX_RANGE`;
-- an output is so near zero that it could be rounding error alone, and so have the wrong sign;
-- an output is not finite, since the transforms subtract, which turns an infinity into NaN.
+- a tile whose pixels, leaving out those that are all zero, differ in magnitude by more than `_MAX_RANGE`;
+- an output that is so near zero that it could be rounding error alone, and so have the wrong sign;
+- an output that is not finite, since the transforms subtract, which turns an infinity into NaN.
 """
 
 import math
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import (
@@ -24,122 +24,95 @@ from graphops.cpu.dialect import (
     full,
     independent,
     inline,
-    is_null,
     lanes,
     load,
+    outline,
     panel_wide,
     store,
     where,
 )
 from graphops.cpu.dialect.stack import stack_array
-from graphops.cpu.ops.linalg.kernels.epilogue import finish
+from graphops.cpu.ops.linalg.kernels.epilogue import bias_at, finish
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers, multiply_rows
-from graphops.cpu.ops.nn.kernels.windows import fold_window, read_windows
-from graphops.cpu.target import MOST_BLOCK_ROWS, SCRATCH_ELEMENTS
+from graphops.cpu.ops.nn.kernels.windows import Windows, fold_window, read_windows
+from graphops.cpu.ops.nn.kernels.winograd_transforms import Line, gather_tile, spread_columns, spread_line
+from graphops.cpu.target import MOST_BLOCK_ROWS, WINOGRAD_SCRATCH
 from ops_registry.nn.windows import Window
 
-_Four: TypeAlias = tuple[Vector, Vector, Vector, Vector]
-_Line: TypeAlias = tuple[Numbers, Numbers, Numbers, Numbers]
-_Corner: TypeAlias = tuple[int, int, int]  # of a square: its image, and its first row and column
+_Corner: TypeAlias = tuple[int, int, int]  # of a tile: its image, and its first row and column
 
-_MAX_RANGE = 256
+_MAX_RANGE = 64
+_HALFWAY, _SUMS = 24 * 16, 16 * 16  # elements, at the widest
 
 
 @inline
 def _next_corner(corner: _Corner, rows: Window, columns: Window) -> _Corner:
     image, y, x = corner
-    if x + 2 < columns.places:
-        return image, y, x + 2
-    return (image, y + 2, 0) if y + 2 < rows.places else (image + 1, 0, 0)
+    if x + 4 < columns.places:
+        return image, y, x + 4
+    return (image, y + 4, 0) if y + 4 < rows.places else (image + 1, 0, 0)
 
 
 @inline
-def _line(
-    images: Numbers, zeros: Numbers, corner: _Corner, tap: int, rows: Window, columns: Window, depth: int
-) -> _Line:
-    """Return four pixels side by side, with `zeros` for those in the padding."""
+def _line(images: Numbers, zeros: Numbers, corner: _Corner, tap: int, windows: Windows, depth: int) -> Line:
+    """Return six pixels side by side, with `zeros` for those in the padding."""
+    _, rows, columns = windows
     y, x = corner[1] + tap - rows.before, corner[2] - columns.before
     size = columns.size if 0 <= y < rows.size else 0
     first = images + ((corner[0] * rows.size + y) * size + x) * depth
     return (
         first if 0 <= x < size else zeros,
-        first + depth if -1 <= x < size - 1 else zeros,
-        first + 2 * depth if -2 <= x < size - 2 else zeros,
-        first + 3 * depth if -3 <= x < size - 3 else zeros,
+        first + depth if 0 <= x + 1 < size else zeros,
+        first + 2 * depth if 0 <= x + 2 < size else zeros,
+        first + 3 * depth if 0 <= x + 3 < size else zeros,
+        first + 4 * depth if 0 <= x + 4 < size else zeros,
+        first + 5 * depth if 0 <= x + 5 < size else zeros,
     )
 
 
 @inline
-def _magnitude(peaks: Numbers, zeros: Numbers, corner: _Corner, rows: Window, columns: Window) -> float:
-    """Return the largest of a square's `peaks`, or infinity if another that is not zero is far smaller."""
+def _magnitude(norms: Numbers, corner: _Corner, rows: Window, columns: Window) -> float:
+    """Return the largest of a tile's `norms`, or infinity if another that is not zero is far smaller."""
+    y, x = corner[1] - rows.before, corner[2] - columns.before
     largest, smallest = 0.0, math.inf
-    for tap in range(4):
-        for pixel in _line(peaks, zeros, corner, tap, rows, columns, 1):
-            peak = pixel[0]
-            largest, smallest = max(largest, peak), min(smallest, peak if peak > 0 else math.inf)
+    for row in range(max(y, 0), min(y + 6, rows.size)):
+        for column in range(max(x, 0), min(x + 6, columns.size)):
+            norm = norms[(corner[0] * rows.size + row) * columns.size + column]
+            largest, smallest = max(largest, norm), min(smallest, norm if norm > 0 else math.inf)
     return math.inf if largest > _MAX_RANGE * smallest else largest
 
 
 @inline
-def _smaller(x: Vector, y: Vector) -> Vector:
-    return where(x < y, x, y)
-
-
-@inline
-def _is_doubtful(sums: _Four, noise: Vector) -> Vector:
-    """Return the lanes in which any of the sums is within the noise, or is not finite."""
-    total = sums[0] + sums[1] + sums[2] + sums[3]
-    least = _smaller(_smaller(abs(sums[0]), abs(sums[1])), _smaller(abs(sums[2]), abs(sums[3])))
-    return (least < noise) | (total - total != 0)
-
-
-@inline
-def _spread(line: _Line, c: int) -> _Four:
-    d0, d1, d2, d3 = load(line[0] + c), load(line[1] + c), load(line[2] + c), load(line[3] + c)
-    return d0 - d2, d1 + d2, d2 - d1, d1 - d3
-
-
-@inline
-def _combine(target: Numbers, plane: int, x: _Four, sign: int, y: _Four) -> None:
-    store(target, x[0] + y[0] * sign)
-    store(target + plane, x[1] + y[1] * sign)
-    store(target + 2 * plane, x[2] + y[2] * sign)
-    store(target + 3 * plane, x[3] + y[3] * sign)
-
-
-@inline
-def _transform_pixels(lines: tuple[_Line, _Line, _Line, _Line], target: Numbers, plane: int, depth: int) -> None:
-    done = 0
-    while done < depth:
-        c = min(done, depth - lanes(target))
-        second, third = _spread(lines[1], c), _spread(lines[2], c)
-        _combine(target + (4 * plane + c), plane, second, 1, third)
-        _combine(target + (8 * plane + c), plane, third, -1, second)
-        _combine(target + c, plane, _spread(lines[0], c), -1, third)
-        _combine(target + (12 * plane + c), plane, second, -1, _spread(lines[3], c))
-        done += lanes(target)
-
-
-@inline
-def _gather(products: Numbers, plane: int) -> tuple[Vector, Vector]:
-    m1, m2 = load(products + plane), load(products + 2 * plane)
-    return load(products) + m1 + m2, m1 - m2 - load(products + 3 * plane)
-
-
-@inline
-def _transform_products(products: Numbers, plane: int) -> _Four:
-    s0, s1 = _gather(products, plane), _gather(products + 4 * plane, plane)
-    s2, s3 = _gather(products + 8 * plane, plane), _gather(products + 12 * plane, plane)
-    return s0[0] + s1[0] + s2[0], s0[1] + s1[1] + s2[1], s1[0] - s2[0] - s3[0], s1[1] - s2[1] - s3[1]
+def _has_doubts(sums: Numbers, count: int, noise: Vector) -> bool:
+    """Return whether any of some vectors has a lane that is within the noise, or is not finite."""
+    least, zeros = full(sums, math.inf), full(sums, 0)
+    for i in range(count):
+        x = load(sums + i * lanes(sums))
+        least, zeros = where(abs(x) < least, abs(x), least), fma(x, 0, zeros)
+    return any_lane((least < noise) | (zeros != 0))
 
 
 @inline
 def _weigh(
-    total: Vector, pixel: int, tap: int, images: Numbers, filter: Numbers, depth: int, outputs: int, count: int
+    total: Vector,
+    pixel: int,
+    tap: int,
+    images: Numbers,
+    norms: Numbers,
+    filter: Numbers,
+    depth: int,
+    outputs: int,
+    count: int,
 ) -> Vector:
-    for c in range(depth):
+    for c in range(depth if norms[pixel] != 0 else 0):
         total = fma(images[pixel * depth + c], load(filter + (tap * depth + c) * outputs, count), total)
     return total
+
+
+@outline
+def _sum_directly(total: Numbers, geometry: Table, corner: _Corner, i: int, j: int, operands: tuple[Any, ...]) -> None:
+    image, y, x = corner
+    store(total, fold_window(_weigh, full(total, 0), read_windows(geometry), (image, 0, y + i, x + j), operands))
 
 
 @independent
@@ -149,82 +122,84 @@ def convolve(
     images: Pointer[T],
     filter: Pointer[T],
     panels: Pointer[T],
-    peaks: Pointer[T],
+    norms: Pointer[T],
     noise: Pointer[T],
     out: Pointer[T],
     geometry: Table,
     depth: int,
     outputs: int,
-    squares: int,
+    tiles: int,
     block: int,
     bias: Pointer[T],
     residual: Pointer[T],
     slope: float,
     low: float,
     high: float,
-    pixels: Annotated[Pointer[T], Scratch(SCRATCH_ELEMENTS)],
+    pixels: Annotated[Pointer[T], Scratch(WINOGRAD_SCRATCH)],
 ) -> int:
-    """As `gemm.multiply`, for `panels` of the 16 transformed filters. A unit is a `block` of squares.
+    """As `gemm.multiply`, for `panels` of the 36 transformed filters. A unit is a `block` of tiles times a panel.
 
-    `depth` fills a vector at least, and `16 * (block + 1) * (depth + panel width)` fits in the scratch memory.
-    `peaks` has a magnitude for each pixel, and `noise` for each output channel the error that pixels of 1 may cause.
+    `norms` has a magnitude for each pixel, and `noise` for each output channel the error that a magnitude of 1 may cause.
     """
-    windows, width = read_windows(geometry), lanes(panel_wide(out))
-    (_, rows, columns), magnitudes = windows, stack_array(out, MOST_BLOCK_ROWS)
-    # A spare row keeps the planes from falling on the same sets of the cache. The first one holds zeros.
-    plane, product_plane, panel_size = (block + 1) * depth, (block + 1) * width, depth * width
-    products, zeros, matrix_size = pixels + 16 * plane, pixels + block * depth, -(-outputs // width) * panel_size
-    for c in range(0, depth, lanes(zeros)):
-        store(zeros + c, 0, depth - c)
+    windows, vector, width = read_windows(geometry), lanes(out), lanes(panel_wide(out))
+    (_, rows, columns), activation = windows, (slope, low, high)
+    magnitudes, halfway, sums = stack_array(out, MOST_BLOCK_ROWS), stack_array(out, _HALFWAY), stack_array(out, _SUMS)
+    pitch, panel_size, panel_count = -(-depth // vector) * vector, depth * width, -(-outputs // width)
+    plane, product_plane = (block * pitch) | vector, block * width + vector  # Else they would share the cache's sets.
+    products, zeros = pixels + 36 * plane, pixels + 36 * (plane + product_plane)
+    for c in range(0, depth, vector):
+        store(zeros + c, 0)
     for unit in range(start, stop):
-        line, x = divmod(unit * block, (columns.places + 1) // 2)
-        image, y = divmod(line, (rows.places + 1) // 2)
-        first, height = (image, 2 * y, 2 * x), min(block, squares - unit * block)
+        number, panel = divmod(unit, panel_count)
+        line, x = divmod(number * block, (columns.places + 3) // 4)
+        image, y = divmod(line, (rows.places + 3) // 4)
+        first, height = (image, 4 * y, 4 * x), min(block, tiles - number * block)
         corner = first
-        for square in range(height):
-            axes = rows, columns, depth
-            lines = (
-                _line(images, zeros, corner, 0, *axes),
-                _line(images, zeros, corner, 1, *axes),
-                _line(images, zeros, corner, 2, *axes),
-                _line(images, zeros, corner, 3, *axes),
-            )
-            _transform_pixels(lines, pixels + square * depth, plane, depth)
-            magnitudes[square] = _magnitude(peaks, zeros, corner, rows, columns)
+        for tile in range(height if unit == start or not panel else 0):
+            for tap in range(6):
+                target = pixels + (tile * pitch + 6 * tap * plane)
+                spread_line(_line(images, zeros, corner, tap, windows, depth), target, plane, depth)
+            spread_columns(pixels + tile * pitch, plane, depth)
+            magnitudes[tile] = _magnitude(norms, corner, rows, columns)
             corner = _next_corner(corner, rows, columns)
 
-        for column in range(0, outputs, width):
-            for point in range(16):
-                panel, target = panels + (point * matrix_size + column * depth), products + point * product_plane
-                after = panel + matrix_size if point < 15 else panels + (column + width) * depth
-                left, row = pixels + point * plane, 0
-                while row < height:
-                    row += multiply_rows(target + row * width, row, height, left, depth, panel, depth, after)
-            corner, count = first, outputs - column
-            biases = full(panel_wide(out), 0) if is_null(bias) else load(panel_wide(bias) + column, count)
-            errors = load(panel_wide(noise) + column, count)
-            rest = out, count, biases, residual, (slope, low, high)
-            for square in range(height):
-                image, y, x = corner
-                sums = _transform_products(panel_wide(products) + square * width, product_plane)
-                at, below = (
-                    ((image * rows.places + y) * columns.places + x) * outputs + column,
-                    columns.places * outputs,
+        for point in range(36):
+            weights, row = panels + (point * panel_count + panel) * panel_size, 0
+            after = weights + panel_count * panel_size if point < 35 else panels + (panel + 1) * panel_size
+            while row < height:
+                target = products + (point * product_plane + row * width)
+                row += multiply_rows(target, row, height, pixels + point * plane, pitch, weights, depth, after)
+
+        corner, column = first, panel * width
+        for tile in range(height):
+            (image, y, x), count = corner, min(width, outputs - column)
+            tall, wide = min(4, rows.places - y), min(4, columns.places - x)
+            at, below = ((image * rows.places + y) * columns.places + x) * outputs + column, columns.places * outputs
+            if magnitudes[tile] == math.inf:
+                operands = images, norms, panel_wide(filter) + column, depth, outputs, count
+                rest = (
+                    panel_wide(out),
+                    count,
+                    bias_at(panel_wide(bias), column, count),
+                    panel_wide(residual),
+                    activation,
                 )
-                tall, wide = y + 1 < rows.places, x + 1 < columns.places
-                if any_lane(_is_doubtful(sums, errors * magnitudes[square])):
-                    operands = images, panel_wide(filter) + column, depth, outputs, count
-                    for i in range(1 + tall):
-                        for j in range(1 + wide):
-                            total = fold_window(_weigh, full(errors, 0), windows, (image, 0, y + i, x + j), operands)
-                            finish(total, at + i * below + j * outputs, *rest)
-                else:
-                    finish(sums[0], at, *rest)
-                    if wide:
-                        finish(sums[1], at + outputs, *rest)
-                    if tall:
-                        finish(sums[2], at + below, *rest)
-                    if wide and tall:
-                        finish(sums[3], at + below + outputs, *rest)
-                corner = _next_corner(corner, rows, columns)
+                for i in range(tall):
+                    for j in range(wide):
+                        _sum_directly(panel_wide(sums), geometry, corner, i, j, operands)
+                        finish(load(panel_wide(sums)), at + i * below + j * outputs, *rest)
+                count = 0
+            for c in range(0, count, vector):
+                gather_tile(products + (tile * width + c), product_plane, halfway, sums)
+                errors = load(noise + (column + c), count - c) * magnitudes[tile]
+                for i in range(tall if _has_doubts(sums, 16, errors) else 0):
+                    for j in range(wide):
+                        if _has_doubts(sums + (4 * i + j) * vector, 1, errors):
+                            sources = images, norms, filter + (column + c), depth, outputs, count - c
+                            _sum_directly(sums + (4 * i + j) * vector, geometry, corner, i, j, sources)
+                ending = out, count - c, bias_at(bias, column + c, count - c), residual, activation
+                for i in range(tall):
+                    for j in range(wide):
+                        finish(load(sums + (4 * i + j) * vector), at + i * below + j * outputs + c, *ending)
+            corner = _next_corner(corner, rows, columns)
     return DONE

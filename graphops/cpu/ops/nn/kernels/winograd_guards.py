@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.dialect import Pointer, T, any_lane, full, independent, lanes, load, panel_wide, store, where
+from graphops.cpu.dialect import Pointer, T, any_lane, bits, full, independent, lanes, load, panel_wide, store
 from graphops.cpu.dialect.accumulators import across_lanes
-from graphops.kernels.formulas.arithmetic import maximum, minimum
+from graphops.kernels.formulas.arithmetic import add, maximum, minimum
 
 _TAPS = 9
 _MAX_TAP_RANGE = 256
-_NOISE = 2.0**-20  # of a filter's norm: several times the rounding error of an output whose pixels are at most 1
+_NOISE = 2.0**-15  # of the mean weight: several times the rounding error of an output whose pixels have a norm of 1
+_LOW_BITS = 0xFFFF  # They are zero in a small whole number, and in such a number over a power of two.
 
 
 def inspect_filter(
@@ -27,8 +28,10 @@ def inspect_filter(
 
     Those are the masked filters, such as causal ones, and the filters whose sums must keep their sign. Nor is one
     in which some of a channel's taps are zero, since the transform would give the pixels under them an effect.
+    Nor is one of short numbers, such as integers, whose direct sums may be exact.
     """
     weights, is_suitable[0] = panel_wide(filter), 1
+    digits = bits(full(weights, 0))
     for column in range(0, outputs, lanes(weights)):
         count, faintest = outputs - column, full(weights, math.inf)
         total = strongest = low = high = full(weights, 0)
@@ -42,23 +45,23 @@ def inspect_filter(
             smallest, largest = full(weights, math.inf), full(weights, 0)
             for tap in range(_TAPS):
                 size = abs(load(weights + ((tap * depth + c) * outputs + column), count))
-                smallest, largest = minimum(smallest, size), maximum(largest, size)
+                smallest, largest, digits = minimum(smallest, size), maximum(largest, size), digits | bits(size)
             if any_lane((smallest == 0) & (largest > 0)):
                 is_suitable[0] = 0
         if any_lane((faintest * _MAX_TAP_RANGE < strongest) | ((low < 0) ^ (high > 0)) | (total - total != 0)):
             is_suitable[0] = 0
-        store(panel_wide(noise) + column, total * (_NOISE / math.sqrt(_TAPS * depth)), count)
+        store(panel_wide(noise) + column, total * (_NOISE / (_TAPS * depth)), count)
+    if not any_lane((digits & _LOW_BITS) != 0):
+        is_suitable[0] = 0
     return DONE
 
 
 @independent
-def pixel_peaks(start: int, stop: int, images: Pointer[T], peaks: Pointer[T], depth: int) -> int:
-    """Find the largest magnitude among each pixel's channels, which fill a vector at least. A unit is a pixel."""
+def pixel_norms(start: int, stop: int, images: Pointer[T], norms: Pointer[T], depth: int) -> int:
+    """Sum the magnitudes of each pixel's channels. A unit is a pixel."""
     for pixel in range(start, stop):
-        channels, c = images + pixel * depth, 0
-        peak = abs(load(channels + (depth - lanes(images))))
-        while c < depth - lanes(images):
-            magnitude, c = abs(load(channels + c)), c + lanes(images)
-            peak = where(magnitude > peak, magnitude, peak)
-        store(peaks + pixel, across_lanes(maximum, peak), 1)
+        total, c = full(images, 0), 0
+        while c < depth:
+            total, c = total + abs(load(images + (pixel * depth + c), depth - c)), c + lanes(images)
+        store(norms + pixel, across_lanes(add, total), 1)
     return DONE
