@@ -37,9 +37,11 @@ class Signature:
 
     def __call__(self, /, **arrays: object) -> dict[str, Array]:
         """Run inference on `arrays`, one keyword for each input, and return an array for each output."""
-        for name in arrays.keys() - self.inputs.keys():
-            raise not_found("input", name, self.inputs)
-        feeds = {self.inputs[name]: array for name, array in {**self.defaults, **arrays}.items()}
+        given = {**self.defaults, **arrays} if self.defaults else arrays
+        try:
+            feeds = dict(zip(map(self.inputs.__getitem__, given), given.values()))  # noqa: B905 (a keyword is slow)
+        except KeyError as unknown:
+            raise not_found("input", unknown.args[0], self.inputs) from None
         results: dict[str, Array] = self.session.run(self.outputs, feeds)
         return results
 

@@ -2,9 +2,9 @@
 
 from collections import Counter, namedtuple
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache, partial
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ops_registry import Graph, InvalidArgumentError, Operation, Tensor
 from ops_registry.core import Array, nest
@@ -12,6 +12,7 @@ from ops_registry.core import Array, nest
 Assemble: TypeAlias = Callable[[Sequence[Array]], Any]
 
 _NODES, _LEAVES = (Tensor, Operation), (Tensor, str)
+_REMEMBERED = 64
 
 
 def resolve(graph: Graph, item: object) -> Tensor | Operation:
@@ -80,6 +81,47 @@ class Fetches:
         if len(ports) == 1 or not op.schema.outputs:
             return self._add(ports[0] if len(ports) == 1 else ports)
         return self._add(outputs_class(op)(*ports))
+
+
+class Request(NamedTuple):
+    """What a run asks for: the feeds, tensors and targets that are the `key` of its plan, and the form of its result."""
+
+    key: tuple[tuple[Tensor, ...], tuple[Tensor, ...], tuple[Operation, ...]]
+    assemble: Assemble
+
+    @classmethod
+    def of(cls, graph: Graph, fetches: object, feeds: Iterable[object]) -> "Request":
+        wanted = Fetches(graph, fetches)
+        return cls((resolve_feeds(graph, feeds), tuple(wanted.tensors), tuple(wanted.targets)), wanted.assemble)
+
+
+class Resolver:
+    """Resolves the requests of a graph. It remembers the latest of those that are flat, as most are."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._flat = graph, lru_cache(_REMEMBERED)(partial(_flat_request, graph))
+
+    def __call__(self, fetches: Any, feeds: Mapping[Any, object]) -> tuple[Request, Iterable[object]]:
+        """Return the request, and a value for each of its feeds."""
+        form = type(fetches)
+        items = tuple(fetches.values() if form is dict else fetches if form in (list, tuple) else [fetches])
+        try:
+            request = self._flat(form, tuple(fetches) if form is dict else (), items, tuple(feeds))
+        except TypeError:  # A list or a dict within the fetches has no hash.
+            request = None
+        if request is None and holds_nests(keys := list(feeds)):
+            return Request.of(self._graph, fetches, nest.leaves(keys)), nest.at_leaves(keys, list(feeds.values()))
+        return request or Request.of(self._graph, fetches, feeds), feeds.values()
+
+
+def _flat_request(
+    graph: Graph, form: type, names: tuple[object, ...], items: tuple[object, ...], feeds: tuple[object, ...]
+) -> Request | None:
+    is_flat = all(isinstance(item, (str, *_NODES)) for item in items + feeds)
+    if not is_flat or any(type(name) is not str for name in names):  # The names 1 and True are equal, but not the same.
+        return None
+    fetches = dict(zip(names, items, strict=True)) if form is dict else form(items) if form in (list, tuple) else items[0]
+    return Request.of(graph, fetches, feeds)
 
 
 def outputs_class(op: Operation) -> Any:

@@ -26,7 +26,7 @@ from graphops.runtime.inspection.warming import compile_all
 from graphops.runtime.lru_cache import LruCache
 from graphops.runtime.pickling import Belongings
 from graphops.runtime.planning.plan import Plan
-from graphops.runtime.requests import Fetches, holds_nests, resolve_feeds
+from graphops.runtime.requests import Request, Resolver, holds_nests
 from graphops.runtime.shared_values import SharedValues
 from graphops.runtime.state.values import State
 from graphops.runtime.state.variables import Declarations, Initializers, Variables
@@ -43,7 +43,7 @@ from ops_registry import (
 from ops_registry.core import Array, nest
 from ops_registry.core.limits.deadline import call_with_timeout
 
-_Request: TypeAlias = tuple[Plan, list[Feed]]
+_Planned: TypeAlias = tuple[Plan, list[Feed]]
 _Report = TypeVar("_Report")
 _TAPE_SHARE = 1 / 16  # of the cache; tapes have their own part so that they never evict a plan
 
@@ -83,8 +83,8 @@ class Session:
             raise InvalidArgumentError(f"threads must be at least 1, not {threads}")
         self.graph, self.device, self.threads = graph, device, threads
         tapes = TapeBudget(int(cache_bytes * _TAPE_SHARE))
-        self._plans: LruCache[_Request] = LruCache(cache_bytes - tapes.limit)
-        self.declarations = Declarations(graph)
+        self._plans: LruCache[_Planned] = LruCache(cache_bytes - tapes.limit)
+        self.declarations, self._resolve = Declarations(graph), Resolver(graph)
         processor = self._new_device()
         self._keep = None if processor is processor.host else processor.keep
         planning = partial(Planning, processor, tapes, SharedValues(), optimize, self.declarations.of)
@@ -118,9 +118,9 @@ class Session:
         """
         if timeout is not None:
             return call_with_timeout(timeout, lambda: self.run(fetches, feeds, keep_on_device=keep_on_device))
-        wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
-        plan, fed = self._plan(wanted, tensors)
-        return wanted.assemble(self._runner(plan, keep_on_device)(list(map(Feed.accept, fed, values)), self.state))
+        request, values = self._resolve(fetches, {} if feeds is None else feeds)
+        plan, fed = self._plan(request)
+        return request.assemble(self._runner(plan, keep_on_device)(list(map(Feed.accept, fed, values)), self.state))
 
     def make_callable(
         self, fetches: Any, feeds: Sequence[Any] = (), *, keep_on_device: bool = False
@@ -132,10 +132,10 @@ class Session:
             form = tuple(feeds)
             flat = self.make_callable(fetches, list(nest.leaves(form)), keep_on_device=keep_on_device)
             return lambda *values, timeout=None: flat(*nest.at_leaves(form, values), timeout=timeout)
-        wanted, tensors = Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds)
-        plan, fed = self._plan(wanted, tensors)
+        request = Request.of(self.graph, fetches, feeds)
+        plan, fed = self._plan(request)
         runner, state = [self._runner(plan, keep_on_device)], self.state
-        assemble, accept = wanted.assemble, Feed.accept
+        tensors, assemble, accept = request.key[0], request.assemble, Feed.accept
 
         def function(*values: object, timeout: float | None = None) -> Any:
             if len(values) != len(fed):
@@ -182,7 +182,7 @@ class Session:
 
         A function that cannot be planned fails only the runs that reach it, so its error is returned.
         """
-        plan, _ = self._plan(Fetches(self.graph, fetches), resolve_feeds(self.graph, nest.leaves(list(feeds))))
+        plan, _ = self._plan(Request.of(self.graph, fetches, nest.leaves(list(feeds))))
         return compile_all(plan)
 
     def clone(self) -> Self:
@@ -259,34 +259,24 @@ class Session:
         if self._closed:
             _refuse_closed()
 
-    def _flattened(self, feeds: Mapping[Any, object] | None) -> tuple[tuple[Tensor, ...], list[object]]:
-        keys, values = ([], []) if feeds is None else (list(feeds), list(feeds.values()))
-        if holds_nests(keys):
-            keys, values = list(nest.leaves(keys)), list(nest.at_leaves(keys, values))
-        return resolve_feeds(self.graph, keys), values
-
     def _inspect(
         self, look: Callable[..., _Report], fetches: Any, feeds: Mapping[Any, object] | None, times_tapes: bool
     ) -> _Report:
         state = self.clone().state
-        wanted, (tensors, values) = Fetches(self.graph, fetches), self._flattened(feeds)
-        arrays = [
-            Feed(tensor, self.planning.device.accept).accept(value)
-            for tensor, value in zip(tensors, values, strict=True)
-        ]
-        computation = prune(tensors, wanted.tensors, wanted.targets)
+        request, values = self._resolve(fetches, {} if feeds is None else feeds)
+        accept, computation = self.planning.device.accept, prune(*request.key)
+        arrays = [Feed(tensor, accept).accept(value) for tensor, value in zip(request.key[0], values, strict=True)]
         with closing(Recording(computation, self.planning, times_tapes)) as recording:
             return look(recording, arrays, state)
 
-    def _plan(self, fetches: Fetches, feeds: tuple[Tensor, ...]) -> _Request:
+    def _plan(self, request: Request) -> _Planned:
         self._check_open()
-        key = (feeds, tuple(fetches.tensors), tuple(fetches.targets))
-        request = self._plans.get(key)
-        if request is None:
-            request = Plan(prune(*key), self.planning), [Feed(tensor, self.planning.device.accept) for tensor in feeds]
-            self._plans.put(key, request, request[0].nbytes)
+        planned = self._plans.get(key := request.key)
+        if planned is None:
+            planned = Plan(prune(*key), self.planning), [Feed(tensor, self.planning.device.accept) for tensor in key[0]]
+            self._plans.put(key, planned, planned[0].nbytes)
             finish_compiling()
-        return request
+        return planned
 
 
 def _refuse_closed(*arguments: object) -> NoReturn:
