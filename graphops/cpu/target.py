@@ -1,7 +1,7 @@
 """The instruction set that kernels are compiled for."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import llvmlite.binding as llvm
@@ -40,6 +40,9 @@ class Target:
     def panel_vectors(self) -> int:
         """The vectors across a packed panel: as many as leave registers for `TILE_ROWS` of them."""
         return 4 if self.vector_registers >= 32 else 2
+
+    def with_narrow_panels(self) -> "Target":
+        return replace(self, vector_registers=16)
 
     def lanes(self, dtype: DType) -> int:
         return self.vector_bytes // dtype.itemsize

@@ -13,7 +13,7 @@ from ops_registry.nn.windows import ExplicitlyPadded
 
 
 class Packed(ExplicitlyPadded, Convolutional, registered=False):
-    """The base of convolutions of any rank that read packed weights from `panels`; `filter` gives only their shape."""
+    """The base of lowered convolutions of any rank. If one has `panels` of weights, `filter` gives only their shape."""
 
     _: KW_ONLY
     data_format: str = attr()
@@ -43,6 +43,14 @@ class WinogradConvolution(Packed, Convolution, registered=False):
 
 class FusedWinograd(WithEpilogue, WinogradConvolution, registered=False):
     """A Winograd convolution with an epilogue."""
+
+
+class PlanarConvolution(Packed, Convolution, registered=False):
+    """A convolution of few outputs, which copies its images to a plane for each channel, and packs no filter."""
+
+
+class FusedPlanar(WithEpilogue, PlanarConvolution, registered=False):
+    """A planar convolution with an epilogue. It has no residual."""
 
 
 class PackFilter(Operation, registered=False):

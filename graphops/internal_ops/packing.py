@@ -38,6 +38,12 @@ def panel_dims(runs: int, length: shapes.Size, columns: shapes.Size, width: int,
     return dims(best)
 
 
+def tile_cost(runs: int, dims: Dims) -> float:
+    """Return what a row of a product costs, in steps, given its panels' shape."""
+    panels, steps, _, group = (size or 0 for size in dims)
+    return panels * (steps + runs * _RUN_COST + (group.bit_length() - 1) * _FOLD_COST + TILE_COST)
+
+
 def filter_panels_dims(filter: Sequence[int], groups: int, dilation: int, width: int) -> Dims:
     *lengths, depth, outputs = filter
     taps = taps_in_a_run(filter, groups, dilation)

@@ -120,7 +120,9 @@ def _flat_request(
     is_flat = all(isinstance(item, (str, *_NODES)) for item in items + feeds)
     if not is_flat or any(type(name) is not str for name in names):  # The names 1 and True are equal, but not the same.
         return None
-    fetches = dict(zip(names, items, strict=True)) if form is dict else form(items) if form in (list, tuple) else items[0]
+    fetches = (
+        dict(zip(names, items, strict=True)) if form is dict else form(items) if form in (list, tuple) else items[0]
+    )
     return Request.of(graph, fetches, feeds)
 
 

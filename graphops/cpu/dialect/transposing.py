@@ -21,21 +21,29 @@ _ROUNDS = (
 
 
 @primitive
-def transpose_tile(typer: Any, target: Any, target_pitch: Any, source: Any, source_pitch: Any) -> Any:
-    """Write the columns of `source` as the rows of `target`. Both point to bytes, which the pitches count."""
+def transpose_tile(typer: Any, target: Any, pitch: Any, height: Any, source: Any, step: Any, width: Any) -> Any:
+    """Write the columns of `width` rows of `source` as `height` rows of `target`, in order.
+
+    Both point to bytes, which `pitch` and `step` count between rows. Each row that is read or written has TILE elements.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def addresses(start: Any, pitch: Any) -> list[Any]:
-            starts = (builder.gep(start, [builder.mul(pitch, pitch.type(row))]) for row in range(TILE))
-            return [builder.bitcast(address, ir.VectorType(ir.FloatType(), TILE).as_pointer()) for address in starts]
+        first_target, target_pitch, stored, first_source, source_pitch, loaded = arguments
 
-        rows = [builder.load(address, align=1) for address in addresses(*arguments[2:])]
+        def address(start: Any, distance: Any, row: Any) -> Any:
+            at = builder.gep(start, [builder.mul(distance, row)])
+            return builder.bitcast(at, ir.VectorType(ir.FloatType(), TILE).as_pointer())
+
+        numbers = list(map(loaded.type, range(TILE)))
+        present = [builder.select(builder.icmp_signed("<", row, loaded), row, numbers[0]) for row in numbers]
+        rows = [builder.load(address(first_source, source_pitch, row), align=1) for row in present]
         for distance, low, high in _ROUNDS:
             rows = [
                 shuffle(builder, rows[row & ~distance], rows[row | distance], high if row & distance else low)
                 for row in range(TILE)
             ]
-        for row, address in zip(rows, addresses(*arguments[:2]), strict=True):
-            builder.store(row, address, align=1)
+        for number, row in zip(numbers, rows, strict=True):
+            with builder.if_then(builder.icmp_signed("<", number, stored)):
+                builder.store(row, address(first_target, target_pitch, number), align=1)
 
-    return types.none(target, types.int64, source, types.int64), emit
+    return types.none(target, types.int64, types.int64, source, types.int64, types.int64), emit

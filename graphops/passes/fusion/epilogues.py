@@ -14,8 +14,10 @@ from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.convolution import (
     FusedConvolution,
     FusedDepthwise,
+    FusedPlanar,
     FusedWinograd,
     PackedConvolution,
+    PlanarConvolution,
     WinogradConvolution,
 )
 from graphops.internal_ops.matmul import FusedProduct, PackedProduct
@@ -28,6 +30,7 @@ from ops_registry.nn.normalization import BatchNorm
 _FUSED: dict[type[Operation], type[Operation]] = {
     PackedProduct: FusedProduct,
     PackedConvolution: FusedConvolution,
+    PlanarConvolution: FusedPlanar,
     WinogradConvolution: FusedWinograd,
     ops.DepthwiseConv2dNative: FusedDepthwise,
 }
@@ -131,7 +134,7 @@ def _take_addend(chain: _Chain, op: Operation, uses: _Uses) -> bool:
     if is_row and len(added) <= len(shape) and chain.bias is None:
         chain.bias = addend
         return True
-    if added != shape or isinstance(chain.head, ops.DepthwiseConv2dNative):
+    if added != shape or isinstance(chain.head, ops.DepthwiseConv2dNative | PlanarConvolution):
         return False
     # Where sizes are unknown a residual may enlarge the result, which must matter to no node that saw the smaller one.
     if chain.tensors[0].spec.size is None or tensor.spec.size is None:

@@ -5,7 +5,7 @@
 
 from collections.abc import Sequence
 from math import inf, prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.tape.writer import TapeWriter
@@ -29,6 +29,10 @@ class Epilogue(NamedTuple):
     slope: float = 1.0
     low: float = -inf
     high: float = inf
+
+    def without_residual(self) -> dict[str, Any]:
+        """Return the arguments of a kernel that takes no residual, and so is never given one."""
+        return {"bias": self.bias, "slope": self.slope, "low": self.low, "high": self.high}
 
 
 class LeftFactor(NamedTuple):

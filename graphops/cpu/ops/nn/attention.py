@@ -11,6 +11,7 @@ from graphops.cpu.target import Target
 from graphops.internal_ops.attention import Attention
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.views.movement import clear, contiguous, copy_across
+from ops_registry.core import Spec
 
 _BLOCK_ROWS = 48  # at most, since the kernel has scratch for no more
 _MULTIPLIES_PER_NANOSECOND = 32
@@ -20,7 +21,11 @@ _TERMS = ("scale", "bias", "visible", "filler", "gate", "blank")
 
 @binds(Attention)
 def attention(op: Attention, target: Target) -> Bind:
+    narrow, breadth = target.with_narrow_panels(), (op.output.spec.shape or (None,))[-1] or 0
+    if 0 < breadth % target.panel_width(op.output.dtype) <= narrow.panel_width(op.output.dtype):
+        target = narrow  # The values would leave half of their last panel empty.
     kernel, width = load_kernel(target, "nn.attention.attend", T=op.output.dtype), target.panel_width(op.output.dtype)
+    idle = {name: None for name in ("visible", "gate") if _is_one(getattr(op, name).spec)}
     to_matrices = np.argsort(op.output_order).tolist()
 
     def bind(tape: TapeWriter, queries: Buffer, keys: Buffer, values: Buffer, *rest: Buffer) -> None:
@@ -52,7 +57,7 @@ def attention(op: Attention, target: Target) -> Bind:
             kernel,
             prod(batch) * -(-rows // block_rows),
             block_rows * length * ((depth + breadth) / _MULTIPLIES_PER_NANOSECOND + _NANOSECONDS_PER_SCORE),
-            **operands,
+            **operands | idle,
             batch=layout_table(batch, *(steps[:-2] for steps in strides)),
             pitches=[steps[-2] for steps in strides],
             steps=[steps[-1] for steps in strides],
@@ -65,6 +70,10 @@ def attention(op: Attention, target: Target) -> Bind:
         )
 
     return bind
+
+
+def _is_one(term: Spec) -> bool:
+    return term.has_value and bool((term.array == 1).all())
 
 
 def _packed(tape: TapeWriter, matrices: View, width: int) -> View:

@@ -12,6 +12,7 @@ from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.ops.linalg.epilogues import with_epilogue
 from graphops.cpu.ops.linalg.panels import Epilogue, LeftFactor, Multiplier, Stack, call_pack
 from graphops.cpu.ops.linalg.skipping import skipping_guards
+from graphops.cpu.ops.nn.planar import suits_planes
 from graphops.cpu.ops.nn.windows import deliver, geometry, padder
 from graphops.cpu.ops.nn.winograd import TransformedFilter, WinogradKernels, suits_winograd, transformed_panels
 from graphops.cpu.tape.writer import TapeWriter
@@ -23,6 +24,7 @@ from graphops.internal_ops.convolution import (
     PackedConvolution,
     PackedInputBackprop,
     PackFilter,
+    PlanarConvolution,
     WinogradConvolution,
 )
 from graphops.internal_ops.matmul import PackPanels
@@ -59,6 +61,8 @@ def _in_a_float_type(op: Convolutional, target: Target) -> Replacement:
 def pack_filter(op: Convolution, target: Target) -> Replacement:
     if (widened := _in_a_float_type(op, target)) is not None:
         return widened
+    if suits_planes(op, target):
+        return PlanarConvolution(op.input, op.filter, **_packed_settings(op))
     if suits_winograd(op, target):
         transformed, inspected = transformed_panels(op.filter, target), InspectFilter(op.filter)
         return WinogradConvolution(op.input, op.filter, transformed, *inspected.output_tensors, **_packed_settings(op))

@@ -15,9 +15,11 @@ from graphops.steps.buffers import Buffer, View
 from graphops.steps.views.movement import contiguous, zeros
 from graphops.steps.views.windows import channels_last
 from ops_registry import ops
+from ops_registry.core.sizes import less, minimum, select
 from ops_registry.nn.convolution import DepthwiseFamily
 
 _MULTIPLIES_PER_NANOSECOND = 12
+_NARROW = 12  # columns, along which it is not worth sliding
 
 lowers(DepthwiseFamily)(widen_halves)
 
@@ -46,16 +48,22 @@ def _call_for_each_output(
 
 @binds(ops.DepthwiseConv2dNative)
 def convolution(op: DepthwiseFamily, target: Target) -> Bind:
-    kernel = load_kernel(target, "nn.depthwise.convolve", T=op.output.dtype)
-    padding = None if op.padding == "VALID" else load_kernel(target, "nn.depthwise.multiply_padding", T=op.output.dtype)
+    is_3x3 = (op.filter.spec.shape or ())[:2] == (3, 3) and max(op.strides) <= 2 and set(op.dilations) == {1}
+    kernel = load_kernel(target, "nn.depthwise_3x3.convolve" if is_3x3 else "nn.depthwise.convolve", T=op.output.dtype)
+    skips_padding = not is_3x3 and op.padding != "VALID"
+    padding = load_kernel(target, "nn.depthwise.multiply_padding", T=op.output.dtype) if skips_padding else None
 
     def bind(tape: TapeWriter, input: Buffer, filter: Buffer, out: Buffer, epilogue: Epilogue) -> None:
         images, weights = contiguous(tape, channels_last(op, input)), _by_output(tape, filter, filter)
         result = tape.allocate(out.dtype, channels_last(op, out).shape)
         positions, windows = prod(result.shape[:-1]), geometry(op, images, filter.shape[:-2])
         convolved = tape.allocate(out.dtype, (filter.shape[-1], positions, filter.shape[-2]))
-        finish = {"bias": epilogue.bias, "slope": epilogue.slope, "low": epilogue.low, "high": epilogue.high}
-        _call_for_each_output(tape, kernel, positions, weights, convolved, images=images, geometry=windows, **finish)
+        units, settings = positions, epilogue.without_residual()
+        if is_3x3:
+            batch, rows, columns, _ = result.shape
+            by_columns = less(columns, minimum(rows, _NARROW))
+            units, settings["by_columns"] = batch * select(by_columns, columns, rows), by_columns
+        _call_for_each_output(tape, kernel, units, weights, convolved, images=images, geometry=windows, **settings)
         tape.assign(result, _interleaved(convolved))
         if padding and result.count:
             sizes = {"geometry": windows, "channels": result.shape[-1], "positions": positions}

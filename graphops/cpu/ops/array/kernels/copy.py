@@ -67,7 +67,27 @@ def _transpose(target: Bytes, target_pitch: int, source: Bytes, source_step: int
             for column in range(strip, min(strip + _STRIP, columns), TILE):
                 top, left = min(row, rows - TILE), min(column, columns - TILE)
                 corner, mirrored = top * target_pitch + 4 * left, left * source_step + 4 * top
-                transpose_tile(target + corner, target_pitch, source + mirrored, source_step)
+                transpose_tile(target + corner, target_pitch, TILE, source + mirrored, source_step, TILE)
+
+
+@inline
+def _interleave(target: Bytes, source: Bytes, source_step: int, rows: int, columns: int) -> int:
+    """Transpose into short rows that lie end to end. Each spills into the next, so return how many are done."""
+    done = rows - (TILE - 1) // columns
+    for row in range(0, done, TILE):
+        top = min(row, done - TILE)
+        transpose_tile(target + 4 * columns * top, 4 * columns, TILE, source + 4 * top, source_step, columns)
+    return done
+
+
+@inline
+def _deinterleave(target: Bytes, target_pitch: int, source: Bytes, rows: int, columns: int) -> int:
+    """Transpose short rows that lie end to end. Each is read with part of the next, so return how many are done."""
+    done = columns - (TILE - 1) // rows
+    for column in range(0, done, TILE):
+        left = min(column, done - TILE)
+        transpose_tile(target + 4 * left, target_pitch, rows, source + 4 * rows * left, 4 * rows, TILE)
+    return done
 
 
 @inline
@@ -75,6 +95,7 @@ def _copy_block(target: Bytes, source: Bytes, axes: Table, rows: int, columns: i
     """Copy along the two innermost axes. The second is read only if there is more than one row."""
     source_step, target_step = axes[1] * item, axes[2] * item
     source_pitch, target_pitch = (axes[_ENTRY + 1] * item, axes[_ENTRY + 2] * item) if rows > 1 else (0, 0)
+    first_row = first_column = 0
     if target_step == item:
         if source_step == item:
             for row in range(rows):
@@ -83,11 +104,16 @@ def _copy_block(target: Bytes, source: Bytes, axes: Table, rows: int, columns: i
         if source_step == 0 and columns >= _SHORT_FILL and columns * item >= _CHUNK:
             _fill(target, target_pitch, source, source_pitch, rows, columns * item, item)
             return
-        if item == 4 and source_pitch == 4 and min(rows, columns) >= TILE:
-            _transpose(target, target_pitch, source, source_step, rows, columns)
-            return
-    for strip in range(0, columns, _STRIP):
-        for row in range(rows):
+        if item == 4 and source_pitch == 4:
+            if min(rows, columns) >= TILE:
+                _transpose(target, target_pitch, source, source_step, rows, columns)
+                return
+            if rows >= 2 * TILE and target_pitch == 4 * columns:
+                first_row = _interleave(target, source, source_step, rows, columns)
+            elif columns >= 2 * TILE and source_step == 4 * rows:
+                first_column = _deinterleave(target, target_pitch, source, rows, columns)
+    for strip in range(first_column, columns, _STRIP):
+        for row in range(first_row, rows):
             place, first = target + row * target_pitch, source + row * source_pitch
             for column in range(strip, min(strip + _STRIP, columns)):
                 if item == 4:

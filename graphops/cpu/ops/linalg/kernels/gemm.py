@@ -105,17 +105,19 @@ def multiply_block(
 ) -> None:
     """Multiply listed rows by a panel, tile by tile. `at` and `rest` are the arguments of the first row's `finish`."""
     out, count, biases, residual, (slope, low, high) = rest
-    is_usual, row = count == lanes(totals) and is_null(residual) and slope == 1, 0
+    width, row = lanes(totals), 0
     while row < rows:
         height, o = tile_height(rows - row), offsets + row
         starts = a + o[0], a + o[1], a + o[2], a + o[3], a + o[4], a + o[5]
         multiply_tile(
             totals, starts, height, runs, length, panel, group, prefetched(panel + panel_size, panel_size, row)
         )
-        if is_usual and height == TILE_ROWS:  # With constants, LLVM drops the tests for each row.
-            _finish_tile(totals, TILE_ROWS, at, stride, (out, lanes(totals), biases, null(residual), (1.0, low, high)))
-        else:
+        if height < TILE_ROWS or slope != 1 or (count < width and (count != width // 2 or not is_null(residual))):
             _finish_tile(totals, height, at, stride, rest)
+        elif count < width:  # With constants, LLVM drops the tests for each row.
+            _finish_tile(totals, TILE_ROWS, at, stride, (out, width // 2, biases, null(residual), (1.0, low, high)))
+        else:
+            _finish_tile(totals, TILE_ROWS, at, stride, (out, width, biases, residual, (1.0, low, high)))
         row, at = row + height, at + height * stride
 
 

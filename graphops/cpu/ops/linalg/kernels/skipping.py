@@ -73,7 +73,7 @@ def _sum_nonzeros(
     sums: Numbers, a: Numbers, offsets: Table, rows: int, runs: Table, length: int, weights: Numbers, panel_size: int
 ) -> None:
     """Multiply a block of rows by a bundle. Between them, the rows prefetch the slice that comes next."""
-    width, line = lanes(panel_wide(a)), 16
+    width, line, positions = lanes(panel_wide(a)), 16, stack_array(offsets, MOST_BLOCK_ROWS)
     share = -(-_SLICE * width // line // rows) * line if rows > 2 else 0
     for row in range(rows):
         store(sums + row * lanes(sums), 0)
@@ -81,12 +81,14 @@ def _sum_nonzeros(
         for k in range(0, length, _SLICE):
             count, left = min(_SLICE, length - k), a + (runs[1 + run] + k)
             following = weights + count * width
+            for row in range(rows):  # Apart from the sums, these loads overlap.
+                positions[row] = _nonzeros(left + offsets[row], count)
             for row in range(rows):
                 for ahead in range(row * share, (row + 1) * share, line):
                     for panel in range(lanes(sums) // width):
                         prefetch(following + (panel * panel_size + ahead))
                 x, total = left + offsets[row], load(sums + row * lanes(sums))
-                rest = _nonzeros(x, count)
+                rest = positions[row]
                 while rest:
                     i, rest = lowest_bit(rest), rest & (rest - 1)
                     total = fma(x[i], load_bundle(weights + i * width, panel_size), total)

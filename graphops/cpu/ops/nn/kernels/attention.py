@@ -33,8 +33,8 @@ from graphops.cpu.dialect.accumulators import across_lanes
 from graphops.cpu.dialect.layouts import offset_of
 from graphops.cpu.dialect.stack import stack_array
 from graphops.cpu.ops.linalg.kernels.tiles import multiply_panel
-from graphops.kernels.exponentials import exp
-from graphops.kernels.formulas.arithmetic import add, maximum
+from graphops.kernels.exponentials import decay
+from graphops.kernels.formulas.arithmetic import add
 
 Numbers = Pointer[Any]
 Flags = Pointer[np.bool_]
@@ -50,32 +50,49 @@ _RowVectors = Annotated[Pointer[T], Scratch(_MAX_ROWS * _MAX_LANES)]
 
 
 @inline
+def _larger(x: Vector, y: Vector) -> Vector:
+    return where(x > y, x, y)
+
+
+@inline
 def _term(row: Numbers, step: int, column: int, count: int) -> Vector:
     return load(row + column, count) if step else repeat(row)
 
 
 @inline
-def _mask(
-    scores: Numbers,
-    first: int,
-    count: int,
-    scale: Numbers,
-    bias: Numbers,
-    visible: Flags,
-    filler: Numbers,
-    steps: Table,
-) -> Vector:
-    """Turn a row of products into scores, with -inf up to a whole vector. Return the largest, in every lane."""
-    peak = full(scores, -np.inf)
-    for i in range(0, count, lanes(scores)):
-        key, rest = first + i, count - i
-        score = load(scores + i) * _term(scale, steps[_SCALE], key, rest) + _term(bias, steps[_BIAS], key, rest)
-        score = where(_term(visible, steps[_VISIBLE], key, rest) != 0, score, _term(filler, steps[_FILLER], key, rest))
-        if rest < lanes(scores):
-            score = where(iota(scores) < rest, score, -np.inf)
+def _score(product: Vector, key: int, count: int, terms: tuple[Any, ...], steps: tuple[int, ...]) -> Vector:
+    scale, bias, visible, filler = terms
+    score = product * _term(scale, steps[0], key, count) + _term(bias, steps[1], key, count)
+    if is_null(visible):
+        return score
+    return where(_term(visible, steps[2], key, count) != 0, score, _term(filler, steps[3], key, count))
+
+
+@inline
+def _mask(scores: Numbers, first: int, count: int, terms: tuple[Any, ...], steps: tuple[int, ...]) -> Vector:
+    """Turn a row of products into scores, with -inf up to a whole vector. Return the largest in each lane."""
+    peak, whole = full(scores, -np.inf), count - count % lanes(scores)
+    for i in range(0, whole, lanes(scores)):
+        score = _score(load(scores + i), first + i, lanes(scores), terms, steps)
         store(scores + i, score)
         peak = where(score > peak, score, peak)
-    return across_lanes(maximum, peak)
+    if whole < count:
+        score = _score(load(scores + whole), first + whole, count - whole, terms, steps)
+        score = where(iota(scores) < count - whole, score, -np.inf)
+        store(scores + whole, score)
+        peak = where(score > peak, score, peak)
+    return peak
+
+
+@inline
+def _weigh(scores: Numbers, count: int, shift: Vector, share: Vector) -> Vector:
+    """Turn a row of scores into weights, and return their sum in each lane."""
+    total = full(scores, 0)
+    for i in range(0, count, lanes(scores)):
+        weight = decay(load(scores + i) - shift) * share
+        store(scores + i, weight)
+        total += weight
+    return total
 
 
 @inline
@@ -129,16 +146,18 @@ def attend(
     depth: int,
     breadth: int,
     scores: Annotated[Pointer[T], Scratch(_SCORES)],
+    latest: _RowVectors[T],
     peaks: _RowVectors[T],
     totals: _RowVectors[T],
 ) -> int:
     """`length` keys of `depth` numbers, and as many values of `breadth`, are packed in panels.
 
     The tables give each pointer's strides, in the order above: along the batch, the queries and the keys.
-    Softmax counts each score once, though broadcasting `repeats` it. A unit is a block of queries.
+    Softmax counts each score once, though broadcasting `repeats` it. `visible` and `gate` may be null.
+    A unit is a block of queries.
     """
     vector, none = lanes(out), null(out)
-    share = full(out, 1) / length
+    share, is_plain = full(out, 1) / length, is_null(visible) and not steps[_SCALE]
     corners, at = stack_array(batch, _OPERANDS), stack_array(batch, _OPERANDS)
     for unit in range(start, stop):
         matrix, block = divmod(unit, -(-rows // block_rows))
@@ -150,27 +169,35 @@ def attend(
         for first in range(0, length, _BLOCK_KEYS):
             count, panels = min(_BLOCK_KEYS, length - first), keys + corners[_KEYS] + first * depth
             _product(height, left, pitches[_QUERIES], panels, depth, depth, none, scores, _PITCH, count)
+            for row in range(height):  # Two short loops over the rows overlap better than one long one.
+                for operand in range(_SCALE, _GATE):
+                    at[operand] = corners[operand] + row * pitches[operand]
+                weights, affine = scores + row * _PITCH, (scale + at[_SCALE], bias + at[_BIAS])
+                if is_plain:  # With constants, LLVM drops the tests for each vector.
+                    peak = _mask(weights, first, count, affine + (null(visible), none), (0, steps[_BIAS], 0, 0))
+                else:
+                    masks = visible if is_null(visible) else visible + at[_VISIBLE], filler + at[_FILLER]
+                    along = steps[_SCALE], steps[_BIAS], steps[_VISIBLE], steps[_FILLER]
+                    peak = _mask(weights, first, count, affine + masks, along)
+                store(latest + row * vector, across_lanes(_larger, peak))
             for row in range(height):
                 weights = scores + row * _PITCH
-                for operand in range(_OUT, _OPERANDS):
-                    at[operand] = corners[operand] + row * pitches[operand]
-                if blank[at[_BLANK]]:
+                if blank[corners[_BLANK] + row * pitches[_BLANK]]:
                     for i in range(0, count, vector):
                         store(weights + i, 0)
                     store(totals + row * vector, 1)
                     continue
-                terms = scale + at[_SCALE], bias + at[_BIAS], visible + at[_VISIBLE], filler + at[_FILLER]
                 before = load(peaks + row * vector) if first else full(out, -np.inf)
-                peak = maximum(before, _mask(weights, first, count, *terms, steps))
-                shift, total = where(peak == -np.inf, 0, peak), full(out, 0)
+                peak = _larger(before, load(latest + row * vector))
+                shift = where(peak == -np.inf, 0, peak)
+                total = _weigh(weights, count, shift, share)
                 if first:
-                    decay = exp(before - shift)
-                    total = load(totals + row * vector) * decay
-                    _multiply(out + at[_OUT], breadth, decay)
-                for i in range(0, count, vector):
-                    weight = exp(load(weights + i) - shift) * share
-                    total += weight
-                    store(weights + i, weight * _term(gate + at[_GATE], steps[_GATE], first + i, count - i))
+                    shrinking = decay(before - shift)
+                    total += load(totals + row * vector) * shrinking
+                    _multiply(result + row * pitch, breadth, shrinking)
+                for i in range(0, 0 if is_null(gate) else count, vector):
+                    factor = _term(gate + (corners[_GATE] + row * pitches[_GATE]), steps[_GATE], first + i, count - i)
+                    store(weights + i, load(weights + i) * factor)
                 store(peaks + row * vector, peak)
                 store(totals + row * vector, total)
             panels = values + corners[_VALUES] + first * lanes(panel_wide(out))
