@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from graphops.internal_ops.epilogue import WithEpilogue
-from graphops.internal_ops.packing import filter_panels_dims
+from graphops.internal_ops.packing import filter_panels_dims, outlined
 from ops_registry import InvalidArgumentError, Operation, ops
 from ops_registry.core import Dims, Input, Inputs, Spec, TypeVariable, attr, index_type, output, port
 from ops_registry.nn.convolution import Convolution, Convolutional, InputBackprop
@@ -13,17 +13,23 @@ from ops_registry.nn.windows import ExplicitlyPadded
 
 
 class Packed(ExplicitlyPadded, Convolutional, registered=False):
-    """The base of lowered convolutions of any rank. If one has `panels` of weights, `filter` gives only their shape."""
+    """The base of lowered convolutions of any rank."""
 
     _: KW_ONLY
     data_format: str = attr()
 
 
 class PackedConvolution(Packed, Convolution, registered=False):
-    """A convolution whose filter PackFilter has packed. If it is told whether that `is_finite`, it skips zeros."""
+    """A convolution whose filter PackFilter has packed. `filter` is only its outline (see `outline_of`).
+
+    If it is told whether the filter `is_finite`, it skips the zeros of its input.
+    """
 
     panels: Input = port("T")
     is_finite: Inputs = port(np.bool_, count="skips")
+
+    def infer(self, input: Spec, filter: Spec, *derived: Spec) -> Dims:
+        return super().infer(input, outlined(filter))
 
 
 class FusedConvolution(WithEpilogue, PackedConvolution, registered=False):

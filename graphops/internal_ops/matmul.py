@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from graphops.internal_ops.epilogue import WithEpilogue
-from graphops.internal_ops.packing import panel_dims
+from graphops.internal_ops.packing import outlined, panel_dims
 from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Dims, Input, Inputs, Spec, TypeVariable, output, port
 from ops_registry.linalg.matmul import MatrixProduct
@@ -43,7 +43,7 @@ class AreFinite(Operation, registered=False):
 
 
 class PackedProduct(MatrixProduct, registered=False):
-    """A product whose right factor is read from `panels`; `b` gives only its shape.
+    """A product whose right factor is read from `panels`; `b` is only its outline (see `outline_of`).
 
     If it is told whether that `is_finite`, it skips the zeros of `a`.
     """
@@ -60,6 +60,9 @@ class PackedProduct(MatrixProduct, registered=False):
     @property
     def transposed(self) -> tuple[bool, bool]:
         return self.transpose_a, self.transpose_b
+
+    def infer(self, left: Spec, right: Spec, *derived: Spec) -> Dims:
+        return super().infer(left, outlined(right))
 
 
 class FusedProduct(WithEpilogue, PackedProduct, registered=False):

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from math import prod
 
-from ops_registry.core import Dims, shapes
+import numpy as np
+
+from ops_registry import Tensor, constant, ops
+from ops_registry.core import Array, Dims, Spec, shapes
 from ops_registry.core.sizes import less, memoized, select
 
 # What a tile costs beyond its steps, in steps
@@ -42,6 +45,26 @@ def tile_cost(runs: int, dims: Dims) -> float:
     """Return what a row of a product costs, in steps, given its panels' shape."""
     panels, steps, _, group = (size or 0 for size in dims)
     return panels * (steps + runs * _RUN_COST + (group.bit_length() - 1) * _FOLD_COST + TILE_COST)
+
+
+def unpacked(shape: Sequence[int], transposed: bool, panels: Array) -> Array:
+    """Return the matrix or the filter that was packed, without groups, into some panels."""
+    rows = panels.reshape(panels.shape[-4:-1]).swapaxes(0, 1).reshape(panels.shape[-3], -1)
+    return np.ascontiguousarray(rows[:, : shape[-2]].T if transposed else rows[:, : shape[-1]])
+
+
+def outline_of(weights: Tensor, is_read: bool = False) -> Tensor:
+    """Return what tells a node the shape of weights that it reads from panels. It has one more axis, in front.
+
+    If the shape is known it is empty, so that the weights themselves need not be kept.
+    """
+    if is_read or weights.spec.size is None:
+        return ops.ExpandDims(weights, 0).output
+    return constant(np.empty((0, *weights.spec.concrete_shape), weights.dtype))
+
+
+def outlined(outline: Spec) -> Spec:
+    return Spec(outline.dtype, outline.shape and outline.shape[1:])
 
 
 def filter_panels_dims(filter: Sequence[int], groups: int, dilation: int, width: int) -> Dims:

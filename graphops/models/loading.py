@@ -13,6 +13,7 @@ from graphops.models.model import Model
 from graphops.models.restoring import restore_by_name, run_at_start
 from graphops.models.stored import StoredModel
 from graphops.runtime.session import Session
+from graphops.runtime.state.weights import as_weight
 from ops_registry import FailedPreconditionError, Operation, Tensor
 
 
@@ -49,6 +50,8 @@ def restore(session: Session, stored: StoredModel, checkpoint: str | os.PathLike
         _restore(session, meta, own)
     if init_ops := [_node(session, name) for name in meta_graph.init_op_names(meta)]:
         run_at_start(session, init_ops, {graph[name].as_tensor(): value for name, value in stored.assets().items()})
+    first = session.initializers.state
+    first.update({name: as_weight(value) for name, value in first.values.items()})
     if stored.has_meta:
         _refuse_unrestored(session, meta_graph.local_variable_names(meta), stored.file)
         _mark_untrainable(session, meta_graph.untrainable_variables(meta))

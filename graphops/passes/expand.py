@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from graphops.internal_ops.computation import Computation, Replacement, Rule
 from graphops.internal_ops.functional_control import FunctionalControlFlow
@@ -13,6 +14,8 @@ from ops_registry.control.functional import FunctionOp
 from ops_registry.core import shapes
 from ops_registry.core.inference import infer_outputs
 from ops_registry.core.operation import as_tensors
+from ops_registry.linalg.matmul import MatrixProduct
+from ops_registry.nn.convolution import Convolution
 
 
 def values_read(op: Operation) -> Sequence[Tensor]:
@@ -51,7 +54,7 @@ def _infer_again(op: Operation) -> list[Tensor]:
     """Apply a node's shape rule to its present inputs, and return the outputs whose shapes that refines."""
     inputs = [tensor.spec for tensor in op.input_tensors]
     if isinstance(op, Check):
-        infer_outputs(op.checked, inputs)
+        infer_outputs(op.checked, op.checked_specs(inputs))
         return []
     refined = []
     for tensor, spec in zip(op.output_tensors, infer_outputs(op, inputs), strict=True):
@@ -70,6 +73,15 @@ def keep_checks(computation: Computation, replaced: Operation) -> None:
     """Add a Check, if needed, so that a run still refuses the shapes that a replaced node would have refused."""
     if not _fully_checked(replaced):
         computation.effects.append(Check(replaced))
+
+
+def outline_checked_weights(computation: Computation) -> None:
+    """Have the Checks of products and convolutions let go of their weights, which only packing then reads."""
+    for op in computation.effects:
+        is_layer = isinstance(op, Check) and op.checked.built_in and isinstance(op.checked, MatrixProduct | Convolution)
+        if is_layer and op.input_tensors[1].spec.size:
+            with computation.building(op.origin):
+                cast(Check, op).take_outline(1)
 
 
 def _fully_checked(op: Operation) -> bool:

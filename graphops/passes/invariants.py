@@ -36,7 +36,8 @@ def split_invariant(
     """Return the computation of the values that the rest needs and that depend on `sources` alone."""
     operations = computation.operations()
     invariant = invariant_tensors(operations, sources, admits).difference(sources)
-    views = {op for op in operations if _is_large_view(op, sources)}
+    given = set(sources)
+    views = {op for op in operations if _is_large_view(op, given)}
     rest = (op for op in operations if invariant.isdisjoint(op.output_tensors) or op in views)
     needed = dict.fromkeys([*(tensor for op in rest for tensor in op.input_tensors), *computation.outputs])
     outputs = [tensor for tensor in needed if tensor in invariant and not isinstance(tensor.op, ops.Const)]
@@ -49,6 +50,37 @@ def hoist_invariants(computation: Computation, sources: Collection[Tensor]) -> C
     hoisted = split_invariant(computation, sources)
     computation.inputs = [*computation.inputs, *hoisted.outputs]
     return hoisted
+
+
+def drop_unread(computation: Computation, inputs: Collection[Tensor]) -> None:
+    """Remove those of some inputs that nothing reads."""
+    read = (tensor for op in computation.operations() for tensor in op.input_tensors)
+    unread = set(inputs).difference(read, computation.outputs)
+    computation.inputs = [tensor for tensor in computation.inputs if tensor not in unread]
+
+
+def split_by_size(computation: Computation, nbytes: int) -> list[Computation]:
+    """Cut a computation into parts that share no work, and whose outputs have about so many bytes."""
+    given, operations = set(computation.inputs), computation.operations()
+    earliest: dict[Operation, int] = {}  # the first output that needs each node
+    for position, tensor in reversed(list(enumerate(computation.outputs))):
+        earliest[tensor.op] = position
+    for op in reversed(operations):
+        for source in (tensor.op for tensor in op.input_tensors if tensor not in given):
+            earliest[source] = min(earliest[op], earliest.get(source, earliest[op]))
+    reach = dict(earliest)  # the first output with which each node shares work
+    for op in operations:
+        sources = (tensor.op for tensor in op.input_tensors if tensor not in given and type(tensor.op) is not ops.Const)
+        reach[op] = min([reach[op], *map(reach.__getitem__, sources)])
+
+    parts, stop, bound, total = [], len(computation.outputs), len(computation.outputs), 0
+    for position, tensor in reversed(list(enumerate(computation.outputs))):
+        bound, total = min(bound, reach[tensor.op]), total + _nbytes([tensor])
+        if bound == position and (total >= nbytes or not position):
+            parts.append(part := Computation(computation.graph, computation.inputs, computation.outputs[position:stop]))
+            part.inputs = list({t: None for op in part.operations() for t in op.input_tensors if t in given})
+            stop, total = position, 0
+    return parts[::-1]
 
 
 def _is_large_view(op: Operation, sources: Collection[Tensor]) -> bool:
@@ -71,10 +103,8 @@ def split_first_iteration(body: Computation, fixed: Sequence[Tensor]) -> tuple[C
 
 def _inflates(op: Operation) -> bool:
     """Return whether an op, such as a large Fill, is cheaper to repeat than its result is to keep."""
+    return bool(op.input_tensors) and _nbytes(op.output_tensors) > max(_SMALL_BYTES, _MAX_GROWTH * _nbytes(op.input_tensors))
 
-    def nbytes(tensors: tuple[Tensor, ...]) -> int:
-        return sum((tensor.spec.size or 0) * tensor.dtype.itemsize for tensor in tensors)
 
-    return bool(op.input_tensors) and nbytes(op.output_tensors) > max(
-        _SMALL_BYTES, _MAX_GROWTH * nbytes(op.input_tensors)
-    )
+def _nbytes(tensors: Sequence[Tensor]) -> int:
+    return sum((tensor.spec.size or 0) * tensor.dtype.itemsize for tensor in tensors)

@@ -20,11 +20,11 @@ from graphops.passes.control_flow.lowering import lower_control_flow
 from graphops.passes.control_flow.scopes import LoweringContext, LoweringScope
 from graphops.passes.cse import eliminate_common_subexpressions
 from graphops.passes.device import DeviceDescription
-from graphops.passes.expand import expand
+from graphops.passes.expand import expand, outline_checked_weights
 from graphops.passes.explicit_state import StateUse, make_state_explicit
 from graphops.passes.in_place import InPlaceUpdates, split_in_place_updates
 from graphops.passes.indexing import gather_at_indices
-from graphops.passes.invariants import hoist_invariants, invariant_tensors
+from graphops.passes.invariants import drop_unread, hoist_invariants, invariant_tensors
 from graphops.passes.projections import hoist_projections
 from graphops.passes.row_pruning import prune_rows
 from graphops.passes.simplify import simplify
@@ -84,6 +84,7 @@ def _simplify(scope: LoweringScope) -> None:
 
 def _lower(computation: Computation, device: DeviceDescription) -> None:
     run_pass(expand, computation, device.lower)
+    run_pass(outline_checked_weights, computation)
     _clean_up(computation)
 
 
@@ -101,6 +102,7 @@ def partition(
     in `next_values`, which maps the input for each to the output that is its new value.
     """
     hoisted = run_pass(hoist_invariants, body, invariant)
+    run_pass(drop_unread, body, invariant)
     updates = run_pass(split_in_place_updates, body, next_values, device.has_kernel)
     if updates:
         _fuse(updates.computation, device, _on_tape(updates.places()))

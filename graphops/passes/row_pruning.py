@@ -41,8 +41,8 @@ def prune_rows(computation: Computation) -> None:
         if op in picks and op.input_tensors[0] in rows:
             return _copy(op, [rows[op.input_tensors[0]], *op.input_tensors[1:]])
         if op in narrowed:  # The node itself stays for those who ask for its shape, and gets no kernel.
-            cut = _cut_inputs(op, narrowed[op]) or []
-            if len(set(cut)) > 1:
+            cut = _cut_inputs(op, narrowed[op])
+            if len(cut) > 1:
                 computation.effects.append(Check(op))
             inputs = [t if t not in cut else rows[t] if t in rows else _cut(t, narrowed[op]) for t in op.input_tensors]
             rows[op.as_tensor()] = _copy(op, inputs).as_tensor()
@@ -58,10 +58,10 @@ def _narrowed(
     wanted: dict[Tensor, set[_Row | None]] = defaultdict(set, {tensor: {None} for tensor in outputs})  # None is all.
     narrowed = {}
     for op in reversed(operations):
-        row, cut = picks.get(op), list(op.input_tensors[:1])
+        row, cut = picks.get(op), set(op.input_tensors[:1])
         if not row and len(op.output_tensors) == 1 and len(rows := wanted[op.as_tensor()]) == 1:
             row = next(iter(rows))
-            cut = (row and _cut_inputs(op, row)) or []
+            cut = _cut_inputs(op, row) if row else set()
             if row and cut:
                 narrowed[op] = row
         for tensor in values_read(op):
@@ -78,15 +78,15 @@ def _picked(op: ops.StridedSlice) -> _Row | None:
     return None
 
 
-def _cut_inputs(op: Operation, row: _Row) -> list[Tensor] | None:
-    """Return the inputs of which a node needs only the same row, or None unless it works row by row."""
+def _cut_inputs(op: Operation, row: _Row) -> set[Tensor]:
+    """Return the inputs of which a node needs only the same row. There are none unless it works row by row."""
     inputs = op.input_tensors
     may_fail = op.as_tensor().dtype.kind in "iu"  # An integer division refuses a zero in any row.
     if not op.built_in or op.stateful or may_fail or any(tensor.shape is None for tensor in inputs):
-        return None
+        return set()
     if isinstance(op, Elementwise) and type(op).infer is Elementwise.infer:
-        return [tensor for tensor in inputs if tensor.spec.rank >= -row.axis and tensor.spec.dims[row.axis] != 1]
-    return [inputs[0]] if _acts_on_last_axis(op) and inputs[0] not in inputs[1:] else None
+        return {tensor for tensor in inputs if tensor.spec.rank >= -row.axis and tensor.spec.dims[row.axis] != 1}
+    return {inputs[0]}.difference(inputs[1:]) if _acts_on_last_axis(op) else set()
 
 
 def _acts_on_last_axis(op: Operation) -> bool:
@@ -94,7 +94,7 @@ def _acts_on_last_axis(op: Operation) -> bool:
         return not op.transposed[0] and op.input_tensors[1].spec.rank == 2
     if isinstance(op, Reduction):
         return op.keep_dims and op.axis.spec.has_value and op.axis.spec.integers in [(-1,), (op.input.spec.rank - 1,)]
-    return isinstance(op, ops.Softmax | ops.LogSoftmax) or (isinstance(op, UnlessFolded) and op.axis == -1)
+    return isinstance(op, ops.Softmax | ops.LogSoftmax) or (isinstance(op, UnlessFolded) and op.axis in (-1, op.x.spec.rank - 1))
 
 
 def _cut(x: Tensor, row: _Row) -> Tensor:

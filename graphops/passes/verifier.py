@@ -131,7 +131,7 @@ def _node_faults(op: Operation, before: _NodeState | None) -> Iterator[str]:
     is_refined = before and before.attrs is op.attrs and _all_agree(inputs, before.inputs)
     try:
         if isinstance(op, Check):
-            infer_outputs(op.checked, inputs)
+            infer_outputs(op.checked, op.checked_specs(inputs))
         inferred = op._output_specs() if op.built_in else [tensor.spec for tensor in op.output_tensors]
     except InvalidArgumentError as error:
         if not is_refined:  # A pass that only learns more about the inputs may uncover the user's own mistake.

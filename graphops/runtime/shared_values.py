@@ -46,10 +46,10 @@ class SharedValues:
     """Finds the values that other plans of a session still hold, by their recipes and the very arrays that went in."""
 
     def __init__(self) -> None:
-        self._entries: dict[Hashable, tuple[ref[Array], list[Array]]] = {}
+        self._entries: dict[Hashable, tuple[ref[Array], list[object]]] = {}
 
     def evaluate(
-        self, recipes: Sequence[Recipe | None], inputs: Sequence[Array], compute: Callable[[], Sequence[Array]]
+        self, recipes: Sequence[Recipe | None], inputs: Sequence[object], compute: Callable[[], Sequence[Array]]
     ) -> list[Array]:
         """Return a value for each recipe. If any is missing, `compute` gives all, and only those are kept."""
         sources = [[inputs[position] for position in recipe.inputs] if recipe else [] for recipe in recipes]

@@ -77,7 +77,7 @@ class GuardedSession(Session):
 
     def _steps(self, fetches: Any, feeds: Sequence[str]) -> Iterator[Step]:
         plan, _ = self._plan(Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds))
-        return (step for program in plan.programs.values() for step in all_steps(program.code.steps))
+        return (step for _, program in plan.programs for step in all_steps(program.code.steps))
 
     def fenced(self, array: Array) -> Fenced:
         """Return a copy of a feed, in the memory that kernels will read it from."""

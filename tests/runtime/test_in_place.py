@@ -129,7 +129,7 @@ def test_the_updates_of_an_optimiser_share_a_kernel(session):
         step(np.ones(100, np.float32))
     assert [values[-1] for values in session.run([velocity, w])] == [1.75, 0.1875]
     plan, _ = session._plan(Fetches(session.graph, updates), (gradient,))
-    assert [op.type for op in plan.programs["updates"].segments[0].operations].count("Fused") == 1
+    assert [op.type for op in dict(plan.programs)["updates"].segments[0].operations].count("Fused") == 1
 
 
 def test_a_larger_update_sees_the_new_value_of_a_smaller_once(session):

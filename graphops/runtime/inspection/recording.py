@@ -76,9 +76,10 @@ class Recording:
         device = copy(planning.device)
         device.listen, self.has_gpu = partial(_Recorder, self), device is not device.host
         self._plan = Plan(computation, replace(planning, device=device, shared=SharedValues()))
-        self.steps = {phase: list(program.code.steps) for phase, program in self._plan.programs.items()}
-        for phase, program in self._plan.programs.items():  # A program is encoded only when it first runs.
-            program.code.steps[:] = self._instrumented(self.steps[phase], None)
+        self.steps: dict[str, Steps] = {}
+        for phase, program in self._plan.programs:  # A program is encoded only when it first runs.
+            self.steps.setdefault(phase, []).extend(program.code.steps)
+            program.code.steps[:] = self._instrumented(program.code.steps, None)
 
     def run(self, arrays: Sequence[Array], state: State) -> None:
         self.watch.clear_log()

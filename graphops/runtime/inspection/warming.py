@@ -12,6 +12,6 @@ from ops_registry import GraphOpsError
 def compile_all(plan: Plan) -> list[GraphOpsError]:
     """Wait for the kernels that planning has asked for, and return the errors of the subgraphs that could never run."""
     finish_compiling()
-    steps = (step for program in plan.programs.values() for step in all_steps(program.code.steps))
+    steps = (step for _, program in plan.programs for step in all_steps(program.code.steps))
     operations = (op for step in steps if isinstance(step, Run | Host) for op in step.segment.operations)
     return [copy(op.error) for op in operations if isinstance(op, DeferredError)]

@@ -5,6 +5,8 @@ from math import prod
 from typing import Any
 
 from graphops.internal_ops.attention import Attention
+from graphops.internal_ops.convolution import PackedConvolution
+from graphops.internal_ops.packing import outlined
 from graphops.internal_ops.rows import Item
 from graphops.steps.buffers import Buffer, View
 from ops_registry import Operation, ops
@@ -43,6 +45,7 @@ def _attention(op: Attention, inputs: Sequence[Spec], output: Spec) -> int:
 
 _MULTIPLY_ADDS: dict[type[Operation], Callable[[Any, Sequence[Spec], Spec], int]] = {
     MatrixProduct: _product,
+    PackedConvolution: lambda op, inputs, output: _convolution(op, outlined(inputs[1]), output),
     Convolution: lambda op, inputs, output: _convolution(op, inputs[1], output),
     InputBackprop: lambda op, inputs, output: _convolution(op, inputs[1], inputs[2]),
     FilterBackprop: lambda op, inputs, output: _convolution(op, output, inputs[2]),

@@ -1,6 +1,5 @@
 """A Plan: all that is done once for one choice of feeds and fetches."""
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
@@ -13,14 +12,14 @@ from graphops.runtime.context import Planning, Runner
 from graphops.runtime.execution.program import Program
 from graphops.runtime.planning.building import build_program
 from graphops.runtime.planning.folding import fold_constants
+from graphops.runtime.planning.hoisting import Invariants
 from graphops.runtime.planning.overwriting import Overwriter
 from graphops.runtime.planning.ownership import drop_constants
-from graphops.runtime.shared_values import recipes_of
 from graphops.runtime.state.values import MissingValue, State
+from graphops.runtime.state.weights import unwrapped
 from ops_registry import GraphOpsError, Operation, ops
 from ops_registry.core import Array, dtypes
 from ops_registry.core.limits.deadline import holding
-from ops_registry.core.tensor import positions_of
 from ops_registry.state.variables import VariableOp
 
 _BYTES_PER_NODE = 3000  # with its steps on one tape
@@ -42,38 +41,38 @@ class Plan:
         live = {*computation.outputs, *(tensor for op in operations for tensor in op.input_tensors)}
         handles = {tensor: planning.declared(handle) for tensor, handle in use.variables.items()}
         names = {tensor: handle.variable_name for tensor, handle in handles.items() if tensor in live}
+        changing = [tensor for tensor, name in names.items() if name in use.written]
         invariant = [tensor for tensor, name in names.items() if name not in use.written]
-        body = replace(computation, inputs=[*given, *names, *use.streams])
+        body = replace(computation, inputs=[*given, *changing, *use.streams, *invariant])
 
-        self._variables, self._names = [handles[tensor] for tensor in names], list(names.values())
+        self._handles = {name: handles[tensor] for tensor, name in names.items()}
+        self._changing, self._fixed = [names[tensor] for tensor in changing], [names[tensor] for tensor in invariant]
         self._streams, self._fetched, self._updates = list(use.streams.values()), fetched, bool(use.written)
-        self._invariant, self._keep = positions_of(invariant, body.inputs), planning.device.keep
-        self._prepared: tuple[list[Array], list[Array]] | None = None
         # A TensorList or a table holds the very arrays that it was given, and so does a copy of it.
         self._keeps_inputs = any(tensor.dtype == dtypes.variant for tensor in body.outputs)
 
-        hoisted, updates = Computation(body.graph, [], []), None
+        hoisted, updates = Computation(body.graph, invariant, []), None
         if planning.optimize:
             written = dict(zip(use.written, body.outputs[fetched:], strict=True))
             next_values = {tensor: written[name] for tensor, name in names.items() if name in written}
             hoisted, updates = pipeline.partition(body, planning.device, invariant, next_values)
         self._in_place = [names[tensor] for tensor in updates.variables] if updates else []
         self._written = [name for name in use.written if name not in self._in_place]
-        self._recipes, self._shared = recipes_of(hoisted), planning.shared
-        self._hoisted = build_program(hoisted, planning) if hoisted.outputs else None
+        wanted = body.inputs[len(given) + len(changing) + len(use.streams) :]
+        self._invariants = Invariants(hoisted, wanted, planning) if wanted else None
         self._overwriter = Overwriter(updates, self._in_place, planning) if updates else None
         build: Callable[..., Program] = planning.build or build_program
         self.body = build(body, planning, private=len(body.outputs), fetched=fetched)
 
         self.nbytes = _weight(computation, operations, hoisted)
-        self._is_pure = not (use.variables or use.streams or self._hoisted or self._keeps_inputs)
+        self._is_pure = not (use.variables or use.streams or self._invariants or self._keeps_inputs)
         drop_constants(computation.graph)
 
     @property
-    def programs(self) -> dict[str, Program]:
+    def programs(self) -> list[tuple[str, Program]]:
         """Those of the "hoisted" invariants, the "body" and the in-place "updates", in the order they run."""
-        phases = {"hoisted": self._hoisted, "body": self.body, "updates": self._overwriter and self._overwriter.program}
-        return {phase: program for phase, program in phases.items() if program}
+        hoisted = [("hoisted", program) for program in self._invariants.programs] if self._invariants else []
+        return [*hoisted, ("body", self.body), *([("updates", self._overwriter.program)] if self._overwriter else [])]
 
     @property
     def run(self) -> Runner:
@@ -114,7 +113,7 @@ class Plan:
         for name, value in zip(self._written, new, strict=False):
             if not isinstance(value, MissingValue):
                 replacements[name] = value
-            elif name not in self._names or value is not old[self._names.index(name)]:
+            elif name not in self._changing or value is not old[self._changing.index(name)]:
                 raise value.error()
         return replacements
 
@@ -122,22 +121,14 @@ class Plan:
         if self._keeps_inputs:
             arrays = [array.copy() for array in arrays]
         try:
-            inputs = [*arrays, *map(values.__getitem__, self._names)]
+            fixed = list(map(values.__getitem__, self._fixed))
+            inputs = [*arrays, *map(unwrapped, map(values.__getitem__, self._changing))] if self._changing else [*arrays]
         except KeyError:
             with holding(state.lock):
-                inputs = [*arrays, *(self._first_value(handle, state) for handle in self._variables)]
+                values = {name: self._first_value(handle, state) for name, handle in self._handles.items()}
+            return self._body_inputs(arrays, state, values)
         inputs += map(state.stream, self._streams)
-        if self._hoisted:
-            invariant, prepared = list(map(inputs.__getitem__, self._invariant)), self._prepared
-            if prepared is None or not all(map(operator.is_, prepared[0], invariant)):
-                prepared = self._prepared = invariant, self._prepare(self._hoisted, invariant, state)
-            inputs += prepared[1]
-        return inputs
-
-    def _prepare(self, hoisted: Program, invariant: list[Array], state: State) -> list[Array]:
-        return self._shared.evaluate(
-            self._recipes, invariant, lambda: list(map(self._keep, hoisted.run(invariant, state)))
-        )
+        return inputs + self._invariants.of(fixed, state) if self._invariants else inputs
 
     def _first_value(self, handle: VariableOp, state: State) -> Array:
         """A variable that has no value may be read only in a branch that is not taken, or be asked if it has one."""

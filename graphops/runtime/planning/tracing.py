@@ -84,8 +84,8 @@ class TapeSegment(Nodes):
 
     def _write_node(self, writer: Writer, buffers: dict[Tensor, Buffer], op: Operation) -> None:
         writer.origin, inputs = op.origin, [buffers[tensor] for tensor in op.input_tensors]
-        rule = op.checked if isinstance(op, Check) else op
-        specs = infer_outputs(rule, inputs if rule.built_in else list(map(_pinned, inputs)))
+        rule, given = (op.checked, op.checked_specs(inputs)) if isinstance(op, Check) else (op, inputs)
+        specs = infer_outputs(rule, given if rule.built_in else list(map(_pinned, inputs)))
         if rule is not op:
             return
         if self._places[op] is Placement.BINDING:

@@ -12,7 +12,7 @@ from graphops.cpu.target import TILE_ROWS, Target
 from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.epilogue import WithEpilogue
 from graphops.internal_ops.matmul import PackedProduct, PackPanels, UnpackedProduct
-from graphops.internal_ops.packing import panel_dims
+from graphops.internal_ops.packing import outline_of, outlined, panel_dims
 from graphops.passes.half_precision import in_single_precision
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.views.movement import contiguous, copy_across
@@ -38,7 +38,7 @@ def pack_right_factor(op: MatrixProduct, target: Target) -> Replacement:
             return UnpackedProduct(a, b)
         panels = PackPanels(b, transposed=transpose_b, width=target.panel_width(b.dtype)).panels
         is_finite = skipping_guards(a, panels, target) if len(b.shape or ()) == 2 else []
-        return PackedProduct(a, b, panels, is_finite, transpose_a=transpose_a, transpose_b=transpose_b)
+        return PackedProduct(a, outline_of(b), panels, is_finite, transpose_a=transpose_a, transpose_b=transpose_b)
 
     return in_single_precision(op, build)
 
@@ -102,7 +102,7 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
     ) -> None:
         left = _row_major(tape, a, op.transpose_a)
         batch, rows, depth = product.shape[:-2], product.shape[-2], left.shape[-1]
-        if b.rank == 2:  # One right factor for all: the stack is one tall matrix.
+        if outlined(b).rank == 2:  # One right factor for all: the stack is one tall matrix.
             rows, stack = prod(batch) * rows, ONE_MATRIX
         else:
             stack = Stack(prod(batch), _batch_layout(batch, (left.view(), 2), (panels.view(), 4), (product.view(), 2)))

@@ -28,7 +28,7 @@ from graphops.internal_ops.convolution import (
     WinogradConvolution,
 )
 from graphops.internal_ops.matmul import PackPanels
-from graphops.internal_ops.packing import filter_panels_dims, taps_in_a_run
+from graphops.internal_ops.packing import filter_panels_dims, outline_of, outlined, taps_in_a_run
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer, View, layout_table
 from graphops.steps.views.movement import contiguous, zeros
@@ -71,7 +71,7 @@ def pack_filter(op: Convolution, target: Target) -> Replacement:
     dilation, width = op.spatial("dilations")[-1], target.panel_width(op.filter.dtype)
     panels = PackFilter(op.filter, groups=groups, dilation=dilation, width=width).panels
     is_finite = skipping_guards(op.input, panels, target) if channels else []
-    return PackedConvolution(op.input, op.filter, panels, is_finite, **_packed_settings(op))
+    return PackedConvolution(op.input, outline_of(op.filter, is_read=not channels), panels, is_finite, **_packed_settings(op))
 
 
 @lowers(ops.Conv2DBackpropInput, ops.Conv3DBackpropInputV2)
@@ -120,9 +120,9 @@ def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation
     return LeftFactor(View(images, view.shape[:outer], view.strides[:outer]), runs[::taps], taps * depth)
 
 
-def _direct_convolution(op: Convolution, target: Target, skips: bool) -> Bind:
+def _direct_convolution(op: Convolution, weights: Spec, target: Target, skips: bool) -> Bind:
     """Return a direct convolution of channels-last images. It packs the filter itself if no panels fit."""
-    multiply, pad = Multiplier(target, op.output.dtype, skips), padder(op, op.filter, target)
+    multiply, pad = Multiplier(target, op.output.dtype, skips), padder(op, weights, target)
     dilation, width = op.spatial("dilations")[-1], target.panel_width(op.output.dtype)
     packer = load_kernel(target, "linalg.gemm.pack", T=op.output.dtype)
 
@@ -148,12 +148,12 @@ def _direct_convolution(op: Convolution, target: Target, skips: bool) -> Bind:
 
 @binds(PackedConvolution)
 def convolution(op: PackedConvolution, target: Target) -> Bind:
-    convolve = _direct_convolution(op, target, bool(op.is_finite))
+    convolve = _direct_convolution(op, outlined(op.filter.spec), target, bool(op.is_finite))
 
     def bind(
         tape: TapeWriter,
         input: Buffer,
-        filter: Buffer,
+        outline: Buffer,
         panels: Buffer,
         is_finite: list[Buffer],
         out: Buffer,
@@ -162,6 +162,7 @@ def convolution(op: PackedConvolution, target: Target) -> Bind:
         if out.count:
             images = contiguous(tape, channels_last(op, input))
             result = tape.allocate(out.dtype, channels_last(op, out).shape)
+            filter = Buffer(outline.dtype, outline.shape[1:], block=outline.block, offset=outline.offset)
             convolve(tape, images, filter, panels, is_finite, result, epilogue)
             deliver(tape, op, result, out)
 
@@ -171,7 +172,7 @@ def convolution(op: PackedConvolution, target: Target) -> Bind:
 @binds(WinogradConvolution)
 def winograd_convolution(op: WinogradConvolution, target: Target) -> Bind:
     """A filter that is not a constant may change between calls, so then the tape holds both ways."""
-    winograd, convolve = WinogradKernels(target, op.output.dtype), _direct_convolution(op, target, False)
+    winograd, convolve = WinogradKernels(target, op.output.dtype), _direct_convolution(op, op.filter.spec, target, False)
 
     def bind(
         tape: TapeWriter,

@@ -9,7 +9,7 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.windows import extent, overhangs
-from ops_registry import Tensor
+from ops_registry.core import Spec
 from ops_registry.nn.windows import Window, Windowed
 
 _UNIT_AXIS = Window(size=1, places=1, length=1, stride=1, dilation=1, before=0)
@@ -28,9 +28,9 @@ def _table(windows: Sequence[Window]) -> list[int]:
     return [word for window in (*[_UNIT_AXIS] * (3 - len(windows)), *windows) for word in window]
 
 
-def padder(op: Windowed, filter: Tensor, target: Target) -> Pad:
+def padder(op: Windowed, filter: Spec, target: Target) -> Pad:
     """Return a function that zero-pads images if they need it, and returns them with the windows over the result."""
-    is_pointwise = filter.spec.shape is not None and set(filter.spec.shape[:-2]) == {1}
+    is_pointwise = filter.shape is not None and set(filter.shape[:-2]) == {1}
     never_pads = op.padding == "VALID" or (op.padding == "SAME" and is_pointwise)
     kernel = None if never_pads else load_kernel(target, "nn.margins.pad", T=filter.dtype)
 
