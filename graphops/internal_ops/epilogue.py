@@ -10,11 +10,14 @@ from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Dims, Inputs, Spec, attr, port, shapes
 from ops_registry.core.definition.fields import StringsAttr
 
+LINEAR = "Linear"
+
 
 class WithEpilogue(Operation, registered=False):
     """Adds a bias and a residual, if it has them, to the result of its other base class, and applies an activation.
 
     The bias has an element for each column. The residual has the result's rank, and broadcasts with it.
+    The activation is the formula `curve`, a clamp, or a `slope` below zero.
     Before them may come the work of an UnlessFolded, which has `is_folded`, `operands` and `channel_steps`.
     """
 
@@ -24,6 +27,7 @@ class WithEpilogue(Operation, registered=False):
     operands: Inputs = port("T", count="guards")
     _: KW_ONLY
     channel_steps: StringsAttr = attr()
+    curve: str
     slope: float
     low: float
     high: float
@@ -46,3 +50,8 @@ class WithEpilogue(Operation, registered=False):
             with suppress(InvalidArgumentError):  # Binding reports it.
                 return shapes.broadcast("the residual", dims, residual.dims)
         return dims
+
+
+def curve_of(op: Operation) -> str:
+    """Return the formula that a node's kernel must be compiled with."""
+    return op.curve if isinstance(op, WithEpilogue) else LINEAR

@@ -103,7 +103,9 @@ def split_first_iteration(body: Computation, fixed: Sequence[Tensor]) -> tuple[C
 
 def _inflates(op: Operation) -> bool:
     """Return whether an op, such as a large Fill, is cheaper to repeat than its result is to keep."""
-    return bool(op.input_tensors) and _nbytes(op.output_tensors) > max(_SMALL_BYTES, _MAX_GROWTH * _nbytes(op.input_tensors))
+    return bool(op.input_tensors) and _nbytes(op.output_tensors) > max(
+        _SMALL_BYTES, _MAX_GROWTH * _nbytes(op.input_tensors)
+    )
 
 
 def _nbytes(tensors: Sequence[Tensor]) -> int:

@@ -94,7 +94,9 @@ def _acts_on_last_axis(op: Operation) -> bool:
         return not op.transposed[0] and op.input_tensors[1].spec.rank == 2
     if isinstance(op, Reduction):
         return op.keep_dims and op.axis.spec.has_value and op.axis.spec.integers in [(-1,), (op.input.spec.rank - 1,)]
-    return isinstance(op, ops.Softmax | ops.LogSoftmax) or (isinstance(op, UnlessFolded) and op.axis in (-1, op.x.spec.rank - 1))
+    return isinstance(op, ops.Softmax | ops.LogSoftmax) or (
+        isinstance(op, UnlessFolded) and op.axis in (-1, op.x.spec.rank - 1)
+    )
 
 
 def _cut(x: Tensor, row: _Row) -> Tensor:

@@ -1,6 +1,8 @@
 """The activations of neural networks. Each is within 4 units in the last place."""
 
-from graphops.kernels import exponentials
+import math
+
+from graphops.kernels import error_function, exponentials
 from graphops.kernels.arguments import Vector
 from graphops.kernels.formulas.table import formula
 from graphops.kernels.lanewise import where
@@ -46,3 +48,36 @@ def softplus(x: Vector) -> Vector:
 @formula("Softsign", on=FLOATS)
 def softsign(x: Vector) -> Vector:
     return x / (1.0 + abs(x))
+
+
+# The curves of an epilogue. Each is computed as graphs spell it, so it has their error.
+
+
+@formula("Linear", on=FLOATS)
+def linear(x: Vector) -> Vector:
+    return x
+
+
+@formula("Silu", on=FLOATS)
+def silu(x: Vector) -> Vector:
+    return x * exponentials.sigmoid(x)
+
+
+@formula("HardSwish", on=FLOATS)
+def hard_swish(x: Vector) -> Vector:
+    return x * (relu6(x + 3.0) * (1 / 6))
+
+
+@formula("Gelu", on=FLOATS)
+def gelu(x: Vector) -> Vector:
+    return 0.5 * x * error_function.erfc(x * -math.sqrt(0.5))
+
+
+@formula("GeluByErf", on=FLOATS)
+def gelu_by_erf(x: Vector) -> Vector:
+    return 0.5 * x * (1.0 + error_function.erf(x * math.sqrt(0.5)))
+
+
+@formula("GeluByTanh", on=FLOATS)
+def gelu_by_tanh(x: Vector) -> Vector:
+    return 0.5 * x * (1.0 + exponentials.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))))

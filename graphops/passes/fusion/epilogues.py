@@ -5,9 +5,12 @@ The fused node takes the place of the product, so any reshapes between them stay
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf
+
+import numpy as np
 
 from graphops.internal_ops.channels import UnlessFolded
 from graphops.internal_ops.computation import Computation
@@ -20,8 +23,11 @@ from graphops.internal_ops.convolution import (
     PlanarConvolution,
     WinogradConvolution,
 )
+from graphops.internal_ops.epilogue import LINEAR
 from graphops.internal_ops.matmul import FusedProduct, PackedProduct
 from graphops.internal_ops.shape_check import Check
+from graphops.passes.fusion.gated_activations import find_gated_activation
+from graphops.passes.simplify.thresholds import thresholded_tensors
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import Reshaping, ShapeQuery
 from ops_registry.core.scope import Scope, entered
@@ -34,7 +40,7 @@ _FUSED: dict[type[Operation], type[Operation]] = {
     WinogradConvolution: FusedWinograd,
     ops.DepthwiseConv2dNative: FusedDepthwise,
 }
-_NO_ACTIVATION = {"slope": 1.0, "low": -inf, "high": inf}
+_NO_ACTIVATION = {"curve": LINEAR, "slope": 1.0, "low": -inf, "high": inf}
 _CLAMPS: dict[type[Operation], dict[str, float]] = {ops.Relu: {"low": 0.0}, ops.Relu6: {"low": 0.0, "high": 6.0}}
 
 
@@ -43,6 +49,7 @@ class _Uses:
 
     def __init__(self, computation: Computation, operations: Sequence[Operation], free: Collection[Operation]) -> None:
         self.free, self._fetched, self._given = set(free), set(computation.outputs), set(computation.inputs)
+        self._operations = operations
         self.of_shape: dict[Tensor, list[Operation]] = defaultdict(list)
         self._of_value: dict[Tensor, list[Operation]] = defaultdict(list)
         for op in operations:
@@ -53,6 +60,10 @@ class _Uses:
         """Return the nodes that read a tensor's value, if it is theirs alone and they are all free."""
         readers = self._of_value[tensor]
         return readers if tensor not in self._fetched and self.free.issuperset(readers) else []
+
+    @cached_property
+    def thresholded(self) -> set[Tensor]:
+        return thresholded_tensors(self._operations)
 
     def is_computed(self, tensor: Tensor) -> bool:
         return tensor not in self._given and not isinstance(tensor.op, ops.Const)
@@ -69,7 +80,7 @@ class _Chain:
     bias: Tensor | None = None
     residual: Tensor | None = None
     adder: Operation | None = None
-    activation: dict[str, float] = field(default_factory=dict)
+    activation: Mapping[str, object] = field(default_factory=dict)
 
     def take(self, op: Operation) -> None:
         self.absorbed[op] = self.tensors[-1]
@@ -117,6 +128,7 @@ def _follow(head: Operation, uses: _Uses) -> _Chain:
         else:
             return chain
     _take_leaky_relu(chain, uses)
+    _take_gated_activation(chain, uses)
     return chain
 
 
@@ -167,6 +179,17 @@ def _take_leaky_relu(chain: _Chain, uses: _Uses) -> None:
     if is_private and choice.input_tensors == (test.as_tensor(), x, scaling.as_tensor()):
         chain.activation = {"slope": slope}
         chain.take(choice)
+
+
+def _take_gated_activation(chain: _Chain, uses: _Uses) -> None:
+    """Its constants are matched as closely as float32 holds them, and its products may be rounded in another order."""
+    x = chain.tensors[-1]
+    if x.dtype == np.float32 and not chain.activation and (found := find_gated_activation(x, uses.readers)):
+        curve, nodes = found
+        if nodes[-1].as_tensor() not in uses.thresholded:
+            chain.activation = {"curve": curve}
+            for op in nodes:
+                chain.take(op)
 
 
 def _scalar(tensor: Tensor) -> float | None:

@@ -13,6 +13,7 @@ from graphops.internal_ops.shape_check import Check
 from graphops.passes.simplify import (
     arithmetic,
     attention,
+    channels_last,
     convolutions,
     dropout,
     layers,
@@ -27,6 +28,8 @@ from ops_registry.array.shaping import Reshaping
 from ops_registry.core.operation import as_tensors
 from ops_registry.linalg.matmul import MatrixProduct
 from ops_registry.math.elementwise import Elementwise
+from ops_registry.nn.convolution import Convolution
+from ops_registry.nn.pooling import Pool
 
 _Rule: TypeAlias = Callable[[Any, Context], Replacement]
 
@@ -42,6 +45,10 @@ _RULES: list[tuple[_Rule, list[type[Operation]]]] = [
     (arithmetic.drop_idle_broadcast, [Elementwise]),
     (arithmetic.drop_tiny_shift, [ops.Softmax]),
     (dropout.drop_idle_dropout, [ops.Mul]),
+    (channels_last.move_channels_last, [Convolution, Pool]),
+    (channels_last.sink_through_padding, [ops.PadV2]),
+    (channels_last.sink_through_concatenation, [ops.ConcatV2]),
+    (channels_last.sink_through_reduction, [ops.Max, ops.Mean, ops.Sum]),
     (convolutions.respell_depthwise, [ops.Conv2D]),
     (convolutions.absorb_padding, [ops.Conv2D, ops.DepthwiseConv2dNative]),
     (convolutions.absorb_blocks, [ops.BatchToSpaceND]),

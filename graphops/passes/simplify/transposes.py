@@ -8,6 +8,9 @@ from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Operand, dtypes
 from ops_registry.linalg.matmul import MatrixProduct
 
+CHANNELS_FIRST = (0, 3, 1, 2), (0, 4, 1, 2, 3)
+"""The orders that move the channels of images to the front."""
+
 
 def order_of(tensor: Tensor) -> tuple[int, ...] | None:
     """Return the axes that a Transpose gave this tensor, if it is sure to accept its input."""
@@ -26,25 +29,30 @@ def compose_transposes(op: ops.Transpose, context: Context) -> Replacement:
     if order is None:
         return None
     if earlier:
-        return _transposed(source_of(op.x), [earlier[axis] for axis in order])
+        return transposed(source_of(op.x), [earlier[axis] for axis in order])
     return op.x if list(order) == sorted(order) else None
 
 
 def sink_transposes(op: Operation, context: Context) -> Replacement:
-    """`f(transpose(x))` is `transpose(f(x))` for an elementwise op whose varying inputs are all transposed alike."""
-    changing = [tensor for tensor in op.input_tensors if not context.is_invariant(tensor)]
-    order = order_of(changing[0]) if changing else None
-    result = op.as_tensor()
-    if not order or len(result.shape or ()) != len(order) or result.dtype.itemsize > changing[0].dtype.itemsize:
+    """`f(transpose(x))` is `transpose(f(x))` for an elementwise op whose varying inputs are all transposed alike.
+
+    Where others read such an input too, that takes one more transposition, unless it sinks through them as well. It
+    does in a channels-first network.
+    """
+    changing = dict.fromkeys(tensor for tensor in op.input_tensors if not context.is_invariant(tensor))
+    if not changing or not (order := order_of(first := next(iter(changing)))):
         return None
-    if not all(order_of(tensor) == order and context.is_private(tensor) for tensor in changing):
+    result = op.as_tensor()
+    if len(result.shape or ()) != len(order) or result.dtype.itemsize > first.dtype.itemsize:
+        return None
+    if not all(order_of(t) == order and (order in CHANNELS_FIRST or context.is_private(t)) for t in changing):
         return None
     if any(t.spec.size is None for t in op.input_tensors if t not in changing):
         return None
     inputs = [source_of(t) if t in changing else _untransposed(t, order) for t in op.input_tensors]
     early = op.copy(op.graph, op.graph.unique_name(op.type), inputs, ())
     late = ops.Transpose(early, order)
-    late.origin = changing[0].op.origin
+    late.origin = first.op.origin
     return late
 
 
@@ -63,7 +71,7 @@ def _swaps_last_axes(tensor: Tensor) -> bool:
     return order == (*range(len(order) - 2), len(order) - 1, len(order) - 2)
 
 
-def _transposed(x: Tensor, order: list[int]) -> Operand:
+def transposed(x: Tensor, order: list[int]) -> Operand:
     return x if order == sorted(order) else ops.Transpose(x, order)
 
 

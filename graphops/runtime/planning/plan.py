@@ -122,7 +122,9 @@ class Plan:
             arrays = [array.copy() for array in arrays]
         try:
             fixed = list(map(values.__getitem__, self._fixed))
-            inputs = [*arrays, *map(unwrapped, map(values.__getitem__, self._changing))] if self._changing else [*arrays]
+            inputs = (
+                [*arrays, *map(unwrapped, map(values.__getitem__, self._changing))] if self._changing else [*arrays]
+            )
         except KeyError:
             with holding(state.lock):
                 values = {name: self._first_value(handle, state) for name, handle in self._handles.items()}

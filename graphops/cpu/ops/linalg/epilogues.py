@@ -12,7 +12,7 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops import channels
 from graphops.internal_ops.channels import CHANNEL_STEPS, FoldSteps, UnlessFolded
-from graphops.internal_ops.epilogue import WithEpilogue
+from graphops.internal_ops.epilogue import LINEAR, WithEpilogue
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import contiguous
 from ops_registry import Operation
@@ -30,8 +30,8 @@ def _step_table(steps: Sequence[str]) -> list[int]:
 class Finisher:
     """Applies an epilogue in a pass of its own, after the steps of an UnlessFolded if it is given their operands."""
 
-    def __init__(self, target: Target, dtype: DType, steps: Sequence[str] = ()) -> None:
-        self._kernel = load_kernel(target, "linalg.channels.finish_rows", T=dtype)
+    def __init__(self, target: Target, dtype: DType, curve: str = LINEAR, steps: Sequence[str] = ()) -> None:
+        self._kernel = load_kernel(target, "linalg.channels.finish_rows", T=dtype, curve=curve)
         self._steps = steps
 
     def __call__(
@@ -47,8 +47,8 @@ def with_epilogue(op: Operation, target: Target, bind: Bind) -> Bind:
     """Return the Bind of an op that may be WithEpilogue, given one that takes an Epilogue after the output."""
     if not isinstance(op, WithEpilogue):
         return lambda *arguments: bind(*arguments, Epilogue())
-    dtype, activation = op.as_tensor().dtype, (op.slope, op.low, op.high)
-    finish = Finisher(target, dtype, op.channel_steps) if op.residual or op.operands else None
+    dtype, activation = op.as_tensor().dtype, (op.curve != LINEAR, op.slope, op.low, op.high)
+    finish = Finisher(target, dtype, op.curve, op.channel_steps) if op.residual or op.operands else None
 
     def bind_fused(tape: TapeWriter, *arguments: Any) -> None:
         *factors, biases, residuals, is_folded, operands, out = arguments
@@ -102,7 +102,7 @@ def fold_steps(op: FoldSteps, target: Target) -> Bind:
 @binds(UnlessFolded)
 def unless_folded(op: UnlessFolded, target: Target) -> Bind:
     """Apply the scales and shifts that could not be folded, after a product that has no epilogue."""
-    finish = Finisher(target, op.x.dtype, op.steps)
+    finish = Finisher(target, op.x.dtype, steps=op.steps)
 
     def bind(tape: TapeWriter, x: Buffer, is_folded: Buffer, operands: Buffer, out: Buffer) -> None:
         if is_folded.array:

@@ -10,7 +10,7 @@ from graphops.cpu.ops.linalg.skipping import skipping_guards
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import TILE_ROWS, Target
 from graphops.internal_ops.computation import Replacement
-from graphops.internal_ops.epilogue import WithEpilogue
+from graphops.internal_ops.epilogue import WithEpilogue, curve_of
 from graphops.internal_ops.matmul import PackedProduct, PackPanels, UnpackedProduct
 from graphops.internal_ops.packing import outline_of, outlined, panel_dims
 from graphops.passes.half_precision import in_single_precision
@@ -86,10 +86,10 @@ def pack(op: PackPanels, target: Target) -> Bind:
 
 @binds(PackedProduct)
 def packed_product(op: PackedProduct, target: Target) -> Bind:
-    multiply = Multiplier(target, op.a.dtype, bool(op.is_finite))
+    multiply = Multiplier(target, op.a.dtype, curve_of(op), bool(op.is_finite))
     known_depth = op.b.shape[-1 if op.transpose_b else -2] if op.b.shape else None
     may_take_passes = known_depth is None or known_depth >= 2 * _BLOCK_DEPTH
-    finish = Finisher(target, op.a.dtype) if isinstance(op, WithEpilogue) and may_take_passes else None
+    finish = Finisher(target, op.a.dtype, op.curve) if isinstance(op, WithEpilogue) and may_take_passes else None
 
     def bind(
         tape: TapeWriter,

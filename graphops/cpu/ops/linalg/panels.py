@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import BUNDLE_VECTORS, MOST_BLOCK_ROWS, TILE_ROWS, Target
+from graphops.internal_ops.epilogue import LINEAR
 from graphops.internal_ops.packing import TILE_COST
 from graphops.steps.buffers import Buffer, View, layout_table
 from ops_registry.core.dtypes import DType
@@ -22,17 +23,18 @@ _READING_ROWS = 2  # Reading a panel takes as long as multiplying this many rows
 
 
 class Epilogue(NamedTuple):
-    """What a kernel adds to its sums, and the activation that it then applies: a `slope`, or a clamp."""
+    """What a kernel adds to its sums, and the activation that it then applies: its curve, a `slope`, or a clamp."""
 
     bias: Buffer | None = None
     residual: Buffer | None = None
+    is_curved: bool = False
     slope: float = 1.0
     low: float = -inf
     high: float = inf
 
     def without_residual(self) -> dict[str, Any]:
         """Return the arguments of a kernel that takes no residual, and so is never given one."""
-        return {"bias": self.bias, "slope": self.slope, "low": self.low, "high": self.high}
+        return {name: value for name, value in self._asdict().items() if name != "residual"}
 
 
 class LeftFactor(NamedTuple):
@@ -79,8 +81,10 @@ def call_pack(tape: TapeWriter, kernel: Kernel, matrices: View, runs: int, panel
 class Multiplier:
     """Adds the steps that multiply rows by panels. If it `skips` zeros, it must be told whether they are finite."""
 
-    def __init__(self, target: Target, dtype: DType, skips: bool = False) -> None:
-        self._kernel = load_kernel(target, "linalg.skipping.multiply" if skips else "linalg.gemm.multiply", T=dtype)
+    def __init__(self, target: Target, dtype: DType, curve: str = LINEAR, skips: bool = False) -> None:
+        self._kernel = load_kernel(
+            target, "linalg.skipping.multiply" if skips else "linalg.gemm.multiply", T=dtype, curve=curve
+        )
         self._bundle = BUNDLE_VECTORS // target.panel_vectors if skips else 1
 
     def __call__(

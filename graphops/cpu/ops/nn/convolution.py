@@ -27,6 +27,7 @@ from graphops.internal_ops.convolution import (
     PlanarConvolution,
     WinogradConvolution,
 )
+from graphops.internal_ops.epilogue import curve_of
 from graphops.internal_ops.matmul import PackPanels
 from graphops.internal_ops.packing import filter_panels_dims, outline_of, outlined, taps_in_a_run
 from graphops.passes.half_precision import widen_halves
@@ -71,7 +72,9 @@ def pack_filter(op: Convolution, target: Target) -> Replacement:
     dilation, width = op.spatial("dilations")[-1], target.panel_width(op.filter.dtype)
     panels = PackFilter(op.filter, groups=groups, dilation=dilation, width=width).panels
     is_finite = skipping_guards(op.input, panels, target) if channels else []
-    return PackedConvolution(op.input, outline_of(op.filter, is_read=not channels), panels, is_finite, **_packed_settings(op))
+    return PackedConvolution(
+        op.input, outline_of(op.filter, is_read=not channels), panels, is_finite, **_packed_settings(op)
+    )
 
 
 @lowers(ops.Conv2DBackpropInput, ops.Conv3DBackpropInputV2)
@@ -122,7 +125,7 @@ def _patches(images: Buffer, windows: Sequence[Window], filter: Buffer, dilation
 
 def _direct_convolution(op: Convolution, weights: Spec, target: Target, skips: bool) -> Bind:
     """Return a direct convolution of channels-last images. It packs the filter itself if no panels fit."""
-    multiply, pad = Multiplier(target, op.output.dtype, skips), padder(op, weights, target)
+    multiply, pad = Multiplier(target, op.output.dtype, curve_of(op), skips), padder(op, weights, target)
     dilation, width = op.spatial("dilations")[-1], target.panel_width(op.output.dtype)
     packer = load_kernel(target, "linalg.gemm.pack", T=op.output.dtype)
 
@@ -172,7 +175,10 @@ def convolution(op: PackedConvolution, target: Target) -> Bind:
 @binds(WinogradConvolution)
 def winograd_convolution(op: WinogradConvolution, target: Target) -> Bind:
     """A filter that is not a constant may change between calls, so then the tape holds both ways."""
-    winograd, convolve = WinogradKernels(target, op.output.dtype), _direct_convolution(op, op.filter.spec, target, False)
+    winograd, convolve = (
+        WinogradKernels(target, op.output.dtype, curve_of(op)),
+        _direct_convolution(op, op.filter.spec, target, False),
+    )
 
     def bind(
         tape: TapeWriter,

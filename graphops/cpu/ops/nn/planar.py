@@ -11,6 +11,7 @@ from graphops.cpu.ops.linalg.panels import Epilogue
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.convolution import PlanarConvolution
+from graphops.internal_ops.epilogue import curve_of
 from graphops.internal_ops.packing import filter_panels_dims, tile_cost
 from graphops.steps.buffers import Buffer, View
 from graphops.steps.views.movement import copy_across, zeros
@@ -48,7 +49,7 @@ def suits_planes(op: Convolution, target: Target) -> bool:
 @binds(PlanarConvolution)
 def planar_convolution(op: PlanarConvolution, target: Target) -> Bind:
     dtype = op.output.dtype
-    kernel, width = load_kernel(target, "nn.planar.convolve", T=dtype), target.panel_width(dtype)
+    kernel, width = load_kernel(target, "nn.planar.convolve", T=dtype, curve=curve_of(op)), target.panel_width(dtype)
 
     def bind(tape: TapeWriter, input: Buffer, filter: Buffer, out: Buffer, epilogue: Epilogue) -> None:
         if not out.count:

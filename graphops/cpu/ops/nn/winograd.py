@@ -76,9 +76,9 @@ class TransformedFilter(NamedTuple):
 
 
 class WinogradKernels:
-    def __init__(self, target: Target, dtype: DType) -> None:
+    def __init__(self, target: Target, dtype: DType, curve: str) -> None:
         self._measure = load_kernel(target, "nn.winograd_guards.pixel_norms", T=dtype)
-        self._convolve = load_kernel(target, "nn.winograd.convolve", T=dtype)
+        self._convolve = load_kernel(target, "nn.winograd.convolve", T=dtype, curve=curve)
 
     def call(
         self,

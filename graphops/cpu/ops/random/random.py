@@ -16,7 +16,7 @@ from ops_registry.random.seeded import Scrambled
 
 # For each draw: its kernel, and the nanoseconds that a number takes
 _KERNELS: dict[type[Floats], tuple[str, int]] = {
-    UniformFloats: ("random.random.uniform", 4),
+    UniformFloats: ("random.random.uniform", 1),
     NormalFloats: ("random.random.normal", 30),
     TruncatedFloats: ("random.random.truncated_normal", 150),
 }

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.dialect import Pointer, T, Table, Vector, independent, inline, is_null, lanes, load, store
+from graphops.cpu.dialect import Formula, Pointer, T, Table, Vector, independent, inline, is_null, lanes, load, store
 from graphops.cpu.ops.linalg.kernels.epilogue import activate
 
 _ADD, _MULTIPLY = range(2)  # and then dividing, as in CHANNEL_STEPS
@@ -81,6 +81,8 @@ def finish_rows(
     operands: Pointer[T],
     bias: Pointer[T],
     residual: Pointer[T],
+    curve: Formula,
+    is_curved: bool,
     slope: float,
     low: float,
     high: float,
@@ -96,5 +98,5 @@ def finish_rows(
                 x += load(bias + column, count)
             if not is_null(residual):
                 x += load(residual + at, count)
-            store(out + at, activate(x, slope, low, high), count)
+            store(out + at, activate(x, curve, is_curved, slope, low, high), count)
     return DONE

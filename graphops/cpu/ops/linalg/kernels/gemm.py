@@ -4,6 +4,7 @@ from typing import Any
 
 from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.dialect import (
+    Formula,
     Pointer,
     T,
     Table,
@@ -104,7 +105,7 @@ def multiply_block(
     rest: tuple[Any, ...],
 ) -> None:
     """Multiply listed rows by a panel, tile by tile. `at` and `rest` are the arguments of the first row's `finish`."""
-    out, count, biases, residual, (slope, low, high) = rest
+    out, count, biases, residual, (curve, is_curved, slope, low, high) = rest
     width, row = lanes(totals), 0
     while row < rows:
         height, o = tile_height(rows - row), offsets + row
@@ -115,9 +116,17 @@ def multiply_block(
         if height < TILE_ROWS or slope != 1 or (count < width and (count != width // 2 or not is_null(residual))):
             _finish_tile(totals, height, at, stride, rest)
         elif count < width:  # With constants, LLVM drops the tests for each row.
-            _finish_tile(totals, TILE_ROWS, at, stride, (out, width // 2, biases, null(residual), (1.0, low, high)))
+            _finish_tile(
+                totals,
+                TILE_ROWS,
+                at,
+                stride,
+                (out, width // 2, biases, null(residual), (curve, is_curved, 1.0, low, high)),
+            )
         else:
-            _finish_tile(totals, TILE_ROWS, at, stride, (out, width, biases, residual, (1.0, low, high)))
+            _finish_tile(
+                totals, TILE_ROWS, at, stride, (out, width, biases, residual, (curve, is_curved, 1.0, low, high))
+            )
         row, at = row + height, at + height * stride
 
 
@@ -140,6 +149,8 @@ def multiply(
     block_rows: int,
     bias: Pointer[T],
     residual: Pointer[T],
+    curve: Formula,
+    is_curved: bool,
     slope: float,
     low: float,
     high: float,
@@ -175,7 +186,7 @@ def multiply(
                 count,
                 bias_at(panel_wide(bias), shift + column, count),
                 panel_wide(residual),
-                (slope, low, high),
+                (curve, is_curved, slope, low, high),
             )
             at = corner + first * out_stride + column
             multiply_block(totals, left, offsets, block, runs, length, weights, panel_size, group, at, out_stride, rest)

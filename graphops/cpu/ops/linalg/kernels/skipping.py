@@ -11,6 +11,7 @@ import numpy as np
 
 from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import (
+    Formula,
     Pointer,
     Scratch,
     T,
@@ -113,6 +114,8 @@ def multiply(
     block_rows: int,
     bias: Pointer[T],
     residual: Pointer[T],
+    curve: Formula,
+    is_curved: bool,
     slope: float,
     low: float,
     high: float,
@@ -123,7 +126,7 @@ def multiply(
     A block that has few zeros is multiplied densely, and so are the panels that do not fill a bundle.
     """
     offsets, totals = stack_array(layout, LISTED_ROWS), panel_wide(stack_array(out, TILE_SIZE))
-    width, breadth, activation = lanes(totals), lanes(bundle_wide(a)), (slope, low, high)
+    width, breadth, activation = lanes(totals), lanes(bundle_wide(a)), (curve, is_curved, slope, low, high)
     is_sparse = False
     for unit in range(start, stop):
         block, bundle = divmod(unit, -(-columns // breadth))

@@ -2,6 +2,7 @@
 
 from graphops.cpu.convention import CANCELLED, DONE
 from graphops.cpu.dialect import (
+    Formula,
     Pointer,
     T,
     Table,
@@ -32,7 +33,7 @@ from graphops.cpu.ops.nn.kernels.windows import (
     tap_count,
 )
 
-_Operands = tuple[Numbers, Numbers, float, float, float]  # the filter, the bias and the activation
+_Operands = tuple[Numbers, Numbers, Formula, bool, float, float, float]  # the filter, the bias and the activation
 
 
 @inline
@@ -42,8 +43,8 @@ def _weigh(total: Vector, pixel: Vector, at: int, count: int, operands: _Operand
 
 @inline
 def _finish(total: Vector, taps: int, channel: int, count: int, operands: _Operands) -> Vector:
-    _, bias, slope, low, high = operands
-    return activate(total if is_null(bias) else total + load(bias + channel, count), slope, low, high)
+    _, bias, curve, is_curved, slope, low, high = operands
+    return activate(total if is_null(bias) else total + load(bias + channel, count), curve, is_curved, slope, low, high)
 
 
 @inline
@@ -75,12 +76,17 @@ def convolve(
     geometry: Table,
     channels: int,
     bias: Pointer[T],
+    curve: Formula,
+    is_curved: bool,
     slope: float,
     low: float,
     high: float,
 ) -> int:
     """`convolved = activate(convolution + bias)`, where `bias` can be null. A unit is a position."""
-    source, operands = twice_as_wide(images), (twice_as_wide(filter), twice_as_wide(bias), slope, low, high)
+    source, operands = (
+        twice_as_wide(images),
+        (twice_as_wide(filter), twice_as_wide(bias), curve, is_curved, slope, low, high),
+    )
     sweep(_weigh, _finish, full(source, 0), operands, start, stop, source, convolved, read_windows(geometry), channels)
     return DONE
 

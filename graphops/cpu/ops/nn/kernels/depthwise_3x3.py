@@ -7,10 +7,10 @@ A line is a row, or a column of a narrow image.
 from typing import Any, NamedTuple, TypeAlias
 
 from graphops.cpu.convention import DONE
-from graphops.cpu.dialect import Pointer, T, Table, Vector, fma, full, independent, inline, lanes, load, store
+from graphops.cpu.dialect import Formula, Pointer, T, Table, Vector, fma, full, independent, inline, lanes, load, store
 from graphops.cpu.dialect.stack import stack_array
 from graphops.cpu.dialect.widths import store_front
-from graphops.cpu.ops.linalg.kernels.epilogue import activate, bias_at
+from graphops.cpu.ops.linalg.kernels.epilogue import Activation, activate, bias_at
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers
 from graphops.cpu.ops.nn.kernels.windows import pixel_under, read_windows
 from ops_registry.nn.windows import Window
@@ -53,7 +53,7 @@ def _dot(pixels: _Three, taps: _Three, total: Vector) -> Vector:
 
 
 @inline
-def _slide(count: int, activation: tuple[float, float, float], window: Window, rest: tuple[Any, ...]) -> None:
+def _slide(count: int, activation: Activation, window: Window, rest: tuple[Any, ...]) -> None:
     """Compute `count` channels of a line of outputs. `begun` has three taps of a sum, and `pending` six."""
     lines, filter, bias, out, across, along = rest
     first, middle = _taps(filter, across.tap, count), _taps(filter + along.tap, across.tap, count)
@@ -85,6 +85,8 @@ def convolve(
     channels: int,
     by_columns: bool,
     bias: Pointer[T],
+    curve: Formula,
+    is_curved: bool,
     slope: float,
     low: float,
     high: float,
@@ -108,8 +110,8 @@ def convolve(
             )
             rest = lines, filter + c, bias_at(bias, c, channels - c), target + c, across, along
             if c + vector <= channels and slope == 1:  # With constants, LLVM drops the tests for each pixel.
-                _slide(vector, (1.0, low, high), inner, rest)
+                _slide(vector, (curve, is_curved, 1.0, low, high), inner, rest)
             else:
-                _slide(channels - c, (slope, low, high), inner, rest)
+                _slide(channels - c, (curve, is_curved, slope, low, high), inner, rest)
         image, place = (image, place + 1) if place + 1 < outer.places else (image + 1, 0)
     return DONE

@@ -6,6 +6,7 @@ straddle two of its rows are computed and never used.
 
 from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import (
+    Formula,
     Pointer,
     T,
     Table,
@@ -58,6 +59,8 @@ def convolve(
     strips: int,
     outputs: int,
     bias: Pointer[T],
+    curve: Formula,
+    is_curved: bool,
     slope: float,
     low: float,
     high: float,
@@ -87,7 +90,7 @@ def convolve(
                 _sum_strip(1, totals, pixels, filter + first, loops)
             for output in range(first, first + height):
                 total = load(totals + (output - first) * width)
-                total = activate(total if is_null(bias) else total + bias[output], slope, low, high)
+                total = activate(total if is_null(bias) else total + bias[output], curve, is_curved, slope, low, high)
                 store(panel_wide(out) + ((image * outputs + output) * strips + strip) * width, total)
             first += height
     return DONE

@@ -14,6 +14,7 @@ from typing import Annotated, Any, TypeAlias
 
 from graphops.cpu.convention import DONE
 from graphops.cpu.dialect import (
+    Formula,
     Pointer,
     Scratch,
     T,
@@ -132,6 +133,8 @@ def convolve(
     block: int,
     bias: Pointer[T],
     residual: Pointer[T],
+    curve: Formula,
+    is_curved: bool,
     slope: float,
     low: float,
     high: float,
@@ -142,7 +145,7 @@ def convolve(
     `norms` has a magnitude for each pixel, and `noise` for each output channel the error that a magnitude of 1 may cause.
     """
     windows, vector, width = read_windows(geometry), lanes(out), lanes(panel_wide(out))
-    (_, rows, columns), activation = windows, (slope, low, high)
+    (_, rows, columns), activation = windows, (curve, is_curved, slope, low, high)
     magnitudes, halfway, sums = stack_array(out, MOST_BLOCK_ROWS), stack_array(out, _HALFWAY), stack_array(out, _SUMS)
     pitch, panel_size, panel_count = -(-depth // vector) * vector, depth * width, -(-outputs // width)
     plane, product_plane = (block * pitch) | vector, block * width + vector  # Else they would share the cache's sets.

@@ -13,6 +13,7 @@ from graphops.cpu.dialect import (
     full,
     independent,
     inline,
+    interleave,
     iota,
     lanes,
     libm,
@@ -20,6 +21,7 @@ from graphops.cpu.dialect import (
     where,
 )
 from graphops.cpu.dialect.elements import write
+from graphops.cpu.dialect.vectors import halves
 from graphops.kernels.exponentials import log
 
 Stream = Pointer[np.uint64]
@@ -69,11 +71,26 @@ def scramble(start: int, stop: int, seed: Pointer[T], stream: Stream, key: int) 
     return DONE
 
 
+@inline
+def _low(words: Vector) -> Vector:
+    return convert(words, np.int32)
+
+
 @independent
 def uniform(start: int, stop: int, stream: Stream, out: Pointer[T], bits: int) -> int:
-    """A unit is an element."""
-    for i in range(start, stop, lanes(out)):
-        write(out + i, _fraction(stream, convert(iota(out), np.uint64) + i, bits), stop - i)
+    """A unit is an element. Where it can, it draws four vectors at once, so that every word of a block is used."""
+    vector, numbers = lanes(out), convert(iota(out), np.uint64)
+    while start < stop:
+        if bits > 32 or start & 3 or stop - start < 4 * vector:
+            count = min(max(1, vector - (start & 3)), stop - start)
+            write(out + start, _fraction(stream, numbers + start, bits), count)
+            start += count
+            continue
+        a, b, c, d = _block(stream, numbers + (start >> 2))
+        first, second = halves(interleave(interleave(_low(a), _low(c)), interleave(_low(b), _low(d))))
+        for words in halves(first) + halves(second):
+            write(out + start, convert(words & (1 << bits) - 1, np.float32) * (1 / (1 << bits)), vector)
+            start += vector
     return DONE
 
 
