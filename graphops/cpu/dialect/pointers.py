@@ -165,11 +165,11 @@ def is_set(typer: Any, flag: Any) -> Any:
 
 @primitive
 def prefetch(typer: Any, pointer: Any) -> Any:
-    """Start bringing a line into the second-level cache. Any address is safe."""
+    """Start bringing a line into the cache. Any address is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = builder.bitcast(arguments[0], _BYTE.as_pointer())
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INDEX(0), _INDEX(2), _INDEX(1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INDEX(0), _INDEX(3), _INDEX(1))
 
     return types.none(pointer), emit
 
