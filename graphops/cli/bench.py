@@ -8,7 +8,7 @@ import numpy as np
 
 from graphops.cli.options import json_option
 from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
-from graphops.cli.request import Request, takes_request
+from graphops.cli.request import RequestOptions, takes_request
 from graphops.cli.terminal import print_json, print_table, say
 from graphops.runtime.inspection.text import counted, duration
 
@@ -23,7 +23,7 @@ _PERCENTILES = {"fastest": 0, "median": 50, "p90": 90, "p99": 99, "slowest": 100
 )
 @click.option("--runs", type=click.IntRange(1), metavar="N", help="Measure this many calls instead.")
 @json_option
-def bench(request: Request, random: RandomInputs, seconds: float, runs: int | None, as_json: bool) -> None:
+def bench(request: RequestOptions, random: RandomInputs, seconds: float, runs: int | None, as_json: bool) -> None:
     """Time a model's loading, its first call and its later calls.
 
     Inputs that are not given get random values.

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import click
 
 from graphops.cli.options import checkpoint_option, json_option
-from graphops.cli.request import Request, input_tensors, takes_part, unfed_inputs
+from graphops.cli.request import RequestOptions, input_tensors, takes_part, unfed_inputs
 from graphops.cli.terminal import FINDING, escaped, print_json, print_table, say
 from graphops.debugging import Obstacles, obstacles
 from graphops.debugging.dry_loading import load_dry
@@ -15,7 +15,7 @@ from graphops.runtime.inspection.text import listed
 _SHOWN_PROBLEMS = 10
 
 
-class _Dry(Request):
+class _Dry(RequestOptions):
     def load(self) -> Model:
         return load_dry(self.path, self.tags or None, self.checkpoint)
 
@@ -23,7 +23,7 @@ class _Dry(Request):
 @click.command()
 @takes_part(_Dry, checkpoint_option)
 @json_option
-def check(request: Request, as_json: bool) -> None:
+def check(request: RequestOptions, as_json: bool) -> None:
     """Say whether a model will run, and which ops it lacks.
 
     By default, for every signature. Exits with 3 if anything is in the way.
@@ -42,7 +42,7 @@ def check(request: Request, as_json: bool) -> None:
     raise SystemExit(FINDING if any(found.values()) else 0)
 
 
-def _obstacles(request: Request, signature: Signature) -> Obstacles:
+def _obstacles(request: RequestOptions, signature: Signature) -> Obstacles:
     wanted, fed = request.wanted(signature), input_tensors(signature, list(request.inputs))
     return obstacles(signature.session, wanted, [*fed, *unfed_inputs(signature, wanted, fed)])
 

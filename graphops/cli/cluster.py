@@ -9,14 +9,14 @@ from pathlib import Path
 import click
 
 from graphops.cli.arrays import Archive, read_array
-from graphops.cli.request import Request, input_names, unfed_inputs
+from graphops.cli.request import RequestOptions, input_names, unfed_inputs
 from graphops.cli.values import read_value
 from graphops.models.model import Signature
 from ops_registry import Graph, InvalidArgumentError, Tensor, placeholder
 from ops_registry.core import Array
 
 
-def run_files(request: Request, files: Sequence[Path], scheduler: str) -> Iterator[dict[str, Array]]:
+def run_files(request: RequestOptions, files: Sequence[Path], scheduler: str) -> Iterator[dict[str, Array]]:
     """Yield the results of each file. What `--input` gives is fed along with each."""
     try:
         from distributed import Client

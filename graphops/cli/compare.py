@@ -11,7 +11,7 @@ from graphops import debugging
 from graphops.cli.arrays import Archive
 from graphops.cli.options import json_option
 from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
-from graphops.cli.request import Request, takes_request
+from graphops.cli.request import RequestOptions, takes_request
 from graphops.cli.tensorflow_notices import quieting_tensorflow
 from graphops.cli.terminal import FINDING, print_json, print_table, say, spec_as_dict
 from graphops.cli.values import user_path
@@ -44,7 +44,9 @@ def _against(context: click.Context, option: click.Parameter, text: str) -> str:
     help="The error allowed, times one plus an element's size. [default: 1e-4 for float32]",
 )
 @json_option
-def compare(request: Request, random: RandomInputs, against: str, tolerance: float | None, as_json: bool) -> None:
+def compare(
+    request: RequestOptions, random: RandomInputs, against: str, tolerance: float | None, as_json: bool
+) -> None:
     """Compare with TensorFlow, another device or saved outputs.
 
     Inputs that are not given get random values. If the results differ, it names the first node that does,
@@ -79,7 +81,7 @@ def compare(request: Request, random: RandomInputs, against: str, tolerance: flo
     raise SystemExit(0 if result.agrees else FINDING)
 
 
-def _other(request: Request, against: str) -> Session | debugging.TensorFlow:
+def _other(request: RequestOptions, against: str) -> Session | debugging.TensorFlow:
     session = request.model.session
     if against == "tensorflow":
         with quieting_tensorflow():

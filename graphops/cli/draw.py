@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 import graphops
-from graphops.cli.request import Request, input_tensors, takes_part
+from graphops.cli.request import RequestOptions, input_tensors, takes_part
 from graphops.cli.terminal import say
 from graphops.models.stored import StoredModel
 
 
-class _Unrestored(Request):
+class _Unrestored(RequestOptions):
     """A request that loads its model without restoring the weights, which a picture does not need."""
 
     def load(self) -> graphops.Model:
@@ -27,7 +27,7 @@ class _Unrestored(Request):
     type=click.Path(dir_okay=False, path_type=Path),
     help="An .svg, .png, .pdf or .dot file. [default: print DOT]",
 )
-def draw(request: Request, depth: int | None, expand: tuple[str, ...], output: Path | None) -> None:
+def draw(request: RequestOptions, depth: int | None, expand: tuple[str, ...], output: Path | None) -> None:
     """Draw a model through Graphviz, with a box for each name scope."""
     if request.names_a_part:
         signature = request.signature()

@@ -8,7 +8,7 @@ import click
 
 import graphops
 from graphops.cli.options import OutputFile, checkpoint_option, json_option, model_argument
-from graphops.cli.request import Request, input_names, input_tensors, takes_part, unfed_inputs
+from graphops.cli.request import RequestOptions, input_names, input_tensors, takes_part, unfed_inputs
 from graphops.cli.terminal import print_json, print_table, say, spec_as_dict
 from graphops.formats.graph_files import find_and_read, model_file, write_model_file
 from graphops.formats.meta_graph import tensor_names
@@ -25,16 +25,16 @@ _GRAPH_SUFFIXES = (".pb", ".pbtxt")
 
 
 @click.command()
-@takes_part(Request, checkpoint_option)
+@takes_part(RequestOptions, checkpoint_option)
 @click.option("-o", "--output", type=OutputFile(*_GRAPH_SUFFIXES), required=True, help="A .pb or .pbtxt file.")
 @json_option
-def freeze(request: Request, output: Path, as_json: bool) -> None:
+def freeze(request: RequestOptions, output: Path, as_json: bool) -> None:
     """Write one GraphDef, with the variables as constants."""
     _write(request, output, as_json, frozen=True)
 
 
 @click.command()
-@takes_part(Request, checkpoint_option)
+@takes_part(RequestOptions, checkpoint_option)
 @click.option(
     "-o",
     "--output",
@@ -43,7 +43,7 @@ def freeze(request: Request, output: Path, as_json: bool) -> None:
     help="A .pb or .pbtxt file for a frozen graph, or else a folder for a SavedModel.",
 )
 @json_option
-def extract(request: Request, output: Path, as_json: bool) -> None:
+def extract(request: RequestOptions, output: Path, as_json: bool) -> None:
     """Write the part of a model between --input and --fetch."""
     _write(request, output, as_json, frozen=output.suffix.lower() in _GRAPH_SUFFIXES)
 
@@ -66,7 +66,7 @@ def convert(path: Path, output: Path, as_json: bool) -> None:
         say(f"Wrote {output}, of {size(output.stat().st_size)}")
 
 
-def _write(request: Request, output: Path, as_json: bool, frozen: bool) -> None:
+def _write(request: RequestOptions, output: Path, as_json: bool, frozen: bool) -> None:
     _check_apart(request.path, output)
     part = _part(request)
     outputs = {key: item for key, item in part.outputs.items() if isinstance(item, Tensor)}
@@ -93,7 +93,7 @@ def _write(request: Request, output: Path, as_json: bool, frozen: bool) -> None:
     print_table(f"Wrote {output}, with {len(graph):,} nodes", ["", "name", "tensor", "dtype", "shape"], rows)
 
 
-def _part(request: Request) -> Signature:
+def _part(request: RequestOptions) -> Signature:
     """Return the fetches, with every input that they need."""
     whole = request.signature()
     wanted, cuts = request.wanted(whole), input_tensors(whole, list(request.inputs))

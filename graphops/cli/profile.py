@@ -7,7 +7,7 @@ import click
 
 from graphops.cli.options import OutputFile, json_option
 from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
-from graphops.cli.request import Request, takes_request
+from graphops.cli.request import RequestOptions, takes_request
 from graphops.cli.terminal import print_json, print_table, width
 from graphops.runtime.inspection.profile import COST_COLUMNS, STEP_COLUMNS, Profile
 
@@ -23,7 +23,9 @@ _WIDE_TERMINAL = 160  # In fewer columns, shapes and fused nodes would leave no 
 )
 @click.option("--trace", type=OutputFile(".json"), metavar="FILE.json", help="Write a Chrome trace.")
 @json_option
-def profile(request: Request, random: RandomInputs, runs: int, top: int, trace: Path | None, as_json: bool) -> None:
+def profile(
+    request: RequestOptions, random: RandomInputs, runs: int, top: int, trace: Path | None, as_json: bool
+) -> None:
     """Show where a model's time goes.
 
     Inputs that are not given get random values.
@@ -43,7 +45,7 @@ def profile(request: Request, random: RandomInputs, runs: int, top: int, trace: 
 @takes_random_inputs
 @click.option("--steps", is_flag=True, help="Show the whole step list, with each kernel and guard.")
 @json_option
-def explain(request: Request, random: RandomInputs, steps: bool, as_json: bool) -> None:
+def explain(request: RequestOptions, random: RandomInputs, steps: bool, as_json: bool) -> None:
     """Show what is fused, and what runs in Python.
 
     Inputs that are not given get random values.

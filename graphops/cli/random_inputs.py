@@ -8,7 +8,7 @@ import click
 import numpy as np
 
 from graphops.cli.options import assignments, gathered
-from graphops.cli.request import Request, input_names, input_tensors, unfed_inputs
+from graphops.cli.request import RequestOptions, input_names, input_tensors, unfed_inputs
 from graphops.cli.terminal import say
 from ops_registry import InvalidArgumentError, Operation, ResourceExhaustedError, Tensor, ops
 from ops_registry.core import Array, Spec, dtypes
@@ -22,7 +22,7 @@ class RandomInputs:
 
     @contextmanager
     def completing(
-        self, request: Request, all_missing: bool = True
+        self, request: RequestOptions, all_missing: bool = True
     ) -> Iterator[tuple[dict[str, Tensor | Operation], dict[Tensor, Array]]]:
         """Yield the fetches and all feeds. Say which are made up, since a failure may be due to them."""
         signature = request.signature()

@@ -28,7 +28,7 @@ from ops_registry.core.function import FunctionBody
 
 
 @dataclass(frozen=True)
-class Request:
+class RequestOptions:
     """What those options say. A name is a signature's key, or a node or a tensor."""
 
     path: Path
@@ -95,7 +95,7 @@ _CHOICES = [
 
 takes_request = gathered(
     "request",
-    Request,
+    RequestOptions,
     [
         model_argument,
         click.option(
@@ -117,7 +117,7 @@ takes_request = gathered(
 )
 
 
-def takes_part(request_class: type[Request], *options: Decorator) -> Decorator:
+def takes_part(request_class: type[RequestOptions], *options: Decorator) -> Decorator:
     """For a command that does not run the model, so that its inputs are only names."""
     cuts = click.option(
         "--input",

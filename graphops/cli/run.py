@@ -11,7 +11,7 @@ from graphops.cli.arrays import write_arrays
 from graphops.cli.cluster import result_files, run_files
 from graphops.cli.options import OutputFile, json_option
 from graphops.cli.random_inputs import RandomInputs, takes_random_inputs
-from graphops.cli.request import Request, takes_request
+from graphops.cli.request import RequestOptions, takes_request
 from graphops.cli.terminal import FINDING, escaped, print_json, say, spec_as_dict
 from graphops.debugging import FirstNan, first_nan
 from graphops.debugging.differences import as_stored
@@ -30,7 +30,7 @@ from ops_registry.core import Array, Spec, dtypes
 @click.option("--output-dir", type=click.Path(file_okay=False, path_type=Path), help="Save each FILE's results here.")
 @json_option
 def run(
-    request: Request,
+    request: RequestOptions,
     files: Sequence[Path],
     is_random: bool,
     random: RandomInputs,
@@ -67,7 +67,9 @@ def run(
     _print_results(results, with_values=not output, as_json=as_json)
 
 
-def _run_each(request: Request, files: Sequence[Path], scheduler: str, folder: Path | None, as_json: bool) -> None:
+def _run_each(
+    request: RequestOptions, files: Sequence[Path], scheduler: str, folder: Path | None, as_json: bool
+) -> None:
     targets, documents = result_files(files, folder) if folder else [], []
     for position, results in enumerate(run_files(request, files, scheduler)):
         if folder:

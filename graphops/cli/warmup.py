@@ -8,7 +8,7 @@ from dataclasses import replace
 import click
 
 from graphops.cli.options import json_option
-from graphops.cli.request import Request, takes_request, unfed_inputs
+from graphops.cli.request import RequestOptions, takes_request, unfed_inputs
 from graphops.cli.terminal import escaped, print_json, say
 from graphops.cpu.compiler.loader import kernel_counts
 from graphops.kernels.cache import cache_folder, prepare_folder
@@ -20,7 +20,7 @@ from ops_registry import GraphOpsError
 @click.command()
 @takes_request
 @json_option
-def warmup(request: Request, as_json: bool) -> None:
+def warmup(request: RequestOptions, as_json: bool) -> None:
     """Fill the kernel cache, so that later processes compile nothing.
 
     By default, for every signature.
@@ -50,7 +50,7 @@ def _check_cache() -> None:
         ) from None
 
 
-def _warm_model(request: Request) -> Iterator[GraphOpsError]:
+def _warm_model(request: RequestOptions) -> Iterator[GraphOpsError]:
     model = request.model
     signatures = (
         [] if request.names_a_part else [signature for signature in model.signatures.values() if signature.outputs]
@@ -62,7 +62,7 @@ def _warm_model(request: Request) -> Iterator[GraphOpsError]:
             model.session.variables[name]  # This runs its initializer, if no checkpoint gave it a value.
 
 
-def _warm_signature(request: Request, signature: Signature) -> Iterator[GraphOpsError]:
+def _warm_signature(request: RequestOptions, signature: Signature) -> Iterator[GraphOpsError]:
     """Plan with the optional inputs fed and without, since constants in their place may need other kernels."""
     wanted, fed = request.wanted(signature), request.feeds(signature)
     required = [*fed, *unfed_inputs(signature, wanted, fed)]

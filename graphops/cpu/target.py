@@ -15,6 +15,9 @@ TILE_ROWS = 6
 MOST_BLOCK_ROWS = 16 * TILE_ROWS
 """The most rows of a left factor that are multiplied by one panel before the next."""
 
+LSTM_SPAN_ROWS = 64 * TILE_ROWS
+"""The rows, over steps and batch, for which an LSTM's gradients of x, w and b are computed together."""
+
 BUNDLE_VECTORS = 8
 """The vectors of sums that keep the multipliers busy when a product takes one row at a time."""
 

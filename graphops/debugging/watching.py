@@ -82,9 +82,8 @@ def watch(
 
     Nothing is fused or folded across a probe. A value is only lent: copy it to keep it.
     """
-    probed, clone = Probed(session.graph, region, choose, Probe), session.clone()
+    probed = Probed(session.graph, region, choose, Probe)
     for op, report in reporters(probed, observe).items():
         op.attrs["_show"] = report
-    clone.graph = probed.graph  # A session knows its variables by name, so they serve the copy too.
     with suppress(Found):
-        clone.run(probed.fetches, probed.feeds(feeds), timeout=timeout)
+        session._clone_onto(probed.graph).run(probed.fetches, probed.feeds(feeds), timeout=timeout)

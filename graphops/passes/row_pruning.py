@@ -1,8 +1,8 @@
 """Row pruning: computing only the first or the last row of a tensor, if nothing reads the others.
 
 A classifier reads its first token, and a language model its last. That slice moves up through the ops that work row by
-row, such as dense layers, activations and layer norms. Other rows stay where they are, since an operand that turns out to
-broadcast has a first row and a last one, but no third.
+row, such as dense layers, activations and layer norms. Other rows stay where they are, since an operand that turns out
+to broadcast has a first row and a last one, but no third.
 """
 
 from collections import defaultdict
@@ -31,7 +31,7 @@ _ENDS = [(0, 0), (slice(0, 1, 1), 0), (slice(None, 1, 1), 0), (-1, -1), (slice(-
 
 def prune_rows(computation: Computation) -> None:
     operations = computation.operations()
-    picks = {op: row for op in operations if type(op) is ops.StridedSlice and (row := _picked(op))}
+    picks = {op: row for op in operations if (row := _picked(op))}
     narrowed = _narrowed(operations, computation.outputs, picks) if picks else {}
     if not any(isinstance(op, ops.MatMul | ops.BatchMatMulV2) for op in narrowed):
         return
@@ -69,7 +69,9 @@ def _narrowed(
     return narrowed
 
 
-def _picked(op: ops.StridedSlice) -> _Row | None:
+def _picked(op: Operation) -> _Row | None:
+    if type(op) is not ops.StridedSlice:
+        return None
     key = [entry for entry in constant_key(op) or () if entry is not None]
     for axis in range(-len(key), -1):
         for entry, position in _ENDS:

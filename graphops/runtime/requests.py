@@ -84,7 +84,7 @@ class Fetches:
 
 
 class Request(NamedTuple):
-    """What a run asks for: the feeds, tensors and targets that are the `key` of its plan, and the form of its result."""
+    """What a run asks for: the feeds, tensors and targets that are the `key` of its plan, and its result's form."""
 
     key: tuple[tuple[Tensor, ...], tuple[Tensor, ...], tuple[Operation, ...]]
     assemble: Assemble
@@ -103,7 +103,7 @@ class Resolver:
 
     def __call__(self, fetches: Any, feeds: Mapping[Any, object]) -> tuple[Request, Iterable[object]]:
         """Return the request, and a value for each of its feeds."""
-        form = type(fetches)
+        form: type = type(fetches)
         items = tuple(fetches.values() if form is dict else fetches if form in (list, tuple) else [fetches])
         try:
             request = self._flat(form, tuple(fetches) if form is dict else (), items, tuple(feeds))

@@ -38,7 +38,6 @@ from ops_registry import (
     GraphOpsError,
     InvalidArgumentError,
     Operation,
-    Tensor,
 )
 from ops_registry.core import Array, nest
 from ops_registry.core.limits.deadline import call_with_timeout
@@ -194,6 +193,12 @@ class Session:
         clone = object.__new__(type(self))
         vars(clone).update(vars(self))
         clone._start(self.state.snapshot())
+        return clone
+
+    def _clone_onto(self, graph: Graph) -> Self:
+        """Return a clone that runs a copy of the graph. It knows its variables by name, so they serve the copy too."""
+        clone = self.clone()
+        clone.graph, clone._resolve = graph, Resolver(graph)
         return clone
 
     def reset(self) -> None:

@@ -11,7 +11,7 @@ from graphops.kernels.user import ArrayKernel
 from graphops.runtime.context import Runner
 from graphops.runtime.devices import open_device
 from graphops.runtime.planning.plan import Plan
-from graphops.runtime.requests import Fetches, resolve_feeds
+from graphops.runtime.requests import Request
 from graphops.runtime.session import Session
 from graphops.runtime.state.values import State
 from graphops.steps.device import Device
@@ -76,7 +76,7 @@ class GuardedSession(Session):
         return {tensor.op.origin.name for inputs, trace in traces for tensor in _pinned(inputs, trace)}
 
     def _steps(self, fetches: Any, feeds: Sequence[str]) -> Iterator[Step]:
-        plan, _ = self._plan(Fetches(self.graph, fetches), resolve_feeds(self.graph, feeds))
+        plan, _ = self._plan(Request.of(self.graph, fetches, feeds))
         return (step for _, program in plan.programs for step in all_steps(program.code.steps))
 
     def fenced(self, array: Array) -> Fenced:

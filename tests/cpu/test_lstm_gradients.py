@@ -72,6 +72,14 @@ def test_each_gradient_alone_is_the_same_as_among_all(graph, session, steps):
         np.testing.assert_array_equal(session.run(grad, feeds), expected)
 
 
+@pytest.mark.parametrize("sizes", [(30, 40, 70, 200), (3, 300, 10, 150)])
+def test_threads_change_no_bit(graph, sizes):
+    arrays = lstm_inputs(Draw(0), *sizes)
+    lstm, xs = fed_lstm(ops.BlockLSTMV2, arrays, use_peephole=True)
+    grads = gradients(lstm.h, xs)
+    np.testing.assert_equal(*(Session(graph, threads=threads).run(grads, feeds_of(lstm, arrays)) for threads in (1, 3)))
+
+
 def test_steps_past_the_length_are_not_read(graph, session):
     arrays = lstm_inputs(Draw(0), 5, 2, 3, 4) | {"seq_len_max": 3}
     lstm, xs = fed_lstm(ops.BlockLSTMV2, arrays, use_peephole=True)

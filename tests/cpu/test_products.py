@@ -8,7 +8,7 @@ import pytest
 import graphops
 from graphops import Session, ops, placeholder
 from graphops.internal_ops.packing import panel_dims
-from graphops.runtime.requests import Fetches
+from graphops.runtime.requests import Request
 from ops_registry import InvalidArgumentError
 from ops_registry.core.inference import evaluate
 
@@ -29,7 +29,7 @@ def assert_matches_reference(op_class, arrays, **attrs):
 def planned(session, fetches, feeds):
     """Return the types of the nodes that compute, after checking the results against an unoptimised run."""
     np.testing.assert_equal(session.run(fetches, feeds), Session(session.graph, optimize=False).run(fetches, feeds))
-    plan = session._plan(Fetches(session.graph, fetches), tuple(feeds))[0]
+    plan = session._plan(Request.of(session.graph, fetches, feeds))[0]
     types = [op.type for step in plan.body.code.steps for op in step.segment.operations]
     return [name for name in types if name not in ("Check", "Reshape", "Squeeze", "ExpandDims")]
 
@@ -84,7 +84,8 @@ def test_a_pool_absorbs_a_border_of_zeros(session, whole, pool, data_format, axe
     for shape in [(2, 6, 13, 35), (1, 1, 1, 3), (2, 0, 4, 3)]:
         images = whole(*shape) - 3
         images.flat[::50], images.flat[1::7] = np.nan, -np.inf
-        assert planned(session, y, {x: images.transpose(axes)}) == ["BorderedPool"]
+        around = ["Transpose"] * (data_format == "NCHW")
+        assert planned(session, y, {x: images.transpose(axes)}) == [*around, "BorderedPool", *around]
 
 
 @pytest.mark.parametrize(
@@ -159,7 +160,7 @@ def test_a_row_is_no_bias_once_the_columns_are_reshaped(session, whole):
         ((3, 6, 5), {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 4, 0, 0, 5, 0, 0]}),
     ],
 )
-def test_winograd_is_exact_on_whole_numbers_and_on_infinities(session, whole, shape, attrs):
+def test_a_filter_of_whole_numbers_gives_exact_sums(session, whole, shape, attrs):
     x, images, filter = placeholder("float32", [None, None, None, 35]), whole(*shape, 35), whole(3, 3, 35, 61)
     filter[filter == 0] = 1
     images[0, 1, 1, 3], images[-1, -1, -1, -1] = np.inf, np.nan
@@ -168,6 +169,76 @@ def test_winograd_is_exact_on_whole_numbers_and_on_infinities(session, whole, sh
     assert planned(session, y, {x: images}) == ["FusedWinograd"]
     expected = np.maximum(evaluate(convolution, [images, filter])[0] + bias, 0)
     np.testing.assert_array_equal(session.run(y, {x: images}), expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "attrs"),
+    [
+        ((2, 9, 11), {"padding": "SAME"}),
+        ((1, 30, 41), {"padding": "VALID"}),
+        ((1, 3, 3), {"padding": "VALID"}),
+        ((3, 6, 5), {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 4, 0, 0, 5, 0, 0]}),
+    ],
+)
+def test_winograd_on_tiles_that_overhang_and_on_infinities(vector_bits, session, rng, shape, attrs):
+    images, filter, bias = (rng.standard_normal(dims, np.float32) for dims in [(*shape, 35), (3, 3, 35, 61), 61])
+    images[0, 1, 1, 3], images[-1, -1, -1, -1] = np.inf, np.nan
+    x, skip = placeholder("float32", [None, None, None, 35]), placeholder("float32", [None, None, None, 61])
+    convolution = ops.Conv2D(x, filter, strides=[1] * 4, **attrs)
+    y, sums = ops.Relu(convolution + bias + skip).as_tensor(), evaluate(convolution, [images, filter])[0]
+    feeds = {x: images, skip: rng.standard_normal(sums.shape, np.float32)}
+    assert "winograd.convolve" in session.explain(y, feeds).steps
+    np.testing.assert_allclose(session.run(y, feeds), np.maximum(sums + bias + feeds[skip], 0), atol=2e-4)
+
+
+@pytest.mark.parametrize("outputs", [1, 3, 7])
+@pytest.mark.parametrize(
+    "attrs",
+    [
+        {"padding": "SAME"},
+        {"padding": "VALID", "dilations": [1, 2, 1, 1]},
+        {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 6, 0, 1, 9, 0, 0], "dilations": [1, 1, 2, 1]},
+    ],
+)
+def test_a_convolution_with_few_outputs_runs_on_planes(vector_bits, session, whole, outputs, attrs):
+    x, filter, bias = placeholder("float32", [None, None, None, 1]), whole(5, 5, 1, outputs), whole(outputs)
+    convolution = ops.Conv2D(x, filter, strides=[1] * 4, **attrs)
+    y = ops.Relu(convolution + bias).as_tensor()
+    for shape in [(2, 28, 28), (1, 9, 5), (3, 10, 67), (0, 9, 9)]:
+        images = whole(*shape, 1)
+        images[:1, 4, -1] = np.nan  # The next row starts right after it.
+        assert planned(session, y, {x: images}) == ["FusedPlanar"]
+        expected = np.maximum(evaluate(convolution, [images, filter])[0] + bias, 0)
+        np.testing.assert_array_equal(session.run(y, {x: images}), expected)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("paddings", [[0, 0, 0, 0], [1, 1, 1, 1], [0, 1, 0, 1], [4, 0, 2, 5]], ids=str)
+def test_depthwise_3x3_by_rows_and_by_columns(vector_bits, session, whole, stride, paddings):
+    x, filter = placeholder("float32", [None, None, None, 19]), whole(3, 3, 19, 1)
+    attrs = {"strides": [1, stride, stride, 1], "padding": "EXPLICIT", "explicit_paddings": [0, 0, *paddings, 0, 0]}
+    convolution = ops.DepthwiseConv2dNative(x, filter, **attrs)
+    for shape in [(2, 3, 3), (2, 25, 4), (1, 4, 25), (3, 14, 13)]:
+        feeds = {x: whole(*shape, 19)}
+        assert "depthwise_3x3" in session.explain(convolution, feeds).steps
+        np.testing.assert_array_equal(session.run(convolution, feeds), evaluate(convolution, [feeds[x], filter])[0])
+
+
+@pytest.mark.parametrize(
+    ("images", "filter", "attrs"),
+    [
+        ((1, 64, 50, 16), (4, 4, 16, 32), {"strides": [1, 2, 2, 1]}),
+        ((1, 40, 9, 16), (5, 3, 16, 32), {"dilations": [1, 3, 2, 1]}),
+        ((1, 1, 3000, 16), (1, 90, 16, 8), {}),
+    ],
+)
+def test_threads_share_the_transposed_convolution_of_one_image(graph, rng, images, filter, attrs):
+    attrs, weights = {"strides": [1] * 4, "padding": "SAME"} | attrs, rng.standard_normal(filter, np.float32)
+    grads = placeholder("float32", ops.Conv2D(placeholder("float32", images), weights, **attrs).output.shape)
+    op, fed = ops.Conv2DBackpropInput(images, weights, grads, **attrs), rng.standard_normal(grads.shape, np.float32)
+    alone, shared = (Session(graph, threads=threads).run(op, {grads: fed}) for threads in (1, 3))
+    np.testing.assert_array_equal(alone, shared)
+    np.testing.assert_allclose(alone, evaluate(op, [np.int32(images), weights, fed])[0], atol=1e-4)
 
 
 def test_winograd_rounds_about_as_a_direct_sum_does(session, rng):

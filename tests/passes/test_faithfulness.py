@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import graphops
 from graphops import Session, ops, placeholder
 from graphops import functional as F
-from graphops.runtime.requests import Fetches
+from graphops.runtime.requests import Request
 from ops_registry.core.inference import evaluate
 
 ONES = [1, 1, 1, 1]
@@ -54,7 +54,7 @@ def assert_within_rounding(actual, expected, magnitude):
 
 def kernels(session, y, feeds):
     """Return the types of the nodes that each call runs."""
-    plan = session._plan(Fetches(session.graph, y), tuple(feeds))[0]
+    plan = session._plan(Request.of(session.graph, y, feeds))[0]
     return [op.type for segment in plan.body.segments for op in segment.operations if op.type != "Check"]
 
 

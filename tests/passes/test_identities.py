@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from graphops import InvalidArgumentError, constant, ops, placeholder
-from graphops.runtime.requests import Fetches
+from graphops.runtime.requests import Request
 from graphops.testing import run_reference
 
 
@@ -94,13 +94,13 @@ def test_only_a_positive_zero_is_idle_and_only_when_subtracted(fed, simplified):
 def test_dropout_that_keeps_everything_reads_no_random_numbers(fed, feeds, session, mask, keep):
     x = ops.Tanh(fed(-2, 3)).y
     fractions = ops.RandomUniform(ops.Shape(x), dtype="float32") * (constant(1.0) - 0.0) + 0.0
-    [segment] = session._plan(Fetches(session.graph, x / keep * mask(fractions, keep)), tuple(feeds))[0].body.segments
+    [segment] = session._plan(Request.of(session.graph, x / keep * mask(fractions, keep), feeds))[0].body.segments
     assert any(op.type == "UniformFloats" for op in segment.operations) == (keep < 1)
 
 
 def test_an_einsum_that_is_a_plain_product_is_only_that(fed, feeds, session):
     y = ops.Einsum([fed(-2, 2, 3, 4), fed(-2, 2, 5, 4)], equation="bhqd,bhkd->bhqk")
-    [segment] = session._plan(Fetches(session.graph, y), tuple(feeds))[0].body.segments
+    [segment] = session._plan(Request.of(session.graph, y, feeds))[0].body.segments
     assert not any("roupAxes" in op.type for op in segment.operations)
     np.testing.assert_allclose(session.run(y.output, feeds), run_reference(y, feeds)[0], rtol=1e-5, atol=1e-5)
 
@@ -109,3 +109,9 @@ def test_a_slice_goes_only_if_it_takes_everything_in_order(fed, simplified):
     x = fed(-3, 4)
     assert simplified(ops.Tanh(x[0:, ...][:, ::1])) == ["Tanh"]
     assert simplified([x[1:], x[::-1], x[None], x[:3], x[0]]) == ["StridedSlice"] * 5
+
+
+def test_softmax_ignores_only_a_shift_that_is_below_its_rounding(fed, simplified):
+    x = fed(3, 4)
+    assert simplified(ops.Softmax(x + 1e-9)) == ["Softmax"]
+    assert simplified(ops.Softmax(x + 1e-3)) == ["AddV2", "Softmax"]

@@ -19,7 +19,8 @@ def test_batch_norm_joins_the_filter_and_the_bias(fed, weights, simplified, conv
     settings = {"data_format": data_format}
     y = convolve(fed(-2, 3, 3, 3), weights(2, 2, 3, 2), strides=ONES, padding="SAME", **settings)
     y = normalized(ops.BiasAdd(y, weights(channels), **settings), weights, channels, **settings)
-    assert simplified(ops.Relu(y)) == [convolve.type, "AddV2", "Relu"]
+    around = ["Transpose"] * (data_format == "NCHW")
+    assert simplified(ops.Relu(y)) == [*around, convolve.type, "AddV2", "Relu", *around]
 
 
 def test_a_scale_joins_volumes_and_transposed_convolutions(fed, weights, simplified):

@@ -79,14 +79,5 @@ def test_a_concatenation_that_is_dropped_still_refuses_its_shapes(session):
         session.run(ops.ConcatV2([x, y], 1, name="culprit").output[:, :2], {x: np.ones((3, 2)), y: np.ones((4, 1))})
 
 
-def test_only_the_last_token_meets_the_output_layer(fed, simplified, weights):
-    x, table = fed(-2, -5, 4), weights(7, 4)
-    logits = ops.BatchMatMulV2(x, ops.Pack([table]), adj_y=True).output
-    assert simplified(logits[:, -1]) == ["StridedSlice", "BatchMatMulV2"]
-    assert simplified(logits[..., -1]) == simplified(logits[0, 0]) == ["BatchMatMulV2", "StridedSlice"]
-    assert simplified([logits[:, -1], logits]) == ["BatchMatMulV2", "StridedSlice"]
-    assert simplified(ops.BatchMatMulV2(x, weights(2, 4, 7)).output[:, -1]) == ["BatchMatMulV2", "StridedSlice"]
-
-
 def test_a_stack_of_one_matrix_still_adds_its_axis(fed, simplified, weights):
     simplified(ops.BatchMatMulV2(fed(3, 4), weights(1, 4, 5)))

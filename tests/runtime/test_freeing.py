@@ -60,7 +60,7 @@ def test_a_loaded_model(folder, held, is_closed):
     held()
     model = graphops.load(folder)
     model.signatures["serving_default"](x=X)
-    assert held() >= 2
+    assert held() == 1  # Only the packed weights stay.
     if is_closed:
         model.session.close()
     else:

@@ -8,7 +8,7 @@ import pytest
 
 import graphops
 from graphops import InvalidArgumentError, ops, placeholder, variable
-from graphops.runtime.requests import Fetches
+from graphops.runtime.requests import Request
 
 
 def allocated_by(step):
@@ -128,7 +128,7 @@ def test_the_updates_of_an_optimiser_share_a_kernel(session):
     for _ in range(2):
         step(np.ones(100, np.float32))
     assert [values[-1] for values in session.run([velocity, w])] == [1.75, 0.1875]
-    plan, _ = session._plan(Fetches(session.graph, updates), (gradient,))
+    plan, _ = session._plan(Request.of(session.graph, updates, [gradient]))
     assert [op.type for op in dict(plan.programs)["updates"].segments[0].operations].count("Fused") == 1
 
 

@@ -10,7 +10,7 @@ import graphops
 from graphops import constant, ops, placeholder
 from graphops.runtime.lru_cache import LruCache
 from graphops.runtime.planning.tracing import TapeSegment
-from graphops.runtime.requests import Fetches
+from graphops.runtime.requests import Request
 from ops_registry.core.sizes import hint_of
 
 MEGABYTE = np.zeros(2**18, np.float32)
@@ -18,7 +18,7 @@ MEGABYTE = np.zeros(2**18, np.float32)
 
 @pytest.fixture
 def segments(session):
-    return lambda fetches, feeds: session._plan(Fetches(session.graph, fetches), tuple(feeds))[0].body.segments
+    return lambda fetches, feeds: session._plan(Request.of(session.graph, fetches, feeds))[0].body.segments
 
 
 @pytest.fixture

@@ -202,3 +202,19 @@ def test_an_unknown_device_never_falls_back(graph):
         Session(graph, device="cuda:99")
     with pytest.raises(InvalidArgumentError, match="tpu"):
         Session(graph, device="tpu")
+
+
+def test_requests_that_differ_only_in_form_or_order_are_told_apart(session):
+    x, y = graphops.placeholder("int32", [], name="x"), graphops.placeholder("int32", [], name="y")
+    z = x - y
+    for feeds in [{x: 3, y: 1}, {y: 1, x: 3}, {"y": 1, "x": 3}, {(y, x): (1, 3)}] * 2:
+        for form in [
+            lambda z: z,
+            lambda z: [z],
+            lambda z: (z,),
+            lambda z: {"a": z},
+            lambda z: {"b": z},
+            lambda z: [[z]],
+        ]:
+            assert session.run(form(z), feeds) == form(2)
+        assert [type(*session.run({key: z}, feeds)) for key in (1, True)] == [int, bool]

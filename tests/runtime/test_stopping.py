@@ -163,7 +163,7 @@ def test_a_timeout_stops_one_unit_of_a_kernel(graph, session):
 
 
 MANY, WINDOW = 2**23, {"ksize": [1, 15, 15, 1], "strides": [1] * 4, "padding": "SAME"}
-IMAGE, FILTER = (1, 128, 128, 64), {"strides": [1] * 4, "padding": "SAME"}
+IMAGE, FILTER = (1, 128, 128, 64), {"strides": [1] * 4, "padding": "SAME", "dilations": [1, 21, 21, 1]}
 LONG_UNITS = {
     "sort": ((MANY // 8,), lambda x: ops.TopKV2(x, MANY // 8).values),
     "unique": ((MANY // 2,), lambda x: ops.Unique(x).idx),

@@ -24,7 +24,7 @@ _ROUNDS = (
 def transpose_tile(typer: Any, target: Any, pitch: Any, height: Any, source: Any, step: Any, width: Any) -> Any:
     """Write the columns of `width` rows of `source` as `height` rows of `target`, in order.
 
-    Both point to bytes, which `pitch` and `step` count between rows. Each row that is read or written has TILE elements.
+    Both point to bytes, which `pitch` and `step` count between rows. Each row, read or written, has TILE elements.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

@@ -5,10 +5,11 @@ The fused node takes the place of the product, so any reshapes between them stay
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,7 @@ class _Chain:
     bias: Tensor | None = None
     residual: Tensor | None = None
     adder: Operation | None = None
-    activation: Mapping[str, object] = field(default_factory=dict)
+    activation: dict[str, Any] = field(default_factory=dict)
 
     def take(self, op: Operation) -> None:
         self.absorbed[op] = self.tensors[-1]
@@ -162,7 +163,10 @@ def _has_channels_last(op: Operation) -> bool:
 
 
 def _checks_only_columns(op: Operation) -> bool:
-    return isinstance(op, Check) and isinstance(op.checked, ops.BiasAdd | BatchNorm) and _has_channels_last(op.checked)
+    if not (isinstance(op, Check) and isinstance(op.checked, ops.BiasAdd | BatchNorm)):
+        return False
+    axes = op.orders.get(0) or range(op.input_tensors[0].spec.rank)
+    return axes[-1 if _has_channels_last(op.checked) else 1] == len(axes) - 1
 
 
 def _take_leaky_relu(chain: _Chain, uses: _Uses) -> None:

@@ -17,7 +17,7 @@ _FORMULAS = {
 }
 
 
-class _Product(NamedTuple):
+class _Monomial(NamedTuple):
     """An expression in a form that does not depend on how its products are ordered or grouped."""
 
     coefficient: float
@@ -32,7 +32,7 @@ def find_gated_activation(
     x: Tensor, readers: Callable[[Tensor], Sequence[Operation]]
 ) -> tuple[str, list[Operation]] | None:
     """Return the formula that alone reads `x`, if there is one, and its nodes, of which the last gives its result."""
-    known, nodes, waiting = {x: _Product(1, ("x",))}, list[Operation](), dict.fromkeys(readers(x))
+    known, nodes, waiting = {x: _Monomial(1, ("x",))}, list[Operation](), dict.fromkeys(readers(x))
     while len(nodes) < _MOST_NODES:
         ready = ((op, expression) for op in waiting if (expression := _expression(op, known)))
         if (found := next(ready, None)) is None:
@@ -48,21 +48,21 @@ def find_gated_activation(
     return None
 
 
-def _expression(op: Operation, known: dict[Tensor, _Product]) -> _Product | None:
+def _expression(op: Operation, known: dict[Tensor, _Monomial]) -> _Monomial | None:
     operands = [known.get(tensor) or _constant(tensor) for tensor in op.input_tensors]
     if len(terms := [operand for operand in operands if operand]) < len(operands):
         return None
     if type(op) is ops.Mul or type(op) is ops.Square:
         terms *= 2 // len(terms)
-        return _Product(prod(term.coefficient for term in terms), terms[0].factors + terms[1].factors)
+        return _Monomial(prod(term.coefficient for term in terms), terms[0].factors + terms[1].factors)
     if type(op) is ops.RealDiv and not terms[1].factors and terms[1].coefficient:
-        return _Product(terms[0].coefficient / terms[1].coefficient, terms[0].factors)
+        return _Monomial(terms[0].coefficient / terms[1].coefficient, terms[0].factors)
     if type(op) is ops.Neg:
-        return _Product(-terms[0].coefficient, terms[0].factors)
+        return _Monomial(-terms[0].coefficient, terms[0].factors)
     if type(op) is ops.AddV2:
-        return _Product(1, (f"({'+'.join(sorted(map(str, terms)))})",))
-    return _Product(1, (f"{op.type}({terms[0]})",)) if type(op) in _GATES else None
+        return _Monomial(1, (f"({'+'.join(sorted(map(str, terms)))})",))
+    return _Monomial(1, (f"{op.type}({terms[0]})",)) if type(op) in _GATES else None
 
 
-def _constant(tensor: Tensor) -> _Product | None:
-    return _Product(float(tensor.op.value.array)) if isinstance(tensor.op, ops.Const) and tensor.shape == () else None
+def _constant(tensor: Tensor) -> _Monomial | None:
+    return _Monomial(float(tensor.op.value.array)) if isinstance(tensor.op, ops.Const) and tensor.shape == () else None

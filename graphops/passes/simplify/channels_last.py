@@ -41,6 +41,18 @@ def sink_through_padding(op: ops.PadV2, context: Context) -> Replacement:
     return ops.Transpose(ops.PadV2(source_of(op.input), widths, op.constant_values), order)
 
 
+def raise_through_padding(op: ops.Transpose, context: Context) -> Replacement:
+    """A network's first padding must stay next to its layer, which absorbs it."""
+    order, padding = order_of(op.y), op.x.op
+    if not order or tuple(np.argsort(order)) not in CHANNELS_FIRST or type(padding) is not ops.PadV2:
+        return None
+    if not context.is_private(op.x) or not padding.paddings.spec.has_value or padding.input.shape is None:
+        return None
+    context.keep_checking(padding)
+    widths = padding.paddings.spec.array[list(order)]
+    return ops.PadV2(ops.Transpose(padding.input, order), widths, padding.constant_values)
+
+
 def sink_through_concatenation(op: ops.ConcatV2, context: Context) -> Replacement:
     if not (order := _channels_first(op.values)) or (axis := joined_axis(op.output)) is None:
         return None

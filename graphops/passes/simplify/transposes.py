@@ -3,6 +3,8 @@
 import numpy as np
 
 from graphops.internal_ops.computation import Replacement
+from graphops.internal_ops.shape_check import Check
+from graphops.passes.expand import values_read
 from graphops.passes.simplify.context import Context
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Operand, dtypes
@@ -54,6 +56,14 @@ def sink_transposes(op: Operation, context: Context) -> Replacement:
     late = ops.Transpose(early, order)
     late.origin = first.op.origin
     return late
+
+
+def check_untransposed(op: Check, context: Context) -> None:
+    """A Transpose that only a Check reads would still count as a reader of its input, and so block fusion."""
+    read = set(values_read(op))
+    for position, tensor in enumerate(op.input_tensors if op.checked.built_in else ()):
+        if tensor not in read and (order := order_of(tensor)):
+            op.take_untransposed(position, source_of(tensor), order)
 
 
 def transpose_in_product(op: MatrixProduct, context: Context) -> Replacement:

@@ -74,6 +74,6 @@ def drop_settled_check(op: Check, context: Context) -> Replacement:
     checked: Operation = op.checked
     if type(checked) is not ops.BiasAdd:
         return None
-    value, bias = op.input_tensors
+    value, bias = op.checked_specs([tensor.spec for tensor in op.input_tensors])
     channels = value.shape and value.shape[1 if checked.data_format == "NCHW" else -1]
     return [] if channels and bias.shape == (channels,) else None

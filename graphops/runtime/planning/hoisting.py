@@ -31,7 +31,9 @@ class Invariants:
     def __init__(self, hoisted: Computation, wanted: Sequence[Tensor], planning: Planning) -> None:
         numbers = {tensor: number for number, tensor in enumerate(hoisted.inputs)}
         parts, unread = split_by_size(hoisted, _PART_BYTES), set(hoisted.inputs).difference(wanted)
-        self._parts = [(_Part(part, unread, planning), [numbers[tensor] for tensor in part.inputs]) for part in parts]
+        self._parts = [
+            (_HoistedPart(part, unread, planning), [numbers[tensor] for tensor in part.inputs]) for part in parts
+        ]
         outputs = (tensor for part in parts for tensor in part.outputs)
         numbers |= {tensor: number for number, tensor in enumerate(outputs, len(numbers))}
         self.programs, self._wanted = [part.program for part, _ in self._parts], [numbers[tensor] for tensor in wanted]
@@ -47,7 +49,7 @@ class Invariants:
         return latest[1]
 
 
-class _Part:
+class _HoistedPart:
     def __init__(self, computation: Computation, unread: Collection[Tensor], planning: Planning) -> None:
         self.program, self._recipes = build_program(computation, planning), recipes_of(computation)
         self._shared, self._keep = planning.shared, planning.device.keep

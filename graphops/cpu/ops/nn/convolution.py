@@ -37,7 +37,7 @@ from graphops.steps.views.windows import channels_last, slid_over
 from ops_registry import ops
 from ops_registry.core import Operand, Spec
 from ops_registry.core.operation import settings_of
-from ops_registry.core.sizes import maximum
+from ops_registry.core.sizes import minimum
 from ops_registry.nn.convolution import Convolution, Convolutional, FilterBackprop, InputBackprop
 from ops_registry.nn.windows import Window
 
@@ -202,6 +202,16 @@ def winograd_convolution(op: WinogradConvolution, target: Target) -> Bind:
     return with_epilogue(op, target, bind)
 
 
+def _reach(windows: Sequence[Window]) -> int:
+    """Return how far apart, in row-major order, two positions can be whose windows overlap."""
+    reach = 0
+    for window in windows:
+        reach = reach * window.places + minimum(
+            (window.length - 1) * window.dilation // window.stride, window.places - 1
+        )
+    return reach
+
+
 @binds(PackedInputBackprop)
 def input_gradient(op: PackedInputBackprop, target: Target) -> Bind:
     kernel = load_kernel(target, "nn.convolution.input_gradient", T=op.output.dtype)
@@ -210,11 +220,13 @@ def input_gradient(op: PackedInputBackprop, target: Target) -> Bind:
         grads = contiguous(tape, channels_last(op, backprop))
         images = zeros(tape, out.dtype, channels_last(op, out).shape)
         if grads.count:
-            positions, places = prod(grads.shape[:-1]), prod(grads.shape[1:-1])
-            span = places * maximum(1, _FEWEST_POSITIONS // places)
+            positions, reach = prod(grads.shape[:-1]), _reach(op.windows(images.shape[1:-1], filter.shape[:-2]))
+            span = (reach // _FEWEST_POSITIONS + 1) * _FEWEST_POSITIONS
             counts = _sizes(op, images, filter) | {"positions": positions, "span": span}
-            units, cost = -(-positions // span), span * panels.count / _MULTIPLIES_PER_NANOSECOND
-            tape.call(kernel, units, cost, grads=grads, panels=panels, images=images, **counts)
+            spans, cost = -(-positions // span), minimum(span, positions) * panels.count / _MULTIPLIES_PER_NANOSECOND
+            for parity in (0, 1):
+                units = (spans + 1 - parity) // 2
+                tape.call(kernel, units, cost, grads=grads, panels=panels, images=images, parity=parity, **counts)
         deliver(tape, op, images, out)
 
     return bind

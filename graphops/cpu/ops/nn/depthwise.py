@@ -48,7 +48,7 @@ def _call_for_each_output(
 
 
 @binds(ops.DepthwiseConv2dNative)
-def convolution(op: DepthwiseFamily, target: Target) -> Bind:
+def convolution(op: ops.DepthwiseConv2dNative, target: Target) -> Bind:
     is_3x3 = (op.filter.spec.shape or ())[:2] == (3, 3) and max(op.strides) <= 2 and set(op.dilations) == {1}
     name = "nn.depthwise_3x3.convolve" if is_3x3 else "nn.depthwise.convolve"
     kernel = load_kernel(target, name, T=op.output.dtype, curve=curve_of(op))

@@ -174,7 +174,9 @@ def attend(
                     at[operand] = corners[operand] + row * pitches[operand]
                 weights, affine = scores + row * _PITCH, (scale + at[_SCALE], bias + at[_BIAS])
                 if is_plain:  # With constants, LLVM drops the tests for each vector.
-                    peak = _mask(weights, first, count, affine + (null(visible), none), (0, steps[_BIAS], 0, 0))
+                    peak = _mask(
+                        weights, first, count, (affine[0], affine[1], null(visible), none), (0, steps[_BIAS], 0, 0)
+                    )
                 else:
                     masks = visible if is_null(visible) else visible + at[_VISIBLE], filler + at[_FILLER]
                     along = steps[_SCALE], steps[_BIAS], steps[_VISIBLE], steps[_FILLER]

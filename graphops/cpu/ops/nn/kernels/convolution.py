@@ -30,30 +30,35 @@ def input_gradient(
     outputs: int,
     positions: int,
     span: int,
+    parity: int,
     patches: Annotated[Pointer[T], Scratch(_BLOCK_SIZE)],
     cancel: Table,
 ) -> int:
-    """Add the patches `grads @ filter.T` to the images. Windows overlap, so a unit is a `span` of whole images."""
+    """Add the patches `grads @ filter.T` to the images.
+
+    A unit is a `span` of positions, of the even ones or the odd ones. Windows overlap, but only those of neighbours.
+    """
     windows, width = read_windows(geometry), lanes(panel_wide(images))
     length, channels, out_channels = tap_count(windows) * depth, groups * depth, groups * outputs
-    row = start * span
-    while row < min(positions, stop * span):
-        if is_set(cancel):
-            return CANCELLED
-        rows = min(_BLOCK_ROWS, span - row % span, positions - row)
-        for group in range(groups):
-            left = grads + row * out_channels + group * outputs
-            for column in range(0, length, _BLOCK_COLUMNS):
-                columns = min(_BLOCK_COLUMNS, length - column)
-                for done in range(0, columns, width):
-                    right = panels + (column + done) * out_channels + group * outputs * width
-                    target, breadth, after = patches + done, columns - done, right + out_channels * width
-                    multiply_panel(
-                        rows, left, out_channels, right, outputs, null(left), 0, target, columns, breadth, after
-                    )
-                block = PatchBlock(row, rows, column, columns, columns)
-                scatter_patches(patches, block, images + group * depth, windows, channels, depth)
-        row += rows
+    for unit in range(start, stop):
+        first = (2 * unit + parity) * span
+        end = min(first + span, positions)
+        for row in range(first, end, _BLOCK_ROWS):
+            if is_set(cancel):
+                return CANCELLED
+            rows = min(_BLOCK_ROWS, end - row)
+            for group in range(groups):
+                left = grads + row * out_channels + group * outputs
+                for column in range(0, length, _BLOCK_COLUMNS):
+                    columns = min(_BLOCK_COLUMNS, length - column)
+                    for done in range(0, columns, width):
+                        right = panels + (column + done) * out_channels + group * outputs * width
+                        target, breadth, after = patches + done, columns - done, right + out_channels * width
+                        multiply_panel(
+                            rows, left, out_channels, right, outputs, null(left), 0, target, columns, breadth, after
+                        )
+                    block = PatchBlock(row, rows, column, columns, columns)
+                    scatter_patches(patches, block, images + group * depth, windows, channels, depth)
     return DONE
 
 

@@ -1,8 +1,8 @@
 """Convolution with 3 by 3 taps by Winograd's F(4, 3), in which a tile of 4 by 4 outputs takes 36 products and not 144.
 
-The transforms mix each pixel of a tile with every tap. So an output's error is relative to the tile's largest pixel, even
-one outside its window. `kernels.winograd_guards` finds the filters for which that matters. With the others, these are
-summed directly:
+The transforms mix each pixel of a tile with every tap. So an output's error is relative to the tile's largest pixel,
+even one outside its window. `kernels.winograd_guards` finds the filters for which that matters. With the others, these
+are summed directly:
 
 - a tile whose pixels, leaving out those that are all zero, differ in magnitude by more than `_MAX_RANGE`;
 - an output that is so near zero that it could be rounding error alone, and so have the wrong sign;
@@ -90,7 +90,8 @@ def _has_doubts(sums: Numbers, count: int, noise: Vector) -> bool:
     for i in range(count):
         x = load(sums + i * lanes(sums))
         least, zeros = where(abs(x) < least, abs(x), least), fma(x, 0, zeros)
-    return any_lane((least < noise) | (zeros != 0))
+    has_doubts: bool = any_lane((least < noise) | (zeros != 0))
+    return has_doubts
 
 
 @inline
@@ -142,7 +143,7 @@ def convolve(
 ) -> int:
     """As `gemm.multiply`, for `panels` of the 36 transformed filters. A unit is a `block` of tiles times a panel.
 
-    `norms` has a magnitude for each pixel, and `noise` for each output channel the error that a magnitude of 1 may cause.
+    `norms` has a magnitude for each pixel, and `noise` for each output channel the error at a magnitude of 1.
     """
     windows, vector, width = read_windows(geometry), lanes(out), lanes(panel_wide(out))
     (_, rows, columns), activation = windows, (curve, is_curved, slope, low, high)
