@@ -12,7 +12,7 @@ def skips(session, y, feeds):
 
 
 @pytest.mark.parametrize("zeros", [0.1, 0.7, 1.0])
-@pytest.mark.parametrize(("rows", "depth", "columns"), [(12, 33, 128), (204, 130, 150), (18, 2100, 260)])
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(12, 33, 128), (204, 130, 186), (18, 2100, 315)])
 def test_a_product(vector_bits, session, rng, rows, depth, columns, zeros):
     x, weights = placeholder("float32", [None, depth]), rng.standard_normal((depth, columns), np.float32)
     bias, rectified = rng.standard_normal(columns, np.float32), ops.Relu(x).activations

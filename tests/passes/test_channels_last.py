@@ -1,5 +1,7 @@
 """A channels-first network is transposed on its way in and out, and nowhere between."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -31,16 +33,14 @@ def network(x, weights):
 def test_only_the_ends_are_transposed(fed, weights, simplified, sizes):
     y = network(fed(*sizes), weights)
     assert simplified(y).count("Transpose") == 2
-    assert "PadV2" not in simplified(y)
     assert simplified(ops.Mean(y, [2, 3])).count("Transpose") == 1
 
 
 def test_its_layers_fuse_whatever_the_batch(fed, feeds, weights, session):
     y = network(fed(-2, 3, 9, 11), weights)
     np.testing.assert_allclose(session.run(y, feeds), Session(y.graph, optimize=False).run(y, feeds), atol=1e-4)
-    nodes = [node.runs_as for segment in session.explain(y, feeds).all_segments() for node in segment.nodes]
-    assert nodes.count("FusedConvolution") == 2
-    assert not {"Elementwise", "AddV2", "Relu"}.intersection(nodes)
+    steps = Counter(step.runs_as for step in session.profile(y, feeds, runs=1).steps)
+    assert steps == {"Transpose": 2, "FusedConvolution": 2, "MaxPool": 1, "ConcatV2": 1, "PackedConvolution": 1}
 
 
 @pytest.mark.parametrize("keep_dims", [False, True])

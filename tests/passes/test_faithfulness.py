@@ -296,7 +296,7 @@ def test_winograd_lets_no_pixel_through_a_zero_tap(hold, kind, seed, spike, size
     images = np.maximum(floats(rng, 1, 9, 10, 64), 0) * (rng.random((9, 10, 64)) < density) * np.float32(size)
     images = sprinkled(rng, images, spike * min(size, 1))
     actual, exact, magnitude = convolved(hold, filter, images)
-    # The error is relative to the largest pixel near by, which is at most 256 times the others.
+    # The error is relative to the largest pixel near by, which is at most 64 times the others.
     assert_within_rounding(
         actual, exact, magnitude + (magnitude > 0) * np.median(magnitude[np.isfinite(magnitude)]) * 16
     )

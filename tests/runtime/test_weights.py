@@ -56,7 +56,7 @@ def test_an_update_in_place_leaves_the_clones_alone(packed):
     model, weights, multiple = packed
     clone = model.session.clone()
     with model.graph:
-        doubled = ops.AssignAddVariableOp(model.graph.operation("w").output_tensors[0], weights)
+        doubled = ops.AssignAddVariableOp(model.graph.node("w/handle").output_tensors[0], weights)
     model.session.run(doubled)
     assert (multiple(model.session), multiple(clone)) == (2, 1)
 
