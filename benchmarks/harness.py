@@ -16,7 +16,13 @@ import onnxruntime
 import tensorflow as tf
 from timing import ROUNDS, print_row, take_turns
 
-PACKAGES = {"tensorflow": "tensorflow-cpu", "onnxruntime": "onnxruntime", "torch": "torch", "openvino": "openvino"}
+PACKAGES = {
+    "tensorflow": "tensorflow-cpu",
+    "onnxruntime": "onnxruntime",
+    "openvino": "openvino",
+    "ai_edge_litert": "ai-edge-litert",
+    "torch": "torch",
+}
 
 
 class Workload(NamedTuple):
@@ -48,10 +54,16 @@ def onnx_function(nodes, weights, shape, threads=1):
     tensors = [onnx.numpy_helper.from_array(array, name) for name, array in weights.items()]
     graph = onnx.helper.make_graph(nodes, "benchmark", [x], [y], tensors)
     model = onnx.helper.make_model(graph, ir_version=8, opset_imports=[onnx.helper.make_opsetid("", 17)])
+    return onnx_model_function(model, threads)
+
+
+def onnx_model_function(model, threads):
+    """Return an ONNX model of one input as a function of an array."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return lambda array: session.run(None, {"x": array})[0]
+    fed = session.get_inputs()[0].name
+    return lambda array: session.run(None, {fed: array})[0]
 
 
 def compare(workloads, rounds=ROUNDS, peak=None):

@@ -1,13 +1,13 @@
-"""Typical Keras models, exported as SavedModels, beside TensorFlow and OpenVINO.
+"""Typical Keras models, exported as SavedModels, beside TensorFlow, ONNX Runtime, OpenVINO and LiteRT.
 
-Their batch and time axes are free, as they would be in service. OpenVINO is told the shapes, and held to float32.
+Their batch and time axes are free, as they would be in service. Only the peers that convert them are told the shapes.
 """
 
-import sys
 import tempfile
+from functools import partial
 
 import numpy as np
-import openvino
+from converted import converted_peers
 from harness import Workload, compare, tensorflow_session, tf
 from peak import fma_peak
 from timing import command_line
@@ -90,19 +90,6 @@ def in_tensorflow(folder, threads):
         return session.make_callable(signature.outputs["y"].name, [signature.inputs["x"].name])
 
 
-def in_openvino(folder, x, threads):
-    core, settings = openvino.Core(), {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
-    try:
-        model = core.read_model(folder)
-        model.reshape(list(x.shape))
-        request = core.compile_model(model, "CPU", settings).create_infer_request()
-        request.infer([x])
-    except Exception as error:  # Its front ends raise classes of their own.
-        print(f"OpenVINO: {error}", file=sys.stderr)
-        return None
-    return lambda array: request.infer([array])[0]
-
-
 def workloads(names, threads):
     for name in names:
         keras.utils.set_random_seed(0)
@@ -110,8 +97,9 @@ def workloads(names, threads):
         with tempfile.TemporaryDirectory() as folder:
             export(model, folder)
             ours, flops = in_graphops(folder, x, threads)
-            peers = {"TensorFlow": in_tensorflow(folder, threads), "OpenVINO": in_openvino(folder, x, threads)}
-            yield Workload(f"{name} {list(x.shape)}", x, {"graphops": ours, **peers}, flops)
+            functions = {"graphops": ours, "TensorFlow": in_tensorflow(folder, threads)}
+            functions |= converted_peers(partial(model, training=False), x, threads)
+            yield Workload(f"{name} {list(x.shape)}", x, functions, flops)
 
 
 if __name__ == "__main__":
