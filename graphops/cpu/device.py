@@ -15,6 +15,7 @@ from graphops.cpu.user.kernel import EditableKernel
 from graphops.internal_ops.computation import Replacement
 from graphops.kernels.user import KERNELS, find_user_kernel
 from graphops.passes.fusion.borders import fuse_borders
+from graphops.passes.fusion.depth_first import fuse_depth_first
 from graphops.passes.fusion.elementwise import fuse_elementwise
 from graphops.passes.fusion.epilogues import fuse_epilogues
 from graphops.steps.device import Device
@@ -28,7 +29,7 @@ from ops_registry.core.registry import OP_TYPES
 class Cpu(Device):
     """One session's use of the processor: an instruction set, threads, and the arenas of finished calls."""
 
-    fusions = fuse_epilogues, fuse_borders, fuse_elementwise
+    fusions = fuse_epilogues, fuse_depth_first, fuse_borders, fuse_elementwise
 
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()

@@ -24,6 +24,9 @@ BUNDLE_VECTORS = 8
 SCRATCH_ELEMENTS = 60 * 1024
 """The float32 numbers of scratch memory that stay in a core's second-level cache."""
 
+DEPTH_FIRST_SCRATCH = 256 * 1024
+"""The numbers that four rows of an image may fill, if its convolutions are to run depth first."""
+
 WINOGRAD_SCRATCH = 256 * 1024
 """The float32 numbers that a block of Winograd's tiles may fill."""
 

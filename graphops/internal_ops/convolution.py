@@ -98,3 +98,8 @@ class InspectFilter(Operation, registered=False):
 
 class FusedDepthwise(WithEpilogue, ops.DepthwiseConv2dNative, registered=False):
     """A depthwise convolution with an epilogue. It has one output for each channel, and no residual."""
+
+
+def is_3x3_depthwise(op: ops.DepthwiseConv2dNative) -> bool:
+    """Return whether it has 3 x 3 adjacent taps and a stride of 1 or 2, as most do."""
+    return (op.filter.spec.shape or ())[:2] == (3, 3) and max(op.strides) <= 2 and set(op.dilations) == {1}

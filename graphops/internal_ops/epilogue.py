@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import KW_ONLY
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ops_registry.core import Dims, Inputs, Spec, attr, port, shapes
 from ops_registry.core.definition.fields import StringsAttr
 
 LINEAR = "Linear"
+NO_ACTIVATION = LINEAR, 1.0, -inf, inf
 
 
 class WithEpilogue(Operation, registered=False):
@@ -52,6 +54,10 @@ class WithEpilogue(Operation, registered=False):
         return dims
 
 
+def activation_of(op: Operation) -> tuple[str, float, float, float]:
+    return (op.curve, op.slope, op.low, op.high) if isinstance(op, WithEpilogue) else NO_ACTIVATION
+
+
 def curve_of(op: Operation) -> str:
     """Return the formula that a node's kernel must be compiled with."""
-    return op.curve if isinstance(op, WithEpilogue) else LINEAR
+    return activation_of(op)[0]

@@ -1,14 +1,14 @@
 """What the passes know about the device that they compile for."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol, TypeAlias
 
 from graphops.internal_ops.computation import Computation, Replacement
 from ops_registry import Operation
 
-Fusion: TypeAlias = Callable[[Computation, Collection[Operation]], None]
-"""A fusion pass. It may join only the nodes that it is given."""
+Fusion: TypeAlias = Callable[[Computation, set[Operation]], None]
+"""A fusion pass. It may join only the nodes that it is given, and adds to them any that later passes may join."""
 
 
 class DeviceDescription(Protocol):

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import inf
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ from graphops.internal_ops.convolution import (
     PlanarConvolution,
     WinogradConvolution,
 )
-from graphops.internal_ops.epilogue import LINEAR
+from graphops.internal_ops.epilogue import NO_ACTIVATION
 from graphops.internal_ops.matmul import FusedProduct, PackedProduct
 from graphops.internal_ops.shape_check import Check
 from graphops.passes.fusion.gated_activations import find_gated_activation
@@ -41,7 +40,7 @@ _FUSED: dict[type[Operation], type[Operation]] = {
     WinogradConvolution: FusedWinograd,
     ops.DepthwiseConv2dNative: FusedDepthwise,
 }
-_NO_ACTIVATION = {"curve": LINEAR, "slope": 1.0, "low": -inf, "high": inf}
+_NO_ACTIVATION = dict(zip(("curve", "slope", "low", "high"), NO_ACTIVATION, strict=True))
 _CLAMPS: dict[type[Operation], dict[str, float]] = {ops.Relu: {"low": 0.0}, ops.Relu6: {"low": 0.0, "high": 6.0}}
 
 
@@ -88,7 +87,7 @@ class _Chain:
         self.tensors.append(op.as_tensor())
 
 
-def fuse_epilogues(computation: Computation, on_tape: Collection[Operation]) -> None:
+def fuse_epilogues(computation: Computation, on_tape: set[Operation]) -> None:
     """Fuse each product or convolution with its epilogue, as far as their nodes are `on_tape`."""
     if not any(type(op) in _FUSED for op in on_tape):
         return
@@ -100,6 +99,7 @@ def fuse_epilogues(computation: Computation, on_tape: Collection[Operation]) -> 
         if type(op) in _FUSED and op in uses.free and (chain := _follow(op, uses)).absorbed:
             uses.free.difference_update(chain.absorbed)
             fused += _fused(chain)
+            on_tape.add(fused[-1])
             successors[op.as_tensor()] = fused[-1].as_tensor()
             for member, tensor in chain.absorbed.items():
                 successors[member.as_tensor()] = successors.get(tensor, tensor)

@@ -1,11 +1,13 @@
 """How much arithmetic a node does, and how much memory it touches. Traced sizes give traced amounts."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from math import prod
 from typing import Any
 
 from graphops.internal_ops.attention import Attention
 from graphops.internal_ops.convolution import PackedConvolution
+from graphops.internal_ops.depth_first import DepthFirst
 from graphops.internal_ops.packing import outlined
 from graphops.internal_ops.rows import Item
 from graphops.steps.buffers import Buffer, View
@@ -56,6 +58,9 @@ _MULTIPLY_ADDS: dict[type[Operation], Callable[[Any, Sequence[Spec], Spec], int]
 
 def flops(op: Operation, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
     """Count two for each multiply-add that defines a product, a convolution or an LSTM, however it is computed."""
+    if isinstance(op, DepthFirst):
+        stages = zip(op.by_stage(inputs), pairwise(op.images(inputs)), strict=True)
+        return sum(flops(stage, [images, *others], [result]) for (stage, others), (images, result) in stages)
     count = next((_MULTIPLY_ADDS[base] for base in type(op).__mro__ if base in _MULTIPLY_ADDS), None)
     return 2 * count(op, inputs, outputs[0]) if count else 0
 

@@ -10,6 +10,7 @@ from graphops.cpu.ops.linalg.panels import Epilogue
 from graphops.cpu.ops.nn.windows import deliver, geometry
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
+from graphops.internal_ops.convolution import is_3x3_depthwise
 from graphops.internal_ops.epilogue import curve_of
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer, View
@@ -49,7 +50,7 @@ def _call_for_each_output(
 
 @binds(ops.DepthwiseConv2dNative)
 def convolution(op: ops.DepthwiseConv2dNative, target: Target) -> Bind:
-    is_3x3 = (op.filter.spec.shape or ())[:2] == (3, 3) and max(op.strides) <= 2 and set(op.dilations) == {1}
+    is_3x3 = is_3x3_depthwise(op)
     name = "nn.depthwise_3x3.convolve" if is_3x3 else "nn.depthwise.convolve"
     kernel = load_kernel(target, name, T=op.output.dtype, curve=curve_of(op))
     skips_padding = not is_3x3 and op.padding != "VALID"

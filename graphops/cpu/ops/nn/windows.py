@@ -19,9 +19,9 @@ _SPARSE = 2
 Pad: TypeAlias = Callable[[TapeWriter, Buffer, Sequence[Window]], tuple[Buffer, Sequence[Window]]]
 
 
-def geometry(op: Windowed, images: Buffer, lengths: Sequence[int]) -> list[int]:
+def geometry(op: Windowed, images: Spec, lengths: Sequence[int]) -> list[int]:
     """Return the table from which a kernel reads the window's sizes, strides and padding, for channels-last images."""
-    return _table(op.windows(images.shape[1:-1], lengths))
+    return _table(op.windows(images.concrete_shape[1:-1], lengths))
 
 
 def _table(windows: Sequence[Window]) -> list[int]:

@@ -30,8 +30,20 @@ class _Steps(NamedTuple):
 
 
 @inline
-def _line(image: Numbers, zeros: Numbers, number: int, count: int, across: _Steps, along: _Steps) -> _Line:
-    return (image + number * across.pixel, along.pixel) if 0 <= number < count else (zeros, 0)
+def steps_of(columns: Window, channels: int) -> tuple[_Steps, _Steps]:
+    """Return the steps from row to row, and those along a row."""
+    across = _Steps(columns.size * channels, 3 * channels, columns.places * channels)
+    return across, _Steps(channels, channels, channels)
+
+
+@inline
+def line_of(first: Numbers, number: int, window: Window, along: _Steps) -> _Line:
+    return first, along.pixel if 0 <= number < window.size else 0
+
+
+@inline
+def _from_channel(line: _Line, channel: int, zeros: Numbers) -> _Line:
+    return line[0] + channel if line[1] else zeros, line[1]
 
 
 @inline
@@ -74,6 +86,30 @@ def _slide(count: int, activation: Activation, window: Window, rest: tuple[Any, 
             begun = _dot(pixels, first, zero)
 
 
+@inline
+def convolve_line(
+    lines: tuple[_Line, _Line, _Line],
+    filter: Numbers,
+    bias: Numbers,
+    out: Numbers,
+    channels: int,
+    window: Window,
+    across: _Steps,
+    along: _Steps,
+    activation: Activation,
+) -> None:
+    """Compute a line of outputs from the three `lines` under it."""
+    (curve, is_curved, slope, low, high), zeros, vector = activation, stack_array(out, _MOST_LANES), lanes(out)
+    store(zeros, 0)
+    for c in range(0, channels, vector):
+        parts = _from_channel(lines[0], c, zeros), _from_channel(lines[1], c, zeros), _from_channel(lines[2], c, zeros)
+        rest = parts, filter + c, bias_at(bias, c, channels - c), out + c, across, along
+        if c + vector <= channels and slope == 1:  # With constants, LLVM drops the tests for each pixel.
+            _slide(vector, (curve, is_curved, 1.0, low, high), window, rest)
+        else:
+            _slide(channels - c, activation, window, rest)
+
+
 @independent
 def convolve(
     start: int,
@@ -92,26 +128,19 @@ def convolve(
     high: float,
 ) -> int:
     """As `depthwise.convolve`, but a unit is a line of outputs, and the padding is multiplied too."""
-    (_, outer, inner), zeros, vector = read_windows(geometry), stack_array(images, _MOST_LANES), lanes(images)
-    across = _Steps(inner.size * channels, 3 * channels, inner.places * channels)
-    along = _Steps(channels, channels, channels)
+    (_, outer, inner), activation = read_windows(geometry), (curve, is_curved, slope, low, high)
+    across, along = steps_of(inner, channels)
     if by_columns:
         outer, inner, across, along = inner, outer, along, across
-    store(zeros, 0)
     image, place = divmod(start, outer.places)
     for _ in range(start, stop):
         source, y = images + image * outer.size * inner.size * channels, pixel_under(outer, place, 0)
         target = convolved + (image * outer.places * inner.places * channels + place * across.output)
-        for c in range(0, channels, vector):
-            lines = (
-                _line(source + c, zeros, y, outer.size, across, along),
-                _line(source + c, zeros, y + 1, outer.size, across, along),
-                _line(source + c, zeros, y + 2, outer.size, across, along),
-            )
-            rest = lines, filter + c, bias_at(bias, c, channels - c), target + c, across, along
-            if c + vector <= channels and slope == 1:  # With constants, LLVM drops the tests for each pixel.
-                _slide(vector, (curve, is_curved, 1.0, low, high), inner, rest)
-            else:
-                _slide(channels - c, (curve, is_curved, slope, low, high), inner, rest)
+        lines = (
+            line_of(source + y * across.pixel, y, outer, along),
+            line_of(source + (y + 1) * across.pixel, y + 1, outer, along),
+            line_of(source + (y + 2) * across.pixel, y + 2, outer, along),
+        )
+        convolve_line(lines, filter, bias, target, channels, inner, across, along, activation)
         image, place = (image, place + 1) if place + 1 < outer.places else (image + 1, 0)
     return DONE
