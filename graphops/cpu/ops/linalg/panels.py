@@ -18,6 +18,7 @@ from ops_registry.core.sizes import equal, maximum, minimum
 
 _BLOCK_BYTES = 192 * 1024  # This much of the left factor stays in the second-level cache while the panels pass.
 _FEWEST_BLOCK_ROWS = 4 * TILE_ROWS
+_FEWEST_UNITS = 2  # however many threads there are, since their number must change no bit
 _MULTIPLIES_PER_NANOSECOND = 48
 _READING_ROWS = 2  # Reading a panel takes as long as multiplying this many rows by it.
 
@@ -104,12 +105,15 @@ class Multiplier:
             return
         fitting = maximum(_FEWEST_BLOCK_ROWS, _BLOCK_BYTES // (left.length * out.dtype.itemsize + 1))
         most, tiles = MOST_BLOCK_ROWS if is_finite else minimum(MOST_BLOCK_ROWS, fitting), -(-rows // TILE_ROWS)
-        block_rows = -(-tiles // -(-tiles // (most // TILE_ROWS))) * TILE_ROWS  # even blocks of whole tiles
+        strips = stack.size * -(-panel_count // self._bundle)  # of columns, each a unit in every block
+        for_threads = minimum(-(-_FEWEST_UNITS // maximum(strips, 1)), rows // _FEWEST_BLOCK_ROWS)
+        blocks = maximum(-(-tiles // (most // TILE_ROWS)), for_threads)
+        block_rows = -(-tiles // blocks) * TILE_ROWS  # even blocks of whole tiles
         multiplies = (minimum(rows, block_rows) + _READING_ROWS) * (depth + TILE_COST * group) * breadth
         dense = {"batch": stack.layout, "out_stride": out.shape[-1], "group": group}
         tape.call(
             self._kernel,
-            stack.size * -(-rows // block_rows) * -(-panel_count // self._bundle),
+            strips * -(-rows // block_rows),
             multiplies * self._bundle / _MULTIPLIES_PER_NANOSECOND,
             a=left.starts,
             panels=View(panels, (), (), first_step * breadth) if first_step else panels,
