@@ -50,6 +50,10 @@ class Target:
     def with_narrow_panels(self) -> "Target":
         return replace(self, vector_registers=16)
 
+    def with_vectors_for(self, nbytes: int) -> "Target":
+        """Return a target with the narrowest vectors that hold so many bytes, if any do."""
+        return replace(self, vector_bytes=min(self.vector_bytes, max(16, 1 << (nbytes - 1).bit_length())))
+
     def lanes(self, dtype: DType) -> int:
         return self.vector_bytes // dtype.itemsize
 

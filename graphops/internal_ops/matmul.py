@@ -1,14 +1,17 @@
 """Lowered matrix products. An op of its own packs the right factor, so that constant weights are packed once."""
 
 from dataclasses import KW_ONLY
+from typing import Any
 
 import numpy as np
 
 from graphops.internal_ops.epilogue import WithEpilogue
 from graphops.internal_ops.packing import outlined, panel_dims
 from ops_registry import InvalidArgumentError, Operation
-from ops_registry.core import Dims, Input, Inputs, Spec, TypeVariable, output, port
+from ops_registry.core import Dims, Input, Inputs, IntsAttr, Spec, TypeVariable, attr, output, outputs, port
 from ops_registry.linalg.matmul import MatrixProduct
+
+MOST_SIBLINGS = 3
 
 
 class PackPanels(Operation, registered=False):
@@ -67,6 +70,29 @@ class PackedProduct(MatrixProduct, registered=False):
 
 class FusedProduct(WithEpilogue, PackedProduct, registered=False):
     """A product with an epilogue."""
+
+
+class SiblingProducts(MatrixProduct, registered=False):
+    """The PackedProducts of `a` with up to `MOST_SIBLINGS` matrices, which all have the outline `b`.
+
+    There is a bias for each that `is_biased`.
+    """
+
+    a: Input = port(TypeVariable("T"))
+    b: Input = port("T")
+    panels: Inputs = port("T", count="siblings")
+    bias: Inputs = port("T", count="biases")
+    _: KW_ONLY
+    is_biased: IntsAttr = attr()
+    transpose_b: bool
+    products = outputs("T", count="siblings")
+
+    @property
+    def transposed(self) -> tuple[bool, bool]:
+        return False, self.transpose_b
+
+    def infer(self, left: Spec, right: Spec, *derived: Spec) -> Any:
+        return [super().infer(left, outlined(right))] * len(self.is_biased)
 
 
 class UnpackedProduct(MatrixProduct, registered=False):

@@ -8,6 +8,7 @@ from typing import Any
 from graphops.internal_ops.attention import Attention
 from graphops.internal_ops.convolution import PackedConvolution
 from graphops.internal_ops.depth_first import DepthFirst
+from graphops.internal_ops.matmul import SiblingProducts
 from graphops.internal_ops.packing import outlined
 from graphops.internal_ops.rows import Item
 from graphops.steps.buffers import Buffer, View
@@ -47,6 +48,7 @@ def _attention(op: Attention, inputs: Sequence[Spec], output: Spec) -> int:
 
 _MULTIPLY_ADDS: dict[type[Operation], Callable[[Any, Sequence[Spec], Spec], int]] = {
     MatrixProduct: _product,
+    SiblingProducts: lambda op, inputs, output: len(op.products) * _product(op, inputs, output),
     PackedConvolution: lambda op, inputs, output: _convolution(op, outlined(inputs[1]), output),
     Convolution: lambda op, inputs, output: _convolution(op, inputs[1], output),
     InputBackprop: lambda op, inputs, output: _convolution(op, inputs[1], inputs[2]),

@@ -1,17 +1,19 @@
 """Matrix products. Packing the right factor is an op of its own, so constant weights are packed once."""
 
+from collections.abc import Sequence
+from itertools import zip_longest
 from math import prod
 
 from graphops.cpu.compiler.loader import load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
 from graphops.cpu.ops.linalg.epilogues import Finisher, with_epilogue
-from graphops.cpu.ops.linalg.panels import ONE_MATRIX, Epilogue, LeftFactor, Multiplier, Stack, call_pack
+from graphops.cpu.ops.linalg.panels import ONE_MATRIX, Epilogue, LeftFactor, Multiplier, Stack, blocking, call_pack
 from graphops.cpu.ops.linalg.skipping import skipping_guards
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import TILE_ROWS, Target
 from graphops.internal_ops.computation import Replacement
-from graphops.internal_ops.epilogue import WithEpilogue, curve_of
-from graphops.internal_ops.matmul import PackedProduct, PackPanels, UnpackedProduct
+from graphops.internal_ops.epilogue import LINEAR, WithEpilogue, curve_of
+from graphops.internal_ops.matmul import MOST_SIBLINGS, PackedProduct, PackPanels, SiblingProducts, UnpackedProduct
 from graphops.internal_ops.packing import outline_of, outlined, panel_dims
 from graphops.passes.half_precision import in_single_precision
 from graphops.steps.buffers import Buffer, View, layout_table
@@ -117,6 +119,30 @@ def packed_product(op: PackedProduct, target: Target) -> Bind:
             finish(tape, product, product, epilogue)
 
     return with_epilogue(op, target, bind)
+
+
+@binds(SiblingProducts)
+def sibling_products(op: SiblingProducts, target: Target) -> Bind:
+    kernel = load_kernel(target, "linalg.siblings.multiply", T=op.a.dtype, curve=LINEAR)
+
+    def bind(
+        tape: TapeWriter, a: Buffer, b: Buffer, panels: list[Buffer], biases: list[Buffer], products: list[Buffer]
+    ) -> None:
+        if not products[0].count:
+            return
+        rows, depth, unused = prod(a.shape[:-1]), a.shape[-1], iter(biases)
+        each_bias = [next(unused) if is_biased else None for is_biased in op.is_biased]
+        ports: dict[str, Sequence[Buffer | None]] = {"panels": panels, "bias": each_bias, "out": products}
+        pointers = {
+            f"{name}_{number}": buffer
+            for name, buffers in ports.items()
+            for number, buffer in zip_longest(range(MOST_SIBLINGS), buffers)
+        }
+        units, cost, sizes = blocking(LeftFactor(View(a, (rows,), (depth,)), [0], depth), panels[0], len(panels))
+        sizes |= {"columns": products[0].shape[-1], "group": panels[0].shape[-1]}
+        tape.call(kernel, units, cost, **pointers, **sizes)
+
+    return bind
 
 
 @binds(UnpackedProduct)

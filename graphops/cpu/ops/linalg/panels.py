@@ -79,6 +79,34 @@ def call_pack(tape: TapeWriter, kernel: Kernel, matrices: View, runs: int, panel
     )
 
 
+def blocking(
+    left: LeftFactor, panels: Buffer, matrices: int, bundle: int = 1, skips: bool = False
+) -> tuple[int, float, dict[str, Any]]:
+    """Cut the products with some matrices into units, each a block of rows times a bundle of panels.
+
+    Return their number, the cost of one, and the arguments by which a kernel finds its rows and panels.
+    """
+    rows, depth = prod(left.starts.shape), len(left.runs) * left.length
+    (panel_count, steps, breadth, group), tiles = panels.shape[-4:], -(-rows // TILE_ROWS)
+    fitting = maximum(_FEWEST_BLOCK_ROWS, _BLOCK_BYTES // (left.length * panels.dtype.itemsize + 1))
+    most = MOST_BLOCK_ROWS if skips else minimum(MOST_BLOCK_ROWS, fitting)
+    bundles = matrices * -(-panel_count // bundle)
+    for_threads = minimum(-(-_FEWEST_UNITS // maximum(bundles, 1)), rows // _FEWEST_BLOCK_ROWS)
+    blocks = maximum(-(-tiles // (most // TILE_ROWS)), for_threads)
+    block_rows = -(-tiles // blocks) * TILE_ROWS  # even blocks of whole tiles
+    multiplies = (minimum(rows, block_rows) + _READING_ROWS) * (depth + TILE_COST * group) * breadth * bundle
+    arguments = {
+        "a": left.starts,
+        "layout": layout_table(left.starts.shape, left.starts.strides),
+        "runs": [len(left.runs), *left.runs],
+        "length": left.length,
+        "rows": rows,
+        "panel_size": steps * breadth * group,
+        "block_rows": block_rows,
+    }
+    return bundles * -(-rows // block_rows), multiplies / _MULTIPLIES_PER_NANOSECOND, arguments
+
+
 class Multiplier:
     """Adds the steps that multiply rows by panels. If it `skips` zeros, it must be told whether they are finite."""
 
@@ -99,32 +127,18 @@ class Multiplier:
         is_finite: Sequence[Buffer] = (),
         first_step: int = 0,
     ) -> None:
-        rows, depth = prod(left.starts.shape), len(left.runs) * left.length
-        panel_count, steps, breadth, group = panels.shape[-4:]
-        if not rows:
+        if not prod(left.starts.shape):
             return
-        fitting = maximum(_FEWEST_BLOCK_ROWS, _BLOCK_BYTES // (left.length * out.dtype.itemsize + 1))
-        most, tiles = MOST_BLOCK_ROWS if is_finite else minimum(MOST_BLOCK_ROWS, fitting), -(-rows // TILE_ROWS)
-        strips = stack.size * -(-panel_count // self._bundle)  # of columns, each a unit in every block
-        for_threads = minimum(-(-_FEWEST_UNITS // maximum(strips, 1)), rows // _FEWEST_BLOCK_ROWS)
-        blocks = maximum(-(-tiles // (most // TILE_ROWS)), for_threads)
-        block_rows = -(-tiles // blocks) * TILE_ROWS  # even blocks of whole tiles
-        multiplies = (minimum(rows, block_rows) + _READING_ROWS) * (depth + TILE_COST * group) * breadth
-        dense = {"batch": stack.layout, "out_stride": out.shape[-1], "group": group}
+        units, cost, sizes = blocking(left, panels, stack.size, self._bundle, bool(is_finite))
+        dense = {"batch": stack.layout, "out_stride": out.shape[-1], "group": panels.shape[-1]}
         tape.call(
             self._kernel,
-            strips * -(-rows // block_rows),
-            multiplies * self._bundle / _MULTIPLIES_PER_NANOSECOND,
-            a=left.starts,
-            panels=View(panels, (), (), first_step * breadth) if first_step else panels,
+            units,
+            cost,
+            panels=View(panels, (), (), first_step * panels.shape[-2]) if first_step else panels,
             out=out,
-            layout=layout_table(left.starts.shape, left.starts.strides),
-            runs=[len(left.runs), *left.runs],
-            length=left.length,
-            rows=rows,
             columns=out.shape[-1] // stack.side_by_side,
-            panel_size=steps * breadth * group,
-            block_rows=block_rows,
+            **sizes,
             **({"is_finite": is_finite[0]} if is_finite else dense),
             **epilogue._asdict(),
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
-from graphops.cpu.ops.nn.windows import deliver, geometry
+from graphops.cpu.ops.nn.windows import deliver, squeezed_geometry
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.nn import BorderedPool
@@ -36,7 +36,8 @@ def _call(
     if pooled.count:
         lengths = op.spatial("ksize")
         cost = pooled.count * prod(map(minimum, lengths, whole.shape[1:-1])) / units / _ELEMENTS_PER_NANOSECOND
-        tape.call(kernel, units, cost, geometry=geometry(op, whole, lengths), channels=whole.shape[-1], **arguments)
+        geometry = squeezed_geometry(op, whole, lengths)
+        tape.call(kernel, units, cost, geometry=geometry, channels=whole.shape[-1], **arguments)
 
 
 @binds(Pool, BorderedPool)
@@ -45,6 +46,8 @@ def pool(op: Pool | BorderedPool, target: Target) -> Bind:
         is_maximum, counted = op.is_maximum, prod(op.ksize)
     else:
         is_maximum, counted = isinstance(op, MaximumPool), 0
+    if channels := op.image_dims("input", op.input_tensors[0].spec.shape)[-1]:  # The kernels take two vectors of them.
+        target = target.with_vectors_for(channels * op.output.dtype.itemsize // 2)
     kernel = load_kernel(target, "nn.pooling.maxima" if is_maximum else "nn.pooling.means", T=op.output.dtype)
 
     def bind(tape: TapeWriter, input: Buffer, out: Buffer) -> None:

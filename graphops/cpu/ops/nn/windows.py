@@ -10,6 +10,7 @@ from graphops.cpu.target import Target
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.windows import extent, overhangs
 from ops_registry.core import Spec
+from ops_registry.core.sizes import is_same
 from ops_registry.nn.windows import Window, Windowed
 
 _UNIT_AXIS = Window(size=1, places=1, length=1, stride=1, dilation=1, before=0)
@@ -22,6 +23,12 @@ Pad: TypeAlias = Callable[[TapeWriter, Buffer, Sequence[Window]], tuple[Buffer, 
 def geometry(op: Windowed, images: Spec, lengths: Sequence[int]) -> list[int]:
     """Return the table from which a kernel reads the window's sizes, strides and padding, for channels-last images."""
     return _table(op.windows(images.concrete_shape[1:-1], lengths))
+
+
+def squeezed_geometry(op: Windowed, images: Spec, lengths: Sequence[int]) -> list[int]:
+    """As `geometry`, without the axes of one pixel, so that the innermost has several places to share a loop."""
+    windows = op.windows(images.concrete_shape[1:-1], lengths)
+    return _table([window for window in windows if not all(is_same(size, 1) for size in window[:3]) or window.before])
 
 
 def _table(windows: Sequence[Window]) -> list[int]:

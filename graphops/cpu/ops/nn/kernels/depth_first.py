@@ -118,8 +118,6 @@ def convolve(
         if not is_null(projection_panels):
             at, third = unit * columns.places * projection[1], _activation_if(activated[2], activation)
             added, row = residual if is_null(residual) else residual + at, out + at
-            _multiply_row(
-                target, columns.places, projection, projection_panels, projection_bias, added, row, third
-            )
+            _multiply_row(target, columns.places, projection, projection_panels, projection_bias, added, row, third)
         image, place, ready = (image, place + 1, ready) if place + 1 < rows.places else (image + 1, 0, 0)
     return DONE
