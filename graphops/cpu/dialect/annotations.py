@@ -36,7 +36,7 @@ def independent(kernel: _Function) -> _Function:
 
 
 def outline(function: _Function) -> _Function:
-    """Compile a large helper once, for all of its callers in a kernel."""
+    """Never inline a helper: it is compiled once for all its callers in a kernel, and has the registers to itself."""
     return cast(_Function, Helper(function, inline=False))
 
 

@@ -123,6 +123,9 @@ def lower_kernel(function: Callable[..., Any], parameters: tuple[Any, ...]) -> t
     module, *helpers = (llvm.parse_assembly(_library(typed).text) for typed in reached)
     for helper in helpers:
         module.link_in(helper)
+    for typed in reached:
+        if not typed.descriptor.inline:
+            module.get_function(typed.descriptor.mangled_name).add_function_attribute("noinline")
     return kernel.descriptor.mangled_name, module
 
 

@@ -1,5 +1,6 @@
 """Matrix products. One kernel multiplies by packed weights, whether its rows lie in a matrix or under a window."""
 
+import math
 from typing import Any
 
 from graphops.cpu.convention import CANCELLED, DONE
@@ -16,6 +17,7 @@ from graphops.cpu.dialect import (
     lanes,
     load,
     null,
+    outline,
     panel_wide,
     store,
 )
@@ -89,6 +91,19 @@ def _finish_tile(totals: Numbers, height: int, at: int, stride: int, rest: tuple
         finish(load(totals + row * lanes(totals)), at + row * stride, *rest)
 
 
+@outline
+def _finish_curved_tile(
+    totals: Numbers, height: int, at: int, stride: int, out: Numbers, count: int, residual: Numbers, curve: Formula
+) -> None:
+    """The bias follows the totals. Were this inlined, the curve's constants would take the registers of the sums."""
+    width, activation = lanes(totals), (curve, True, 1.0, -math.inf, math.inf)
+    biases = load(totals + TILE_ROWS * width)
+    if height == TILE_ROWS and count == width and is_null(residual):
+        _finish_tile(totals, TILE_ROWS, at, stride, (out, width, biases, null(residual), activation))
+    else:
+        _finish_tile(totals, height, at, stride, (out, count, biases, residual, activation))
+
+
 @inline
 def multiply_block(
     totals: Numbers,
@@ -106,27 +121,22 @@ def multiply_block(
 ) -> None:
     """Multiply listed rows by a panel, tile by tile. `at` and `rest` are the arguments of the first row's `finish`."""
     out, count, biases, residual, (curve, is_curved, slope, low, high) = rest
-    width, row = lanes(totals), 0
+    width, row, clamp = lanes(totals), 0, (curve, False, 1.0, low, high)
     while row < rows:
         height, o = tile_height(rows - row), offsets + row
         starts = a + o[0], a + o[1], a + o[2], a + o[3], a + o[4], a + o[5]
         multiply_tile(
             totals, starts, height, runs, length, panel, group, prefetched(panel + panel_size, panel_size, row)
         )
-        if height < TILE_ROWS or slope != 1 or (count < width and (count != width // 2 or not is_null(residual))):
-            _finish_tile(totals, height, at, stride, rest)
+        if is_curved:
+            store(totals + TILE_ROWS * width, biases)
+            _finish_curved_tile(totals, height, at, stride, out, count, residual, curve)
+        elif height < TILE_ROWS or slope != 1 or (count < width and (count != width // 2 or not is_null(residual))):
+            _finish_tile(totals, height, at, stride, (out, count, biases, residual, (curve, False, slope, low, high)))
         elif count < width:  # With constants, LLVM drops the tests for each row.
-            _finish_tile(
-                totals,
-                TILE_ROWS,
-                at,
-                stride,
-                (out, width // 2, biases, null(residual), (curve, is_curved, 1.0, low, high)),
-            )
+            _finish_tile(totals, TILE_ROWS, at, stride, (out, width // 2, biases, null(residual), clamp))
         else:
-            _finish_tile(
-                totals, TILE_ROWS, at, stride, (out, width, biases, residual, (curve, is_curved, 1.0, low, high))
-            )
+            _finish_tile(totals, TILE_ROWS, at, stride, (out, width, biases, residual, clamp))
         row, at = row + height, at + height * stride
 
 

@@ -14,7 +14,7 @@ from graphops.cpu.target import TILE_ROWS
 
 Numbers = Pointer[Any]
 
-TILE_SIZE = TILE_ROWS * 64  # elements, at the widest
+TILE_SIZE = (TILE_ROWS + 1) * 64  # elements at the widest, with a row for a bias
 _BLOCK_DEPTH = 512  # This much of a panel stays in the second-level cache while the tiles pass.
 
 
