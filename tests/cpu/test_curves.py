@@ -60,3 +60,10 @@ def test_each_kind_of_layer(graph, rng, layer):
 def test_other_functions_stay_as_they_are(graph, other):
     x = placeholder("float32", [None, 1])
     assert len(planned(other(x @ np.ones((1, 19), "f4")), {x: np.linspace(-5, 5, 99)[:, None]})) == 2
+
+
+def test_a_product_that_an_assertion_reads_with_a_message(session):
+    x = placeholder("float32", [None, 2])
+    y = x @ np.ones((2, 3), "f4")
+    is_small = ops.Assert(ops.All(y < 100, [0, 1]), ["too large", y])
+    np.testing.assert_array_equal(session.run([2 * y, is_small], {x: [[1, 2]]})[0], [[6, 6, 6]])

@@ -65,4 +65,5 @@ def _expression(op: Operation, known: dict[Tensor, _Monomial]) -> _Monomial | No
 
 
 def _constant(tensor: Tensor) -> _Monomial | None:
-    return _Monomial(float(tensor.op.value.array)) if isinstance(tensor.op, ops.Const) and tensor.shape == () else None
+    is_number = tensor.shape == () and tensor.dtype.kind == "f"
+    return _Monomial(float(tensor.op.value.array)) if is_number and isinstance(tensor.op, ops.Const) else None
