@@ -46,3 +46,11 @@ def test_the_profile_counts_them_all(session, rng):
     x = placeholder("float32", [4, 8])
     layers = [x @ rng.normal(size=(8, 16)) for _ in range(3)]
     assert session.profile(layers, {x: np.ones((4, 8))}, runs=1).flops == 3 * 2 * 4 * 8 * 16
+
+
+def test_a_layer_that_stays_only_for_its_shape_is_not_computed(session, rng):
+    x = placeholder("float32", [None, None, 8])
+    pruned, whole = (x @ rng.normal(size=(8, 8)) for _ in range(2))
+    feeds, row = {x: np.ones((1, 50, 8))}, 2 * 8 * 8
+    assert session.profile([ops.Shape(pruned), whole], feeds, runs=1).flops == 50 * row
+    assert session.profile([(x + pruned)[:, 0], whole], feeds, runs=1).flops == 51 * row

@@ -8,6 +8,7 @@ from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.epilogue import NO_ACTIVATION, WithEpilogue, activation_of
 from graphops.internal_ops.matmul import MOST_SIBLINGS, PackedProduct, SiblingProducts
 from graphops.internal_ops.packing import outlined
+from graphops.passes.expand import values_read
 from ops_registry import Operation, Tensor, ops
 
 _MOST_DEPTH = 1024  # A deeper product may need several passes.
@@ -21,9 +22,9 @@ def fuse_siblings(computation: Computation, on_tape: Collection[Operation]) -> N
             families[op.a, op.b.shape, op.transpose_b].append(op)
     if all(len(family) == 1 for family in families.values()):
         return
-    live, groups = set(computation.operations()), dict[Operation, list[PackedProduct]]()
+    read, groups = _read_values(computation), dict[Operation, list[PackedProduct]]()
     for family in families.values():
-        family = [op for op in family if op in live]
+        family = [op for op in family if op.product in read]
         for first in range(0, len(family) - 1, MOST_SIBLINGS):
             group = family[first : first + MOST_SIBLINGS]
             groups |= dict.fromkeys(group, group)
@@ -35,6 +36,15 @@ def fuse_siblings(computation: Computation, on_tape: Collection[Operation]) -> N
         return joined.get(op)
 
     computation.rewrite(join)
+
+
+def _read_values(computation: Computation) -> set[Tensor]:
+    """Return the tensors that a run computes. One of which only the shape is wanted needs no kernel."""
+    read, effects = set(computation.outputs), set(computation.effects)
+    for op in reversed(computation.operations()):
+        if op in effects or not read.isdisjoint(op.output_tensors):
+            read.update(values_read(op))
+    return read
 
 
 def _is_linear_layer(op: PackedProduct, given: Collection[Tensor]) -> bool:
