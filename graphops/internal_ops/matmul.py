@@ -48,7 +48,7 @@ class AreFinite(Operation, registered=False):
 class PackedProduct(MatrixProduct, registered=False):
     """A product whose right factor is read from `panels`; `b` is only its outline (see `outline_of`).
 
-    If it is told whether that `is_finite`, it skips the zeros of `a`.
+    If it is told whether the right factor `is_finite`, it skips the zeros of `a`.
     """
 
     a: Input = port(TypeVariable("T"))

@@ -108,7 +108,7 @@ def blocking(
 
 
 class Multiplier:
-    """Adds the steps that multiply rows by panels. If it `skips` zeros, it must be told whether they are finite."""
+    """Adds the steps that multiply rows by panels. To skip the rows' zeros, it must know if the panels are finite."""
 
     def __init__(self, target: Target, dtype: DType, curve: str = LINEAR, skips: bool = False) -> None:
         self._kernel = load_kernel(
