@@ -153,3 +153,20 @@ def test_a_call_by_name_with_too_few_inputs(tmp_path):
     """)
     with pytest.raises(InvalidArgumentError, match="it has 0 inputs"):
         graphops.load(tmp_path / "graph.pbtxt").session.run("y")
+
+
+def test_weights_that_no_array_could_hold(session):
+    x = placeholder("float32", [None, None])
+    with pytest.raises(graphops.ResourceExhaustedError, match="too large for any memory"):
+        session.run(x @ ops.Fill([2**31 - 1, 2**31 - 1], x[0, 0]).output, {x: [[1]]})
+
+
+def test_a_range_of_axes_is_held_to_the_memory_limit(session):
+    x, count = placeholder("float32", [None]), placeholder("int64", [])
+    with pytest.raises(graphops.ResourceExhaustedError, match=r"^Range node.* needs [\d,]+ bytes of memory"):
+        session.run(ops.Sum(x, ops.Range(0, count, 1)), {x: [1], count: 2**42})
+
+
+def test_a_list_whose_elements_have_countless_axes(graph):
+    with pytest.raises(InvalidArgumentError, match="element_shape has 1000 axes"):
+        ops.TensorListFromTensor([1.0], placeholder("int32", [1000]))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ops_registry import Tensor, constant, ops
 from ops_registry.core import Array, Dims, Spec, shapes
+from ops_registry.core.limits.memory import is_addressable
 from ops_registry.core.sizes import less, memoized, select
 
 # What a tile costs beyond its steps, in steps
@@ -58,7 +59,7 @@ def outline_of(weights: Tensor, is_read: bool = False) -> Tensor:
 
     If the shape is known it is empty, so that the weights themselves need not be kept.
     """
-    if is_read or weights.spec.size is None:
+    if is_read or weights.spec.size is None or not is_addressable(weights.spec):
         return ops.ExpandDims(weights, 0).output
     return constant(np.empty((0, *weights.spec.concrete_shape), weights.dtype))
 

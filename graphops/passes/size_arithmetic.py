@@ -10,6 +10,7 @@ import numpy as np
 from ops_registry import Operation, ops
 from ops_registry.core import Array, Spec
 from ops_registry.core.inference import evaluate
+from ops_registry.core.limits.memory import check_fits_in_memory
 from ops_registry.core.sizes import equal, less, maximum, minimum, select
 from ops_registry.core.spec import MAX_TRACKED_SIZE
 
@@ -87,8 +88,12 @@ def compute_sizes(op: Operation, inputs: Sequence[Spec], outputs: Sequence[Spec]
     if all(spec.value is not None for spec in outputs):
         return [spec.partial_value for spec in outputs]
     is_traced = any(spec.partial_value.dtype != spec.dtype for spec in inputs)
-    results = traced_sizes(op, inputs, outputs) if is_traced and is_size_arithmetic(op) else None
-    return results or evaluate(op, [spec.array for spec in inputs])
+    if is_traced and is_size_arithmetic(op) and (results := traced_sizes(op, inputs, outputs)):
+        return results
+    arrays = [spec.array for spec in inputs]
+    for spec in outputs:  # A few sizes may ask for many, as those of a Range do.
+        check_fits_in_memory(spec, op.origin)
+    return evaluate(op, arrays)
 
 
 def _traced(op: Operation, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> Sequence[Any]:

@@ -7,22 +7,13 @@ import numpy as np
 from ops_registry import ResourceExhaustedError
 from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
-from ops_registry.core.limits.memory import MAX_BYTES, require_array
-from ops_registry.core.scope import Origin
+from ops_registry.core.limits.memory import MAX_BYTES
 
-__all__ = ["ALIGNMENT", "MAX_BYTES", "address_of", "aligned_empty", "array_at", "check_fits_in_memory"]
+__all__ = ["ALIGNMENT", "MAX_BYTES", "address_of", "aligned_empty", "array_at"]
 
 ALIGNMENT = 64  # a cache line, and the widest vector
 
 _DATA_FIELD = object.__basicsize__  # In NumPy's ABI, an array's data pointer follows the object header.
-
-
-def check_fits_in_memory(spec: Spec, origin: Origin, *, now: bool = True) -> None:
-    """Refuse a node's tensor that the host has no memory for: `now`, or else even with all of it free."""
-    try:
-        require_array(spec, now=now)
-    except ResourceExhaustedError as error:
-        raise origin.blame(error) from None
 
 
 def address_of(array: Array) -> int:

@@ -11,11 +11,12 @@ from graphops.steps.aliasing import remove_copies
 from graphops.steps.arena import lay_out_arena
 from graphops.steps.buffers import Block, Buffer, Location, View, constant_buffer
 from graphops.steps.ir import Commit, DenseCopy, Fork, IfStep, Launch, LoopStep, Steps
-from graphops.steps.memory import MAX_BYTES, check_fits_in_memory
+from graphops.steps.memory import MAX_BYTES
 from graphops.steps.trace import Trace, TraceInput
 from ops_registry import Operation, ResourceExhaustedError
 from ops_registry.core import Array, Spec, shapes
 from ops_registry.core.dtypes import DType
+from ops_registry.core.limits.memory import check_fits_in_memory
 from ops_registry.core.scope import Origin
 from ops_registry.core.sizes import SizeTrace, hint_of, is_same, plain
 from ops_registry.core.sizes.operators import LIMIT

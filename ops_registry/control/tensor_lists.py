@@ -55,6 +55,8 @@ def declared_shape(element_shape: Spec) -> Shape:
         return None
     if element_shape.rank > 1 or (element_shape.rank == 0 and element_shape.sizes not in ((-1,), (None,))):
         raise InvalidArgumentError("element_shape must be a vector, or -1")
+    if (rank := element_shape.size or 0) > shapes.MAX_RANK:
+        raise InvalidArgumentError(f"element_shape has {rank} axes, which is above the limit of {shapes.MAX_RANK}")
     return shapes.as_shape(element_shape.sizes) if element_shape.rank else None
 
 

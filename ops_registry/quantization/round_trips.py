@@ -38,8 +38,8 @@ def _check_order(low: Array, high: Array) -> None:
 class CheckedRangeMin(Operation, registered=False):
     """Forwards `input_min`, and fails the run if it is above `input_max`. A constant range is checked without it."""
 
-    input_min: Input = port(TypeVariable("T"))
-    input_max: Input = port("T")
+    input_min: Input = port(TypeVariable("T"), rank=0)
+    input_max: Input = port("T", rank=0)
     output = output("T")
 
     runs_in_numpy = "it compares two scalars, and may have to format a message"

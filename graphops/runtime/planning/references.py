@@ -5,10 +5,10 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from graphops.runtime.state.values import State
-from graphops.steps.memory import check_fits_in_memory
 from ops_registry import InvalidArgumentError, Operation
 from ops_registry.core import Array, Spec, shapes
 from ops_registry.core.inference import evaluate, infer_outputs
+from ops_registry.core.limits.memory import check_fits_in_memory
 from ops_registry.core.spec import MAX_TRACKED_SIZE
 
 _REMEMBERED = 16  # sets of shapes

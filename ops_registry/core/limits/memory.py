@@ -43,11 +43,24 @@ def require_memory(nbytes: int, what: object, *, now: bool = True) -> None:
             raise ResourceExhaustedError(f"{what} needs {nbytes:,} bytes of memory, but {holder} has {has}")
 
 
+def is_addressable(spec: Spec) -> bool:
+    """Return whether an array could exist. Even an empty one has strides, which must not overflow."""
+    return prod(filter(None, spec.shape or ())) * spec.dtype.itemsize <= MAX_BYTES
+
+
 def require_array(spec: Spec, *, now: bool = True) -> None:
-    """Refuse an array that does not fit. Even an empty one has strides, which must not overflow."""
-    if prod(filter(None, spec.shape or ())) * spec.dtype.itemsize > MAX_BYTES:
+    """Refuse an array that does not fit."""
+    if not is_addressable(spec):
         raise ResourceExhaustedError(f"{spec} is too large for any memory")
     require_memory((spec.size or 0) * spec.dtype.itemsize, spec, now=now)
+
+
+def check_fits_in_memory(spec: Spec, origin: Origin, *, now: bool = True) -> None:
+    """Refuse a node's tensor that the host has no memory for: `now`, or else even with all of it free."""
+    try:
+        require_array(spec, now=now)
+    except ResourceExhaustedError as error:
+        raise origin.blame(error) from None
 
 
 def checked_copy(array: Array) -> Array:

@@ -142,4 +142,8 @@ def test_a_given_range_must_be_in_order(session, op):
         with pytest.raises(InvalidArgumentError, match="input_min must not be above input_max"):
             session.run(rounded, {x: [1], low: wrong})
     assert session.run(unchecked, {x: [1], low: 2}) == 1
+    unshaped = placeholder("float32", None)
+    for wrong in ([], [0, 0]):
+        with pytest.raises(InvalidArgumentError, match="input_min must have"):
+            session.run(op(x, unshaped, 1, num_bits=8, range_given=True), {x: [1], unshaped: wrong})
     assert "In Python" not in str(session.explain(op(x, -1, 1, num_bits=8, range_given=True), {x: [1]}))
