@@ -93,7 +93,8 @@ def blocking(
     bundles = matrices * -(-panel_count // bundle)
     for_threads = minimum(-(-_FEWEST_UNITS // maximum(bundles, 1)), rows // _FEWEST_BLOCK_ROWS)
     blocks = maximum(-(-tiles // (most // TILE_ROWS)), for_threads)
-    block_rows = -(-tiles // blocks) * TILE_ROWS  # even blocks of whole tiles
+    blocks += minimum(blocks - 1, blocks % 2)  # Each of two threads then keeps its half of the rows, step after step.
+    block_rows = -(-tiles // blocks) * TILE_ROWS  # equal blocks of whole tiles
     multiplies = (minimum(rows, block_rows) + _READING_ROWS) * (depth + TILE_COST * group) * breadth * bundle
     arguments = {
         "a": left.starts,
