@@ -46,6 +46,7 @@ bench: .venv-bench/openvino
 	.venv-bench/bin/python benchmarks/dynamic.py
 	.venv-bench/bin/python benchmarks/training.py
 	.venv-bench/bin/python benchmarks/scaling.py
+	.venv-bench/bin/python benchmarks/start.py --rounds 3
 
 schema: .venv-lint/ready
 	.venv-lint/bin/$(PROTOC) --descriptor_set_out=$(SCHEMA)/descriptors.binpb
