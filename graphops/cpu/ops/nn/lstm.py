@@ -18,8 +18,9 @@ from ops_registry.core.sizes import less, maximum, minimum, select
 from ops_registry.nn.lstm import SequenceLSTM
 
 _ROWS_AHEAD = 96  # The inputs of this many rows, over steps and batch, are projected together.
-_SMALL_BATCH = 16  # Above this, arithmetic and not memory is the limit.
-_CACHED_BYTES = 1 << 16  # Recurrent weights this small are read fast enough.
+_SMALL_BYTES = 128 << 10  # Recurrent weights this small are read fast enough.
+_CACHED_BYTES = 1 << 20  # These stay in the second-level cache,
+_CACHE_SPEEDUP = 8  # which is so many times as fast as the next.
 _PHASES = 4
 _CURSOR_WORDS = 5  # It starts with the bool that keeps the loop going.
 _MULTIPLIES_PER_NANOSECOND = 32
@@ -59,6 +60,16 @@ def pack(op: PackGates, target: Target) -> Bind:
     return bind
 
 
+def _phases(batch: int, recurrent_bytes: int, target: Target) -> int:
+    """Phases halve the reads of the weights, but shorten the threads' shares. They pay only where reading is the limit.
+
+    Outside the cache, that is for a batch of up to a row for each lane of float32.
+    """
+    rows, is_cached = target.vector_bytes // 4, less(recurrent_bytes, _CACHED_BYTES + 1)
+    is_limit = less(batch * select(is_cached, _CACHE_SPEEDUP, 1), rows + 1) * less(_SMALL_BYTES, recurrent_bytes)
+    return select(is_limit, select(is_cached, target.panel_vectors, _PHASES), 1)
+
+
 @binds(PackedLSTM)
 def lstm(op: PackedLSTM, target: Target) -> Bind:
     dtype, lanes = op.x.dtype, target.lanes(op.x.dtype)
@@ -80,8 +91,7 @@ def lstm(op: PackedLSTM, target: Target) -> Bind:
 
         ahead = maximum(1, minimum(steps, _ROWS_AHEAD // batch))
         block_rows = ahead * minimum(batch, _ROWS_AHEAD)
-        reads_once = less(batch, _SMALL_BATCH + 1) * less(_CACHED_BYTES, cells * w.shape[1] * dtype.itemsize)
-        phase_groups = select(reads_once, -(-groups // _PHASES), groups)
+        phase_groups = -(-groups // _phases(batch, cells * w.shape[1] * dtype.itemsize, target))
         phases, kept = -(-groups // phase_groups), [buffer for buffer in buffers[-7:-1] if buffer.needed] + [ports["h"]]
         for buffer in kept:
             size = batch * cells

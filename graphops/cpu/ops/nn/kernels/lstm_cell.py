@@ -6,6 +6,7 @@ It takes two passes over the rows, whose short chains of dependent instructions 
 from typing import NamedTuple
 
 from graphops.cpu.dialect import Vector, inline, is_null, lanes, load, store
+from graphops.cpu.dialect.widths import store_front
 from graphops.cpu.ops.linalg.kernels.tiles import Numbers
 from graphops.kernels.lstm_cell import CellSettings, next_output, next_state
 
@@ -28,7 +29,7 @@ def _gate(block: CellRows, row: int, gate: int) -> Vector:
 @inline
 def _keep(output: Numbers, at: int, numerator: Vector, denominator: Vector, count: int) -> None:
     if not is_null(output):
-        store(output + at, numerator / denominator, count)
+        store_front(output + at, numerator / denominator, count)
 
 
 @inline
@@ -64,7 +65,7 @@ def emit_outputs(
     for row in range(block.rows):
         new, output_sum = load(block.state + row * lanes(block.state)), _gate(block, row, OUTPUT)
         hidden, over_o, squashed, over_squashed = next_output(use_peephole, peepholes, new, output_sum)
-        store(h + at, hidden, block.cells)
+        store_front(h + at, hidden, block.cells)
         _keep(o, at, 1.0, over_o, block.cells)
         _keep(co, at, squashed, over_squashed, block.cells)
         at += block.stride
