@@ -10,6 +10,7 @@ import pytest
 
 import graphops
 from graphops import InvalidArgumentError, ops, placeholder
+from ops_registry.random import philox
 
 ROOT = Path(__file__).parents[1]
 CASES, PARTS = 6_000, 2
@@ -170,3 +171,8 @@ def test_a_range_of_axes_is_held_to_the_memory_limit(session):
 def test_a_list_whose_elements_have_countless_axes(graph):
     with pytest.raises(InvalidArgumentError, match="element_shape has 1000 axes"):
         ops.TensorListFromTensor([1.0], placeholder("int32", [1000]))
+
+
+def test_a_draw_in_numpy_asks_for_its_working_memory():
+    with pytest.raises(graphops.ResourceExhaustedError, match=f"random words needs {24 * 2**42:,} bytes"):
+        philox.words(np.zeros(3, np.uint64), 2**42)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ops_registry.core import Array
 from ops_registry.core.limits.interruptible import ELEMENTS, interruptible
+from ops_registry.core.limits.memory import require_memory
 
 SCRAMBLING_KEY = 0x02461E29_3EC8F720  # under which a stateless op's seed becomes its stream
 
@@ -30,6 +31,7 @@ def scrambled_stream(seed: Array) -> Array:
 
 def words(stream: Array, count: int) -> Array:
     """Return the next `count` 32-bit words of a stream, each in a uint64."""
+    require_memory(3 * 8 * count, f"drawing {count:,} random words")  # The rounds hold three copies.
     low = 0xFFFFFFFF
     key, high, first = stream.tolist()
     keys = [key & low, key >> 32]
