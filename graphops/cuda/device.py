@@ -24,7 +24,6 @@ from graphops.steps.buffers import Block, Buffer
 from graphops.steps.convention import REMOTE
 from graphops.steps.device import Device
 from graphops.steps.dispatch import Bind
-from graphops.steps.memory import address_of
 from graphops.steps.trace import Trace
 from ops_registry import Operation
 from ops_registry.core import Array, Spec
@@ -42,6 +41,10 @@ def _driver(number: int) -> Driver:
     from graphops.cuda.driver.hardware import Hardware
 
     return Hardware(number)
+
+
+def _is_only_on_gpu(array: object) -> bool:
+    return isinstance(array, DeviceArray) and array.mirror is None
 
 
 class Gpu(Device):
@@ -109,12 +112,8 @@ class Gpu(Device):
             memory = self.driver.pool.take(nbytes)
         return memory, memory.address + REMOTE
 
-    def locate(self, array: Array) -> tuple[Any, int]:
-        """A few integers that the host has stay there, where the walker can read them."""
-        kept = cast(DeviceArray, self.keep(array))
-        if kept.is_mirrored and is_bookkeeping(Spec(kept.dtype, kept.shape)):
-            return kept, address_of(np.asarray(kept))
-        return kept, kept.address + REMOTE
+    def locate(self, array: Array) -> int:
+        return cast(DeviceArray, array).address + REMOTE
 
     def move(self, target: int, source: int, nbytes: int) -> None:
         with self.driver.in_use():
@@ -124,7 +123,7 @@ class Gpu(Device):
         return cast(Array, DeviceArray.at(self.driver, spec.concrete_shape, spec.dtype, memory.address, memory))
 
     def copy_of(self, address: int, spec: Spec) -> Array:
-        return cast(Array, DeviceArray.at(self.driver, spec.concrete_shape, spec.dtype, address - REMOTE, None).copy())
+        return cast(Array, DeviceArray.copied(self.driver, spec.concrete_shape, spec.dtype, address - REMOTE))
 
     def read(self, address: int, spec: Spec) -> Array:
         if (array := np.empty(spec.concrete_shape, spec.dtype)).size:
@@ -141,9 +140,11 @@ class Gpu(Device):
         return cast(Array, feeds.accept(self.driver, value, dtype))
 
     def deliver(self, results: Sequence[Array], keep_on_device: bool) -> list[Array]:
+        """The run has ended when this returns, so its feeds may change. A download waits for that too."""
         with self.driver.in_use():
-            delivered = [self._own(result) if keep_on_device else np.asarray(result) for result in results]
-            self.driver.wait()
+            delivered = list(map(self._own if keep_on_device else np.asarray, results))
+            if keep_on_device or not any(map(_is_only_on_gpu, results)):
+                self.driver.wait()
         return delivered
 
     def _own(self, result: Array) -> Array:

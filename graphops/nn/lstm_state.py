@@ -75,6 +75,8 @@ class LstmState(FrozenRecord):
             raise InvalidArgumentError(f"cell and hidden must be on one device, but they are {self}")
 
     def _frozen(self, member: Any) -> Any:
+        if getattr(member, "is_immutable", False):
+            return member
         return copy_on(gpu, member) if (gpu := gpu_of(member)) else super()._frozen(member)
 
     @classmethod
@@ -93,8 +95,8 @@ class LstmState(FrozenRecord):
         sizes = np.asarray(shape)
         if sizes.size and (sizes.dtype.kind not in "iu" or sizes.min() < 0):
             raise InvalidArgumentError(f"shape must hold sizes, but is {shape}")
-        zeros = copy_on(device, np.zeros(sizes.tolist(), dtypes.as_dtype(dtype)))
-        return cls(zeros, zeros)
+        zeros = np.zeros(sizes.tolist(), dtypes.as_dtype(dtype))
+        return cls(copy_on(device, zeros), copy_on(device, zeros))
 
     @classmethod
     def placeholders(cls, shape: Sequence[int | None], dtype: DTypeLike = np.float32, name: str = "state") -> LstmState:

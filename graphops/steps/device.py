@@ -27,10 +27,35 @@ class Editable(Protocol):
     def version(self) -> Hashable: ...
 
 
+class StableAddresses(Protocol):
+    """Keeps the addresses in a queue's commands the same from call to call, by copying the arrays that move."""
+
+    @property
+    def large_bytes(self) -> int:
+        """The memory that `free` would let go of."""
+
+    def locate(self, array: Array, cell: int) -> tuple[object, int]:
+        """Return what keeps an array where commands can read it, and that address.
+
+        That is the array itself if it is read where it lies.
+        """
+
+    def may_copy(self, nbytes: int) -> bool:
+        """Return whether to copy a tensor out of its cell, so that the cell keeps its buffer."""
+
+    def end_call(self) -> None:
+        """Note that all the commands of a call have been launched."""
+
+    def free(self) -> None: ...
+
+
 class CommandQueue(Protocol):
     """Where the walker puts the work for a device that has its own memory. `convention.py` has the layout."""
 
     address: int
+
+    @property
+    def buffers(self) -> StableAddresses: ...
 
     def flush(self) -> None:
         """Start all the work that is queued, and raise the first fault that it reports."""
@@ -98,9 +123,9 @@ class Device(DeviceDescription, ABC):
         memory = aligned_empty((nbytes,), np.dtype(np.uint8), nbytes)
         return memory, address_of(memory)
 
-    def locate(self, array: Array) -> tuple[Any, int]:
-        """Return what keeps a row-major array where tapes can read it, and that address."""
-        return None, address_of(array)
+    def locate(self, array: Array) -> int:
+        """Return the address at which tapes can read or write an array from `keep`."""
+        return address_of(array)
 
     def move(self, target: int, source: int, nbytes: int) -> None:
         """Copy between two addresses in memory from `allocate`."""

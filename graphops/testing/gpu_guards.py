@@ -4,6 +4,8 @@ from typing import cast
 
 from graphops.cuda.arrays.device_array import DeviceArray
 from graphops.cuda.device import Gpu
+from graphops.cuda.tape.fixed_buffers import FixedBuffers
+from graphops.cuda.tape.queue import GpuQueue
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.steps.device import Device
 from graphops.testing.fences import GUARD_BYTES, Fenced, GuardingWriter, Guards
@@ -24,10 +26,22 @@ class GuardedGpu(Gpu):
         vars(self).update(vars(device))
         self._guards, self._bound = guards, bound
 
+    def new_queue(self) -> GpuQueue:
+        queue = super().new_queue()
+        queue.buffers = _NoCopies(self.driver)
+        return queue
+
     def _new_writer(self) -> GpuWriter:
         writer = _GuardedGpuWriter(self.driver)
         writer.guards, writer.bound = self._guards, self._bound
         return writer
+
+
+class _NoCopies(FixedBuffers):
+    """Kernels must read each feed between its fences."""
+
+    def may_copy(self, nbytes: int) -> bool:
+        return False
 
 
 class _GuardedGpuWriter(GuardingWriter, GpuWriter):

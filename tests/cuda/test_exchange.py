@@ -22,13 +22,29 @@ def by_interface(array, **changes):
     return SimpleNamespace(__cuda_array_interface__=array.__cuda_array_interface__ | changes, owner=array)
 
 
+class TensorFlowTensor:
+    """It exports as TensorFlow's tensors do, which tests/serving/test_foreign_arrays.py checks."""
+
+    def __init__(self, array):
+        self._array, self.__dlpack_device__ = array, array.__dlpack_device__
+
+    def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
+        if stream is not None or dl_device is not None or copy:
+            raise RuntimeError("no stream, device or copy can be asked for")
+        return self._array.__dlpack__()
+
+
+def as_capsule(array):
+    return array.__dlpack__()
+
+
 @pytest.fixture
 def negate(session):
     x = placeholder("float32")
     return session.make_callable(-x, [x], keep_on_device=True)
 
 
-@pytest.mark.parametrize("protocol", [by_dlpack, by_interface])
+@pytest.mark.parametrize("protocol", [by_dlpack, by_interface, TensorFlowTensor, as_capsule])
 def test_a_result_is_fed_again_without_a_copy(negate, driver, monkeypatch, protocol):
     result = negate(VALUES)
     assert isinstance(result, DeviceArray)
@@ -41,6 +57,27 @@ def test_a_result_is_fed_again_without_a_copy(negate, driver, monkeypatch, proto
     assert negate(protocol(negate(np.zeros((0, 2))))).shape == (0, 2)
 
 
+def test_a_producer_that_takes_a_stream_is_asked_to_order_the_default_one(negate):
+    result, streams = negate(VALUES), []
+    export = lambda stream: streams.append(stream) or result.__dlpack__()  # noqa: E731
+    negate(SimpleNamespace(__dlpack__=export, __dlpack_device__=result.__dlpack_device__))
+    assert streams == [1]
+
+
+def test_a_producers_own_kind_of_error_is_reported(negate):
+    def export(stream):
+        raise LookupError("qint8 is not supported")
+
+    with pytest.raises(graphops.InvalidArgumentError, match="DLPack cannot pass it: qint8"):
+        negate(SimpleNamespace(__dlpack__=export, __dlpack_device__=lambda: (2, 0)))
+
+
+def test_a_capsule_may_hold_the_hosts_memory_and_serves_once(negate):
+    np.testing.assert_array_equal(negate(capsule := VALUES.copy().__dlpack__()), -VALUES)
+    with pytest.raises(graphops.InvalidArgumentError, match="only once"):
+        negate(capsule)
+
+
 def test_other_layouts_and_dtypes_are_converted(session, negate):
     transposed = by_interface(negate(VALUES), shape=(3, 2), strides=(4, 12), stream=1)
     np.testing.assert_array_equal(negate(transposed), VALUES.T)
@@ -48,10 +85,12 @@ def test_other_layouts_and_dtypes_are_converted(session, negate):
     np.testing.assert_array_equal(session.run(wide + 0, {wide: negate(VALUES)}), -VALUES.astype(float), strict=True)
 
 
-def test_complex_numbers_between_two_words_are_converted(session, negate):
+def test_a_feed_that_is_not_aligned_for_vectors_is_copied(session, negate):
     x, parts = placeholder("complex64"), negate(VALUES)
     shifted = by_interface(parts, shape=(2,), typestr="<c8", data=(parts.address + 4, False))
     assert session.run(x[::-1], {x: shifted}).tolist() == [-3 - 4j, -1 - 2j]
+    shifted = by_interface(parts, shape=(2,), data=(parts.address + 8, False))
+    assert session.planning.device.accept(shifted, VALUES.dtype).address % 16 == 0
 
 
 def test_a_result_of_one_element_is_a_number_and_a_condition(session, negate):

@@ -8,6 +8,7 @@ import pytest
 
 import graphops
 from graphops import InvalidArgumentError, constant, placeholder
+from graphops.cuda.arrays import dlpack
 from ops_registry.core.arrays import as_array
 
 VALUES = np.arange(6.0).reshape(2, 3)
@@ -92,6 +93,23 @@ def test_pytorch(check, session):
     assert torch.from_dlpack(session.run(-x, {x: tensor})).equal(-tensor.float())
     with pytest.raises(InvalidArgumentError, match="detach"):
         session.run(x, {x: tensor.requires_grad_()})
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int32", "bool", "complex64"])
+@pytest.mark.parametrize("shape", [(), (0, 2), (2, 1, 3)])
+def test_tensorflow_exchanges_capsules_as_with_a_gpu(tf, dtype, shape):
+    """Only the device that a capsule names differs there."""
+    tensor = tf.cast(np.arange(np.prod(shape)).reshape(shape), dtype)
+    with pytest.raises(RuntimeError, match="stream"):
+        tensor.__dlpack__(stream=dlpack.DEFAULT_STREAM)
+    for producer in (tensor, dlpack.producer_of(tf.experimental.dlpack.to_dlpack(tensor))):
+        assert producer.__dlpack_device__() == (dlpack.CPU, 0)
+        taken = np.asarray(dlpack.phantom_of(producer))
+        np.testing.assert_array_equal(taken, tensor.numpy(), strict=True)
+        capsule = dlpack.capsule_for(taken, taken.ctypes.data, taken.shape, taken.dtype, 0)
+        dlpack._tensor_in(capsule).device_type = dlpack.CPU
+        np.testing.assert_array_equal(tf.experimental.dlpack.from_dlpack(capsule).numpy(), taken, strict=True)
 
 
 @pytest.mark.oracle

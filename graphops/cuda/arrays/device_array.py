@@ -12,7 +12,7 @@ from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType, DTypeLike
 
 
-@dataclass
+@dataclass(slots=True)
 class _Storage:
     """The elements are on the host, or at an address that `owner` keeps valid, or both."""
 
@@ -27,14 +27,26 @@ class DeviceArray:
     PyTorch, CuPy, JAX and Numba take it without a copy, by DLPack or by `__cuda_array_interface__`.
     """
 
+    is_immutable = True  # So a record, such as an LstmState, needs no copy of it.
+
     def __init__(self, driver: Driver, shape: tuple[int, ...], dtype: DType, storage: _Storage) -> None:
         self.driver, self.shape, self.dtype, self._storage = driver, shape, dtype, storage
+        self.ndim, self.size = len(shape), prod(shape)
+        self.nbytes = self.size * dtype.itemsize
 
     @classmethod
     def empty(cls, driver: Driver, shape: tuple[int, ...], dtype: DType) -> Self:
         with driver.in_use():
             memory = driver.pool.take(prod(shape) * dtype.itemsize)
         return cls.at(driver, shape, dtype, memory.address, memory)
+
+    @classmethod
+    def copied(cls, driver: Driver, shape: tuple[int, ...], dtype: DType, address: int) -> Self:
+        """Return a new array with the elements that lie at an address."""
+        with driver.in_use():
+            memory = driver.pool.take(nbytes := prod(shape) * dtype.itemsize)
+            driver.copy(memory.address, address, nbytes)
+        return cls(driver, shape, dtype, _Storage(None, memory.address, memory))
 
     @classmethod
     def at(cls, driver: Driver, shape: tuple[int, ...], dtype: DType, address: int, owner: object) -> Self:
@@ -46,21 +58,9 @@ class DeviceArray:
         return cls(driver, array.shape, array.dtype, _Storage(array))
 
     @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
-
-    @property
-    def is_mirrored(self) -> bool:
-        """Whether the host has its elements too."""
-        return self._storage.host is not None
+    def mirror(self) -> Array | None:
+        """Its elements on the host, if that has them too."""
+        return self._storage.host
 
     @property
     def address(self) -> int:
@@ -75,12 +75,11 @@ class DeviceArray:
         return storage.address
 
     def copy(self) -> Self:
+        if self._storage.address is not None:
+            return self.copied(self.driver, self.shape, self.dtype, self._storage.address)
         result = self.empty(self.driver, self.shape, self.dtype)
         with self.driver.in_use():
-            if self._storage.address is None:
-                self.driver.upload(result.address, np.asarray(self))
-            else:
-                self.driver.copy(result.address, self.address, self.nbytes)
+            self.driver.upload(result.address, np.asarray(self))
         return result
 
     def view(self) -> Self:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ops_registry import InvalidArgumentError
 from ops_registry.core import Array, dtypes
 from ops_registry.core.dtypes import DType
 
@@ -20,6 +21,8 @@ _UNSIGNED, _BFLOAT = 1, 4
 _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+_is_named = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_IsValid", ctypes.pythonapi))
+Capsule = type(np.empty(0).__dlpack__())
 
 
 class _Tensor(ctypes.Structure):
@@ -66,9 +69,21 @@ def capsule_for(owner: object, address: int, shape: tuple[int, ...], dtype: DTyp
     return capsule
 
 
+def producer_of(capsule: object) -> object:
+    """Wrap a bare capsule, such as TensorFlow's `to_dlpack` gives, whose elements are ready."""
+    if not _is_named(capsule, b"dltensor"):
+        raise InvalidArgumentError("a capsule must hold an unversioned DLPack tensor, and can be used only once")
+    device = (tensor := _tensor_in(capsule)).device_type, tensor.device_id
+    return SimpleNamespace(__dlpack__=lambda **options: capsule, __dlpack_device__=lambda: device)
+
+
 def phantom_of(array: Any) -> Array:
     """Take an array of another library, which makes the default stream wait for its elements."""
-    tensor = _tensor_in(capsule := array.__dlpack__(stream=DEFAULT_STREAM))
+    try:
+        capsule = array.__dlpack__(stream=DEFAULT_STREAM)
+    except RuntimeError:  # TensorFlow refuses any stream, and waits for its GPU. In DLPack, None means the default too.
+        capsule = array.__dlpack__(stream=None)
+    tensor = _tensor_in(capsule)
     own = tensor.device_type, tensor.device_id, tensor.code
     tensor.device_type, tensor.device_id, tensor.code = CPU, 0, _UNSIGNED if own[2] == _BFLOAT else own[2]
     try:

@@ -5,6 +5,7 @@ import numpy as np
 from graphops.cuda.arrays import dlpack
 from graphops.cuda.arrays.device_array import DeviceArray
 from graphops.cuda.driver.interface import Driver
+from graphops.steps.convention import DATA_ALIGNMENT
 from graphops.steps.memory import address_of
 from ops_registry import InvalidArgumentError
 from ops_registry.core import Array
@@ -13,9 +14,13 @@ from ops_registry.core.dtypes import DType
 
 
 def accept(driver: Driver, value: object, dtype: DType | None) -> Array | DeviceArray:
-    """An array on the GPU is read where it lies. If its dtype or its layout is another, the host converts it."""
+    """An array on the GPU stays there. If its dtype or its layout is another, the host converts it."""
     if isinstance(value, DeviceArray) and value.driver is driver and value.dtype == dtype:
         return value.view()
+    if type(value) is np.ndarray:
+        return as_array(value, dtype)
+    if type(value) is dlpack.Capsule:
+        value = dlpack.producer_of(value)
     with driver.in_use():
         if (phantom := _described(driver, value)) is None:
             return as_array(value, dtype)
@@ -23,8 +28,11 @@ def accept(driver: Driver, value: object, dtype: DType | None) -> Array | Device
             return as_array(np.empty(phantom.shape, phantom.dtype), dtype)
         if not driver.holds(address := address_of(phantom)):
             raise InvalidArgumentError(f"it is not in the memory of cuda:{driver.number}")
-        is_aligned = address % phantom.itemsize == 0  # A kernel moves both parts of a complex number as one word.
-        if phantom.flags.c_contiguous and is_aligned and (dtype is None or phantom.dtype == dtype):
+        if phantom.flags.c_contiguous and (dtype is None or phantom.dtype == dtype):
+            if address % DATA_ALIGNMENT:  # Kernels load vectors.
+                copy = DeviceArray.copied(driver, phantom.shape, phantom.dtype, address)
+                driver.wait()  # Its owner may reuse the memory as soon as the phantom goes.
+                return copy
             return DeviceArray.at(driver, phantom.shape, phantom.dtype, address, phantom)
         low, high = np.lib.array_utils.byte_bounds(phantom)
         driver.download(span := np.empty(high - low, np.uint8), low)
@@ -37,7 +45,7 @@ def _described(driver: Driver, value: object) -> Array | None:
             return None
         try:
             return dlpack.phantom_of(value)
-        except (BufferError, RuntimeError) as error:
+        except Exception as error:  # TensorFlow's errors have a base class of their own.
             raise InvalidArgumentError(f"DLPack cannot pass it: {error}") from None
     if (interface := getattr(value, "__cuda_array_interface__", None)) is None:
         return None

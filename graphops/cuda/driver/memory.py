@@ -1,7 +1,7 @@
 """A caching allocator for a GPU's memory.
 
-Allocating through the driver would wait for the stream. And a run that gets the same addresses as the last can replay
-its CUDA graph.
+Allocating through the driver would wait for the stream. And a run that gets the same addresses as the last needs no
+copies to replay its CUDA graph.
 """
 
 import heapq

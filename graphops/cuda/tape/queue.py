@@ -1,7 +1,7 @@
 """The command queue, which the walker fills and Python flushes. `steps/convention.py` has its layout.
 
 The commands hold every argument of every launch. So commands that have been seen before replay as one CUDA graph,
-whatever the data that is uploaded for them.
+whatever the data that is uploaded for them. `fixed_buffers.py` keeps their addresses the same from call to call.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +14,7 @@ from graphops.cuda.driver.interface import Driver
 from graphops.cuda.driver.memory import Allocation
 from graphops.cuda.tape.convention import CULPRIT, FAILED, FAULT_WORDS
 from graphops.cuda.tape.encoder import TAPES, GpuTape
+from graphops.cuda.tape.fixed_buffers import FixedBuffers
 from graphops.steps import convention as c
 from graphops.steps.memory import address_of, aligned_empty
 from ops_registry.core import Array, Spec
@@ -40,14 +41,13 @@ class _Submission:
     def __init__(self, driver: Driver, commands: bytes) -> None:
         self.checks: list[_Check] = []
         self.graph: Callable[[], None] | None = None
-        self.may_record, count = True, 0
+        self.may_record, self.launches = True, 0
         for tape, words in _parsed(commands):
-            count += len(tape.launches) if tape else 1
+            self.launches += len(tape.launches) if tape else 1
             if tape:
                 self.may_record &= not any(launch.step.kernel.waits for launch in tape.launches)
                 checking = (position for position, launch in enumerate(tape.launches) if launch.step.fault)
                 self.checks += [_Check(words[c.COMMAND], position, words[c.COMMAND_SLOTS]) for position in checking]
-        self.may_record &= count > 1
         self.fault_bytes = 8 * FAULT_WORDS * len(self.checks)
         self.faults = driver.pool.take(self.fault_bytes) if self.checks else None
 
@@ -56,21 +56,23 @@ class GpuQueue:
     """The commands of one workspace. `read` copies the array at an address to the host."""
 
     def __init__(self, driver: Driver, read: Callable[[int, Spec], Array]) -> None:
-        self._driver, self._read = driver, read
+        self._driver, self._read, self.buffers = driver, read, FixedBuffers(driver)
         self._header = (c_int64 * c.QUEUE_WORDS)()
         self.address = addressof(self._header)
         self._memory, self._start = np.empty(0, _BYTE), 0
         self._staging: Allocation | None = None  # the GPU's copy of the memory
-        self._uploaded = np.empty(0, np.int64)  # the data that lies at the end of that
+        self._uploaded = b""  # the data that lies at the end of that
         self._batches: dict[bytes, _Submission] = {}  # the most recently used last
 
     def flush(self) -> None:
         """Launch what is queued. Unless a launch checks its data, the GPU may not have finished when this returns."""
-        header = self._header
-        if commands := self._memory[: header[c.NEXT_COMMAND] - self._start].tobytes():
+        commands = self._memory[: self._header[c.NEXT_COMMAND] - self._start].tobytes()
+        if commands or self.buffers.are_pending:
             with self._driver.in_use():
-                self._upload_data()
-                self._check(self._launch(commands))
+                self.buffers.fill()
+                if commands:
+                    self._upload_data()
+                    self._check(self._launch(commands))
         self._clear()
 
     def make_room(self) -> None:
@@ -80,7 +82,7 @@ class GpuQueue:
         nbytes = len(self._memory)
         nbytes = max(min(_GROWTH * nbytes, _MOST_BYTES) if was_full else 0, _FIRST_BYTES, 1 << wanted.bit_length())
         if nbytes > len(self._memory):
-            self._batches, self._staging, self._uploaded = {}, None, self._uploaded[:0]
+            self._batches, self._staging, self._uploaded = {}, None, b""
             with self._driver.in_use():
                 self._staging = self._driver.pool.take(nbytes)
             self._memory = aligned_empty((nbytes,), _BYTE, nbytes)
@@ -95,12 +97,14 @@ class GpuQueue:
     def _upload_data(self) -> None:
         """Send one span, with all that differs from the last time. So tables go only when sizes change."""
         header, old = self._header, self._uploaded
-        data = self._memory[header[c.DATA] - self._start :].view(np.int64)
-        changed = np.flatnonzero(data != old) if len(data) == len(old) else np.arange(len(data))
-        if len(changed):
-            first, end = int(changed[0]), int(changed[-1]) + 1
-            self._driver.upload(header[c.DATA] + header[c.TO_DEVICE] - c.REMOTE + 8 * first, data[first:end])
-            self._uploaded = data.copy()
+        if (new := self._memory[header[c.DATA] - self._start :].tobytes()) == old or not new:
+            return
+        data, first = np.frombuffer(new, np.int64), 0
+        if len(new) == len(old):
+            (changed,) = (data != np.frombuffer(old, np.int64)).nonzero()
+            data = data[(first := int(changed[0])) : changed[-1] + 1]
+        self._driver.upload(header[c.DATA] + header[c.TO_DEVICE] - c.REMOTE + 8 * first, data)
+        self._uploaded = new
 
     def _launch(self, commands: bytes) -> _Submission:
         """Commands are recorded as a graph when they are seen for the second time."""
@@ -110,6 +114,7 @@ class GpuQueue:
             calls = list(self._calls(commands, batch))
             batch.graph = self._driver.record(lambda: _call_each(calls))
         self._batches[commands] = batch
+        self.buffers.launches += batch.launches
         if len(self._batches) > _MOST_BATCHES:
             del self._batches[next(iter(self._batches))]
         if batch.graph:

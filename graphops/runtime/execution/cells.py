@@ -9,7 +9,7 @@ from graphops.cpu import convention as c
 from graphops.runtime.state.values import MissingValue
 from graphops.steps.device import Device
 from graphops.steps.memory import address_of
-from ops_registry.core import Array, Spec, dtypes
+from ops_registry.core import Array, Spec
 from ops_registry.core.dtypes import DType
 from ops_registry.core.limits.memory import LARGE_BYTES, require_memory
 
@@ -45,15 +45,14 @@ class Cell:
     def shape(self) -> tuple[int, ...]:
         return tuple(self.words[c.SIZES : c.SIZES + self.words[c.RANK]])
 
-    def describe(self, array: Array | MissingValue, kind: int, source: int, device: Device | None) -> None:
-        """Stand for a row-major array, which something else keeps alive. Without a device, only Python can read it."""
+    def describe(self, array: Array | MissingValue, kind: int, source: int, owner: object, address: int) -> None:
+        """Stand for a row-major array, which tapes read at an `address`. If that is 0, only Python can read it."""
         words = self.words
         words[c.KIND], words[c.SOURCE] = kind, source
         if isinstance(array, MissingValue):
             words[c.RANK] = c.MISSING
             return
-        is_native = device and (not array.dtype.hasobject or (device.holds_strings and array.dtype == dtypes.string))
-        self.memory[c.ADDRESS], words[c.ADDRESS] = device.locate(array) if device and is_native else (None, 0)
+        self.memory[c.ADDRESS], words[c.ADDRESS] = owner, address
         words[c.NBYTES], words[c.RANK] = array.nbytes, array.ndim
         words[c.SIZES : c.SIZES + array.ndim] = array.shape
 
@@ -87,14 +86,17 @@ class Cell:
             device.move(address, words[buffer], old)
         self.memory[buffer], words[buffer], words[buffer + 1] = memory, address, nbytes
 
-    def take(self, dtype: DType, device: Device, is_last_use: bool) -> Array:
-        """Return the tensor in one of its own buffers as an array that shares nothing with the cell."""
+    def take(self, dtype: DType, device: Device, may_move: bool) -> Array:
+        """Return the tensor in one of its own buffers as an array that shares nothing with the cell.
+
+        If it `may_move`, the array may take over the buffer.
+        """
         words, spec = self.words, Spec(dtype, self.shape)
         if not words[c.NBYTES]:
             return np.empty(self.shape, dtype)
         if words[c.KIND] == c.ON_HOST:
             device = device.host
-        elif is_last_use and not dtype.hasobject and words[c.NBYTES] >= max(WORTH_TAKING, words[c.CAPACITY] // 2):
+        elif may_move and not dtype.hasobject and words[c.NBYTES] >= max(WORTH_TAKING, words[c.CAPACITY] // 2):
             self._expected, words[c.BUFFER], words[c.CAPACITY] = min(words[c.NBYTES], LARGE_BYTES), 0, 0
             return device.view(self.memory.pop(c.BUFFER), spec)
         if device is device.host:

@@ -30,7 +30,10 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    """The first `registers` are the inputs. The `placed` ones follow: results whose memory the caller supplies."""
+    """The first `registers` are the inputs. The `placed` ones follow: results whose memory the caller supplies.
+
+    The steps update the first few inputs, which are `overwritten`, where they lie.
+    """
 
     steps: Steps
     registers: Sequence[Register]
@@ -39,6 +42,7 @@ class Code:
     constants: dict[Register, Array]
     results: Sequence[Result]
     device: Device
+    overwritten: int = 0
 
     @property
     def engine(self) -> Engine:

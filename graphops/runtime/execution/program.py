@@ -56,7 +56,7 @@ class Program:
         results = [*map(call, workspace.allocators)]
         if (status := workspace.start((*arrays, *results))) or not self._is_direct:
             results = PausedCall(workspace, arena, arrays, results, state).finish(status, commit)
-            if kept := workspace.large_bytes:
+            if kept := workspace.idle_bytes:
                 self._keep(kept)
         self._arenas.append(arena)
         idle.append(workspace)
@@ -77,7 +77,7 @@ class Program:
         idle = self._idle
         with suppress(IndexError):  # Other threads have taken the rest.
             for _ in range(len(idle)):
-                (workspace := idle.pop(0)).free()
+                (workspace := idle.pop(0)).free_idle()
                 idle.append(workspace)
 
     def _notice_edits(self) -> None:

@@ -26,8 +26,7 @@ class Registers:
 
     def describe_inputs(self) -> None:
         """Fill the cells of the inputs, which native code does itself if they are all NumPy arrays."""
-        for register, array in zip(self._code.registers, self._inputs, strict=False):
-            self._holders.add(self._workspace.describe(register, array, c.GIVEN, register.number))
+        self._holders.update(self._workspace.describe_inputs(self._inputs))
 
     def peek(self, register: Register, is_last_use: bool = False) -> Any:
         """Return a register's array, which may be shared but will not change, or else its MissingValue."""
@@ -35,7 +34,9 @@ class Registers:
         if cell.words[c.KIND] == c.LIST:  # It stays in Python, where all that have its handle see one TensorArray.
             self.write(register, as_handle(cell, self._code.device))
         if (kind := cell.words[c.KIND]) in _OWNED:
-            return cell.take(register.dtype, self._code.device, is_last_use)
+            buffers = self._workspace.buffers
+            may_move = is_last_use and not (buffers and buffers.may_copy(cell.words[c.NBYTES]))
+            return cell.take(register.dtype, self._code.device, may_move)
         if kind == c.GIVEN:
             source = cell.words[c.SOURCE]
             array = self._inputs[source] if source < len(self._inputs) else self._code.given[source - len(self._inputs)]
@@ -69,6 +70,8 @@ class Registers:
     def results(self) -> list[Array]:
         """End the call, and return its results."""
         workspace, placed = self._workspace, self._placed
+        if workspace.buffers:
+            workspace.buffers.end_call()
         taken: dict[Register, Array] = {}
         arrays, number = [], 0
         for register, is_private, target, may_be_missing in self._code.results:

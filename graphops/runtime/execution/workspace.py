@@ -5,6 +5,7 @@ from ctypes import addressof, c_int64
 from functools import partial
 from math import prod
 from typing import Any, TypeAlias
+from weakref import ref
 
 import numpy as np
 
@@ -40,12 +41,13 @@ class Workspace:
         self.code, encoded, engine = code, code.encoded, code.engine
         self.words, image = np.array(encoded.words, np.int64), encoded.slots.image()
         self.slots, self.cells, self.queue = image.data, dict[int, Cell](), code.device.new_queue()
-        self.slots[tapes.SELF] = address_of(image)
+        self.slots[tapes.SELF], self.buffers = address_of(image), self.queue.buffers if self.queue else None
         for slot in (*range(c.REGISTERS, c.REGISTERS + len(code.registers)), *encoded.arenas):
             cell = Cell()
             self.cells[cell.address], self.slots[slot] = cell, cell.address
         self._used = encoded.used if isinstance(encoded, QueueingEncoder) else None
         self._first_cells = image[c.REGISTERS : c.REGISTERS + len(code.registers)].copy().data
+        self._resting: list[ref[Array] | None] = [None] * code.inputs  # the inputs that are read where they lie
         for source, (register, array) in enumerate(code.constants.items(), code.inputs):
             self.describe(register, array, c.GIVEN, source)
 
@@ -83,9 +85,26 @@ class Workspace:
 
     def describe(self, register: Register, array: Array | MissingValue, kind: int, source: int = 0) -> Cell:
         """Have a register's cell stand for an array. It goes to another device only if a native step uses it."""
-        cell, is_used = self.cell(register), self._used is None or register in self._used
-        cell.describe(array, kind, source, self.code.device if is_used else None)
+        cell, device, owner, address = self.cell(register), self.code.device, None, 0
+        if not isinstance(array, MissingValue) and (self._used is None or register in self._used):
+            if array.dtype.hasobject:
+                address = device.locate(array) if device.holds_strings and array.dtype == dtypes.string else 0
+            elif self.buffers and register.number >= self.code.overwritten:
+                owner, address = self.buffers.locate(array, cell.address)
+            else:
+                address = device.locate(array)
+        cell.describe(array, kind, source, owner, address)
         return cell
+
+    def describe_inputs(self, arrays: Sequence[Array]) -> list[Cell]:
+        """Fill the first cells, which are the inputs', and return those that change. A GPU's weights seldom do."""
+        changed = []
+        for number, (cell, last, array) in enumerate(zip(self.cells.values(), self._resting, arrays, strict=False)):
+            if last is None or last() is not array or cell.words[c.KIND] != c.GIVEN:
+                changed.append(self.describe(self.code.registers[number], array, c.GIVEN, number))
+                is_resting = cell.memory.get(c.ADDRESS) is array and not isinstance(array, np.ndarray)
+                self._resting[number] = ref(array) if is_resting else None
+        return changed
 
     def restore_cells(self) -> None:
         """Give each register its first cell again, so that the next call's commands have the same addresses."""
@@ -124,6 +143,11 @@ class Workspace:
         return sum(cell.nbytes for cell in self._large) if self._large else 0
 
     @property
+    def idle_bytes(self) -> int:
+        """The memory that `free_idle` would let go of."""
+        return self.large_bytes + self.buffers.large_bytes if self.buffers else self.large_bytes
+
+    @property
     def holds_much(self) -> bool:
         return self.large_bytes > _KEPT_BYTES
 
@@ -135,6 +159,12 @@ class Workspace:
         for cell in finished:
             cell.clear()
         self._large -= finished
+
+    def free_idle(self) -> None:
+        """Free all large memory, between two calls."""
+        self.free()
+        if self.buffers:
+            self.buffers.free()
 
     def _slots_for(self, tape: Tape) -> Array:
         slots = tape.slots.copy()

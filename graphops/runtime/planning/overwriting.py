@@ -20,7 +20,8 @@ class Overwriter:
     def __init__(self, updates: InPlaceUpdates, names: Sequence[str], planning: Planning) -> None:
         self.names, self.positions = names, updates.sources
         registers = RegisterFile(planning.device, updates.computation.inputs)
-        self.program = registers.program([Run(_UpdatingSegment(updates, planning), registers.inputs, [])])
+        step = Run(_UpdatingSegment(updates, planning), registers.inputs, [])
+        self.program = registers.program([step], overwritten=len(names))
 
     def commit(self, state: State, available: Sequence[Array], replacements: Mapping[str, Array]) -> None:
         """Make the updates and store the other `replacements`, given the body's inputs and then its results."""
