@@ -1,137 +1,169 @@
-"""The whole check of a real GPU: `check_op` for every kernel, and then BlockLSTMV2 beside cuDNN.
+"""The whole check of a real GPU, the most important things first.
 
-It needs only this checkout, numba-cuda and PyTorch. It reports each failure and goes on, and exits with 1 if there
-was any. Products go to cuBLAS only if nvmath-python is there too.
+    ops       check_op for every op that runs there
+    shapes    all the workloads below, and odd shapes that take the kernels' other paths, against PyTorch in float64
+    lstm      BlockLSTMV2 beside cuDNN, forward and with all gradients
+    products  on cuBLAS and on graphops's own kernel
+    models    CNNs, transformers and training steps beside eager PyTorch
+
+TF32 is off unless a row names it. Each result is checked before it is timed. Each section has a share of the time,
+and what it leaves undone is taken up at the end. The status is 1 if anything fails, is skipped or misses its target.
+It needs only this checkout, numba-cuda and PyTorch, and keeps its kernels in build/kernels.
 """
 
 import os
-import statistics
-import subprocess
+import re
 import sys
-import tempfile
 import time
-import traceback
-from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
+from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
-
-import numpy as np
-from timing import command_line, positive, print_row, take_turns
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-import graphops
-from graphops.testing import check_op
+from on_gpu import machine
+from on_gpu.workers import Workers
+from timing import command_line, positive, print_row
+
 from graphops.testing.inventory import gpu_ops
 
-SHAPES = ["100,1,64,128", "100,1,256,512", "100,16,128,256", "50,64,256,512", "200,32,32,64"]
-SECONDS_PER_OP = 180
+SHARES = {"ops": 35, "shapes": 28, "lstm": 12, "products": 11, "models": 14}
+TIMED = ("lstm", "products", "models")
+FIRST_OPS = (
+    *("BlockLSTMV2", "BlockLSTMExactGrad", "MatMul", "BatchMatMulV2", "Conv2D", "Conv2DBackpropInput"),
+    *("Conv2DBackpropFilter", "Softmax", "Sum", "Mean", "Max", "AddV2", "Mul", "Relu", "Tanh", "Cast", "Transpose"),
+    *("GatherV2", "ConcatV2", "StridedSlice", "MaxPool", "AvgPool", "Einsum", "DepthwiseConv2dNative", "Cumsum"),
+)
 
 
-def check(name, driver):
-    """The samples are too small for the tiled product and for a launch at each step, so a second pass forces those."""
-    from graphops.cuda.ops.nn import lstm
+def cases_of(section, shrink):
+    from on_gpu import cases  # Ops are checked before PyTorch is imported, so graphops must find its libraries itself.
 
-    if not find_spec("ml_dtypes"):
-        sys.modules["ml_dtypes"] = SimpleNamespace(bfloat16=np.float16)
-    print(check_op(name, device="cuda"))
-    if any(dict(design.options).get("weighs") for design in driver.kernels):
-        driver.processors, driver.blas, lstm.MOST_CELLS = 1, None, 2
-        print(check_op(name, device="cuda"))
+    families = {"lstm": [cases.lstms], "products": [cases.products], "models": [cases.models]}
+    families["shapes"] = [cases.models, cases.lstms, cases.products, cases.edges]
+    return {name: case for family in families[section] for name, case in family(lambda size: -(-size // shrink))}
 
 
-def failure_of(name):
-    """Check an op in a process of its own, since a kernel that strays spoils its context."""
-    try:
-        run = subprocess.run(
-            [sys.executable, __file__, "--op", name], capture_output=True, text=True, timeout=SECONDS_PER_OP
-        )
-    except subprocess.TimeoutExpired:
-        return f"It took more than {SECONDS_PER_OP} s."
-    return (run.stderr[-3000:] or f"It ended with status {run.returncode}.") if run.returncode else None
+def run_case(section, name, options):
+    """Return the cells of a row, and whether the case reaches its target."""
+    from on_gpu import races
+
+    case = cases_of(section, options.shrink)[name]
+    if section not in TIMED:
+        return [f"{races.run(case, options.peer)[0]:.0e}"], True
+    error, ours, theirs, lead = races.run(case, options.peer, options.rounds)
+    target = f"{case.target}x" + ": MISSED" * (lead < case.target) if case.target else ""
+    return [
+        f"{error:.0e}",
+        f"{1e3 * ours:.3g} ms",
+        f"{1e3 * theirs:.3g} ms",
+        f"{lead:.2f}x",
+        target,
+    ], lead >= case.target
 
 
-def check_kernels(processes):
-    """Return the number of ops that fail. Compiling takes most of the time, so processes share them."""
-    names, failures, start = [op.type for op in gpu_ops()], 0, time.perf_counter()
-    with ThreadPoolExecutor(processes) as pool:
-        for name, failure in zip(names, pool.map(failure_of, names), strict=True):
+def run_exchange(options):
+    from on_gpu import races
+
+    races.exchange(options.peer)
+    return ["0"], True
+
+
+def run_op(name):
+    return [machine.check(name).partition(": ")[2]], True
+
+
+def tasks_of(section, options):
+    if section == "ops":
+        tasks = {name: partial(run_op, name) for name in [*FIRST_OPS, *(op.type for op in gpu_ops())]}
+    else:
+        tasks = {name: partial(run_case, section, name, options) for name in cases_of(section, options.shrink)}
+    if section == "shapes":
+        tasks = {"exchange of arrays with PyTorch": partial(run_exchange, options)} | tasks
+    return {name: task for name, task in tasks.items() if options.only.search(name)}
+
+
+class Survey:
+    """The sections' progress. Checks share the processes, since compiling takes most of their time."""
+
+    def __init__(self, workers, options):
+        self._workers, self._options, self._start = workers, options, time.monotonic()
+        self._left, self._passed, self._failed, self._missed = {}, [], [], []
+
+    def run(self, sections):
+        """Give each section its share of the time that is left when it starts."""
+        for number, section in enumerate(sections):
+            share = SHARES[section] / sum(SHARES[later] for later in sections[number:])
+            self._run_section(section, share * (self._options.seconds - self._elapsed()))
+
+    def unfinished(self):
+        return [section for section, tasks in self._left.items() if tasks]
+
+    def summarize(self):
+        """Return whether all is well."""
+        print(f"\n{len(self._passed)} passed in {self._elapsed():.0f} s")
+        skipped = {f"Skipped for lack of time, in {section}": list(tasks) for section, tasks in self._left.items()}
+        problems = {"Failed": self._failed, "Missed the target": self._missed} | skipped
+        for problem, names in problems.items():
+            if names:
+                print(f"{problem} ({len(names)}): {'; '.join(names)}")
+        return bool(self._passed) and not any(problems.values())
+
+    def _elapsed(self):
+        return time.monotonic() - self._start
+
+    def _run_section(self, section, seconds):
+        deadline = time.monotonic() + seconds
+        if section not in self._left:  # What has failed its check is not timed.
+            tasks = tasks_of(section, self._options)
+            self._left[section] = {name: task for name, task in tasks.items() if name not in self._failed}
+        if not (left := self._left[section]) or seconds <= 0:
+            return
+        print(f"\n## {section}: {len(left)} to go at {self._elapsed():.0f} s\n")
+        times = ["graphops", "PyTorch", "lead", "target"] * (section in TIMED)
+        print_row(section, "check_op" if section == "ops" else "error", *times, is_header=True)
+        processes = 1 if section in TIMED else self._options.processes
+        for name, result, failure in self._workers.run(left, processes, deadline):
+            del left[name]
             if failure:
-                failures += 1
-                print(f"{name} FAILED\n{failure}", flush=True)
-    print(f"{len(names) - failures} of {len(names)} ops pass check_op, in {time.perf_counter() - start:.0f} s\n")
-    return failures
+                self._failed.append(name)
+                print(f"{name} FAILED\n{failure[-2500:]}")
+            else:
+                cells, reaches_target = result
+                (self._passed if reaches_target else self._missed).append(name)
+                print_row(name, *cells)
 
 
-def lstm_functions(torch, steps, batch, inputs, cells):
-    """Both take and give arrays on the GPU, and wait for their result."""
-    layer = torch.nn.LSTM(inputs, cells).eval().cuda()
-    w_x, w_h, b_x, b_h = (parameter.cpu().numpy() for parameter in layer.parameters())
-    state, unused = np.zeros((batch, cells), np.float32), np.zeros(cells, np.float32)
-    with graphops.Graph() as graph:
-        x = graphops.placeholder(np.float32, [steps, batch, inputs])
-        lstm = graphops.ops.BlockLSTMV2(
-            steps, x, state, state, np.hstack([w_x, w_h]).T, unused, unused, unused, b_x + b_h
-        )
-
-    def in_cudnn(x):
-        h = layer(x)[0]
-        torch.cuda.synchronize()
-        return h
-
-    ours = graphops.Session(graph, "cuda").make_callable(lstm.h, [x], keep_on_device=True)
-    return {"graphops": ours, "cuDNN": in_cudnn}
-
-
-def race(torch, sizes, rounds):
-    steps, batch, inputs, cells = map(int, sizes.split(","))
-    functions, x = lstm_functions(torch, steps, batch, inputs, cells), torch.randn(steps, batch, inputs).cuda()
-    for _ in range(3):  # The later runs replay a graph.
-        torch.testing.assert_close(
-            torch.from_dlpack(functions["graphops"](x)), functions["cuDNN"](x), atol=2e-5, rtol=0
-        )
-    turns = take_turns(functions, x, rounds)
-    times = (f"{1e3 * statistics.median(turn[name] for turn in turns):.3g} ms" for name in functions)
-    print_row(sizes, *times, f"{statistics.median(turn['cuDNN'] / turn['graphops'] for turn in turns):.2f}x")
-
-
-def time_lstms(rounds):
-    """Return the number of shapes that fail."""
-    import torch
-
-    torch.set_grad_enabled(False)
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    print_row("T,B,I,H", "graphops", "cuDNN", "lead", is_header=True)
-    failures = 0
-    for sizes in SHAPES:
-        try:
-            race(torch, sizes, rounds)
-        except Exception:
-            failures += 1
-            print(f"{sizes} FAILED\n{traceback.format_exc(limit=-3)}", flush=True)
-    return failures
+def parse_options():
+    parser = command_line(__doc__, threads=False, rounds=5)
+    add = parser.add_argument
+    add("--section", action="append", choices=SHARES, help="can be repeated; the default is all")
+    add("--only", type=re.compile, default="", metavar="PATTERN", help="of the names of the rows to run")
+    add("--seconds", type=positive, default=460, help="for everything")
+    add("--seconds-each", type=positive, default=120, help="after which one row counts as hung")
+    add("--processes", type=positive, default=min(16, len(os.sched_getaffinity(0))), help="for the checks")
+    add("--stand-in", action="store_true", help="rehearse on the tests' stand-in for a GPU, beside PyTorch on the CPU")
+    add("--shrink", type=positive, default=1, metavar="FACTOR", help="divide the workloads' sizes by this")
+    options = parser.parse_args()
+    options.peer = "cpu" if options.stand_in else "cuda"
+    return options
 
 
 def main():
-    parser = command_line(__doc__, threads=False)
-    parser.add_argument("--processes", type=positive, default=min(16, len(os.sched_getaffinity(0))))
-    parser.add_argument("--op", help="only check this op")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ.setdefault("GRAPHOPS_CACHE_DIR", cache)
-        driver = graphops.Session(graphops.Graph(), "cuda").planning.device.driver
-        if options.op:
-            check(options.op, driver)
-            return 0
-        if not find_spec("ml_dtypes"):
-            print("Without ml_dtypes, the samples in bfloat16 are checked in float16.")
-        print(f"A GPU with {driver.processors} processors, {'with' if driver.blas else 'without'} cuBLAS")
-        return int(check_kernels(options.processes) + time_lstms(options.rounds) > 0)
+    options = parse_options()
+    sys.stdout.reconfigure(line_buffering=True)
+    os.environ.setdefault("GRAPHOPS_CACHE_DIR", str(machine.CHECKOUT / "build/kernels"))
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    workers = Workers(partial(machine.prepare, options.stand_in), options.seconds_each)
+    survey = Survey(workers, options)
+    print(machine.describe_software())
+    for _, description, failure in workers.run({"GPU": machine.describe_gpu}, 1, float("inf")):
+        if failure:
+            sys.exit(f"The GPU cannot be opened.\n{failure}")
+        print(description)
+    survey.run([section for section in SHARES if section in (options.section or SHARES)])
+    survey.run(survey.unfinished())
+    return int(not survey.summarize())
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except graphops.FailedPreconditionError as error:
-        sys.exit(str(error))
+    sys.exit(main())

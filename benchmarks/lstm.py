@@ -3,11 +3,10 @@
 import numpy as np
 import torch
 from harness import Workload, compare, onnx, onnx_function, tensorflow_function, tf
-from timing import command_line
+from timing import LSTM_SHAPES, command_line
 
 import graphops
 
-SHAPES = ["100,1,64,128", "100,1,256,512", "100,16,128,256", "50,64,256,512", "200,32,32,64"]
 TOLERANCES = {"float32": 2e-5, "int16": 1e-3, "int8": 5e-2}
 
 
@@ -58,7 +57,9 @@ def workload(sizes, threads, precision):
 
 if __name__ == "__main__":
     parser = command_line(__doc__)
-    parser.add_argument("shapes", nargs="*", default=SHAPES, metavar="T,B,I,H", help="steps, batch, inputs and cells")
+    parser.add_argument(
+        "shapes", nargs="*", default=LSTM_SHAPES, metavar="T,B,I,H", help="steps, batch, inputs and cells"
+    )
     parser.add_argument("--precision", choices=TOLERANCES, default="float32", help="of graphops; the peers use float32")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)

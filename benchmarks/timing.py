@@ -4,6 +4,7 @@ import argparse
 import statistics
 import time
 
+LSTM_SHAPES = ["100,1,64,128", "100,1,256,512", "100,16,128,256", "50,64,256,512", "200,32,32,64"]  # T,B,I,H
 ROUNDS, SECONDS_PER_TURN = 9, 0.1
 REST = 0.05  # seconds, for the threads of the last turn's runtime to stop spinning
 

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,14 @@ settings.register_profile("graphops", deadline=None, derandomize=True, database=
 settings.load_profile("graphops")
 verifier.enabled = True
 os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
+
+
+def pytest_addoption(pluginmanager):
+    """In a checkout that is not installed, neither the plugin nor, in another process, the package would be found."""
+    if not pluginmanager.has_plugin("graphops"):
+        paths = filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
+        os.environ.update(PYTEST_PLUGINS="graphops.testing.plugin", PYTHONPATH=os.pathsep.join(paths))
+        pluginmanager.consider_env()
 
 
 @pytest.fixture
