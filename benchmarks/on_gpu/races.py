@@ -19,7 +19,7 @@ from on_gpu.machine import LIBRARIES, open_driver
 from on_gpu.translation import Translation
 
 CALLS = 3  # of a check. The first launches kernel by kernel, and the later ones replay a graph on other arrays.
-RATE = 1e-4
+RATE = 1e-3
 TOLERANCES = {"float64": 1e-12, "float32": 5e-5, "tf32": 3e-3, "float16": 3e-3, "bfloat16": 2e-2}
 """The greatest error, as a part of the greatest element. That of float32 is too little for a product in TF32."""
 
@@ -162,7 +162,10 @@ def _drawn(case, output_shape):
 
 def _checked(case, ours, exact, inputs):
     """Return the greatest error. All arrays are kept to the end, so each call has other addresses."""
-    batches = [[x.roll(call) for x in inputs] for call in range(CALLS)]
+    torch.backends.cudnn.benchmark = False
+    torch.backends.mha.set_fastpath_enabled(False)  # It may approximate GELU.
+    shift = int(case.work is not Work.TRAINING)  # The loss shows an update most on the same batch.
+    batches = [[x.roll(call * shift) for x in inputs] for call in range(CALLS)]
     feeds = list(map(ours.placed, batches))
     results, errors = [ours.run(*arrays) for arrays in feeds], []
     for call, (batch, result) in enumerate(zip(batches, results, strict=True), 1):
@@ -186,9 +189,9 @@ def _timed(case, ours, theirs, inputs, device, rounds):
     arrays, tensors, wait = ours.placed(inputs), theirs.placed(inputs), torch.get_device_module(device).synchronize
     functions = {"graphops": lambda _: ours.run(*arrays), "PyTorch": lambda _: (theirs.run(*tensors), wait())}
     torch.backends.cudnn.benchmark = True
+    torch.backends.mha.set_fastpath_enabled(True)
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = case.precision == "tf32"
-    with torch.set_grad_enabled(case.work is not Work.FORWARD):
-        turns = take_turns(functions, None, rounds)
+    turns = take_turns(functions, None, rounds)
     medians = [statistics.median(turn[name] for turn in turns) for name in functions]
     return *medians, statistics.median(turn["PyTorch"] / turn["graphops"] for turn in turns)
 
@@ -208,16 +211,14 @@ def exchange(device):
 def run(case, device, rounds=0):
     """Return the error. With `rounds`, also return the seconds of graphops and of PyTorch on `device`, and the lead."""
     torch.manual_seed(0)
-    torch.cuda.empty_cache()
-    torch.backends.cudnn.benchmark = False
-    with ExitStack() as stack:
+    with ExitStack() as stack, torch.set_grad_enabled(case.work is not Work.FORWARD):
+        stack.callback(torch.cuda.empty_cache)  # Other processes share the GPU.
         for library in () if case.uses_libraries else LIBRARIES:
             stack.enter_context(patch.object(open_driver(), library, None))
         model = _made(case)
         ours, peer = _InGraphops(case, model), partial(_InPytorch, case, model, device)
         stack.enter_context(ours.session)
         inputs = _drawn(case, ours.output.shape)
-        # Gradients stay switched on here, since without them PyTorch's transformer may approximate GELU.
         error = _checked(case, ours, peer(torch.float64), inputs)
         times = _timed(case, ours, peer(getattr(torch, case.dtype)), inputs, device, rounds) if rounds else ()
     return error, *times
