@@ -161,7 +161,7 @@ def test_training_with_kept_losses(session, replayed, on_gpu, batches):
     x, weights = placeholder("float32", [4]), graphops.variable(batches[0])
     loss = F.sum(F.square(weights - x))
     step, host, feeds = [loss, nn.SGD(0.1).minimize(loss)], Session(session.graph), list(map(on_gpu, batches))
-    losses = replayed(lambda number: session.run(step, {x: feeds[number]}, keep_on_device=True)[0], graphs=3)
+    losses = replayed(lambda number: session.run(step, {x: feeds[number]}, keep_on_device=True)[0], graphs=2)
     assert_close(losses, [host.run(step, {x: batch})[0] for batch in batches])
     assert_close(session.variables[weights], host.variables[weights])
 
@@ -209,6 +209,18 @@ def test_a_replayed_graph_reports_a_fault_in_this_calls_feed(session, driver):
         run([4, 5, 6], feeds[3])
 
 
+@pytest.mark.parametrize("kept", [lambda x: x, DeviceArray.view, DeviceArray.__dlpack__])
+def test_results_are_not_copied_while_each_is_dropped_before_the_next_call(function, counts, batches, kept):
+    for batch in batches[:3]:
+        counts.clear()
+        assert_close(function(batch, batch), two_launches(batch, batch))
+    assert not counts["copies"]
+    result = kept(function(batches[0], batches[0]))
+    function(batches[1], batches[1])
+    assert counts["copies"] == 1
+    assert_close(function(result, batches[2]), two_launches(two_launches(batches[0], batches[0]), batches[2]))
+
+
 def test_feeds_that_change_their_size(function, on_gpu):
     for size in (2, 3, 130, 2, 130, 130, 0, 2):
         x = np.arange(size, dtype="f4")
@@ -221,8 +233,8 @@ def test_arrays_that_stop_moving_are_no_longer_copied(function, counts, on_gpu, 
     for number in (0, 1, 0, 1, 0, 1, 2, 0):
         counts.clear()
         assert_close(function(feeds[number], feeds[0]), two_launches(batches[number], batches[0]))
-        copies.append(counts["copies"] - 1)  # The result is one.
-    assert copies == [0, 1, 1, 1, 0, 0, 0, 1]
+        copies.append(counts["copies"])
+    assert copies == [1, 1, 1, 1, 0, 0, 0, 1]  # The first is a result's.
 
 
 @pytest.mark.parametrize("any_size", ["large"], indirect=True)

@@ -52,6 +52,8 @@ class Program:
             arena = self._arenas.pop()
         except IndexError:
             arena = Cell()
+        if workspace.loans:
+            workspace.loans.settle()
         workspace.slots[ARENA] = arena.address
         results = [*map(call, workspace.allocators)]
         if (status := workspace.start((*arrays, *results))) or not self._is_direct:

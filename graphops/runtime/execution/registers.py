@@ -83,8 +83,9 @@ class Registers:
                 result = self.peek(register)
             else:
                 is_fresh = register not in taken and workspace.cell(register).words[c.KIND] in _OWNED
-                result = taken[register] = taken[register] if register in taken else self.read(register, True)
-                result = checked_copy(result) if is_private and not is_fresh else result
+                if register not in taken:
+                    taken[register] = self._result(register, is_fetched=not may_be_missing)
+                result = checked_copy(taken[register]) if is_private and not is_fresh else taken[register]
             if target:
                 if result is not placed[number] and not isinstance(result, MissingValue):
                     workspace.allocators[number] = result_allocator(result.shape, result.dtype, register != target)
@@ -98,6 +99,14 @@ class Registers:
         if workspace.holds_much:
             workspace.free()
         return arrays
+
+    def _result(self, register: Register, is_fetched: bool) -> Array:
+        if not (loans := self._workspace.loans):
+            return self.read(register, True)
+        cell = self._workspace.cell(register)
+        if (result := loans.lend(cell, register.dtype, is_fetched)) is None:
+            loans.watch(cell, result := self.read(register, True))
+        return result
 
     def _placed_result(self, register: Register, given: Array) -> Array:
         """Return a result that lies in the array that was `given` for it, unless that was too small."""

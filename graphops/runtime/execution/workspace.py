@@ -14,6 +14,7 @@ from graphops.cpu.tape.queueing import QueueingEncoder
 from graphops.cpu.threads.pool import POOL
 from graphops.runtime.execution.cells import WORTH_TAKING, Cell
 from graphops.runtime.execution.code import Code
+from graphops.runtime.execution.loans import Loans
 from graphops.runtime.execution.string_heap import StringHeap, words_at, words_of
 from graphops.runtime.state.values import MissingValue
 from graphops.steps import convention as tapes
@@ -42,6 +43,7 @@ class Workspace:
         self.words, image = np.array(encoded.words, np.int64), encoded.slots.image()
         self.slots, self.cells, self.queue = image.data, dict[int, Cell](), code.device.new_queue()
         self.slots[tapes.SELF], self.buffers = address_of(image), self.queue.buffers if self.queue else None
+        self.loans = Loans(code.device) if self.queue else None
         for slot in (*range(c.REGISTERS, c.REGISTERS + len(code.registers)), *encoded.arenas):
             cell = Cell()
             self.cells[cell.address], self.slots[slot] = cell, cell.address
