@@ -50,6 +50,7 @@ SHARED = KernelSources(
         "graphops/kernels/lanewise.py",
         "graphops/kernels/lstm_cell.py",
         "graphops/kernels/numerics/*.py",
+        "graphops/kernels/random_numbers.py",
         "graphops/kernels/storage.py",
     ),
     imported=(

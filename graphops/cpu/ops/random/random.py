@@ -1,8 +1,5 @@
 """Random draws."""
 
-from collections.abc import Callable
-from math import prod
-
 import numpy as np
 
 from graphops.cpu.compiler.loader import load_kernel
@@ -11,10 +8,8 @@ from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.state import Claim
 from graphops.kernels.storage import computed_as
+from graphops.steps.binders.random import claimed_blocks, empty_range
 from graphops.steps.buffers import Buffer
-from graphops.steps.memory import MAX_BYTES
-from ops_registry.core import Array
-from ops_registry.core.sizes import maximum, minimum
 from ops_registry.random.distributions import (
     AnyIntegers,
     Floats,
@@ -41,9 +36,7 @@ def claim(op: Claim, target: Target) -> Bind:
     kernel = load_kernel(target, "random.philox.reserve")
 
     def bind(tape: TapeWriter, stream: Buffer, shape: Buffer, claimed: Buffer) -> None:
-        words = prod(shape.integers) * op.words_per_element
-        blocks = maximum(0, minimum(-(-words // 4), MAX_BYTES))  # The draw itself refuses a shape that gives others.
-        tape.call(kernel, 1, stream=stream, claimed=claimed, blocks=blocks)
+        tape.call(kernel, 1, stream=stream, claimed=claimed, blocks=claimed_blocks(op, shape))
 
     return bind
 
@@ -82,10 +75,7 @@ def integers(op: AnyIntegers, target: Target) -> Bind:
     def bind(tape: TapeWriter, stream: Buffer, shape: Buffer, *rest: Buffer) -> None:
         *bounds, out = rest
         low, high = bounds or (None, None)
-
-        def fault(view: Callable[[Buffer], Array]) -> str:
-            return "minval must be below maxval, but they are {} and {}".format(*map(view, bounds))
-
+        fault = empty_range(bounds)
         tape.call(kernel, _blocks(out), 5, fault, stream=stream, out=out, count=out.count, low=low, high=high)
         if out.count:
             tape.hold(*bounds)

@@ -10,49 +10,29 @@ from graphops.cpu.dialect import (
     Pointer,
     T,
     Vector,
-    bits,
     convert,
-    from_bits,
-    full,
     independent,
     inline,
     interleave,
     iota,
-    is_double,
     lanes,
     load,
-    rint,
-    sqrt,
     store,
-    where,
 )
 from graphops.cpu.dialect.bitsets import lowest_bit
 from graphops.cpu.dialect.elements import write
 from graphops.cpu.dialect.stack import stack_array
-from graphops.cpu.ops.random.kernels.philox import Stream, blocks_wide, word_pairs
-from graphops.kernels.numerics.exponentials import log
-from graphops.kernels.numerics.trigonometry import sin_and_cos_after
+from graphops.cpu.ops.random.kernels.philox import blocks_wide, word_pairs
+from graphops.kernels.random_numbers import BLOCKS_PER_TRUNCATED, TRUNCATION, Stream, box_muller, fraction
 
-_SMALLEST = 1e-7  # of the fractions whose logarithm is taken
-_BLOCKS_PER_NUMBER = 64  # that a truncated draw reserves
 _MOST_LANES = 64
 
 
 @inline
-def _fractions(words: Vector, digits: int) -> Vector:
-    """The low bits of each word go under the exponent of 1."""
-    one = full(from_bits(words), 1.0)
-    return from_bits((words & (1 << digits) - 1) << (52 if is_double(one) else 23) - digits | bits(one)) - one
-
-
-@inline
 def _normals(stream: Stream, numbers: Vector, out: Pointer[Any], digits: int) -> Vector:
-    """The Box-Muller transform makes two numbers of each pair of fractions."""
     even, odd = word_pairs(stream, numbers, out)
-    first, quarters = _fractions(even, digits), 4.0 * _fractions(odd, digits)
-    radius, whole = sqrt(-2.0 * log(where(first < _SMALLEST, _SMALLEST, first))), rint(quarters)
-    sine, cosine = sin_and_cos_after(full(odd, convert(whole, np.int32)), (quarters - whole) * (np.pi / 2))
-    return interleave(radius * sine, radius * cosine)
+    first, second = box_muller(even, odd, digits)
+    return interleave(first, second)
 
 
 @independent
@@ -61,7 +41,7 @@ def uniform(start: int, stop: int, stream: Stream, out: Pointer[T], count: int, 
     group = lanes(wide) // lanes(out)
     for block in range(start, stop, lanes(out)):
         even, odd = word_pairs(stream, numbers + block, out)
-        write(wide + block * group, _fractions(interleave(even, odd), digits), min(stop * group, count) - block * group)
+        write(wide + block * group, fraction(interleave(even, odd), digits), min(stop * group, count) - block * group)
     return DONE
 
 
@@ -90,7 +70,7 @@ def truncated_normal(
     group, filled = lanes(wide) // lanes(out), stack_array(stream, _MOST_LANES)
     drawn, kept = blocks_wide(stack_array(like, _MOST_LANES)), blocks_wide(stack_array(like, _MOST_LANES))
     for first in range(start, stop, lanes(out)):
-        blocks, unfilled = (numbers + first) * (group * _BLOCKS_PER_NUMBER), (1 << lanes(out)) - 1
+        blocks, unfilled = (numbers + first) * (group * BLOCKS_PER_TRUNCATED), (1 << lanes(out)) - 1
         store(filled, 0)
         while unfilled:
             store(drawn, _normals(stream, blocks, out, digits))
@@ -101,7 +81,7 @@ def truncated_normal(
                 for i in range(lane * group, (lane + 1) * group):
                     if place < group:
                         kept[lane * group + place] = drawn[i]
-                        place += abs(drawn[i]) < 2
+                        place += abs(drawn[i]) < TRUNCATION
                 filled[lane], unfilled = place, unfilled ^ (place == group) << lane
         write(wide + first * group, load(kept), min(stop * group, count) - first * group)
     return DONE

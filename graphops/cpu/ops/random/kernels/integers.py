@@ -22,11 +22,11 @@ from graphops.cpu.dialect import (
     is_null,
     is_set,
     lanes,
-    quotient,
     store,
 )
 from graphops.cpu.dialect.stack import stack_array
-from graphops.cpu.ops.random.kernels.philox import Stream, blocks_wide, word_pairs
+from graphops.cpu.ops.random.kernels.philox import blocks_wide, word_pairs
+from graphops.kernels.random_numbers import Stream, within
 
 
 @inline
@@ -56,8 +56,7 @@ def integers(
     for block in range(start, stop, lanes(out)):
         words = _words(stream, block, out)
         if not is_null(low):
-            span = full(words, high[0]) - low[0]
-            words = words - quotient(words, span) * span + low[0]
+            words = within(words, full(words, low[0]), full(words, high[0]))
         store(wide + block * group, words, min(stop * group, count) - block * group)
     return DONE
 
