@@ -81,7 +81,7 @@ EXTRAS_test := [test,serve]
 EXTRAS_lint := [test,serve,lint]
 EXTRAS_docs := [dask,docs]
 EXTRAS_oracle := [test,serve,oracle]
-EXTRAS_cuda := [test,cuda]
+EXTRAS_cuda := [test,cuda,test-cuda]
 EXTRAS_bench := [bench,serve]
 
 .venv-%/ready: setup.cfg

@@ -1,32 +1,44 @@
 """These tests run on whatever plays the GPU: Numba's simulator if it is switched on, a real one, or `emulation`."""
 
-import re
-import runpy
-from ctypes.util import find_library
+import ctypes
+from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
 import graphops
 
-collect_ignore_glob = [] if find_spec("numba_cuda") else ["emulation.py", "test_*.py"]
+STAND_IN = "a stand-in for the driver, since libcuda.so.1 does not load"
+HAS_NUMBA_CUDA = find_spec("numba_cuda") is not None
+collect_ignore_glob = [] if HAS_NUMBA_CUDA else ["emulation.py", "sass.py", "test_*.py"]
 
 
-def registers_of(cubin):
-    """Read the attribute EIATTR_REGCOUNT: its format, its code, its length, a symbol's number, and the count."""
-    assert cubin.startswith(b"\x7fELF")
-    return max(ord(count) for count in re.findall(rb"\x04\x2f\x08\0..\0\0(.)\0\0\0", cubin, re.DOTALL))
+@cache
+def player():
+    from graphops.cuda.compiler.dialect import IS_SIMULATED
+
+    if IS_SIMULATED:
+        return "Numba's simulator"
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return STAND_IN
+    return "NVIDIA's driver"
+
+
+def pytest_terminal_summary(terminalreporter):
+    if HAS_NUMBA_CUDA:
+        terminalreporter.write_line(f"The tests in tests/cuda ran on {player()}.")
 
 
 @pytest.fixture(scope="session")
 def libcuda(tmp_path_factory):
     """The stand-in for the driver, or None if there is no need of one."""
-    from graphops.cuda.compiler.dialect import IS_SIMULATED
-
-    if IS_SIMULATED or find_library("cuda"):
+    if player() != STAND_IN:
         return None
-    return runpy.run_path(str(Path(__file__).with_name("emulation.py")))["install"](tmp_path_factory.mktemp("cuda"))
+    from tests.cuda import emulation
+
+    return emulation.install(tmp_path_factory.mktemp("cuda"))
 
 
 @pytest.fixture(autouse=True)
@@ -36,16 +48,37 @@ def driver(libcuda):
 
 @pytest.fixture(autouse=True)
 def compiled_for_real_gpus(driver):
-    """Each kernel that a test loads must give cubins that any block can launch, with float64 only on that dtype."""
+    """Each kernel that a test loads must give cubins that its blocks can launch, with float64 only on that dtype."""
+    from graphops.cuda.compiler.bounds import bounds_of
     from graphops.cuda.compiler.dialect import IS_SIMULATED
-    from graphops.cuda.compiler.kernel import MOST_THREADS, machine_code, ptx_of
+    from graphops.cuda.compiler.kernel import build, machine_code, ptx_of
+    from tests.cuda.sass import registers_of
 
     before = set(driver.kernels)
     yield
     for design in () if IS_SIMULATED else driver.kernels.keys() - before:
+        threads = bounds_of(build(design)[0]).threads
         for architecture in ("sm_80", "sm_90"):
-            assert registers_of(machine_code(design, architecture)[1]) * MOST_THREADS <= 65_536, design
+            assert registers_of(machine_code(design, architecture)[1]) * threads <= 65_536, design
         assert "float64" in str(design) or ".f64" not in ptx_of(design), design
+
+
+@pytest.fixture
+def resize_gpu(driver, libcuda, monkeypatch):
+    """A function that gives the GPU so many processors during a test. A real one cannot have more than its own."""
+    own = driver.processors
+
+    def resize(processors):
+        if libcuda:
+            ctypes.c_long.in_dll(libcuda, "processors").value = processors
+        elif processors > own and not driver.is_simulated:
+            pytest.skip(f"this GPU has only {own} processors")
+        monkeypatch.setattr(driver, "processors", processors)
+        if not driver.is_simulated:
+            monkeypatch.setattr(driver, "most_blocks", 32 * processors)
+
+    yield resize
+    resize(own)
 
 
 @pytest.fixture

@@ -1,19 +1,65 @@
-"""The vocabulary that GPU kernels are written in: thread indices, barriers, atomics and the math library.
+"""The vocabulary that GPU kernels are written in: thread indices, barriers, vectors, shuffles, atomics and math.
 
-With NUMBA_ENABLE_CUDASIM=1 the same kernels run in Numba's simulator, as Python on NumPy's scalars. That
-has no warp shuffles and no real grid barrier, so threads cooperate only through their block's shared memory.
+With NUMBA_ENABLE_CUDASIM=1 the same kernels run in Numba's simulator, as Python on NumPy's scalars. A warp has
+`2 * side` threads, and a cooperative launch there has one block.
 A bare float literal would be a float64: kernels convert each constant to their dtype.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-from graphops.cuda.compiler.numba_adapter import IS_SIMULATED, as_pointer, cuda, element_array
+from graphops.cuda.compiler.bounds import launch_bounds
+from graphops.cuda.compiler.numba_adapter import IS_SIMULATED, cuda
 
-__all__ = ["IS_SIMULATED", "LIBRARY", "as_pointer", "cuda"]
+if IS_SIMULATED and not TYPE_CHECKING:
+    from graphops.cuda.compiler.simulated import (
+        acquire_load,
+        advanced,
+        as_pointer,
+        element_array,
+        gather_vector,
+        load_vector,
+        release_add,
+        shared_memory,
+        shuffle,
+        shuffle_xor,
+        store_vector,
+        unrolled,
+    )
+else:
+    from graphops.cuda.compiler.intrinsics import (
+        acquire_load,
+        advanced,
+        gather_vector,
+        load_vector,
+        release_add,
+        shared_memory,
+        shuffle,
+        shuffle_xor,
+        store_vector,
+    )
+    from graphops.cuda.compiler.numba_adapter import as_pointer, element_array, unrolled
+
+__all__ = [
+    "IS_SIMULATED",
+    "LIBRARY",
+    "acquire_load",
+    "advanced",
+    "as_pointer",
+    "cuda",
+    "gather_vector",
+    "launch_bounds",
+    "load_vector",
+    "release_add",
+    "shared_memory",
+    "shuffle",
+    "shuffle_xor",
+    "store_vector",
+    "unrolled",
+]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -58,6 +104,20 @@ def barrier() -> None:
 def my_units(count: int) -> range:
     """Return this thread's share of `count` units of work."""
     return range(block() * block_size() + thread(), count, block_count() * block_size())
+
+
+@device
+def load_into(array: Any, first: int, pointer: Any, index: int) -> None:
+    """Load a vector into a local array, from its element `first` on."""
+    values = load_vector(pointer, index)
+    for lane in unrolled(range(len(values))):
+        array[first + lane] = values[lane]
+
+
+@device
+def store_from(pointer: Any, index: int, array: Any, first: int) -> None:
+    """Store a vector from a local array, from its element `first` on."""
+    store_vector(pointer, index, gather_vector(as_pointer(array), first))
 
 
 @_primitive

@@ -16,9 +16,6 @@ from graphops.kernels.storage import stored_as
 from ops_registry import FailedPreconditionError
 from ops_registry.core import dtypes
 
-MOST_THREADS = 512
-"""Of a block. They share 65,536 registers, and a kernel that wants more than its share cannot be launched."""
-
 _OPTIONS = {"T": "dtype", "X": "index"}  # that the type variables of a kernel's annotations stand for
 
 
@@ -77,7 +74,7 @@ def _linked(ptx: bytes, architecture: str) -> bytes:
     """Link PTX into a cubin, since a driver refuses PTX from a newer toolkit but runs its cubins."""
     from cuda.bindings import nvjitlink
 
-    options = [f"-arch={architecture}", f"-maxrregcount={65_536 // MOST_THREADS}"]
+    options = [f"-arch={architecture}"]
     linker = nvjitlink.create(len(options), options)
     try:
         nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernel")

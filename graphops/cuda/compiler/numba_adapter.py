@@ -3,16 +3,17 @@
 When a release changes something that this relies on, `tests/cuda/test_numba_cuda_internals.py` names it.
 """
 
-import threading
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 
+from graphops.cuda.compiler.bounds import bounds_of
 from ops_registry import FailedPreconditionError
 
 if find_spec("numba_cuda") is None:
@@ -22,7 +23,17 @@ if find_spec("numba_cuda") is None:
 
 from numba import cuda
 
-__all__ = ["IS_SIMULATED", "as_pointer", "as_ptx", "cuda", "element_array", "simulated_array", "simulated_kernel"]
+__all__ = [
+    "IS_SIMULATED",
+    "as_pointer",
+    "as_ptx",
+    "cuda",
+    "element_array",
+    "intrinsic",
+    "simulated_array",
+    "types",
+    "unrolled",
+]
 
 _OLDEST = (7, 5)  # The PTX for this compute capability is linked for each GPU's own.
 IS_SIMULATED = bool(cuda.config.ENABLE_CUDASIM)
@@ -43,23 +54,15 @@ def _numpy_with_row_stack() -> Iterator[None]:
             del vars(np)["row_stack"]
 
 
-if IS_SIMULATED:
+if not IS_SIMULATED:
+    from numba.cuda import dispatcher, extending, types
 
-    def element_array(pointer: Any, index: int) -> Any:
-        return pointer.element(index)
-
-    def as_pointer(array: Any) -> Any:
-        """Return a flat array as a pointer, which saves Numba's test for a negative index at each use."""
-        return array
-
-else:
-    from numba.cuda import dispatcher, types
-    from numba.cuda.extending import intrinsic
+    intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
     with _numpy_with_row_stack():
         from numba.cuda.np.arrayobj import populate_array
 
-    @intrinsic  # type: ignore[untyped-decorator]
+    @intrinsic
     def element_array(typer: Any, pointer: Any, index: Any) -> Any:
         """Return an array of one element, since Numba's atomics take no pointer."""
         array = types.Array(pointer.dtype, 1, "C")
@@ -72,20 +75,54 @@ else:
 
         return array(pointer, types.int64), emit
 
-    @intrinsic  # type: ignore[untyped-decorator]
+    @intrinsic
     def as_pointer(typer: Any, array: Any) -> Any:
+        """Return a flat array as a pointer, which saves Numba's test for a negative index at each use."""
+
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return context.make_array(array)(context, builder, arguments[0]).data
 
         return types.CPointer(array.dtype)(array), emit
+
+    @intrinsic
+    def unrolled(typer: Any, steps: Any) -> Any:
+        """Unroll `for i in unrolled(range(...))`, so that the local arrays that it indexes stay in registers."""
+
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            _hint_next_loop(builder, "llvm.loop.unroll.full")
+            return arguments[0]
+
+        return steps(steps), emit
+
+
+def _hint_next_loop(builder: Any, hint: str) -> None:
+    """LLVM reads a loop's hints from the jumps back to its head, which Numba has yet to write.
+
+    That head is the next block of Python's code that is jumped to. Numba names those "B" and a number.
+    """
+    module, jump, heads = builder.module, builder.branch, list[Any]()
+    hints = ir.MDValue(module, [], str(len(module.metadata)))
+    hints.operands = hints, module.add_metadata([hint])
+
+    def branch(target: Any) -> Any:
+        instruction = jump(target)
+        if target in heads:
+            instruction.set_metadata("llvm.loop", hints)
+        elif not heads and re.fullmatch(r"B\d+", target.name):
+            heads.append(target)
+        return instruction
+
+    builder.branch = branch
 
 
 def as_ptx(kernel: Callable[..., None], parameters: list[tuple[str, bool]]) -> str:
     """Compile a kernel, given the dtype of each parameter and whether it is a pointer. This needs no GPU."""
     scalars = [(getattr(types, dtype), is_pointer) for dtype, is_pointer in parameters]
     signature = tuple(types.CPointer(scalar) if is_pointer else scalar for scalar, is_pointer in scalars)
+    threads, blocks, *_ = bounds_of(kernel)
+    bounds = (threads, blocks) if blocks else threads
     with _assuming_the_oldest_gpu():
-        return str(cuda.compile_ptx(kernel, signature, cc=_OLDEST)[0])
+        return str(cuda.compile_ptx(kernel, signature, cc=_OLDEST, launch_bounds=bounds)[0])
 
 
 @contextmanager
@@ -105,32 +142,3 @@ def _assuming_the_oldest_gpu() -> Iterator[None]:
 def simulated_array(array: Any) -> Any:
     """Wrap a NumPy array as one that the simulator takes to be on its GPU already."""
     return cuda.cudadrv.devicearray.FakeCUDAArray(array)
-
-
-def simulated_kernel(function: Callable[..., None]) -> Any:
-    """Return what `cuda.jit` makes of a function in the simulator, but with one thread running at a time."""
-    return cuda.jit(_InTurns(function))
-
-
-class _InTurns:
-    """A kernel whose threads take turns from barrier to barrier, and overflow and divide by zero in silence.
-
-    Two threads that asked the simulator for a shared array at the same moment would each get their own.
-    """
-
-    def __init__(self, function: Callable[..., None]) -> None:
-        self._function, self._turn = function, threading.Lock()
-        self.__globals__ = function.__globals__  # The simulator puts its `cuda` among these.
-
-    def __call__(self, *arguments: Any) -> None:
-        thread: Any = threading.current_thread()
-        thread.syncthreads = partial(self._out_of_turn, thread.syncthreads)
-        with self._turn, np.errstate(all="ignore"):
-            self._function(*arguments)
-
-    def _out_of_turn(self, wait: Callable[[], None]) -> None:
-        self._turn.release()
-        try:
-            wait()
-        finally:
-            self._turn.acquire()

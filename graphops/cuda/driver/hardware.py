@@ -12,16 +12,18 @@ from typing import Any
 import numpy as np
 from cuda.bindings import driver as api
 
+from graphops.cuda.compiler.bounds import bounds_of
 from graphops.cuda.compiler.dialect import cuda
 from graphops.cuda.compiler.kernel import Design, build, machine_code
 from graphops.cuda.driver.blas import find_blas
-from graphops.cuda.driver.interface import Driver
+from graphops.cuda.driver.interface import Driver, GpuKernel
 from graphops.steps.memory import address_of
 from ops_registry import FailedPreconditionError, ResourceExhaustedError
 from ops_registry.core import Array, Spec
 
 _Result, _Attribute = api.CUresult, api.CUdevice_attribute
 _RELAXED = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+_SHARED_BYTES = api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 _FEWEST_BLOCKS = 128  # Numba would warn of a smaller grid, which the user has no say in.
 
 
@@ -62,9 +64,14 @@ class Hardware(Driver):
             raise FailedPreconditionError(f"there is no GPU {number}: the NVIDIA driver finds {count or 'none'}")
         super().__init__(number)
         handle = _checked(api.cuDeviceGet(number))
-        major, minor, self.processors = (
+        major, minor, self.processors, self.shared_bytes = (
             _checked(api.cuDeviceGetAttribute(getattr(_Attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), handle))
-            for name in ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR", "MULTIPROCESSOR_COUNT")
+            for name in (
+                "COMPUTE_CAPABILITY_MAJOR",
+                "COMPUTE_CAPABILITY_MINOR",
+                "MULTIPROCESSOR_COUNT",
+                "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN",
+            )
         )
         if (major, minor) < (7, 5):
             raise FailedPreconditionError(f"GPU {number} has compute capability {major}.{minor}, and needs 7.5")
@@ -85,10 +92,14 @@ class Hardware(Driver):
             finally:
                 api.cuCtxPopCurrent()
 
-    def _launcher(self, design: Design) -> Callable[..., None]:
+    def _load(self, design: Design) -> GpuKernel:
+        kernel, parameters = build(design)
+        most_threads, _, shared_bytes, is_cooperative = bounds_of(kernel)
         symbol, cubin = machine_code(design, self._architecture)
         function = _checked(api.cuModuleGetFunction(_checked(api.cuModuleLoadData(cubin)), symbol))
-        codes = ["Q" if parameter.is_pointer else np.dtype(parameter.dtype).char for parameter in build(design)[1]]
+        if shared_bytes:
+            _checked(api.cuFuncSetAttribute(function, _SHARED_BYTES, shared_bytes))
+        codes = ["Q" if parameter.is_pointer else np.dtype(parameter.dtype).char for parameter in parameters]
         packer = struct.Struct("".join(f"{code}0q" for code in codes))  # Each argument starts a word.
         words = (ctypes.c_uint64 * len(codes))()
         places = (ctypes.c_void_p * len(codes))(
@@ -97,10 +108,11 @@ class Hardware(Driver):
 
         def launch(blocks: int, threads: int, *arguments: float) -> None:
             packer.pack_into(words, 0, *arguments)
-            shape = blocks, 1, 1, threads, 1, 1
-            _checked(api.cuLaunchKernel(function, *shape, 0, self.stream, ctypes.addressof(places), 0))
+            request = function, blocks, 1, 1, threads, 1, 1, shared_bytes, self.stream, ctypes.addressof(places)
+            _checked(api.cuLaunchCooperativeKernel(*request) if is_cooperative else api.cuLaunchKernel(*request, 0))
 
-        return launch
+        occupancy = _checked(api.cuOccupancyMaxActiveBlocksPerMultiprocessor(function, most_threads, shared_bytes))
+        return GpuKernel(design.name, launch, parameters, occupancy)
 
     def launch_jitted(self, kernel: Any, blocks: int, arguments: Sequence[Any]) -> None:
         kernel[max(blocks, _FEWEST_BLOCKS), self.threads, cuda.external_stream(int(self.stream))](*arguments)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphops.cuda.compiler.kernel import Design, Parameter, build
+from graphops.cuda.compiler.kernel import Design, Parameter
 from graphops.cuda.driver.blas import Blas
 from graphops.cuda.driver.memory import MemoryPool
 from ops_registry.core import Array, Spec, dtypes
@@ -20,6 +20,7 @@ class GpuKernel(NamedTuple):
     name: str
     launch: Callable[..., None]
     parameters: list[Parameter]
+    blocks_per_processor: int  # that fit at once, if each has the most threads that its bounds allow
 
 
 class Driver(ABC):
@@ -28,6 +29,7 @@ class Driver(ABC):
     side: int
     processors: int
     most_blocks: int  # of a launch; its threads take further units in a loop
+    shared_bytes: int  # the most that a block can have
     blas: Blas | None = None
     is_simulated = False
 
@@ -40,6 +42,14 @@ class Driver(ABC):
     def threads(self) -> int:
         return self.side**2
 
+    @property
+    def warp(self) -> int:
+        return 2 * self.side
+
+    def resident_blocks(self, kernel: GpuKernel) -> int:
+        """Return how many of a kernel's blocks can run at once, which is the most for a cooperative launch."""
+        return self.processors * kernel.blocks_per_processor
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Keep other threads off the stream."""
@@ -51,11 +61,11 @@ class Driver(ABC):
         spelled = ((key, dtypes.name_of(v) if isinstance(v, np.dtype) else v) for key, v in options.items())
         if (design := Design(name, self.side, tuple(spelled))) not in self.kernels:
             with self.in_use():
-                self.kernels[design] = GpuKernel(name, self._launcher(design), build(design)[1])
+                self.kernels[design] = self._load(design)
         return self.kernels[design]
 
     @abstractmethod
-    def _launcher(self, design: Design) -> Callable[..., None]: ...
+    def _load(self, design: Design) -> GpuKernel: ...
 
     @abstractmethod
     def launch_jitted(self, kernel: Any, blocks: int, arguments: Sequence[Any]) -> None:

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from graphops.cuda.compiler.bounds import bounds_of
 from graphops.cuda.compiler.kernel import Design, build
-from graphops.cuda.compiler.numba_adapter import simulated_array, simulated_kernel
-from graphops.cuda.driver.interface import Driver
+from graphops.cuda.compiler.numba_adapter import cuda, simulated_array
+from graphops.cuda.compiler.simulated import CheckedPointer, InTurns
+from graphops.cuda.driver.interface import Driver, GpuKernel
 from graphops.steps.memory import address_of
 from ops_registry import FailedPreconditionError
 from ops_registry.core import Array, Spec
@@ -17,34 +19,11 @@ from ops_registry.core import Array, Spec
 _SWITCH_SECONDS = 2e-4  # The simulator polls its threads, and keeps the GIL for this long each time.
 
 
-class _Pointer:
-    """An address within `memory`."""
-
-    def __init__(self, memory: Array, offset: int, dtype: str) -> None:
-        self._elements = memory[: memory.size // 8 * 8].view(dtype)
-        self._start, misaligned = divmod(offset, self._elements.itemsize)
-        if misaligned:
-            raise IndexError(f"a pointer to {dtype} is not aligned")
-
-    def _checked(self, index: int) -> int:
-        if not 0 <= (position := self._start + int(index)) < len(self._elements):
-            raise IndexError(f"element {index} lies outside the memory that its pointer points to")
-        return position
-
-    def __getitem__(self, index: int) -> Any:
-        return self._elements[self._checked(index)]
-
-    def __setitem__(self, index: int, value: Any) -> None:
-        self._elements[self._checked(index)] = np.asarray(value).astype(self._elements.dtype)
-
-    def element(self, index: int) -> Array:
-        return self._elements[self._checked(index) :][:1]
-
-
 class Simulator(Driver):
     """The simulated GPU. Each thread of a kernel is one of Python's, so blocks are tiny by default."""
 
     processors = most_blocks = 2
+    shared_bytes = 64 << 10
     is_simulated = True
 
     def __init__(self, number: int, side: int = 2, capacity: int = 1 << 30) -> None:
@@ -54,21 +33,25 @@ class Simulator(Driver):
         self.side, self.capacity = side, capacity
         self._allocations: dict[int, Array] = {}
 
-    def _launcher(self, design: Design) -> Callable[..., None]:
+    def resident_blocks(self, kernel: GpuKernel) -> int:
+        """The simulator runs one block after another."""
+        return 1
+
+    def _load(self, design: Design) -> GpuKernel:
         function, parameters = build(design)
-        kernel = simulated_kernel(function)
+        shared_bytes = bounds_of(function).shared_bytes
 
         def launch(blocks: int, threads: int, *arguments: Any) -> None:
             values = [
-                _Pointer(*self._located(value), dtype) if is_pointer else np.dtype(dtype).type(value)
+                CheckedPointer.into(*self._located(value), dtype) if is_pointer else np.dtype(dtype).type(value)
                 for (_, dtype, is_pointer), value in zip(parameters, arguments, strict=True)
             ]
-            _run(kernel[blocks, threads], values)
+            _run(InTurns(function, self.warp, shared_bytes), blocks, threads, values)
 
-        return launch
+        return GpuKernel(design.name, launch, parameters, 1)
 
     def launch_jitted(self, kernel: Any, blocks: int, arguments: Sequence[Any]) -> None:
-        _run(simulated_kernel(kernel.py_func)[blocks, self.threads], arguments)
+        _run(InTurns(kernel.py_func, self.warp), blocks, self.threads, arguments)
 
     def as_jitted_array(self, address: int, spec: Spec) -> Any:
         array = np.ndarray(spec.concrete_shape, spec.dtype, *self._located(address))
@@ -110,10 +93,10 @@ class Simulator(Driver):
         return launch_all
 
 
-def _run(kernel: Callable[..., None], arguments: Sequence[Any]) -> None:
+def _run(kernel: InTurns, blocks: int, threads: int, arguments: Sequence[Any]) -> None:
     usual = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:
-        kernel(*arguments)
+        cuda.jit(kernel)[blocks, threads](*arguments)
     finally:
         sys.setswitchinterval(usual)

@@ -38,6 +38,7 @@ class GpuWriter(Writer):
     """Collects the steps of a trace for a GPU."""
 
     faults_wait, may_fork, may_borrow = True, False, False
+    precision = "float32"
 
     def __init__(self, driver: Driver) -> None:
         super().__init__()

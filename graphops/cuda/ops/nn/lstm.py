@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphops.cuda.compiler.kernel import MOST_THREADS
+from graphops.cuda.compiler.bounds import MOST_THREADS
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import FULL_FLOATS, binds, lowers, on
 from graphops.cuda.ops.linalg.products import multiply

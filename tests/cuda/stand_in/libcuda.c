@@ -1,20 +1,20 @@
-/* A stand-in for NVIDIA's driver, which runs kernels that were compiled for the host. See emulation.py.
+/* A stand-in for NVIDIA's driver, which runs kernels that were compiled for the host. See ../emulation.py.
  *
  * It refuses what the real one refuses of our calls: work without a context, memory that was never allocated,
- * and waiting for a stream that records. Each thread of a block is a coroutine, which yields at a barrier.
+ * and waiting for a stream that records. Its GPU is an H100, but for the number of `processors`.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <ucontext.h>
 
-enum { SUCCESS, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_CONTEXT = 201, UNSUPPORTED_IN_CAPTURE = 900 };
-enum { MOST_THREADS = 1024, MOST_WORDS = 128, STACK_BYTES = 1 << 15, GPU_BYTES = 1 << 30 };
+#include "scheduler.h"
 
-typedef struct { void (*entry)(long *); long words, has_barriers; } Function;
-typedef struct Node { struct Node *next; Function *function; long blocks, threads, words[MOST_WORDS]; } Node;
+enum { SUCCESS, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_CONTEXT = 201, TOO_MANY_TO_COOPERATE = 720, UNSUPPORTED_IN_CAPTURE = 900 };
+enum { MULTIPROCESSOR_COUNT = 16, COMPUTE_CAPABILITY_MAJOR = 75, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97, MAX_DYNAMIC_SHARED_SIZE_BYTES = 8 };
+enum { GPU_BYTES = 1 << 30, SHARED_BYTES = 228 << 10, RESERVED_BYTES = 1 << 10, REGISTERS = 1 << 16, PROCESSOR_THREADS = 2048 };
+
+typedef struct Node { struct Node *next; Launch launch; } Node; /* Without a function, it is a copy or a fill. */
 typedef struct { int records; Node *first, **end; } Stream;
 typedef struct Allocation { struct Allocation *next; char *start; size_t size; } Allocation;
 
@@ -22,46 +22,13 @@ static __thread int contexts;
 static Allocation *allocations;
 static size_t allocated;
 long kernel_launches, graph_launches, bytes_uploaded, bytes_downloaded;
-
-static Node *running;
-static int block, thread, ended[MOST_THREADS];
-static ucontext_t scheduler, coroutines[MOST_THREADS];
-static char stacks[MOST_THREADS][STACK_BYTES];
-
-int emulated_tid_x(void) { return thread; }
-int emulated_ctaid_x(void) { return block; }
-int emulated_ntid_x(void) { return running->threads; }
-int emulated_nctaid_x(void) { return running->blocks; }
-void emulated_barrier(void) { swapcontext(&coroutines[thread], &scheduler); }
-float fmul_rn(float x, float y) { return x * y; }
-double dmul_rn(double x, double y) { return x * y; }
-
-static void run_thread(void) { running->function->entry(running->words), ended[thread] = 1; }
-
-static void run_block(int threads) {
-    for (thread = 0; thread < threads; thread++) {
-        ucontext_t *coroutine = &coroutines[thread];
-        getcontext(coroutine);
-        coroutine->uc_stack = (stack_t){.ss_sp = stacks[thread], .ss_size = STACK_BYTES};
-        coroutine->uc_link = &scheduler, ended[thread] = 0;
-        makecontext(coroutine, run_thread, 0);
-    }
-    for (int round = block, left = threads; left; round++) {  /* in alternate orders, so that a race shows */
-        for (int turn = 0; turn < threads; turn++) {
-            thread = round % 2 ? turn : threads - 1 - turn;
-            swapcontext(&scheduler, &coroutines[thread]);
-            left -= ended[thread];
-        }
-        if (left && left < threads) fputs("some threads of a block have missed a barrier\n", stderr), abort();
-    }
-}
+long processors = 2;
 
 static void run(Node *node) {
-    if (!node->function && node->words[3]) { memcpy((void *)node->words[0], (void *)node->words[3], node->words[2]); return; }
-    if (!node->function) { memset((void *)node->words[0], node->words[1], node->words[2]); return; }
-    for (running = node, block = 0; block < node->blocks; block++)
-        if (node->function->has_barriers) run_block(node->threads);
-        else for (thread = node->threads - 1; thread >= 0; thread--) node->function->entry(node->words);
+    long *words = node->launch.words;
+    if (node->launch.function) run_kernel(&node->launch);
+    else if (words[3]) memcpy((void *)words[0], (void *)words[3], words[2]);
+    else memset((void *)words[0], words[1], words[2]);
 }
 
 static int submit(Stream *stream, Node node) {
@@ -89,7 +56,6 @@ int cuInit(int flags) { return getenv("NO_GPU") ? NO_DEVICE : SUCCESS; }
 int cuDriverGetVersion(int *version) { return *version = getenv("OLD_DRIVER") ? 12080 : 13000, SUCCESS; }
 int cuDeviceGetCount(int *count) { return *count = 1, SUCCESS; }
 int cuDeviceGet(int *device, int number) { return *device = number, SUCCESS; }
-int cuDeviceGetAttribute(int *value, int name, int device) { return *value = name == 75 ? 9 : name == 16 ? 2 : 0, SUCCESS; }
 int cuDevicePrimaryCtxRetain(long *context, int device) { return *context = 1, SUCCESS; }
 int cuCtxPushCurrent(long context) { return contexts++, SUCCESS; }
 int cuCtxPopCurrent(long *context) { return contexts--, SUCCESS; }
@@ -103,7 +69,7 @@ int cuMemcpyDtoHAsync(char *to, char *from, size_t size, Stream *stream) { retur
 
 int cuMemcpyDtoDAsync(char *to, char *from, size_t size, Stream *stream) {
     NEEDS_CONTEXT;
-    return holds(to, size) && holds(from, size) ? submit(stream, (Node){.words = {(long)to, 0, size, (long)from}}) : INVALID_VALUE;
+    return holds(to, size) && holds(from, size) ? submit(stream, (Node){.launch.words = {(long)to, 0, size, (long)from}}) : INVALID_VALUE;
 }
 
 int cuMemAlloc(char **start, size_t size) {
@@ -123,15 +89,47 @@ int cuMemFree(char *start) {
 
 int cuMemsetD8Async(char *start, unsigned char byte, size_t size, Stream *stream) {
     NEEDS_CONTEXT;
-    return holds(start, size) ? submit(stream, (Node){.words = {(long)start, byte, size}}) : INVALID_VALUE;
+    return holds(start, size) ? submit(stream, (Node){.launch.words = {(long)start, byte, size}}) : INVALID_VALUE;
+}
+
+int cuDeviceGetAttribute(int *value, int name, int device) {
+    *value = name == COMPUTE_CAPABILITY_MAJOR ? 9 : name == MULTIPROCESSOR_COUNT ? processors : 0;
+    if (name == MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) *value = SHARED_BYTES - RESERVED_BYTES;
+    return SUCCESS;
+}
+
+int cuFuncSetAttribute(Function *function, int name, int value) {
+    if (name != MAX_DYNAMIC_SHARED_SIZE_BYTES || function->static_bytes + value > SHARED_BYTES - RESERVED_BYTES) return INVALID_VALUE;
+    return function->most_dynamic_bytes = value, SUCCESS;
+}
+
+static long least(long x, long y) { return x < y ? x : y; }
+
+/* Each quarter of a processor has a quarter of its registers, and gives them to warps 8 to a thread at a time. */
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, Function *function, int threads, size_t shared) {
+    NEEDS_CONTEXT;
+    long warps = least(PROCESSOR_THREADS / 32, REGISTERS / 4 / (32 * ((function->registers + 7) / 8 * 8)) * 4);
+    return *blocks = least(least(32, warps / ((threads + 31) / 32)), SHARED_BYTES / (function->static_bytes + shared + RESERVED_BYTES)), SUCCESS;
+}
+
+static int launch(Launch launch, Stream *stream, long **arguments) {
+    NEEDS_CONTEXT;
+    Function *function = launch.function;
+    if (launch.blocks < 1 || launch.threads < 1 || launch.threads > function->most_threads) return INVALID_VALUE;
+    if (launch.dynamic_bytes > function->most_dynamic_bytes || function->words > MOST_WORDS) return INVALID_VALUE;
+    int resident;
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(&resident, function, launch.threads, launch.dynamic_bytes);
+    if (launch.is_cooperative && launch.blocks > resident * processors) return TOO_MANY_TO_COOPERATE;
+    for (int word = 0; word < function->words; word++) launch.words[word] = *arguments[word];
+    return kernel_launches++, submit(stream, (Node){.launch = launch});
 }
 
 int cuLaunchKernel(Function *function, int blocks, int y, int z, int threads, int ty, int tz, int shared, Stream *stream, long **arguments) {
-    NEEDS_CONTEXT;
-    if (blocks < 1 || threads < 1 || threads > MOST_THREADS || function->words > MOST_WORDS) return INVALID_VALUE;
-    Node node = {NULL, function, blocks, threads};
-    for (int word = 0; word < function->words; word++) node.words[word] = *arguments[word];
-    return kernel_launches++, submit(stream, node);
+    return launch((Launch){function, blocks, threads, shared, 0}, stream, arguments);
+}
+
+int cuLaunchCooperativeKernel(Function *function, int blocks, int y, int z, int threads, int ty, int tz, int shared, Stream *stream, long **arguments) {
+    return launch((Launch){function, blocks, threads, shared, 1}, stream, arguments);
 }
 
 int cuStreamBeginCapture(Stream *stream, int mode) { return *stream = (Stream){1, NULL, &stream->first}, SUCCESS; }
