@@ -37,7 +37,8 @@ def _vector_of(pointer: Any) -> Any:
 
 
 def _vector_at(builder: Any, pointer: Any, index: Any, values: ir.ArrayType) -> Any:
-    vector = ir.VectorType(values.element, values.count)
+    """Narrow elements travel as four words, since NVVM would split a vector of more."""
+    vector = ir.VectorType(values.element, values.count) if values.count <= 4 else ir.VectorType(_WORD, 4)
     return builder.bitcast(builder.gep(pointer, [index]), vector.as_pointer(), name="vector")
 
 
@@ -48,8 +49,12 @@ def load_vector(typer: Any, pointer: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = context.get_value_type(signature.return_type)(ir.Undefined)
         vector = builder.load(_vector_at(builder, arguments[0], arguments[1], values.type), align=VECTOR_BYTES)
+        packed = values.type.count // vector.type.count
         for lane in range(values.type.count):
-            values = builder.insert_value(values, builder.extract_element(vector, _WORD(lane)), lane)
+            value = builder.extract_element(vector, _WORD(lane // packed))
+            if packed > 1:
+                value = builder.trunc(builder.lshr(value, _WORD(lane % packed * 32 // packed)), values.type.element)
+            values = builder.insert_value(values, value, lane)
         return values
 
     return _vector_of(pointer)(pointer, types.int64), emit
@@ -76,7 +81,8 @@ def store_vector(typer: Any, pointer: Any, index: Any, values: Any) -> Any:
         vector = ir.VectorType(values.type.element, values.type.count)(ir.Undefined)
         for lane in range(values.type.count):
             vector = builder.insert_element(vector, builder.extract_value(values, lane), _WORD(lane))
-        builder.store(vector, _vector_at(builder, pointer, index, values.type), align=VECTOR_BYTES)
+        place = _vector_at(builder, pointer, index, values.type)
+        builder.store(builder.bitcast(vector, place.type.pointee), place, align=VECTOR_BYTES)
 
     return types.void(pointer, types.int64, _vector_of(pointer)), emit
 
