@@ -78,11 +78,16 @@ def store_vector(typer: Any, pointer: Any, index: Any, values: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer, index, values = arguments
-        vector = ir.VectorType(values.type.element, values.type.count)(ir.Undefined)
-        for lane in range(values.type.count):
-            vector = builder.insert_element(vector, builder.extract_value(values, lane), _WORD(lane))
         place = _vector_at(builder, pointer, index, values.type)
-        builder.store(builder.bitcast(vector, place.type.pointee), place, align=VECTOR_BYTES)
+        vector = place.type.pointee(None)
+        packed = values.type.count // vector.type.count
+        for lane in range(values.type.count):
+            value, word = builder.extract_value(values, lane), _WORD(lane // packed)
+            if packed > 1:
+                shifted = builder.shl(builder.zext(value, _WORD), _WORD(lane % packed * 32 // packed))
+                value = builder.or_(builder.extract_element(vector, word), shifted)
+            vector = builder.insert_element(vector, value, word)
+        builder.store(vector, place, align=VECTOR_BYTES)
 
     return types.void(pointer, types.int64, _vector_of(pointer)), emit
 
