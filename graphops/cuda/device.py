@@ -19,6 +19,7 @@ from graphops.cuda.user import bind_jitted
 from graphops.internal_ops.computation import Replacement
 from graphops.kernels.user import GPU_KERNELS, ArrayKernel, find_user_kernel
 from graphops.passes.fusion.elementwise import fuse_elementwise
+from graphops.passes.fusion.epilogues import fuse_unpacked_epilogues
 from graphops.passes.size_arithmetic import is_bookkeeping
 from graphops.steps.buffers import Block, Buffer
 from graphops.steps.convention import REMOTE
@@ -79,11 +80,12 @@ class Gpu(Device):
             return lowered
         return None if self.has_kernel(op) else self.host.lower(op)
 
-    fusions = (fuse_elementwise,)
+    fusions = fuse_unpacked_epilogues, fuse_elementwise
 
     def may_fuse(self, op: Operation) -> bool:
         """Small integer ops stay apart, since a size program computes those whose operands the host knows."""
-        return op.built_in and not all(is_bookkeeping(tensor.spec) for tensor in op.output_tensors)
+        is_ours = op.built_in and not self._users_kernel(op)
+        return is_ours and not all(is_bookkeeping(tensor.spec) for tensor in op.output_tensors)
 
     def has_kernel(self, op: Operation) -> bool:
         return bool(self._users_kernel(op)) or has_binder(op)

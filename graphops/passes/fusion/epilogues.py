@@ -4,6 +4,7 @@ Those are, in this order and each if it is there: an UnlessFolded, adding a bias
 The fused node takes the place of the product, so any reshapes between them stay, and see the finished values.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,7 @@ from graphops.internal_ops.convolution import (
     WinogradConvolution,
 )
 from graphops.internal_ops.epilogue import NO_ACTIVATION
+from graphops.internal_ops.fusion.fusible import is_pointwise, is_rowwise
 from graphops.internal_ops.matmul import FusedProduct, PackedProduct
 from graphops.internal_ops.quantized import (
     FusedQuantizedConvolution,
@@ -29,10 +31,12 @@ from graphops.internal_ops.quantized import (
     QuantizedProduct,
 )
 from graphops.internal_ops.shape_check import Check
+from graphops.internal_ops.unpacked import FusedBatchMatMul, FusedConv2D, FusedConv3D, FusedMatMul
 from graphops.passes.fusion.gated_activations import find_gated_activation
 from graphops.passes.fusion.uses import Uses
 from ops_registry import Operation, Tensor, ops
 from ops_registry.array.shaping import Reshaping, ShapeQuery
+from ops_registry.core import dtypes
 from ops_registry.core.scope import Scope, entered
 from ops_registry.nn.normalization import BatchNormOp
 
@@ -43,6 +47,13 @@ _FUSED: dict[type[Operation], type[Operation]] = {
     QuantizedConvolution: FusedQuantizedConvolution,
     PlanarConvolution: FusedPlanar,
     WinogradConvolution: FusedWinograd,
+    ops.DepthwiseConv2dNative: FusedDepthwise,
+}
+_FUSED_UNPACKED: dict[type[Operation], type[Operation]] = {
+    ops.MatMul: FusedMatMul,
+    ops.BatchMatMulV2: FusedBatchMatMul,
+    ops.Conv2D: FusedConv2D,
+    ops.Conv3D: FusedConv3D,
     ops.DepthwiseConv2dNative: FusedDepthwise,
 }
 _NO_ACTIVATION = dict(zip(("curve", "slope", "low", "high"), NO_ACTIVATION, strict=True))
@@ -69,14 +80,42 @@ class _Chain:
 
 def fuse_epilogues(computation: Computation, on_tape: set[Operation]) -> None:
     """Fuse each product or convolution with its epilogue, as far as their nodes are `on_tape`."""
-    if not any(map(_takes_epilogue, on_tape)):
+    _fuse(computation, on_tape, _takes_epilogue, lambda chain, uses: True)
+
+
+def fuse_unpacked_epilogues(computation: Computation, on_tape: set[Operation]) -> None:
+    """The same for a device that packs no weights, and needs a launch for the epilogue of a library's product."""
+    _fuse(computation, on_tape, takes_unpacked_epilogue, _may_save_a_launch)
+
+
+def takes_unpacked_epilogue(op: Operation) -> bool:
+    """Return whether `fuse_unpacked_epilogues` can start from a node."""
+    return type(op) in _FUSED_UNPACKED and dtypes.is_in(op.as_tensor().dtype, dtypes.FLOATS)
+
+
+def _may_save_a_launch(chain: _Chain, uses: Uses) -> bool:
+    """It saves none if a group of elementwise ops comes next, which can do the same work."""
+    last = chain.tensors[-1]
+    joins_group = last.op in chain.absorbed and any(
+        is_pointwise(op) or is_rowwise(op) for op in uses.free_readers(last)
+    )
+    return chain.guard is not None or not joins_group
+
+
+def _fuse(
+    computation: Computation,
+    on_tape: set[Operation],
+    is_head: Callable[[Operation], bool],
+    pays: Callable[[_Chain, Uses], bool],
+) -> None:
+    if not any(map(is_head, on_tape)):
         return
     operations = computation.operations()
     uses = Uses(computation, operations, on_tape)
     successors: dict[Tensor, Tensor] = {}
     fused: list[Operation] = []
     for op in reversed(operations):  # Of two products that are added, the later takes the earlier as its residual.
-        if _takes_epilogue(op) and op in uses.free and (chain := _follow(op, uses)).absorbed:
+        if is_head(op) and op in uses.free and (chain := _follow(op, uses)).absorbed and pays(chain, uses):
             uses.free.difference_update(chain.absorbed)
             fused += _fused(chain)
             on_tape.add(fused[-1])
@@ -198,4 +237,4 @@ def _fused(chain: _Chain) -> list[Operation]:
     inputs = [*head.input_tensors, *addends, *(chain.guard.input_tensors[1:] if chain.guard else ())]
     attrs = head.attrs | counts | guard | _NO_ACTIVATION | chain.activation | {"adder": chain.adder}
     name = graph.unique_name(f"{head.name}/fused")
-    return [*nodes, _FUSED[type(head)].restore(graph, name, inputs, attrs, (), origin)]
+    return [*nodes, (_FUSED | _FUSED_UNPACKED)[type(head)].restore(graph, name, inputs, attrs, (), origin)]

@@ -28,6 +28,10 @@ class Uses:
         readers = self._of_value[tensor]
         return readers if tensor not in self._fetched and self.free.issuperset(readers) else []
 
+    def free_readers(self, tensor: Tensor) -> list[Operation]:
+        """Return the free nodes that read a tensor's value, whoever else does."""
+        return [op for op in self._of_value[tensor] if op in self.free]
+
     def sole_reader(self, tensor: Tensor) -> Operation | None:
         """Return the one node that reads the value of a tensor which is computed here."""
         readers = self.readers(tensor)

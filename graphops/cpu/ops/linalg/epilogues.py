@@ -13,12 +13,11 @@ from graphops.cpu.target import Target
 from graphops.internal_ops import channels
 from graphops.internal_ops.channels import CHANNEL_STEPS, FoldSteps, UnlessFolded
 from graphops.internal_ops.epilogue import LINEAR, WithEpilogue
+from graphops.steps.binders.epilogues import fused_ports
 from graphops.steps.buffers import Buffer
 from graphops.steps.views.movement import contiguous
 from ops_registry import Operation
-from ops_registry.core import Spec
 from ops_registry.core.dtypes import DType
-from ops_registry.core.inference import infer_outputs
 
 _ELEMENTS_PER_NANOSECOND = 4
 
@@ -51,19 +50,13 @@ def with_epilogue(op: Operation, target: Target, bind: Bind) -> Bind:
     finish = Finisher(target, dtype, op.curve, op.channel_steps) if op.residual or op.operands else None
 
     def bind_fused(tape: TapeWriter, *arguments: Any) -> None:
-        *factors, biases, residuals, is_folded, operands, out = arguments
-        bias, residual = (next(iter(given), None) for given in (biases, residuals))
-        unfolded = operands[0] if is_folded and not is_folded[0].array else None
-        shape = op.own_dims(*factors) if residual else out.shape
-        if residual and residual.shape != shape:
-            infer_outputs(op.adder, [Spec(dtype, shape), residual])
-            residual = contiguous(tape, residual.view().broadcast(out.shape))
+        factors, shape, unfolded, bias, residual, out = fused_ports(tape, op, arguments)
         epilogue = Epilogue(bias, residual, *activation)
         if shape == out.shape and not unfolded:
             bind(tape, *factors, out, epilogue)
             return
         assert finish is not None
-        bind(tape, *factors, sums := tape.allocate(dtype, Spec(dtype, shape).concrete_shape), Epilogue())
+        bind(tape, *factors, sums := tape.allocate(dtype, shape), Epilogue())
         finish(tape, contiguous(tape, sums.view().broadcast(out.shape)), out, epilogue, unfolded)
 
     return bind_fused

@@ -4,15 +4,15 @@ import numpy as np
 
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import FULL_FLOATS, binds, lowers, on
+from graphops.cuda.ops.linalg.epilogues import Epilogue, with_epilogue
 from graphops.cuda.ops.linalg.products import multiply
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.internal_ops.attention import Attention
-from graphops.internal_ops.channels import FoldSteps, UnlessFolded
 from graphops.internal_ops.computation import Replacement
 from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind
-from ops_registry import Tensor, constant, ops
+from ops_registry import Tensor, ops
 from ops_registry.linalg.matmul import MatrixProduct
 
 lowers(ops.MatMul, ops.BatchMatMul, ops.BatchMatMulV2)(widen_halves)
@@ -22,26 +22,12 @@ lowers(ops.MatMul, ops.BatchMatMul, ops.BatchMatMulV2)(widen_halves)
 def product(op: MatrixProduct, driver: Driver) -> Bind:
     left, right = "kr" if op.transposed[0] else "rk", "ck" if op.transposed[1] else "kc"
 
-    def bind(tape: GpuWriter, a: Buffer, b: Buffer, out: Buffer) -> None:
+    def bind(tape: GpuWriter, a: Buffer, b: Buffer, out: Buffer, epilogue: Epilogue) -> None:
         batch = "".join(map(chr, range(out.rank - 2)))  # Any characters will do, but for those of the matrices.
-        factors = ((x.view(), batch[out.rank - x.rank :] + letters) for x, letters in ((a, left), (b, right)))
-        multiply(tape, *factors, (out.view(), batch + "rc"))  # type: ignore[call-arg]
+        first, second = ((x.view(), batch[out.rank - x.rank :] + letters) for x, letters in ((a, left), (b, right)))
+        multiply(tape, first, second, (out.view(), batch + "rc"), epilogue)
 
-    return bind
-
-
-@lowers(FoldSteps)
-def fold_nothing(op: FoldSteps, driver: Driver) -> Replacement:
-    """Leave scales and shifts unfolded: the elementwise kernel after the product applies them at almost no cost."""
-    return [op.weights, constant(np.full(op.bias.spec.concrete_shape, -0.0, op.bias.dtype)), constant(False)]
-
-
-@lowers(UnlessFolded)
-def as_elementwise(op: UnlessFolded, driver: Driver) -> Replacement:
-    y, shape = op.x, [-1, *[1] * (op.x.spec.rank - 1 - op.axis % op.x.spec.rank)]
-    for step, values in zip(op.steps, ops.Unpack(op.operands, num=len(op.steps)).output, strict=True):
-        y = getattr(ops, step)(y, ops.Reshape(values, shape))
-    return ops.SelectV2(op.is_folded, op.x, y)
+    return with_epilogue(op, bind)
 
 
 @lowers(Attention)

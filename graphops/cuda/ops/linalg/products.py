@@ -4,6 +4,7 @@ from math import prod
 from typing import TypeAlias
 
 from graphops.cuda.driver.blas import Matrices
+from graphops.cuda.ops.linalg.epilogues import NO_EPILOGUE, Epilogue, finish
 from graphops.cuda.ops.linalg.kernels.gemm import REACH
 from graphops.cuda.ops.math.folding import Folder
 from graphops.cuda.tape.writer import GpuWriter, walk
@@ -16,8 +17,13 @@ Named: TypeAlias = tuple[View, str]
 _WORTH_BLAS = 1 << 20  # multiplications
 
 
-def multiply(tape: GpuWriter, a: Named, b: Named, out: Named) -> None:
-    """As `einsum`. An axis of size 1 in a factor broadcasts."""
+def multiply(tape: GpuWriter, a: Named, b: Named, out: Named, epilogue: Epilogue = NO_EPILOGUE) -> None:
+    """As `einsum`, followed by the epilogue. An axis of size 1 in a factor broadcasts."""
+    _contract(tape, a, b, out)
+    finish(tape, out[0].buffer, epilogue)
+
+
+def _contract(tape: GpuWriter, a: Named, b: Named, out: Named) -> None:
     driver, dtype = tape.driver, out[0].buffer.dtype
     sizes = {letter: size for view, letters in (a, b, out) for letter, size in zip(letters, view.shape, strict=True)}
     depth = [letter for letter in a[1] if letter not in out[1]]

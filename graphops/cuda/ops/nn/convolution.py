@@ -6,6 +6,7 @@ the channels and the outputs of a group.
 
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import FULL_FLOATS, binds, lowers, on
+from graphops.cuda.ops.linalg.epilogues import Epilogue, with_epilogue
 from graphops.cuda.ops.linalg.products import Named, multiply
 from graphops.cuda.ops.nn.windows import patches, sources, split
 from graphops.cuda.tape.writer import GpuWriter
@@ -51,13 +52,13 @@ class _Axes:
 
 @binds(*_FORWARD, when=on(FULL_FLOATS))
 def convolution(op: Convolutional, driver: Driver) -> Bind:
-    def bind(tape: GpuWriter, input: Buffer, filter: Buffer, out: Buffer) -> None:
+    def bind(tape: GpuWriter, input: Buffer, filter: Buffer, out: Buffer, epilogue: Epilogue) -> None:
         if out.count:
             axes = _Axes(op, input, filter)
             pixels = axes.patches(patches(tape, channels_last(op, input), axes.windows), "c")
-            multiply(tape, pixels, axes.filter(filter), axes.images(out, "o"))
+            multiply(tape, pixels, axes.filter(filter), axes.images(out, "o"), epilogue)
 
-    return bind
+    return with_epilogue(op, bind)
 
 
 @binds(*_TO_INPUT, when=on(FULL_FLOATS, port=1))
