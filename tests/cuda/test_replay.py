@@ -1,5 +1,6 @@
 """A CUDA graph replays whatever the addresses of a call's feeds, variables and results."""
 
+import ctypes
 import gc
 from collections import Counter
 from functools import partial
@@ -246,6 +247,31 @@ def test_arrays_whose_copies_would_cost_more_than_the_launches_are_not_copied(
     results = [function(feed, feed) for feed in list(map(on_gpu, batches[:4]))]
     assert not counts["copies"]
     assert_close(results, two_launches(batches[:4], batches[:4]))
+
+
+@pytest.mark.parametrize("keep_on_device", [False, True])
+def test_a_replayed_call_waits_once_and_pushes_no_context_that_is_current(session, driver, libcuda, keep_on_device):
+    if not libcuda:
+        pytest.skip("only the stand-in counts calls")
+    x = placeholder("float32", [None])
+    run = session.make_callable(two_launches(x, x), [x], keep_on_device=keep_on_device)
+    counters = [ctypes.c_long.in_dll(libcuda, name) for name in ("graph_launches", "waits", "context_pushes")]
+    with driver.in_use():
+        for _ in range(3):
+            before = [counter.value for counter in counters]
+            run([1, 2])
+    assert [counter.value - start for counter, start in zip(counters, before, strict=True)] == [1, 1, 0]
+
+
+def test_an_array_may_change_as_soon_as_it_is_uploaded(driver):
+    """Some of these share the driver's pinned memory, some must wait for it, and one is too large for it."""
+    sizes, source = [3, 400_001, 400_001, 400_001, 2**20 + 1, 0, 2**20, 5], np.empty(2**21, np.uint8)
+    targets = [DeviceArray.empty(driver, (size,), source.dtype) for size in sizes]
+    with driver.in_use():
+        for number, target in enumerate(targets):
+            source[:] = number
+            driver.upload(target.address, source[: target.size])
+    assert all((np.asarray(target) == number).all() for number, target in enumerate(targets))
 
 
 def test_the_buffers_of_requests_that_are_not_run_any_more_are_freed(session, driver, monkeypatch):

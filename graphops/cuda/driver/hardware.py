@@ -5,7 +5,7 @@ import struct
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,13 +17,14 @@ from graphops.cuda.compiler.dialect import cuda
 from graphops.cuda.compiler.kernel import Design, build, machine_code
 from graphops.cuda.driver.blas import find_blas
 from graphops.cuda.driver.interface import Driver, GpuKernel
-from graphops.steps.memory import address_of
+from graphops.steps.memory import ALIGNMENT, address_of
 from ops_registry import FailedPreconditionError, ResourceExhaustedError
 from ops_registry.core import Array, Spec
 
 _Result, _Attribute = api.CUresult, api.CUdevice_attribute
 _RELAXED = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
 _SHARED_BYTES = api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+_PINNED_BYTES = 1 << 20
 _FEWEST_BLOCKS = 128  # Numba would warn of a smaller grid, which the user has no say in.
 
 
@@ -81,10 +82,15 @@ class Hardware(Driver):
         with self.in_use():
             self.stream = _checked(api.cuStreamCreate(api.CUstream_flags.CU_STREAM_DEFAULT))
             self._recorder = _checked(api.cuStreamCreate(api.CUstream_flags.CU_STREAM_NON_BLOCKING))
+            self._pinned, self._pinned_in_use = int(_checked(api.cuMemAllocHost(_PINNED_BYTES))), 0
             self.blas = find_blas(self.pool, lambda: int(self.stream))
 
+    def in_use(self) -> AbstractContextManager[object]:
+        """The context is current already within another use, and in a thread where PyTorch has used this GPU."""
+        return self._lock if api.cuCtxGetCurrent()[1] == self._context else self._with_context()
+
     @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def _with_context(self) -> Iterator[None]:
         with self._lock:
             _checked(api.cuCtxPushCurrent(self._context))
             try:
@@ -135,8 +141,17 @@ class Hardware(Driver):
         _checked(api.cuMemcpyDtoDAsync(target, source, nbytes, self.stream))
 
     def upload(self, address: int, array: Array) -> None:
-        _checked(api.cuMemcpyHtoDAsync(address, address_of(array), array.nbytes, self.stream))
-        self.wait()  # Pinned memory would be read later.
+        """CUDA may read the source at any time until a wait. So a small array goes by way of our pinned memory."""
+        if (nbytes := array.nbytes) > _PINNED_BYTES:
+            _checked(api.cuMemcpyHtoDAsync(address, address_of(array), nbytes, self.stream))
+            self.wait()
+        elif nbytes:
+            if self._pinned_in_use + nbytes > _PINNED_BYTES:
+                self.wait()
+            source = self._pinned + self._pinned_in_use
+            self._pinned_in_use += nbytes + -nbytes % ALIGNMENT
+            ctypes.memmove(source, address_of(array), nbytes)
+            _checked(api.cuMemcpyHtoDAsync(address, source, nbytes, self.stream))
 
     def download(self, array: Array, address: int) -> None:
         _checked(api.cuMemcpyDtoHAsync(address_of(array), address, array.nbytes, self.stream))
@@ -144,6 +159,8 @@ class Hardware(Driver):
 
     def wait(self, stream: int | None = None) -> None:
         _checked(api.cuStreamSynchronize(self.stream if stream is None else stream))
+        if stream is None:
+            self._pinned_in_use = 0
 
     def holds(self, address: int) -> bool:
         status, number = api.cuPointerGetAttribute(api.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)

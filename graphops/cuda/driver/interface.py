@@ -2,8 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,11 +50,9 @@ class Driver(ABC):
         """Return how many of a kernel's blocks can run at once, which is the most for a cooperative launch."""
         return self.processors * kernel.blocks_per_processor
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self) -> AbstractContextManager[object]:
         """Keep other threads off the stream."""
-        with self._lock:
-            yield
+        return self._lock
 
     def load(self, name: str, **options: object) -> GpuKernel:
         """Return the kernel that "family.module.function" names, for the dtypes and formulas that `options` give."""

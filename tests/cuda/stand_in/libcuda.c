@@ -1,7 +1,8 @@
 /* A stand-in for NVIDIA's driver, which runs kernels that were compiled for the host. See ../emulation.py.
  *
  * It refuses what the real one refuses of our calls: work without a context, memory that was never allocated,
- * and waiting for a stream that records. Its GPU is an H100, but for the number of `processors`.
+ * and waiting for a stream that records. A wait fails if the source of an upload has changed since, as the real one
+ * may read that late. Its GPU is an H100, but for the number of `processors`.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -15,13 +16,14 @@ enum { MULTIPROCESSOR_COUNT = 16, COMPUTE_CAPABILITY_MAJOR = 75, MAX_SHARED_MEMO
 enum { GPU_BYTES = 1 << 30, SHARED_BYTES = 228 << 10, RESERVED_BYTES = 1 << 10, REGISTERS = 1 << 16, PROCESSOR_THREADS = 2048 };
 
 typedef struct Node { struct Node *next; Launch launch; } Node; /* Without a function, it is a copy or a fill. */
-typedef struct { int records; Node *first, **end; } Stream;
+typedef struct Upload { struct Upload *next; char *source; size_t size; char bytes[]; } Upload;
+typedef struct { int records; Node *first, **end; Upload *uploads; } Stream;
 typedef struct Allocation { struct Allocation *next; char *start; size_t size; } Allocation;
 
 static __thread int contexts;
 static Allocation *allocations;
 static size_t allocated;
-long kernel_launches, graph_launches, bytes_uploaded, bytes_downloaded;
+long kernel_launches, graph_launches, bytes_uploaded, bytes_downloaded, context_pushes, waits;
 long processors = 2;
 
 static void run(Node *node) {
@@ -57,15 +59,36 @@ int cuDriverGetVersion(int *version) { return *version = getenv("OLD_DRIVER") ? 
 int cuDeviceGetCount(int *count) { return *count = 1, SUCCESS; }
 int cuDeviceGet(int *device, int number) { return *device = number, SUCCESS; }
 int cuDevicePrimaryCtxRetain(long *context, int device) { return *context = 1, SUCCESS; }
-int cuCtxPushCurrent(long context) { return contexts++, SUCCESS; }
-int cuCtxPopCurrent(long *context) { return contexts--, SUCCESS; }
+int cuCtxPushCurrent(long context) { return context_pushes++, contexts++, SUCCESS; }
+int cuCtxGetCurrent(long *context) { return *context = contexts > 0, SUCCESS; }
+int cuCtxPopCurrent(long *context) { NEEDS_CONTEXT; return contexts--, SUCCESS; }
 int cuStreamCreate(Stream **stream, int flags) { NEEDS_CONTEXT; return *stream = calloc(1, sizeof(Stream)), SUCCESS; }
-int cuStreamSynchronize(Stream *stream) { NEEDS_CONTEXT; return (long)stream > 2 && stream->records ? UNSUPPORTED_IN_CAPTURE : SUCCESS; }
 int cuModuleLoadData(void **module, void *image) { NEEDS_CONTEXT; return *module = memcpy(malloc(sizeof(Function)), image, sizeof(Function)), SUCCESS; }
 int cuModuleGetFunction(void **function, void *module, char *name) { return *function = module, SUCCESS; }
 int cuPointerGetAttribute(int *value, int name, char *address) { return *value = 0, holds(address, 1) ? SUCCESS : INVALID_VALUE; }
-int cuMemcpyHtoDAsync(char *to, char *from, size_t size, Stream *stream) { return bytes_uploaded += size, move(to, from, size, stream, holds(to, size)); }
+int cuMemAllocHost(char **start, size_t size) { NEEDS_CONTEXT; return (*start = malloc(size)) ? SUCCESS : OUT_OF_MEMORY; }
 int cuMemcpyDtoHAsync(char *to, char *from, size_t size, Stream *stream) { return bytes_downloaded += size, move(to, from, size, stream, holds(from, size)); }
+
+int cuMemcpyHtoDAsync(char *to, char *from, size_t size, Stream *stream) {
+    int status = move(to, from, size, stream, holds(to, size));
+    if (status) return status;
+    Upload *upload = malloc(sizeof *upload + size);
+    *upload = (Upload){stream->uploads, from, size};
+    memcpy(upload->bytes, from, size);
+    return stream->uploads = upload, bytes_uploaded += size, SUCCESS;
+}
+
+int cuStreamSynchronize(Stream *stream) {
+    NEEDS_CONTEXT;
+    if ((long)stream <= 2) return SUCCESS; /* a default stream */
+    if (stream->records) return UNSUPPORTED_IN_CAPTURE;
+    int status = SUCCESS;
+    for (Upload *upload; (upload = stream->uploads); free(upload)) {
+        if (memcmp(upload->bytes, upload->source, upload->size)) status = INVALID_VALUE;
+        stream->uploads = upload->next;
+    }
+    return waits++, status;
+}
 
 int cuMemcpyDtoDAsync(char *to, char *from, size_t size, Stream *stream) {
     NEEDS_CONTEXT;
