@@ -95,6 +95,9 @@ def test_shuffles_stay_within_their_warp(driver, launch, rng, dtype):
     x = rng.uniform(0, 255, (2, driver.warp)).astype(dtype)
     _, out = launch(driver.load("test.dialect.shuffles", dtype=dtype), 1, x.size, x, 0 * x)
     np.testing.assert_array_equal(out, np.roll(x[:, np.arange(driver.warp) ^ 1], -1, 1))
+    if not IS_SIMULATED:
+        code = sass.instructions(next(reversed(driver.kernels)))
+        assert {each.opcode for each in code if each.name == "SHFL"} == {"SHFL.BFLY", "SHFL.IDX"}
 
 
 def test_the_blocks_of_a_cooperative_launch_can_wait_for_later_ones(driver, launch):

@@ -9,7 +9,7 @@ from graphops.cuda.compiler.numba_adapter import intrinsic, types
 
 _BYTE, _WORD = ir.IntType(8), ir.IntType(32)
 _GLOBAL, _SHARED = 1, 3  # NVVM's address spaces
-_BY_LANE, _BY_XOR = 0, 1  # its modes of a shuffle
+_BY_LANE, _BY_XOR = 0, 3  # its modes of a shuffle
 
 
 @intrinsic

@@ -12,7 +12,7 @@
 
 #include "scheduler.h"
 
-enum { WARP = 32, STACK_BYTES = 1 << 16, GUARD_BYTES = 1 << 12, POISON = 0xFF, BY_XOR = 1, PATIENCE = 1000 };
+enum { WARP = 32, STACK_BYTES = 1 << 16, GUARD_BYTES = 1 << 12, POISON = 0xFF, BY_XOR = 3, PATIENCE = 1000 };
 typedef enum { READY, SPINNING, AT_SHUFFLE, AT_BARRIER, ENDED, STATES } State;
 
 typedef struct { jmp_buf place; State state; int sent, source, received; } Thread;
