@@ -28,6 +28,8 @@ _RENAMED = {
     r'asm sideeffect "red\.release[^(]*': "@emulated_release_add",
     r'asm sideeffect "ld\.acquire[^(]*': "@emulated_acquire_load",
     r'(%"vector[.\d]*") = bitcast.*': r"\g<0>\ncall void @emulated_vector(ptr \1)",
+    r'asm +"cvt\.f32\.f16[^(]*': "@from_float16",
+    r'asm +"cvt\.rn\.f16\.f32[^(]*': "@to_float16",
     r"__nv_": "",  # The C library has the same functions.
     r" addrspace\(\d\)": "",
     r"addrspacecast": "bitcast",
@@ -45,6 +47,16 @@ define internal {i32, i1} @shuffle(i32 %members, i32 %mode, i32 %value, i32 %lan
 %received = call i32 @emulated_shuffle(i32 %mode, i32 %value, i32 %lane)
 %result = insertvalue {i32, i1} {i32 0, i1 true}, i32 %received, 0
 ret {i32, i1} %result
+}
+define internal float @from_float16(i16 %bits) {
+%half = bitcast i16 %bits to half
+%single = fpext half %half to float
+ret float %single
+}
+define internal i16 @to_float16(float %single) {
+%half = fptrunc float %single to half
+%bits = bitcast half %half to i16
+ret i16 %bits
 }
 """
 _SHARED_ARRAY = r'(?m)^@"(.+)" = addrspace\(3\) global \[(\d+) x .*, align (\d+)'

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 
 from graphops.cuda.compiler.bounds import launch_bounds
+from graphops.cuda.compiler.float16 import CONVERSIONS
 from graphops.cuda.compiler.numba_adapter import IS_SIMULATED, cuda
 
 if IS_SIMULATED and not TYPE_CHECKING:
@@ -23,6 +24,7 @@ if IS_SIMULATED and not TYPE_CHECKING:
         gather_vector,
         load_vector,
         release_add,
+        rolled,
         shared_memory,
         shuffle,
         shuffle_xor,
@@ -41,7 +43,7 @@ else:
         shuffle_xor,
         store_vector,
     )
-    from graphops.cuda.compiler.numba_adapter import as_pointer, element_array, unrolled
+    from graphops.cuda.compiler.numba_adapter import as_pointer, element_array, rolled, unrolled
 
 __all__ = [
     "IS_SIMULATED",
@@ -54,6 +56,7 @@ __all__ = [
     "launch_bounds",
     "load_vector",
     "release_add",
+    "rolled",
     "shared_memory",
     "shuffle",
     "shuffle_xor",
@@ -142,4 +145,4 @@ def _library() -> dict[str, Callable[..., Any]]:
     return shared | {name: getattr(source, name) for name in (*inverses, *plain, "tan", "tanh")}
 
 
-LIBRARY = _library()
+LIBRARY = _library() | CONVERSIONS

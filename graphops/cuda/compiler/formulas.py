@@ -16,11 +16,10 @@ from ops_registry.core import dtypes
 def decoded(stored: Any, dtype: str) -> Scalar:
     """Return an element that has been read from memory, in the form that formulas compute in."""
     trace = stored.trace
-    if dtype in dtypes.HALVES:
-        stored = trace.call(
-            half_precision.from_float16 if dtype == "float16" else half_precision.from_bfloat16,
-            trace.converted(stored, "uint32"),
-        )
+    if dtype == "float16":
+        stored = trace.assign(f"from_float16({stored})", "float32")
+    elif dtype == "bfloat16":
+        stored = trace.call(half_precision.from_bfloat16, trace.converted(stored, "uint32"))
     result: Scalar = trace.converted(stored, computed_as(dtype))
     return result
 
@@ -29,8 +28,10 @@ def encoded(value: Scalar, dtype: str) -> Scalar:
     """Convert a value to `dtype`, in the form that memory holds."""
     trace = value.trace
     value = trace.converted(value, computed_as(dtype))
-    if dtype in dtypes.HALVES:
-        value = trace.call(half_precision.to_float16 if dtype == "float16" else half_precision.to_bfloat16, value)
+    if dtype == "float16":
+        value = trace.assign(f"to_float16({value})", "uint16")
+    elif dtype == "bfloat16":
+        value = trace.call(half_precision.to_bfloat16, value)
     return trace.converted(value, stored_as(dtype))
 
 

@@ -30,6 +30,7 @@ __all__ = [
     "cuda",
     "element_array",
     "intrinsic",
+    "rolled",
     "simulated_array",
     "types",
     "unrolled",
@@ -90,6 +91,16 @@ if not IS_SIMULATED:
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             _hint_next_loop(builder, "llvm.loop.unroll.full")
+            return arguments[0]
+
+        return steps(steps), emit
+
+    @intrinsic
+    def rolled(typer: Any, steps: Any) -> Any:
+        """Never unroll the loop `for i in rolled(range(...))`, whose copies would cost registers and gain nothing."""
+
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            _hint_next_loop(builder, "llvm.loop.unroll.disable")
             return arguments[0]
 
         return steps(steps), emit

@@ -92,6 +92,9 @@ def unrolled(steps: range) -> range:
     return steps
 
 
+rolled = unrolled
+
+
 def element_array(pointer: CheckedPointer, index: int) -> Array:
     return pointer.span(index, 1)
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from math import prod
+from typing import NamedTuple
 
 from graphops.cuda.compiler.formulas import has_formula
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import FULL_REALS, binds, on
 from graphops.cuda.ops.math.folding import power_of_two
+from graphops.cuda.ops.math.kernels.elementwise import ABREAST
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.internal_ops.fusion.groups import Fused, Group
 from graphops.steps.binders.elementwise import ZERO_DIVISOR, equality_binder, single_op_binder
@@ -15,11 +17,14 @@ from graphops.steps.dispatch import Bind
 from graphops.steps.iteration import arrange, operand_views
 from ops_registry import Operation, ops
 from ops_registry.core import Array, dtypes
-from ops_registry.core.sizes import minimum
+from ops_registry.core.sizes import maximum, minimum
 from ops_registry.math.division import Division
 from ops_registry.math.elementwise import Elementwise
 from ops_registry.math.logic import Equality
 from ops_registry.nn.softmax import SoftmaxOp
+
+_BLOCKS_PER_PROCESSOR = 8  # that keep one busy
+_MOST_PASSES = 4  # of a team along its columns, where there is enough work for that to leave no processor idle
 
 
 def _has_formula(op: Operation) -> bool:
@@ -48,29 +53,60 @@ def _group_binder(group: Group, driver: Driver) -> Bind:
             for source, view in zip(group.sources, operand_views(group, shapes), strict=True)
         ]
         for call in arrange(group, shapes):
-            *rows, width = domain = call.domain
+            domain = call.domain
             views = [
                 view if used else _spare(tape, view.buffer) for view, used in zip(operands, call.readings, strict=True)
             ]
             for value, out, scratch in zip(fusion.results, outputs, call.scratch, strict=False):
-                shape = (*rows, 1) if fusion.reduces and fusion.uniform[value] else domain
+                shape = (*domain[:-1], 1) if fusion.reduces and fusion.uniform[value] else domain
                 views.append(out.view(shape) if scratch is None else _spare(tape, out))
             strides = [view.broadcast(domain).strides for view in views]
-            walked = len(rows) if fusion.reduces else len(domain)
-            count = prod(domain[:walked])
-            team = minimum(power_of_two(width // 4), driver.threads) if fusion.reduces else 1
-            tape.call(
-                kernel,
-                count * team,
-                count=count,
-                layout=layout_table(domain[:walked], *(steps[:walked] for steps in strides)),
-                width=width,
-                steps=[steps[-1] for steps in strides],
-                team=team,
-                **{f"pointer{number}": view for number, view in enumerate(views)},
-            )
+            walking = (_walk_rows if fusion.reduces else _walk_pieces)(driver, domain, strides)
+            pointers = {f"pointer{number}": view for number, view in enumerate(views)}
+            tape.call(kernel, walking.count * (1 << walking.team_bits), **walking._asdict(), **pointers)
 
     return bind
+
+
+class _Walking(NamedTuple):
+    """How a fused kernel's teams share the elements. `fused_kernel` explains the fields."""
+
+    count: int  # type: ignore[assignment]
+    team_bits: int
+    width: int
+    pieces: int
+    span: int
+    rank: int
+    layout: list[int]
+
+
+def _walk_rows(driver: Driver, domain: Sequence[int], strides: Sequence[Sequence[int]]) -> _Walking:
+    """Give each row a team. Smaller teams spend less on their reductions, so they serve where rows are many."""
+    *rows, width = domain
+    team = _team_for(driver, width, ABREAST * _passes(driver, prod(domain)), driver.threads)
+    rank, _, *axes = layout_table(rows, *(steps[:-1] for steps in strides))
+    layout = [width, *(steps[-1] for steps in strides), *axes]
+    return _Walking(prod(rows), (team - 1).bit_length(), width, 1, width, rank, layout)
+
+
+def _walk_pieces(driver: Driver, domain: Sequence[int], strides: Sequence[Sequence[int]]) -> _Walking:
+    """Join axes into rows that are as long as can be, and give each piece of one to a team within a warp."""
+    rank, entry, *layout = layout_table(domain, *strides)
+    width, rows = layout[0], prod(layout[entry::entry])
+    team = _team_for(driver, width, ABREAST, driver.warp)
+    span = team * ABREAST * _passes(driver, rows * width)
+    pieces = -(-width // span)
+    return _Walking(rows * pieces, (team - 1).bit_length(), width, pieces, span, rank - 1, layout)
+
+
+def _passes(driver: Driver, elements: int) -> int:
+    at_once = _BLOCKS_PER_PROCESSOR * driver.processors * driver.threads * ABREAST
+    return minimum(elements // at_once + 1, _MOST_PASSES)
+
+
+def _team_for(driver: Driver, width: int, each: int, most: int) -> int:
+    """Return how many threads take `each` columns. Short rows get more: a quarter of a warp reads a whole sector."""
+    return minimum(power_of_two(maximum(-(-width // each), minimum(width, driver.warp // 4))), most)
 
 
 def _spare(tape: GpuWriter, like: Buffer) -> View:
