@@ -54,7 +54,7 @@ class Gpu(Device):
     The array of an input or a result may be a DeviceArray in place of a NumPy array.
     """
 
-    folds_integers = True
+    folds_integers = attends_in_place = True
 
     def __init__(self, number: int, host: Device) -> None:
         super().__init__()

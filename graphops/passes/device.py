@@ -21,6 +21,9 @@ class DeviceDescription(Protocol):
     holds_strings: bool = False
     """Whether strings can be on its tapes and in its lists."""
 
+    attends_in_place: bool = False
+    """Whether its attention reads keys and values where they lie, halves included, so that fusing always pays."""
+
     @abstractmethod
     def expand(self, op: Operation) -> Replacement:
         """Replace an op with its expansion into simpler ops, unless a user's kernel runs it."""

@@ -83,7 +83,7 @@ def _simplify(scope: LoweringScope) -> None:
         _clean_up(computation)
     if scope.depth and run_pass(gather_at_indices, computation):
         _clean_up(computation)
-    run_pass(simplify, computation, scope.invariant.intersection(computation.inputs))
+    run_pass(simplify, computation, scope.invariant.intersection(computation.inputs), device.attends_in_place)
     run_pass(prune_rows, computation)
     run_pass(hoist_projections, computation, scope.context.precision)
 

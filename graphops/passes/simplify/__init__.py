@@ -80,23 +80,23 @@ _RULES: list[tuple[_Rule, list[type[Operation]]]] = [
 ]
 
 
-def simplify(computation: Computation, invariant: Collection[Tensor]) -> None:
+def simplify(computation: Computation, invariant: Collection[Tensor], attends_in_place: bool = False) -> None:
     """Rewrite an expanded computation. What depends only on constants and `invariant` inputs costs a run nothing."""
-    _apply_rules_repeatedly(computation, invariant)
+    _apply_rules_repeatedly(computation, invariant, attends_in_place)
     if layers.fold_layers(computation, invariant):
-        _apply_rules_repeatedly(computation, invariant)
+        _apply_rules_repeatedly(computation, invariant, attends_in_place)
 
 
-def _apply_rules_repeatedly(computation: Computation, invariant: Collection[Tensor]) -> None:
+def _apply_rules_repeatedly(computation: Computation, invariant: Collection[Tensor], attends_in_place: bool) -> None:
     for _ in range(_MAX_PASSES):
-        if not _apply_rules(computation, invariant):
+        if not _apply_rules(computation, invariant, attends_in_place):
             return
 
 
-def _apply_rules(computation: Computation, invariant: Collection[Tensor]) -> bool:
+def _apply_rules(computation: Computation, invariant: Collection[Tensor], attends_in_place: bool) -> bool:
     """Give each node to the first rule that takes it, and return whether any did."""
     operations = computation.operations()
-    context = Context(computation, operations, invariant)
+    context = Context(computation, operations, invariant, attends_in_place)
 
     def first_rule(op: Operation) -> Replacement:
         op_class: type = type(op)

@@ -32,7 +32,8 @@ class _Product(NamedTuple):
 
 
 def join_attention(op: Operation, context: Context) -> Replacement:
-    if len(op.input_tensors) != 2 or not dtypes.is_in(op.as_tensor().dtype, FULL_FLOATS):
+    floats = dtypes.FLOATS if context.attends_in_place else FULL_FLOATS
+    if len(op.input_tensors) != 2 or not dtypes.is_in(op.as_tensor().dtype, floats):
         return None
     for position, weights in enumerate(op.input_tensors):
         if found := _trace(weights, _STAGES, context):
@@ -55,17 +56,17 @@ def transpose_in_attention(op: ops.Transpose, context: Context) -> Replacement:
 def _can_join(
     path: Sequence[Operation], last: Operation, terms: _Terms, packed: Sequence[Tensor], context: Context
 ) -> bool:
-    """Return whether to fuse. Invariant keys or values stay with plain products, which pack them ahead of the runs.
+    """Return whether to fuse.
 
+    Where the kernel packs keys and values, invariant ones stay with plain products, which pack them ahead of the runs.
     So does a single query, as in a decoder's loop: fused, it would pack all the keys and values again at each step.
     """
     scores = path[0].as_tensor().shape or ()
     is_single_query = isinstance(last, MatrixProduct) and scores[-2:-1] == (1,)
     return (
         type(path[0]) is type(last)
-        and not is_single_query
         and all(term.shape is not None and len(term.shape) <= len(scores) for term in terms.values())
-        and not any(map(context.is_invariant, packed))
+        and (context.attends_in_place or not (is_single_query or any(map(context.is_invariant, packed))))
     )
 
 

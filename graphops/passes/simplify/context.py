@@ -13,11 +13,19 @@ from ops_registry.core.traversal import sources_first
 
 
 class Context:
-    """Counts the readers of each tensor's values. Nodes that die during the pass may still be counted."""
+    """Counts the readers of each tensor's values. Nodes that die during the pass may still be counted.
+
+    `attends_in_place` is as in the device's description.
+    """
 
     def __init__(
-        self, computation: Computation, operations: Sequence[Operation], invariant: Collection[Tensor]
+        self,
+        computation: Computation,
+        operations: Sequence[Operation],
+        invariant: Collection[Tensor],
+        attends_in_place: bool,
     ) -> None:
+        self.attends_in_place = attends_in_place
         self._computation, self._operations, self._invariant = computation, operations, set(invariant)
         self._readers = Counter(computation.outputs)
         self._known = {tensor.op for tensor in computation.inputs}
