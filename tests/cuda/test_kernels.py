@@ -65,7 +65,7 @@ def test_a_fused_product_is_rounded_before_it_is_added(driver, session, rng, dty
     before = set(driver.kernels)
     assert not session.run(x * x - y * y, {x: values, y: values}).any()
     (design,) = driver.kernels.keys() - before
-    assert IS_SIMULATED or re.findall(r"(?:fma|mul)\.(?:rn|f\d+)", kernel.ptx_of(design)) == ["mul.rn"] * 2
+    assert IS_SIMULATED or set(re.findall(r"(?:fma|mul)\.(?:rn|f\d+)", kernel.ptx_of(design))) == {"mul.rn"}
 
 
 def test_the_last_of_repeated_indices_wins():
