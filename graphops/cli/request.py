@@ -137,7 +137,7 @@ LOADING_OPTIONS = [
         type=click.Choice(PRECISIONS),
         default="float32",
         show_default=True,
-        help="Multiply by weights in integers, which is faster and less exact.",
+        help="Multiply in integers on the CPU, or in tf32 on a GPU: faster, and less exact.",
     ),
     click.option(
         "--keep-float32", multiple=True, metavar="NAME", help="Leave a node or a scope in float32. Can be repeated."

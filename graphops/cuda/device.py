@@ -1,6 +1,7 @@
 """A GPU, as the runtime sees it."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cache, partial
 from threading import Lock
 from typing import Any, cast
@@ -20,6 +21,7 @@ from graphops.internal_ops.computation import Replacement
 from graphops.kernels.user import GPU_KERNELS, ArrayKernel, find_user_kernel
 from graphops.passes.fusion.elementwise import fuse_elementwise
 from graphops.passes.fusion.epilogues import fuse_unpacked_epilogues
+from graphops.passes.precision import FLOAT32, Precision
 from graphops.passes.size_arithmetic import is_bookkeeping
 from graphops.steps.buffers import Block, Buffer
 from graphops.steps.convention import REMOTE
@@ -55,6 +57,7 @@ class Gpu(Device):
     """
 
     folds_integers = attends_in_place = True
+    precision = FLOAT32
 
     def __init__(self, number: int, host: Device) -> None:
         super().__init__()
@@ -65,6 +68,10 @@ class Gpu(Device):
     @property
     def host(self) -> Device:
         return self._host
+
+    def in_precision(self, precision: Precision) -> Device:
+        (device := copy(self)).precision = precision
+        return device
 
     def _users_kernel(self, op: Operation) -> ArrayKernel | None:
         """Numba never compiles a `@cuda.jit` function again, so there are no edits to watch for."""
@@ -104,7 +111,7 @@ class Gpu(Device):
         return GpuQueue(self.driver, self.read)
 
     def _new_writer(self) -> GpuWriter:
-        return GpuWriter(self.driver)
+        return GpuWriter(self.driver, self.precision)
 
     def constant(self, array: Array) -> Buffer:
         return Buffer(array.dtype, array.shape, array, block=Block(array.nbytes, contents=self.keep(array)))

@@ -57,7 +57,7 @@ def precision_loss(session: Session, fetches: Any, feeds: Mapping[Any, object] |
     A float's relative error is a ratio of 2-norms. That of any other output is the share of its elements that differ.
     """
     if session.precision == "float32":
-        raise InvalidArgumentError('there is no loss to measure without a precision of "int16" or "int8"')
+        raise InvalidArgumentError('there is no loss to measure without a precision other than "float32"')
     region, arrays = request_of(session.graph, fetches, feeds)
     check_comparable(region)
     exact, wanted = session._clone_onto(session.graph, FLOAT32), [list(region.outputs), list(region.targets)]
@@ -71,7 +71,7 @@ def precision_loss(session: Session, fetches: Any, feeds: Mapping[Any, object] |
 def _node_losses(
     session: Session, exact: Session, region: FunctionBody, feeds: Mapping[Tensor, Array], kinds: set[str]
 ) -> list[NodeLoss]:
-    """Each result in integers is measured and then replaced by that in float32, so that no node inherits an error."""
+    """Each rounded result is measured and then replaced by that in float32, so that no node inherits an error."""
     seen: dict[tuple[str, int, int], Array] = {}
     totals = defaultdict[tuple[str, str], Discrepancy](Discrepancy)
 

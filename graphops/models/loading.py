@@ -48,6 +48,7 @@ def load(
         device: Where it runs, such as "cpu" or "cuda", as for `Session`.
         threads: The number of CPU threads, as for `Session`.
         precision: "int16" or "int8" multiplies by weights in those integers, which is faster and less exact.
+            "tf32" does the like on a GPU's tensor cores.
         keep_float32: The names of the nodes, or scopes of nodes, to which `precision` does not apply.
         custom_layers: For a Keras model, a function for each Lambda layer by its name, and for each custom class or
             activation. See `graphops.keras.KerasLayer`.

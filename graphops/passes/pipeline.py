@@ -94,7 +94,9 @@ def _lower(scope: LoweringScope) -> None:
 
     def in_integers_if_asked(op: Operation) -> Replacement:
         invariant.update(op.output_tensors if stays_invariant(op, invariant) else ())
-        quantized = device.quantize(op, precision.name, invariant.__contains__) if precision.applies_to(op) else None
+        quantized = (
+            device.quantize(op, precision.name, invariant.__contains__) if precision.applies_to(op.origin) else None
+        )
         return device.lower(op) if quantized is None else quantized
 
     run_pass(expand, computation, device.lower if precision.name == "float32" else in_integers_if_asked)

@@ -1,4 +1,4 @@
-"""Precision: which products a session runs in integers. docs/precision.md has the method."""
+"""Precision: which products a session runs in integers, or in TF32. docs/precision.md has the method."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +15,7 @@ from ops_registry.state.variables import VariableOp, VariableWrite
 if TYPE_CHECKING:
     from ops_registry.control.inner_names import NamedNode
 
-PrecisionName: TypeAlias = Literal["float32", "int16", "int8"]
+PrecisionName: TypeAlias = Literal["float32", "int16", "int8", "tf32"]
 PRECISIONS: tuple[PrecisionName, ...] = get_args(PrecisionName)
 
 IsInvariant: TypeAlias = Callable[[Tensor], bool]
@@ -53,10 +53,10 @@ class Precision:
         named = [op for item in names for op in _nodes_to_keep(item, nodes)]
         return cls(name, names, frozenset(op.origin for op in _all_nodes(named)))
 
-    def applies_to(self, op: Operation) -> bool:
-        if self.name == "float32" or op.origin._replace(absorbed=()) in self.within:
+    def applies_to(self, node: Origin) -> bool:
+        if self.name == "float32" or node._replace(absorbed=()) in self.within:
             return False
-        return not any(_is_within(op.origin.name, name) for name in self.kept)
+        return not any(_is_within(node.name, name) for name in self.kept)
 
 
 FLOAT32 = Precision()

@@ -56,7 +56,7 @@ class _Candidate(NamedTuple):
     rows: range  # of the weights, which meet the step
 
     def key(self, op: ops.MatMul, precision: Precision) -> Hashable:
-        return self.step.sequence, op.b, op.transpose_b, self.rows, precision.applies_to(op)
+        return self.step.sequence, op.b, op.transpose_b, self.rows, precision.applies_to(op.origin)
 
 
 def hoist_projections(

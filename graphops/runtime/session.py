@@ -67,7 +67,8 @@ class Session:
     may read, such as the vocabulary of a table.
 
     With a `precision` of "int16" or "int8", the CPU multiplies by weights in those integers, which is faster and less
-    exact. `keep_float32` names the nodes, or scopes of nodes, that are to be left as they are.
+    exact. With "tf32", a GPU's large products and convolutions run on its tensor cores, with 10 bits of mantissa.
+    `keep_float32` names the nodes, or scopes of nodes, that are to be left as they are.
     """
 
     def __init__(
@@ -87,13 +88,15 @@ class Session:
         if threads is not None and threads < 1:
             raise InvalidArgumentError(f"threads must be at least 1, not {threads}")
         rounding = Precision.checked(precision, keep_float32, graph)
-        if precision != "float32" and (device != "cpu" or not optimize):
+        if precision == "tf32" and device == "cpu":
+            raise InvalidArgumentError('precision="tf32" needs a GPU, such as device="cuda"')
+        if precision in ("int16", "int8") and (device != "cpu" or not optimize):
             raise InvalidArgumentError(f'precision="{precision}" needs device="cpu" and optimize=True')
         self.graph, self.device, self.threads = graph, device, threads
         tapes = TapeBudget(int(cache_bytes * _TAPE_SHARE))
         self._plans: LruCache[_Planned] = LruCache(cache_bytes - tapes.limit)
         self.declarations, self._resolve = Declarations(graph), Resolver(graph)
-        processor = self._new_device()
+        processor = self._new_device().in_precision(rounding)
         self._keep = None if processor is processor.host else processor.keep
         planning = partial(Planning, processor, tapes, SharedValues(), optimize, self.declarations.of)
         folder = None if assets is None else Path(assets).resolve()
@@ -209,7 +212,9 @@ class Session:
         clone = self.clone()
         clone.graph, clone._resolve = graph, Resolver(graph)
         if precision:
-            clone.planning, clone._plans = replace(self.planning, precision=precision), LruCache(self._plans.limit)
+            device = self.planning.device.in_precision(precision)
+            clone.planning = replace(self.planning, device=device, precision=precision)
+            clone._plans = LruCache(self._plans.limit)
         return clone
 
     def _clone_for(self, device: Device) -> Self:
@@ -224,7 +229,7 @@ class Session:
 
     @property
     def precision(self) -> PrecisionName:
-        """The form in which it multiplies by weights."""
+        """The form in which it multiplies matrices."""
         return self.planning.precision.name
 
     @property
@@ -272,8 +277,8 @@ class Session:
         self._start(belongings.values)
 
     def __repr__(self) -> str:
-        integers = f" in {self.precision}" * (self.precision != "float32")
-        return f"<Session of {self.graph!r} on {self.device}{integers}{', closed' * self._closed}>"
+        rounding = f" in {self.precision}" * (self.precision != "float32")
+        return f"<Session of {self.graph!r} on {self.device}{rounding}{', closed' * self._closed}>"
 
     def _new_device(self) -> Device:
         return open_device(self.device, NEW_CPU.get()(self.threads))

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from graphops.passes.device import DeviceDescription
+from graphops.passes.precision import Precision
 from graphops.steps.buffers import Buffer, constant_buffer
 from graphops.steps.dispatch import Bind
 from graphops.steps.memory import address_of, aligned_empty
@@ -97,6 +98,10 @@ class Device(DeviceDescription, ABC):
         writer = self._new_writer()
         writer.listener = self.listen and self.listen(writer)
         return writer
+
+    def in_precision(self, precision: Precision) -> "Device":
+        """Return the device to use in a precision. It is this one, unless the binders choose how to round."""
+        return self
 
     def editable_kernel(self, op: Operation) -> Editable | None:
         """Return the user's kernel that runs `op`, if its code may change between runs."""

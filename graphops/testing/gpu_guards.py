@@ -32,7 +32,7 @@ class GuardedGpu(Gpu):
         return queue
 
     def _new_writer(self) -> GpuWriter:
-        writer = _GuardedGpuWriter(self.driver)
+        writer = _GuardedGpuWriter(self.driver, self.precision)
         writer.guards, writer.bound = self._guards, self._bound
         return writer
 

@@ -14,21 +14,29 @@ collect_ignore_glob = [] if HAS_NUMBA_CUDA else ["emulation.py", "sass.py", "tes
 
 
 @cache
-def player():
-    from graphops.cuda.compiler.dialect import IS_SIMULATED
-
-    if IS_SIMULATED:
-        return "Numba's simulator"
+def real_driver_loads():
+    """Loading it, as NVIDIA's bindings do, also finds one that is only on LD_LIBRARY_PATH."""
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
-        return STAND_IN
-    return "NVIDIA's driver"
+        return False
+    return True
+
+
+def player():
+    from graphops.cuda.compiler.dialect import IS_SIMULATED
+
+    return "Numba's simulator" if IS_SIMULATED else "NVIDIA's driver" if real_driver_loads() else STAND_IN
 
 
 def pytest_terminal_summary(terminalreporter):
     if HAS_NUMBA_CUDA:
         terminalreporter.write_line(f"The tests in tests/cuda ran on {player()}.")
+
+
+@pytest.fixture
+def has_real_driver():
+    return real_driver_loads()
 
 
 @pytest.fixture(scope="session")

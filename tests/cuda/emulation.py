@@ -16,7 +16,7 @@ from numba.cuda import compiler
 
 from graphops.cuda.compiler.bounds import bounds_of
 from graphops.cuda.compiler.kernel import build, machine_code, ptx_of
-from graphops.cuda.driver import hardware
+from graphops.cuda.driver import hardware, libraries
 from tests.cuda.sass import registers_of
 
 _LLVM_TYPES = {"float32": "float", "float64": "double"}
@@ -75,6 +75,7 @@ def compiled(library, *sources):
 def install(folder):
     """Build and load the stand-in for the driver, and return it. Call this before any session uses a GPU."""
     hardware.machine_code = _host_code
+    libraries.find_library = lambda name: None  # The real ones would need a real driver.
     return compiled(Path(folder) / "libcuda.so.1", "libcuda.c", "scheduler.c")
 
 

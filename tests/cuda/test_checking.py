@@ -1,7 +1,5 @@
 """`check_op`, its command and its pytest plugin say what ran on the GPU, and do not pass if nothing did."""
 
-from ctypes.util import find_library
-
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -97,8 +95,9 @@ def test_the_plugin_finds_a_gpu(pytester):
     result.stdout.fnmatch_lines(["*test_it?cpu? PASSED*", "*test_it?cuda? PASSED*"])
 
 
-@pytest.mark.skipif(bool(find_library("cuda")), reason="there is a driver")
-def test_the_plugin_says_why_it_finds_no_gpu(pytester, monkeypatch):
+def test_the_plugin_says_why_it_finds_no_gpu(pytester, monkeypatch, has_real_driver):
+    if has_real_driver:
+        pytest.skip("there is a driver")
     monkeypatch.delenv("NUMBA_ENABLE_CUDASIM", raising=False)
     pytester.makepyfile(USERS_TEST)
     result = pytester.runpytest_subprocess("-rs")

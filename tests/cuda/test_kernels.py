@@ -3,17 +3,14 @@
 import re
 import time
 from types import SimpleNamespace
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import graphops
-from graphops import ops, placeholder
+from graphops import placeholder
 from graphops.cuda.compiler import kernel
 from graphops.cuda.compiler.dialect import IS_SIMULATED
-from graphops.cuda.driver.blas import Blas
-from graphops.cuda.ops.linalg import products
 from graphops.cuda.ops.nn import lstm
 from graphops.testing import check_op, run_op, samples_of
 
@@ -72,47 +69,6 @@ def test_the_last_of_repeated_indices_wins():
     indices, updates = np.int32([[1], [0], [1]] * 9), np.arange(27.0)
     (result,) = run_op("TensorScatterUpdate", device="cuda", tensor=np.zeros(3), indices=indices, updates=updates)
     assert result.tolist() == [25, 26, 0]
-
-
-@pytest.mark.skipif(not IS_SIMULATED, reason="only the simulator lets Python stand in for cuBLAS")
-@pytest.mark.parametrize("adj_x", [False, True])
-@pytest.mark.parametrize("adj_y", [False, True])
-@pytest.mark.parametrize("stack", [(), (2,)])
-def test_cublas_is_told_the_layouts_by_columns(monkeypatch, driver, graph, rng, adj_x, adj_y, stack):
-    calls = []
-
-    def matrices(address, count, rows, columns, pitch, stride, is_transposed=False):
-        shape = (count, columns, rows) if is_transposed else (count, rows, columns)
-        assert pitch >= shape[1]
-        stored = np.ndarray(shape, "f4", *driver._located(address), (4 * stride, 4, 4 * pitch))
-        return stored.swapaxes(1, 2) if is_transposed else stored
-
-    def multiply(handle, flip_a, flip_b, m, n, k, one, a, lda, step_a, b, ldb, step_b, zero, c, ldc, step_c, count):
-        left, right = matrices(a, count, m, k, lda, step_a, flip_a), matrices(b, count, k, n, ldb, step_b, flip_b)
-        calls.append(np.matmul(left, right, out=matrices(c, count, m, n, ldc, step_c)))
-
-    ignored = dict.fromkeys(["create", "set_math_mode", "set_stream", "set_workspace"], lambda *_: 0)
-    monkeypatch.setattr(
-        driver, "blas", Blas(SimpleNamespace(**ignored, sgemm_strided_batched=multiply), driver.pool, int)
-    )
-    monkeypatch.setattr(products, "_WORTH_BLAS", 1)
-    x, y = rng.normal(size=(2, 3, 4)).astype("f4"), rng.normal(size=(*stack, 4, 5)).astype("f4")
-    given = [each.swapaxes(-1, -2) if flips else each for each, flips in ((x, adj_x), (y, adj_y))]
-    fed = [placeholder("float32", each.shape) for each in given]
-    result = graphops.Session(graph, "cuda").run(
-        ops.BatchMatMulV2(*fed, adj_x=adj_x, adj_y=adj_y), dict(zip(fed, given, strict=True))
-    )
-    np.testing.assert_allclose(result, x @ y, atol=1e-5)
-    assert len(calls) == bool(stack or not adj_x)  # Transposed matrices do not make one tall matrix.
-
-
-def test_cublas_running_out_of_memory_is_our_error(driver):
-    class LibraryError(Exception):
-        status = 3
-
-    library = SimpleNamespace(create=Mock(side_effect=LibraryError("ALLOC_FAILED")), cuBLASError=LibraryError)
-    with driver.in_use(), pytest.raises(graphops.ResourceExhaustedError, match="ALLOC_FAILED"):
-        Blas(library, driver.pool, int)
 
 
 @pytest.mark.skipif(IS_SIMULATED, reason="the simulator links nothing")

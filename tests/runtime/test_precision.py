@@ -52,6 +52,7 @@ def test_a_node_or_a_scope_can_be_kept_in_float32(name, graph, layers, fed):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"precision": "tf32"}, "needs a GPU"),
         ({"precision": "int4"}, "precision must be one of"),
         ({"precision": "int8", "optimize": False}, "optimize=True"),
         ({"precision": "int8", "device": "cuda"}, 'device="cpu"'),

@@ -6,6 +6,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,8 +16,9 @@ from cuda.bindings import driver as api
 from graphops.cuda.compiler.bounds import bounds_of
 from graphops.cuda.compiler.dialect import cuda
 from graphops.cuda.compiler.kernel import Design, build, machine_code
-from graphops.cuda.driver.blas import find_blas
+from graphops.cuda.driver.blas import Blas
 from graphops.cuda.driver.interface import Driver, GpuKernel
+from graphops.cuda.driver.libraries import start_library
 from graphops.steps.memory import ALIGNMENT, address_of
 from ops_registry import FailedPreconditionError, ResourceExhaustedError
 from ops_registry.core import Array, Spec
@@ -74,7 +76,8 @@ class Hardware(Driver):
                 "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN",
             )
         )
-        if (major, minor) < (7, 5):
+        self.capability = major, minor
+        if self.capability < (7, 5):
             raise FailedPreconditionError(f"GPU {number} has compute capability {major}.{minor}, and needs 7.5")
         self._architecture, self._context = f"sm_{major}{minor}", _checked(api.cuDevicePrimaryCtxRetain(handle))
         self.most_blocks = 32 * self.processors
@@ -83,7 +86,14 @@ class Hardware(Driver):
             self.stream = _checked(api.cuStreamCreate(api.CUstream_flags.CU_STREAM_DEFAULT))
             self._recorder = _checked(api.cuStreamCreate(api.CUstream_flags.CU_STREAM_NON_BLOCKING))
             self._pinned, self._pinned_in_use = int(_checked(api.cuMemAllocHost(_PINNED_BYTES))), 0
-            self.blas = find_blas(self.pool, lambda: int(self.stream))
+
+    @cached_property
+    def blas(self) -> Blas | None:  # type: ignore[override]
+        """cuBLAS takes a while to load, so that waits for the first large product."""
+        with self.in_use():
+            return start_library(
+                "cublas", lambda found: Blas(found, self.pool, lambda: int(self.stream), self.capability)
+            )
 
     def in_use(self) -> AbstractContextManager[object]:
         """The context is current already within another use, and in a thread where PyTorch has used this GPU."""

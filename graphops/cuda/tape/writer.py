@@ -4,11 +4,15 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from graphops.cuda.driver.interface import Driver, GpuKernel
+from graphops.passes.precision import FLOAT32, Precision
 from graphops.passes.size_arithmetic import is_bookkeeping
 from graphops.steps.buffers import Block, Buffer, View, layout_table
 from graphops.steps.ir import Fault, Launch
 from graphops.steps.writer import Writer
+from ops_registry.core.dtypes import DType
 from ops_registry.core.sizes import minimum
 
 
@@ -27,26 +31,39 @@ def _numbered(arguments: Sequence[Any]) -> dict[str, Any]:
 
 
 class Action(NamedTuple):
-    """The kernel of a GPU's step: a function that takes its arguments in order. No graph holds one that `waits`."""
+    """The kernel of a GPU's step: a function that takes its arguments in order. No graph holds one that `waits`.
+
+    One that multiplies float32 less exactly says in which `precision`.
+    """
 
     name: str
     call: Callable[..., None]
     waits: bool = False
+    precision: str = ""
 
 
 class GpuWriter(Writer):
     """Collects the steps of a trace for a GPU."""
 
     faults_wait, may_fork, may_borrow = True, False, False
-    precision = "float32"
 
-    def __init__(self, driver: Driver) -> None:
+    def __init__(self, driver: Driver, precision: Precision) -> None:
         super().__init__()
-        self.driver = driver
+        self.driver, self._precision = driver, precision
+
+    @property
+    def precision(self) -> str:
+        """How the present node may multiply float32: in "float32" or in "tf32"."""
+        return self._precision.name if self._precision.applies_to(self.origin) else FLOAT32.name
 
     def add(self, name: str, action: Callable[..., None], *arguments: Any) -> None:
         """Add a step that calls `action`, with an address for each Buffer, View, or list of integers."""
         self._add(Action(name, action), _numbered(arguments))
+
+    def add_product(self, name: str, dtype: DType, action: Callable[..., None], *arguments: Any) -> None:
+        """As `add`, for a library that multiplies in the present `precision`."""
+        is_rounded = dtype == np.float32 and self.precision != FLOAT32.name
+        self._add(Action(name, action, precision=self.precision * is_rounded), _numbered(arguments))
 
     def call(self, kernel: GpuKernel, units: int, fault: Fault = "", /, **arguments: Any) -> None:
         """Add a launch with a thread for each of `units`. A kernel that checks its data gets a slot as `fault`."""

@@ -18,7 +18,7 @@ from graphops.runtime.inspection.recording import NodeRecord, Recording
 from graphops.runtime.inspection.text import printable
 from graphops.runtime.planning.segments import Nodes
 from graphops.runtime.state.values import State
-from graphops.steps.ir import Host, IfStep, Instruction, LoopStep, Run, Step, Steps, bodies_of
+from graphops.steps.ir import Host, IfStep, Instruction, Launch, LoopStep, Run, Step, Steps, bodies_of
 from graphops.steps.printing import indented, program_lines, trace_lines
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import Array, dtypes
@@ -142,8 +142,17 @@ class _Explainer:
             outputs=records[0].outputs if records else "",
             reason=reason if in_python else "",
             functions=self._functions.get(op, {}),
-            precision=op.precision if isinstance(op, Quantized) and not isinstance(op, QuantizeWeights) else "",
+            precision=_precision_of(op, step),
         )
+
+
+def _precision_of(op: Operation, step: Run | Host | None) -> str:
+    """The CPU rounds in nodes of their own. On a GPU, a node's sizes decide whether it goes to a library that does."""
+    if isinstance(op, Quantized):
+        return "" if isinstance(op, QuantizeWeights) else op.precision
+    steps = (each for tape in step.segment.tapes for each in tape.trace.steps) if isinstance(step, Run) else ()
+    kernels = (each.kernel for each in steps if isinstance(each, Launch) and each.origin is op.origin)
+    return max((getattr(kernel, "precision", "") for kernel in kernels), default="")
 
 
 def _node_steps(steps: Steps) -> Iterator[Step]:

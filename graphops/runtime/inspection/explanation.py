@@ -20,7 +20,7 @@ class Node:
     """A node of the plan. It stands for the graph's node `name`, and also does the work of those it `absorbed`.
 
     It `runs` as native kernels, as a view that costs nothing, in a tape's size program ("binding"),
-    or in Python, for the `reason` given. It has a `precision` if it multiplies floats in integers.
+    or in Python, for the `reason` given. It has a `precision` if it multiplies floats in integers, or in tf32.
     """
 
     name: str
