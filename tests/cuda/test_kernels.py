@@ -11,8 +11,7 @@ import graphops
 from graphops import placeholder
 from graphops.cuda.compiler import kernel
 from graphops.cuda.compiler.dialect import IS_SIMULATED
-from graphops.cuda.ops.nn import lstm
-from graphops.testing import check_op, run_op, samples_of
+from graphops.testing import run_op
 
 
 def test_a_product_of_several_tiles_with_ragged_edges(driver, rng, monkeypatch):
@@ -39,13 +38,6 @@ def test_simulated_threads_get_the_same_shared_memory_however_slowly_it_comes(rn
 def test_a_long_sum_takes_several_passes(driver, rng, axis):
     x = np.moveaxis(rng.uniform(size=(2, 150 * driver.threads)).astype("f4"), 1, axis)
     np.testing.assert_allclose(run_op("Mean", device="cuda", input=x, axis=axis).output, x.mean(axis, float), rtol=1e-6)
-
-
-@pytest.mark.parametrize("op", ["BlockLSTMV2", "BlockLSTMExactGrad"])
-def test_large_cells_take_a_launch_for_each_step(monkeypatch, op):
-    monkeypatch.setattr(lstm, "MOST_CELLS", 2)
-    samples = [sample.without_gradient("the other op is checked") for sample in samples_of(op)[1:3]]
-    assert check_op(op, samples, device="cuda").samples == 2
 
 
 @pytest.mark.parametrize(("op", "function"), [("Sin", np.sin), ("Cos", np.cos), ("Tan", np.tan)])

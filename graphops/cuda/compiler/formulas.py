@@ -54,9 +54,11 @@ def function_of(name: str, *operand_dtypes: str, result: str = "") -> Callable[.
     return device(trace.function([parameter.name for parameter in parameters]))
 
 
-def traced(body: Callable[..., tuple[Any, ...]], dtype: str, arity: int) -> Callable[..., Any]:
+def traced(
+    body: Callable[..., tuple[Any, ...]], dtype: str, arity: int, kind: type[FormulaTrace] = FormulaTrace
+) -> Callable[..., Any]:
     """Return a device function that does what `body` does with `arity` symbolic scalars of `dtype`."""
-    trace, names = FormulaTrace(), [f"x{number}" for number in range(arity)]
+    trace, names = kind(), [f"x{number}" for number in range(arity)]
     results = trace.call(body, *(trace.assign(name, dtype) for name in names))
     trace.write(f"return {', '.join(map(str, results))}")
     return device(trace.function(names))

@@ -12,11 +12,12 @@ import numpy as np
 from graphops.cuda.compiler.numba_adapter import as_ptx
 from graphops.cuda.compiler.sources import SOURCES
 from graphops.kernels import cache as disk
-from graphops.kernels.storage import stored_as
+from graphops.kernels.arguments import A
+from graphops.kernels.storage import computed_as, stored_as
 from ops_registry import FailedPreconditionError
 from ops_registry.core import dtypes
 
-_OPTIONS = {"T": "dtype", "X": "index"}  # that the type variables of a kernel's annotations stand for
+_OPTIONS = {"T": "dtype", "A": "dtype", "X": "index"}  # that the type variables of a kernel's annotations stand for
 
 
 class Design(NamedTuple):
@@ -49,7 +50,7 @@ def build(design: Design) -> tuple[Callable[..., None], list[Parameter]]:
         if name != "return":
             is_variable = isinstance(element, TypeVar)
             dtype = options[_OPTIONS[element.__name__]] if is_variable else dtypes.name_of(np.dtype(element))
-            parameters.append(Parameter(name, stored_as(dtype), is_pointer))
+            parameters.append(Parameter(name, computed_as(dtype) if element is A else stored_as(dtype), is_pointer))
     return kernel, parameters
 
 

@@ -42,6 +42,7 @@ void emulated_vector(char *address) { if ((long)address % 16) fail("a vector is 
 void emulated_release_add(unsigned *word, unsigned value) { *word += value, progress++; }
 unsigned emulated_acquire_load(unsigned *word) { return yield(SPINNING), *word; }
 float fmul_rn(float x, float y) { return x * y; }
+float fast_fdividef(float x, float y) { return x * (1 / y); }
 double dmul_rn(double x, double y) { return x * y; }
 
 int emulated_shuffle(int mode, int value, int lane) {

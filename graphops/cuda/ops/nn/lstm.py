@@ -1,37 +1,38 @@
 """The LSTM and its gradient. All the work that is not recurrent is one product for the whole sequence."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from graphops.cuda.compiler.bounds import MOST_THREADS
+import numpy as np
+
+from graphops.cuda.compiler.grid_barrier import COUNTER_WORDS
 from graphops.cuda.driver.interface import Driver
-from graphops.cuda.ops.dispatch import FULL_FLOATS, binds, lowers, on
+from graphops.cuda.ops.dispatch import binds, on
 from graphops.cuda.ops.linalg.products import multiply
 from graphops.cuda.ops.math.folding import Folder
-from graphops.cuda.ops.nn.kernels.lstm import MOST_CELLS
+from graphops.cuda.ops.nn.kernels.lstm_gradients import CARRIED
+from graphops.cuda.ops.nn.kernels.lstm_tiles import GATES
+from graphops.cuda.ops.nn.lstm_planning import RecurrencePlan, plan_recurrence
 from graphops.cuda.tape.writer import GpuWriter
-from graphops.passes.half_precision import widen_halves
+from graphops.kernels.storage import computed_as
 from graphops.steps.binders.lstm import bad_length, by_port, gate_positions
-from graphops.steps.buffers import Buffer
+from graphops.steps.buffers import Buffer, View
 from graphops.steps.dispatch import Bind
-from graphops.steps.views.movement import clear, contiguous, zeros
-from ops_registry import Operation, ops
-from ops_registry.core.sizes import minimum
+from graphops.steps.views.movement import clear
+from ops_registry import ops
+from ops_registry.core import dtypes
+from ops_registry.core.dtypes import DType
 from ops_registry.nn.lstm import OUTPUTS, SequenceLSTM
 
 _GATES = ("i", "f", "o", "ci", "co")
 _PEEPHOLES = ("wci", "wcf", "wco")
+_WORD = np.dtype(np.uint32)
 
-lowers(ops.BlockLSTM, ops.BlockLSTMV2, ops.BlockLSTMExactGrad)(widen_halves)
 
-
-def _checked_ports(tape: GpuWriter, op: Operation, buffers: tuple[Any, ...]) -> dict[str, Any]:
-    """Name the buffers, and add a step that checks the length, unless that is known to be right."""
-    ports = by_port(op, buffers)
-    length, steps = ports["seq_len_max"], ports["x"].shape[0]
-    if not (length.has_value and 0 <= length.integers[0] <= steps):
-        fault = bad_length(steps)
-        tape.call(tape.driver.load("math.checks.bound"), 1, fault, x=length, most=steps)
-    return ports
+def _computed(dtype: DType) -> DType:
+    return np.dtype(computed_as(dtypes.name_of(dtype)))
 
 
 def _options(op: SequenceLSTM | ops.BlockLSTMExactGrad) -> dict[str, Any]:
@@ -40,86 +41,157 @@ def _options(op: SequenceLSTM | ops.BlockLSTMExactGrad) -> dict[str, Any]:
     return {"dtype": op.x.dtype, "order": order, "use_peephole": op.use_peephole, "clips": op.cell_clip > 0}
 
 
-def _block_size(driver: Driver, units: int) -> int:
-    """Return whole warps, for a thread to each of `units` if a block can have so many."""
-    warp = 2 * driver.side
-    return minimum(-(-units // warp) * warp, min(2 * driver.threads, MOST_THREADS))
+def _length_fault(ports: dict[str, Any]) -> str:
+    """Return the message for a bad length, or none if it is known to be right: the host waits for a check."""
+    length, steps = ports["seq_len_max"], ports["x"].shape[0]
+    return "" if length.has_value and 0 <= length.integers[0] <= steps else bad_length(steps)
 
 
-@binds(ops.BlockLSTM, ops.BlockLSTMV2, when=on(FULL_FLOATS, port=1))
+def _check_length(tape: GpuWriter, ports: dict[str, Any]) -> None:
+    if fault := _length_fault(ports):
+        tape.call(tape.driver.load("math.checks.bound"), 1, fault, x=ports["seq_len_max"], most=ports["x"].shape[0])
+
+
+def _prepare(tape: GpuWriter, ports: dict[str, Any], plan: RecurrencePlan) -> dict[str, Any]:
+    """Add the launch that comes before a recurrence, and return the arguments that both directions take."""
+    (steps, _, inputs), w, tiling = ports["x"].shape, ports["w"], plan.tiling
+    if not plan.holding:
+        _check_length(tape, ports)
+        return tiling._asdict() | {"packed": w, "counters": w}
+    dtype, depth, counters = _computed(w.dtype), plan.holding.depth, plan.counters * COUNTER_WORDS
+    packed = tape.allocate(dtype, (tiling.members, depth, tape.driver.threads, GATES))
+    cleared = tape.allocate(_WORD, [counters + plan.exchanged * dtype.itemsize // _WORD.itemsize])
+    tape.call(
+        tape.driver.load("nn.lstm_packing.pack", dtype=w.dtype, depth=depth, parts=plan.holding.parts),
+        packed.count // GATES,
+        _length_fault(ports),
+        recurrent=w.view().along(0, slice(inputs, None)),
+        packed=packed,
+        cells=tiling.cells,
+        width=tiling.width,
+        members=tiling.members,
+        cleared=cleared,
+        words=cleared.count,
+        seq_len_max=ports["seq_len_max"],
+        steps=steps,
+        fault=cleared,  # Without a message it has no slot, and needs none.
+    )
+    exchange = cleared.view()._replace(start=counters)
+    return tiling._asdict() | {"packed": packed, "counters": cleared, "exchange": exchange}
+
+
+def _convert(tape: GpuWriter, narrow: Buffer, wide: Buffer, widens: bool) -> None:
+    kernel = tape.driver.load("nn.lstm.convert", dtype=narrow.dtype, widens=widens)
+    tape.call(kernel, wide.count, count=wide.count, narrow=narrow, wide=wide)
+
+
+def _widened(tape: GpuWriter, buffer: Buffer) -> View:
+    """Return the elements in float32, if they have a half type."""
+    if buffer.dtype == (dtype := _computed(buffer.dtype)):
+        return buffer.view()
+    _convert(tape, buffer, wide := tape.allocate(dtype, buffer.shape), widens=True)
+    return wide.view()
+
+
+@contextmanager
+def _narrowing(tape: GpuWriter, out: Buffer) -> Iterator[View]:
+    """Yield where to compute `out`, which is in float32 if it has a half type."""
+    wide = out if out.dtype == (dtype := _computed(out.dtype)) else tape.allocate(dtype, out.shape)
+    yield wide.view()
+    if wide is not out:
+        _convert(tape, out, wide, widens=False)
+
+
+@binds(ops.BlockLSTM, ops.BlockLSTMV2, when=on(dtypes.FLOATS, port=1))
 def lstm(op: SequenceLSTM, driver: Driver) -> Bind:
-    dtype = op.x.dtype
-    whole, step = (driver.load("nn.lstm.forward", **_options(op), recurs=recurs) for recurs in (True, False))
-    settings = {"forget_bias": op.forget_offset, "clip": op.cell_clip}
+    dtype, load = _computed(op.x.dtype), partial(driver.load, "nn.lstm.forward", **_options(op))
 
     def bind(tape: GpuWriter, *buffers: Buffer) -> None:
-        ports = _checked_ports(tape, op, buffers)
-        x, w, h = ports.pop("x"), ports.pop("w").view(), ports["h"]
-        (steps, batch, inputs), cells = x.shape, h.shape[-1]
+        ports = by_port(op, buffers)
+        (steps, batch, inputs), h = ports["x"].shape, ports["h"]
         if not h.count:
+            _check_length(tape, ports)
             return
-        projected, recurrent = tape.allocate(dtype, (steps, batch, 4 * cells)), w.along(0, slice(inputs, None))
-        multiply(tape, (x.view(), "tbi"), (w.along(0, slice(inputs)), "ig"), (projected.view(), "tbg"))
+        cells = int(h.shape[-1])
+        plan = plan_recurrence(driver, load, dtype.itemsize, 1, batch, cells)
+        arguments = ports | _prepare(tape, ports, plan)
+        x, w, projected = arguments.pop("x"), arguments.pop("w"), tape.allocate(dtype, (steps, batch, GATES * cells))
+        weights = _widened(tape, w)
+        multiply(tape, (_widened(tape, x), "tbi"), (weights.along(0, slice(inputs)), "ig"), (projected.view(), "tbg"))
         keeps_gates = any(ports[name].needed for name in _GATES)
-        arguments = ports | ({} if keeps_gates else dict.fromkeys(_GATES, h)) | settings
-        arguments |= {"projected": projected, "batch": batch, "cells": cells, "keeps_gates": keeps_gates}
-        if cells <= MOST_CELLS:
-            threads = _block_size(driver, 4 * cells)
-            tape.call_blocks(whole, batch, threads, recurrent=recurrent, first=0, stop=steps, **arguments)
+        arguments |= {"keeps_gates": keeps_gates} | ({} if keeps_gates else dict.fromkeys(_GATES, h))
+        arguments |= {"projected": projected, "forget_bias": op.forget_offset, "clip": op.cell_clip}
+        launch = partial(tape.call_blocks, plan.kernel, plan.blocks, driver.threads, **arguments)
+        if plan.holding:
+            launch(first=0, stop=steps)
             return
-        product, threads = tape.allocate(dtype, (batch, 4 * cells)), _block_size(driver, cells)
+        exchange = tape.allocate(dtype, ((2 + GATES) * batch, cells)).view()
+        hidden, product = _widened(tape, ports["h_prev"]), exchange.buffer.view((batch, GATES * cells))
+        product = product._replace(start=2 * batch * cells)
         for first in range(steps):
-            hidden = h.view().along(0, first - 1) if first else ports["h_prev"].view()
-            multiply(tape, (hidden, "bc"), (recurrent, "cg"), (product.view(), "bg"))
-            tape.call_blocks(step, batch, threads, recurrent=product, first=first, stop=first + 1, **arguments)
+            multiply(tape, (hidden, "bc"), (weights.along(0, slice(inputs, None)), "cg"), (product, "bg"))
+            launch(first=first, stop=first + 1, exchange=exchange)
+            hidden = exchange.along(0, slice(batch))
 
     return bind
 
 
-@binds(ops.BlockLSTMExactGrad, when=on(FULL_FLOATS, port=1))
+@binds(ops.BlockLSTMExactGrad, when=on(dtypes.FLOATS, port=1))
 def lstm_gradient(op: ops.BlockLSTMExactGrad, driver: Driver) -> Bind:
-    dtype = op.x.dtype
-    options = _options(op) | {"grads_of": tuple(op.grads_of)}
-    whole, step = (driver.load("nn.lstm.backward", **options, recurs=recurs) for recurs in (True, False))
-    join, folder = driver.load("nn.lstm.join_inputs", dtype=dtype), Folder(driver, dtype)
+    dtype = _computed(op.x.dtype)
+    load = partial(driver.load, "nn.lstm_gradients.backward", **_options(op), grads_of=tuple(op.grads_of))
+    join, folder = driver.load("nn.lstm_gradients.join_inputs", dtype=op.x.dtype), Folder(driver, dtype)
 
-    def recur(tape: GpuWriter, ports: dict[str, Any], sums: Buffer, peepholes: Buffer) -> None:
-        (steps, batch, cells), given = ports["h"].shape, dict(zip(op.grads_of, ports["grads"], strict=True))
-        transposed = ports["w"].view().along(0, slice(-cells, None)).transposed([1, 0])
+    def recur(tape: GpuWriter, ports: dict[str, Any], weights: View, sums: Buffer, peepholes: Buffer) -> None:
+        (steps, batch, inputs), cells = ports["x"].shape, int(ports["h"].shape[-1])
+        plan = plan_recurrence(driver, load, dtype.itemsize, GATES, batch, cells)
+        given = dict(zip(op.grads_of, ports["grads"], strict=True))
         read = ("seq_len_max", "cs_prev", *_PEEPHOLES, *OUTPUTS[:-1], "cs_prev_grad", "h_prev_grad")
         arguments = {name: ports[name] for name in read} | {f"{name}_grad": given.get(name, sums) for name in OUTPUTS}
-        arguments |= {"sums_grad": sums, "peephole_grads": peepholes, "batch": batch, "cells": cells}
-        arguments |= {"clip": op.cell_clip}
-        if cells <= MOST_CELLS:
-            threads, weights = _block_size(driver, 4 * cells), contiguous(tape, transposed)
-            tape.call_blocks(whole, batch, threads, transposed=weights, first=0, stop=steps, **arguments)
+        arguments |= _prepare(tape, ports, plan)
+        arguments |= {"sums_grad": sums, "peephole_grads": peepholes, "steps": steps, "clip": op.cell_clip}
+        launch = partial(tape.call_blocks, plan.kernel, plan.blocks, driver.threads, **arguments)
+        if plan.holding:
+            launch(first=0, stop=steps)
             return
+        carried = tape.allocate(dtype, (CARRIED, batch, cells)).view()
+        launch = partial(launch, exchange=carried)
         for first in reversed(range(steps)):
-            threads = _block_size(driver, cells)
-            tape.call_blocks(step, batch, threads, transposed=transposed, first=first, stop=first + 1, **arguments)
-            multiply(tape, (sums.view().along(0, first), "bg"), (transposed, "gc"), (ports["h_prev_grad"].view(), "bc"))
+            launch(first=first, stop=first + 1)
+            factors = (sums.view().along(0, first), "bg"), (weights.along(0, slice(inputs, None)), "cg")
+            multiply(tape, *factors, (carried.along(0, 0), "bc"))
+        launch(first=0, stop=0)  # It only writes the results.
 
     def bind(tape: GpuWriter, *buffers: Any) -> None:
-        ports = _checked_ports(tape, op, buffers)
+        ports = by_port(op, buffers)
         (steps, batch, inputs), cells = ports["x"].shape, ports["h"].shape[-1]
-        sums, peepholes = tape.allocate(dtype, (steps, batch, 4 * cells)), zeros(tape, dtype, (3, batch, cells))
-        clear(tape, ports["cs_prev_grad"])
-        clear(tape, ports["h_prev_grad"])
+        sums, peepholes = tape.allocate(dtype, (steps, batch, GATES * cells)), tape.allocate(dtype, (3, batch, cells))
+        weights = _widened(tape, ports["w"])
         if sums.count:
-            recur(tape, ports, sums, peepholes)
-        if (out := ports["x_grad"]).needed:
-            multiply(tape, (sums.view(), "tbg"), (ports["w"].view().along(0, slice(inputs)), "ig"), (out.view(), "tbi"))
-        if (out := ports["w_grad"]).needed:
+            recur(tape, ports, weights, sums, peepholes)
+        else:
+            _check_length(tape, ports)
+            for buffer in (ports["cs_prev_grad"], ports["h_prev_grad"], peepholes):
+                clear(tape, buffer)
+        if ports["x_grad"].needed:
+            with _narrowing(tape, ports["x_grad"]) as out:
+                multiply(tape, (sums.view(), "tbg"), (weights.along(0, slice(inputs)), "ig"), (out, "tbi"))
+        if ports["w_grad"].needed:
             joined = tape.allocate(dtype, (steps, batch, inputs + cells))
             parts = {name: ports[name] for name in ("seq_len_max", "x", "h_prev", "h")}
             tape.call(
                 join, joined.count, count=joined.count, out=joined, batch=batch, inputs=inputs, cells=cells, **parts
             )
-            multiply(tape, (joined.view(), "tbi"), (sums.view(), "tbg"), (out.view(), "ig"))
-        if (out := ports["b_grad"]).needed:
-            folder.fold(tape, sums.view().transposed([2, 0, 1]), out.view())
-        for number, name in enumerate(_PEEPHOLES):
-            if (out := ports[f"{name}_grad"]).needed:
-                folder.fold(tape, peepholes.view().along(0, number).transposed([1, 0]), out.view())
+            with _narrowing(tape, ports["w_grad"]) as out:
+                multiply(tape, (joined.view(), "tbi"), (sums.view(), "tbg"), (out, "ig"))
+        if ports["b_grad"].needed:
+            with _narrowing(tape, ports["b_grad"]) as out:
+                folder.fold(tape, sums.view().transposed([2, 0, 1]), out)
+        for number, grad in enumerate(ports[f"{name}_grad"] for name in _PEEPHOLES):
+            if grad.needed and op.use_peephole:
+                with _narrowing(tape, grad) as out:
+                    folder.fold(tape, peepholes.view().along(0, number).transposed([1, 0]), out)
+            elif grad.needed:
+                clear(tape, grad)
 
     return bind

@@ -1,0 +1,54 @@
+"""What all the LSTM's kernels share: which row and cell a thread computes, and the conversion of its elements."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphops.cuda.compiler.dialect import device, thread
+from graphops.cuda.compiler.formulas import function_of
+from graphops.kernels.storage import computed_as
+
+GATES = 4
+
+
+class Tiling(NamedTuple):
+    """A block's unit of work is `width` cells of a tile of `rows`. So many `members` cover all the cells."""
+
+    batch: int
+    cells: int
+    rows: int
+    width: int
+    members: int
+    units: int
+
+
+class Seat(NamedTuple):
+    """A thread's row and cell, in a tile of which the batch fills `rows`. Unless it `is_active`, they are another's."""
+
+    row: int
+    cell: int
+    is_active: bool
+    rows: Any
+
+
+@device
+def divided(dividend: int, divisor: int) -> tuple[int, int]:
+    """As `divmod`, for 32 bits without a sign."""
+    quotient = int(np.int64(np.uint32(dividend) // np.uint32(divisor)))
+    return quotient, dividend - quotient * divisor
+
+
+@device
+def seat_in(unit: int, tiling: Tiling) -> Seat:
+    (tile, member), (rank, lane) = divided(unit, tiling.members), divided(thread(), tiling.width)
+    top, cell = tile * tiling.rows, member * tiling.width + lane
+    rows = min(tiling.rows, tiling.batch - top)
+    is_active = rank < rows and cell < tiling.cells
+    return Seat(top + min(rank, rows - 1), min(cell, tiling.cells - 1), is_active, np.int32(rows))
+
+
+def conversions(dtype: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Return the device functions that convert an element from memory's form to arithmetic's, and back."""
+    computed = computed_as(dtype)
+    return function_of("Cast", dtype, result=computed), function_of("Cast", computed, result=dtype)
