@@ -19,6 +19,7 @@ from graphops.cuda.tape.writer import GpuWriter
 from graphops.cuda.user import bind_jitted
 from graphops.internal_ops.computation import Replacement
 from graphops.kernels.user import GPU_KERNELS, ArrayKernel, find_user_kernel
+from graphops.passes.fusion.borders import fuse_borders
 from graphops.passes.fusion.elementwise import fuse_elementwise
 from graphops.passes.fusion.epilogues import fuse_unpacked_epilogues
 from graphops.passes.precision import FLOAT32, Precision
@@ -87,7 +88,7 @@ class Gpu(Device):
             return lowered
         return None if self.has_kernel(op) else self.host.lower(op)
 
-    fusions = fuse_unpacked_epilogues, fuse_elementwise
+    fusions = fuse_unpacked_epilogues, fuse_borders, fuse_elementwise
 
     def may_fuse(self, op: Operation) -> bool:
         """Small integer ops stay apart, since a size program computes those whose operands the host knows."""

@@ -1,6 +1,7 @@
 """Convolutions with packed filters, and with epilogues."""
 
 from dataclasses import KW_ONLY
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,10 @@ class Packed(ExplicitlyPadded, Convolutional, registered=False):
 
     _: KW_ONLY
     data_format: str = attr()
+
+
+def packed_settings(op: Convolutional) -> dict[str, Any]:
+    return {field.name: op.attrs[field.name] for field in Packed.schema.attrs if field.name in op.attrs}
 
 
 class PackedConvolution(Packed, Convolution, registered=False):
@@ -94,6 +99,40 @@ class SummedPatches(Packed, InputBackprop, registered=False):
 
     def infer(self, input_sizes: Spec, filter: Spec, out_backprop: Spec, *derived: Spec) -> Dims:
         return super().infer(input_sizes, outlined(filter), out_backprop)
+
+
+def outputs_first(op: Convolutional) -> list[int]:
+    """Return the order of a filter's axes that makes it a batch of images in the op's format, one for each output."""
+    return [op.rank - 1, *(axis - 1 for axis in op.channels_back[1:])]
+
+
+def outputs_last(op: Convolutional) -> list[int]:
+    """Return the order that undoes `outputs_first`."""
+    return [*op.channels_last[1:], 0]
+
+
+class OutputsFirst(Packed, registered=False):
+    """The base of the convolutions whose filter has been transposed by `outputs_first`, as cuDNN reads it."""
+
+    def restored(self, filter: Spec) -> Spec:
+        dims = self.ranked("filter", filter.shape)
+        return Spec(filter.dtype, tuple(dims[axis] for axis in outputs_last(self)))
+
+
+class OutputsFirstConvolution(OutputsFirst, Convolution, registered=False):
+    """A convolution whose filter has its outputs first."""
+
+    def infer(self, input: Spec, filter: Spec, *derived: Spec) -> Dims:
+        return super().infer(input, self.restored(filter))
+
+
+class OutputsFirstInputBackprop(OutputsFirst, InputBackprop, registered=False):
+    """A transposed convolution whose filter has its outputs first."""
+
+    input_sizes: Input = port(index_type("Tshape"), rank=1, static=True)
+
+    def infer(self, input_sizes: Spec, filter: Spec, out_backprop: Spec, *derived: Spec) -> Dims:
+        return super().infer(input_sizes, self.restored(filter), out_backprop)
 
 
 class InspectFilter(Operation, registered=False):

@@ -178,14 +178,14 @@ class Hardware(Driver):
 
     def record(self, launch_all: Callable[[], None]) -> Callable[[], None]:
         while self._unused_graphs:
-            _checked(api.cuGraphExecDestroy(self._unused_graphs.pop()))
-        stream = self.stream
+            _checked(api.cuGraphExecDestroy(self._unused_graphs.pop()[0]))
+        stream, self._retained = self.stream, (retained := list[object]())
         _checked(api.cuStreamBeginCapture(self._recorder, _RELAXED))
         try:
             self.stream = self._recorder
             launch_all()
         finally:
-            self.stream, ended = stream, api.cuStreamEndCapture(self._recorder)
+            self.stream, self._retained, ended = stream, None, api.cuStreamEndCapture(self._recorder)
         instantiated = api.cuGraphInstantiate(graph := _checked(ended), 0)
         api.cuGraphDestroy(graph)
         executable = _checked(instantiated)
@@ -193,5 +193,5 @@ class Hardware(Driver):
         def replay() -> None:
             _checked(api.cuGraphLaunch(executable, stream))
 
-        weakref.finalize(replay, self._unused_graphs.append, executable)  # Another thread may be recording then.
+        weakref.finalize(replay, self._unused_graphs.append, (executable, retained))  # A thread may be recording then.
         return replay

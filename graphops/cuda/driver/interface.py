@@ -32,6 +32,8 @@ class Driver(ABC):
     shared_bytes: int  # the most that a block can have
     blas: Blas | None = None
     is_simulated = False
+    stream: Any = 0  # that work is launched on, which is another while a graph records
+    _retained: list[object] | None = None
 
     def __init__(self, number: int) -> None:
         self.number, self.pool = number, MemoryPool(self)
@@ -53,6 +55,11 @@ class Driver(ABC):
     def in_use(self) -> AbstractContextManager[object]:
         """Keep other threads off the stream."""
         return self._lock
+
+    def retain(self, resource: object) -> None:
+        """Keep what a launch needs for as long as the graph that is being recorded, if one is."""
+        if self._retained is not None:
+            self._retained.append(resource)
 
     def load(self, name: str, **options: object) -> GpuKernel:
         """Return the kernel that "family.module.function" names, for the dtypes and formulas that `options` give."""

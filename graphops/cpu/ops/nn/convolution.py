@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from math import prod
-from typing import Any
 
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
@@ -18,11 +17,11 @@ from graphops.cpu.target import Target
 from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.convolution import (
     InspectFilter,
-    Packed,
     PackedConvolution,
     PackFilter,
     PlanarConvolution,
     WinogradConvolution,
+    packed_settings,
 )
 from graphops.internal_ops.epilogue import curve_of
 from graphops.internal_ops.packing import filter_panels_dims, outline_of, outlined, taps_in_a_run
@@ -32,12 +31,8 @@ from graphops.steps.views.movement import contiguous
 from graphops.steps.views.windows import channels_last
 from ops_registry import ops
 from ops_registry.core import Spec
-from ops_registry.nn.convolution import Convolution, Convolutional
+from ops_registry.nn.convolution import Convolution
 from ops_registry.nn.windows import Window
-
-
-def packed_settings(op: Convolutional) -> dict[str, Any]:
-    return {field.name: op.attrs[field.name] for field in Packed.schema.attrs if field.name in op.attrs}
 
 
 @lowers(ops.Conv2D, ops.Conv3D)

@@ -8,13 +8,13 @@ import numpy as np
 
 from graphops.cpu.compiler.loader import Kernel, load_kernel
 from graphops.cpu.ops.dispatch import Bind, binds, lowers
-from graphops.cpu.ops.nn.convolution import packed_settings
 from graphops.cpu.ops.nn.windows import deliver, geometry
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.convolution import (
     PackedInputBackprop,
+    packed_settings,
 )
 from graphops.internal_ops.matmul import PackPanels
 from graphops.passes.half_precision import widen_halves

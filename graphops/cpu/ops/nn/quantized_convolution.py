@@ -9,13 +9,12 @@ from graphops.cpu.ops.linalg.epilogues import with_epilogue
 from graphops.cpu.ops.linalg.panels import Epilogue
 from graphops.cpu.ops.linalg.quantized import QuantizedMultiplier, as_rows, is_worth_rounding, quantized_weights
 from graphops.cpu.ops.linalg.skipping import follows_relu
-from graphops.cpu.ops.nn.convolution import packed_settings
 from graphops.cpu.ops.nn.convolution_gradients import scatter_windows
 from graphops.cpu.ops.nn.windows import deliver, padder, patches_of
 from graphops.cpu.tape.writer import TapeWriter
 from graphops.cpu.target import Target
 from graphops.internal_ops.computation import Replacement
-from graphops.internal_ops.convolution import SummedPatches
+from graphops.internal_ops.convolution import SummedPatches, packed_settings
 from graphops.internal_ops.packing import outline_of, outlined
 from graphops.internal_ops.quantized import QuantizedConvolution
 from graphops.passes.half_precision import in_single_precision

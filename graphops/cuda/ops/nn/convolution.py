@@ -1,87 +1,162 @@
-"""Convolutions and their gradients, as implicit GEMM: products of patch views, with no im2col copy.
+"""Convolutions and their gradients. Each takes the first of these ways that suits it:
 
-The letters of their axes are `n` for the batch, `zyx` for places, `ijk` for taps, `g` for groups, and `c` and `o` for
-the channels and the outputs of a group.
+1. The usual depthwise convolution has kernels of its own.
+2. cuDNN, if it is installed, unless the convolution is just a matrix product.
+3. An implicit GEMM.
 """
 
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from graphops.cuda.driver.dnn import Dnn, Role, find_dnn
 from graphops.cuda.driver.interface import Driver
-from graphops.cuda.ops.dispatch import FULL_FLOATS, binds, lowers, on
-from graphops.cuda.ops.linalg.epilogues import Epilogue, with_epilogue
-from graphops.cuda.ops.linalg.products import Named, multiply
-from graphops.cuda.ops.nn.windows import patches, sources, split
+from graphops.cuda.ops.dispatch import binds, lowers, on
+from graphops.cuda.ops.linalg.epilogues import NO_EPILOGUE, Epilogue, finish, with_epilogue
+from graphops.cuda.ops.math.folding import Folder
+from graphops.cuda.ops.nn import implicit_gemm
+from graphops.cuda.ops.nn.dnn_convolution import convolve_on
+from graphops.cuda.ops.nn.kernels.convolution import PLACES_IN_A_PART
+from graphops.cuda.ops.nn.windows import Operands, may_slide, slide
 from graphops.cuda.tape.writer import GpuWriter
+from graphops.internal_ops.computation import Replacement
+from graphops.internal_ops.convolution import (
+    OutputsFirst,
+    OutputsFirstConvolution,
+    OutputsFirstInputBackprop,
+    outputs_first,
+    outputs_last,
+    packed_settings,
+)
 from graphops.passes.half_precision import widen_halves
-from graphops.steps.buffers import Buffer, View
+from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind
 from graphops.steps.views.movement import clear
 from graphops.steps.views.windows import channels_last
 from ops_registry import ops
-from ops_registry.nn.convolution import Convolutional, DepthwiseFamily
+from ops_registry.core import dtypes
+from ops_registry.nn.convolution import Convolution, Convolutional, DepthwiseFamily, FilterBackprop, InputBackprop
 
 _FORWARD, _TO_INPUT, _TO_FILTER = zip(
     *(op.family() for op in (ops.Conv2D, ops.Conv3D, ops.DepthwiseConv2dNative)), strict=True
 )
-
-lowers(*_FORWARD, *_TO_INPUT, *_TO_FILTER)(widen_halves)
-
-
-class _Axes:
-    """Names the axes of what belongs to the convolution of `images` with `filter`."""
-
-    def __init__(self, op: Convolutional, images: Buffer, filter: Buffer) -> None:
-        self._op, self._rank, self._is_depthwise = op, op.rank - 2, isinstance(op, DepthwiseFamily)
-        _, *sizes, channels = channels_last(op, images).shape
-        self._groups = channels if self._is_depthwise else channels // filter.shape[-2]
-        self._places, self._taps = "n" + "zyx"[-self._rank :], "ijk"[-self._rank :]
-        self.windows = op.windows(sizes, filter.shape[:-2])
-
-    def images(self, buffer: Buffer, letter: str) -> Named:
-        return split(channels_last(self._op, buffer), 1 + self._rank, self._groups), f"{self._places}g{letter}"
-
-    def patches(self, view: View, letter: str) -> Named:
-        """The taps go before the channels, which are then the fastest axis of a product's depth."""
-        rank, grouped = self._rank, split(view, 1 + self._rank, self._groups)
-        order = [*range(rank + 1), *range(rank + 3, 2 * rank + 3), rank + 1, rank + 2]
-        return grouped.transposed(order), f"{self._places}{self._taps}g{letter}"
-
-    def filter(self, buffer: Buffer) -> Named:
-        if self._is_depthwise:
-            return split(buffer.view(), self._rank, self._groups), f"{self._taps}gco"
-        return split(buffer.view(), self._rank + 1, self._groups), f"{self._taps}cgo"
+_SINGLE = np.dtype(np.float32)
 
 
-@binds(*_FORWARD, when=on(FULL_FLOATS))
-def convolution(op: Convolutional, driver: Driver) -> Bind:
+def _filter_dims(op: Convolutional) -> tuple[int | None, ...]:
+    return op.ranked("filter", (op.filter if isinstance(op, Convolution | InputBackprop) else op.output).spec.shape)
+
+
+def _is_usual_depthwise(op: Convolutional) -> bool:
+    steps = zip(op.spatial("strides"), op.spatial("dilations"), strict=True)
+    is_simple = op.data_format == "NHWC" and all(1 in pair for pair in steps)
+    return isinstance(op, DepthwiseFamily) and is_simple and _filter_dims(op)[-1] == 1
+
+
+def _dnn_for(op: Convolutional, driver: Driver) -> Dnn | None:
+    if _is_usual_depthwise(op) or not dtypes.is_in(dtype := op.output.dtype, dtypes.FLOATS):
+        return None
+    is_pointwise = {*_filter_dims(op)[:-2], *op.strides} == {1} and not any(map(any, op.paddings()))
+    is_product = is_pointwise and op.data_format.endswith("C") and not dtypes.is_in(dtype, dtypes.HALVES)
+    return None if is_product and not isinstance(op, OutputsFirst) else find_dnn(driver)
+
+
+@lowers(*_FORWARD, *_TO_INPUT, *_TO_FILTER)
+def transpose_filter(op: Convolutional, driver: Driver) -> Replacement:
+    """cuDNN's layout is made by a node of its own, which runs only when the filter changes."""
+    if not _dnn_for(op, driver):
+        return None if _is_usual_depthwise(op) else widen_halves(op, driver)
+    if isinstance(op, DepthwiseFamily) or not isinstance(op, Convolution | InputBackprop):
+        return None
+    filter, settings = ops.Transpose(op.filter, outputs_first(op)), packed_settings(op)
+    if isinstance(op, Convolution):
+        return OutputsFirstConvolution(op.input, filter, **settings)
+    return OutputsFirstInputBackprop(op.input_sizes, filter, op.out_backprop, **settings)
+
+
+@binds(*_FORWARD, OutputsFirstConvolution, when=on(dtypes.FLOATS))
+def convolution(op: Convolution, driver: Driver) -> Bind:
     def bind(tape: GpuWriter, input: Buffer, filter: Buffer, out: Buffer, epilogue: Epilogue) -> None:
-        if out.count:
-            axes = _Axes(op, input, filter)
-            pixels = axes.patches(patches(tape, channels_last(op, input), axes.windows), "c")
-            multiply(tape, pixels, axes.filter(filter), axes.images(out, "o"), epilogue)
+        _add(tape, op, Role.FORWARD, (input, filter, out), epilogue)
 
     return with_epilogue(op, bind)
 
 
-@binds(*_TO_INPUT, when=on(FULL_FLOATS, port=1))
-def input_gradient(op: Convolutional, driver: Driver) -> Bind:
-    def bind(tape: GpuWriter, input_sizes: Buffer, filter: Buffer, backprop: Buffer, out: Buffer) -> None:
-        if not (out.count and backprop.count):
-            clear(tape, out)
-            return
-        axes = _Axes(op, out, filter)
-        grads = axes.patches(sources(tape, channels_last(op, backprop), axes.windows), "o")
-        multiply(tape, grads, axes.filter(filter), axes.images(out, "c"))
-
-    return bind
+@binds(*_TO_INPUT, OutputsFirstInputBackprop, when=on(dtypes.FLOATS, port=1))
+def input_gradient(op: InputBackprop, driver: Driver) -> Bind:
+    return lambda tape, input_sizes, filter, backprop, out: _add(tape, op, Role.TO_INPUT, (out, filter, backprop))
 
 
-@binds(*_TO_FILTER, when=on(FULL_FLOATS))
-def filter_gradient(op: Convolutional, driver: Driver) -> Bind:
-    def bind(tape: GpuWriter, input: Buffer, filter_sizes: Buffer, backprop: Buffer, out: Buffer) -> None:
-        if not (out.count and backprop.count):
-            clear(tape, out)
-            return
-        axes = _Axes(op, input, out)
-        pixels = axes.patches(patches(tape, channels_last(op, input), axes.windows), "c")
-        multiply(tape, pixels, axes.images(backprop, "o"), axes.filter(out))
+@binds(*_TO_FILTER, when=on(dtypes.FLOATS))
+def filter_gradient(op: FilterBackprop, driver: Driver) -> Bind:
+    return lambda tape, input, filter_sizes, backprop, out: _add(tape, op, Role.TO_FILTER, (input, out, backprop))
 
-    return bind
+
+def _add(
+    tape: GpuWriter, op: Convolutional, role: Role, buffers: Sequence[Buffer], epilogue: Epilogue = NO_EPILOGUE
+) -> None:
+    """`buffers` are the images, the filter and the convolved images."""
+    out = buffers[role.result]
+    if not all(buffer.count for buffer in buffers):
+        clear(tape, out)
+    elif _is_usual_depthwise(op) and _slides(operands := _operands(op, *buffers)):
+        _depthwise(tape, role, operands)
+    elif (dnn := _dnn_for(op, tape.driver)) and convolve_on(dnn, tape, role, _operands(op, *buffers)):
+        pass
+    elif dtypes.is_in(out.dtype, dtypes.HALVES):
+        singles = [tape.allocate(_SINGLE, buffer.shape) for buffer in buffers]
+        for position in {0, 1, 2} - {role.result}:
+            _convert(tape, buffers[position], singles[position])
+        _multiply(tape, role, _operands(op, *singles), NO_EPILOGUE)
+        _convert(tape, singles[role.result], out)
+    else:
+        _multiply(tape, role, _operands(op, *buffers), epilogue)
+        return
+    finish(tape, out, epilogue)
+
+
+def _multiply(tape: GpuWriter, role: Role, operands: Operands, epilogue: Epilogue) -> None:
+    if role is Role.FORWARD:
+        implicit_gemm.convolve(tape, operands, epilogue)
+    else:
+        (implicit_gemm.to_input if role is Role.TO_INPUT else implicit_gemm.to_filter)(tape, operands)
+
+
+def _operands(op: Convolutional, images: Buffer, filter: Buffer, convolved: Buffer) -> Operands:
+    """A depthwise convolution is one with a group for each channel."""
+    weights = filter.view().transposed(outputs_last(op)) if isinstance(op, OutputsFirst) else filter.view()
+    if isinstance(op, DepthwiseFamily):
+        weights = filter.view((*filter.shape[:-2], 1, prod(filter.shape[-2:])))
+    windows = op.windows(channels_last(op, images).shape[1:-1], weights.shape[:-2])
+    return Operands(op, images, weights, convolved, windows)
+
+
+def _convert(tape: GpuWriter, source: Buffer, out: Buffer) -> None:
+    kernel = tape.driver.load("nn.convolution.convert", dtype=source.dtype, index=out.dtype)
+    tape.call(kernel, out.count, count=out.count, source=source, out=out)
+
+
+def _slides(operands: Operands) -> bool:
+    """The parts of the filter's gradient may be more than the pixels, if there are many taps."""
+    _, images, filter, _, windows = operands
+    copies = 2 + 2 * prod(filter.shape[:-2]) // PLACES_IN_A_PART
+    return may_slide(windows, images.shape[0] * copies, operands.channels, images.dtype.itemsize)
+
+
+def _depthwise(tape: GpuWriter, role: Role, operands: Operands) -> None:
+    _, images, filter, convolved, windows = operands
+    driver, dtype, channels = tape.driver, images.dtype, operands.channels
+    if role is not Role.TO_FILTER:
+        sources, out = (images, convolved) if role is Role.FORWARD else (convolved, images)
+        kernel = driver.load("nn.convolution.depthwise", dtype=dtype, is_transposed=role is Role.TO_INPUT)
+        slide(tape, kernel, windows, channels, out, sources=sources, filter=filter)
+        return
+    places, out = prod(convolved.shape[:-1]), filter.buffer
+    sums = tape.allocate(_SINGLE, out.shape) if dtypes.is_in(dtype, dtypes.HALVES) else out
+    parts = tape.allocate(sums.dtype, (-(-places // PLACES_IN_A_PART), out.count))
+    kernel = driver.load("nn.convolution.depthwise_to_filter", dtype=dtype, index=sums.dtype)
+    slide(tape, kernel, windows, channels, parts, images=images, grads=convolved, total=places)
+    Folder(driver, sums.dtype).fold(tape, parts.view().transposed([1, 0]), sums.view((out.count,)))
+    if sums is not out:
+        _convert(tape, sums, out)

@@ -1,122 +1,102 @@
 """Pools and their gradients."""
 
-from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from graphops.cuda.driver.interface import Driver
-from graphops.cuda.ops.dispatch import FULL_FLOATS, FULL_REALS, binds, lowers, on
+from graphops.cuda.driver.interface import Driver, GpuKernel
+from graphops.cuda.ops.dispatch import binds, lowers, on
 from graphops.cuda.ops.math.folding import Folder
-from graphops.cuda.ops.nn.windows import new_canvas, padded, patches, sources
-from graphops.cuda.tape.writer import GpuWriter, walk
+from graphops.cuda.ops.nn.windows import LIMIT, may_slide, slide
+from graphops.cuda.tape.writer import GpuWriter, word_dtype
+from graphops.internal_ops.computation import Replacement
+from graphops.internal_ops.nn import BorderedPool
 from graphops.passes.half_precision import widen_halves
-from graphops.steps.buffers import Buffer, View
+from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind
-from graphops.steps.views.movement import clear
-from graphops.steps.views.windows import channels_last, slid_over
-from ops_registry import ops
-from ops_registry.core.dtypes import DType
+from graphops.steps.views.windows import channels_last, overhangs, slid_over
+from ops_registry import UnimplementedError, ops
+from ops_registry.core import dtypes
 from ops_registry.core.sizes import maximum, minimum
 from ops_registry.math.reductions import value_range
-from ops_registry.nn.pooling import Pooling
+from ops_registry.nn.pooling import MaximumPool, Pool, Pooling
 from ops_registry.nn.windows import Window
 
 _MAXIMA, _MAXIMA_GRADS = (ops.MaxPool, ops.MaxPool3D), (ops.MaxPoolGrad, ops.MaxPool3DGrad)
 _MEANS, _MEANS_GRADS = (ops.AvgPool, ops.AvgPool3D), (ops.AvgPoolGrad, ops.AvgPool3DGrad)
+_MOST_TAPS = 128  # that one thread should take
 
-lowers(*_MAXIMA, *_MAXIMA_GRADS, *_MEANS, *_MEANS_GRADS)(widen_halves)
+
+def _is_large(op: Pooling) -> bool:
+    return prod(op.ksize) > _MOST_TAPS
 
 
-def _windows(op: Pooling, images: View) -> list[Window]:
+@lowers(*_MAXIMA, *_MAXIMA_GRADS, *_MEANS)
+def widen_if_needed(op: Pooling, driver: Driver) -> Replacement:
+    is_mixed = len({tensor.dtype for tensor in op.input_tensors}) > 1
+    return widen_halves(op, driver) if _is_large(op) or is_mixed else None
+
+
+def _windows(op: Pooling, images: Buffer) -> list[Window]:
     """Return the windows without the taps that never lie on an image, of which there may be any number."""
     trimmed = []
-    for window in op.windows(images.shape[1:-1], op.spatial("ksize")):
+    for window in op.windows(channels_last(op, images).shape[1:-1], op.spatial("ksize")):
         first = maximum(0, window.before - (window.places - 1) * window.stride)
         length = minimum(window.length, window.before + window.size) - first
         trimmed.append(window._replace(length=length, before=window.before - first))
     return trimmed
 
 
-def _shares(tape: GpuWriter, windows: Sequence[Window], dtype: DType) -> View:
-    """Return one image of one channel, with the reciprocal of the number of pixels at each place."""
-    out = tape.allocate(dtype, (1, *(window.places for window in windows), 1))
-    fields, kernel = (
-        [field for window in reversed(windows) for field in window],
-        tape.driver.load("nn.pooling.shares", dtype=dtype),
-    )
-    tape.call(kernel, out.count, count=out.count, windows=fields, rank=len(windows), out=out)
-    return out.view()
+def _slide(op: Pooling, tape: GpuWriter, kernel: GpuKernel, windows: list[Window], out: Buffer, **others: Any) -> None:
+    """If the channels come first, each is an image of its own."""
+    images, channels = (out.shape[0], out.shape[-1]) if op.data_format.endswith("C") else (prod(out.shape[:2]), 1)
+    if not may_slide(windows, images, channels, out.dtype.itemsize):
+        raise UnimplementedError(f"a pool on a GPU takes fewer than {LIMIT} vectors of channels: split the batch")
+    slide(tape, kernel, windows, channels, out, **others)
 
 
-@binds(*_MAXIMA, when=on(FULL_REALS))
-def maxima(op: Pooling, driver: Driver) -> Bind:
-    lowest = value_range(op.output.dtype)[0]
-    folder = Folder(driver, op.output.dtype, "Maximum", lowest)
+@binds(*_MAXIMA, *_MEANS, BorderedPool, when=on(dtypes.REALS))
+def pool(op: Pool | BorderedPool, driver: Driver) -> Bind:
+    """A large window, such as a whole image, is shared among threads."""
+    dtype, counted = op.output.dtype, prod(op.ksize) if isinstance(op, BorderedPool) else 0
+    if op.is_maximum if isinstance(op, BorderedPool) else isinstance(op, MaximumPool):
+        kernel = driver.load("nn.pooling.maxima", dtype=dtype)
+        folder = Folder(driver, dtype, "Maximum", value_range(dtype)[0])
+    else:
+        kernel = driver.load("nn.pooling.means", dtype=dtype, is_transposed=False)
+        folder = Folder(driver, dtype, averages=True)
 
-    def bind(tape: GpuWriter, input: Buffer, out: Buffer) -> None:
+    def bind(tape: GpuWriter, images: Buffer, out: Buffer) -> None:
         if out.count:
-            images = channels_last(op, input)
-            folder.fold(tape, patches(tape, images, _windows(op, images), lowest), channels_last(op, out))
+            windows = _windows(op, images)
+            if _is_large(op) and not overhangs(windows) and not counted:
+                folder.fold(tape, slid_over(channels_last(op, images), windows), channels_last(op, out))
+            else:
+                _slide(op, tape, kernel, windows, out, sources=images, counted=counted)
 
     return bind
 
 
-@binds(*_MEANS, when=on(FULL_FLOATS))
-def means(op: Pooling, driver: Driver) -> Bind:
-    folder = Folder(driver, op.output.dtype)
-
-    def bind(tape: GpuWriter, input: Buffer, out: Buffer) -> None:
-        if out.count:
-            windows = _windows(op, images := channels_last(op, input))
-            pixels = patches(tape, images, windows)
-            shares = _shares(tape, windows, out.dtype).indexed([slice(None)] * op.rank + [None] * len(windows))
-            folder.fold(tape, pixels, channels_last(op, out), shares.broadcast(pixels.shape))
-
-    return bind
-
-
-@binds(*_MEANS_GRADS, when=on(FULL_FLOATS, port=1))
+@binds(*_MEANS_GRADS, when=on(dtypes.FLOATS, port=1))
 def means_gradient(op: Pooling, driver: Driver) -> Bind:
-    folder = Folder(driver, op.output.dtype)
+    kernel = driver.load("nn.pooling.means", dtype=op.output.dtype, is_transposed=True)
 
     def bind(tape: GpuWriter, orig_input_shape: Buffer, grad: Buffer, out: Buffer) -> None:
-        if not grad.count:
-            clear(tape, out)
-            return
-        windows = _windows(op, images := channels_last(op, out))
-        grads = sources(tape, channels_last(op, grad), windows)
-        folder.fold(
-            tape, grads, images, sources(tape, _shares(tape, windows, out.dtype), windows).broadcast(grads.shape)
-        )
+        _slide(op, tape, kernel, _windows(op, out), out, sources=grad, counted=1)
 
     return bind
 
 
-@binds(*_MAXIMA_GRADS, when=on(FULL_FLOATS))
+@binds(*_MAXIMA_GRADS, when=on(dtypes.FLOATS))
 def maxima_gradient(op: Pooling, driver: Driver) -> Bind:
-    kernel, rank = driver.load("math.reductions.route_to_maxima", dtype=op.output.dtype), op.rank
+    dtype, index = op.output.dtype, np.dtype(word_dtype(op.output.dtype.itemsize))
+    find = driver.load("nn.pooling.find_maxima", dtype=dtype, index=index)
+    route = driver.load("nn.pooling.route_to_maxima", dtype=dtype, index=index)
 
     def bind(tape: GpuWriter, orig_input: Buffer, orig_output: Buffer, grad: Buffer, out: Buffer) -> None:
-        if not grad.count:
-            clear(tape, out)
-            return
-        windows, grads = _windows(op, images := channels_last(op, orig_input)), channels_last(op, grad)
-        pixels, (sums, result) = slid_over(padded(tape, images, windows), windows), new_canvas(tape, images, windows, 0)
-        ones = tape.constant(np.array(1, np.uint8)).view().broadcast((1, *images.shape[1:-1], 1))
-        is_real = slid_over(padded(tape, ones, windows), windows).broadcast(pixels.shape)
-        tape.call(
-            kernel,
-            grad.count,
-            count=grad.count,
-            images=pixels,
-            is_real=is_real,
-            grads=grads,
-            out=sums,
-            kept=walk(grads.shape, pixels.strides[:rank], is_real.strides[:rank], grads.strides),
-            window=walk(pixels.shape[rank:], pixels.strides[rank:], is_real.strides[rank:]),
-            taps=prod(pixels.shape[rank:]),
-        )
-        tape.copy(result, channels_last(op, out))
+        windows, chosen = _windows(op, orig_input), tape.allocate(index, grad.shape)
+        _slide(op, tape, find, windows, chosen, sources=orig_input)
+        _slide(op, tape, route, windows, out, grads=grad, chosen=chosen)
 
     return bind

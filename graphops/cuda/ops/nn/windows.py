@@ -1,35 +1,53 @@
-"""Padding images for the patch views of `steps/views/windows.py`: `[batch, *places, channels, *taps]`."""
+"""Sliding windows: as patch views for products, `[batch, *places, channels, *taps]`, or for `kernels/sliding.py`."""
 
 from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphops.cuda.compiler.bounds import VECTOR_BYTES
+from graphops.cuda.driver.interface import GpuKernel
 from graphops.cuda.tape.writer import GpuWriter
-from graphops.steps.buffers import View
-from graphops.steps.views.movement import spread
-from graphops.steps.views.windows import extent, overhangs, slid_over
+from graphops.steps.buffers import Buffer, View
+from graphops.steps.views.movement import zeros
+from graphops.steps.views.windows import channels_last, extent, overhangs, slid_over
 from ops_registry.core.sizes import maximum
+from ops_registry.nn.convolution import Convolutional
 from ops_registry.nn.windows import Window
 
+LIMIT = 2**31
+"""Of the numbers that sliding kernels and cuDNN count in."""
 
-def new_canvas(tape: GpuWriter, like: View, windows: Sequence[Window], value: float) -> tuple[View, View]:
-    """Return images with margins for every window, all filled with `value`, and their part within the margins."""
+_NO_AXIS = Window(size=1, places=1, length=1, stride=1, dilation=1, before=0)
+
+
+class Operands(NamedTuple):
+    """The three tensors of a convolution, any of which may be the result. `filter` is `[*taps, depth, outputs]`."""
+
+    op: Convolutional
+    images: Buffer
+    filter: View
+    convolved: Buffer
+    windows: list[Window]
+
+    @property
+    def channels(self) -> int:
+        return channels_last(self.op, self.images).shape[-1]
+
+
+def _canvas(tape: GpuWriter, images: View, windows: Sequence[Window], spacings: Sequence[int]) -> View:
+    """Return a copy of images with margins of zeros for every window, and with their pixels so far apart."""
     sizes = [maximum(extent(window), window.before + window.size) for window in windows]
-    canvas = tape.allocate(like.buffer.dtype, (like.shape[0], *sizes, like.shape[-1])).view()
-    spread(tape, tape.constant(np.array(value, like.buffer.dtype)), canvas)
-    inner = canvas.indexed([slice(None), *(slice(window.before, window.before + window.size) for window in windows)])
-    return canvas, inner
-
-
-def padded(tape: GpuWriter, images: View, windows: Sequence[Window], padding: float = 0) -> View:
-    canvas, inner = new_canvas(tape, images, windows, padding)
-    tape.copy(images, inner)
+    canvas = zeros(tape, images.buffer.dtype, (images.shape[0], *sizes, images.shape[-1])).view()
+    inner = (slice(w.before, w.before + w.size, spacing) for w, spacing in zip(windows, spacings, strict=True))
+    tape.copy(images, canvas.indexed([slice(None), *inner]))
     return canvas
 
 
-def patches(tape: GpuWriter, images: View, windows: Sequence[Window], padding: float = 0) -> View:
+def patches(tape: GpuWriter, images: View, windows: Sequence[Window]) -> View:
     """Return the patch view of images. It copies them only if a window reaches into the padding."""
-    return slid_over(padded(tape, images, windows, padding) if overhangs(windows) else images, windows)
+    return slid_over(_canvas(tape, images, windows, [1] * len(windows)) if overhangs(windows) else images, windows)
 
 
 def sources(tape: GpuWriter, results: View, windows: Sequence[Window]) -> View:
@@ -49,8 +67,7 @@ def sources(tape: GpuWriter, results: View, windows: Sequence[Window]) -> View:
         )
         for window, span in zip(windows, spans, strict=True)
     ]
-    canvas, inner = new_canvas(tape, results, spaced, 0)
-    tape.copy(results, inner.indexed([slice(None), *(slice(None, None, window.stride) for window in windows)]))
+    canvas = _canvas(tape, results, spaced, [window.stride for window in windows])
     pixels = (slice(window.before, None) for window in windows)
     return slid_over(canvas, spaced).indexed(
         [slice(None), *pixels, slice(None), *[slice(None, None, -1)] * len(windows)]
@@ -66,3 +83,27 @@ def split(view: View, axis: int, groups: int) -> View:
         (*strides[:axis], size * strides[axis], *strides[axis:]),
     )
     return View(buffer, shape, strides, start)
+
+
+def may_slide(windows: Sequence[Window], batch: int, channels: int, itemsize: int) -> bool:
+    """Return whether the sliding kernels can count the vectors of these images and of their places."""
+    pixels = prod(maximum(extent(window), window.before + window.size) for window in windows)
+    return batch * pixels * _vectors(channels, itemsize) < LIMIT
+
+
+def _vectors(channels: int, itemsize: int) -> int:
+    return -(-channels // (VECTOR_BYTES // itemsize))
+
+
+def slide(
+    tape: GpuWriter, kernel: GpuKernel, windows: Sequence[Window], channels: int, out: Buffer, **arguments: Any
+) -> None:
+    """Launch a kernel with a thread for each vector of the channels of each pixel of `out`.
+
+    A vector has 16 bytes of the first tensor that the kernel reads.
+    """
+    if out.count:
+        read = np.dtype(kernel.parameters[1].dtype)
+        count = out.count // channels * _vectors(channels, read.itemsize)
+        axes = [field for window in (*[_NO_AXIS] * (3 - len(windows)), *windows) for field in window]
+        tape.call(kernel, count, count=count, out=out, channels=channels, axes=axes, **arguments)
