@@ -47,7 +47,7 @@ def launches(driver, monkeypatch):
 
 
 def lstm(rng, steps, batch, inputs, cells, dtype="float32"):
-    """Return the op, the gradients of all that it uses, and feeds, of which the length is the first."""
+    """Return the op, the gradients of all that it uses, and feeds."""
     shapes = [(steps, batch, inputs), (batch, cells), (batch, cells), (inputs + cells, 4 * cells), (4 * cells,)]
     length, (x, cs, h, w, b) = placeholder("int64", []), (placeholder(dtype, shape) for shape in shapes)
     op = ops.BlockLSTMV2(length, x, cs, h, w, *np.zeros((3, cells), dtype), b)
@@ -91,7 +91,7 @@ def test_blocks_take_several_tiles_of_odd_sizes(
 ):
     resize_gpu(processors)
     op, gradients, feeds = lstm(rng, 4, batch, 3, cells)
-    assert_right(session, [op.h, op.cs, *gradients], feeds)
+    assert_right(session, [op.h, op.cs, *gradients], feeds | {op.seq_len_max: 3})
     assert [holding.cooperates for holding in launches.holdings()] == [cooperates] * 2
 
 
@@ -99,7 +99,7 @@ def test_blocks_take_several_tiles_of_odd_sizes(
 def test_the_barrier_starts_afresh_in_a_graph_after_a_fault_and_in_another_session(session, resize_gpu, launches, rng):
     resize_gpu(8)
     op, _, feeds = lstm(rng, 3, 2, 3, 253)
-    length = next(iter(feeds))
+    length = op.seq_len_max
     for steps in (3, 3, 3, 1, 4, 2, -1, 0, 3):
         if 0 <= steps <= 3:
             assert_right(session, [op.h, op.cs], feeds | {length: steps})
