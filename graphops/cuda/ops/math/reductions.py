@@ -1,4 +1,4 @@
-"""Reductions, the positions of extremes, scans, and the loss that is built on a softmax."""
+"""Reductions, the positions of extremes, and the loss that is built on a softmax."""
 
 from math import prod
 
@@ -15,13 +15,13 @@ from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind
 from ops_registry import Operation, Tensor, ops
 from ops_registry.core import dtypes
+from ops_registry.core.sizes import guard_if_equal
 from ops_registry.math.reductions import Reduction
-from ops_registry.math.scans import Scan
 from ops_registry.math.sorting import ArgExtreme
 
 _REDUCTIONS = ops.All, ops.Any, ops.Max, ops.Mean, ops.Min, ops.Prod, ops.Sum
 
-lowers(*_REDUCTIONS, ArgExtreme, ops.Cumsum, ops.Cumprod)(widen_halves)
+lowers(*_REDUCTIONS, ArgExtreme)(widen_halves)
 
 
 @lowers(ops.Mean)
@@ -38,7 +38,10 @@ def reduce(op: Reduction, driver: Driver) -> Bind:
     def bind(tape: GpuWriter, input: Buffer, axis: Buffer, out: Buffer) -> None:
         reduced = sorted(reduced_axes(input.rank, axis))
         terms = input.view().transposed([*(a for a in range(input.rank) if a not in reduced), *reduced])
-        folder.fold(tape, terms, out.view(terms.shape[: input.rank - len(reduced)]))
+        if all(guard_if_equal(input.shape[a], 1) for a in reduced):  # As in the gradient of what was not broadcast.
+            tape.assign(out, input.view())
+        else:
+            folder.fold(tape, terms, out.view(terms.shape[: input.rank - len(reduced)]))
 
     return bind
 
@@ -60,24 +63,14 @@ def find_extremes(op: ArgExtreme, driver: Driver) -> Bind:
     return bind
 
 
-@binds(ops.Cumsum, ops.Cumprod, when=on(FULL_REALS))
-def scan(op: Scan, driver: Driver) -> Bind:
-    kernel = driver.load("math.reductions.scan", dtype=op.x.dtype, formula=FORMULAS[op.ufunc])
-    settings = {"exclusive": op.exclusive, "reverse": op.reverse, "identity": op.ufunc.identity}
-
-    def bind(tape: GpuWriter, x: Buffer, axis: Buffer, out: Buffer) -> None:
-        length, *rest = x.shape[axis.integer("axis") :]
-        count = length and x.count // length
-        tape.call(kernel, count, count=count, x=x, out=out, length=length, inner=prod(rest), **settings)
-
-    return bind
-
-
 @lowers(ops.SparseSoftmaxCrossEntropyWithLogits)
-def as_gathered_logs(op: ops.SparseSoftmaxCrossEntropyWithLogits, driver: Driver) -> Replacement:
+def as_selected_logs(op: ops.SparseSoftmaxCrossEntropyWithLogits, driver: Driver) -> Replacement:
+    """All that is as large as the logits fuses. The gather checks the labels, even if only the gradient is used."""
+
     def build(features: Tensor, labels: Tensor) -> Operation:
-        logs, (one, zero) = ops.LogSoftmax(features).logsoftmax, np.array([1, 0], features.dtype)
-        chosen = ops.OneHot(labels, ops.Shape(features).output[1], one, zero)
-        return ops.IdentityN([-ops.GatherV2(logs, labels, 1, batch_dims=1).output, ops.Exp(logs) - chosen])
+        logs, classes = ops.LogSoftmax(features).logsoftmax, ops.Range(0, ops.Shape(features).output[1], 1)
+        is_chosen = ops.Equal(ops.ExpandDims(ops.GatherV2(classes, labels, 0), 1), classes)
+        losses = ops.Sum(ops.SelectV2(is_chosen, -logs, 0), 1)
+        return ops.IdentityN([losses, ops.Exp(logs) - ops.Cast(is_chosen, DstT=features.dtype)])
 
     return in_single_precision(op, build)

@@ -73,27 +73,6 @@ def find_extremes(side: int, dtype: str, index: str, comparison: str, formula: s
     return kernel
 
 
-def scan(side: int, dtype: str, formula: str) -> Callable[..., None]:
-    combine = function_of(formula, dtype, dtype)
-    run = 256  # Terms are combined this many at a time, so that rounding errors add up slowly.
-
-    def kernel(
-        count: int, x: Pointer[T], out: Pointer[T], length: int, inner: int, exclusive: int, reverse: int, identity: T
-    ) -> None:
-        """Scan the middle axis of `[outer, length, inner]`. A thread takes a sequence."""
-        for unit in my_units(count):
-            start, earlier = unit // inner * length * inner + unit % inner, identity
-            for first in range(0, length, run):
-                recent = identity
-                for i in range(first, min(length, first + run)):
-                    at = start + (length - 1 - i if reverse else i) * inner
-                    before, recent = recent, combine(recent, x[at])
-                    out[at] = combine(earlier, before if exclusive else recent)
-                earlier = combine(earlier, recent)
-
-    return kernel
-
-
 def route_to_maxima(side: int, dtype: str) -> Callable[..., None]:
     def kernel(
         count: int,
