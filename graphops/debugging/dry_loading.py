@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from graphops.cpu.device import Cpu
 from graphops.internal_ops.computation import Computation, Replacement
@@ -50,7 +51,7 @@ class _InPython(PythonSegment):
         return super().run(arrays, state)
 
 
-def _build(computation: Computation, planning: Planning, **options: int) -> _InPython | Program:
+def _build(computation: Computation, planning: Planning, **options: Any) -> _InPython | Program:
     has_references = all(map(_has_reference, computation.operations()))
     return _InPython(computation) if has_references else build_program(computation, planning, **options)
 

@@ -71,6 +71,8 @@ def gpu_ops() -> list[type[Operation]]:
 
     def runs_there(op_class: type[Operation]) -> bool:
         """A binder for a family of ops, such as the elementwise ones, may take no node of some of them."""
+        if issubclass(op_class, RandomOp):
+            return bool(dispatch.BINDERS.find(op_class.draw.__new__(op_class.draw)))
         node = op_class.__new__(op_class)
         if dispatch.LOWERINGS.find(node):
             return True

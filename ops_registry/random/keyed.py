@@ -63,6 +63,20 @@ class StatelessRandomGetAlg(Operation):
         return constant(PHILOX)
 
 
+class KeyAndCounter(Operation, registered=False):
+    """Takes a stream apart. An op that would put it together again reads the `stream` itself."""
+
+    stream: Input = port(np.uint64)
+    key = output(np.uint64)
+    counter = output(np.uint64)
+
+    def infer(self, stream: Spec) -> list[Dims]:
+        return [(1,), (2,)]
+
+    def expand(self) -> list[Operand]:
+        return [self.stream[:1], self.stream[:0:-1]]
+
+
 class StatelessRandomGetKeyCounter(Operation):
     """Derivation of a Philox `key` and `counter` from a `seed` of two integers.
 
@@ -83,8 +97,7 @@ class StatelessRandomGetKeyCounter(Operation):
         return [stream[:1], stream[:0:-1]]
 
     def expand(self) -> list[Operand]:
-        stream = Scrambled(self.seed).stream
-        return [stream[:1], stream[:0:-1]]
+        return list(KeyAndCounter(Scrambled(self.seed).stream))
 
 
 class StatelessRandomGetKeyCounterAlg(StatelessRandomGetKeyCounter):
@@ -125,6 +138,8 @@ class Keyed(distributions.RandomOp, registered=False):
         return np.append(key, counter[1::-1])
 
     def expand(self) -> Operand:
+        if isinstance(parts := self.key.op, KeyAndCounter) and self.key is parts.key and self.counter is parts.counter:
+            return self.drawn_from(parts.stream)
         return self.drawn_from(ops.ConcatV2([self.key, self.counter[1::-1]], 0).output)
 
 

@@ -32,7 +32,7 @@ class Result(NamedTuple):
 class Code:
     """The first `registers` are the inputs. The `placed` ones follow: results whose memory the caller supplies.
 
-    The steps update the first few inputs, which are `overwritten`, where they lie.
+    The steps update the `overwritten` inputs, such as variables or random streams, where they lie.
     """
 
     steps: Steps
@@ -42,7 +42,7 @@ class Code:
     constants: dict[Register, Array]
     results: Sequence[Result]
     device: Device
-    overwritten: int = 0
+    overwritten: frozenset[Register] = frozenset()
 
     @property
     def engine(self) -> Engine:

@@ -91,7 +91,7 @@ class Workspace:
         if not isinstance(array, MissingValue) and (self._used is None or register in self._used):
             if array.dtype.hasobject:
                 address = device.locate(array) if device.holds_strings and array.dtype == dtypes.string else 0
-            elif self.buffers and register.number >= self.code.overwritten:
+            elif self.buffers and register not in self.code.overwritten:
                 owner, address = self.buffers.locate(array, cell.address)
             else:
                 address = device.locate(array)

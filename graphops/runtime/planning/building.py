@@ -42,10 +42,13 @@ _Blocks: TypeAlias = Mapping[SequenceBlock, Computation]
 _BOOL, _NO_BOUNDS = np.dtype(np.bool_), np.zeros(2, np.int64)
 
 
-def build_program(computation: Computation, planning: Planning, private: int = 0, fetched: int = 0) -> Program:
+def build_program(
+    computation: Computation, planning: Planning, private: int = 0, fetched: int = 0, streams: Sequence[Tensor] = ()
+) -> Program:
     """Return a computation's program. The first `private` outputs share memory with nothing else.
 
     But of those after the first `fetched`, a constant is not copied, and a variable without a value is no error.
+    The random `streams` among its inputs are advanced in place.
     """
     registers, stages = RegisterFile(planning.device, computation.inputs), schedule(computation, planning.device)
     scope = RegisterScope(registers, computation.inputs, registers.inputs)
@@ -61,7 +64,7 @@ def build_program(computation: Computation, planning: Planning, private: int = 0
         deliveries.append((is_private, placed, fetched <= position < private))
     steps = _Builder(planning, scope).scheduled(stages, computation.outputs, {})
     outputs = zip(scope.of(computation.outputs), deliveries, strict=True)
-    return registers.program(steps, [Result(register, *delivery) for register, delivery in outputs])
+    return registers.program(steps, [Result(register, *delivery) for register, delivery in outputs], scope.of(streams))
 
 
 class _Builder:

@@ -21,7 +21,7 @@ class Overwriter:
         self.names, self.positions = names, updates.sources
         registers = RegisterFile(planning.device, updates.computation.inputs)
         step = Run(_UpdatingSegment(updates, planning), registers.inputs, [])
-        self.program = registers.program([step], overwritten=len(names))
+        self.program = registers.program([step], overwritten=registers.inputs[: len(names)])
 
     def commit(self, state: State, available: Sequence[Array], replacements: Mapping[str, Array]) -> None:
         """Make the updates and store the other `replacements`, given the body's inputs and then its results."""

@@ -64,7 +64,7 @@ class Plan:
         self._invariants = Invariants(hoisted, wanted, planning) if wanted else None
         self.overwriter = Overwriter(updates, self._in_place, planning) if updates else None
         build: Callable[..., Program] = planning.build or build_program
-        self.body = build(body, planning, private=len(body.outputs), fetched=fetched)
+        self.body = build(body, planning, private=len(body.outputs), fetched=fetched, streams=list(use.streams))
 
         self.nbytes = _weight(computation, operations, hoisted)
         self._is_pure = not (use.variables or use.streams or self._invariants or self._keeps_inputs)

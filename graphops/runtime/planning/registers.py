@@ -38,13 +38,20 @@ class RegisterFile:
         self._constants[register := self.new(array.dtype)] = self._device.keep(array)
         return register
 
-    def program(self, steps: Steps, results: Sequence[Result] = (), overwritten: int = 0) -> Program:
+    def program(self, steps: Steps, results: Sequence[Result] = (), overwritten: Iterable[Register] = ()) -> Program:
         """Return the program of these steps, and start to compile the kernels that the walker needs for them."""
         copied = [(source, target) for source, _, target, _ in results if target and target != source]
         steps = steps + [Instruction("registers.deliver", pair, Host(None, pair[:1], pair[1:])) for pair in copied]
         mark_last_uses(steps, [*self.inputs, *self._constants, *(result.register for result in results)])
         code = Code(
-            steps, self._all, len(self.inputs), self._placed, self._constants, results, self._device, overwritten
+            steps,
+            self._all,
+            len(self.inputs),
+            self._placed,
+            self._constants,
+            results,
+            self._device,
+            frozenset(overwritten),
         )
         self._device.prepare()
         for step in all_steps(steps):

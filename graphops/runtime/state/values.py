@@ -121,9 +121,11 @@ class State:
             self.values, self.streams, self._owned = {}, {}, frozenset()
 
     def stream(self, op: Random) -> Array:
+        """Return the stream that a kernel advances in place. On a GPU it is a copy, which the host does not mirror."""
         key = op.name, op.seed, op.seed2  # The nodes of two branches may have one name.
         if key not in self.streams:
-            self.streams.setdefault(key, op.new_stream())
+            stream = op.new_stream()
+            self.streams.setdefault(key, self._keep(stream).copy() if self._keep else stream)
         return self.streams[key]
 
     def draft(self) -> "State":

@@ -1,0 +1,1 @@
+"""The GPU's binders for the ops in `ops_registry.random`."""

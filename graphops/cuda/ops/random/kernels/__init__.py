@@ -1,0 +1,1 @@
+"""The kernels that the binders of `cuda.ops.random` load."""
