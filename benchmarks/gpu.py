@@ -87,13 +87,24 @@ class Survey:
 
     def __init__(self, workers, options):
         self._workers, self._options, self._start = workers, options, time.monotonic()
+        self._deadline = self._start + options.seconds
         self._left, self._passed, self._failed, self._missed = {}, [], [], []
+
+    def describe_machine(self):
+        print(machine.describe_software())
+        tasks = {name: partial(machine.describe_library, name) for name in ("cublas", "cudnn")}
+        for name, description, failure in self._workers.run({"GPU": machine.describe_gpu} | tasks, 1, self._deadline):
+            if failure and name == "GPU":
+                sys.exit(f"The GPU cannot be opened.\n{failure}")
+            if failure:
+                self._failed.append(name)
+            print(description or f"{name} FAILED\n{failure}")
 
     def run(self, sections):
         """Give each section its share of the time that is left when it starts."""
         for number, section in enumerate(sections):
             share = SHARES[section] / sum(SHARES[later] for later in sections[number:])
-            self._run_section(section, share * (self._options.seconds - self._elapsed()))
+            self._run_section(section, share * (self._deadline - time.monotonic()))
 
     def unfinished(self):
         return [section for section, tasks in self._left.items() if tasks]
@@ -155,11 +166,7 @@ def main():
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     workers = Workers(partial(machine.prepare, options.stand_in), options.seconds_each)
     survey = Survey(workers, options)
-    print(machine.describe_software())
-    for _, description, failure in workers.run({"GPU": machine.describe_gpu}, 1, float("inf")):
-        if failure:
-            sys.exit(f"The GPU cannot be opened.\n{failure}")
-        print(description)
+    survey.describe_machine()
     survey.run([section for section in SHARES if section in (options.section or SHARES)])
     survey.run(survey.unfinished())
     return int(not survey.summarize())

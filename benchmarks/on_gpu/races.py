@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from timing import take_turns
 
 import graphops
 from graphops import nn
-from on_gpu.machine import LIBRARIES, open_driver
+from on_gpu.machine import without_libraries
 from on_gpu.translation import Translation
 
 CALLS = 3  # of a check. The first launches kernel by kernel, and the later ones replay a graph on other arrays.
@@ -213,8 +212,8 @@ def run(case, device, rounds=0):
     torch.manual_seed(0)
     with ExitStack() as stack, torch.set_grad_enabled(case.work is not Work.FORWARD):
         stack.callback(torch.cuda.empty_cache)  # Other processes share the GPU.
-        for library in () if case.uses_libraries else LIBRARIES:
-            stack.enter_context(patch.object(open_driver(), library, None))
+        if not case.uses_libraries:
+            stack.enter_context(without_libraries())
         model = _made(case)
         ours, peer = _InGraphops(case, model), partial(_InPytorch, case, model, device)
         stack.enter_context(ours.session)
