@@ -24,7 +24,7 @@ import graphops
 from graphops import nn
 from graphops.cuda.tape import queue
 from tests.cuda import emulation, sass
-from tests.cuda.test_lstm import lstm
+from tests.cuda.test_lstm import Launches, lstm
 
 PROCESSORS = 132
 PRODUCT, LEAST_FFMA = (4096, 4096, 4096), 0.8
@@ -35,20 +35,21 @@ LOADED = "GRAPHOPS_LOADED_KERNELS"  # names the file in which the tests' process
 
 
 def launches(graph, fetches, feeds):
-    """Return what a run would launch, with copies and fills, but launch none of it."""
-    calls = []
-    with graphops.Session(graph, "cuda") as session, patch.object(queue, "_call_each", calls.extend):
+    """Return the design of each kernel that a run would launch. A copy or a fill counts too."""
+    noted = Launches(open_driver(), are_run=False)
+    with graphops.Session(graph, "cuda") as session, patch.object(queue, "_call_each", noted.call_each):
         session.run(fetches, feeds)
-    return [action for action, _ in calls]
+    return noted
 
 
 def product_code(rows, depth, columns):
     """Return the instructions of the kernel that does a product's multiplications."""
     with graphops.Graph() as graph:
         a, b = (graphops.placeholder("float32", shape) for shape in ([rows, depth], [depth, columns]))
-        actions = launches(graph, a @ b, {x: np.zeros(x.shape, x.dtype) for x in (a, b)})
-    designs = [design for design, kernel in open_driver().kernels.items() if kernel.launch in actions]
-    return max(map(sass.instructions, designs), key=lambda code: sass.mix(code)["FFMA"])
+        designs = launches(graph, a @ b, {x: np.zeros(x.shape, x.dtype) for x in (a, b)})
+    return max(
+        (sass.instructions(design) for design in designs if design.name), key=lambda code: sass.mix(code)["FFMA"]
+    )
 
 
 def products():

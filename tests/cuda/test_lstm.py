@@ -23,7 +23,15 @@ in_real_blocks = pytest.mark.skipif(IS_SIMULATED, reason="the simulator's blocks
 class Launches(list):
     """The design of each launch. Memsets, copies and libraries' calls have an empty one."""
 
-    are_run = True
+    def __init__(self, driver, are_run=True):
+        self.driver, self.are_run = driver, are_run
+
+    def call_each(self, calls):
+        for action, arguments in calls:
+            designs = (design for design, kernel in self.driver.kernels.items() if kernel.launch is action)
+            self.append(next(designs, Design("", 0, ())))
+            if self.are_run or action == self.driver.fill:
+                action(*arguments)
 
     def named(self, name):
         return [design for design in self if design.name == name]
@@ -34,15 +42,8 @@ class Launches(list):
 
 @pytest.fixture
 def launches(driver, monkeypatch):
-    def call_each(calls):
-        for action, arguments in calls:
-            designs = (design for design, kernel in driver.kernels.items() if kernel.launch is action)
-            noted.append(next(designs, Design("", 0, ())))
-            if noted.are_run or action == driver.fill:
-                action(*arguments)
-
-    noted = Launches()
-    monkeypatch.setattr(queue, "_call_each", call_each)
+    noted = Launches(driver)
+    monkeypatch.setattr(queue, "_call_each", noted.call_each)
     return noted
 
 
