@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from graphops.cuda.compiler.dialect import atomic_add, block, block_count, cuda, my_units
+from graphops.cuda.compiler.dialect import block, block_count, cuda
 from graphops.cuda.compiler.formulas import function_of
 from graphops.cuda.compiler.layouts import across_team, offsets, seat
 from graphops.kernels.arguments import Pointer, T, Table, X
@@ -69,30 +69,5 @@ def find_extremes(side: int, dtype: str, index: str, comparison: str, formula: s
             place = first_across(places, place if is_best else length, team, spacing)
             if lane == 0 and unit < count:
                 out[unit] = place
-
-    return kernel
-
-
-def route_to_maxima(side: int, dtype: str) -> Callable[..., None]:
-    def kernel(
-        count: int,
-        images: Pointer[T],
-        is_real: Pointer[np.uint8],
-        grads: Pointer[T],
-        out: Pointer[T],
-        kept: Table,
-        window: Table,
-        taps: int,
-    ) -> None:
-        """Add each gradient to the first largest pixel under its window, or the first NaN. `out` is as `images`."""
-        for unit in my_units(count):
-            (corner, flags, source), chosen = offsets(kept, unit), -1
-            for tap in range(taps):
-                pixel, flag, _ = offsets(window, tap)
-                if is_real[flags + flag]:
-                    value, largest = images[corner + pixel], images[corner + max(chosen, 0)]
-                    if chosen < 0 or (largest == largest and (value > largest or value != value)):
-                        chosen = pixel
-            atomic_add(out, corner + chosen, grads[source])
 
     return kernel
