@@ -1,20 +1,18 @@
 """Matrix products."""
 
 from graphops.cuda.driver.interface import Driver
-from graphops.cuda.ops.dispatch import FULL_FLOATS, binds, lowers, on
+from graphops.cuda.ops.dispatch import binds, on
 from graphops.cuda.ops.linalg.epilogues import Epilogue, with_epilogue
 from graphops.cuda.ops.linalg.products import multiply
 from graphops.cuda.tape.writer import GpuWriter
-from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind
 from ops_registry import ops
+from ops_registry.core import dtypes
 from ops_registry.linalg.matmul import MatrixProduct
 
-lowers(ops.MatMul, ops.BatchMatMul, ops.BatchMatMulV2)(widen_halves)
 
-
-@binds(ops.MatMul, ops.BatchMatMul, ops.BatchMatMulV2, when=on(FULL_FLOATS))
+@binds(ops.MatMul, ops.BatchMatMul, ops.BatchMatMulV2, when=on(dtypes.FLOATS))
 def product(op: MatrixProduct, driver: Driver) -> Bind:
     left, right = "kr" if op.transposed[0] else "rk", "ck" if op.transposed[1] else "kc"
 

@@ -1,26 +1,102 @@
-"""Products of matrices whose rows, columns and depth may each be several strided axes, as a convolution's are."""
+"""The tiled product (GEMM), of matrices whose rows, columns and depth may each be several strided axes."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from graphops.cuda.compiler.dialect import as_pointer, barrier, block, block_count, cuda, thread
-from graphops.cuda.compiler.layouts import offsets
-from graphops.kernels.arguments import Pointer, T, Table
+from graphops.cuda.compiler.dialect import (
+    advanced,
+    as_pointer,
+    barrier,
+    block,
+    block_count,
+    cuda,
+    device,
+    launch_bounds,
+    rolled,
+    shared_memory,
+    thread,
+    unrolled,
+)
+from graphops.cuda.compiler.layouts import divided, offsets
+from graphops.cuda.compiler.quads import QUAD, starts_quad
+from graphops.cuda.ops.linalg.kernels.epilogue import finisher
+from graphops.cuda.ops.linalg.kernels.slabs import Tile, accumulator, quad_storer
+from graphops.kernels.arguments import A, Pointer, T, Table
+from graphops.kernels.storage import computed_as, stored_as
 
-REACH = 4
-"""A thread holds this many rows by this many columns of sums in registers."""
+BLOCKS = 2
+"""A processor holds at least this many blocks, so that one computes while another waits."""
 
 
-def multiply(side: int, dtype: str) -> Callable[..., None]:
-    number, tile = getattr(np, dtype), REACH * side
-    pitch = tile + 1  # The spare column spreads a tile over the banks.
-    staged, held = side * pitch, (REACH, REACH)
+def chunk_of(side: int) -> int:
+    """Return how many steps of the depth have their offsets in shared memory at a time."""
+    return 2 * side**2
 
+
+@device
+def tabulate(steps: Any, chunk: int, along_depth: Table, first: int, length: int, threads: int) -> None:
+    """Fill a table with the offsets of some steps in one factor, and from `chunk` on with those in the other."""
+    for k in rolled(range(thread(), length, threads)):
+        steps[k], steps[chunk + k], _ = offsets(along_depth, first + k)
+    barrier()
+
+
+@device
+def _even_bits(number: int) -> int:
+    return number & 1 | number >> 1 & 2 | number >> 2 & 4 | number >> 3 & 8
+
+
+def _storer(tile: Tile, dtype: str) -> Callable[..., None]:
+    """The sums go through shared memory, a band of rows at a time, so that the epilogue is a loop, and is coalesced."""
+    threads, band, columns, down, across = tile.side**2, QUAD * tile.side, tile.columns, tile.down, tile.across
+    pitch, store_quad, finish = columns + QUAD, quad_storer(dtype), finisher(dtype, QUAD)
+
+    def store(sums: Any, shared: Any, y: int, x: int, tables: Any, room: Any, targets: Any, registers: Any) -> None:
+        """`room` is the rows and the columns that remain from the tile's corner on."""
+        (row_places, column_places, channels), (values, places) = tables, registers
+        out, partial, is_split, epilogue = targets
+        for number in rolled(range(down)):
+            for part in unrolled(range(down * across)):
+                if part // across == number:
+                    for i in unrolled(range(QUAD)):
+                        at = (QUAD * y + i) * pitch + part % across * band + QUAD * x
+                        store_quad(shared, at, sums, (part * QUAD + i) * QUAD)
+            barrier()
+            for unit in rolled(range(thread(), band // QUAD * columns, threads)):
+                quad, column = divided(unit, columns)
+                top = number * band + QUAD * quad
+                if top < room[0] and column < room[1]:
+                    for i in unrolled(range(QUAD)):
+                        values[i] = shared[(QUAD * quad + i) * pitch + column]
+                        places[i] = row_places[top + i] + column_places[column]
+                    if is_split:
+                        for i in unrolled(range(QUAD)):
+                            if i < room[0] - top:
+                                partial[places[i]] = values[i]
+                    else:
+                        finish(out, values, places, room[0] - top, channels[column], epilogue)
+            barrier()
+
+    return device(store)
+
+
+def multiply(side: int, dtype: str, down: int, across: int) -> Callable[..., None]:
+    tile, threads, chunk = Tile(side, down, across), side**2, chunk_of(side)
+    number, element = getattr(np, computed_as(dtype)), getattr(np, stored_as(dtype))
+    by_quads, by_elements, store = accumulator(tile, dtype, QUAD), accumulator(tile, dtype, 1), _storer(tile, dtype)
+    height, width, held = tile.rows, tile.columns, down * across * QUAD**2
+    left_count, right_count, lines = height * tile.slab // threads, width * tile.slab // threads, height + width
+    staged = max(2 * (tile.staged(height) + tile.staged(width)), QUAD * side * (width + QUAD))
+    table_words = 2 * lines + width + 2 * chunk
+
+    @launch_bounds(threads, BLOCKS, staged * np.dtype(number).itemsize)
     def kernel(
         a: Pointer[T],
         b: Pointer[T],
         out: Pointer[T],
+        partial: Pointer[A],
         along_batch: Table,
         along_rows: Table,
         along_columns: Table,
@@ -29,36 +105,64 @@ def multiply(side: int, dtype: str) -> Callable[..., None]:
         rows: int,
         columns: int,
         depth: int,
+        span: int,
+        parts: int,
+        a_is_along: int,
+        b_is_along: int,
+        has_quads: int,
+        stages: int,
+        channels: int,
+        operands: Pointer[T],
+        bias: Pointer[T],
+        residual: Pointer[T],
+        slope: T,
+        low: T,
+        high: T,
     ) -> None:
-        """A block takes a tile of `out`, and stages `side` steps of both factors at a time in shared memory."""
-        left = as_pointer(cuda.shared.array(staged, number))
-        right = as_pointer(cuda.shared.array(staged, number))
-        sums, starts = cuda.local.array(held, number), cuda.local.array((2, REACH), np.int64)
-        y, x, zero = thread() // side, thread() % side, number(0)
-        down, across = (rows + tile - 1) // tile, (columns + tile - 1) // tile
-        for unit in range(block(), batch * down * across, block_count()):
-            in_a, in_b, in_out = offsets(along_batch, unit // (down * across))
-            top, edge = unit // across % down * tile + y, unit % across * tile + x
-            for i in range(REACH):  # What overhangs the matrix repeats its last row or column.
-                starts[0, i] = in_a + offsets(along_rows, min(top + i * side, rows - 1))[0]
-                starts[1, i] = in_b + offsets(along_columns, min(edge + i * side, columns - 1))[1]
-                for j in range(REACH):
-                    sums[i, j] = zero
-            for first in range(0, depth, side):
-                step_of_a, step_of_b = offsets(along_depth, first + x)[0], offsets(along_depth, first + y)[1]
-                for i in range(REACH):
-                    left[x * pitch + y + i * side] = a[starts[0, i] + step_of_a] if first + x < depth else zero
-                    right[y * pitch + x + i * side] = b[starts[1, i] + step_of_b] if first + y < depth else zero
-                barrier()
-                for k in range(side):
-                    for i in range(REACH):
-                        for j in range(REACH):
-                            sums[i, j] += left[k * pitch + y + i * side] * right[k * pitch + x + j * side]
-                barrier()
-            for i in range(REACH):
-                row = in_out + offsets(along_rows, top + i * side)[2]
-                for j in range(REACH):
-                    if top + i * side < rows and edge + j * side < columns:
-                        out[row + offsets(along_columns, edge + j * side)[2]] = sums[i, j]
+        """A block takes a tile of `out`, and a `span` of the depth. If that has several `parts`, it writes `partial`.
+
+        A factor is read along its depth, or else across it. If both `has_quads` that way, and are aligned, the
+        loads are of quads. Rows and columns that overhang the matrix repeat its first.
+        """
+        shared, starts = shared_memory(number), as_pointer(cuda.shared.array(table_words, np.int64))
+        places, column_channels, steps = (
+            advanced(starts, lines),
+            advanced(starts, 2 * lines),
+            advanced(starts, table_words - 2 * chunk),
+        )
+        sums, values = cuda.local.array(held, number), cuda.local.array(QUAD, number)
+        registers = cuda.local.array(left_count, element), cuda.local.array(right_count, element), values
+        results = values, cuda.local.array(QUAD, np.int64)
+        left = a, starts, steps, a_is_along != 0
+        right = b, advanced(starts, height), advanced(steps, chunk), b_is_along != 0
+        y, x = _even_bits(thread() >> 1), _even_bits(thread())  # In Z order, a warp's reads of a slab are broadcasts.
+        high_tiles, wide_tiles = (rows + height - 1) // height, (columns + width - 1) // width
+        for unit in range(block(), parts * batch * high_tiles * wide_tiles, block_count()):
+            rest, edge = divided(unit, wide_tiles)
+            rest, top = divided(rest, high_tiles)
+            part, matrix = divided(rest, batch)
+            room = np.int32(min(rows - top * height, height)), np.int32(min(columns - edge * width, width))
+            in_a, in_b, in_out = offsets(along_batch, matrix)
+            for i in rolled(range(thread(), lines, threads)):
+                if i < height:
+                    start, _, place = offsets(along_rows, top * height + i if i < room[0] else 0)
+                    starts[i], places[i] = in_a + start, place + part * batch * rows * columns
+                else:
+                    _, start, place = offsets(along_columns, edge * width + i - height if i - height < room[1] else 0)
+                    starts[i], places[i] = in_b + start, in_out + place
+                    column_channels[i - height] = divided(in_out + place, channels)[1]
+            for i in unrolled(range(held)):
+                sums[i] = number(0)
+            first, stop = part * span, min(depth, (part + 1) * span)
+            while first < stop:
+                length = np.int32(min(chunk, stop - first))
+                tabulate(steps, chunk, along_depth, first, length, threads)
+                if has_quads and starts_quad(a) and starts_quad(b):
+                    by_quads(sums, left, right, length, shared, y, x, registers)
+                else:
+                    by_elements(sums, left, right, length, shared, y, x, registers)
+                first += chunk
+            targets = out, partial, parts > 1, (stages, channels, operands, bias, residual, slope, low, high)
+            store(sums, shared, y, x, (places, advanced(places, height), column_channels), room, targets, results)
 
     return kernel
