@@ -20,9 +20,17 @@ _WARP_BITS = WARP.bit_length() - 1
 
 @device
 def divided(x: int, y: int) -> tuple[int, int]:
-    """As `divmod`, for numbers that are not negative, which spares the corrections for their signs."""
-    quotient = np.int64(np.uint64(x) // np.uint64(y))
-    return quotient, x - quotient * y  # type: ignore[return-value]
+    """As `divmod`, for numbers that are not negative.
+
+    A division of 64 bits would be a call, which keeps a whole kernel from using the registers that a warp shares.
+    """
+    quotient: Any = np.int64(0)
+    if (x | y) >> 32:
+        for bit in rolled(range(62, -1, -1)):
+            quotient += np.int64((x - quotient * y) >> bit >= y) << bit
+    else:
+        quotient = np.int64(np.uint32(x) // np.uint32(y))
+    return quotient, x - quotient * y
 
 
 @device

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphops.cuda.compiler.dialect import cuda, device, my_units, unrolled
 from graphops.cuda.compiler.formulas import function_of
+from graphops.cuda.compiler.layouts import divided
 from graphops.kernels.arguments import Pointer, T
 from graphops.kernels.storage import computed_as
 
@@ -116,6 +117,6 @@ def in_place(side: int, dtype: str) -> Callable[..., None]:
                 taken += first + i * share < count
                 places[i] = first + i * share if first + i * share < count else first
                 sums[i] = widen(out[places[i]])
-            finish(out, sums, places, taken, first % channels, epilogue)
+            finish(out, sums, places, taken, divided(first, channels)[1], epilogue)
 
     return kernel

@@ -65,7 +65,7 @@ def _storer(tile: Tile, dtype: str) -> Callable[..., None]:
                         store_quad(shared, at, sums, (part * QUAD + i) * QUAD)
             barrier()
             for unit in rolled(range(thread(), band // QUAD * columns, threads)):
-                quad, column = divided(unit, columns)
+                quad, column = unit // columns, unit % columns
                 top = number * band + QUAD * quad
                 if top < room[0] and column < room[1]:
                     for i in unrolled(range(QUAD)):
@@ -137,7 +137,8 @@ def multiply(side: int, dtype: str, down: int, across: int) -> Callable[..., Non
         right = b, advanced(starts, height), advanced(steps, chunk), b_is_along != 0
         y, x = _even_bits(thread() >> 1), _even_bits(thread())  # In Z order, a warp's reads of a slab are broadcasts.
         high_tiles, wide_tiles = (rows + height - 1) // height, (columns + width - 1) // width
-        for unit in range(block(), parts * batch * high_tiles * wide_tiles, block_count()):
+        unit = block()
+        while unit < parts * batch * high_tiles * wide_tiles:
             rest, edge = divided(unit, wide_tiles)
             rest, top = divided(rest, high_tiles)
             part, matrix = divided(rest, batch)
@@ -164,5 +165,6 @@ def multiply(side: int, dtype: str, down: int, across: int) -> Callable[..., Non
                 first += chunk
             targets = out, partial, parts > 1, (stages, channels, operands, bias, residual, slope, low, high)
             store(sums, shared, y, x, (places, advanced(places, height), column_channels), room, targets, results)
+            unit += block_count()
 
     return kernel

@@ -145,10 +145,10 @@ def accumulator(tile: Tile, dtype: str, width: int) -> Callable[..., None]:
             slabs = advanced(shared, buffer)
             stash_left(slabs, left, widened, row, left_step, a[3])
             stash_right(advanced(slabs, right_start), right, widened, column, right_step, b[3])
-            barrier()
             done, buffer = np.int32(done + slab), np.int32(pair - buffer)
             fetch_left(left, a, row, left_step + done, length)
             fetch_right(right, b, column, right_step + done, length)
+            barrier()  # The compiler would put off loads that came after it.
             multiply(sums, advanced(slabs, QUAD * y), advanced(slabs, right_start + QUAD * x))
         barrier()
 

@@ -98,7 +98,8 @@ def multiply(side: int, dtype: str, reach: int) -> Callable[..., None]:
         epilogue = stages, channels, operands, bias, residual, slope, low, high
         teams, (mine, lane), is_tabled = divided(threads, team)[0], seat(team, spacing), along_depth[0] > 1
         bands, stretches = (rows + reach - 1) // reach, divided(lines + teams - 1, teams)[0]
-        for unit in range(block(), parts * stretches * bands, block_count()):
+        unit = block()
+        while unit < parts * stretches * bands:
             rest, band = divided(unit, bands)
             part, stretch = divided(rest, stretches)
             line = stretch * teams + mine
@@ -131,6 +132,7 @@ def multiply(side: int, dtype: str, reach: int) -> Callable[..., None]:
                         partial[part * lines * rows + place[0]] = value[0]
                     else:
                         finish(out, value, place, 1, divided(place[0], channels)[1], epilogue)
+            unit += block_count()
 
     return kernel
 
