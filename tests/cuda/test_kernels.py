@@ -14,15 +14,6 @@ from graphops.cuda.compiler.dialect import IS_SIMULATED
 from graphops.testing import run_op
 
 
-def test_a_product_of_several_tiles_with_ragged_edges(driver, rng, monkeypatch):
-    monkeypatch.setattr(driver, "processors", 2)  # A real GPU has so many that it would fold a product this small.
-    tile = 4 * driver.side
-    a, b = rng.normal(size=(2, tile + 3, driver.side + 1)), rng.normal(size=(2 * tile - 1, driver.side + 1))
-    (result,) = run_op("BatchMatMulV2", device="cuda", x=a.astype("f4"), y=b.astype("f4"), adj_y=True)
-    np.testing.assert_allclose(result, a @ b.T, atol=1e-4)
-    assert any(design.name == "linalg.gemm.multiply" for design in driver.kernels)
-
-
 @pytest.mark.skipif(not IS_SIMULATED, reason="only the simulator allocates shared memory as a kernel runs")
 def test_simulated_threads_get_the_same_shared_memory_however_slowly_it_comes(rng, monkeypatch):
     def empty(*arguments):

@@ -1,4 +1,4 @@
-"""Loading a *quad* at once: four neighbouring elements of any size, whose address is a multiple of their total size."""
+"""Loading a *quad* at once: four neighbouring elements of any size."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -11,34 +11,21 @@ QUAD = 4
 
 if IS_SIMULATED and not TYPE_CHECKING:
 
-    def starts_quad(pointer: Any) -> bool:
-        return pointer.start % QUAD == 0
-
     def load_quad(pointer: Any, index: int) -> tuple[Any, ...]:
-        return tuple(pointer.span(index, QUAD))
+        width = min(QUAD, VECTOR_BYTES // pointer.elements.itemsize)
+        return tuple(x for first in range(0, QUAD, width) for x in pointer.span(index + first, width))
 
 else:
     from graphops.cuda.compiler.numba_adapter import intrinsic, types
 
     @intrinsic
-    def starts_quad(typer: Any, pointer: Any) -> Any:
-        """Return whether a pointer is aligned for `load_quad`."""
-
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            word = ir.IntType(64)
-            rest = builder.urem(builder.ptrtoint(arguments[0], word), word(QUAD * pointer.dtype.bitwidth // 8))
-            return builder.icmp_unsigned("==", rest, word(0))
-
-        return types.boolean(pointer), emit
-
-    @intrinsic
     def load_quad(typer: Any, pointer: Any, index: Any) -> Any:
-        """Return a tuple of four elements."""
-        nbytes = QUAD * pointer.dtype.bitwidth // 8
+        """Return a tuple of four elements, which lie a whole number of quads from an address that `is_aligned`."""
+        nbytes = min(VECTOR_BYTES, QUAD * pointer.dtype.bitwidth // 8)
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             kind = ir.VectorType(context.get_value_type(pointer.dtype), QUAD).as_pointer()
-            name = "vector" if nbytes >= VECTOR_BYTES else "quad"
+            name = "vector" if nbytes == VECTOR_BYTES else "quad"
             quad = builder.load(builder.bitcast(builder.gep(arguments[0], [arguments[1]]), kind, name), align=nbytes)
             elements = [builder.extract_element(quad, ir.IntType(32)(lane)) for lane in range(QUAD)]
             return context.make_tuple(builder, signature.return_type, elements)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from graphops.cuda.compiler.alignment import is_aligned
 from graphops.cuda.compiler.dialect import (
     advanced,
     as_pointer,
@@ -20,7 +21,7 @@ from graphops.cuda.compiler.dialect import (
     unrolled,
 )
 from graphops.cuda.compiler.layouts import divided, offsets
-from graphops.cuda.compiler.quads import QUAD, starts_quad
+from graphops.cuda.compiler.quads import QUAD
 from graphops.cuda.ops.linalg.kernels.epilogue import finisher
 from graphops.cuda.ops.linalg.kernels.slabs import Tile, accumulator, quad_storer
 from graphops.kernels.arguments import A, Pointer, T, Table
@@ -158,7 +159,7 @@ def multiply(side: int, dtype: str, down: int, across: int) -> Callable[..., Non
             while first < stop:
                 length = np.int32(min(chunk, stop - first))
                 tabulate(steps, chunk, along_depth, first, length, threads)
-                if has_quads and starts_quad(a) and starts_quad(b):
+                if has_quads and is_aligned(a) and is_aligned(b):
                     by_quads(sums, left, right, length, shared, y, x, registers)
                 else:
                     by_elements(sums, left, right, length, shared, y, x, registers)

@@ -31,35 +31,47 @@ IN_FLIGHT = 8
 _RUN = 256  # A thread sums at most this many terms at a time, so that rounding errors add up slowly.
 
 
-def _adder(dtype: str, reach: int, chunk: int, is_tabled: bool) -> Callable[..., None]:
-    widen = conversions(dtype)[0]
+def _adders(dtype: str, reach: int, chunk: int) -> tuple[Callable[..., None], Callable[..., None]]:
+    """Return helpers that add every `team`-th term from `k` on, by a table of their offsets and by their strides."""
+    widen, guarded = conversions(dtype)[0], IN_FLIGHT if reach == 1 else IN_FLIGHT // 2  # as registers allow
 
-    def add_terms(sums: Any, a: Any, b: Any, starts: Any, steps: Any, k: int, team: int, length: int) -> None:
-        """Add every `team`-th term from `k` on. `steps` is a table of their offsets, or else the two strides.
+    @device
+    def add_term(sums: Any, a: Any, b: Any, starts: Any, here: int, there: int, is_real: bool) -> None:
+        """A term past the end is loaded from elsewhere and dropped, since a branch would keep the loads apart."""
+        weight = widen(b[there])
+        for i in unrolled(range(reach)):
+            total = sums[i] + widen(advanced(a, starts[i])[here]) * weight
+            sums[i] = total if is_real else sums[i]
 
-        A term past the end is loaded from the start and dropped, since a branch would keep the loads apart.
-        """
+    def by_table(sums: Any, a: Any, b: Any, starts: Any, steps: Any, k: int, team: int, length: int) -> None:
         while k < length:
-            for _ in unrolled(range(IN_FLIGHT)):
-                is_real = k < length
-                at = np.int64(k if is_real else 0)
-                here, there = (steps[at], steps[chunk + at]) if is_tabled else (at * steps[0], at * steps[1])
-                weight = widen(b[there])
-                for i in unrolled(range(reach)):
-                    total = sums[i] + widen(a[starts[i] + here]) * weight
-                    sums[i] = total if is_real else sums[i]
+            for _ in unrolled(range(guarded)):
+                at = np.int32(k if k < length else 0)
+                add_term(sums, a, b, starts, steps[at], steps[chunk + at], k < length)
                 k = np.int32(k + team)
 
-    return device(add_terms)
+    def by_strides(sums: Any, a: Any, b: Any, starts: Any, strides: Any, k: int, team: int, length: int) -> None:
+        here, there, left_jump, right_jump = k * strides[0], k * strides[1], team * strides[0], team * strides[1]
+        while k + (IN_FLIGHT - 1) * team < length:
+            for _ in unrolled(range(IN_FLIGHT)):
+                add_term(sums, a, b, starts, here, there, True)
+                here, there = here + left_jump, there + right_jump
+            k = np.int32(k + IN_FLIGHT * team)
+        while k < length:
+            for _ in unrolled(range(guarded)):
+                add_term(sums, a, b, starts, here if k < length else 0, there if k < length else 0, k < length)
+                here, there, k = here + left_jump, there + right_jump, np.int32(k + team)
+
+    return device(by_table), device(by_strides)
 
 
 def multiply(side: int, dtype: str, reach: int) -> Callable[..., None]:
     threads, chunk, number = side**2, chunk_of(side), getattr(np, computed_as(dtype))
-    by_table, by_strides = _adder(dtype, reach, chunk, True), _adder(dtype, reach, chunk, False)
+    by_table, by_strides = _adders(dtype, reach, chunk)
     across, finish = across_team(function_of("AddV2", *[computed_as(dtype)] * 2)), finisher(dtype, 1)
     table_words = 2 * chunk
 
-    @launch_bounds(threads, 2)
+    @launch_bounds(threads, 3 if reach == 1 else 2)
     def kernel(
         a: Pointer[T],
         b: Pointer[T],
@@ -88,7 +100,8 @@ def multiply(side: int, dtype: str, reach: int) -> Callable[..., None]:
 
         If the depth has several `parts`, it writes `partial`. Rows and lines that overhang repeat the last.
         """
-        shared, steps = cuda.shared.array(threads, number), as_pointer(cuda.shared.array(table_words, np.int64))
+        shared = cuda.shared.array(threads, number)
+        steps = as_pointer(cuda.shared.array(table_words, np.int64))
         totals, sums, value = (
             cuda.local.array(reach, number),
             cuda.local.array(reach, number),
