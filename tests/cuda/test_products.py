@@ -103,7 +103,7 @@ def test_infinity_meets_no_padding(whole, feeds, launched):
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_a_deep_product_is_split(driver, resize_gpu, whole, launched, dtype):
     resize_gpu(16)
-    y = matmul(whole, 20, 16 * driver.side + 4, 12, dtype=dtype)
+    y = matmul(whole, 20, 32 * driver.side + 4, 12, dtype=dtype)
     assert launched(dense(whole, y, dtype)) == [TILED, SUM]
 
 

@@ -18,7 +18,7 @@ from graphops.cuda.ops.math.folding import power_of_two
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.kernels.storage import computed_as
 from ops_registry.core import dtypes
-from ops_registry.core.sizes import equal, hint_of, is_same, maximum, minimum
+from ops_registry.core.sizes import equal, hint_of, is_same, less, maximum, minimum
 
 __all__ = ["TILES", "Named", "multiply"]
 
@@ -65,7 +65,8 @@ def _tiled(tape: GpuWriter, contraction: Contraction, epilogue: Epilogue) -> Non
     tile, count = _choose_tile(driver, contraction)
     a_is_along, a_has_quads = _reading(contraction, contraction.rows, _LEFT)
     b_is_along, b_has_quads = _reading(contraction, contraction.columns, _RIGHT)
-    parts = minimum(BLOCKS * driver.processors // count, depth // (8 * driver.side))
+    spans = depth // (8 * driver.side)
+    parts = minimum(BLOCKS * driver.processors // count, spans) * less(3, spans)  # Fewer would not repay a launch.
     _launch(
         tape,
         driver.load("linalg.gemm.multiply", dtype=contraction.result.buffer.dtype, down=tile.down, across=tile.across),
