@@ -10,7 +10,7 @@ from graphops import Session, ops, placeholder
 from graphops.cuda.compiler.dialect import IS_SIMULATED
 from graphops.cuda.compiler.kernel import Design
 from graphops.cuda.ops.linalg import products
-from graphops.cuda.ops.linalg.kernels.gemm import chunk_of
+from graphops.cuda.ops.linalg.kernels.gemm import CHUNK
 from graphops.cuda.ops.linalg.kernels.slabs import Tile
 from ops_registry.core.dtypes import as_dtype
 from tests.cuda import sass
@@ -89,7 +89,7 @@ def test_stacks_that_broadcast(whole, launched):
 
 
 def test_a_depth_of_several_chunks(driver, whole, launched):
-    assert launched(matmul(whole, 4 * driver.side + 12, chunk_of(driver.side) + 4, 12)) == [TILED]
+    assert launched(matmul(whole, 4 * driver.side + 12, CHUNK + 4, 12)) == [TILED]
 
 
 def test_infinity_meets_no_padding(whole, feeds, launched):
@@ -127,6 +127,12 @@ def test_a_convolution_is_one_product(whole, launched, channels, data_format):
     assert launched(dense(whole, y.output) if data_format == "NHWC" else y.output) == [TILED]
 
 
+def test_a_convolution_of_halves_needs_no_casts(whole, launched):
+    x, filter = whole(1, 4, 7, 4, dtype="float16"), whole(2, 2, 4, 12, dtype="float16")
+    y = ops.Conv2D(x, filter, strides=[1] * 4, padding="VALID").output
+    assert launched(dense(whole, y, "float16")) == [TILED]
+
+
 @pytest.mark.parametrize("flips", FLIPS, ids=str)
 @pytest.mark.parametrize(("rows", "columns"), [(1, 19), (19, 1), (6, 19), (19, 6)])
 def test_thin_products(whole, launched, rows, columns, flips):
@@ -139,8 +145,8 @@ def test_a_deep_thin_product_is_split(driver, resize_gpu, whole, launched, flipp
     assert launched(dense(whole, matmul(whole, 2, 200 * driver.threads + 1, 2, (False, flipped)))) == [THIN, SUM]
 
 
-def test_a_thin_product_whose_depth_has_several_axes(driver, whole, launched):
-    x, filter = whole(1, 3, 4, driver.threads), whole(2, 2, driver.threads, 2)
+def test_a_thin_product_whose_depth_has_several_axes(whole, launched):
+    x, filter = whole(1, 2, 4, CHUNK // 3), whole(2, 2, CHUNK // 3, 2)
     assert launched(ops.Conv2D(x, filter, strides=[1] * 4, padding="VALID").output) == [THIN]
 
 

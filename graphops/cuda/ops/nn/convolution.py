@@ -29,7 +29,6 @@ from graphops.internal_ops.convolution import (
     outputs_last,
     packed_settings,
 )
-from graphops.passes.half_precision import widen_halves
 from graphops.steps.buffers import Buffer
 from graphops.steps.dispatch import Bind
 from graphops.steps.views.movement import clear
@@ -55,19 +54,17 @@ def _is_usual_depthwise(op: Convolutional) -> bool:
 
 
 def _dnn_for(op: Convolutional, driver: Driver) -> Dnn | None:
-    if _is_usual_depthwise(op) or not dtypes.is_in(dtype := op.output.dtype, dtypes.FLOATS):
+    if _is_usual_depthwise(op) or not dtypes.is_in(op.output.dtype, dtypes.FLOATS):
         return None
     is_pointwise = {*_filter_dims(op)[:-2], *op.strides} == {1} and not any(map(any, op.paddings()))
-    is_product = is_pointwise and op.data_format.endswith("C") and not dtypes.is_in(dtype, dtypes.HALVES)
+    is_product = is_pointwise and op.data_format.endswith("C")
     return None if is_product and not isinstance(op, OutputsFirst) else find_dnn(driver)
 
 
 @lowers(*_FORWARD, *_TO_INPUT, *_TO_FILTER)
 def transpose_filter(op: Convolutional, driver: Driver) -> Replacement:
     """cuDNN's layout is made by a node of its own, which runs only when the filter changes."""
-    if not _dnn_for(op, driver):
-        return None if _is_usual_depthwise(op) else widen_halves(op, driver)
-    if isinstance(op, DepthwiseFamily) or not isinstance(op, Convolution | InputBackprop):
+    if not _dnn_for(op, driver) or isinstance(op, DepthwiseFamily) or not isinstance(op, Convolution | InputBackprop):
         return None
     filter, settings = ops.Transpose(op.filter, outputs_first(op)), packed_settings(op)
     if isinstance(op, Convolution):
@@ -104,12 +101,6 @@ def _add(
         _depthwise(tape, role, operands)
     elif (dnn := _dnn_for(op, tape.driver)) and convolve_on(dnn, tape, role, _operands(op, *buffers)):
         pass
-    elif dtypes.is_in(out.dtype, dtypes.HALVES):
-        singles = [tape.allocate(_SINGLE, buffer.shape) for buffer in buffers]
-        for position in {0, 1, 2} - {role.result}:
-            _convert(tape, buffers[position], singles[position])
-        _multiply(tape, role, _operands(op, *singles), NO_EPILOGUE)
-        _convert(tape, singles[role.result], out)
     else:
         _multiply(tape, role, _operands(op, *buffers), epilogue)
         return

@@ -12,6 +12,7 @@ from graphops.cuda.ops.nn.windows import Operands, may_slide, patches, slide, so
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.steps.buffers import Buffer, View
 from graphops.steps.views.windows import channels_last, slid_over
+from ops_registry.core import dtypes
 from ops_registry.nn.windows import Window
 
 _MOST_OVERLAP = 16  # how many times as large as the images their patches may be
@@ -79,6 +80,7 @@ def _sums_patches(operands: Operands) -> bool:
     strides, taps = prod(window.stride for window in windows), prod(filter.shape[:-2])
     return (
         strides > 1
+        and not dtypes.is_in(out.dtype, dtypes.HALVES)  # Their patches would be rounded before they are summed.
         and op.data_format.endswith("C")
         and all(1 in (window.stride, window.dilation) for window in windows)
         and taps <= _MOST_OVERLAP * strides

@@ -30,17 +30,15 @@ from graphops.kernels.storage import computed_as, stored_as
 BLOCKS = 2
 """A processor holds at least this many blocks, so that one computes while another waits."""
 
-
-def chunk_of(side: int) -> int:
-    """Return how many steps of the depth have their offsets in shared memory at a time."""
-    return 2 * side**2
+CHUNK = 512
+"""This many steps of the depth have their offsets in shared memory at a time."""
 
 
 @device
-def tabulate(steps: Any, chunk: int, along_depth: Table, first: int, length: int, threads: int) -> None:
-    """Fill a table with the offsets of some steps in one factor, and from `chunk` on with those in the other."""
+def tabulate(steps: Any, along_depth: Table, first: int, length: int, threads: int) -> None:
+    """Fill a table with the offsets of some steps in one factor, and from `CHUNK` on with those in the other."""
     for k in rolled(range(thread(), length, threads)):
-        steps[k], steps[chunk + k], _ = offsets(along_depth, first + k)
+        steps[k], steps[CHUNK + k], _ = offsets(along_depth, first + k)
     barrier()
 
 
@@ -84,13 +82,13 @@ def _storer(tile: Tile, dtype: str) -> Callable[..., None]:
 
 
 def multiply(side: int, dtype: str, down: int, across: int) -> Callable[..., None]:
-    tile, threads, chunk = Tile(side, down, across), side**2, chunk_of(side)
+    tile, threads = Tile(side, down, across), side**2
     number, element = getattr(np, computed_as(dtype)), getattr(np, stored_as(dtype))
     by_quads, by_elements, store = accumulator(tile, dtype, QUAD), accumulator(tile, dtype, 1), _storer(tile, dtype)
     height, width, held = tile.rows, tile.columns, down * across * QUAD**2
     left_count, right_count, lines = height * tile.slab // threads, width * tile.slab // threads, height + width
     staged = max(2 * (tile.staged(height) + tile.staged(width)), QUAD * side * (width + QUAD))
-    table_words = 2 * lines + width + 2 * chunk
+    table_words = 2 * lines + width + 2 * CHUNK
 
     @launch_bounds(threads, BLOCKS, staged * np.dtype(number).itemsize)
     def kernel(
@@ -129,13 +127,13 @@ def multiply(side: int, dtype: str, down: int, across: int) -> Callable[..., Non
         places, column_channels, steps = (
             advanced(starts, lines),
             advanced(starts, 2 * lines),
-            advanced(starts, table_words - 2 * chunk),
+            advanced(starts, table_words - 2 * CHUNK),
         )
         sums, values = cuda.local.array(held, number), cuda.local.array(QUAD, number)
         registers = cuda.local.array(left_count, element), cuda.local.array(right_count, element), values
         results = values, cuda.local.array(QUAD, np.int64)
         left = a, starts, steps, a_is_along != 0
-        right = b, advanced(starts, height), advanced(steps, chunk), b_is_along != 0
+        right = b, advanced(starts, height), advanced(steps, CHUNK), b_is_along != 0
         y, x = _even_bits(thread() >> 1), _even_bits(thread())  # In Z order, a warp's reads of a slab are broadcasts.
         high_tiles, wide_tiles = (rows + height - 1) // height, (columns + width - 1) // width
         unit = block()
@@ -157,13 +155,13 @@ def multiply(side: int, dtype: str, down: int, across: int) -> Callable[..., Non
                 sums[i] = number(0)
             first, stop = part * span, min(depth, (part + 1) * span)
             while first < stop:
-                length = np.int32(min(chunk, stop - first))
-                tabulate(steps, chunk, along_depth, first, length, threads)
+                length = np.int32(min(CHUNK, stop - first))
+                tabulate(steps, along_depth, first, length, threads)
                 if has_quads and is_aligned(a) and is_aligned(b):
                     by_quads(sums, left, right, length, shared, y, x, registers)
                 else:
                     by_elements(sums, left, right, length, shared, y, x, registers)
-                first += chunk
+                first += CHUNK
             targets = out, partial, parts > 1, (stages, channels, operands, bias, residual, slope, low, high)
             store(sums, shared, y, x, (places, advanced(places, height), column_channels), room, targets, results)
             unit += block_count()

@@ -21,7 +21,7 @@ from graphops.cuda.compiler.dialect import (
 from graphops.cuda.compiler.formulas import function_of
 from graphops.cuda.compiler.layouts import across_team, divided, offsets, seat
 from graphops.cuda.ops.linalg.kernels.epilogue import conversions, finisher
-from graphops.cuda.ops.linalg.kernels.gemm import chunk_of, tabulate
+from graphops.cuda.ops.linalg.kernels.gemm import CHUNK, tabulate
 from graphops.kernels.arguments import A, Pointer, T, Table
 from graphops.kernels.storage import computed_as
 
@@ -31,7 +31,7 @@ IN_FLIGHT = 8
 _RUN = 256  # A thread sums at most this many terms at a time, so that rounding errors add up slowly.
 
 
-def _adders(dtype: str, reach: int, chunk: int) -> tuple[Callable[..., None], Callable[..., None]]:
+def _adders(dtype: str, reach: int) -> tuple[Callable[..., None], Callable[..., None]]:
     """Return helpers that add every `team`-th term from `k` on, by a table of their offsets and by their strides."""
     widen, guarded = conversions(dtype)[0], IN_FLIGHT if reach == 1 else IN_FLIGHT // 2  # as registers allow
 
@@ -47,7 +47,7 @@ def _adders(dtype: str, reach: int, chunk: int) -> tuple[Callable[..., None], Ca
         while k < length:
             for _ in unrolled(range(guarded)):
                 at = np.int32(k if k < length else 0)
-                add_term(sums, a, b, starts, steps[at], steps[chunk + at], k < length)
+                add_term(sums, a, b, starts, steps[at], steps[CHUNK + at], k < length)
                 k = np.int32(k + team)
 
     def by_strides(sums: Any, a: Any, b: Any, starts: Any, strides: Any, k: int, team: int, length: int) -> None:
@@ -66,10 +66,10 @@ def _adders(dtype: str, reach: int, chunk: int) -> tuple[Callable[..., None], Ca
 
 
 def multiply(side: int, dtype: str, reach: int) -> Callable[..., None]:
-    threads, chunk, number = side**2, chunk_of(side), getattr(np, computed_as(dtype))
-    by_table, by_strides = _adders(dtype, reach, chunk)
+    threads, number = side**2, getattr(np, computed_as(dtype))
+    by_table, by_strides = _adders(dtype, reach)
     across, finish = across_team(function_of("AddV2", *[computed_as(dtype)] * 2)), finisher(dtype, 1)
-    table_words = 2 * chunk
+    table_words = 2 * CHUNK
 
     @launch_bounds(threads, 3 if reach == 1 else 2)
     def kernel(
@@ -121,11 +121,11 @@ def multiply(side: int, dtype: str, reach: int) -> Callable[..., None]:
                 starts[i], totals[i] = in_a + offsets(along_rows, min(band * reach + i, rows - 1))[0], number(0)
             first, stop = part * span, min(depth, (part + 1) * span)
             while first < stop:
-                length = np.int32(min(chunk if is_tabled else _RUN * team, stop - first))
+                length = np.int32(min(CHUNK if is_tabled else _RUN * team, stop - first))
                 for i in unrolled(range(reach)):
                     sums[i] = number(0)
                 if is_tabled:
-                    tabulate(steps, chunk, along_depth, first, length, threads)
+                    tabulate(steps, along_depth, first, length, threads)
                     by_table(sums, a, advanced(b, in_b), starts, steps, np.int32(lane), team, length)
                     barrier()
                 else:
