@@ -9,6 +9,7 @@ import pytest
 from graphops.cuda.arrays.device_array import DeviceArray
 from graphops.cuda.compiler import dialect as d
 from graphops.cuda.compiler.dialect import IS_SIMULATED, cuda
+from graphops.cuda.compiler.layouts import divided
 from graphops.kernels.arguments import Pointer, T
 from tests.cuda import sass
 
@@ -38,6 +39,13 @@ def reverse_vectors(side, dtype):
 def shuffles(side, dtype):
     def kernel(x: Pointer[T], out: Pointer[T]):
         out[d.thread()] = d.shuffle(d.shuffle_xor(x[d.thread()], 1), d.thread() + 1)
+
+    return kernel
+
+
+def divisions(side):
+    def kernel(x: Pointer[np.int64], y: Pointer[np.int64]):
+        x[d.thread()], y[d.thread()] = divided(x[d.thread()], y[d.thread()])
 
     return kernel
 
@@ -108,3 +116,8 @@ def test_the_blocks_of_a_cooperative_launch_can_wait_for_later_ones(driver, laun
     if not IS_SIMULATED:
         with pytest.raises(Exception, match="COOPERATIVE_LAUNCH_TOO_LARGE"):
             launch(kernel, blocks + 1, driver.threads, np.zeros(1, "u4"), np.zeros(blocks + 2, "i8"))
+
+
+def test_numbers_of_any_size_are_divided(driver, launch):
+    x, y = np.int64([2**32 - 1, 2**32, 2**63 - 1, 5]), np.int64([7, 3, 1, 2**40])
+    np.testing.assert_array_equal(launch(driver.load("test.dialect.divisions"), 1, len(x), x, y), divmod(x, y))

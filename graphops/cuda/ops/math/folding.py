@@ -1,4 +1,4 @@
-"""Launching the reduction kernel, which combines the last axes of views, for reductions, pools and thin products."""
+"""Launching the reduction kernel, which combines the last axes of views, for reductions and pools."""
 
 from math import prod
 
@@ -32,7 +32,7 @@ def choose_team(driver: Driver, count: int, terms: int, is_along: bool) -> tuple
 
 
 class Folder:
-    """Combines elements by a formula, or sums their products with weights."""
+    """Combines elements by a formula."""
 
     def __init__(
         self, driver: Driver, dtype: DType, formula: str = "AddV2", identity: float = 0, averages: bool = False
@@ -41,14 +41,14 @@ class Folder:
         self._driver, self._averages = driver, averages
         self._options = {"dtype": dtype, "formula": formula, "finishing": "Mean" if averages else "Total"}
 
-    def fold(self, tape: GpuWriter, x: View, out: View, weights: View | None = None) -> None:
-        """`x` and `weights` have the axes of `out`, and then those to combine."""
+    def fold(self, tape: GpuWriter, x: View, out: View) -> None:
+        """`x` has the axes of `out`, and then those to combine."""
         count, rank = prod(out.shape), len(out.shape)
         divisor = prod(x.shape[rank:])
         while count:
-            right, terms = weights or x, prod(x.shape[rank:])
-            combined = walk(x.shape[rank:], x.strides[rank:], right.strides[rank:])
-            is_along = all(-1 <= stride <= 1 for stride in combined[3:5])
+            terms = prod(x.shape[rank:])
+            combined = walk(x.shape[rank:], x.strides[rank:])
+            is_along = -1 <= combined[3] <= 1
             team, spacing = choose_team(self._driver, count, terms, is_along)
             is_idle = less(count * team, self._driver.processors * self._driver.threads)
             span = team * select(is_idle * less(2 * team * _SHORT_RUN, terms), _SHORT_RUN, _RUN)
@@ -56,13 +56,12 @@ class Folder:
             partial = tape.allocate(out.buffer.dtype, (parts, *out.shape)).view()
             target = out if parts == 1 else partial.along(0, 0)
             tape.call(
-                self._driver.load("math.reductions.fold", **self._options, weighs=weights is not None),
+                self._driver.load("math.reductions.fold", **self._options),
                 count * parts * team,
                 count=count,
                 x=x,
-                weights=right,
                 out=target,
-                kept=walk(out.shape, x.strides[:rank], right.strides[:rank], target.strides),
+                kept=walk(out.shape, x.strides[:rank], target.strides),
                 combined=combined,
                 terms=terms,
                 span=span,
@@ -74,4 +73,4 @@ class Folder:
             )
             if parts == 1:
                 return
-            x, weights = partial.transposed([*range(1, rank + 1), 0]), None
+            x = partial.transposed([*range(1, rank + 1), 0])

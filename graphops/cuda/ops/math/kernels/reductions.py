@@ -10,7 +10,7 @@ from graphops.cuda.compiler.layouts import across_team, offsets, seat
 from graphops.kernels.arguments import Pointer, T, Table, X
 
 
-def fold(side: int, dtype: str, formula: str, finishing: str, weighs: bool) -> Callable[..., None]:
+def fold(side: int, dtype: str, formula: str, finishing: str) -> Callable[..., None]:
     threads, number = side**2, getattr(np, dtype)
     combine, finish = function_of(formula, dtype, dtype), function_of(finishing, dtype, dtype)
     across = across_team(combine)
@@ -18,7 +18,6 @@ def fold(side: int, dtype: str, formula: str, finishing: str, weighs: bool) -> C
     def kernel(
         count: int,
         x: Pointer[T],
-        weights: Pointer[T],
         out: Pointer[T],
         kept: Table,
         combined: Table,
@@ -30,16 +29,15 @@ def fold(side: int, dtype: str, formula: str, finishing: str, weighs: bool) -> C
         identity: T,
         divisor: int,
     ) -> None:
-        """Combine `x`, or `x * weights`, into `count` results. Each has a part for every `span` of its `terms`."""
+        """Combine `x` into `count` results. Each has a part for every `span` of its `terms`."""
         shared = cuda.shared.array(threads, number)
         teams, (mine, lane) = threads // team, seat(team, spacing)
         for first in range(block() * teams, count * parts, block_count() * teams):
             part = (first + mine) // count
-            left, right, place = offsets(kept, first + mine - part * count)
+            start, place, _ = offsets(kept, first + mine - part * count)
             total = identity
             for term in range(part * span + lane, min(terms, (part + 1) * span), team):
-                here, there, _ = offsets(combined, term)
-                total = combine(total, x[left + here] * weights[right + there] if weighs else x[left + here])
+                total = combine(total, x[start + offsets(combined, term)[0]])
             total = across(shared, total, team, spacing)
             if lane == 0 and part < parts:
                 out[place + part * count] = finish(total, number(divisor))
