@@ -50,8 +50,11 @@ def loops(code):
 
 
 def inner_loop(code, name="FFMA"):
-    """Return the shortest loop that has most of a kernel's instructions of some name, or else the one with the most."""
-    enough = (mix(code)[name] + 1) // 2
+    """Return the shortest loop with a third of a kernel's instructions of some name, or else the one with the most.
+
+    A product has its loop twice, for aligned factors and for others.
+    """
+    enough = -(-mix(code)[name] // 3)
     return max(loops(code), key=lambda loop: (min(mix(loop)[name], enough), -len(loop)))
 
 

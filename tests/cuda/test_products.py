@@ -158,7 +158,7 @@ def test_with_no_depth_the_epilogue_remains(whole, launched):
 @pytest.mark.parametrize(("quads", "least"), [((2, 2), 0.8), ((2, 1), 0.8), ((1, 1), 0.7)], ids=str)
 def test_the_main_loop_is_mostly_multiplications(quads, least):
     code = sass.instructions(Design(TILED, 16, (("dtype", "float32"), ("down", quads[0]), ("across", quads[1]))))
-    loop = min((loop for loop in sass.loops(code) if sass.mix(loop)["BAR"] and sass.share(loop) > 0.5), key=len)
+    loop = sass.inner_loop(code)
     names = [each.name for each in loop]
     assert sass.share(loop) >= least
     assert not sass.spills(code)
