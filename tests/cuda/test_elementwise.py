@@ -49,7 +49,7 @@ def test_a_layer_norm_keeps_several_loads_in_flight_and_divides_outside_its_loop
     y = centred * ops.Rsqrt(ops.Mean(ops.Square(centred), -1, keep_dims=True)) * gain
     before = set(driver.kernels)
     session.run(y, {tensor: np.ones(tensor.shape, "f4") for tensor in (x, residual, gain)})
-    (design,) = driver.kernels.keys() - before
+    (design,) = (each for each in driver.kernels.keys() - before if each.name == "math.elementwise.fused_kernel")
     code = sass.instructions(design)
     storing = sass.mix(min((loop for loop in sass.loops(code) if sass.mix(loop)["STG"]), key=len))
     assert (storing["LDG"], storing["STG"], storing["CALL"], storing["MUFU"]) == (12, 4, 0, 0)

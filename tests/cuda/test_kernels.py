@@ -44,7 +44,7 @@ def test_a_fused_product_is_rounded_before_it_is_added(driver, session, rng, dty
     x, y, values = placeholder(dtype, [9]), placeholder(dtype, [9]), rng.normal(size=9)
     before = set(driver.kernels)
     assert not session.run(x * x - y * y, {x: values, y: values}).any()
-    (design,) = driver.kernels.keys() - before
+    (design,) = (each for each in driver.kernels.keys() - before if each.name == "math.elementwise.fused_kernel")
     assert IS_SIMULATED or set(re.findall(r"(?:fma|mul)\.(?:rn|f\d+)", kernel.ptx_of(design))) == {"mul.rn"}
 
 
