@@ -58,8 +58,12 @@ class CommandQueue(Protocol):
     @property
     def buffers(self) -> StableAddresses: ...
 
-    def flush(self) -> None:
-        """Start all the work that is queued, and raise the first fault that it reports."""
+    @property
+    def is_one_launch(self) -> bool:
+        """Whether a flush would call its `commit` and start all the work in one step, which Ctrl-C cannot divide."""
+
+    def flush(self, commit: Callable[[], object] = ...) -> None:
+        """Call `commit`, start all the work that is queued, and raise the first fault that it reports."""
 
     def make_room(self) -> None:
         """Flush, and then have as much room as the walker has asked for."""

@@ -1,7 +1,9 @@
 """Programs on a GPU: what the walker queues, when it must wait, and how often a segment is traced."""
 
 import gc
+import itertools
 import signal
+import sys
 import threading
 from collections import Counter
 
@@ -13,6 +15,7 @@ from graphops import Session, nn, ops, placeholder
 from graphops import functional as F
 from graphops.cuda.tape import queue
 from graphops.cuda.tape.writer import GpuWriter
+from graphops.steps import uninterrupted
 
 
 @pytest.fixture
@@ -181,6 +184,54 @@ def test_ctrl_c_while_updates_are_launched_leaves_all_of_them_made(session, monk
     with pytest.raises(KeyboardInterrupt):
         session.run(step)
     assert (session.variables[first].tolist(), session.variables[second]) == ([4, 8], 2)
+
+
+def test_updates_that_replay_need_no_thread_and_are_never_parted_from_their_commit(session, driver, monkeypatch):
+    """Runs are interrupted ever later, as by Ctrl-C. One variable is replaced, and the other updated in place."""
+    if driver.is_simulated:
+        pytest.skip("the simulator has no graphs")
+    x, moved, count = placeholder("float32", [2]), graphops.variable(np.float32([0, 0])), graphops.variable(0.0)
+    step = [moved.assign(ops.Cumsum(x, 0).out), count.assign(count + 1)]
+    run, threads, done = session.make_callable(step, [x]), [], []
+    start_thread = uninterrupted.start_new_thread
+    monkeypatch.setattr(uninterrupted, "start_new_thread", lambda *given: threads.append(start_thread(*given)))
+
+    def advance(calls=None):
+        def interrupt(frame, event, argument):
+            if event in ("call", "c_return") and next(countdown) == 0:  # where a signal's handler may run
+                raise KeyboardInterrupt
+
+        countdown, feed = itertools.count(calls or -1, -1), [session.variables[count] + 1, 0]
+        try:
+            sys.setprofile(interrupt)
+            run(feed)
+        except KeyboardInterrupt:
+            return False
+        finally:
+            sys.setprofile(None)
+        return True
+
+    for calls in itertools.count(1, 2):
+        for _ in range(4):  # A call that fails takes its graphs with it.
+            threads.clear()
+            advance()
+        assert not threads
+        before, has_ended = session.variables[count], advance(calls)
+        assert session.variables[moved][0] == session.variables[count]
+        done.append(session.variables[count] - before)
+        if has_ended:
+            break
+    assert (done[0], done[-2], sorted(done)) == (0, 1, done)
+
+
+def test_memory_is_returned_without_python_code_in_which_ctrl_c_would_be_lost(driver):
+    with driver.in_use():
+        address, events = (memory := driver.pool.take(123_456)).address, []
+        sys.setprofile(lambda frame, event, argument: events.append(event))
+        del memory
+        sys.setprofile(None)
+        assert "call" not in events
+        assert driver.pool.take(123_456).address == address
 
 
 def test_a_finished_call_keeps_no_feed_and_a_closed_session_no_memory(graph, driver):

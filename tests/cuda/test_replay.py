@@ -13,6 +13,7 @@ import graphops
 from graphops import Session, nn, ops, placeholder
 from graphops import functional as F
 from graphops.cuda.arrays.device_array import DeviceArray
+from graphops.cuda.driver import libraries
 from graphops.cuda.tape import fixed_buffers, queue
 from graphops.nn import LstmState
 
@@ -272,6 +273,29 @@ def test_an_array_may_change_as_soon_as_it_is_uploaded(driver):
             source[:] = number
             driver.upload(target.address, source[: target.size])
     assert all((np.asarray(target) == number).all() for number, target in enumerate(targets))
+
+
+def test_a_closed_session_leaves_no_graph(graph, driver, monkeypatch):
+    if driver.is_simulated:
+        pytest.skip("the simulator has no graphs")
+    from graphops.cuda.driver.hardware import api
+
+    x, destroy, destroyed = placeholder("float32", [2]), api.cuGraphExecDestroy, []
+    gc.collect()
+    with Session(graph, "cuda") as session:
+        run = session.make_callable(two_launches(x, x), [x])
+        run([1, 2]), run([1, 2])
+        monkeypatch.setattr(api, "cuGraphExecDestroy", lambda graph: destroyed.append(graph) or destroy(graph))
+    assert len(destroyed) == 1
+
+
+def test_a_library_that_does_not_load_is_done_without(monkeypatch):
+    def find_library(name):
+        raise RuntimeError("Failed to dlopen")
+
+    monkeypatch.setattr(libraries, "find_library", find_library)
+    with pytest.warns(UserWarning, match="cublas is installed, but does not start.*Failed to dlopen"):
+        assert libraries.start_library("cublas", id) is None
 
 
 def test_the_buffers_of_requests_that_are_not_run_any_more_are_freed(session, driver, monkeypatch):

@@ -6,7 +6,8 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
+from operator import call
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,7 +18,7 @@ from graphops.cuda.compiler.bounds import bounds_of
 from graphops.cuda.compiler.dialect import cuda
 from graphops.cuda.compiler.kernel import Design, build, machine_code
 from graphops.cuda.driver.blas import Blas
-from graphops.cuda.driver.interface import Driver, GpuKernel
+from graphops.cuda.driver.interface import Driver, GpuKernel, Replay
 from graphops.cuda.driver.libraries import start_library
 from graphops.steps.memory import ALIGNMENT, address_of
 from ops_registry import FailedPreconditionError, ResourceExhaustedError
@@ -171,27 +172,30 @@ class Hardware(Driver):
         _checked(api.cuStreamSynchronize(self.stream if stream is None else stream))
         if stream is None:
             self._pinned_in_use = 0
+        while self._unused_graphs:
+            _checked(api.cuGraphExecDestroy(self._unused_graphs.pop()[0]))
 
     def holds(self, address: int) -> bool:
         status, number = api.cuPointerGetAttribute(api.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)
         return bool(status == _Result.CUDA_SUCCESS and number == self.number)
 
-    def record(self, launch_all: Callable[[], None]) -> Callable[[], None]:
-        while self._unused_graphs:
-            _checked(api.cuGraphExecDestroy(self._unused_graphs.pop()[0]))
+    def record(self, launch_all: Callable[[], None]) -> Replay:
         stream, self._retained = self.stream, (retained := list[object]())
-        _checked(api.cuStreamBeginCapture(self._recorder, _RELAXED))
-        try:
+        try:  # Ctrl-C may come within any call, and must not leave the stream recording, or in use.
+            _checked(api.cuStreamBeginCapture(self._recorder, _RELAXED))
             self.stream = self._recorder
             launch_all()
         finally:
-            self.stream, self._retained, ended = stream, None, api.cuStreamEndCapture(self._recorder)
+            self.stream, self._retained = stream, None
+            ended = api.cuStreamEndCapture(self._recorder)
         instantiated = api.cuGraphInstantiate(graph := _checked(ended), 0)
         api.cuGraphDestroy(graph)
-        executable = _checked(instantiated)
+        launch = partial(api.cuGraphLaunch, executable := _checked(instantiated), stream)
 
-        def replay() -> None:
-            _checked(api.cuGraphLaunch(executable, stream))
+        def replay(first: Callable[[], object]) -> None:
+            steps: list[Any] = [first, launch]
+            _, returned = map(call, steps)  # Python runs signal handlers only between bytecodes.
+            _checked(returned)
 
         weakref.finalize(replay, self._unused_graphs.append, (executable, retained))  # A thread may be recording then.
         return replay

@@ -4,7 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from graphops.cuda.compiler.kernel import Design, Parameter
 from graphops.cuda.driver.blas import Blas
 from graphops.cuda.driver.memory import MemoryPool
 from ops_registry.core import Array, Spec, dtypes
+
+Replay: TypeAlias = Callable[[Callable[[], object]], None]
+"""Calls a function, and then launches a graph. If the function is a builtin, Ctrl-C cannot come between the two."""
 
 
 class GpuKernel(NamedTuple):
@@ -109,5 +112,5 @@ class Driver(ABC):
         """Return whether an address lies in this GPU's memory."""
 
     @abstractmethod
-    def record(self, launch_all: Callable[[], None]) -> Callable[[], None]:
+    def record(self, launch_all: Callable[[], None]) -> Replay:
         """Return a function that launches at once all that `launch_all` would."""

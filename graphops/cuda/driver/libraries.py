@@ -22,10 +22,8 @@ def find_library(name: str) -> CDLL | None:
 
 def start_library(name: str, start: Callable[[CDLL], _Handle]) -> _Handle | None:
     """Return a handle of a library, or None if our own kernels have to do its work."""
-    if (library := find_library(name)) is None:
-        return None
     try:
-        return start(library)
-    except GraphOpsError as error:
+        return start(library) if (library := find_library(name)) else None
+    except (GraphOpsError, RuntimeError) as error:  # The latter is for a file that does not load.
         warnings.warn(f"{name} is installed, but does not start, and so is not used: {error}", stacklevel=2)
         return None

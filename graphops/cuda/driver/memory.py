@@ -7,6 +7,7 @@ copies to replay its CUDA graph.
 import heapq
 from collections import defaultdict, deque
 from typing import Protocol
+from weakref import ref
 
 from ops_registry import ResourceExhaustedError
 
@@ -25,13 +26,10 @@ class Allocator(Protocol):
 class Allocation:
     """Memory that returns to its pool when this is dropped. There is one stream, so it can be reused at once."""
 
-    __slots__ = ("_returned", "address", "nbytes")
+    __slots__ = ("__weakref__", "address", "nbytes")
 
-    def __init__(self, address: int, nbytes: int, returned: deque[tuple[int, int]]) -> None:
-        self.address, self.nbytes, self._returned = address, nbytes, returned
-
-    def __del__(self) -> None:
-        self._returned.append((self.nbytes, self.address))
+    def __init__(self, address: int, nbytes: int) -> None:
+        self.address, self.nbytes = address, nbytes
 
 
 class MemoryPool:
@@ -43,13 +41,14 @@ class MemoryPool:
     def __init__(self, driver: Allocator) -> None:
         self._driver, self.nbytes, self._idle_bytes = driver, 0, 0
         self._idle: dict[int, list[int]] = defaultdict(list)  # a heap of addresses for each size
-        self._returned: deque[tuple[int, int]] = deque()
+        self._taken: dict[ref[Allocation], tuple[int, int]] = {}  # the size and the address of each
+        self._returned: deque[ref[Allocation]] = deque()
 
     def take(self, nbytes: int) -> Allocation:
         self._collect()
         if idle := self._idle[size := _rounded(nbytes)]:
             self._idle_bytes -= size
-            return Allocation(heapq.heappop(idle), size, self._returned)
+            return self._hand_out(heapq.heappop(idle), size)
         if self._idle_bytes > max(_ALWAYS_KEPT, self.nbytes // 2):
             self.release()
         if (address := self._driver.allocate(size)) is None:
@@ -57,20 +56,25 @@ class MemoryPool:
             if (address := self._driver.allocate(size)) is None:
                 raise ResourceExhaustedError(f"the GPU has no room for {size:,} bytes, beside our {self.nbytes:,}")
         self.nbytes += size
-        return Allocation(address, size, self._returned)
+        return self._hand_out(address, size)
 
     def release(self) -> None:
         """Give all idle memory back to the driver."""
-        self._collect()
         self._driver.wait()
+        self._collect()
         for size, addresses in self._idle.items():
             while addresses:
                 self._driver.free(addresses.pop())
                 self.nbytes, self._idle_bytes = self.nbytes - size, self._idle_bytes - size
 
+    def _hand_out(self, address: int, size: int) -> Allocation:
+        """The callback is a builtin, since a Ctrl-C within a `__del__` would be lost, and the memory with it."""
+        self._taken[ref(allocation := Allocation(address, size), self._returned.append)] = size, address
+        return allocation
+
     def _collect(self) -> None:
         while self._returned:
-            size, address = self._returned.pop()
+            size, address = self._taken.pop(self._returned.pop())
             heapq.heappush(self._idle[size], address)
             self._idle_bytes += size
 

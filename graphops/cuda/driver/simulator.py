@@ -11,7 +11,7 @@ from graphops.cuda.compiler.bounds import bounds_of
 from graphops.cuda.compiler.kernel import Design, build
 from graphops.cuda.compiler.numba_adapter import cuda, simulated_array
 from graphops.cuda.compiler.simulated import CheckedPointer, InTurns
-from graphops.cuda.driver.interface import Driver, GpuKernel
+from graphops.cuda.driver.interface import Driver, GpuKernel, Replay
 from graphops.steps.memory import address_of
 from ops_registry import FailedPreconditionError
 from ops_registry.core import Array, Spec
@@ -89,8 +89,12 @@ class Simulator(Driver):
     def holds(self, address: int) -> bool:
         return any(0 <= address - start < memory.nbytes for start, memory in self._allocations.items())
 
-    def record(self, launch_all: Callable[[], None]) -> Callable[[], None]:
-        return launch_all
+    def record(self, launch_all: Callable[[], None]) -> Replay:
+        def replay(first: Callable[[], object]) -> None:
+            first()
+            launch_all()
+
+        return replay
 
 
 def _run(kernel: InTurns, blocks: int, threads: int, arguments: Sequence[Any]) -> None:

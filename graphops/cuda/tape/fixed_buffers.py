@@ -60,8 +60,9 @@ class FixedBuffers:
 
     @property
     def large_bytes(self) -> int:
-        buffers = (self._places[cell].buffer for cell in self._large)
-        return sum(buffer.nbytes for buffer in buffers if buffer) if self._large else 0
+        if not self._large:
+            return 0
+        return sum(buffer.nbytes for cell in self._large if (buffer := self._places[cell].buffer))
 
     def locate(self, array: Array | DeviceArray, cell: int) -> tuple[object, int]:
         """Return what keeps an array where commands can read it, and that address.

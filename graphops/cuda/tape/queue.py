@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from graphops.cuda.driver.interface import Driver
+from graphops.cuda.driver.interface import Driver, Replay
 from graphops.cuda.driver.memory import Allocation
 from graphops.cuda.tape.convention import CULPRIT, FAILED, FAULT_WORDS
 from graphops.cuda.tape.encoder import TAPES, GpuTape
@@ -40,7 +40,7 @@ class _Submission:
 
     def __init__(self, driver: Driver, commands: bytes) -> None:
         self.checks: list[_Check] = []
-        self.graph: Callable[[], None] | None = None
+        self.graph: Replay | None = None
         self.may_record, self.launches = True, 0
         for tape, words in _parsed(commands):
             self.launches += len(tape.launches) if tape else 1
@@ -64,15 +64,23 @@ class GpuQueue:
         self._uploaded = b""  # the data that lies at the end of that
         self._batches: dict[bytes, _Submission] = {}  # the most recently used last
 
-    def flush(self) -> None:
+    @property
+    def is_one_launch(self) -> bool:
+        batch = self._batches.get(self._commands())
+        return bool(batch and batch.graph)
+
+    def flush(self, commit: Callable[[], object] = lambda: None) -> None:
         """Launch what is queued. Unless a launch checks its data, the GPU may not have finished when this returns."""
-        commands = self._memory[: self._header[c.NEXT_COMMAND] - self._start].tobytes()
-        if commands or self.buffers.are_pending:
+        if commands := self._commands():
             with self._driver.in_use():
                 self.buffers.fill()
-                if commands:
-                    self._upload_data()
-                    self._check(self._launch(commands))
+                self._upload_data()
+                self._check(self._launch(commands, commit))
+        else:
+            if self.buffers.are_pending:
+                with self._driver.in_use():
+                    self.buffers.fill()
+            commit()
         self._clear()
 
     def make_room(self) -> None:
@@ -90,6 +98,9 @@ class GpuQueue:
             self._header[c.TO_DEVICE] = self._staging.address + c.REMOTE - self._start
             self._clear()
 
+    def _commands(self) -> bytes:
+        return self._memory[: self._header[c.NEXT_COMMAND] - self._start].tobytes()
+
     def _clear(self) -> None:
         header = self._header
         header[c.NEXT_COMMAND], header[c.DATA], header[c.IS_CLOSED] = self._start, self._start + len(self._memory), 0
@@ -106,7 +117,7 @@ class GpuQueue:
         self._driver.upload(header[c.DATA] + header[c.TO_DEVICE] - c.REMOTE + 8 * first, data)
         self._uploaded = new
 
-    def _launch(self, commands: bytes) -> _Submission:
+    def _launch(self, commands: bytes, commit: Callable[[], object]) -> _Submission:
         """Commands are recorded as a graph when they are seen for the second time."""
         if (batch := self._batches.pop(commands, None)) is None:
             batch = _Submission(self._driver, commands)
@@ -118,8 +129,9 @@ class GpuQueue:
         if len(self._batches) > _MOST_BATCHES:
             del self._batches[next(iter(self._batches))]
         if batch.graph:
-            batch.graph()
+            batch.graph(commit)
         else:
+            commit()
             _call_each(self._calls(commands, batch))
         return batch
 

@@ -17,6 +17,7 @@ from graphops.runtime.execution.registers import Registers
 from graphops.runtime.execution.workspace import Frame, Workspace
 from graphops.runtime.state.forking import without_a_fork
 from graphops.runtime.state.values import Commit, State
+from graphops.steps.device import CommandQueue
 from graphops.steps.ir import AssignStep, Host, Register, Run
 from graphops.steps.tape import Tape
 from graphops.steps.uninterrupted import run_uninterrupted
@@ -45,7 +46,8 @@ class PausedCall:
             check_deadline()
             if status == c.COMMITTING:
                 assert commit is not None
-                status = self._commit_and_flush(commit) if self._workspace.queue else self._commit_and_walk(commit)
+                queue = self._workspace.queue
+                status = self._commit_and_flush(commit, queue) if queue else self._commit_and_walk(commit)
             elif status == c.FOREIGN:
                 self._registers.describe_inputs()
                 status = self._walk()
@@ -159,14 +161,11 @@ class PausedCall:
         self._hire()
         return int(frame[c.STATUS])
 
-    def _commit_and_flush(self, commit: Commit) -> int:
-        """Commit, and launch the updates that are queued, on a thread where no signal handler runs."""
-
-        def launch() -> None:
-            commit()
-            self._workspace.flush()
-
-        without_a_fork(partial(run_uninterrupted, launch) if current_thread() is main_thread() else launch)
+    def _commit_and_flush(self, commit: Commit, queue: CommandQueue) -> int:
+        """Commit, and launch the updates that are queued. Several launches need a thread that sees no signals."""
+        launch = partial(queue.flush, commit)
+        may_be_divided = current_thread() is main_thread() and not queue.is_one_launch
+        without_a_fork(partial(run_uninterrupted, launch) if may_be_divided else launch)
         frame = self._workspace.frame
         frame[c.STEP] += 8 * _at(frame[c.STEP])[c.LENGTH]
         return self._walk()
