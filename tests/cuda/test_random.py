@@ -91,7 +91,7 @@ def dropout_of_keras(x):
     state = graphops.variable(np.uint32([7, 0]), trainable=False)
     seed = state * np.uint32(1)
     with graphops.control_dependencies([state.assign(seed + np.uint32([0, 1]))]):
-        key, counter = ops.StatelessRandomGetKeyCounter(F.astype(seed, "int32"))
+        key, counter = ops.StatelessRandomGetKeyCounter(F.astype(F.astype(seed, "int64") % (2**31 - 2), "int32"))
     return F.where(ops.StatelessRandomUniformV2(F.shape(x), key, counter, 3).output >= 0.5, x * 2, 0)
 
 

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphops.cuda.compiler.bounds import VECTOR_BYTES
-from ops_registry.core import Array
 
 _SHUFFLE_SECONDS = 120  # A thread that has waited so long for the rest of its warp would wait for ever.
 
@@ -17,11 +17,11 @@ _SHUFFLE_SECONDS = 120  # A thread that has waited so long for the rest of its w
 class CheckedPointer:
     """The position `start` among some `elements`, the first of which is aligned for vectors."""
 
-    def __init__(self, elements: Array, start: int = 0) -> None:
+    def __init__(self, elements: NDArray[Any], start: int = 0) -> None:
         self.elements, self.start = elements, start
 
     @classmethod
-    def into(cls, memory: Array, offset: int, dtype: Any) -> "CheckedPointer":
+    def into(cls, memory: NDArray[Any], offset: int, dtype: Any) -> "CheckedPointer":
         """Return a pointer to a byte of some memory."""
         start, misaligned = divmod(offset, itemsize := np.dtype(dtype).itemsize)
         if misaligned:
@@ -39,7 +39,7 @@ class CheckedPointer:
     def __setitem__(self, index: int, value: Any) -> None:
         self.elements[self._checked(index)] = np.asarray(value).astype(self.elements.dtype)
 
-    def span(self, index: int, count: int) -> Array:
+    def span(self, index: int, count: int) -> NDArray[Any]:
         """Return `count` elements that one instruction accesses, which must be aligned to their size together."""
         if (first := self._checked(index)) % count:
             raise IndexError(f"the vector at element {index} is not aligned")
@@ -57,7 +57,7 @@ class InTurns:
         self.__globals__ = function.__globals__  # The simulator puts its `cuda` among these.
         self._meetings: dict[int, threading.Barrier] = defaultdict(partial(threading.Barrier, warp))
         self._offers: dict[int, Any] = {}  # to a shuffle, by thread
-        self.shared: dict[int, Array] = defaultdict(partial(np.full, shared_bytes, 0xFF, np.uint8))  # by block
+        self.shared: dict[int, NDArray[Any]] = defaultdict(partial(np.full, shared_bytes, 0xFF, np.uint8))  # by block
 
     def __call__(self, *arguments: Any) -> None:
         thread = _thread()
@@ -95,7 +95,7 @@ def unrolled(steps: range) -> range:
 rolled = unrolled
 
 
-def element_array(pointer: CheckedPointer, index: int) -> Array:
+def element_array(pointer: CheckedPointer, index: int) -> NDArray[Any]:
     return pointer.span(index, 1)
 
 

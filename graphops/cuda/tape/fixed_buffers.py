@@ -25,7 +25,7 @@ _SETTLING_CALLS = 64
 
 
 @dataclass(slots=True)
-class _Place:
+class _Whereabouts:
     """What is known of the arrays that one cell has stood for: their last two addresses, and the call of the newer."""
 
     addresses: tuple[int, ...] = ()
@@ -48,7 +48,7 @@ class FixedBuffers:
 
     def __init__(self, driver: Driver) -> None:
         self._driver, self._calls, self._allowance = driver, 0, 0
-        self._places: dict[int, _Place] = defaultdict(_Place)
+        self._places: dict[int, _Whereabouts] = defaultdict(_Whereabouts)
         self._pending: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
         self._large: set[int] = set()  # the cells that have had a large buffer
         self.launches = 0  # of this call

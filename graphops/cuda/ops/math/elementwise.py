@@ -127,8 +127,10 @@ def division(op: Division, driver: Driver) -> Bind:
     refuse = driver.load("math.checks.refuse", dtype=op.y.dtype, condition="IsZero")
 
     def bind(tape: GpuWriter, x: Buffer, y: Buffer, z: Buffer) -> None:
-        count = z.count and y.count
-        tape.call(refuse, count, ZERO_DIVISOR, count=count, x=y)
+        """A check makes the host wait, so a constant is checked here."""
+        if not (y.block.contents is not None and y.has_value and y.array.all()):
+            count = z.count and y.count
+            tape.call(refuse, count, ZERO_DIVISOR, count=count, x=y)
         apply(tape, x, y, z)
 
     return bind
