@@ -47,7 +47,7 @@ def convolve_on(dnn: Dnn, tape: GpuWriter, role: Role, operands: Operands) -> bo
     is_written = role is Role.TO_FILTER
     laid_out = tape.allocate(images.dtype, weights.shape) if is_written else contiguous(tape, weights)
     workspace = tape.allocate(_BYTE, (room + WORKSPACE_ALIGNMENT,))
-    tape.add("cudnn", launch, images, laid_out, convolved, workspace, room, *problem.sizes)
+    tape.add_product("cudnn", images.dtype, launch, images, laid_out, convolved, workspace, room, *problem.sizes)
     if is_written:
         tape.copy(laid_out.view(), weights)
     return True
