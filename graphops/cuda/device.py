@@ -12,7 +12,7 @@ from graphops.cuda.arrays import feeds
 from graphops.cuda.arrays.device_array import DeviceArray
 from graphops.cuda.compiler.dialect import IS_SIMULATED
 from graphops.cuda.driver.interface import Driver
-from graphops.cuda.ops.dispatch import BINDERS, LOWERINGS, has_binder
+from graphops.cuda.ops.dispatch import BINDERS, EXPANSIONS, LOWERINGS, has_binder
 from graphops.cuda.tape.encoder import GpuEncoder, GpuTape
 from graphops.cuda.tape.queue import GpuQueue
 from graphops.cuda.tape.writer import GpuWriter
@@ -79,7 +79,11 @@ class Gpu(Device):
         return find_user_kernel(self.array_kernels, op)
 
     def expand(self, op: Operation) -> Replacement:
-        return None if self._users_kernel(op) else self.host.expand(op)
+        if self._users_kernel(op):
+            return None
+        if (expansion := EXPANSIONS.find(op)) and (expanded := expansion(op, self.driver)) is not None:
+            return expanded
+        return self.host.expand(op)
 
     def lower(self, op: Operation) -> Replacement:
         if (expansion := self.expand(op)) is not None:
@@ -93,7 +97,7 @@ class Gpu(Device):
     def may_fuse(self, op: Operation) -> bool:
         """Small integer ops stay apart, since a size program computes those whose operands the host knows."""
         is_ours = op.built_in and not self._users_kernel(op)
-        return is_ours and not all(is_bookkeeping(tensor.spec) for tensor in op.output_tensors)
+        return is_ours and not all(is_bookkeeping(tensor.spec) for tensor in (*op.input_tensors, *op.output_tensors))
 
     def has_kernel(self, op: Operation) -> bool:
         return bool(self._users_kernel(op)) or has_binder(op)

@@ -115,9 +115,19 @@ class BatchNorm(Norm):
             if real is not None:
                 real = functional.expand_dims(real, range(2, rank_of(x)))
                 x = functional.where(real, x, 0)  # Padding may hold NaN.
+            elif training and rank_of(x) in (4, 5) and self.dtype == np.float32:
+                return self._fused(x)
             stored = without_halves(self.mean), without_halves(self.variance)
             y = self._normalized(x, *(self._observed(without_halves(x), real) if training else stored))
             return y if real is None else functional.where(real, y, 0)
+
+    def _fused(self, x: Tensor) -> Tensor:
+        """Train on images or volumes through the one op, whose gradient has a closed form."""
+        unread, layout = np.zeros(0, np.float32), "NHWC" if rank_of(x) == 4 else "NDHWC"
+        op = ops.FusedBatchNormV3(x, self.scale, self.offset, unread, unread, epsilon=self.epsilon, data_format=layout)
+        total = (functional.size(x) // self.features).astype(x.dtype)
+        with self.graph.innermost().control_dependencies(self._updates(op.batch_mean, op.batch_variance, total)):
+            return ops.Identity(op.y).output
 
     def _observed(self, x: Tensor, is_real: Tensor | None) -> tuple[Tensor, Tensor]:
         """Return the batch's mean and variance, which wait for the updates of the running ones."""
@@ -128,9 +138,11 @@ class BatchNorm(Norm):
             count = functional.sum(is_real) * functional.prod(functional.shape(x)[2:-1])
         total = count.astype(x.dtype)
         unbiased = variance * (total / (total - 1))
-        updates = [self._update(self.mean, mean, count > 0), self._update(self.variance, unbiased, count > 1)]
-        with self.graph.innermost().control_dependencies(updates):
+        with self.graph.innermost().control_dependencies(self._updates(mean, unbiased, total)):
             return ops.Identity(mean).output, ops.Identity(variance).output
+
+    def _updates(self, mean: Tensor, unbiased: Tensor, total: Tensor) -> list[Operation]:
+        return [self._update(self.mean, mean, total > 0), self._update(self.variance, unbiased, total > 1)]
 
     def _update(self, running: Variable, observed: Tensor, is_known: Tensor) -> Operation:
         """Move a running statistic. Its read waits for an empty update, so as to see those of earlier calls."""

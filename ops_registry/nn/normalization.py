@@ -8,6 +8,7 @@ import numpy as np
 from ops_registry import ops
 from ops_registry.core import (
     Array,
+    Gradients,
     Input,
     InvalidArgumentError,
     Operand,
@@ -59,7 +60,8 @@ class BatchNormSettings(Operation, registered=False):
             return vector
         return ops.Reshape(vector, ops.ConcatV2([[-1], ops.Fill([ops.Rank(self.input_tensors[0]) - 2], 1)], 0))
 
-    def _wide_inputs(self) -> list[Tensor]:
+    def wide_inputs(self) -> list[Tensor]:
+        """Return the inputs in float32."""
         return [_cast(tensor, np.dtype(np.float32)) for tensor in self.input_tensors]
 
     def _narrowed(self, results: list[Tensor]) -> list[Operand]:
@@ -105,20 +107,35 @@ class BatchNormOp(BatchNormSettings, registered=False):
         return [np.moveaxis(y, -1, self._channel_axis), *running, mean, variance]
 
     def expand(self) -> list[Operand]:
-        x, scale, offset, mean, variance = self._wide_inputs()
-        running = [mean, variance]
+        x, scale, _, mean, variance = self.wide_inputs()
+        unbiased = variance
         if self.is_training:
-            axes, count, rate = self._pixel_axes(), self._pixel_count(scale), self.exponential_avg_factor
-            mean = ops.Sum(x, axes) / count
-            x = x - self._per_channel(mean)
-            variance = ops.Sum(x * x, axes) / count
-            batch = [mean, variance * (count / ops.Maximum(count - 1, 1))]
+            axes, count = self._pixel_axes(), self._pixel_count(scale)
+            mean = ops.Mean(x, axes).output
+            variance = ops.Mean(ops.Square(x - self._per_channel(mean)), axes).output
+            unbiased = variance * (count / ops.Maximum(count - 1, 1))
+        return self.results(mean, variance, unbiased, scale * ops.Rsqrt(variance + self.epsilon))
+
+    def results(self, mean: Tensor, variance: Tensor, unbiased: Tensor, factor: Tensor) -> list[Operand]:
+        """Build the outputs from the statistics, and from the `factor` of each channel's centred pixels."""
+        x, _, offset, *running = self.wide_inputs()
+        if self.is_training:
+            batch, rate = [mean, unbiased], self.exponential_avg_factor
             running = batch if rate == 1 else [a * (1 - rate) + b * rate for a, b in zip(running, batch, strict=True)]
         else:
             running = [ops.SelectV2(ops.Size(x, out_type=np.int64) > 0, given, np.nan).output for given in running]
-            x = x - self._per_channel(mean)
-        factor = scale * ops.Rsqrt(variance + self.epsilon)
-        return self._narrowed([x * self._per_channel(factor) + self._per_channel(offset), *running, mean, variance])
+        y = (x - self._per_channel(mean)) * self._per_channel(factor) + self._per_channel(offset)
+        return self._narrowed([y, *running, mean, variance])
+
+    def gradient(self, grad: Tensor | None, *others: Tensor | None) -> Gradients | None:
+        """In training, the closed form passes over the images less often than the gradient of the expansion does."""
+        is_only_of_y = grad is not None and all(other is None for other in others)
+        if not (self.is_training and is_only_of_y and self.scale.dtype == np.float32):
+            return None
+        statistics = self.reserve_space_1, self.reserve_space_2, self.reserve_space_2
+        settings: dict[str, Any] = {"epsilon": self.epsilon, "data_format": self.data_format}
+        grads = ops.FusedBatchNormGradV3(grad, self.x, self.scale, *statistics, **settings)
+        return {"x": grads.x_backprop, "scale": grads.scale_backprop, "offset": grads.offset_backprop}
 
 
 def _cast(tensor: Tensor, dtype: dtypes.DType) -> Tensor:
@@ -171,8 +188,9 @@ class FusedBatchNormV3(BatchNormOp):
     def reference(self, *inputs: Array) -> list[Array]:
         return [*super().reference(*inputs), np.zeros(())]
 
-    def expand(self) -> list[Operand]:
-        return [*super().expand(), ops.Const(value=np.zeros((), self.scale.dtype), dtype=self.scale.dtype)]
+    def results(self, mean: Tensor, variance: Tensor, unbiased: Tensor, factor: Tensor) -> list[Operand]:
+        zero = ops.Const(value=np.zeros((), self.scale.dtype), dtype=self.scale.dtype)
+        return [*super().results(mean, variance, unbiased, factor), zero]
 
 
 class GlobalNormalization(Operation, registered=False):

@@ -7,7 +7,20 @@ from typing import Any
 import numpy as np
 
 from ops_registry import ops
-from ops_registry.core import Array, Input, Operand, Spec, TypeVariable, attr, dtypes, output, port, precise, shapes
+from ops_registry.core import (
+    Array,
+    Input,
+    Operand,
+    Spec,
+    Tensor,
+    TypeVariable,
+    attr,
+    dtypes,
+    output,
+    port,
+    precise,
+    shapes,
+)
 from ops_registry.nn.normalization import SINGLE, BatchNormSettings, GlobalNormalization
 
 __all__ = ["BatchNormWithGlobalNormalizationGrad", "FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3"]
@@ -41,16 +54,21 @@ class BatchNormGradient(BatchNormSettings, registered=False):
         return [np.moveaxis(dy * scale / deviation, -1, self._channel_axis), d_scale, d_offset, *np.zeros((2, 0))]
 
     def expand(self) -> list[Operand]:
-        dy, x, scale, mean, variance = self._wide_inputs()[:5]
+        dy, x, scale, mean, variance = self.wide_inputs()[:5]
         inverse_deviation, axes = ops.Rsqrt(variance + self.epsilon), self._pixel_axes()
         centered = x - self._per_channel(mean)
         d_scale, d_offset = ops.Sum(dy * centered, axes) * inverse_deviation, ops.Sum(dy, axes).output
         if self.is_training:
             count = self._pixel_count(scale)
+            d_scale = ops.SelectV2(count > 0, d_scale, 0).output  # The variance of no pixels is NaN.
             slope = d_scale * inverse_deviation / count
             dy = dy - self._per_channel(d_offset / count) - centered * self._per_channel(slope)
+        return self.results(dy * self._per_channel(scale * inverse_deviation), d_scale, d_offset)
+
+    def results(self, *grads: Tensor) -> list[Operand]:
+        """Build the outputs from the three gradients in float32."""
         nothing = ops.Const(value=np.zeros(0, np.float32), dtype=np.float32).output
-        return self._narrowed([dy * self._per_channel(scale * inverse_deviation), d_scale, d_offset, nothing, nothing])
+        return self._narrowed([*grads, nothing, nothing])
 
 
 class FusedBatchNormGrad(BatchNormGradient):

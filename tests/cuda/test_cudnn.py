@@ -116,8 +116,11 @@ def test_a_filter_is_transposed_only_when_it_changes(launched, session, rng):
 def test_tensor_cores_serve_float32_only_if_asked(stand_in, graph, dtype, precision, is_allowed):
     x = placeholder(dtype, [1, 4, 4, 8])
     y = convolved(x, np.ones((3, 3, 8, 8), dtype))
-    assert graphops.Session(graph, "cuda", precision=precision).run(y, {x: np.ones(x.shape)})[0, 1, 1, 0] == 72
+    session, feeds = graphops.Session(graph, "cuda", precision=precision), {x: np.ones(x.shape)}
+    assert session.run(y, feeds)[0, 1, 1, 0] == 72
     assert stand_in.last_notes == is_allowed << dnn.NumericalNote.TENSOR_CORE
+    rounded = [node.precision for node in session.explain(y, feeds).nodes if node.precision]
+    assert rounded == ["tf32"] * (precision == "tf32")
 
 
 def test_float32_keeps_all_its_bits(launched, session):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from graphops.internal_ops.computation import Replacement
 from graphops.steps.dispatch import Bind, DispatchTable
 from graphops.steps.views import COMMON_BINDERS, COMMON_LOWERINGS
 from ops_registry import Operation
@@ -11,7 +12,10 @@ from ops_registry.core import dtypes
 _Binder = TypeVar("_Binder", bound=Callable[[Any, Any], Bind])
 
 BINDERS, LOWERINGS = DispatchTable(COMMON_BINDERS), DispatchTable(COMMON_LOWERINGS)
-lowers = LOWERINGS.add
+EXPANSIONS: DispatchTable[Replacement] = DispatchTable()
+"""Those that take the place of an op's own expansion."""
+
+lowers, expands = LOWERINGS.add, EXPANSIONS.add
 _CONDITIONS: DispatchTable[bool] = DispatchTable()
 
 FULL_FLOATS = dtypes.FLOATS - dtypes.HALVES

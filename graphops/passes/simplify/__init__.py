@@ -22,6 +22,7 @@ from graphops.passes.simplify import (
     sorting,
     tables,
     transposes,
+    unbroadcasting,
     views,
 )
 from graphops.passes.simplify.context import Context
@@ -70,6 +71,7 @@ _RULES: list[tuple[_Rule, list[type[Operation]]]] = [
     (transposes.sink_transposes, [Elementwise]),
     (transposes.check_untransposed, [Check]),
     (transposes.transpose_in_product, [MatrixProduct]),
+    (unbroadcasting.settle_summed_axes, [ops.Reshape]),
     (views.drop_idle_reshape, [ops.Reshape]),
     (views.join_reshapes, [Reshaping]),
     (views.drop_whole_slice, [ops.StridedSlice]),

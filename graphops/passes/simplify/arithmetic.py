@@ -57,7 +57,7 @@ def drop_idle_broadcast(op: Elementwise, context: Context) -> Replacement:
         else:
             continue
         before, after = op.input_tensors[:position], op.input_tensors[position + 1 :]
-        if any(is_within_shape_of(sizes, other) for other in (*before, *after)):
+        if any(is_within_shape_of(sizes, other) or context.sizes.fits(sizes, other) for other in (*before, *after)):
             if type(stretch) is ops.BroadcastTo:
                 context.keep_checking(stretch)
             return op.copy(op.graph, op.graph.unique_name(op.type), [*before, source, *after], ())

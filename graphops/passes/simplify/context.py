@@ -7,6 +7,7 @@ from functools import cached_property
 from graphops.internal_ops.computation import Computation
 from graphops.internal_ops.shape_check import Check
 from graphops.passes.expand import values_read
+from graphops.passes.simplify.equal_sizes import EqualSizes
 from graphops.passes.simplify.thresholds import thresholded_tensors
 from ops_registry import Operation, Tensor
 from ops_registry.core.traversal import sources_first
@@ -25,7 +26,7 @@ class Context:
         invariant: Collection[Tensor],
         attends_in_place: bool,
     ) -> None:
-        self.attends_in_place = attends_in_place
+        self.attends_in_place, self.sizes = attends_in_place, EqualSizes(computation.inputs)
         self._computation, self._operations, self._invariant = computation, operations, set(invariant)
         self._readers = Counter(computation.outputs)
         self._known = {tensor.op for tensor in computation.inputs}

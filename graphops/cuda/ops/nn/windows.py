@@ -88,10 +88,10 @@ def split(view: View, axis: int, groups: int) -> View:
 def may_slide(windows: Sequence[Window], batch: int, channels: int, itemsize: int) -> bool:
     """Return whether the sliding kernels can count the vectors of these images and of their places."""
     pixels = prod(maximum(extent(window), window.before + window.size) for window in windows)
-    return batch * pixels * _vectors(channels, itemsize) < LIMIT
+    return batch * pixels * vectors_in(channels, itemsize) < LIMIT
 
 
-def _vectors(channels: int, itemsize: int) -> int:
+def vectors_in(channels: int, itemsize: int) -> int:
     return -(-channels // (VECTOR_BYTES // itemsize))
 
 
@@ -104,6 +104,6 @@ def slide(
     """
     if out.count:
         read = np.dtype(kernel.parameters[1].dtype)
-        count = out.count // channels * _vectors(channels, read.itemsize)
+        count = out.count // channels * vectors_in(channels, read.itemsize)
         axes = [field for window in (*[_NO_AXIS] * (3 - len(windows)), *windows) for field in window]
         tape.call(kernel, count, count=count, out=out, channels=channels, axes=axes, **arguments)
