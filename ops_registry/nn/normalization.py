@@ -129,8 +129,8 @@ class BatchNormOp(BatchNormSettings, registered=False):
 
     def gradient(self, grad: Tensor | None, *others: Tensor | None) -> Gradients | None:
         """In training, the closed form passes over the images less often than the gradient of the expansion does."""
-        is_only_of_y = grad is not None and all(other is None for other in others)
-        if not (self.is_training and is_only_of_y and self.scale.dtype == np.float32):
+        is_only_of_y = all(other is None for other in others)
+        if grad is None or not (self.is_training and is_only_of_y and self.scale.dtype == np.float32):
             return None
         statistics = self.reserve_space_1, self.reserve_space_2, self.reserve_space_2
         settings: dict[str, Any] = {"epsilon": self.epsilon, "data_format": self.data_format}

@@ -77,7 +77,7 @@ def test_new_sizes_need_no_new_trace_and_a_graph_no_new_plan(stand_in, session, 
     y, asked = convolved(x, rng.normal(size=(3, 3, 3, 4)).astype("f4"), stride=2), []
     supports = dnn.Dnn.supports
     monkeypatch.setattr(dnn.Dnn, "supports", lambda *given: asked.append(given) or supports(*given))
-    for shape in [(2, 6, 7, 3), (3, 9, 8, 3), (4, 5, 5, 3)]:
+    for shape in [(2, 7, 7, 3), (3, 9, 11, 3), (4, 5, 5, 3)]:
         assert_as_on_cpu(session, [y], {x: rng.normal(size=shape)})
         heuristics, replays = stand_in.heuristics_asked, StandIn(libcuda).graph_launches
         for _ in range(3):
@@ -85,6 +85,14 @@ def test_new_sizes_need_no_new_trace_and_a_graph_no_new_plan(stand_in, session, 
         assert stand_in.heuristics_asked == heuristics
         assert StandIn(libcuda).graph_launches >= replays + 2
     assert len(asked) == 1
+
+
+def test_it_is_asked_again_when_new_sizes_make_the_padding_uneven(stand_in, session, rng):
+    x = placeholder("float32", [2, None, None, 3])
+    y = convolved(x, rng.normal(size=(3, 3, 3, 4)).astype("f4"), stride=2)
+    for size, stand_in.absent_engines in [(5, 0), (6, ALL_ENGINES)]:
+        assert_as_on_cpu(session, [y], feeds := {x: rng.normal(size=(2, size, size, 3))})
+        assert ("cudnn" in launches_of(session, y, feeds)) == (size == 5)
 
 
 def test_few_plans_are_kept_but_a_graph_keeps_its_own(stand_in, graph, rng, monkeypatch):

@@ -9,7 +9,7 @@ import graphops
 from graphops import ops, placeholder
 from graphops.cuda.compiler.dialect import IS_SIMULATED
 from graphops.cuda.compiler.kernel import Design
-from graphops.cuda.ops.nn import convolution, windows
+from graphops.cuda.ops.nn import convolution, pooling, windows
 from tests.cuda import sass
 
 
@@ -97,13 +97,24 @@ def test_the_largest_strides_and_windows_overflow_nothing(session, rng):
 
 
 def test_what_is_too_large_to_count_is_a_product_or_is_refused(session, rng, monkeypatch):
+    monkeypatch.setattr(pooling, "LIMIT", 9)
     monkeypatch.setattr(windows, "LIMIT", 9)
     x = placeholder("float32", [1, 3, 3, 2])
     y = ops.DepthwiseConv2dNative(x, np.ones((2, 2, 2, 1), "f4"), strides=[1] * 4, padding="SAME").output
     assert_as_on_cpu(session, [y], feeds := {x: rng.normal(size=x.shape)})
     assert "nn.convolution.depthwise" not in launches_of(session, y, feeds)
-    with pytest.raises(graphops.UnimplementedError, match="split the batch"):
+    with pytest.raises(graphops.UnimplementedError, match="images of fewer than 9"):
         session.run(ops.MaxPool(x, ksize=[1, 2, 2, 1], strides=[1] * 4, padding="SAME"), feeds)
+
+
+@pytest.mark.parametrize("pool", [ops.MaxPool, ops.AvgPool])
+def test_a_pool_cuts_a_batch_that_is_too_large_to_count(session, rng, monkeypatch, pool):
+    monkeypatch.setattr(pooling, "LIMIT", 40)
+    x = placeholder("float32", [5, 3, 3, 3])
+    y = pool(x, ksize=[1, 2, 2, 1], strides=[1] * 4, padding="SAME").output
+    fetches, feeds = with_gradients(y, [x], rng)
+    assert_as_on_cpu(session, fetches, feeds)
+    assert len(launches_of(session, y, feeds)) == 3
 
 
 @pytest.mark.parametrize(("taps", "launches"), [(2, 1), (3, 2)])

@@ -17,7 +17,7 @@ from graphops.cuda.driver.interface import Driver
 from graphops.cuda.driver.libraries import start_library
 from graphops.steps.buffers import row_major_strides
 from graphops.steps.views.windows import extent
-from ops_registry import UnimplementedError
+from ops_registry import FailedPreconditionError, UnimplementedError
 from ops_registry.nn.windows import Window
 
 DATA_TYPES = {"float32": 0, "float64": 1, "float16": 2, "bfloat16": 9}
@@ -27,6 +27,7 @@ _MOST_PLANS = 2048
 _CROSS_CORRELATION = 1
 _INSTANT, _FALLBACK = 0, 2  # modes of the heuristics
 _RUNTIME_COMPILATION = 0  # a behaviour note
+_REFUSALS = UnimplementedError, FailedPreconditionError  # An engine may decline a plan with any status.
 _IDS = 1, 2, 3  # of the images, the filter and the convolved images
 
 
@@ -70,6 +71,7 @@ class Problem(NamedTuple):
     dtype: str
     on_tensor_cores: bool
     channels_last: bool
+    pads_evenly: bool
     batch: int
     channels: int
     outputs: int
@@ -125,7 +127,7 @@ class Dnn:
             yield self._plans[request]
         with suppress(UnimplementedError):
             for configuration in self._ranked(request.problem, self._graph(request)):
-                with suppress(UnimplementedError):
+                with suppress(*_REFUSALS):
                     plan = self._backend.describe("EXECUTION_PLAN", HANDLE=self._handle, ENGINE_CONFIG=configuration)
                     if plan.number("EXECUTION_PLAN_WORKSPACE_SIZE") <= request.workspace_bytes:
                         self._plans[request] = plan
@@ -140,12 +142,12 @@ class Dnn:
         """
         allowed, unsteady = _HARMLESS | ({NumericalNote.TENSOR_CORE} if problem.on_tensor_cores else set()), []
         for mode in (_INSTANT, _FALLBACK):
-            with suppress(UnimplementedError):
+            with suppress(*_REFUSALS):
                 heuristics = self._backend.describe("ENGINEHEUR", OPERATION_GRAPH=graph, MODE=mode)
                 for configuration in heuristics.descriptors("ENGINEHEUR_RESULTS", "ENGINECFG"):
                     engine = configuration.descriptor("ENGINECFG_ENGINE", "ENGINE")
-                    notes = set(engine.numbers("ENGINE_NUMERICAL_NOTE"))
-                    if not notes <= allowed or _RUNTIME_COMPILATION in engine.numbers("ENGINE_BEHAVIOR_NOTE"):
+                    notes = set(engine.notes("ENGINE_NUMERICAL_NOTE"))
+                    if not notes <= allowed or _RUNTIME_COMPILATION in engine.notes("ENGINE_BEHAVIOR_NOTE"):
                         continue
                     if NumericalNote.NONDETERMINISTIC in notes:
                         unsteady.append(configuration)
@@ -178,7 +180,7 @@ class Dnn:
             CONV_MODE=_CROSS_CORRELATION,
             SPATIAL_DIMS=len(sizes),
             PRE_PADDINGS=before,
-            POST_PADDINGS=list(map(_padding_after, problem.windows)),
+            POST_PADDINGS=before if problem.pads_evenly else [max(0, _overhang(axis)) for axis in problem.windows],
             DILATIONS=dilations,
             FILTER_STRIDES=strides,
         )
@@ -206,10 +208,13 @@ def _strides(shape: Sequence[int], channels_last: bool) -> list[int]:
     return [first, channel, *spatial]
 
 
-def _padding_after(window: Window) -> int:
-    """Several widths give the same places. More engines take the one that is also before the pixels."""
-    least = extent(window) - window.size - window.before
-    return window.before if least <= window.before < least + window.stride else max(least, 0)
+def _overhang(window: Window) -> int:
+    return extent(window) - window.size - window.before
+
+
+def may_pad_evenly(window: Window) -> bool:
+    """Return whether as much padding after the pixels as before gives the same places. Many engines take no other."""
+    return 0 <= window.before - _overhang(window) < window.stride
 
 
 @cache

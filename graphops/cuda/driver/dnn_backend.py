@@ -52,6 +52,7 @@ TYPES: dict[str, tuple[int, Any]] = {
     "BEHAVIOR_NOTE": (19, c_int),
 }
 _NESTED = "BACKEND_DESCRIPTOR"
+_MOST_NOTES = 32
 ATTRIBUTES = {
     "CONVOLUTION_COMP_TYPE": (100, "DATA_TYPE"),
     "CONVOLUTION_CONV_MODE": (101, "CONVOLUTION_MODE"),
@@ -144,8 +145,9 @@ class Descriptor:
     def number(self, name: str) -> int:
         return self._numbers(name, 1)[0]
 
-    def numbers(self, name: str) -> list[int]:
-        return self._numbers(name, count) if (count := self._get(name, 0, None)) else []
+    def notes(self, name: str) -> list[int]:
+        """NVIDIA's own frontend gives room for all, rather than first ask how many there are."""
+        return self._numbers(name, _MOST_NOTES)
 
     def descriptor(self, name: str, kind: str) -> "Descriptor":
         return self._descriptors(name, kind, 1)[0]

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from graphops.cuda.driver.dnn import WORKSPACE_ALIGNMENT, Dnn, Problem, Role
+from graphops.cuda.driver.dnn import WORKSPACE_ALIGNMENT, Dnn, Problem, Role, may_pad_evenly
 from graphops.cuda.ops.nn.windows import LIMIT, Operands
 from graphops.cuda.tape.writer import GpuWriter
 from graphops.internal_ops.convolution import outputs_first
@@ -24,7 +24,8 @@ def _workspace_bytes(operand_bytes: int) -> int:
 def convolve_on(dnn: Dnn, tape: GpuWriter, role: Role, operands: Operands) -> bool:
     """Add the steps, and return whether cuDNN can take them.
 
-    It is asked about the traced sizes. Below `LIMIT` it has an engine for all sizes if it has one for any.
+    It is asked about the traced sizes. Below `LIMIT` it has an engine for all sizes if it has one for any, unless they
+    make the padding uneven. That is guarded, so it is then asked again.
     """
     op, images, filter, convolved, windows = operands
     dtype, weights = dtypes.name_of(images.dtype), filter.transposed(outputs_first(op))
@@ -33,8 +34,8 @@ def convolve_on(dnn: Dnn, tape: GpuWriter, role: Role, operands: Operands) -> bo
     if not all(count < LIMIT for count in (padded, filter.buffer.count, convolved.count)):
         return False
     on_tensor_cores = dtype != "float32" or tape.precision == "tf32"
-    is_last = op.data_format.endswith("C")
-    problem = Problem(role, dtype, on_tensor_cores, is_last, batch, channels, outputs, depth, tuple(windows))
+    layout = op.data_format.endswith("C"), all(map(may_pad_evenly, windows))
+    problem = Problem(role, dtype, on_tensor_cores, *layout, batch, channels, outputs, depth, tuple(windows))
     room = _workspace_bytes(images.nbytes + filter.buffer.nbytes + convolved.nbytes)
     traced = problem.resized(list(map(hint_of, problem.sizes)))
     if not dnn.supports(traced, hint_of(room)):

@@ -8,7 +8,7 @@ import numpy as np
 from graphops.cuda.driver.interface import Driver, GpuKernel
 from graphops.cuda.ops.dispatch import binds, lowers, on
 from graphops.cuda.ops.math.folding import Folder
-from graphops.cuda.ops.nn.windows import LIMIT, may_slide, slide
+from graphops.cuda.ops.nn.windows import LIMIT, slide, vectors_in_image
 from graphops.cuda.tape.writer import GpuWriter, word_dtype
 from graphops.internal_ops.computation import Replacement
 from graphops.internal_ops.nn import BorderedPool
@@ -49,11 +49,22 @@ def _windows(op: Pooling, images: Buffer) -> list[Window]:
 
 
 def _slide(op: Pooling, tape: GpuWriter, kernel: GpuKernel, windows: list[Window], out: Buffer, **others: Any) -> None:
-    """If the channels come first, each is an image of its own."""
+    """If the channels come first, each is an image of its own. A batch too large to count takes several launches."""
     images, channels = (out.shape[0], out.shape[-1]) if op.data_format.endswith("C") else (prod(out.shape[:2]), 1)
-    if not may_slide(windows, images, channels, out.dtype.itemsize):
-        raise UnimplementedError(f"a pool on a GPU takes fewer than {LIMIT} vectors of channels: split the batch")
-    slide(tape, kernel, windows, channels, out, **others)
+    each = vectors_in_image(windows, channels, out.dtype.itemsize)
+    if images * each < LIMIT:
+        slide(tape, kernel, windows, channels, out, **others)
+        return
+    if each >= LIMIT:
+        raise UnimplementedError(f"a pool on a GPU takes images of fewer than {LIMIT} vectors of channels")
+    step = (LIMIT - 1) // each
+    for first in range(0, images, step):
+        parts = {
+            name: value.view((images, value.count // images)).indexed([slice(first, first + step)])
+            for name, value in (others | {"out": out}).items()
+            if isinstance(value, Buffer)
+        }
+        slide(tape, kernel, windows, channels, **others | parts)
 
 
 @binds(*_MAXIMA, *_MEANS, BorderedPool, when=on(dtypes.REALS))

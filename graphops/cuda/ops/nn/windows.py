@@ -87,8 +87,12 @@ def split(view: View, axis: int, groups: int) -> View:
 
 def may_slide(windows: Sequence[Window], batch: int, channels: int, itemsize: int) -> bool:
     """Return whether the sliding kernels can count the vectors of these images and of their places."""
+    return batch * vectors_in_image(windows, channels, itemsize) < LIMIT
+
+
+def vectors_in_image(windows: Sequence[Window], channels: int, itemsize: int) -> int:
     pixels = prod(maximum(extent(window), window.before + window.size) for window in windows)
-    return batch * pixels * vectors_in(channels, itemsize) < LIMIT
+    return pixels * vectors_in(channels, itemsize)
 
 
 def vectors_in(channels: int, itemsize: int) -> int:
@@ -96,14 +100,14 @@ def vectors_in(channels: int, itemsize: int) -> int:
 
 
 def slide(
-    tape: GpuWriter, kernel: GpuKernel, windows: Sequence[Window], channels: int, out: Buffer, **arguments: Any
+    tape: GpuWriter, kernel: GpuKernel, windows: Sequence[Window], channels: int, out: Buffer | View, **arguments: Any
 ) -> None:
     """Launch a kernel with a thread for each vector of the channels of each pixel of `out`.
 
     A vector has 16 bytes of the first tensor that the kernel reads.
     """
-    if out.count:
+    if elements := prod(out.shape):
         read = np.dtype(kernel.parameters[1].dtype)
-        count = out.count // channels * vectors_in(channels, read.itemsize)
+        count = elements // channels * vectors_in(channels, read.itemsize)
         axes = [field for window in (*[_NO_AXIS] * (3 - len(windows)), *windows) for field in window]
         tape.call(kernel, count, count=count, out=out, channels=channels, axes=axes, **arguments)
