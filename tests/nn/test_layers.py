@@ -131,3 +131,15 @@ def test_a_gradient_sees_the_masks_of_dropout_in_nested_loops_and_branches(sessi
 def test_bad_arguments_are_refused(graph, build, message):
     with pytest.raises(InvalidArgumentError, match=message):
         build()
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 2, 4), (2, 1, 3, 2, 4), (1, 1, 1, 4), (0, 2, 2, 4)])
+def test_batch_norm_trains_on_images_as_on_their_pixels(session, rng, shape):
+    x, grad, found = graphops.constant(rng.normal(1, 2, shape), "float32"), rng.standard_normal(shape, "f4"), []
+    for layout in (shape, (x.spec.size // 4, 4)):
+        layer = nn.BatchNorm(4)
+        y = F.reshape(layer(F.reshape(x, layout), training=True), shape)
+        results = session.run([y, *graphops.gradients(y, [x, layer.scale, layer.offset], grad)])
+        found.append([*results, *session.run([layer.mean, layer.variance])])
+    for on_images, on_pixels in zip(*found, strict=True):
+        np.testing.assert_allclose(on_images, on_pixels, atol=1e-5)
