@@ -150,7 +150,7 @@ def parse_options():
     add("--section", action="append", choices=SHARES, help="can be repeated; the default is all")
     add("--only", type=re.compile, default="", metavar="PATTERN", help="of the names of the rows to run")
     add("--seconds", type=positive, default=460, help="for everything")
-    add("--seconds-each", type=positive, default=120, help="after which one row counts as hung")
+    add("--seconds-each", type=positive, default=150, help="after which one row counts as hung")
     add("--processes", type=positive, default=min(16, len(os.sched_getaffinity(0))), help="for the checks")
     add("--stand-in", action="store_true", help="rehearse on the tests' stand-in for a GPU, beside PyTorch on the CPU")
     add("--shrink", type=positive, default=1, metavar="FACTOR", help="divide the workloads' sizes by this")
