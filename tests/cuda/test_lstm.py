@@ -79,6 +79,8 @@ def test_an_h100_takes_few_launches_whose_loops_are_mostly_multiplications(sessi
     for code in map(sass.instructions, (forward, backward)):
         assert not sass.spills(code)
         assert max(map(sass.share, sass.loops(code))) >= 0.75
+        barriers = 4 if launches.holdings()[0].cooperates else 3
+        assert sass.mix(code)["BAR"] == barriers, "a barrier may have been copied into branches that diverge"
 
 
 @in_real_blocks
@@ -87,13 +89,18 @@ def test_an_h100_takes_few_launches_whose_loops_are_mostly_multiplications(sessi
     [(2, 5, 101, False), (17, 21, 253, True)],
     ids=["weights in shared memory", "groups of blocks"],
 )
-def test_blocks_take_several_tiles_of_odd_sizes(
+def test_blocks_take_several_tiles_of_odd_sizes_and_keep_a_nan_to_its_row(
     session, resize_gpu, launches, rng, processors, batch, cells, cooperates
 ):
     resize_gpu(processors)
     op, gradients, feeds = lstm(rng, 4, batch, 3, cells)
     assert_right(session, [op.h, op.cs, *gradients], feeds | {op.seq_len_max: 3})
     assert [holding.cooperates for holding in launches.holdings()] == [cooperates] * 2
+    feeds[op.x][1, 0] = feeds[op.x][3] = np.nan  # in the first tile, and after the last step
+    feeds[op.h_prev][1, -1] = np.inf  # beside the padding
+    for result in session.run([op.h, op.cs, *gradients[:3]], feeds | {op.seq_len_max: 3}):
+        assert np.isnan(result[..., 0, :]).any()
+        assert np.isfinite(result[..., 2:, :]).all()
 
 
 @in_real_blocks

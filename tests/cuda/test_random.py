@@ -67,6 +67,19 @@ def test_each_iteration_of_a_replayed_loop_draws_new_numbers(session, calls):
     assert len(np.unique(drawn)) == 24
 
 
+def test_streams_advance_in_a_loop_that_the_host_takes_part_in(session):
+    def body(i, rows):
+        shuffled = ops.RandomShuffle(rows, seed=2).output
+        return i + 1, F.concat([shuffled[1:], ops.RandomUniform([1, 2], dtype="float32", seed=3).output], 0)
+
+    x = placeholder("float32", [3, 2])
+    rows, feeds = graphops.while_loop(lambda i, _: i < 3, body, (0, x))[1], {x: np.zeros((3, 2))}
+    host, clones = Session(session.graph), [session.clone() for _ in range(3)]
+    for expected in [host.run(rows, feeds) for _ in range(3)]:
+        for clone in clones:
+            same_bits(clone.run(rows, feeds), expected)
+
+
 def test_a_draw_may_be_an_unaligned_part_of_another_tensor(session):
     seed = placeholder("int64", [2])
     joined = F.concat([ops.StatelessRandomUniform([n], seed + n).output for n in (9, 10, 11)], 0)

@@ -65,7 +65,7 @@ def find_extremes(op: ArgExtreme, driver: Driver) -> Bind:
 
 @lowers(ops.SparseSoftmaxCrossEntropyWithLogits)
 def as_selected_logs(op: ops.SparseSoftmaxCrossEntropyWithLogits, driver: Driver) -> Replacement:
-    """All that is as large as the logits fuses. The gather checks the labels, even if only the gradient is used."""
+    """Pick each label's log by a mask, which fuses. The gather checks the labels, even if only the gradient is used."""
 
     def build(features: Tensor, labels: Tensor) -> Operation:
         logs, classes = ops.LogSoftmax(features).logsoftmax, ops.Range(0, ops.Shape(features).output[1], 1)

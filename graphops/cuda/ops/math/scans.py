@@ -19,7 +19,7 @@ from ops_registry.core.sizes import less, minimum, select
 from ops_registry.math.scans import Scan
 
 _BLOCKS_PER_PROCESSOR = 4
-_FEW_TILES = 4  # that one block scans sooner than a second launch starts
+_FEW_TILES = 4  # One block scans this many tiles in less time than a second launch would take.
 
 
 @binds(Scan, when=on(dtypes.REALS))

@@ -42,7 +42,7 @@ def _options(op: SequenceLSTM | ops.BlockLSTMExactGrad) -> dict[str, Any]:
 
 
 def _length_fault(ports: dict[str, Any]) -> str:
-    """Return the message for a bad length, or none if it is known to be right: the host waits for a check."""
+    """Return the message for a bad `seq_len_max`, or "" if it is known to be valid: a check makes the host wait."""
     length, steps = ports["seq_len_max"], ports["x"].shape[0]
     return "" if length.has_value and 0 <= length.integers[0] <= steps else bad_length(steps)
 
@@ -53,11 +53,11 @@ def _check_length(tape: GpuWriter, ports: dict[str, Any]) -> None:
 
 
 def _prepare(tape: GpuWriter, ports: dict[str, Any], plan: RecurrencePlan) -> dict[str, Any]:
-    """Add the launch that comes before a recurrence, and return the arguments that both directions take."""
+    """Check the length, pack the weights if the plan is persistent, and return the arguments for the recurrence."""
     (steps, _, inputs), w, tiling = ports["x"].shape, ports["w"], plan.tiling
     if not plan.holding:
         _check_length(tape, ports)
-        return tiling._asdict() | {"packed": w, "counters": w}
+        return tiling._asdict() | {"packed": w, "counters": w}  # Single steps read neither.
     dtype, depth, counters = _computed(w.dtype), plan.holding.depth, plan.counters * COUNTER_WORDS
     packed = tape.allocate(dtype, (tiling.members, depth, tape.driver.threads, GATES))
     cleared = tape.allocate(_WORD, [counters + plan.exchanged * dtype.itemsize // _WORD.itemsize])
@@ -74,7 +74,7 @@ def _prepare(tape: GpuWriter, ports: dict[str, Any], plan: RecurrencePlan) -> di
         words=cleared.count,
         seq_len_max=ports["seq_len_max"],
         steps=steps,
-        fault=cleared,  # Without a message it has no slot, and needs none.
+        fault=cleared,  # A stand-in, for when the length is known to be valid and so is never reported.
     )
     exchange = cleared.view()._replace(start=counters)
     return tiling._asdict() | {"packed": packed, "counters": cleared, "exchange": exchange}
@@ -95,7 +95,7 @@ def _widened(tape: GpuWriter, buffer: Buffer) -> View:
 
 @contextmanager
 def _narrowing(tape: GpuWriter, out: Buffer) -> Iterator[View]:
-    """Yield where to compute `out`, which is in float32 if it has a half type."""
+    """Yield the view to compute `out` in. For a half type that is a float32 buffer, which is rounded afterwards."""
     wide = out if out.dtype == (dtype := _computed(out.dtype)) else tape.allocate(dtype, out.shape)
     yield wide.view()
     if wide is not out:

@@ -8,17 +8,20 @@ from graphops.cuda.ops.nn.kernels.lstm_recurrence import Holding
 from graphops.cuda.ops.nn.kernels.lstm_tiles import GATES, Tiling
 from ops_registry.core.sizes import minimum
 
-_DEPTHS = 6  # Each is a multiple of the side of a block, and a kernel of its own.
-_MOST_IN_REGISTERS = {4: 48, 8: 16}  # of the depth, by the size of a weight. A thread has at most 255 registers,
-_MOST_IF_COOPERATING = 44  # and the grid barrier and the exchange need some more of them.
-_SLICE_OVERHEAD = 8  # What a slice costs besides its multiplications, as a depth.
+_DEPTHS = 6  # How many depths are tried. Each is a multiple of the side of a block, and compiles its own kernel.
+_MOST_IN_REGISTERS = {4: 48, 8: 16}  # The depth that fits a thread's 255 registers, by the bytes of a weight.
+_MOST_IF_COOPERATING = 44  # The same, if the grid barrier and the exchange need registers too.
+_SLICE_OVERHEAD = 8  # A slice's fixed cost, as the depth whose multiplications would take as long.
 
 _MOST_TILES = 4
-"""For each group of several blocks. Each tile waits at every step, so beyond this two launches a step cost less."""
+"""The most tiles for one group of cooperating blocks. With more, their barriers cost more than two launches a step."""
 
 
 class RecurrencePlan(NamedTuple):
-    """A launch, which is persistent if it has a `holding`. Its blocks may share so many `counters` and `exchanged`."""
+    """How to launch a recurrence, which is persistent if it has a `holding`.
+
+    Blocks that cooperate need global memory for `counters` grid barriers, and for `exchanged` elements of the operand.
+    """
 
     kernel: GpuKernel
     tiling: Tiling
@@ -65,7 +68,7 @@ def plan_recurrence(
 
 
 def _spreads(driver: Driver, itemsize: int, parts: int, cells: int) -> Iterator[_Spread]:
-    """Yield those that fit, with a block on each processor."""
+    """Yield the spreads that fit the GPU, with at most one block on each processor."""
     for depth in range(unit := max(driver.side, GATES), _DEPTHS * unit + 1, unit):
         slices = _covering(cells, depth)
         if not (widest := driver.threads // slices // GATES * GATES):

@@ -72,7 +72,7 @@ def forward(
         forget_bias: A,
         clip: A,
     ) -> None:
-        """`projected` is the inputs' part of the gates. Each step's is loaded during the step before.
+        """`projected` is the inputs' part of the gates. It is prefetched one step ahead.
 
         Between the launches for single steps, `exchange` holds h and cs, and then the product, `[batch, 4 * cells]`.
         """

@@ -109,9 +109,9 @@ def backward(
         units: int,
         clip: A,
     ) -> None:
-        """`peephole_grads` is `[3, batch, cells]`. What each step reads is loaded during the one that comes first.
+        """`peephole_grads` is `[3, batch, cells]`. Each step's values are prefetched one turn ahead.
 
-        Between the launches for single steps, `exchange` holds what is carried, the first of which is the product.
+        Between the launches for single steps, `exchange` holds the `CARRIED` values. A product writes the first.
         """
         weights, sums = cuda.local.array(held, number), cuda.local.array(GATES, number)
         carried, length = cuda.local.array(CARRIED, number), min(seq_len_max[0], steps)

@@ -40,9 +40,10 @@ _ROOMY_BYTES = 512  # A thread that holds no more weights than this has register
 
 
 class Holding(NamedTuple):
-    """What a persistent kernel is specialised on. Unless it `cooperates`, one block is a whole group.
+    """How a persistent kernel holds the weights. It `cooperates` if a group has more than one block.
 
-    The weights for what is not `in_registers` of the `depth` are in shared memory, before the operand and the sums.
+    A thread holds `depth` rows of four weights: `in_registers` of them in registers, and the others in shared memory.
+    That memory holds those weights first, then the operand, and then the slices' sums.
     """
 
     depth: int
@@ -58,7 +59,10 @@ class Holding(NamedTuple):
 
 
 class RecurrentProduct(NamedTuple):
-    """A kernel's launch bounds, the number of `weights` in a thread's registers, and what all its threads must call."""
+    """A kernel's launch bounds, the number of `weights` in a thread's registers, and two device functions.
+
+    Every thread of a block must call `hold` once, and then `multiply` at each step.
+    """
 
     bounds: Callable[[Callable[..., None]], Callable[..., None]]
     weights: int
@@ -159,7 +163,7 @@ def recurrent_product(side: int, dtype: str, holding: Holding | None) -> Recurre
 
     @device
     def multiply_rows(weights: Any, operand: Any, places: _Places, rows: int) -> None:
-        """Either way, the four sums that a cell's thread needs from a slice end up side by side."""
+        """Multiply this thread's slice of each row. In both directions, a cell's four sums are stored side by side."""
         factors, out, end = places.factors, places.partial, int32(places.partial + rows * fours)
         while True:
             sums = multiply_slice(weights, advanced(operand, factors))
@@ -174,7 +178,7 @@ def recurrent_product(side: int, dtype: str, holding: Holding | None) -> Recurre
 
     @device
     def add_slices(operand: Any, places: _Places) -> Any:
-        """Past the last slice it adds some of the operand's padding, so that no branch comes between the loads."""
+        """Add up the slices' sums. Past the last slice it reads zeros from the padding, which needs no branch."""
         sums, at, left = (zero, zero, zero, zero), places.totals, places.slices
         while True:
             for index in unrolled(range(at_once)):
@@ -186,11 +190,11 @@ def recurrent_product(side: int, dtype: str, holding: Holding | None) -> Recurre
 
     @device
     def multiply(values: Any, weights: Any, places: _Places, seat: Seat, memory: Any, turn: int) -> Any:
-        """Given an active thread's elements of the operand, the first `parts` of four `values`, return its four sums.
+        """Write the first `parts` of four `values` into the operand, and return an active thread's four sums.
 
         `memory` holds the counters and the exchange, which start as zeros, and `turn` counts the block's earlier calls.
-        A group's turns alternate between two operands in the exchange. No block can start a turn before all have ended
-        the last but one, so none overwrites what is still being read.
+        A group's turns alternate between two operands in the exchange. A block writes turn n + 2 only after the
+        barrier of turn n + 1, by when every block has read turn n.
         """
         (counters, exchange), operand = memory, advanced(shared_memory(number), start)
         posted = advanced(exchange, int32((2 * places.group + (turn & 1)) * places.size)) if cooperates else operand

@@ -13,7 +13,7 @@ GATES = 4
 
 
 class Tiling(NamedTuple):
-    """A block's unit of work is `width` cells of a tile of `rows`. So many `members` cover all the cells."""
+    """A block's unit of work is `width` cells of a tile of `rows` rows. It takes `members` units to cover a tile."""
 
     batch: int
     cells: int
@@ -24,7 +24,10 @@ class Tiling(NamedTuple):
 
 
 class Seat(NamedTuple):
-    """A thread's row and cell, in a tile of which the batch fills `rows`. Unless it `is_active`, they are another's."""
+    """A thread's row and cell, and the number of `rows` in its tile, which is smaller for the batch's last tile.
+
+    A thread past the last row or cell is not active. It gets the nearest valid place, which it may read but not write.
+    """
 
     row: int
     cell: int
@@ -34,7 +37,7 @@ class Seat(NamedTuple):
 
 @device
 def divided(dividend: int, divisor: int) -> tuple[int, int]:
-    """As `divmod`, for 32 bits without a sign."""
+    """As `divmod`, for numbers in `[0, 2**32)`, which divide in fewer instructions."""
     quotient = int(np.int64(np.uint32(dividend) // np.uint32(divisor)))
     return quotient, dividend - quotient * divisor
 

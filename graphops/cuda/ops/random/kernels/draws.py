@@ -80,7 +80,7 @@ def _group_size(dtype: str) -> int:
 
 
 def _truncated(candidates: _GroupMaker, dtype: str) -> _GroupMaker:
-    """Return what fills a group with the candidates that fit, from its own place in the stream."""
+    """Return a group maker that rejects the `candidates` beyond the limit. Each group has its own range of blocks."""
     size, limit = _group_size(dtype), getattr(np, computed_as(dtype))(TRUNCATION)
     nothing = (limit,) * size
 
