@@ -23,9 +23,9 @@ from graphops.cuda.compiler.dialect import (
 from graphops.cuda.compiler.layouts import divided, offsets
 from graphops.cuda.compiler.quads import QUAD
 from graphops.cuda.ops.linalg.kernels.epilogue import finisher
-from graphops.cuda.ops.linalg.kernels.slabs import Tile, accumulator, quad_storer
+from graphops.cuda.ops.linalg.kernels.slabs import Tile, accumulator, held_as, quad_storer
 from graphops.kernels.arguments import A, Pointer, T, Table
-from graphops.kernels.storage import computed_as, stored_as
+from graphops.kernels.storage import computed_as
 
 BLOCKS = 2
 """A processor holds at least this many blocks, so that one computes while another waits."""
@@ -35,7 +35,7 @@ CHUNK = 512
 
 
 @device
-def tabulate(steps: Any, along_depth: Table, first: int, length: int, threads: int) -> None:
+def tabulate(steps: Any, along_depth: Table, first: int, length: Any, threads: int) -> None:
     """Fill a table with the offsets of some steps in one factor, and from `CHUNK` on with those in the other."""
     for k in rolled(range(thread(), length, threads)):
         steps[k], steps[CHUNK + k], _ = offsets(along_depth, first + k)
@@ -83,7 +83,7 @@ def _storer(tile: Tile, dtype: str) -> Callable[..., None]:
 
 def multiply(side: int, dtype: str, down: int, across: int) -> Callable[..., None]:
     tile, threads = Tile(side, down, across), side**2
-    number, element = getattr(np, computed_as(dtype)), getattr(np, stored_as(dtype))
+    number, element = getattr(np, computed_as(dtype)), held_as(dtype)
     by_quads, by_elements, store = accumulator(tile, dtype, QUAD), accumulator(tile, dtype, 1), _storer(tile, dtype)
     height, width, held = tile.rows, tile.columns, down * across * QUAD**2
     left_count, right_count, lines = height * tile.slab // threads, width * tile.slab // threads, height + width

@@ -13,7 +13,8 @@ from graphops.cuda.compiler.bounds import VECTOR_BYTES
 from graphops.cuda.compiler.dialect import advanced, barrier, device, store_from, thread, unrolled
 from graphops.cuda.compiler.quads import QUAD, load_quad
 from graphops.cuda.ops.linalg.kernels.epilogue import conversions
-from graphops.kernels.storage import computed_as, stored_as
+from graphops.kernels.storage import computed_as
+from ops_registry.core.dtypes import HALVES
 
 _SECTOR = 8  # Neighbouring threads read this many neighbouring steps of a line.
 
@@ -58,6 +59,21 @@ def quad_storer(dtype: str) -> Callable[..., None]:
     return device(store_quad)
 
 
+def held_as(dtype: str) -> Any:
+    """Return the type of the registers that a slab passes through. To unpack halves early would wait for them."""
+    return np.uint32 if dtype in HALVES else getattr(np, dtype)
+
+
+@device
+def _element(held: Any, first: int, lane: int) -> Any:
+    return held[first + lane]
+
+
+@device
+def _packed_element(held: Any, first: int, lane: int) -> Any:
+    return np.uint16(held[first + lane // 2] >> lane % 2 * 16 & 0xFFFF)
+
+
 def _mover(tile: Tile, lines: int, dtype: str, width: int) -> tuple[Callable[..., Any], ...]:
     """Return the helpers that move a slab of a factor, in pieces of `width` elements, by way of registers.
 
@@ -66,7 +82,8 @@ def _mover(tile: Tile, lines: int, dtype: str, width: int) -> tuple[Callable[...
     """
     sector, pitch, widen, store_quad = tile.sector, lines + QUAD, conversions(dtype)[0], quad_storer(dtype)
     spread = min(lines, tile.side**2 * width // sector)
-    deep, zero = tile.side**2 * width // spread, getattr(np, stored_as(dtype))(0)
+    deep, zero = tile.side**2 * width // spread, held_as(dtype)(0)
+    element = _packed_element if dtype in HALVES else _element
     sweeps, pieces, per_sector = lines // spread, lines // spread * tile.slab // deep, sector // width
 
     def corner(is_along: bool) -> tuple[Any, Any]:
@@ -90,7 +107,7 @@ def _mover(tile: Tile, lines: int, dtype: str, width: int) -> tuple[Callable[...
                     held[piece] = elements[offset]
                 else:
                     quad = load_quad(elements, offset)
-                    for lane in unrolled(range(width)):
+                    for lane in unrolled(range(len(quad))):
                         held[piece * width + lane] = quad[lane]
 
     def stash(slab: Any, held: Any, widened: Any, line: int, step: int, is_along: bool) -> None:
@@ -98,7 +115,7 @@ def _mover(tile: Tile, lines: int, dtype: str, width: int) -> tuple[Callable[...
         for piece in unrolled(range(pieces)):
             at = piece // sweeps * deep * pitch + piece % sweeps * spread
             for lane in unrolled(range(width)):
-                widened[lane] = widen(held[piece * width + lane])
+                widened[lane] = widen(element(held, piece * width, lane))
             if width == 1 or is_along:
                 for lane in unrolled(range(width)):
                     first[at + lane * pitch] = widened[lane]

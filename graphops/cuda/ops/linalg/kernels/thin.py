@@ -43,14 +43,14 @@ def _adders(dtype: str, reach: int) -> tuple[Callable[..., None], Callable[..., 
             total = sums[i] + widen(advanced(a, starts[i])[here]) * weight
             sums[i] = total if is_real else sums[i]
 
-    def by_table(sums: Any, a: Any, b: Any, starts: Any, steps: Any, k: int, team: int, length: int) -> None:
+    def by_table(sums: Any, a: Any, b: Any, starts: Any, steps: Any, k: Any, team: int, length: int) -> None:
         while k < length:
             for _ in unrolled(range(guarded)):
                 at = np.int32(k if k < length else 0)
                 add_term(sums, a, b, starts, steps[at], steps[CHUNK + at], k < length)
                 k = np.int32(k + team)
 
-    def by_strides(sums: Any, a: Any, b: Any, starts: Any, strides: Any, k: int, team: int, length: int) -> None:
+    def by_strides(sums: Any, a: Any, b: Any, starts: Any, strides: Any, k: Any, team: int, length: int) -> None:
         here, there, left_jump, right_jump = k * strides[0], k * strides[1], team * strides[0], team * strides[1]
         while k + (IN_FLIGHT - 1) * team < length:
             for _ in unrolled(range(IN_FLIGHT)):
@@ -134,7 +134,7 @@ def multiply(side: int, dtype: str, reach: int) -> Callable[..., None]:
                     by_strides(sums, left, right, starts, strides, np.int32(lane), team, length)
                 for i in unrolled(range(reach)):
                     totals[i] += sums[i]
-                first += length
+                first += int(length)
             for row in rolled(range(band * reach, min(rows, (band + 1) * reach))):
                 value[0] = across(shared, totals[0], team, spacing)
                 for i in unrolled(range(reach - 1)):  # Registers cannot be indexed by `row`.
