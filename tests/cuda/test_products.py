@@ -11,7 +11,7 @@ from graphops.cuda.compiler.dialect import IS_SIMULATED
 from graphops.cuda.compiler.kernel import Design
 from graphops.cuda.ops.linalg import products
 from graphops.cuda.ops.linalg.kernels.gemm import CHUNK
-from graphops.cuda.ops.linalg.kernels.slabs import Tile
+from graphops.cuda.ops.linalg.kernels.slabs import ProductTile
 from ops_registry.core.dtypes import as_dtype
 from tests.cuda import sass
 
@@ -74,7 +74,7 @@ def dense(whole, y, dtype="float32"):
 @pytest.mark.parametrize("excess", [4, 3], ids=["quads", "elements"])
 def test_each_tile_with_ragged_edges(driver, monkeypatch, whole, launched, quads, flips, excess):
     monkeypatch.setattr(products, "TILES", [quads])
-    tile = Tile(driver.side, *quads)
+    tile = ProductTile(driver.side, *quads)
     y = matmul(whole, max(16, tile.rows) + excess, tile.slab + excess, tile.columns + excess, flips)
     assert launched(dense(whole, y)) == [TILED]
 

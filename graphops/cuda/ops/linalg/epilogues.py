@@ -21,7 +21,7 @@ from ops_registry import Operation, constant, ops
 from ops_registry.core import dtypes
 
 
-class Epilogue(NamedTuple):
+class GpuEpilogue(NamedTuple):
     """What follows a product whose result fills a buffer, and has its channels along the last axis of that.
 
     Each of `steps` applies a row of `operands` to the channels. Then come the bias, the residual, which has the shape
@@ -49,10 +49,10 @@ class Epilogue(NamedTuple):
         }
 
 
-NO_EPILOGUE = Epilogue()
+NO_EPILOGUE = GpuEpilogue()
 
 
-def finish(tape: GpuWriter, out: Buffer, epilogue: Epilogue) -> None:
+def finish(tape: GpuWriter, out: Buffer, epilogue: GpuEpilogue) -> None:
     """Apply an epilogue in place, in one launch, or in none if it is empty."""
     if epilogue == NO_EPILOGUE or not out.count:
         return
@@ -63,13 +63,13 @@ def finish(tape: GpuWriter, out: Buffer, epilogue: Epilogue) -> None:
 
 
 def with_epilogue(op: Operation, bind: Bind) -> Bind:
-    """Return the Bind of an op that may be WithEpilogue, given one that takes an Epilogue after the output."""
+    """Return the Bind of an op that may be WithEpilogue, given one that takes an GpuEpilogue after the output."""
     if not isinstance(op, WithEpilogue):
         return lambda *arguments: bind(*arguments, NO_EPILOGUE)
 
     def bind_fused(tape: GpuWriter, *arguments: Any) -> None:
         factors, shape, operands, bias, residual, out = fused_ports(tape, op, arguments)
-        epilogue = Epilogue(bias, residual, activation_of(op), tuple(op.channel_steps) if operands else (), operands)
+        epilogue = GpuEpilogue(bias, residual, activation_of(op), tuple(op.channel_steps) if operands else (), operands)
         if shape == out.shape:
             bind(tape, *factors, out, epilogue)
             return
@@ -101,6 +101,6 @@ def as_elementwise(op: UnlessFolded, driver: Driver) -> Replacement:
 def unless_folded(op: UnlessFolded, driver: Driver) -> Bind:
     def bind(tape: GpuWriter, x: Buffer, is_folded: Buffer, operands: Buffer, out: Buffer) -> None:
         tape.copy(x.view(), out.view())
-        finish(tape, out, NO_EPILOGUE if is_folded.array else Epilogue(steps=tuple(op.steps), operands=operands))
+        finish(tape, out, NO_EPILOGUE if is_folded.array else GpuEpilogue(steps=tuple(op.steps), operands=operands))
 
     return bind

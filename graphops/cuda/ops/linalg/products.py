@@ -9,9 +9,9 @@ import numpy as np
 from graphops.cuda.compiler.quads import QUAD
 from graphops.cuda.driver.interface import Driver, GpuKernel
 from graphops.cuda.ops.linalg.contraction import Contraction, Named, laid_out
-from graphops.cuda.ops.linalg.epilogues import NO_EPILOGUE, Epilogue, finish
+from graphops.cuda.ops.linalg.epilogues import NO_EPILOGUE, GpuEpilogue, finish
 from graphops.cuda.ops.linalg.kernels.gemm import BLOCKS
-from graphops.cuda.ops.linalg.kernels.slabs import Tile
+from graphops.cuda.ops.linalg.kernels.slabs import ProductTile
 from graphops.cuda.ops.linalg.kernels.thin import IN_FLIGHT
 from graphops.cuda.ops.linalg.library import multiply_on_blas
 from graphops.cuda.ops.math.folding import power_of_two
@@ -31,7 +31,7 @@ _LEAST_TERMS = 64  # for each of its threads, in a part of a split product
 _LEFT, _RIGHT = 1, 2  # in an entry of a table, which starts with a size
 
 
-def multiply(tape: GpuWriter, a: Named, b: Named, out: Named, epilogue: Epilogue = NO_EPILOGUE) -> None:
+def multiply(tape: GpuWriter, a: Named, b: Named, out: Named, epilogue: GpuEpilogue = NO_EPILOGUE) -> None:
     """As `einsum`, followed by the epilogue. An axis of size 1 in a factor broadcasts. Halves are summed in float32."""
     if 0 in out[0].shape:
         return
@@ -48,11 +48,11 @@ def multiply(tape: GpuWriter, a: Named, b: Named, out: Named, epilogue: Epilogue
         _tiled(tape, contraction, epilogue)
 
 
-def _choose_tile(driver: Driver, contraction: Contraction) -> tuple[Tile, int]:
+def _choose_tile(driver: Driver, contraction: Contraction) -> tuple[ProductTile, int]:
     """Return the largest tile that keeps each processor busy, if need be by splitting the depth, and its count."""
     batch, rows, columns, depth = contraction.sizes
     choices = TILES[-1:] if contraction.result.buffer.dtype.itemsize == 8 else TILES
-    for tile in (Tile(driver.side, *quads) for quads in choices):
+    for tile in (ProductTile(driver.side, *quads) for quads in choices):
         count = batch * -(-rows // tile.rows) * -(-columns // tile.columns)
         is_filled = 2 * rows > tile.rows and (tile.across == 1 or 2 * columns > tile.columns)
         if is_filled and count * maximum(1, depth // (4 * tile.rows)) >= driver.processors:
@@ -60,7 +60,7 @@ def _choose_tile(driver: Driver, contraction: Contraction) -> tuple[Tile, int]:
     return tile, count
 
 
-def _tiled(tape: GpuWriter, contraction: Contraction, epilogue: Epilogue) -> None:
+def _tiled(tape: GpuWriter, contraction: Contraction, epilogue: GpuEpilogue) -> None:
     driver, (batch, rows, columns, depth) = tape.driver, contraction.sizes
     tile, count = _choose_tile(driver, contraction)
     a_is_along, a_has_quads = _reading(contraction, contraction.rows, _LEFT)
@@ -94,7 +94,7 @@ def _reading(contraction: Contraction, lines: Sequence[int], factor: int) -> tup
     return is_along, equal(stride, 1) * equal(size % QUAD + sum(step % QUAD for _, step in others), 0)
 
 
-def _thin(tape: GpuWriter, contraction: Contraction, epilogue: Epilogue) -> None:
+def _thin(tape: GpuWriter, contraction: Contraction, epilogue: GpuEpilogue) -> None:
     """The left factor has the few rows, and so the time goes to reading the right one."""
     driver, (batch, rows, columns, depth) = tape.driver, contraction.sizes
     kept, lines = sorted([*contraction.batch, *contraction.columns]), batch * columns
@@ -128,7 +128,7 @@ def _launch(
     tape: GpuWriter,
     kernel: GpuKernel,
     contraction: Contraction,
-    epilogue: Epilogue,
+    epilogue: GpuEpilogue,
     split: tuple[int, int, int],
     tables: dict[str, list[int]],
     **arguments: Any,

@@ -13,7 +13,7 @@ import numpy as np
 from graphops.cuda.driver.dnn import Dnn, Role, find_dnn
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import binds, lowers, on
-from graphops.cuda.ops.linalg.epilogues import NO_EPILOGUE, Epilogue, finish, with_epilogue
+from graphops.cuda.ops.linalg.epilogues import NO_EPILOGUE, GpuEpilogue, finish, with_epilogue
 from graphops.cuda.ops.math.folding import Folder
 from graphops.cuda.ops.nn import implicit_gemm
 from graphops.cuda.ops.nn.dnn_convolution import convolve_on
@@ -74,7 +74,7 @@ def transpose_filter(op: Convolutional, driver: Driver) -> Replacement:
 
 @binds(*_FORWARD, OutputsFirstConvolution, when=on(dtypes.FLOATS))
 def convolution(op: Convolution, driver: Driver) -> Bind:
-    def bind(tape: GpuWriter, input: Buffer, filter: Buffer, out: Buffer, epilogue: Epilogue) -> None:
+    def bind(tape: GpuWriter, input: Buffer, filter: Buffer, out: Buffer, epilogue: GpuEpilogue) -> None:
         _add(tape, op, Role.FORWARD, (input, filter, out), epilogue)
 
     return with_epilogue(op, bind)
@@ -91,7 +91,7 @@ def filter_gradient(op: FilterBackprop, driver: Driver) -> Bind:
 
 
 def _add(
-    tape: GpuWriter, op: Convolutional, role: Role, buffers: Sequence[Buffer], epilogue: Epilogue = NO_EPILOGUE
+    tape: GpuWriter, op: Convolutional, role: Role, buffers: Sequence[Buffer], epilogue: GpuEpilogue = NO_EPILOGUE
 ) -> None:
     """`buffers` are the images, the filter and the convolved images."""
     out = buffers[role.result]
@@ -107,7 +107,7 @@ def _add(
     finish(tape, out, epilogue)
 
 
-def _multiply(tape: GpuWriter, role: Role, operands: Operands, epilogue: Epilogue) -> None:
+def _multiply(tape: GpuWriter, role: Role, operands: Operands, epilogue: GpuEpilogue) -> None:
     if role is Role.FORWARD:
         implicit_gemm.convolve(tape, operands, epilogue)
     else:

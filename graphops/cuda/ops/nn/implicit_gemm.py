@@ -6,7 +6,7 @@ the channels and the outputs of a group.
 
 from math import prod
 
-from graphops.cuda.ops.linalg.epilogues import Epilogue
+from graphops.cuda.ops.linalg.epilogues import GpuEpilogue
 from graphops.cuda.ops.linalg.products import Named, multiply
 from graphops.cuda.ops.nn.windows import Operands, may_slide, patches, slide, sources, split
 from graphops.cuda.tape.writer import GpuWriter
@@ -40,7 +40,7 @@ class _Axes:
         return split(view, 2 * self._rank + 1, self._groups), f"{self._places}{self._taps}g{letter}"
 
 
-def convolve(tape: GpuWriter, operands: Operands, epilogue: Epilogue) -> None:
+def convolve(tape: GpuWriter, operands: Operands, epilogue: GpuEpilogue) -> None:
     (op, images, _, out, windows), axes = operands, _Axes(operands)
     pixels = axes.patches(patches(tape, channels_last(op, images), windows), "c")
     multiply(tape, pixels, axes.filter, axes.images(out, "o"), epilogue)

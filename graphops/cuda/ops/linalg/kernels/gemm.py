@@ -23,7 +23,7 @@ from graphops.cuda.compiler.dialect import (
 from graphops.cuda.compiler.layouts import divided, offsets
 from graphops.cuda.compiler.quads import QUAD
 from graphops.cuda.ops.linalg.kernels.epilogue import finisher
-from graphops.cuda.ops.linalg.kernels.slabs import Tile, accumulator, held_as, quad_storer
+from graphops.cuda.ops.linalg.kernels.slabs import ProductTile, accumulator, held_as, quad_storer
 from graphops.kernels.arguments import A, Pointer, T, Table
 from graphops.kernels.storage import computed_as
 
@@ -47,7 +47,7 @@ def _even_bits(number: int) -> int:
     return number & 1 | number >> 1 & 2 | number >> 2 & 4 | number >> 3 & 8
 
 
-def _storer(tile: Tile, dtype: str) -> Callable[..., None]:
+def _storer(tile: ProductTile, dtype: str) -> Callable[..., None]:
     """The sums go through shared memory, a band of rows at a time, so that the epilogue is a loop, and is coalesced."""
     threads, band, columns, down, across = tile.side**2, QUAD * tile.side, tile.columns, tile.down, tile.across
     pitch, store_quad, finish = columns + QUAD, quad_storer(dtype), finisher(dtype, QUAD)
@@ -82,7 +82,7 @@ def _storer(tile: Tile, dtype: str) -> Callable[..., None]:
 
 
 def multiply(side: int, dtype: str, down: int, across: int) -> Callable[..., None]:
-    tile, threads = Tile(side, down, across), side**2
+    tile, threads = ProductTile(side, down, across), side**2
     number, element = getattr(np, computed_as(dtype)), held_as(dtype)
     by_quads, by_elements, store = accumulator(tile, dtype, QUAD), accumulator(tile, dtype, 1), _storer(tile, dtype)
     height, width, held = tile.rows, tile.columns, down * across * QUAD**2

@@ -19,7 +19,7 @@ from ops_registry.core.dtypes import HALVES
 _SECTOR = 8  # Neighbouring threads read this many neighbouring steps of a line.
 
 
-class Tile(NamedTuple):
+class ProductTile(NamedTuple):
     """Each of `side` by `side` threads holds the sums of `down` quads of rows by `across` quads of columns."""
 
     side: int
@@ -74,7 +74,7 @@ def _packed_element(held: Any, first: int, lane: int) -> Any:
     return np.uint16(held[first + lane // 2] >> lane % 2 * 16 & 0xFFFF)
 
 
-def _mover(tile: Tile, lines: int, dtype: str, width: int) -> tuple[Callable[..., Any], ...]:
+def _mover(tile: ProductTile, lines: int, dtype: str, width: int) -> tuple[Callable[..., Any], ...]:
     """Return the helpers that move a slab of a factor, in pieces of `width` elements, by way of registers.
 
     A piece lies along the depth if the factor does, and otherwise across the lines. The block takes `spread` lines by
@@ -125,7 +125,7 @@ def _mover(tile: Tile, lines: int, dtype: str, width: int) -> tuple[Callable[...
     return device(corner), device(fetch), device(stash)
 
 
-def _multiplier(tile: Tile) -> Callable[..., None]:
+def _multiplier(tile: ProductTile) -> Callable[..., None]:
     slab, down, across, band = tile.slab, tile.down, tile.across, QUAD * tile.side
     left_pitch, right_pitch = tile.rows + QUAD, tile.columns + QUAD
 
@@ -141,7 +141,7 @@ def _multiplier(tile: Tile) -> Callable[..., None]:
     return device(multiply)
 
 
-def accumulator(tile: Tile, dtype: str, width: int) -> Callable[..., None]:
+def accumulator(tile: ProductTile, dtype: str, width: int) -> Callable[..., None]:
     """Return a helper that adds `length` steps to the sums. The whole block must call it, and it ends with a barrier.
 
     While one pair of slabs is multiplied, the next is on its way to registers, and from there to a second buffer.
