@@ -19,8 +19,8 @@ _USES_THAT_REPAY = {True: 256, False: 1024}
 
 def multiply_on_blas(tape: GpuWriter, contraction: Contraction) -> bool:
     """Add the steps of a product that is large, and that cuBLAS can take. Return whether it is such a one."""
-    blas, (_, rows, columns, _) = tape.driver.blas, contraction.sizes
-    if not blas or prod(contraction.sizes) < _WORTH_BLAS or minimum(rows, columns) < 2:
+    dtype, (_, rows, columns, _) = contraction.result.buffer.dtype, contraction.sizes
+    if prod(contraction.sizes) < _WORTH_BLAS or minimum(rows, columns) < 2 or not (blas := tape.driver.blas):
         return False
     for form, copies in _forms(tape, contraction):
         entries = list(map(form.entries, form.groups))
@@ -29,11 +29,11 @@ def multiply_on_blas(tape: GpuWriter, contraction: Contraction) -> bool:
         stack, down, across, deep = (strides for [[_, *strides]] in entries)
         a, b = Matrices(stack[0], down[0], deep[0]), Matrices(stack[1], deep[1], across[1])
         out = Matrices(stack[2], down[2], across[2])
-        if product := blas.product(form.result.buffer.dtype, form.sizes, a, b, out, precision=tape.precision):
+        if product := blas.product(dtype, form.sizes, a, b, out, precision=tape.precision):
             for source, target in copies:
                 tape.copy(source, target)
             launch, integers = product
-            tape.add("cublas", launch, form.left, form.right, form.result, *integers)
+            tape.add_product("cublas", dtype, launch, form.left, form.right, form.result, *integers)
             return True
     return False
 
