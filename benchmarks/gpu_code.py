@@ -24,7 +24,7 @@ import graphops
 from graphops import nn
 from graphops.cuda.tape import queue
 from tests.cuda import emulation, sass
-from tests.cuda.test_lstm import Launches, lstm
+from tests.cuda.ops.test_lstm import Launches, lstm
 
 PROCESSORS = 132
 PRODUCT, LEAST_FFMA = (4096, 4096, 4096), 0.8

@@ -10,7 +10,7 @@ import graphops
 
 STAND_IN = "a stand-in for the driver, since libcuda.so.1 does not load"
 HAS_NUMBA_CUDA = find_spec("numba_cuda") is not None
-collect_ignore_glob = [] if HAS_NUMBA_CUDA else ["emulation.py", "sass.py", "test_*.py"]
+collect_ignore_glob = [] if HAS_NUMBA_CUDA else ["emulation.py", "sass.py", "ops", "test_*.py"]
 
 
 @cache

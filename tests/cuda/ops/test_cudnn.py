@@ -12,8 +12,8 @@ import graphops
 from graphops import ops, placeholder
 from graphops.cuda.driver import dnn, dnn_backend, libraries
 from graphops.testing import check_op, samples_of
-from tests.cuda.test_ops import MOST_ELEMENTS, size_of
-from tests.cuda.test_windows import assert_as_on_cpu, convolved, launches_of
+from tests.cuda.ops.test_ops import MOST_ELEMENTS, size_of
+from tests.cuda.ops.test_windows import assert_as_on_cpu, convolved, launches_of
 
 FAMILIES = [op for forward in (ops.Conv2D, ops.Conv3D, ops.DepthwiseConv2dNative) for op in forward.family()]
 ALL_ENGINES, STEADY_ENGINES = -1, 0b111 << 10  # in the stand-in's list

@@ -158,7 +158,7 @@ def test_a_stream_with_a_state_is_persistent(session, launches, rng):
 
 
 def test_both_directions_of_a_keras_layer_are_persistent(launches):
-    file, feeds = Path(__file__).parents[1] / "data/keras/sequences_2.keras", {"ids:0": [[1, 4, 2], [3, 0, 0]]}
+    file, feeds = Path(__file__).parents[2] / "data/keras/sequences_2.keras", {"ids:0": [[1, 4, 2], [3, 0, 0]]}
     ours, expected = (
         graphops.load(file, device=name).session.run("bidirectional:0", feeds) for name in ("cuda", "cpu")
     )

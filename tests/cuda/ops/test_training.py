@@ -11,7 +11,7 @@ from graphops import nn, ops, placeholder
 from graphops.cuda.compiler.dialect import IS_SIMULATED
 from graphops.cuda.compiler.kernel import Design
 from tests.cuda import sass
-from tests.cuda.test_windows import assert_as_on_cpu, with_gradients
+from tests.cuda.ops.test_windows import assert_as_on_cpu, with_gradients
 
 UNREAD = np.zeros(0, "f4")
 

@@ -11,7 +11,7 @@ from graphops import debugging, ops, placeholder
 from graphops.cuda.driver import blas, libraries
 from graphops.cuda.ops.linalg import library
 from graphops.testing import check_op, samples_of
-from tests.cuda.test_ops import MOST_ELEMENTS, size_of
+from tests.cuda.ops.test_ops import MOST_ELEMENTS, size_of
 
 
 @pytest.fixture(scope="session")
