@@ -10,7 +10,7 @@ from ops_registry.core.sizes import minimum
 
 _DEPTHS = 6  # How many depths are tried. Each is a multiple of the side of a block, and compiles its own kernel.
 _MOST_IN_REGISTERS = {4: 48, 8: 16}  # The depth that fits a thread's 255 registers, by the bytes of a weight.
-_MOST_IF_COOPERATING = 44  # The same, if the grid barrier and the exchange need registers too.
+_MOST_IF_CROWDED = 44  # A gradient needs some more registers, as do the grid barrier and the exchange.
 _SLICE_OVERHEAD = 8  # A slice's fixed cost, as the depth whose multiplications would take as long.
 
 _MOST_TILES = 4
@@ -75,7 +75,7 @@ def _spreads(driver: Driver, itemsize: int, parts: int, cells: int) -> Iterator[
             continue
         members = _covering(cells, widest)
         width = _covering(cells, members * GATES) * GATES
-        in_registers = min(depth, _MOST_IN_REGISTERS[itemsize], _MOST_IF_COOPERATING if members > 1 else depth)
+        in_registers = min(depth, _MOST_IN_REGISTERS[itemsize], _MOST_IF_CROWDED if members > 1 or parts > 1 else depth)
         holding = Holding(depth, in_registers, parts, members > 1, driver.shared_bytes)
         row_pitch, fours = slices * parts * holding.pitch, GATES * driver.threads
         room = driver.shared_bytes // itemsize - (depth - in_registers) * fours
