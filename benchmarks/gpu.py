@@ -142,6 +142,8 @@ class Survey:
                 cells, reaches_target = result
                 (self._passed if reaches_target else self._missed).append(name)
                 print_row(name, *cells)
+        for name in list(left)[:1]:  # It was cut short. If it hangs, it must not hold up the others a second time.
+            left[name] = left.pop(name)
 
 
 def parse_options():

@@ -8,6 +8,7 @@ import time
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -45,6 +46,23 @@ def test_a_task_that_hangs_fails_and_one_that_meets_the_deadline_is_left(workers
     tasks = {"sleeps": partial(time.sleep, 60)}
     assert list(workers(0.2).run(tasks, 1, float("inf"))) == [("sleeps", None, "It hangs, or is too slow.")]
     assert not list(workers(60).run(tasks, 1, time.monotonic() + 0.2))
+
+
+def test_a_row_that_outlasts_its_section_goes_last_in_the_next_turn(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    import gpu
+
+    monkeypatch.setattr(gpu, "tasks_of", lambda section, options: dict.fromkeys(["hangs", "ends"]))
+    started = []
+
+    def run(tasks, processes, deadline):
+        started.append(next(iter(tasks)))
+        return []
+
+    survey = gpu.Survey(SimpleNamespace(run=run), SimpleNamespace(seconds=60))
+    survey.run(["lstm"])
+    survey.run(survey.unfinished())
+    assert started == ["hangs", "ends"]
 
 
 def test_ops_are_checked_without_pytorch():
