@@ -60,6 +60,12 @@ class BatchNormSettings(Operation, registered=False):
             return vector
         return ops.Reshape(vector, ops.ConcatV2([[-1], ops.Fill([ops.Rank(self.input_tensors[0]) - 2], 1)], 0))
 
+    def _inverse_deviation(self, variance: Tensor) -> Tensor:
+        """The variance of an empty batch is NaN, which must not reach the scale's gradient."""
+        if self.is_training:
+            variance = ops.SelectV2(self._pixel_count(variance) > 0, variance, 1).output
+        return ops.Rsqrt(variance + self.epsilon).y
+
     def wide_inputs(self) -> list[Tensor]:
         """Return the inputs in float32."""
         return [_cast(tensor, np.dtype(np.float32)) for tensor in self.input_tensors]
@@ -114,7 +120,7 @@ class BatchNormOp(BatchNormSettings, registered=False):
             mean = ops.Mean(x, axes).output
             variance = ops.Mean(ops.Square(x - self._per_channel(mean)), axes).output
             unbiased = variance * (count / ops.Maximum(count - 1, 1))
-        return self.results(mean, variance, unbiased, scale * ops.Rsqrt(variance + self.epsilon))
+        return self.results(mean, variance, unbiased, scale * self._inverse_deviation(variance))
 
     def results(self, mean: Tensor, variance: Tensor, unbiased: Tensor, factor: Tensor) -> list[Operand]:
         """Build the outputs from the statistics, and from the `factor` of each channel's centred pixels."""

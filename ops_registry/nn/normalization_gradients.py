@@ -55,12 +55,11 @@ class BatchNormGradient(BatchNormSettings, registered=False):
 
     def expand(self) -> list[Operand]:
         dy, x, scale, mean, variance = self.wide_inputs()[:5]
-        inverse_deviation, axes = ops.Rsqrt(variance + self.epsilon), self._pixel_axes()
+        inverse_deviation, axes = self._inverse_deviation(variance), self._pixel_axes()
         centered = x - self._per_channel(mean)
         d_scale, d_offset = ops.Sum(dy * centered, axes) * inverse_deviation, ops.Sum(dy, axes).output
         if self.is_training:
             count = self._pixel_count(scale)
-            d_scale = ops.SelectV2(count > 0, d_scale, 0).output  # The variance of no pixels is NaN.
             slope = d_scale * inverse_deviation / count
             dy = dy - self._per_channel(d_offset / count) - centered * self._per_channel(slope)
         return self.results(dy * self._per_channel(scale * inverse_deviation), d_scale, d_offset)

@@ -23,6 +23,20 @@ def test_a_filters_first_values_count_its_window(session, initializer, variance)
     assert session.variables[layer.weight].var() == pytest.approx(variance, rel=0.1)
 
 
+@pytest.mark.parametrize("batch", [2, 0])
+def test_batch_norm_of_images_is_that_of_their_pixels_to_the_second_derivative(session, rng, batch):
+    x, results = graphops.placeholder("float32", [None, 2, 2, 3]), []
+    feeds = {x: rng.normal(2, 3, (batch, 2, 2, 3))}
+    for shape in ([-1, 2, 2, 3], [-1, 3]):
+        layer = nn.BatchNorm(3)
+        y = layer(x.reshape(shape), training=True).reshape([-1, 3])
+        first = graphops.gradients(graphops.functional.sin(y), [x, layer.scale])
+        second = graphops.gradients([grad * grad for grad in first], [x, layer.scale])
+        results.append([*session.run([y, *first, *second], feeds), *session.run([layer.mean, layer.variance])])
+    for of_images, of_pixels in zip(*results, strict=True):
+        np.testing.assert_allclose(of_images, of_pixels, rtol=1e-4, atol=1e-4, equal_nan=False)
+
+
 def test_batch_norm_leaves_padding_out_and_follows_each_call(session, rng):
     layer, x = nn.BatchNorm(3, momentum=0.25), graphops.placeholder("float32", [None, None, 3])
     given, is_real = rng.normal(2, 3, (2, 4, 3)), np.arange(4) < [[4], [2]]
