@@ -106,11 +106,12 @@ def test_loading_holds_each_tensor_once(graph, session, python, tmp_path):
     graphops.save(session, tmp_path, {"get": ({"x": x}, {str(n): ops.GatherV2(t, x, 0) for n, t in enumerate(tables)})})
     program = f"""
         import tracemalloc, graphops
+        graphops.load({str(tmp_path)!r})  # It imports the runtime, whose code is not to be counted.
         tracemalloc.start()
         model = graphops.load({str(tmp_path)!r})
         print(tracemalloc.get_traced_memory()[1])
     """
-    assert 2**27 < int(python(program)) < 1.1 * 2**27
+    assert 2**27 < int(python(program)) < 1.02 * 2**27
 
 
 def test_import_graph_composes_graphs(graph, session):
