@@ -54,6 +54,11 @@ def function_of(name: str, *operand_dtypes: str, result: str = "") -> Callable[.
     return device(trace.function([parameter.name for parameter in parameters]))
 
 
+def conversions(dtype: str) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
+    """Return the helpers that convert an element from the form that memory holds to that of arithmetic, and back."""
+    return function_of("Cast", dtype, result=computed_as(dtype)), function_of("Cast", computed_as(dtype), result=dtype)
+
+
 def traced(
     body: Callable[..., tuple[Any, ...]], dtype: str, arity: int, kind: type[FormulaTrace] = FormulaTrace
 ) -> Callable[..., Any]:

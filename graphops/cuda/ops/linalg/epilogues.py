@@ -63,7 +63,7 @@ def finish(tape: GpuWriter, out: Buffer, epilogue: GpuEpilogue) -> None:
 
 
 def with_epilogue(op: Operation, bind: Bind) -> Bind:
-    """Return the Bind of an op that may be WithEpilogue, given one that takes an GpuEpilogue after the output."""
+    """Return the Bind of an op that may be WithEpilogue, given one that takes a GpuEpilogue after the output."""
     if not isinstance(op, WithEpilogue):
         return lambda *arguments: bind(*arguments, NO_EPILOGUE)
 

@@ -14,6 +14,7 @@ from graphops.cuda.driver.dnn import Dnn, Role, find_dnn
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import binds, lowers, on
 from graphops.cuda.ops.linalg.epilogues import NO_EPILOGUE, GpuEpilogue, finish, with_epilogue
+from graphops.cuda.ops.math.casting import convert
 from graphops.cuda.ops.math.folding import Folder
 from graphops.cuda.ops.nn import implicit_gemm
 from graphops.cuda.ops.nn.dnn_convolution import convolve_on
@@ -123,11 +124,6 @@ def _operands(op: Convolutional, images: Buffer, filter: Buffer, convolved: Buff
     return Operands(op, images, weights, convolved, windows)
 
 
-def _convert(tape: GpuWriter, source: Buffer, out: Buffer) -> None:
-    kernel = tape.driver.load("nn.convolution.convert", dtype=source.dtype, index=out.dtype)
-    tape.call(kernel, out.count, count=out.count, source=source, out=out)
-
-
 def _slides(operands: Operands) -> bool:
     """The parts of the filter's gradient may be more than the pixels, if there are many taps."""
     _, images, filter, _, windows = operands
@@ -150,4 +146,4 @@ def _depthwise(tape: GpuWriter, role: Role, operands: Operands) -> None:
     slide(tape, kernel, windows, channels, parts, images=images, grads=convolved, total=places)
     Folder(driver, sums.dtype).fold(tape, parts.view().transposed([1, 0]), sums.view((out.count,)))
     if sums is not out:
-        _convert(tape, sums, out)
+        convert(tape, sums, out)

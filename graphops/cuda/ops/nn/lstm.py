@@ -11,6 +11,7 @@ from graphops.cuda.compiler.grid_barrier import COUNTER_WORDS
 from graphops.cuda.driver.interface import Driver
 from graphops.cuda.ops.dispatch import binds, on
 from graphops.cuda.ops.linalg.products import multiply
+from graphops.cuda.ops.math.casting import convert
 from graphops.cuda.ops.math.folding import Folder
 from graphops.cuda.ops.nn.kernels.lstm_gradients import CARRIED
 from graphops.cuda.ops.nn.kernels.lstm_tiles import GATES
@@ -80,16 +81,11 @@ def _prepare(tape: GpuWriter, ports: dict[str, Any], plan: RecurrencePlan) -> di
     return tiling._asdict() | {"packed": packed, "counters": cleared, "exchange": exchange}
 
 
-def _convert(tape: GpuWriter, narrow: Buffer, wide: Buffer, widens: bool) -> None:
-    kernel = tape.driver.load("nn.lstm.convert", dtype=narrow.dtype, widens=widens)
-    tape.call(kernel, wide.count, count=wide.count, narrow=narrow, wide=wide)
-
-
 def _widened(tape: GpuWriter, buffer: Buffer) -> View:
     """Return the elements in float32, if they have a half type."""
     if buffer.dtype == (dtype := _computed(buffer.dtype)):
         return buffer.view()
-    _convert(tape, buffer, wide := tape.allocate(dtype, buffer.shape), widens=True)
+    convert(tape, buffer, wide := tape.allocate(dtype, buffer.shape))
     return wide.view()
 
 
@@ -99,7 +95,7 @@ def _narrowing(tape: GpuWriter, out: Buffer) -> Iterator[View]:
     wide = out if out.dtype == (dtype := _computed(out.dtype)) else tape.allocate(dtype, out.shape)
     yield wide.view()
     if wide is not out:
-        _convert(tape, out, wide, widens=False)
+        convert(tape, wide, out)
 
 
 @binds(ops.BlockLSTM, ops.BlockLSTMV2, when=on(dtypes.FLOATS, port=1))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphops.cuda.compiler.dialect import cuda, device, my_units, unrolled
-from graphops.cuda.compiler.formulas import function_of
+from graphops.cuda.compiler.formulas import conversions, function_of
 from graphops.cuda.compiler.layouts import divided
 from graphops.kernels.arguments import Pointer, T
 from graphops.kernels.storage import computed_as
@@ -27,11 +27,6 @@ def program(curve: str, steps: Sequence[str]) -> int:
     """Return the upper bits of `stages`."""
     codes = (_STEPS.index(step) + 1 << 2 * number for number, step in enumerate(steps))
     return _CURVES.index(curve) << _CURVE_SHIFT | sum(codes) << _STEP_SHIFT
-
-
-def conversions(dtype: str) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
-    """Return the helpers that turn a stored element into the number that sums are kept in, and back."""
-    return function_of("Cast", dtype, result=computed_as(dtype)), function_of("Cast", computed_as(dtype), result=dtype)
 
 
 @cache

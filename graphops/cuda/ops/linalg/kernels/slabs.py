@@ -11,8 +11,8 @@ import numpy as np
 
 from graphops.cuda.compiler.bounds import VECTOR_BYTES
 from graphops.cuda.compiler.dialect import advanced, barrier, device, store_from, thread, unrolled
+from graphops.cuda.compiler.formulas import conversions
 from graphops.cuda.compiler.quads import QUAD, load_quad
-from graphops.cuda.ops.linalg.kernels.epilogue import conversions
 from graphops.kernels.storage import computed_as
 from ops_registry.core.dtypes import HALVES
 

@@ -18,9 +18,9 @@ from graphops.cuda.compiler.dialect import (
     thread,
     unrolled,
 )
-from graphops.cuda.compiler.formulas import function_of
+from graphops.cuda.compiler.formulas import conversions, function_of
 from graphops.cuda.compiler.layouts import across_team, divided, offsets, seat
-from graphops.cuda.ops.linalg.kernels.epilogue import conversions, finisher
+from graphops.cuda.ops.linalg.kernels.epilogue import finisher
 from graphops.cuda.ops.linalg.kernels.gemm import CHUNK, tabulate
 from graphops.kernels.arguments import A, Pointer, T, Table
 from graphops.kernels.storage import computed_as

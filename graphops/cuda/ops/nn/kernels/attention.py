@@ -19,7 +19,7 @@ from graphops.cuda.compiler.dialect import (
     thread,
     unrolled,
 )
-from graphops.cuda.compiler.formulas import function_of
+from graphops.cuda.compiler.formulas import conversions, function_of
 from graphops.cuda.compiler.layouts import across_team, divided, offset_of, offsets, seat
 from graphops.cuda.ops.nn.kernels.attention_softmax import across_row, masker, sharer, weigher
 from graphops.cuda.ops.nn.kernels.attention_tiles import (
@@ -37,7 +37,6 @@ from graphops.cuda.ops.nn.kernels.attention_tiles import (
     VALUES,
     AttentionTile,
     at_most,
-    encoder,
     multiplier,
     seater,
     stager,
@@ -160,7 +159,7 @@ def attend(side: int, dtype: str, reach: int, slabs: int) -> Callable[..., None]
 
 def merge(side: int, dtype: str) -> Callable[..., None]:
     wide, threads = computed_as(dtype), side**2
-    number, encode = getattr(np, wide), encoder(dtype)
+    number, encode = getattr(np, wide), conversions(dtype)[1]
     larger = function_of("Larger", wide, wide)
     largest_across, add_across = across_team(larger), across_team(function_of("AddV2", wide, wide))
 
@@ -199,7 +198,7 @@ def merge(side: int, dtype: str) -> Callable[..., None]:
 def _finisher(tile: AttentionTile) -> Callable[..., None]:
     """Return a helper that stores a thread's results, or if its unit had only some of the keys what `merge` needs."""
     side, reach, slabs, edge, tall, number = tile.side, tile.reach, tile.slabs, tile.edge, tile.height, tile.number
-    wide, encode, seated = computed_as(tile.dtype), encoder(tile.dtype), seater(side)
+    wide, encode, seated = computed_as(tile.dtype), conversions(tile.dtype)[1], seater(side)
     threads, add_across = side**2, across_row(side, function_of("AddV2", wide, wide))
 
     def finish(

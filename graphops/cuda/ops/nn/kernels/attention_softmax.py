@@ -24,7 +24,7 @@ from graphops.cuda.compiler.dialect import (
     store_vector,
     unrolled,
 )
-from graphops.cuda.compiler.formulas import function_of
+from graphops.cuda.compiler.formulas import conversions, function_of
 from graphops.cuda.ops.nn.kernels.attention_tiles import (
     ACROSS,
     BIAS,
@@ -36,7 +36,6 @@ from graphops.cuda.ops.nn.kernels.attention_tiles import (
     SCALE,
     VISIBLE,
     AttentionTile,
-    decoder,
     range_length,
     row_reader,
     seater,
@@ -52,7 +51,7 @@ def masker(tile: AttentionTile) -> Callable[..., Any]:
 
     Their scores are 0, which keeps NaN out of their totals. Scores past the last key are -inf.
     """
-    side, number, held, decode = tile.side, tile.number, tile.reach * RUN, decoder(tile.dtype)
+    side, number, held, decode = tile.side, tile.number, tile.reach * RUN, conversions(tile.dtype)[0]
     multiply, add, fill = _applier(tile, "Mul"), _applier(tile, "AddV2"), _filler(tile)
     flag_scores, flag_rows, seated = _flagger(tile, RUN), _flagger(tile, 1), seater(side)
 
@@ -165,7 +164,7 @@ def _aimer(side: int) -> Callable[..., Any]:
 @cache
 def _applier(tile: AttentionTile, formula: str) -> Callable[..., None]:
     """Return a helper that combines each of a thread's scores with a term."""
-    reach, wide, decode = tile.reach, computed_as(tile.dtype), decoder(tile.dtype)
+    reach, wide, decode = tile.reach, computed_as(tile.dtype), conversions(tile.dtype)[0]
     aim, read_row, combine = _aimer(tile.side), row_reader(RUN, tile.stored), function_of(formula, wide, wide)
 
     def apply(scores: Any, term: Any, place: Table, window: Any, fetched: Any) -> None:
@@ -180,7 +179,12 @@ def _applier(tile: AttentionTile, formula: str) -> Callable[..., None]:
 
 def _filler(tile: AttentionTile) -> Callable[..., None]:
     """Return a helper that replaces with a term each score whose bit is not in the mask `shown`."""
-    reach, decode, aim, read_row = tile.reach, decoder(tile.dtype), _aimer(tile.side), row_reader(RUN, tile.stored)
+    reach, decode, aim, read_row = (
+        tile.reach,
+        conversions(tile.dtype)[0],
+        _aimer(tile.side),
+        row_reader(RUN, tile.stored),
+    )
 
     def fill(scores: Any, shown: Any, term: Any, place: Table, window: Any, fetched: Any) -> None:
         cursor = aim(term, place, window)

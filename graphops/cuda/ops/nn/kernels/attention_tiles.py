@@ -14,7 +14,7 @@ import numpy as np
 
 from graphops.cuda.compiler.bounds import VECTOR_BYTES
 from graphops.cuda.compiler.dialect import advanced, device, load_into, thread, unrolled
-from graphops.cuda.compiler.formulas import function_of
+from graphops.cuda.compiler.formulas import conversions
 from graphops.kernels.arguments import Table
 from graphops.kernels.storage import computed_as, stored_as
 
@@ -69,14 +69,6 @@ class AttentionTile(NamedTuple):
         return (rows * self.pitch + 2 * self.height * self.side) * VECTOR_BYTES // self.vector
 
 
-def decoder(dtype: str) -> Callable[..., Any]:
-    return function_of("Cast", dtype, result=computed_as(dtype))
-
-
-def encoder(dtype: str) -> Callable[..., Any]:
-    return function_of("Cast", computed_as(dtype), result=dtype)
-
-
 @device
 def at_most(most: int, count: int) -> Any:
     return np.int32(min(most, count))
@@ -120,7 +112,7 @@ def row_reader(count: int, stored: Any) -> Callable[..., Any]:
 @cache
 def stager(side: int, dtype: str, height: int) -> Callable[..., None]:
     """Return a helper that copies `height` rows of a slab to shared memory, with zeros past `rows` and `columns`."""
-    tile, warp, warps, decode = AttentionTile(side, dtype, RUN, 1), 2 * side, side // 2, decoder(dtype)
+    tile, warp, warps, decode = AttentionTile(side, dtype, RUN, 1), 2 * side, side // 2, conversions(dtype)[0]
     pitch, is_square, runs = tile.pitch, height == tile.edge, tile.edge // warp
     count, read_row = height // warps * runs, row_reader(runs, tile.stored)
     abreast = min(count, RUN * RUN)

@@ -6,7 +6,6 @@ from typing import Any
 from numpy import int32
 
 from graphops.cuda.compiler.dialect import cuda, device, my_units, unrolled
-from graphops.cuda.compiler.formulas import function_of
 from graphops.cuda.ops.nn.kernels.sliding import (
     COLUMNS,
     ROWS,
@@ -109,16 +108,5 @@ def sum_patches(side: int, dtype: str) -> Callable[..., None]:
             fill(totals, number(0))
             sweep((totals, values, patches, taps, channels, channel, present), axes, pixel)
             write(out, element(pixel, channels, channel), totals, present, staging)
-
-    return kernel
-
-
-def convert(side: int, dtype: str, index: str) -> Callable[..., None]:
-    """`index` is the dtype of the result."""
-    cast = function_of("Cast", dtype, result=index)
-
-    def kernel(count: int, source: Pointer[T], out: Pointer[X]) -> None:
-        for position in my_units(count):
-            out[position] = cast(source[position])
 
     return kernel

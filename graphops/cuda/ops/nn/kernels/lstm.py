@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from graphops.cuda.compiler.dialect import advanced, block, block_count, cuda, my_units, unrolled
+from graphops.cuda.compiler.dialect import advanced, block, block_count, cuda, unrolled
 from graphops.cuda.compiler.fast_division import FastDivisionTrace
-from graphops.cuda.compiler.formulas import traced
+from graphops.cuda.compiler.formulas import conversions, traced
 from graphops.cuda.ops.nn.kernels.lstm_recurrence import Holding, recurrent_product
-from graphops.cuda.ops.nn.kernels.lstm_tiles import GATES, Tiling, conversions, seat_in
+from graphops.cuda.ops.nn.kernels.lstm_tiles import GATES, Tiling, seat_in
 from graphops.kernels.arguments import A, Pointer, T, Table
 from graphops.kernels.lstm_cell import CellSettings, Vectors, next_output, next_state
 from graphops.kernels.storage import computed_as
@@ -116,18 +116,5 @@ def forward(
                 if keeps_gates:
                     i[at] = f[at] = o[at] = ci[at] = co[at] = encode(zero)
                 at += size
-
-    return kernel
-
-
-def convert(side: int, dtype: str, widens: bool) -> Callable[..., None]:
-    decode, encode = conversions(dtype)
-
-    def kernel(count: int, narrow: Pointer[T], wide: Pointer[A]) -> None:
-        for position in my_units(count):
-            if widens:
-                wide[position] = decode(narrow[position])
-            else:
-                narrow[position] = encode(wide[position])
 
     return kernel

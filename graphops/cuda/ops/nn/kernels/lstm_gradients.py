@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from graphops.cuda.compiler.dialect import advanced, block, block_count, cuda, device, my_units, unrolled
-from graphops.cuda.compiler.formulas import traced
+from graphops.cuda.compiler.formulas import conversions, traced
 from graphops.cuda.ops.nn.kernels.lstm_recurrence import Holding, recurrent_product
-from graphops.cuda.ops.nn.kernels.lstm_tiles import GATES, Tiling, conversions, seat_in
+from graphops.cuda.ops.nn.kernels.lstm_tiles import GATES, Tiling, seat_in
 from graphops.kernels.arguments import A, Pointer, T, Table
 from graphops.kernels.lstm_cell import CellSettings, Vectors, backpropagate
 from graphops.kernels.storage import computed_as

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from graphops.cuda.compiler.dialect import block, my_units, thread, unrolled
+from graphops.cuda.compiler.formulas import conversions
 from graphops.cuda.compiler.layouts import report
-from graphops.cuda.ops.nn.kernels.lstm_tiles import GATES, conversions, divided
+from graphops.cuda.ops.nn.kernels.lstm_tiles import GATES, divided
 from graphops.kernels.arguments import A, Pointer, T, Table
 from graphops.kernels.storage import computed_as
 

@@ -1,13 +1,10 @@
-"""What all the LSTM's kernels share: which row and cell a thread computes, and the conversion of its elements."""
+"""What all the LSTM's kernels share: which row and cell a thread computes."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphops.cuda.compiler.dialect import device, thread
-from graphops.cuda.compiler.formulas import function_of
-from graphops.kernels.storage import computed_as
 
 GATES = 4
 
@@ -49,9 +46,3 @@ def seat_in(unit: int, tiling: Tiling) -> Seat:
     rows = min(tiling.rows, tiling.batch - top)
     is_active = rank < rows and cell < tiling.cells
     return Seat(top + min(rank, rows - 1), min(cell, tiling.cells - 1), is_active, np.int32(rows))
-
-
-def conversions(dtype: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """Return the device functions that convert an element from memory's form to arithmetic's, and back."""
-    computed = computed_as(dtype)
-    return function_of("Cast", dtype, result=computed), function_of("Cast", computed, result=dtype)

@@ -14,7 +14,7 @@ from numpy import int32, uint32
 from graphops.cuda.compiler.alignment import is_aligned
 from graphops.cuda.compiler.bounds import VECTOR_BYTES
 from graphops.cuda.compiler.dialect import device, load_vector, store_from, unrolled
-from graphops.cuda.ops.linalg.kernels.epilogue import conversions
+from graphops.cuda.compiler.formulas import conversions
 from graphops.kernels.arguments import Table
 from graphops.kernels.storage import computed_as, stored_as
 
